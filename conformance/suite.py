@@ -1,0 +1,78 @@
+"""Finding the official suite, array-api-tests, and running it unchanged."""
+
+import hashlib
+import json
+import os
+import shlex
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+COMMIT = "55fcc60179efa2680ddd6cd926ddf17b83530e2b"
+STANDARD_COMMIT = "5f847a3858875c682ae901aa22b0413bf24be9da"
+# Of the files that `fingerprint` reads, at those commits.
+FINGERPRINT = "5d4f93260fa5ec3c64cf87a78677430038cdb1d03d3c5fa60500f1e6ae0109a8"
+
+
+class SuiteError(Exception):
+    """The suite is missing, or did not run to its end."""
+
+
+def locate() -> Path:
+    """The checkout, or a `SuiteError` with the commands that create it."""
+    named = os.environ.get("PRISMO_ARRAY_API_TESTS", "").strip()
+    path = Path(named or "~/.cache/prismo/array-api-tests").expanduser().resolve()
+    if (path / "array_api_tests").is_dir() and (path / "array-api" / "src").is_dir():
+        return path
+    folder, standard = shlex.quote(str(path)), shlex.quote(str(path / "array-api"))
+    raise SuiteError(
+        f"The official suite is not checked out in {path}. These commands create it:\n\n"
+        f"  git clone https://github.com/data-apis/array-api-tests {folder}\n"
+        f"  git -C {folder} checkout {COMMIT}\n"
+        f"  git -C {folder} submodule update --init\n"
+        f"  git -C {standard} checkout {STANDARD_COMMIT}\n\n"
+        "Set PRISMO_ARRAY_API_TESTS to use another folder."
+    )
+
+
+def fingerprint(path: Path) -> str:
+    """A hash of all that decides the suite's verdict. Unlike a commit id, it notices patches."""
+    patterns = ("*.py", "*.ini", "*.txt", "array_api_tests/*.py", "array-api/src/*/_2025_12/*.py")
+    digest = hashlib.sha256()
+    for file in sorted(file for pattern in patterns for file in path.glob(pattern)):
+        if file.name != "_version.py":  # Git rewrites this one when it makes an archive.
+            digest.update(file.name.encode() + file.read_bytes())
+    return digest.hexdigest()
+
+
+def run(path: Path, module: str, skip_dtypes: list[str], pytest_args: list[str]) -> dict[str, str]:
+    """Run the suite on a module, and return each test's outcome by its id."""
+    environment = os.environ | {
+        "ARRAY_API_TESTS_MODULE": module,
+        "ARRAY_API_TESTS_SKIP_DTYPES": ",".join(skip_dtypes),
+        "PYTHONDONTWRITEBYTECODE": "1",
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path[1:])),
+    }
+    # A new folder for each run, so that Hypothesis replays no examples from an earlier one.
+    with tempfile.TemporaryDirectory() as scratch:
+        report = Path(scratch, "report.json")
+        command = [
+            *(sys.executable, "-m", "pytest", str(path / "array_api_tests"), f"--rootdir={path}"),
+            *("-q", "-p", "no:cacheprovider", "--disable-deadline", "--disable-warnings"),
+            *("--continue-on-collection-errors", "--json-report", f"--json-report-file={report}"),
+            *("--json-report-omit", "keywords", "log", "streams", "traceback", "warnings"),
+            *pytest_args,
+        ]
+        status = subprocess.run(command, cwd=scratch, env=environment, check=False).returncode
+        if status not in (0, 1) or not report.exists():
+            raise SuiteError(f"The suite did not run to its end: pytest's status is {status}.")
+        data = json.loads(report.read_text(encoding="utf-8"))
+    broken = [item for item in data.get("collectors", []) if item["outcome"] == "failed"]
+    outcomes = {item["nodeid"]: "error" for item in broken}
+    outcomes |= {test["nodeid"]: test["outcome"] for test in data["tests"]}
+    if not outcomes or (status == 1 and not {"failed", "error"} & set(outcomes.values())):
+        raise SuiteError("The suite stopped early, without a verdict on each test.")
+    if len(data["tests"]) < data["summary"]["collected"] - data["summary"].get("deselected", 0):
+        raise SuiteError("The suite stopped early, without a verdict on each test.")
+    return {name.removeprefix("array_api_tests/"): result for name, result in outcomes.items()}

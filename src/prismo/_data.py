@@ -1,0 +1,66 @@
+"""Getting at an array's data, whichever backend holds it."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _runtimes, _targets
+from ._device import Device
+from ._selector import namespace
+
+
+def to_numpy(x: object, *, copy: bool | None = None) -> NDArray[Any]:
+    """Return the values of an array, a list or a scalar as a NumPy array.
+
+    Parameters
+    ----------
+    copy
+        None: the result may share memory with `x`, and may be read-only. True: it is writable
+        and independent. False: it shares memory, and `ValueError` is raised if it cannot.
+
+    Examples
+    --------
+    >>> to_numpy(namespace("numpy").arange(3), copy=True)
+    array([0, 1, 2])
+    """
+    runtime = _runtimes.for_array(x)
+    if runtime is not None:
+        return runtime.to_numpy(x, copy)
+    values = _runtimes.numpy.to_numpy(x, copy)
+    if values.dtype.kind not in "biufc":
+        raise TypeError(f"to_numpy takes an array or numbers, not {type(x).__name__!r}")
+    return values
+
+
+def native(x: object) -> Any:
+    """Return the backend library's own array: an ``mx.array`` on the MLX namespace.
+
+    That ``mx.array`` holds the values that `x` has now; later writes to one do not reach the
+    other. Doubles on the MLX namespace are held by NumPy, so they give a NumPy array. Arrays of
+    other backends are returned as they are.
+    """
+    runtime = _runtimes.for_array(x)
+    if runtime is None:
+        raise TypeError(f"native takes an array, not {type(x).__name__!r}")
+    return runtime.native(x)
+
+
+def synchronize(*targets: object) -> None:
+    """Finish pending work, lazy work included, so that a timing around this call is honest.
+
+    Each target is an array, which gets computed, or anything else that `namespace` takes, or a
+    list or tuple of these. With no argument, every backend in use is finished.
+    """
+    if not targets:
+        for runtime in _runtimes.BY_NAME.values():
+            runtime.synchronize(None)
+    for target in targets:
+        if isinstance(target, list | tuple):
+            for member in target:
+                synchronize(member)
+        elif not isinstance(target, np.generic):
+            if target is None or isinstance(target, str | Device | ModuleType):
+                target = namespace(target)
+            _targets.runtime_of(target).synchronize(target)

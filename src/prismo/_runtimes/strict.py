@@ -1,0 +1,31 @@
+"""array-api-strict, which rejects whatever the standard does not promise. NumPy holds its data."""
+
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from .._device import Device
+from ._probing import require
+from .numpy import activate as activate
+from .numpy import device_of as device_of
+from .numpy import native as native
+from .numpy import synchronize as synchronize
+
+MODULES: tuple[str, ...] = ("array_api_strict",)
+ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("array_api_strict._array_object", "Array"),)
+
+
+def namespace(device: Device | None) -> ModuleType:
+    return require("array_api_strict", "array-api-strict", "run: pip install array-api-strict")
+
+
+def namespace_of(target: Any) -> ModuleType:
+    return namespace(None)
+
+
+def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
+    # Its make-believe devices refuse to export.
+    on_cpu = x.to_device(namespace(None).Device("CPU_DEVICE"))
+    return np.asarray(np.from_dlpack(on_cpu), copy=copy)

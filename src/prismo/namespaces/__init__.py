@@ -1,0 +1,1 @@
+"""The namespaces as importable modules: ``numpy``, ``cupy``, ``mlx`` and ``dask``."""

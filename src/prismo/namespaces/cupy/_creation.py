@@ -1,0 +1,105 @@
+"""The functions that take ``device=``, which array-api-compat ignores or mishandles."""
+
+from typing import Any
+
+import array_api_compat.cupy as compat
+import cupy as cp
+import numpy as np
+
+from .. import _repairs
+from ._placement import destination, on, placing, takes_device
+
+__all__ = [
+    "arange",
+    "asarray",
+    "astype",
+    "empty",
+    "empty_like",
+    "eye",
+    "from_dlpack",
+    "full",
+    "full_like",
+    "linspace",
+    "ones",
+    "ones_like",
+    "zeros",
+    "zeros_like",
+]
+
+_DLPACK_CPU = 1
+
+arange = placing(compat.arange)
+empty = placing(compat.empty)
+empty_like = placing(compat.empty_like)
+eye = placing(compat.eye)
+linspace = placing(compat.linspace)
+ones = placing(compat.ones)
+ones_like = placing(compat.ones_like)
+zeros = placing(compat.zeros)
+zeros_like = placing(compat.zeros_like)
+
+
+@placing
+def full(
+    shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+) -> Any:
+    """An array of this shape, filled with a value."""
+    return compat.full(shape, _keeping_signed_zero(fill_value), dtype=dtype, **options)
+
+
+@placing
+def full_like(
+    x: Any, /, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+) -> Any:
+    """An array like `x`, filled with a value."""
+    return compat.full_like(x, _keeping_signed_zero(fill_value), dtype=dtype, **options)
+
+
+def _keeping_signed_zero(value: Any) -> Any:
+    is_zero = isinstance(value, float | complex | np.inexact) and value == 0
+    if is_zero and (np.signbit(value.real) or np.signbit(value.imag)):
+        return _repairs.zero_d(cp, value, None)
+    return value
+
+
+@takes_device
+def asarray(
+    obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | None = None, **options: Any
+) -> Any:
+    """Convert to an array. One that is on a GPU stays there unless `device` says otherwise."""
+    if not isinstance(obj, cp.ndarray) and hasattr(obj, "__cuda_array_interface__"):
+        obj = cp.asarray(obj)  # This shares the other library's memory.
+    number = destination(device, (obj,))
+    if isinstance(obj, cp.ndarray) and not options:
+        same_dtype = dtype is None or obj.dtype == dtype
+        if same_dtype and obj.device.id == number and not copy:
+            return obj
+    if copy is False:
+        raise ValueError(
+            "copy=False, but a copy is needed: the data is on the host, is on another GPU, "
+            "or has another dtype"
+        )
+    with on(number):
+        if isinstance(obj, float | complex | np.generic | np.ndarray) and np.ndim(obj) == 0:
+            return _repairs.zero_d(cp, obj, dtype)
+        return compat.asarray(obj, dtype=dtype, copy=copy, **options)
+
+
+@takes_device
+def astype(x: Any, dtype: Any, /, *, copy: bool = True, device: Any = None) -> Any:
+    """Cast to a dtype, on `device` or else on the GPU that holds `x`."""
+    return asarray(x, dtype=dtype, device=device, copy=True if copy else None)
+
+
+@takes_device
+def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> Any:
+    """Import an array through DLPack. Host data is copied to the GPU."""
+    kind, number = x.__dlpack_device__()
+    if isinstance(x, cp.ndarray):
+        shared = x.view()
+    elif kind == _DLPACK_CPU:
+        shared = np.from_dlpack(x)
+    else:
+        with on(number):
+            shared = cp.from_dlpack(x)
+    return asarray(shared, device=device, copy=copy)

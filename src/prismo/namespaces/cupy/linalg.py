@@ -1,0 +1,38 @@
+"""The `linalg` extension for CuPy.
+
+CuPy ignores cuSOLVER's status unless asked, and returns garbage for a singular or indefinite
+matrix. The functions here raise `LinAlgError` as NumPy does, at the price of one wait each.
+"""
+
+from collections.abc import Callable as _Callable
+from functools import wraps as _wraps
+from typing import Any as _Any
+
+import array_api_compat.cupy as _xp
+import array_api_compat.cupy.linalg as _compat
+import cupyx as _cupyx
+from array_api_compat.cupy.linalg import *  # noqa: F403
+
+from .. import _repairs
+
+__all__ = list(_compat.__all__)
+
+
+def _checked(function: _Callable[..., _Any]) -> _Callable[..., _Any]:
+    @_wraps(function)
+    def call(*args: _Any, **options: _Any) -> _Any:
+        with _cupyx.errstate(linalg="raise"):
+            return function(*args, **options)
+
+    return call
+
+
+cholesky = _checked(_compat.cholesky)
+inv = _checked(_compat.inv)
+matrix_power = _checked(_compat.matrix_power)
+
+
+@_checked
+def solve(x1: _Any, x2: _Any, /) -> _Any:
+    """Solve ``x1 @ x = x2``, broadcasting the stacks of matrices."""
+    return _repairs.solve(_xp, x1, x2)

@@ -1,0 +1,402 @@
+"""The array class."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Iterator
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import mlx.core as mx
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._device import Device
+from ..._pickles import load_array
+from . import _engine
+from ._dtypes import FROM_MLX, DType, Scalar
+from ._pending import track
+from ._shapes import Shape
+from ._window import Window, whole
+
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+
+class Array:
+    """An array of the MLX namespace. `asarray` and the other creation functions make them.
+
+    `_data` says which of three things it is:
+
+    - an ``mx.array``, which is never changed in place: a write replaces it;
+    - None, for a view of `_base` through `_window`;
+    - a NumPy array, for float64 and complex128, which Metal lacks.
+    """
+
+    __slots__ = ("__weakref__", "_base", "_data", "_dtype", "_window")
+    _base: Array
+    _data: Any
+    _dtype: DType
+    _window: Window
+
+    def __init__(self, *args: object, **kwargs: object) -> None:
+        raise TypeError("arrays are made by functions such as xp.asarray, not by their class")
+
+    def _mlx(self) -> mx.array:
+        """The current values. For a view this builds operations, so the stream must be set."""
+        data: mx.array | None = self._data
+        return self._window.read(self._base._data) if data is None else data
+
+    def _host(self) -> NDArray[Any]:
+        """The current values as a NumPy array that shares their memory."""
+        if isinstance(self._data, np.ndarray):
+            return self._data
+        with _engine.lock, mx.stream(_engine.stream):
+            return _engine.host_view(self._mlx())
+
+    def _layout(self) -> Window:
+        return self._window if self._data is None else whole(self._data.shape)
+
+    def _root(self) -> Array:
+        return self._base if self._data is None else self
+
+    def _view(self, window: Window) -> Array:
+        view = _new(Array)
+        view._data, view._dtype, view._base, view._window = None, self._dtype, self._root(), window
+        return view
+
+    def _check_writable(self) -> None:
+        if self._data is None and not self._window.writable:
+            raise ValueError("assignment destination is read-only: it is a broadcast view")
+
+    def _store(self, values: mx.array) -> None:
+        """Overwrite every element. The caller holds the lock and has set the stream."""
+        root = self._root()
+        root._data = values if root is self else self._window.write(root._data, values)
+        track(root, values.nbytes)
+
+    @property
+    def dtype(self) -> DType:
+        return self._dtype
+
+    @property
+    def device(self) -> Device:
+        return _engine.DEVICE
+
+    @property
+    def shape(self) -> Shape:
+        data = self._data
+        return self._window.shape if data is None else data.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Array:
+        return _manipulation.permute_dims(self, tuple(reversed(range(self.ndim))))
+
+    @property
+    def mT(self) -> Array:
+        return _linear_algebra.matrix_transpose(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in _API_VERSIONS:
+            raise ValueError(f"unknown api_version {api_version!r}; known are {_API_VERSIONS}")
+        return sys.modules["prismo.namespaces.mlx"]
+
+    def to_device(self, device: Device, /, *, stream: Any = None) -> Array:
+        _engine.check_device(device)
+        if stream is not None:
+            raise ValueError("the MLX namespace manages its own stream; leave out stream=")
+        return self
+
+    # Indexing
+
+    def __getitem__(self, key: Any, /) -> Array:
+        return _subscript.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: Operand, /) -> None:
+        _subscript.setitem(self, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d array has no length and cannot be iterated over")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    # Reading values
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        return self._host().item()
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python scalars."""
+        return self._host().tolist()
+
+    def _scalar(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only a 0-d array is a Python scalar; this has shape {self.shape}")
+        return self.item()
+
+    def __bool__(self, /) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of shape {self.shape} is ambiguous; "
+                "use xp.any or xp.all"
+            )
+        return bool(self.item())
+
+    def __int__(self, /) -> int:
+        return int(self._scalar())
+
+    def __float__(self, /) -> float:
+        return float(self._scalar())
+
+    def __complex__(self, /) -> complex:
+        return complex(self._scalar())
+
+    def __index__(self, /) -> int:
+        if self._dtype.kind not in "iu":
+            raise TypeError(f"only an integer array can be an index; this one is {self._dtype}")
+        return operator.index(self._scalar())
+
+    def __repr__(self) -> str:
+        try:
+            values = self._host()
+        except ValueError:  # Inside `mx.compile` there are no values to show.
+            return f"Array(<traced>, shape={self.shape}, dtype={self._dtype})"
+        text = np.array2string(values, separator=", ", prefix="Array(")
+        shape = f", shape={self.shape}" if self.size == 0 and self.ndim > 1 else ""
+        return f"Array({text}{shape}, dtype={self._dtype})"
+
+    def __str__(self) -> str:
+        try:
+            return str(self._host())
+        except ValueError:
+            return repr(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._host(), spec) if spec else str(self)
+
+    # Other libraries
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            return np.asarray(_interop.to_numpy(self, False), dtype=dtype, copy=False)
+        # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
+        return np.array(self._host(), dtype=dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return _interop.array_ufunc(ufunc, method, inputs, options)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return _interop.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[Any, int]:
+        return _interop.dlpack_device(self), 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_array, (np.array(self._host(), order="C"),)
+
+    def __copy__(self) -> Array:
+        return _convert.duplicate(self)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return _convert.duplicate(self)
+
+    # Operators
+
+    def __abs__(self, /) -> Array:
+        return _operate.unary("abs", self)
+
+    def __neg__(self, /) -> Array:
+        return _operate.unary("negative", self)
+
+    def __pos__(self, /) -> Array:
+        return _operate.unary("positive", self)
+
+    def __invert__(self, /) -> Array:
+        return _operate.unary("bitwise_invert", self)
+
+    def __eq__(self, other: object, /) -> Array:  # type: ignore[override]
+        return _operate.operator("equal", self, other)
+
+    def __ne__(self, other: object, /) -> Array:  # type: ignore[override]
+        return _operate.operator("not_equal", self, other)
+
+    def __lt__(self, other: Operand, /) -> Array:
+        return _operate.operator("less", self, other)
+
+    def __le__(self, other: Operand, /) -> Array:
+        return _operate.operator("less_equal", self, other)
+
+    def __gt__(self, other: Operand, /) -> Array:
+        return _operate.operator("greater", self, other)
+
+    def __ge__(self, other: Operand, /) -> Array:
+        return _operate.operator("greater_equal", self, other)
+
+    def __add__(self, other: Operand, /) -> Array:
+        return _operate.operator("add", self, other)
+
+    def __radd__(self, other: Operand, /) -> Array:
+        return _operate.operator("add", other, self)
+
+    def __iadd__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__add__, other)
+
+    def __sub__(self, other: Operand, /) -> Array:
+        return _operate.operator("subtract", self, other)
+
+    def __rsub__(self, other: Operand, /) -> Array:
+        return _operate.operator("subtract", other, self)
+
+    def __isub__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__sub__, other)
+
+    def __mul__(self, other: Operand, /) -> Array:
+        return _operate.operator("multiply", self, other)
+
+    def __rmul__(self, other: Operand, /) -> Array:
+        return _operate.operator("multiply", other, self)
+
+    def __imul__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__mul__, other)
+
+    def __truediv__(self, other: Operand, /) -> Array:
+        return _operate.operator("divide", self, other)
+
+    def __rtruediv__(self, other: Operand, /) -> Array:
+        return _operate.operator("divide", other, self)
+
+    def __itruediv__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__truediv__, other)
+
+    def __floordiv__(self, other: Operand, /) -> Array:
+        return _operate.operator("floor_divide", self, other)
+
+    def __rfloordiv__(self, other: Operand, /) -> Array:
+        return _operate.operator("floor_divide", other, self)
+
+    def __ifloordiv__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__floordiv__, other)
+
+    def __mod__(self, other: Operand, /) -> Array:
+        return _operate.operator("remainder", self, other)
+
+    def __rmod__(self, other: Operand, /) -> Array:
+        return _operate.operator("remainder", other, self)
+
+    def __imod__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__mod__, other)
+
+    def __pow__(self, other: Operand, /) -> Array:
+        return _operate.operator("pow", self, other)
+
+    def __rpow__(self, other: Operand, /) -> Array:
+        return _operate.operator("pow", other, self)
+
+    def __ipow__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__pow__, other)
+
+    def __and__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_and", self, other)
+
+    def __rand__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_and", other, self)
+
+    def __iand__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__and__, other)
+
+    def __or__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_or", self, other)
+
+    def __ror__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_or", other, self)
+
+    def __ior__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__or__, other)
+
+    def __xor__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_xor", self, other)
+
+    def __rxor__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_xor", other, self)
+
+    def __ixor__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__xor__, other)
+
+    def __lshift__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_left_shift", self, other)
+
+    def __rlshift__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_left_shift", other, self)
+
+    def __ilshift__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__lshift__, other)
+
+    def __rshift__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_right_shift", self, other)
+
+    def __rrshift__(self, other: Operand, /) -> Array:
+        return _operate.operator("bitwise_right_shift", other, self)
+
+    def __irshift__(self, other: Operand, /) -> Array:
+        return _operate.in_place(self, self.__rshift__, other)
+
+    def __matmul__(self, other: Array, /) -> Array:
+        return _linear_algebra.matmul_operator(self, other)
+
+    def __rmatmul__(self, other: Array, /) -> Array:
+        return _linear_algebra.matmul_operator(other, self)
+
+    def __imatmul__(self, other: Array, /) -> Array:
+        return _operate.in_place(self, self.__matmul__, other)
+
+
+Operand: TypeAlias = Array | Scalar
+Selector: TypeAlias = Array
+"""An array that picks elements, and so takes no part in promotion."""
+
+_new = object.__new__
+
+
+def wrap(data: mx.array, dtype: DType | None = None) -> Array:
+    """A new array with these lazy contents."""
+    array = _new(Array)
+    array._data = data
+    array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
+    track(array, data.nbytes)
+    return array
+
+
+def hold(values: NDArray[Any], dtype: DType) -> Array:
+    """A new array of doubles that takes over this memory."""
+    array = _new(Array)
+    array._data = values
+    array._dtype = dtype
+    return array
+
+
+# These modules need the class, and its methods need them.
+from . import _convert, _interop, _linear_algebra, _manipulation, _operate, _subscript  # noqa: E402

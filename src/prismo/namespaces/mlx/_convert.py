@@ -1,0 +1,214 @@
+"""Turning what callers pass into arrays, scalars and MLX values."""
+
+from __future__ import annotations
+
+import copy as copying
+from collections.abc import Sequence
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._errors import warn
+from . import _engine, _host_route, _pending
+from ._array import Array, Operand, hold, wrap
+from ._dtypes import DEFAULTS, DOUBLES, TO_MLX, DType, Scalar, as_dtype, float32, promote_all
+from ._shapes import as_shape
+
+OPERAND_CLASSES = (
+    Array,
+    int,
+    float,
+    complex,
+    np.number,
+    np.bool,
+    np.ndarray,
+    mx.array,
+    list,
+    tuple,
+)
+"""What an operator takes. It leaves anything else to that object's own class."""
+
+_PYTHON_SCALARS = frozenset((bool, int, float, complex))
+
+
+def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> Array:
+    """`asarray`, with its dtype already checked."""
+    if isinstance(obj, mx.array):
+        obj = _from_mlx(obj, dtype, copy)
+    if type(obj) is Array:
+        if dtype is None or dtype is obj._dtype:
+            return duplicate(obj) if copy else obj
+        if copy is False:
+            raise ValueError(f"copy=False, but a copy is needed to turn {obj._dtype} into {dtype}")
+        return cast(obj, dtype)
+    if copy is False:
+        # On a Mac, a lazy graph would otherwise see later writes to the caller's memory.
+        raise ValueError("copy=False, but host data is always copied into the MLX namespace")
+    if isinstance(obj, list | tuple | range) or type(obj) in _PYTHON_SCALARS:
+        return _from_python(obj, dtype)
+    values = np.asarray(obj)
+    if values.dtype.kind not in "biufc" and (dtype is None or not isinstance(obj, np.ndarray)):
+        raise TypeError(f"cannot make an array of numbers from {_describe(obj)}")
+    return _upload(values, as_dtype(values.dtype) if dtype is None else dtype)
+
+
+def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
+    """An independent array with these values."""
+    dtype = as_dtype(values.dtype) if dtype is None else dtype
+    if values.dtype.kind == "c" and dtype.kind in "iuf":
+        _warn_of_lost_imaginary_part()
+        values = values.real
+    with np.errstate(all="ignore"):
+        if dtype in DOUBLES:
+            return hold(np.array(values, dtype=dtype, order="C"), dtype)
+        as_shape(values.shape)
+        # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
+        # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
+        return wrap(mx.array(np.require(values, dtype, ["C", "A", "E"])), dtype)
+
+
+def duplicate(x: Array) -> Array:
+    if x._dtype in DOUBLES:
+        return from_host(x._data)
+    with _engine.lock, mx.stream(_engine.stream):
+        return detached(x._mlx())
+
+
+def detached(data: mx.array) -> Array:
+    """Wrap a slice so that it does not keep all of the memory that it was cut from."""
+    return wrap(mx.contiguous(data))
+
+
+def cast(x: Array, dtype: DType) -> Array:
+    """A new array with the values of `x` in another dtype."""
+    if x._dtype in DOUBLES or dtype in DOUBLES:
+        if dtype in DOUBLES:
+            _host_route.enter_for_doubles("astype")
+        return from_host(_host_route.values_of(x, "astype"), dtype)
+    with _engine.lock, mx.stream(_engine.stream):
+        return wrap(to_mlx(x, dtype), dtype)
+
+
+def as_operand(value: Any) -> Operand:
+    """An array or a Python scalar. A NumPy scalar counts as a Python one, so it widens nothing."""
+    if type(value) is Array or type(value) in _PYTHON_SCALARS:
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, np.bool):
+        return bool(value)
+    if isinstance(value, int | np.integer):
+        return int(value)
+    if isinstance(value, float | np.floating):
+        return float(value)
+    if isinstance(value, complex | np.complexfloating):
+        return complex(value)
+    return to_array(value)
+
+
+def common_dtype(*operands: Operand) -> DType:
+    return promote_all(
+        [x._dtype for x in operands if isinstance(x, Array)],
+        [x for x in operands if not isinstance(x, Array)],
+    )
+
+
+def to_mlx(x: Operand, dtype: DType) -> mx.array:
+    """An operand's values in a dtype that MLX has. The caller has set the stream."""
+    if not isinstance(x, Array):
+        return _scalar(x, dtype)
+    if x._dtype in DOUBLES:
+        return cast(x, dtype)._mlx()
+    data = x._mlx()
+    if x._dtype is dtype:
+        return data
+    if x._dtype.kind == "c":
+        if dtype.kind == "b":
+            return mx.not_equal(data, 0)
+        _warn_of_lost_imaginary_part()
+        data = mx.real(data)
+    return data.astype(TO_MLX[dtype])
+
+
+def _scalar(value: Scalar, dtype: DType) -> mx.array:
+    if dtype is float32 and type(value) is float:
+        return mx.array(value)
+    # NumPy refuses an integer that does not fit, where MLX wraps it or fails on one past 2**63.
+    with np.errstate(over="ignore"):
+        return mx.array(np.array(value, dtype=dtype))
+
+
+def _from_mlx(data: mx.array, dtype: DType | None, copy: bool | None) -> Any:
+    if data.dtype == mx.float64:
+        return _engine.host_view(data)
+    # A separate Python object, because assigning to the caller's changes that object in place.
+    data = copying.copy(data)
+    if data.dtype in (mx.float16, mx.bfloat16) and dtype is not None and copy is not False:
+        data = data.astype(mx.float32, stream=_engine.stream)
+    own = as_dtype(data.dtype)
+    _pending.admit(data)
+    return wrap(data, own)
+
+
+def _from_python(obj: Any, dtype: DType | None) -> Array:
+    """An array from a scalar or nested sequences, whose Python floats count as float32."""
+    classes: set[type] = set()
+    dtypes: set[DType] = set()
+    _survey([obj], classes, dtypes, 0)
+    if dtype is None:
+        scalars = [cls() for cls in classes & _PYTHON_SCALARS]
+        dtype = promote_all(list(dtypes), scalars) if dtypes or scalars else DEFAULTS["f"]
+        # Like NumPy, take uint64 for integers that only it can hold.
+        if not dtypes and dtype.kind == "i" and (values := np.asarray(obj)).dtype.kind in "iu":
+            return from_host(values)
+    if classes & {Array, mx.array} and dtype not in DOUBLES:
+        with _engine.lock, mx.stream(_engine.stream):
+            return wrap(_stacked(obj, dtype), dtype)
+    with np.errstate(over="ignore"):
+        return _upload(np.asarray(obj, dtype=dtype), dtype)
+
+
+def _survey(items: Sequence[Any], classes: set[type], dtypes: set[DType], depth: int) -> None:
+    """Collect the classes of the leaves, and the dtypes of those that have one."""
+    if depth > 64:
+        raise ValueError("the sequence is nested more than 64 deep, or contains itself")
+    present = {int} if isinstance(items, range) else set(map(type, items))
+    classes |= present
+    if present <= _PYTHON_SCALARS:
+        return
+    for item in items:
+        if isinstance(item, list | tuple | range):
+            _survey(item, classes, dtypes, depth + 1)
+        elif isinstance(item, Array | mx.array | np.ndarray | np.number | np.bool):
+            dtypes.add(float32 if item.dtype == np.float16 else as_dtype(item.dtype))
+        elif isinstance(item, int | float | complex):
+            classes.add(type(as_operand(item)))
+        else:
+            dtypes.add(to_array(item)._dtype)
+
+
+def _stacked(obj: Any, dtype: DType) -> mx.array:
+    """Join nested arrays on the device, so that nothing waits and traces carry on."""
+    if not isinstance(obj, list | tuple) or not obj:
+        return to_array(obj, dtype)._mlx()
+    parts = [_stacked(item, dtype) for item in obj]
+    if len(shapes := {part.shape for part in parts}) > 1:
+        raise ValueError(f"the sequence is ragged: its items have the shapes {sorted(shapes)}")
+    return mx.stack(parts)
+
+
+def _upload(values: NDArray[Any], dtype: DType) -> Array:
+    if dtype in DOUBLES:
+        _host_route.check_allowed("asarray", _host_route.DOUBLE_PRECISION)
+    return from_host(values, dtype)
+
+
+def _describe(obj: Any) -> str:
+    return f"{obj.dtype} data" if isinstance(obj, np.ndarray) else f"a {type(obj).__name__!r}"
+
+
+def _warn_of_lost_imaginary_part() -> None:
+    warn(
+        "casting complex values to real discards the imaginary part; take xp.real first",
+        np.exceptions.ComplexWarning,
+    )

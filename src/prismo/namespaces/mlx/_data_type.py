@@ -1,0 +1,78 @@
+"""Data type functions."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ..._device import Device
+from .. import _finfo
+from . import _engine
+from ._array import Array
+from ._convert import as_operand, to_array
+from ._dtypes import DType, Scalar, as_dtype, promote, promote_all
+
+_KINDS = {
+    "bool": "b",
+    "signed integer": "i",
+    "unsigned integer": "u",
+    "integral": "iu",
+    "real floating": "f",
+    "complex floating": "c",
+    "numeric": "iufc",
+}
+
+
+def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> Array:
+    """Cast to a dtype. With ``copy=False``, an array that has it already is returned itself."""
+    _engine.check_device(device)
+    return to_array(x, as_dtype(dtype), True if copy else None)
+
+
+def can_cast(from_: DType | Array, to: DType, /) -> bool:
+    """Whether promotion leads from one dtype to the other."""
+    target = as_dtype(to)
+    return promote(_dtype_of(from_), target) is target
+
+
+def finfo(type: DType | Array, /) -> Any:
+    """Machine limits for a floating-point dtype."""
+    return _finfo.finfo(_dtype_of(type))
+
+
+def iinfo(type: DType | Array, /) -> Any:
+    """Machine limits for an integer dtype."""
+    return np.iinfo(_dtype_of(type))
+
+
+def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
+    """Whether a dtype is of a kind, such as ``"real floating"``, or of one of several."""
+    dtype = as_dtype(dtype)
+    if isinstance(kind, tuple):
+        return True in [isdtype(dtype, one) for one in kind]
+    if not isinstance(kind, str):
+        return dtype is as_dtype(kind)
+    if kind not in _KINDS:
+        raise ValueError(f"unknown dtype kind {kind!r}; the kinds are {', '.join(_KINDS)}")
+    return dtype.kind in _KINDS[kind]
+
+
+def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DType:
+    """The dtype that these promote to."""
+    if not arrays_and_dtypes:
+        raise ValueError("result_type needs at least one array or dtype")
+    dtypes: list[DType] = []
+    scalars: list[Any] = []
+    for item in arrays_and_dtypes:
+        if isinstance(item, int | float | complex | np.generic):
+            scalars.append(as_operand(item))
+        else:
+            dtypes.append(_dtype_of(item))
+    return promote_all(dtypes, scalars)
+
+
+def _dtype_of(value: Any) -> DType:
+    is_array = isinstance(value, Array | mx.array | np.ndarray | np.generic)
+    return as_dtype(value.dtype if is_array else value)

@@ -1,0 +1,71 @@
+"""What every function that is not elementwise does before its own work."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import mlx.core as mx
+
+from . import _engine
+from ._convert import as_operand, common_dtype, to_array
+from ._dtypes import DOUBLES, as_dtype
+from ._host_route import in_doubles
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _to_arrays(values: Any) -> list[Any]:
+    return [to_array(value) for value in values]
+
+
+# How an argument is converted, by the annotation of its parameter.
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "Array": to_array,
+    "Operand": as_operand,
+    "Selector": to_array,
+    "Sequence[Array]": _to_arrays,
+    "DType": as_dtype,
+}
+
+
+def routed(function: Callable[P, R]) -> Callable[P, R]:
+    """Convert the arguments, then run `function` on prismo's stream, or NumPy's for doubles.
+
+    So the body sees only real `Array` objects and checked dtypes, and never a double.
+    """
+    extension = function.__module__.rpartition(".")[2]
+    name = f"{extension}." * (extension in ("fft", "linalg")) + function.__name__
+    parameters = inspect.signature(function).parameters.values()
+    kinds = {p.name: p.annotation.removesuffix(" | None") for p in parameters}
+    optional = {p.name for p in parameters if p.default is None}
+    positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        operands: list[Any] = []
+
+        def convert(parameter: str, value: Any) -> Any:
+            kind = kinds.get(parameter)
+            if kind not in _CONVERTERS or (value is None and parameter in optional):
+                return value
+            value = _CONVERTERS[kind](value)
+            if kind in ("Array", "Operand"):
+                operands.append(value)
+            elif kind == "Sequence[Array]":
+                operands.extend(value)
+            return value
+
+        args = (*map(convert, positional, args), *args[len(positional) :])
+        options = {key: convert(key, value) for key, value in options.items()}
+        if "device" in kinds:
+            _engine.check_device(options.pop("device", None))
+        if options.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
+            return in_doubles(name, None, *args, **options)
+        with _engine.lock, mx.stream(_engine.stream):
+            return function(*args, **options)
+
+    return call

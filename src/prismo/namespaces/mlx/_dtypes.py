@@ -1,0 +1,107 @@
+"""The 13 dtypes, and promotion.
+
+They are NumPy's dtype objects, which hash, pickle and compare with anything, unlike MLX's.
+"""
+
+from functools import cache, reduce
+from typing import Any, TypeAlias
+
+import mlx.core as mx
+import numpy as np
+
+DType: TypeAlias = np.dtype[Any]
+Scalar: TypeAlias = bool | int | float | complex
+
+bool_: DType = np.dtype("bool")
+int8: DType = np.dtype("int8")
+int16: DType = np.dtype("int16")
+int32: DType = np.dtype("int32")
+int64: DType = np.dtype("int64")
+uint8: DType = np.dtype("uint8")
+uint16: DType = np.dtype("uint16")
+uint32: DType = np.dtype("uint32")
+uint64: DType = np.dtype("uint64")
+float32: DType = np.dtype("float32")
+float64: DType = np.dtype("float64")
+complex64: DType = np.dtype("complex64")
+complex128: DType = np.dtype("complex128")
+
+TO_MLX: dict[DType, mx.Dtype] = {
+    bool_: mx.bool_,
+    int8: mx.int8,
+    int16: mx.int16,
+    int32: mx.int32,
+    int64: mx.int64,
+    uint8: mx.uint8,
+    uint16: mx.uint16,
+    uint32: mx.uint32,
+    uint64: mx.uint64,
+    float32: mx.float32,
+    complex64: mx.complex64,
+}
+FROM_MLX = {theirs: ours for ours, theirs in TO_MLX.items()} | {mx.float64: float64}
+DOUBLES = frozenset((float64, complex128))
+ALL = (*TO_MLX, float64, complex128)
+DEFAULTS = {"b": bool_, "i": int64, "f": float32, "c": complex64}
+
+_CANONICAL = {dtype: dtype for dtype in ALL}
+_RANK = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
+
+
+def as_dtype(dtype: Any) -> DType:
+    """One of the 13, from any spelling that NumPy or MLX has for it."""
+    found = None
+    if isinstance(dtype, mx.Dtype):
+        found = FROM_MLX.get(dtype)
+    elif dtype is not None:
+        parsed = np.dtype(dtype.strip() if isinstance(dtype, str) else dtype)
+        found = _CANONICAL.get(parsed if parsed.isnative else parsed.newbyteorder())
+    if found is None:
+        raise TypeError(
+            f"the MLX namespace has no dtype {dtype}; it has {', '.join(map(str, ALL))}. "
+            "asarray(data, dtype=...) converts numeric data"
+        )
+    return found
+
+
+@cache
+def promote(a: DType, b: DType) -> DType:
+    """NumPy's promotion, except that an integer takes on a floating dtype without widening it."""
+    low, high = sorted((a, b), key=lambda dtype: _RANK[dtype.kind])
+    if low.kind in "biu" and high.kind in "fc":
+        return high
+    return _CANONICAL[np.promote_types(a, b)]
+
+
+def promote_all(dtypes: list[DType], scalars: list[Scalar]) -> DType:
+    """The common dtype. A Python scalar can raise its kind, but never its precision."""
+    # Floats first: int64 with uint64 would make a double that a float32 beside them rules out.
+    dtype = reduce(promote, sorted(dtypes, key=lambda dtype: dtype.kind not in "fc"), bool_)
+    for scalar in scalars:
+        default = default_for(scalar)
+        if _RANK[default.kind] > _RANK[dtype.kind]:
+            dtype = promote(dtype, default)
+    return dtype
+
+
+def default_for(scalar: Scalar) -> DType:
+    if isinstance(scalar, int):
+        return bool_ if isinstance(scalar, bool) else int64
+    return float32 if isinstance(scalar, float) else complex64
+
+
+def fits(value: int, dtype: DType) -> bool:
+    """Whether an integer dtype can hold this value."""
+    bits = 8 * dtype.itemsize
+    lowest = -(1 << bits - 1) if dtype.kind == "i" else 0
+    return 0 <= value - lowest < 1 << bits
+
+
+def floating(dtype: DType) -> DType:
+    """The dtype in which a function such as `mean` computes on this one."""
+    return dtype if dtype.kind in "fc" else float32
+
+
+def accumulator(dtype: DType) -> DType:
+    """The dtype of a sum or product."""
+    return {"b": int64, "i": int64, "u": uint64}.get(dtype.kind, dtype)

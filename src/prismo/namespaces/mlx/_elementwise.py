@@ -1,0 +1,363 @@
+"""Elementwise functions. `_kernels` says how each one is computed."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ._array import Array, Operand
+from ._convert import as_operand, to_array
+from ._operate import binary, unary
+from ._searching import where
+
+
+def abs(x: Array, /) -> Array:
+    """The absolute value, or the modulus of a complex number."""
+    return unary("abs", x)
+
+
+def acos(x: Array, /) -> Array:
+    """The inverse cosine."""
+    return unary("acos", x)
+
+
+def acosh(x: Array, /) -> Array:
+    """The inverse hyperbolic cosine."""
+    return unary("acosh", x)
+
+
+def add(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 + x2``."""
+    return binary("add", x1, x2)
+
+
+def asin(x: Array, /) -> Array:
+    """The inverse sine."""
+    return unary("asin", x)
+
+
+def asinh(x: Array, /) -> Array:
+    """The inverse hyperbolic sine."""
+    return unary("asinh", x)
+
+
+def atan(x: Array, /) -> Array:
+    """The inverse tangent."""
+    return unary("atan", x)
+
+
+def atan2(x1: Operand, x2: Operand, /) -> Array:
+    """The angle of the point ``(x2, x1)``."""
+    return binary("atan2", x1, x2)
+
+
+def atanh(x: Array, /) -> Array:
+    """The inverse hyperbolic tangent."""
+    return unary("atanh", x)
+
+
+def bitwise_and(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 & x2``."""
+    return binary("bitwise_and", x1, x2)
+
+
+def bitwise_invert(x: Array, /) -> Array:
+    """``~x``."""
+    return unary("bitwise_invert", x)
+
+
+def bitwise_left_shift(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 << x2``."""
+    return binary("bitwise_left_shift", x1, x2)
+
+
+def bitwise_or(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 | x2``."""
+    return binary("bitwise_or", x1, x2)
+
+
+def bitwise_right_shift(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 >> x2``."""
+    return binary("bitwise_right_shift", x1, x2)
+
+
+def bitwise_xor(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 ^ x2``."""
+    return binary("bitwise_xor", x1, x2)
+
+
+def ceil(x: Array, /) -> Array:
+    """Round up."""
+    return unary("ceil", x)
+
+
+def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
+    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
+    out = to_array(x, copy=True if min is None and max is None else None)
+    if min is not None:
+        out = _bounded(out, as_operand(min), "less", "maximum")
+    if max is not None:
+        out = _bounded(out, as_operand(max), "greater", "minimum")
+    return out
+
+
+def _bounded(x: Array, bound: Operand, beyond: str, nearer: str) -> Array:
+    if x._dtype.kind in "iu":
+        if isinstance(bound, Array) and bound._dtype is not x._dtype:
+            # The cast wraps a bound that is out of range, so the comparison uses the original.
+            return where(binary(beyond, x, bound), to_array(bound, x._dtype), x)
+        if isinstance(bound, int | float):
+            # A bound that no value of the dtype can pass is no bound.
+            limits = np.iinfo(x._dtype)
+            if bound < limits.min if beyond == "less" else bound > limits.max:
+                return unary("positive", x)
+    return binary(nearer, x, to_array(bound, x._dtype))
+
+
+def conj(x: Array, /) -> Array:
+    """The complex conjugate."""
+    return unary("conj", x)
+
+
+def copysign(x1: Operand, x2: Operand, /) -> Array:
+    """The size of `x1` with the sign of `x2`."""
+    return binary("copysign", x1, x2)
+
+
+def cos(x: Array, /) -> Array:
+    """The cosine."""
+    return unary("cos", x)
+
+
+def cosh(x: Array, /) -> Array:
+    """The hyperbolic cosine."""
+    return unary("cosh", x)
+
+
+def divide(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 / x2``. Integers give float32."""
+    return binary("divide", x1, x2)
+
+
+def equal(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 == x2``."""
+    return binary("equal", x1, x2)
+
+
+def exp(x: Array, /) -> Array:
+    """The exponential."""
+    return unary("exp", x)
+
+
+def expm1(x: Array, /) -> Array:
+    """``exp(x) - 1``, accurate near 0."""
+    return unary("expm1", x)
+
+
+def floor(x: Array, /) -> Array:
+    """Round down."""
+    return unary("floor", x)
+
+
+def floor_divide(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 // x2``. An integer divided by 0 gives 0, as in NumPy."""
+    return binary("floor_divide", x1, x2)
+
+
+def greater(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 > x2``."""
+    return binary("greater", x1, x2)
+
+
+def greater_equal(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 >= x2``."""
+    return binary("greater_equal", x1, x2)
+
+
+def hypot(x1: Operand, x2: Operand, /) -> Array:
+    """``sqrt(x1**2 + x2**2)``, without overflow on the way."""
+    return binary("hypot", x1, x2)
+
+
+def imag(x: Array, /) -> Array:
+    """The imaginary part."""
+    return unary("imag", x)
+
+
+def isfinite(x: Array, /) -> Array:
+    """Whether each element is neither infinite nor NaN."""
+    return unary("isfinite", x)
+
+
+def isinf(x: Array, /) -> Array:
+    """Whether each element is infinite."""
+    return unary("isinf", x)
+
+
+def isnan(x: Array, /) -> Array:
+    """Whether each element is NaN."""
+    return unary("isnan", x)
+
+
+def less(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 < x2``."""
+    return binary("less", x1, x2)
+
+
+def less_equal(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 <= x2``."""
+    return binary("less_equal", x1, x2)
+
+
+def log(x: Array, /) -> Array:
+    """The natural logarithm."""
+    return unary("log", x)
+
+
+def log1p(x: Array, /) -> Array:
+    """``log(1 + x)``, accurate near 0."""
+    return unary("log1p", x)
+
+
+def log2(x: Array, /) -> Array:
+    """The logarithm to base 2."""
+    return unary("log2", x)
+
+
+def log10(x: Array, /) -> Array:
+    """The logarithm to base 10."""
+    return unary("log10", x)
+
+
+def logaddexp(x1: Operand, x2: Operand, /) -> Array:
+    """``log(exp(x1) + exp(x2))``, without overflow on the way."""
+    return binary("logaddexp", x1, x2)
+
+
+def logical_and(x1: Operand, x2: Operand, /) -> Array:
+    """Whether both are true."""
+    return binary("logical_and", x1, x2)
+
+
+def logical_not(x: Array, /) -> Array:
+    """Whether each element is false."""
+    return unary("logical_not", x)
+
+
+def logical_or(x1: Operand, x2: Operand, /) -> Array:
+    """Whether either is true."""
+    return binary("logical_or", x1, x2)
+
+
+def logical_xor(x1: Operand, x2: Operand, /) -> Array:
+    """Whether exactly one is true."""
+    return binary("logical_xor", x1, x2)
+
+
+def maximum(x1: Operand, x2: Operand, /) -> Array:
+    """The larger of each pair; NaN if either is."""
+    return binary("maximum", x1, x2)
+
+
+def minimum(x1: Operand, x2: Operand, /) -> Array:
+    """The smaller of each pair; NaN if either is."""
+    return binary("minimum", x1, x2)
+
+
+def multiply(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 * x2``."""
+    return binary("multiply", x1, x2)
+
+
+def negative(x: Array, /) -> Array:
+    """``-x``."""
+    return unary("negative", x)
+
+
+def nextafter(x1: Operand, x2: Operand, /) -> Array:
+    """The next float after `x1` in the direction of `x2`."""
+    return binary("nextafter", x1, x2)
+
+
+def not_equal(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 != x2``."""
+    return binary("not_equal", x1, x2)
+
+
+def positive(x: Array, /) -> Array:
+    """``+x``."""
+    return unary("positive", x)
+
+
+def pow(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 ** x2``."""
+    return binary("pow", x1, x2)
+
+
+def real(x: Array, /) -> Array:
+    """The real part."""
+    return unary("real", x)
+
+
+def reciprocal(x: Array, /) -> Array:
+    """``1 / x``."""
+    return unary("reciprocal", x)
+
+
+def remainder(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 % x2``, which has the sign of `x2`."""
+    return binary("remainder", x1, x2)
+
+
+def round(x: Array, /) -> Array:
+    """Round to the nearest whole number, and halves to the even one."""
+    return unary("round", x)
+
+
+def sign(x: Array, /) -> Array:
+    """-1, 0 or 1, or ``x / abs(x)`` for a complex number."""
+    return unary("sign", x)
+
+
+def signbit(x: Array, /) -> Array:
+    """Whether the sign bit is set, as it is for -0.0."""
+    return unary("signbit", x)
+
+
+def sin(x: Array, /) -> Array:
+    """The sine."""
+    return unary("sin", x)
+
+
+def sinh(x: Array, /) -> Array:
+    """The hyperbolic sine."""
+    return unary("sinh", x)
+
+
+def sqrt(x: Array, /) -> Array:
+    """The principal square root."""
+    return unary("sqrt", x)
+
+
+def square(x: Array, /) -> Array:
+    """``x * x``."""
+    return unary("square", x)
+
+
+def subtract(x1: Operand, x2: Operand, /) -> Array:
+    """``x1 - x2``."""
+    return binary("subtract", x1, x2)
+
+
+def tan(x: Array, /) -> Array:
+    """The tangent."""
+    return unary("tan", x)
+
+
+def tanh(x: Array, /) -> Array:
+    """The hyperbolic tangent."""
+    return unary("tanh", x)
+
+
+def trunc(x: Array, /) -> Array:
+    """Round towards 0."""
+    return unary("trunc", x)

@@ -1,0 +1,51 @@
+"""The inspection API."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..._device import Device
+from ..._host_policy import host_allowed
+from . import _engine
+from ._data_type import isdtype
+from ._dtypes import ALL, DOUBLES, DType, complex64, float32, int64
+from ._shapes import MAX_DIMENSIONS
+
+
+class Info:
+    """What this namespace can do. Inside `no_host_fallback()` that is what MLX alone can."""
+
+    def capabilities(self) -> dict[str, Any]:
+        return {
+            "boolean indexing": host_allowed.get(),
+            "data-dependent shapes": host_allowed.get(),
+            "max dimensions": MAX_DIMENSIONS,
+        }
+
+    def default_device(self) -> Device:
+        return _engine.DEVICE
+
+    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
+        _engine.check_device(device)
+        return {
+            "real floating": float32,
+            "complex floating": complex64,
+            "integral": int64,
+            "indexing": int64,
+        }
+
+    def devices(self) -> tuple[Device, ...]:
+        return (_engine.DEVICE,)
+
+    def dtypes(
+        self, *, device: Device | None = None, kind: str | tuple[str, ...] | None = None
+    ) -> dict[str, DType]:
+        _engine.check_device(device)
+        # scikit-learn silently narrows its input to float32 unless the doubles are listed.
+        usable = [dtype for dtype in ALL if host_allowed.get() or dtype not in DOUBLES]
+        return {dtype.name: dtype for dtype in usable if kind is None or isdtype(dtype, kind)}
+
+
+def __array_namespace_info__() -> Info:
+    """Return the object that describes this namespace's devices and dtypes."""
+    return Info()

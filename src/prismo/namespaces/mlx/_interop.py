@@ -1,0 +1,123 @@
+"""Handing arrays to other code: NumPy, raw MLX and DLPack."""
+
+from __future__ import annotations
+
+import copy as copying
+from enum import IntEnum
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+from numpy.typing import NDArray
+
+from . import _engine, _pending
+from ._array import Array
+from ._dtypes import DOUBLES
+
+
+class DLDeviceType(IntEnum):
+    CPU = 1
+    METAL = 8
+
+
+# NumPy implements ``ndarray + x`` by calling these ufuncs.
+_REFLECTED: dict[np.ufunc, str] = {
+    np.add: "__radd__",
+    np.subtract: "__rsub__",
+    np.multiply: "__rmul__",
+    np.divide: "__rtruediv__",
+    np.floor_divide: "__rfloordiv__",
+    np.remainder: "__rmod__",
+    np.power: "__rpow__",
+    np.matmul: "__rmatmul__",
+    np.bitwise_and: "__rand__",
+    np.bitwise_or: "__ror__",
+    np.bitwise_xor: "__rxor__",
+    np.left_shift: "__rlshift__",
+    np.right_shift: "__rrshift__",
+    np.equal: "__eq__",
+    np.not_equal: "__ne__",
+    np.less: "__gt__",
+    np.less_equal: "__ge__",
+    np.greater: "__lt__",
+    np.greater_equal: "__le__",
+}
+
+
+def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
+    if isinstance(x, mx.array) and x.dtype == mx.bfloat16:
+        raise TypeError("NumPy has no bfloat16; cast with x.astype(mx.float32) first")
+    values = x._host() if isinstance(x, Array) else _engine.host_view(x)
+    if copy:
+        return np.array(values, order="C")
+    # Doubles too, so that code which works on one dtype works on all.
+    values = values.view()
+    values.flags.writeable = False
+    return values
+
+
+def native(x: Array | mx.array) -> Any:
+    if isinstance(x, mx.array):
+        return x
+    if x._dtype in DOUBLES:
+        return x._data
+    with _engine.lock, mx.stream(_engine.stream):
+        data = x._mlx()
+        # This starts the work under the lock, which the caller's own `mx.eval` would not hold.
+        _engine.is_traced(data)
+        return copying.copy(data)
+
+
+def finish(x: Array | mx.array | None) -> None:
+    """Compute one array, or everything."""
+    if x is None:
+        _pending.finish()
+        mx.synchronize()  # What the caller started with raw MLX.
+    elif isinstance(x, mx.array):
+        _engine.evaluate(x)
+    elif x._dtype not in DOUBLES:
+        _engine.evaluate(x._root()._data)
+
+
+def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Any) -> Any:
+    """An operator with NumPy data on its left stays in MLX. Any other ufunc call is NumPy's."""
+    is_operator = method == "__call__" and not options and ufunc in _REFLECTED
+    if is_operator and isinstance(inputs[0], np.ndarray | np.generic):
+        left: Any = inputs[0]
+        # A NumPy scalar arrives as a 0-d array when it is compared.
+        if left.ndim == 0 and not _REFLECTED[ufunc].startswith("__r"):
+            left = left[()]
+        return getattr(inputs[1], _REFLECTED[ufunc])(left)
+    written = inputs[:1] if method == "at" else options.get("out", ())
+    if any(isinstance(x, Array) for x in written):
+        raise TypeError(f"numpy.{ufunc.__name__} cannot write to an array of the MLX namespace")
+    options = {key: _host_if_array(value) for key, value in options.items()}
+    return getattr(ufunc, method)(*map(_host_if_array, inputs), **options)
+
+
+def _host_if_array(value: Any) -> Any:
+    return to_numpy(value, None) if isinstance(value, Array) else value
+
+
+def dlpack_device(x: Array) -> DLDeviceType:
+    on_metal = _engine.DEVICE.is_gpu and x._dtype not in DOUBLES
+    return DLDeviceType.METAL if on_metal else DLDeviceType.CPU
+
+
+def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool | None) -> Any:
+    own = dlpack_device(x)
+    kind, number = (own, 0) if dl_device is None else dl_device
+    kind = getattr(kind, "value", kind)
+    if kind not in (own, DLDeviceType.CPU) or number != 0:
+        raise BufferError(f"cannot export an array on {x.device} to DLPack device {dl_device}")
+    if stream is not None and own is DLDeviceType.CPU:
+        raise ValueError("an array on the CPU takes no stream in a DLPack export")
+    if x._dtype in DOUBLES:
+        return x._data.__dlpack__(max_version=max_version, copy=copy)
+    if kind == DLDeviceType.CPU and (copy or (max_version is not None and max_version >= (1, 0))):
+        # NumPy marks the export as read-only, which MLX does not, and MLX's memory may be shared.
+        return to_numpy(x, copy).__dlpack__(max_version=max_version)
+    with _engine.lock, mx.stream(_engine.stream):
+        data = x._mlx()
+        _engine.evaluate(data)
+        return data.__dlpack__(dl_device=(int(kind), 0), copy=copy)

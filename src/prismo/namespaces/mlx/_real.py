@@ -1,0 +1,90 @@
+"""float32 kernels that MLX lacks or gets wrong."""
+
+import math
+
+import mlx.core as mx
+
+from .. import _repairs
+from . import _engine
+
+
+def isinf(x: mx.array) -> mx.array:
+    return mx.equal(mx.abs(x), math.inf)
+
+
+def isfinite(x: mx.array) -> mx.array:
+    return mx.abs(x) < math.inf
+
+
+def signbit(x: mx.array) -> mx.array:
+    return _bits(x) < 0
+
+
+def copysign(x1: mx.array, x2: mx.array) -> mx.array:
+    return mx.where((_bits(x1) ^ _bits(x2)) < 0, -x1, x1)
+
+
+def sign(x: mx.array) -> mx.array:
+    # MLX gives 0 for NaN.
+    return mx.where(mx.isnan(x), x, mx.sign(x))
+
+
+def nextafter(x1: mx.array, x2: mx.array) -> mx.array:
+    # Floats of one sign are ordered like their bits. The sign of a zero follows the direction.
+    start = _bits(mx.where(mx.equal(x1, 0), copysign(x1, x2), x1))
+    outwards = mx.not_equal(x2 > x1, start < 0)
+    stepped = mx.view(start + mx.where(outwards, 1, -1), mx.float32)
+    return mx.where(mx.isnan(x1), x1, mx.where(mx.isnan(x2) | mx.equal(x1, x2), x2, stepped))
+
+
+def hypot(x1: mx.array, x2: mx.array) -> mx.array:
+    a, b, scale = rescaled(x1, x2)
+    return mx.where(isinf(x1) | isinf(x2), math.inf, mx.sqrt(a * a + b * b) / scale)
+
+
+def rescaled(a: mx.array, b: mx.array) -> tuple[mx.array, mx.array, mx.array]:
+    """Both times a power of 4 that lets them be squared safely, and that factor."""
+    size = mx.maximum(mx.abs(a), mx.abs(b))
+    scale = mx.where(size > 2.0**50, 2.0**-70, mx.where(size < 2.0**-50, 2.0**90, 1.0))
+    return a * scale, b * scale, scale
+
+
+def remainder(x1: mx.array, x2: mx.array) -> mx.array:
+    # MLX gives a zero the sign of the dividend.
+    return copysign(mx.remainder(x1, x2), x2)
+
+
+def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:
+    quotient: mx.array = _repairs.floor_divide(mx, x1, x2, _fmod)
+    return quotient
+
+
+def exp(x: mx.array) -> mx.array:
+    if _engine.cpu_repairs:
+        # The CPU's real kernel is off by up to 60 ulp and overflows early. Its complex one is not.
+        return mx.real(mx.exp(x.astype(mx.complex64)))
+    return mx.exp(x)
+
+
+def logaddexp(x1: mx.array, x2: mx.array) -> mx.array:
+    if _engine.cpu_repairs:
+        # The CPU's kernel has the error of its `exp`. Equal infinities have no difference.
+        low, high = mx.where(x1 > x2, x2, x1), mx.where(x1 > x2, x1, x2)
+        return high + mx.log1p(exp(mx.where(isinf(low) & mx.equal(low, high), 0.0, low - high)))
+    return mx.logaddexp(x1, x2)
+
+
+def sin(x: mx.array) -> mx.array:
+    if _engine.cpu_repairs:
+        # The CPU's kernel loses the sign of -0.
+        return mx.where(mx.equal(x, 0), x, mx.sin(x))
+    return mx.sin(x)
+
+
+def _fmod(x1: mx.array, x2: mx.array) -> mx.array:
+    return copysign(mx.remainder(mx.abs(x1), mx.abs(x2)), x1)
+
+
+def _bits(x: mx.array) -> mx.array:
+    # MLX cannot differentiate a view, even one that only feeds a comparison.
+    return mx.view(mx.stop_gradient(x), mx.int32)

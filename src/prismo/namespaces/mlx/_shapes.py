@@ -1,0 +1,46 @@
+"""Checking shapes and axes, with NumPy's exceptions."""
+
+import operator
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
+
+Shape: TypeAlias = tuple[int, ...]
+Axes: TypeAlias = int | tuple[int, ...] | None
+
+MAX_DIMENSIONS = 64  # NumPy's limit, and so that of a host view.
+MAX_LENGTH = 2**31 - 1  # MLX holds each length in 32 bits.
+
+
+def integers(value: Any) -> tuple[int, ...]:
+    """An integer or a sequence of them, as a tuple of Python ints."""
+    if isinstance(value, Sequence) or getattr(value, "shape", ()) != ():
+        return tuple(map(operator.index, value))
+    return (operator.index(value),)
+
+
+def as_shape(value: Any) -> Shape:
+    shape = integers(value)
+    if any(n < 0 for n in shape):
+        raise ValueError(f"negative dimensions are not allowed, and the shape is {shape}")
+    if len(shape) > MAX_DIMENSIONS or any(n > MAX_LENGTH for n in shape):
+        raise ValueError(
+            f"shape {shape} is too large: MLX arrays have at most {MAX_DIMENSIONS} dimensions, "
+            f"each of at most {MAX_LENGTH} elements"
+        )
+    return shape
+
+
+def as_axis(axis: int, ndim: int) -> int:
+    return normalize_axis_index(operator.index(axis), ndim)
+
+
+def as_axes(axis: int | Sequence[int] | None, ndim: int) -> tuple[int, ...]:
+    """Distinct non-negative axes; all of them for None."""
+    return tuple(range(ndim)) if axis is None else normalize_axis_tuple(integers(axis), ndim)
+
+
+def reduced(shape: Shape, axes: tuple[int, ...], keepdims: bool) -> Shape:
+    """The shape that a reduction leaves."""
+    return tuple(1 if i in axes else n for i, n in enumerate(shape) if keepdims or i not in axes)

@@ -1,0 +1,42 @@
+"""Sorting functions. MLX's sort is always stable."""
+
+from __future__ import annotations
+
+import mlx.core as mx
+
+from ._array import Array, wrap
+from ._convert import to_mlx
+from ._dispatch import routed
+from ._dtypes import TO_MLX, bool_, uint8
+from ._shapes import as_axis
+
+
+@routed
+def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """The indices that sort the array along an axis."""
+    axis = as_axis(axis, x.ndim)
+    if not x.size:  # Metal's sort has no guard for empty input.
+        return wrap(mx.zeros(x.shape, mx.int64))
+    keys = mx.stop_gradient(_keys(x))
+    if not descending:
+        return wrap(mx.argsort(keys, axis).astype(mx.int64))
+    # Reversing before as well as after keeps equal elements in their order.
+    backwards = mx.flip(mx.argsort(mx.flip(keys, axis), axis), axis)
+    return wrap(x.shape[axis] - 1 - backwards.astype(mx.int64))
+
+
+@routed
+def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
+    """A copy that is sorted along an axis. NaNs count as the largest values."""
+    axis = as_axis(axis, x.ndim)
+    if not x.size:
+        return wrap(x._mlx())
+    if descending:
+        ordered = mx.flip(mx.sort(mx.flip(_keys(x), axis), axis), axis)
+    else:
+        ordered = mx.sort(_keys(x), axis)
+    return wrap(ordered.astype(TO_MLX[x._dtype]))
+
+
+def _keys(x: Array) -> mx.array:
+    return to_mlx(x, uint8 if x._dtype is bool_ else x._dtype)  # Metal cannot sort booleans.

@@ -1,0 +1,144 @@
+"""Statistical functions."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+
+import mlx.core as mx
+
+from ._array import Array, wrap
+from ._complex import divide_by_scalar
+from ._convert import to_mlx
+from ._dispatch import routed
+from ._dtypes import TO_MLX, DType, accumulator, floating
+from ._shapes import Axes, as_axes, as_axis, reduced
+from ._summation import total
+
+
+@routed
+def cumulative_prod(
+    x: Array,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The running product along an axis."""
+    return _scan(mx.cumprod, 1, x, axis, dtype, include_initial)
+
+
+@routed
+def cumulative_sum(
+    x: Array,
+    /,
+    *,
+    axis: int | None = None,
+    dtype: DType | None = None,
+    include_initial: bool = False,
+) -> Array:
+    """The running sum along an axis."""
+    return _scan(mx.cumsum, 0, x, axis, dtype, include_initial)
+
+
+@routed
+def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The largest element; NaN if any is."""
+    return _extreme(mx.max, x, axis, keepdims)
+
+
+@routed
+def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The arithmetic mean. Integers give float32."""
+    return wrap(_mean(to_mlx(x, floating(x._dtype)), as_axes(axis, x.ndim), keepdims))
+
+
+@routed
+def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """The smallest element; NaN if any is."""
+    return _extreme(mx.min, x, axis, keepdims)
+
+
+@routed
+def prod(
+    x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False
+) -> Array:
+    """The product. Integers are multiplied in 64 bits unless `dtype` says otherwise."""
+    data = _to_accumulate(x, dtype)
+    return wrap(mx.prod(data, as_axes(axis, x.ndim), bool(keepdims)).astype(data.dtype))
+
+
+@routed
+def std(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The standard deviation."""
+    return wrap(mx.sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims)._mlx()))
+
+
+@routed
+def sum(
+    x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False
+) -> Array:
+    """The sum. Integers are added in 64 bits unless `dtype` says otherwise."""
+    data = _to_accumulate(x, dtype)
+    return wrap(total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
+
+
+@routed
+def var(
+    x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
+) -> Array:
+    """The variance: the squared deviations, summed and divided by ``N - correction``."""
+    axes = as_axes(axis, x.ndim)
+    data = to_mlx(x, floating(x._dtype))
+    squares = squared_size(data - _mean(data, axes, keepdims=True))
+    freedom = math.prod(x.shape[i] for i in axes) - float(correction)
+    # The standard makes this NaN when no degree of freedom is left; NumPy gives infinity.
+    return wrap(total(squares, axes, keepdims) / (freedom if freedom > 0 else math.nan))
+
+
+def squared_size(data: mx.array) -> mx.array:
+    if data.dtype == mx.complex64:
+        return mx.square(mx.real(data)) + mx.square(mx.imag(data))
+    return mx.square(data)
+
+
+def _to_accumulate(x: Array, dtype: DType | None) -> mx.array:
+    return to_mlx(x, accumulator(x._dtype) if dtype is None else dtype)
+
+
+def _mean(data: mx.array, axes: tuple[int, ...], keepdims: bool) -> mx.array:
+    sums, count = total(data, axes, keepdims), float(math.prod(data.shape[i] for i in axes))
+    by_parts = divide_by_scalar(sums, count)
+    return sums / count if by_parts is None else by_parts
+
+
+def _extreme(find: Callable[..., mx.array], x: Array, axis: Axes, keepdims: bool) -> Array:
+    axes = as_axes(axis, x.ndim)
+    if any(not x.shape[i] for i in axes):
+        raise ValueError(f"an empty axis has no extreme, and the shape is {x.shape}")
+    if not x.size:
+        return wrap(mx.zeros(reduced(x.shape, axes, keepdims), TO_MLX[x._dtype]))
+    return wrap(find(x._mlx(), axes, bool(keepdims)))
+
+
+def _scan(
+    scan: Callable[..., mx.array],
+    initial: int,
+    x: Array,
+    axis: int | None,
+    dtype: DType | None,
+    include_initial: bool,
+) -> Array:
+    if axis is None and x.ndim > 1:
+        raise ValueError(f"an array of shape {x.shape} needs an axis to accumulate along")
+    data = mx.reshape(_to_accumulate(x, dtype), x.shape or (1,))
+    axis = as_axis(axis or 0, data.ndim)
+    if data.size:  # Metal's scans have no guard for empty input.
+        data = scan(data, axis).astype(data.dtype)
+    if include_initial:
+        first = mx.full(reduced(data.shape, (axis,), keepdims=True), initial, data.dtype)
+        data = mx.concatenate([first, data], axis)
+    return wrap(data)

@@ -1,0 +1,51 @@
+"""Utility functions."""
+
+from __future__ import annotations
+
+import operator
+
+import mlx.core as mx
+
+from ._array import Array, Operand, wrap
+from ._convert import common_dtype, to_array, to_mlx
+from ._dispatch import routed
+from ._dtypes import bool_
+from ._manipulation import broadcast_to, concat
+from ._shapes import Axes, as_axes, as_axis, reduced
+
+
+@routed
+def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Whether every element is true."""
+    return wrap(mx.all(to_mlx(x, bool_), as_axes(axis, x.ndim), bool(keepdims)))
+
+
+@routed
+def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
+    """Whether some element is true."""
+    return wrap(mx.any(to_mlx(x, bool_), as_axes(axis, x.ndim), bool(keepdims)))
+
+
+@routed
+def diff(
+    x: Array,
+    /,
+    *,
+    axis: int = -1,
+    n: int = 1,
+    prepend: Operand | None = None,
+    append: Operand | None = None,
+) -> Array:
+    """The differences of neighbours along an axis, taken `n` times."""
+    axis = as_axis(axis, x.ndim)
+    if operator.index(n) < 0:
+        raise ValueError(f"the order of a difference cannot be negative, and n is {n}")
+    parts = [part for part in (prepend, x, append) if part is not None]
+    dtype, edge = common_dtype(*parts), reduced(x.shape, (axis,), keepdims=True)
+    arrays = [to_array(part, dtype) for part in parts]
+    data = concat([y if y.ndim else broadcast_to(y, edge) for y in arrays], axis=axis)._mlx()
+    subtract = mx.not_equal if dtype is bool_ else mx.subtract
+    before = (slice(None),) * axis
+    for _ in range(min(n, data.shape[axis])):
+        data = subtract(data[(*before, slice(1, None))], data[(*before, slice(-1))])
+    return wrap(data)

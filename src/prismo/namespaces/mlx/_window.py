@@ -1,0 +1,186 @@
+"""Views. MLX has none, so a view here is a base array and a `Window` that says which part.
+
+A view holds no values. Reading it slices the base's current contents, which MLX does without a
+copy, and writing replaces them. So a view can never be stale.
+"""
+
+from __future__ import annotations
+
+import copy
+import math
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import NamedTuple
+
+import mlx.core as mx
+
+from ._shapes import MAX_LENGTH, Shape
+
+
+class Window(NamedTuple):
+    """Take what `parent` shows, reshape it to `frame`, keep `ranges`, and arrange the `axes`."""
+
+    parent: Window | None
+    frame: Shape
+    ranges: tuple[range, ...]
+    axes: tuple[int | None, ...]
+    """For each axis of the view, its axis of the frame; None for a new or broadcast one."""
+    shape: Shape
+    strides: tuple[int, ...]
+    offset: int
+    """Where the frame would lie in a C-ordered base. It decides which reshapes are views."""
+    writable: bool = True
+
+    def select(self, key: Sequence[int | slice | None]) -> Window:
+        """Apply a basic index that has one checked entry for each axis, besides its Nones."""
+        ranges = list(self.ranges)
+        axes: list[int | None] = []
+        shape = []
+        old = zip(self.axes, self.shape, strict=True)
+        for entry in key:
+            if entry is None:
+                axes.append(None)
+                shape.append(1)
+                continue
+            axis, length = next(old)
+            kept = range(length) if axis is None else ranges[axis]
+            if isinstance(entry, slice):
+                kept = kept[entry]
+                axes.append(axis)
+                shape.append(len(kept))
+            else:
+                kept = range(kept[entry], kept[entry] + 1)
+            if axis is not None:
+                ranges[axis] = kept
+        return Window(self.parent, self.frame, tuple(ranges), tuple(axes), tuple(shape), *self[5:])
+
+    def permute(self, order: Sequence[int]) -> Window:
+        return self._replace(
+            axes=tuple(self.axes[i] for i in order), shape=tuple(self.shape[i] for i in order)
+        )
+
+    def broadcast(self, shape: Shape) -> Window:
+        """Stretch to a shape that is known to fit. The result is read-only, as in NumPy."""
+        new = len(shape) - len(self.shape)
+        kept = zip(self.axes, self.shape, shape[new:], strict=True)
+        axes = (None,) * new + tuple(axis if n == m else None for axis, n, m in kept)
+        return self._replace(axes=axes, shape=shape, writable=False)
+
+    def reshape(self, shape: Shape) -> Window | None:
+        """The same elements in a shape of equal size, or None where NumPy would need a copy."""
+        if shape == self.shape:
+            return self
+        if 0 in shape:
+            return whole(shape)._replace(writable=self.writable)
+        runs = self._runs()
+        strides = _split_runs(runs, shape)
+        if strides is None:
+            return None
+        offset = self.offset + sum(
+            r.start * s for r, s in zip(self.ranges, self.strides, strict=True)
+        )
+        parent = self.parent if self[1:5] == whole(self.frame)[1:5] else self
+        if parent and parent.parent and runs == [(math.prod(shape), 1)]:
+            parent = parent._as_run(offset, runs[0][0])
+        return whole(shape)._replace(
+            parent=parent, strides=strides, offset=offset, writable=self.writable
+        )
+
+    def _runs(self) -> list[tuple[int, int]]:
+        """The length and stride of each evenly spaced run of elements, innermost first."""
+        runs: list[tuple[int, int]] = []
+        for axis, n in zip(self.axes[::-1], self.shape[::-1], strict=True):
+            stride = 0 if axis is None else self.strides[axis] * self.ranges[axis].step
+            if runs and stride == runs[-1][0] * runs[-1][1]:
+                runs[-1] = (runs[-1][0] * n, runs[-1][1])
+            elif n > 1:
+                runs.append((n, stride))
+        return runs
+
+    def _as_run(self, start: int, length: int) -> Window:
+        """A contiguous window as a slice of the flat base, so that chains of them stay short."""
+        first = self
+        while first.parent:
+            first = first.parent
+        size = math.prod(first.frame)
+        return whole((size,)).select([slice(start, start + length)]) if size <= MAX_LENGTH else self
+
+    def read(self, base: mx.array) -> mx.array:
+        if 0 in self.shape:
+            return mx.zeros(self.shape, base.dtype)
+        slices, order, compact = _plan(self.frame, self.ranges, self.axes)
+        data = _reshaped(self.parent.read(base) if self.parent else base, self.frame)
+        if slices:
+            data = data[slices]
+        if order:
+            data = mx.transpose(data, order)
+        data = _reshaped(data, compact)
+        return data if compact == self.shape else mx.broadcast_to(data, self.shape)
+
+    def write(self, base: mx.array, values: mx.array) -> mx.array:
+        """The base with `values`, which have this window's shape, put in it."""
+        if 0 in self.shape:
+            return base
+        slices, order, _ = _plan(self.frame, self.ranges, self.axes)
+        lengths = tuple(map(len, self.ranges))
+        if order:
+            values = _reshaped(values, tuple(lengths[axis] for axis in order))
+            values = mx.transpose(values, [order.index(axis) for axis in range(len(order))])
+        values = _reshaped(values, lengths)
+        outer = self.parent.read(base) if self.parent else base
+        if slices:
+            # Assignment changes the Python object, which other arrays may share.
+            updated = copy.copy(_reshaped(outer, self.frame))
+            updated[slices] = values
+        else:
+            updated = mx.contiguous(values)
+        updated = _reshaped(updated, outer.shape)
+        return self.parent.write(base, updated) if self.parent else updated
+
+
+@lru_cache(maxsize=1024)
+def whole(shape: Shape) -> Window:
+    """The window that shows all of an array."""
+    strides = tuple(math.prod(shape[i + 1 :]) for i in range(len(shape)))
+    return Window(
+        None, shape, tuple(map(range, shape)), tuple(range(len(shape))), shape, strides, 0
+    )
+
+
+@lru_cache(maxsize=4096)
+def _plan(
+    frame: Shape, ranges: tuple[range, ...], axes: tuple[int | None, ...]
+) -> tuple[tuple[slice, ...], tuple[int, ...], Shape]:
+    """The slices and the transposition (each empty if not needed), and the unbroadcast shape."""
+    slices = tuple(map(_as_slice, ranges)) if ranges != tuple(map(range, frame)) else ()
+    shown = [axis for axis in axes if axis is not None]
+    hidden = [axis for axis in range(len(frame)) if axis not in shown]
+    order = () if shown == sorted(shown) else (*shown, *hidden)
+    return slices, order, tuple(1 if axis is None else len(ranges[axis]) for axis in axes)
+
+
+def _as_slice(kept: range) -> slice:
+    # Tight bounds, because MLX overflows on a huge step or stop.
+    step = kept.step if len(kept) > 1 else 1
+    stop = kept[-1] + (1 if step > 0 else -1)
+    return slice(kept[0], stop if stop >= 0 else None, step)
+
+
+def _split_runs(runs: list[tuple[int, int]], shape: Shape) -> tuple[int, ...] | None:
+    """The strides of a shape whose axes each lie within one run, or None if they do not."""
+    remaining = iter(runs)
+    strides = []
+    left = stride = 1
+    for n in reversed(shape):
+        if n > 1 and left == 1:
+            left, stride = next(remaining)
+        if left % n:
+            return None
+        strides.append(stride)
+        left //= n
+        stride *= n
+    return tuple(reversed(strides))
+
+
+def _reshaped(data: mx.array, shape: Shape) -> mx.array:
+    return data if data.shape == shape else mx.reshape(data, shape)

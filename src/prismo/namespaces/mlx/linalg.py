@@ -1,0 +1,250 @@
+"""The `linalg` extension. Factorisations take the host route; the rest runs in MLX."""
+
+from __future__ import annotations
+
+import math
+import operator
+from typing import Any, Literal, NamedTuple
+
+import mlx.core as mx
+import numpy as np
+from array_api_compat.numpy import linalg as numpy_linalg
+from numpy.linalg import LinAlgError
+
+from . import _elementwise, _statistical
+from ._array import Array, wrap
+from ._convert import to_array
+from ._creation import eye, full
+from ._dispatch import routed
+from ._dtypes import DType, floating
+from ._host_route import on_host
+from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
+from ._manipulation import reshape
+from ._shapes import Axes, as_axes, as_axis, reduced
+from ._summation import total
+
+__all__ = [
+    "LinAlgError",
+    "cholesky",
+    "cross",
+    "det",
+    "diagonal",
+    "eig",
+    "eigh",
+    "eigvals",
+    "eigvalsh",
+    "inv",
+    "matmul",
+    "matrix_norm",
+    "matrix_power",
+    "matrix_rank",
+    "matrix_transpose",
+    "outer",
+    "pinv",
+    "qr",
+    "slogdet",
+    "solve",
+    "svd",
+    "svdvals",
+    "tensordot",
+    "trace",
+    "vecdot",
+    "vector_norm",
+]
+
+
+class EigResult(NamedTuple):
+    eigenvalues: Array
+    eigenvectors: Array
+
+
+class QRResult(NamedTuple):
+    Q: Array
+    R: Array
+
+
+class SlogdetResult(NamedTuple):
+    sign: Array
+    logabsdet: Array
+
+
+class SVDResult(NamedTuple):
+    U: Array
+    S: Array
+    Vh: Array
+
+
+def cholesky(x: Array, /, *, upper: bool = False) -> Array:
+    """The triangular factor of a positive-definite matrix."""
+    return _array("cholesky", x, upper=upper)
+
+
+@routed
+def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
+    """The cross product of 3-vectors along an axis."""
+    a, b = (mx.moveaxis(x, as_axis(axis, x.ndim), -1) for x in promoted(x1, x2))
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ValueError(f"axis {axis} must have length 3 in the shapes {x1.shape} and {x2.shape}")
+    pairs = ((1, 2), (2, 0), (0, 1))
+    return wrap(mx.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis))
+
+
+def det(x: Array, /) -> Array:
+    """The determinant."""
+    return _array("det", x)
+
+
+@routed
+def diagonal(x: Array, /, *, offset: int = 0) -> Array:
+    """A diagonal of each matrix."""
+    check_matrices(x)
+    rows, columns = x.shape[-2:]
+    offset = operator.index(offset)
+    length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
+    data = x._mlx()
+    if not length or not x.size:
+        return wrap(mx.zeros((*x.shape[:-2], length), data.dtype))
+    return wrap(mx.diagonal(data, offset, -2, -1))
+
+
+def eig(x: Array, /) -> EigResult:
+    """The complex eigenvalues and eigenvectors."""
+    return EigResult(*_factorise("eig", x))
+
+
+def eigh(x: Array, /) -> EigResult:
+    """The eigenvalues and eigenvectors of a Hermitian matrix."""
+    return EigResult(*_factorise("eigh", x))
+
+
+def eigvals(x: Array, /) -> Array:
+    """The complex eigenvalues."""
+    return _array("eigvals", x)
+
+
+def eigvalsh(x: Array, /) -> Array:
+    """The eigenvalues of a Hermitian matrix."""
+    return _array("eigvalsh", x)
+
+
+def inv(x: Array, /) -> Array:
+    """The inverse."""
+    return _array("inv", x)
+
+
+def matrix_norm(
+    x: Array, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
+) -> Array:
+    """A norm of each matrix. The orders 2, -2 and ``"nuc"`` use `svdvals`."""
+    x = to_array(x)
+    check_matrices(x)
+    if ord in ("fro", None):
+        return vector_norm(x, axis=(-2, -1), keepdims=keepdims)
+    if ord in (2, -2, "nuc"):
+        sizes = svdvals(x)
+    elif ord in (1, -1, math.inf, -math.inf):
+        sizes = vector_norm(x, axis=-2 if ord in (1, -1) else -1, ord=1)
+    else:
+        raise ValueError(f"a matrix norm's ord is 'fro', 'nuc', ±1, ±2 or ±inf, not {ord!r}")
+    # Their sum for "nuc"; otherwise the largest, or for a negative order the smallest.
+    norm = vector_norm(sizes, axis=-1, ord=1 if ord == "nuc" else float(ord or 0) * math.inf)
+    return reshape(norm, (*norm.shape, 1, 1)) if keepdims else norm
+
+
+def matrix_power(x: Array, n: int, /) -> Array:
+    """Each matrix to an integer power. A negative one uses `inv`."""
+    x, n = to_array(x), operator.index(n)
+    if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
+        raise LinAlgError(f"only square matrices have powers, and the shape is {x.shape}")
+    if n == 0:
+        return full(x.shape, eye(x.shape[-1], dtype=x._dtype))
+    result = base = inv(x) if n < 0 else to_array(x, copy=True)
+    for bit in bin(abs(n))[3:]:
+        result = result @ result @ base if bit == "1" else result @ result
+    return result
+
+
+def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
+    """How many singular values exceed `rtol` times the largest."""
+    return _array("matrix_rank", x, rtol=rtol)
+
+
+@routed
+def outer(x1: Array, x2: Array, /) -> Array:
+    """The outer product of two vectors."""
+    a, b = promoted(x1, x2)
+    return wrap(mx.reshape(a, (a.size, 1)) * mx.flatten(b))
+
+
+def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
+    """The pseudo-inverse."""
+    return _array("pinv", x, rtol=rtol)
+
+
+def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
+    """An orthonormal and an upper triangular factor."""
+    if mode not in ("reduced", "complete"):
+        raise ValueError(f"mode is 'reduced' or 'complete', not {mode!r}")
+    return QRResult(*_factorise("qr", x, mode=mode))
+
+
+def slogdet(x: Array, /) -> SlogdetResult:
+    """The determinant's sign, and the logarithm of its size."""
+    return SlogdetResult(*_factorise("slogdet", x))
+
+
+def solve(x1: Array, x2: Array, /) -> Array:
+    """The solution of ``x1 @ x = x2``."""
+    return _array("solve", x1, x2)
+
+
+def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
+    """The singular value decomposition."""
+    return SVDResult(*_factorise("svd", x, full_matrices=full_matrices))
+
+
+def svdvals(x: Array, /) -> Array:
+    """The singular values."""
+    return _array("svdvals", x)
+
+
+def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
+    """The sum of a diagonal of each matrix."""
+    return _statistical.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
+
+
+@routed
+def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Array:
+    """The p-norm over some axes, or of the flattened array."""
+    axes, ord = as_axes(axis, x.ndim), 2.0 if ord is None else float(ord)
+    x = to_array(x, floating(x._dtype))
+    if ord == 2:
+        return wrap(mx.sqrt(total(_statistical.squared_size(x._mlx()), axes, keepdims)))
+    sizes = _elementwise.abs(x)
+    if ord == math.inf and not x.size:
+        return wrap(mx.zeros(reduced(x.shape, axes, keepdims)))
+    if math.isinf(ord):
+        extreme = _statistical.max if ord > 0 else _statistical.min
+        return extreme(sizes, axis=axes, keepdims=keepdims)
+    if ord == 0:
+        return wrap(total(mx.not_equal(sizes._mlx(), 0).astype(mx.float32), axes, keepdims))
+    if ord == 1:
+        return wrap(total(sizes._mlx(), axes, keepdims))
+    return wrap(total(sizes._mlx() ** ord, axes, keepdims) ** (1 / ord))
+
+
+def _factorise(name: str, *matrices: Array, **options: Any) -> Any:
+    def run(*values: Any, **options: Any) -> Any:
+        # LAPACK never returns from computing the singular vectors of some infinite matrices.
+        if name in ("svd", "pinv") and not np.isfinite(values[0]).all():
+            raise LinAlgError(f"{name} did not converge: the matrix has infinite or NaN elements")
+        return getattr(numpy_linalg, name)(*values, **options)
+
+    # Left as integers, they would come back from NumPy as doubles.
+    arrays = [to_array(x, floating(x._dtype)) for x in map(to_array, matrices)]
+    return on_host(f"linalg.{name}", run, *arrays, **options)
+
+
+def _array(name: str, *matrices: Array, **options: Any) -> Array:
+    result: Array = _factorise(name, *matrices, **options)
+    return result

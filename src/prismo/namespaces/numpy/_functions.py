@@ -1,0 +1,37 @@
+"""The functions that NumPy or array-api-compat get wrong."""
+
+from collections.abc import Callable
+from typing import Any
+
+import array_api_compat.numpy as compat
+import numpy as np
+
+from .. import _repairs
+
+
+def expm1(x: Any, /, *args: Any, **options: Any) -> Any:
+    """``exp(x) - 1``, with the standard's complex special cases."""
+    return _repaired(np.expm1, _repairs.expm1, x, args, options)
+
+
+def tanh(x: Any, /, *args: Any, **options: Any) -> Any:
+    """The hyperbolic tangent, with the standard's complex special cases."""
+    return _repaired(np.tanh, _repairs.tanh, x, args, options)
+
+
+def _repaired(
+    ufunc: np.ufunc, repair: Callable[..., Any], x: Any, args: Any, options: dict[str, Any]
+) -> Any:
+    # `out=` and its like are no part of the standard, and get NumPy's own behaviour.
+    if args or options or not np.iscomplexobj(x):
+        return ufunc(x, *args, **options)
+    return repair(np, np.asanyarray(x))
+
+
+def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
+    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
+    x = np.asanyarray(x)
+    if x.dtype.kind in "iu":
+        # array-api-compat writes to these bounds, which changes the caller's arrays.
+        min, max = (b.copy() if isinstance(b, np.ndarray) else b for b in (min, max))
+    return compat.clip(x, min, max, **options)
