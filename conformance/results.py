@@ -40,10 +40,7 @@ def processor() -> str:
 
 def hardware(xp: ModuleType, is_prismo: bool) -> dict[str, str]:
     """What the namespace really computes on."""
-    if is_prismo:
-        device = prismo.device_of(xp)
-    else:
-        device = getattr(xp.asarray(0), "device", "not stated")
+    device = prismo.device_of(xp) if is_prismo else getattr(xp.asarray(0), "device", "not stated")
     name = processor()
     if is_prismo and device.name == "mps":
         import mlx.core as mx

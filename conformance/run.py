@@ -13,6 +13,7 @@ import importlib
 import os
 import random
 import sys
+import textwrap
 from collections import Counter
 from pathlib import Path
 from types import ModuleType
@@ -78,11 +79,11 @@ def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:
         f"--hypothesis-seed={options.seed}",
         f"--numprocesses={options.workers}",
         "--max-worker-restart=1000",
-        f"--tb={'short' if options.k else 'line'}",
-        "-rN",
-        *([f"-k={options.k}"] if options.k else []),
+        "--tb=short",
+        *([f"-k={options.k}"] if options.k else ["-p", "no_shrinking"]),
     ]
-    outcomes = suite.run(path, subject.module, options.skip_dtypes, arguments)
+    reports = suite.run(path, subject.module, options.skip_dtypes, arguments)
+    outcomes = {test: report.result for test, report in reports.items()}
     expected = expectations.load(subject.backend, options.skip_dtypes)
     verdict = expectations.judge(outcomes, expected)
     if options.k:
@@ -98,6 +99,8 @@ def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:
     for label, tests in problems.items():
         for test in tests:
             print(label, test)
+            if test in verdict.unexpected:
+                print(textwrap.indent("\n".join(reports[test].message.splitlines()[:12]), "    "))
     tally = Counter(outcomes.values())
     failed = tally["failed"] + tally["error"]
     counts = {
@@ -143,7 +146,7 @@ def parse_arguments(argv: list[str] | None) -> argparse.Namespace:
         help="such as float64,complex128 (default: $ARRAY_API_TESTS_SKIP_DTYPES)",
     )
     add("--workers", type=int, default=min(os.cpu_count() or 1, 4), help="processes to run")
-    add("-k", metavar="EXPRESSION", help="run only the tests that match, with full tracebacks")
+    add("-k", metavar="EXPRESSION", help="run only the tests that match, and minimise failures")
     add("--record", action="store_true", help="write a result file for each target")
     add("--results", type=Path, default=results.FOLDER, metavar="FOLDER", help="where it goes")
     options = parser.parse_intermixed_args(argv)

@@ -1,4 +1,7 @@
-"""Finding the official suite, array-api-tests, and running it unchanged."""
+"""Finding the official suite, array-api-tests, and running it unchanged.
+
+Run this file to print where the checkout is, or how to create it.
+"""
 
 import hashlib
 import json
@@ -8,11 +11,18 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from typing import Any, NamedTuple
 
 COMMIT = "55fcc60179efa2680ddd6cd926ddf17b83530e2b"
 STANDARD_COMMIT = "5f847a3858875c682ae901aa22b0413bf24be9da"
 # Of the files that `fingerprint` reads, at those commits.
 FINGERPRINT = "5d4f93260fa5ec3c64cf87a78677430038cdb1d03d3c5fa60500f1e6ae0109a8"
+
+
+class Outcome(NamedTuple):
+    result: str
+    """pytest's word: passed, failed, error or skipped."""
+    message: str
 
 
 class SuiteError(Exception):
@@ -46,13 +56,15 @@ def fingerprint(path: Path) -> str:
     return digest.hexdigest()
 
 
-def run(path: Path, module: str, skip_dtypes: list[str], pytest_args: list[str]) -> dict[str, str]:
+def run(
+    path: Path, module: str, skip_dtypes: list[str], pytest_args: list[str]
+) -> dict[str, Outcome]:
     """Run the suite on a module, and return each test's outcome by its id."""
     environment = os.environ | {
         "ARRAY_API_TESTS_MODULE": module,
         "ARRAY_API_TESTS_SKIP_DTYPES": ",".join(skip_dtypes),
         "PYTHONDONTWRITEBYTECODE": "1",
-        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path[1:])),
+        "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [Path(__file__).parent, *sys.path])),
     }
     # A new folder for each run, so that Hypothesis replays no examples from an earlier one.
     with tempfile.TemporaryDirectory() as scratch:
@@ -61,7 +73,7 @@ def run(path: Path, module: str, skip_dtypes: list[str], pytest_args: list[str])
             *(sys.executable, "-m", "pytest", str(path / "array_api_tests"), f"--rootdir={path}"),
             *("-q", "-p", "no:cacheprovider", "--disable-deadline", "--disable-warnings"),
             *("--continue-on-collection-errors", "--json-report", f"--json-report-file={report}"),
-            *("--json-report-omit", "keywords", "log", "streams", "traceback", "warnings"),
+            *("--json-report-omit", "keywords", "log", "streams", "warnings"),
             *pytest_args,
         ]
         status = subprocess.run(command, cwd=scratch, env=environment, check=False).returncode
@@ -69,10 +81,26 @@ def run(path: Path, module: str, skip_dtypes: list[str], pytest_args: list[str])
             raise SuiteError(f"The suite did not run to its end: pytest's status is {status}.")
         data = json.loads(report.read_text(encoding="utf-8"))
     broken = [item for item in data.get("collectors", []) if item["outcome"] == "failed"]
-    outcomes = {item["nodeid"]: "error" for item in broken}
-    outcomes |= {test["nodeid"]: test["outcome"] for test in data["tests"]}
-    if not outcomes or (status == 1 and not {"failed", "error"} & set(outcomes.values())):
+    tests = {item["nodeid"].removeprefix("array_api_tests/"): item for item in data["tests"]}
+    selected = data["summary"]["collected"] - data["summary"].get("deselected", 0)
+    if not tests or len(tests) < selected:
         raise SuiteError("The suite stopped early, without a verdict on each test.")
-    if len(data["tests"]) < data["summary"]["collected"] - data["summary"].get("deselected", 0):
-        raise SuiteError("The suite stopped early, without a verdict on each test.")
-    return {name.removeprefix("array_api_tests/"): result for name, result in outcomes.items()}
+    outcomes = {item["nodeid"]: Outcome("error", _message(item)) for item in broken}
+    for name, test in tests.items():
+        stages = (test.get(stage, {}) for stage in ("setup", "call", "teardown"))
+        outcomes[name] = Outcome(test["outcome"], "".join(map(_message, stages)))
+    return outcomes
+
+
+def _message(stage: dict[str, Any]) -> str:
+    """The lines of a traceback that pytest marks as the error."""
+    lines = stage.get("longrepr", "").splitlines()
+    return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-1:])
+
+
+if __name__ == "__main__":
+    try:
+        print(locate())
+    except SuiteError as error:
+        print(error)
+        sys.exit(1)

@@ -28,6 +28,9 @@ class FloatInfo:
     def __hash__(self) -> int:
         return hash(self.dtype)
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        return finfo, (self.dtype,)
+
     def __repr__(self) -> str:
         return repr(self._info)
 

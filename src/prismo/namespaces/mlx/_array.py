@@ -167,6 +167,9 @@ class Array:
     def __complex__(self, /) -> complex:
         return complex(self._scalar())
 
+    def __round__(self, digits: int | None = None, /) -> Any:
+        return round(self._scalar(), digits)
+
     def __index__(self, /) -> int:
         if self._dtype.kind not in "iu":
             raise TypeError(f"only an integer array can be an index; this one is {self._dtype}")
@@ -363,6 +366,14 @@ class Array:
 
     def __irshift__(self, other: Operand, /) -> Array:
         return _operate.in_place(self, self.__rshift__, other)
+
+    def __divmod__(self, other: Operand, /) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand, /) -> tuple[Array, Array]:
+        return _operate.binary("floor_divide", other, self), _operate.binary(
+            "remainder", other, self
+        )
 
     def __matmul__(self, other: Array, /) -> Array:
         return _linear_algebra.matmul_operator(self, other)

@@ -24,12 +24,8 @@ _HUGE = 1e8  # Beside the square of this, 1 is lost in float32.
 
 def join(a: mx.array, b: mx.array) -> mx.array:
     """``a + bj`` exactly, which arithmetic cannot give: it spoils infinities and signed zeros."""
-    pairs = mx.stop_gradient(mx.stack(list(mx.broadcast_arrays(a, b)), axis=-1))
-    exact = mx.view(pairs, mx.complex64).squeeze(-1)
-    # MLX cannot differentiate a view, so the gradient rides on a term that is always +0.
-    rough = a + 1j * b
-    zero = mx.stop_gradient(rough) - rough
-    return exact - mx.where(mx.equal(zero, 0), zero, 0)
+    pairs = mx.stack(list(mx.broadcast_arrays(a, b)), axis=-1)
+    return _real.with_gradient(mx.view(pairs, mx.complex64).squeeze(-1), a + 1j * b)
 
 
 def _kernel(formula: Formula) -> Callable[[mx.array], mx.array]:
@@ -152,8 +148,9 @@ def _hyperbolic(a: mx.array, b: mx.array) -> tuple[mx.array, mx.array, mx.array,
 
 def _sinh(a: mx.array, b: mx.array) -> Parts:
     sinh_a, cosh_a, cos_b, sin_b = _hyperbolic(a, b)
-    no_angle = (_is_zero(a) | _real.isinf(a)) & ~_real.isfinite(b)
-    return mx.where(no_angle, a, sinh_a * cos_b), _on_real_axis(cosh_a * sin_b, b, b)
+    no_angle = ~_real.isfinite(b)
+    re = mx.where(no_angle & _real.isinf(a), math.inf, sinh_a * cos_b)
+    return mx.where(no_angle & _is_zero(a), a, re), _on_real_axis(cosh_a * sin_b, b, b)
 
 
 def _cosh(a: mx.array, b: mx.array) -> Parts:

@@ -13,8 +13,20 @@ from numpy.typing import NDArray
 from ..._errors import warn
 from . import _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
-from ._dtypes import DEFAULTS, DOUBLES, TO_MLX, DType, Scalar, as_dtype, float32, promote_all
+from ._dtypes import (
+    DOUBLES,
+    TO_MLX,
+    DType,
+    Scalar,
+    as_dtype,
+    default_for,
+    float32,
+    int64,
+    promote_all,
+    uint64,
+)
 from ._shapes import as_shape
+from ._window import copied
 
 OPERAND_CLASSES = (
     Array,
@@ -73,12 +85,7 @@ def duplicate(x: Array) -> Array:
     if x._dtype in DOUBLES:
         return from_host(x._data)
     with _engine.lock, mx.stream(_engine.stream):
-        return detached(x._mlx())
-
-
-def detached(data: mx.array) -> Array:
-    """Wrap a slice so that it does not keep all of the memory that it was cut from."""
-    return wrap(mx.contiguous(data))
+        return wrap(copied(x._mlx()))
 
 
 def cast(x: Array, dtype: DType) -> Array:
@@ -122,6 +129,8 @@ def to_mlx(x: Operand, dtype: DType) -> mx.array:
     data = x._mlx()
     if x._dtype is dtype:
         return data
+    if x._dtype.kind in "fc" and dtype.kind in "biu":
+        data = mx.stop_gradient(data)  # MLX would pass a gradient straight through the rounding.
     if x._dtype.kind == "c":
         if dtype.kind == "b":
             return mx.not_equal(data, 0)
@@ -156,11 +165,13 @@ def _from_python(obj: Any, dtype: DType | None) -> Array:
     dtypes: set[DType] = set()
     _survey([obj], classes, dtypes, 0)
     if dtype is None:
-        scalars = [cls() for cls in classes & _PYTHON_SCALARS]
-        dtype = promote_all(list(dtypes), scalars) if dtypes or scalars else DEFAULTS["f"]
-        # Like NumPy, take uint64 for integers that only it can hold.
-        if not dtypes and dtype.kind == "i" and (values := np.asarray(obj)).dtype.kind in "iu":
-            return from_host(values)
+        found = [*dtypes, *(default_for(cls()) for cls in classes & _PYTHON_SCALARS)]
+        dtype = promote_all(found, []) if found else float32
+        if dtype is int64 and not dtypes:
+            try:
+                return from_host(np.asarray(obj, dtype=int64))
+            except OverflowError:
+                dtype = uint64
     if classes & {Array, mx.array} and dtype not in DOUBLES:
         with _engine.lock, mx.stream(_engine.stream):
             return wrap(_stacked(obj, dtype), dtype)

@@ -15,7 +15,7 @@ from ._array import Array, Operand, wrap
 from ._complex import join
 from ._convert import as_operand, to_array, to_mlx
 from ._dispatch import routed
-from ._dtypes import TO_MLX, DType, as_dtype, fits, float32, int64
+from ._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
 from ._interop import DLDeviceType
 from ._manipulation import broadcast_to, reshape
 from ._shapes import Shape, as_shape
@@ -119,8 +119,11 @@ def full(
     device: Device | None = None,
 ) -> Array:
     """An array filled with a value, which may itself be an array that broadcasts."""
-    value = asarray(as_operand(fill_value), dtype=dtype, device=device)
-    return to_array(broadcast_to(value, as_shape(shape)), copy=True)
+    shape, given = as_shape(shape), as_operand(fill_value)
+    value = asarray(given, dtype=dtype, device=device)
+    if isinstance(given, Array) or value._dtype in DOUBLES:
+        return to_array(broadcast_to(value, shape), copy=True)
+    return wrap(mx.full(shape, value._data, stream=_engine.stream))
 
 
 def full_like(

@@ -42,7 +42,6 @@ TO_MLX: dict[DType, mx.Dtype] = {
 FROM_MLX = {theirs: ours for ours, theirs in TO_MLX.items()} | {mx.float64: float64}
 DOUBLES = frozenset((float64, complex128))
 ALL = (*TO_MLX, float64, complex128)
-DEFAULTS = {"b": bool_, "i": int64, "f": float32, "c": complex64}
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
 _RANK = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}

@@ -3,11 +3,17 @@
 from collections.abc import Callable
 
 import mlx.core as mx
+import numpy as np
 
 from . import _engine
 from ._dtypes import FROM_MLX, fits
 
 _NEGATIVE_POWER = "integers cannot be raised to a negative integer power; cast the base to float"
+
+
+def invert(x: mx.array) -> mx.array:
+    # `mx.export_function` cannot write MLX's own.
+    return x ^ mx.array(np.array(-1).astype(FROM_MLX[x.dtype]))
 
 
 def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:

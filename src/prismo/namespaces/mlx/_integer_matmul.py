@@ -25,20 +25,22 @@ def matmul(a: mx.array, b: mx.array) -> mx.array:
     width = _SPAN * max(_SCRATCH // outputs, 1)
     result = mx.array(0, word)
     for start in range(0, inner, width):
-        left = _bytes(a[..., start : start + width], word)
-        right = _bytes(b[..., start : start + width, :].swapaxes(-1, -2), word)
+        left = _bytes(a[..., start : start + width], -1, word)
+        right = _bytes(b[..., start : start + width, :], -2, word)
         for i in range(a.itemsize):
             # Products of higher bytes overflow out of the result.
             for j in range(a.itemsize - i):
-                exact = mx.matmul(left[i], right[j].swapaxes(-1, -2)).astype(word)
+                exact = mx.matmul(left[i], right[j]).astype(word)
                 result = result + (mx.sum(exact, axis=-3) << 8 * (i + j))
             _engine.peek(result)  # Otherwise MLX holds all the partial products at once.
     return result.astype(a.dtype)
 
 
-def _bytes(x: mx.array, word: mx.Dtype) -> list[mx.array]:
-    """Each byte as float32, lowest first, with the last axis cut into a stack of spans."""
-    span = min(_SPAN, x.shape[-1])
-    padded = mx.pad(x.astype(word), [(0, 0)] * (x.ndim - 1) + [(0, -x.shape[-1] % span)])
-    spans = mx.unflatten(padded, -1, (-1, span)).swapaxes(-2, -3)
+def _bytes(x: mx.array, axis: int, word: mx.Dtype) -> list[mx.array]:
+    """Each byte as float32, lowest first, with the summed axis cut into a stack of spans."""
+    span = min(_SPAN, x.shape[axis])
+    padding = [(0, 0)] * x.ndim
+    padding[axis] = (0, -x.shape[axis] % span)
+    spans = mx.unflatten(mx.pad(x.astype(word), padding), axis, (-1, span))
+    spans = mx.moveaxis(spans, axis - 1, -3)
     return [((spans >> 8 * i) & 255).astype(mx.float32) for i in range(x.itemsize)]

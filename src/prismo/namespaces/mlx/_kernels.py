@@ -87,9 +87,9 @@ def _logical(kernel: Kernel) -> Kernels:
 
 def _double_floor_divide(x1: Any, x2: Any) -> Any:
     # NumPy's own departs from the standard's special cases when an operand is infinite.
-    return _repairs.floor_divide(
-        np, np.asarray(x1, np.float64), np.asarray(x2, np.float64), np.fmod
-    )
+    if np.iscomplexobj(x1) or np.iscomplexobj(x2):
+        raise TypeError("floor_divide is not defined for complex128")
+    return _repairs.floor_divide(np, np.float64(x1), np.float64(x2), np.fmod)
 
 
 def _double_copy(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
@@ -108,7 +108,7 @@ KERNELS = {
     "atan2": Kernels(f=mx.arctan2),
     "atanh": Kernels(f=mx.arctanh, c=_complex.atanh),
     "bitwise_and": Kernels(mx.bitwise_and, mx.bitwise_and),
-    "bitwise_invert": Kernels(mx.logical_not, mx.bitwise_invert),
+    "bitwise_invert": Kernels(mx.logical_not, _integer.invert),
     "bitwise_left_shift": Kernels(i=mx.left_shift),
     "bitwise_or": Kernels(mx.bitwise_or, mx.bitwise_or),
     "bitwise_right_shift": Kernels(i=mx.right_shift),

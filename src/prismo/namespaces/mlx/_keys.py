@@ -50,7 +50,8 @@ def _entry(part: Any) -> Any:
     if isinstance(part, Array | np.ndarray):
         if part.dtype.kind not in "biu":
             raise IndexError(f"an index array must be of integers or booleans, not {part.dtype}")
-        return part
+        # An empty array has no values to wait for.
+        return part if part.size else np.empty(part.shape, part.dtype)
     try:
         return operator.index(part)
     except TypeError:
@@ -111,7 +112,7 @@ def in_bounds(indices: IndexArray, axis: int, length: int) -> mx.array:
         return to_array(indices)._mlx()
     if indices.dtype.kind not in "iu":
         raise IndexError(f"indices must be integers, not {indices.dtype}")
-    data = indices._mlx()
+    data = mx.stop_gradient(indices._mlx())  # MLX refuses a gradient that reaches indices.
     if not data.size:
         return data
     if not length:

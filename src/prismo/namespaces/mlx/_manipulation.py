@@ -14,6 +14,7 @@ from ._convert import common_dtype, to_array, to_mlx
 from ._dispatch import routed
 from ._host_route import on_host
 from ._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
+from ._window import copied
 
 _ALL = slice(None)
 
@@ -129,7 +130,7 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
         return x._view(window)
     if copy is not None and not copy:
         raise ValueError(f"cannot reshape this {x.shape} view to {wanted} without a copy")
-    return wrap(mx.contiguous(mx.reshape(x._mlx(), shape)))
+    return wrap(copied(mx.reshape(x._mlx(), shape)))
 
 
 @routed

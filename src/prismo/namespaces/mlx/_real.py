@@ -8,6 +8,12 @@ from .. import _repairs
 from . import _engine
 
 
+def with_gradient(exact: mx.array, rough: mx.array) -> mx.array:
+    """`exact`, which MLX cannot differentiate, with the gradient of `rough`."""
+    zero = mx.stop_gradient(rough) - rough
+    return mx.stop_gradient(exact) - mx.where(mx.equal(zero, 0), zero, 0)
+
+
 def isinf(x: mx.array) -> mx.array:
     return mx.equal(mx.abs(x), math.inf)
 
@@ -33,7 +39,7 @@ def nextafter(x1: mx.array, x2: mx.array) -> mx.array:
     # Floats of one sign are ordered like their bits. The sign of a zero follows the direction.
     start = _bits(mx.where(mx.equal(x1, 0), copysign(x1, x2), x1))
     outwards = mx.not_equal(x2 > x1, start < 0)
-    stepped = mx.view(start + mx.where(outwards, 1, -1), mx.float32)
+    stepped = with_gradient(mx.view(start + mx.where(outwards, 1, -1), mx.float32), x1)
     return mx.where(mx.isnan(x1), x1, mx.where(mx.isnan(x2) | mx.equal(x1, x2), x2, stepped))
 
 

@@ -9,9 +9,10 @@ import mlx.core as mx
 
 from ._array import Array, wrap
 from ._complex import divide_by_scalar
-from ._convert import to_mlx
+from ._convert import to_array, to_mlx
 from ._dispatch import routed
 from ._dtypes import TO_MLX, DType, accumulator, floating
+from ._elementwise import imag, real, sqrt, square
 from ._shapes import Axes, as_axes, as_axis, reduced
 from ._summation import total
 
@@ -69,12 +70,11 @@ def prod(
     return wrap(mx.prod(data, as_axes(axis, x.ndim), bool(keepdims)).astype(data.dtype))
 
 
-@routed
 def std(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """The standard deviation."""
-    return wrap(mx.sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims)._mlx()))
+    return sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
 
 
 @routed
@@ -86,23 +86,23 @@ def sum(
     return wrap(total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
 
 
-@routed
 def var(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """The variance: the squared deviations, summed and divided by ``N - correction``."""
-    axes = as_axes(axis, x.ndim)
-    data = to_mlx(x, floating(x._dtype))
-    squares = squared_size(data - _mean(data, axes, keepdims=True))
-    freedom = math.prod(x.shape[i] for i in axes) - float(correction)
+    x = to_array(x)
+    freedom = math.prod(x.shape[i] for i in as_axes(axis, x.ndim)) - float(correction)
+    deviations = (
+        x - mean(x, axis=axis, keepdims=True) if x.size else to_array(x, floating(x._dtype))
+    )
     # The standard makes this NaN when no degree of freedom is left; NumPy gives infinity.
-    return wrap(total(squares, axes, keepdims) / (freedom if freedom > 0 else math.nan))
+    return sum(squared_size(deviations), axis=axis, keepdims=keepdims) / (
+        freedom if freedom > 0 else math.nan
+    )
 
 
-def squared_size(data: mx.array) -> mx.array:
-    if data.dtype == mx.complex64:
-        return mx.square(mx.real(data)) + mx.square(mx.imag(data))
-    return mx.square(data)
+def squared_size(x: Array) -> Array:
+    return square(real(x)) + square(imag(x)) if x._dtype.kind == "c" else square(x)
 
 
 def _to_accumulate(x: Array, dtype: DType | None) -> mx.array:

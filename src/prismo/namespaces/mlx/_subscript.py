@@ -11,7 +11,7 @@ import numpy as np
 
 from . import _engine, _keys
 from ._array import Array, wrap
-from ._convert import as_operand, detached, to_array, to_mlx
+from ._convert import as_operand, duplicate, to_array, to_mlx
 from ._dtypes import DOUBLES, TO_MLX, DType
 from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
@@ -26,11 +26,9 @@ def getitem(x: Array, key: Any) -> Array:
         return result
     parsed = _keys.parse(key, x.shape)
     view = x._view(x._layout().select(parsed.basic))
-    if not parsed.arrays and not parsed.is_scalar:
-        return view
+    if not parsed.arrays:
+        return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
-        if parsed.is_scalar:
-            return detached(view._mlx())
         data = _picked_axes_first(view, parsed)._mlx()
         indices, picked = _indices(parsed, view.shape)
         rest = data.shape[len(indices) :]
@@ -104,7 +102,9 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
         raise IndexError(f"index arrays of the shapes {shapes} do not broadcast") from None
     # A mask's positions need no check, and nor do indices that pick nothing.
     return [
-        x if isinstance(x, mx.array) or 0 in picked else _keys.in_bounds(x, axis, shape[axis])
+        x
+        if isinstance(x, mx.array) or (0 in picked and x.ndim)
+        else _keys.in_bounds(x, axis, shape[axis])
         for axis, x in found
     ], picked
 
@@ -159,7 +159,7 @@ def _masked(data: mx.array, mask: mx.array, values: mx.array, position: int) -> 
         if not values.size:
             return data
         slots = mx.clip(mx.cumsum(mx.flatten(mask).astype(mx.int32)) - 1, 0, count - 1)
-        values = mx.reshape(mx.take(values, slots, axis=0), data.shape)
+        values = mx.reshape(mx.take(values, mx.stop_gradient(slots), axis=0), data.shape)
     return mx.where(mx.reshape(mask, (mask.shape or (1,)) + (1,) * len(rest)), values, data)
 
 

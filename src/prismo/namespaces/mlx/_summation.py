@@ -11,14 +11,14 @@ import mlx.core as mx
 from . import _engine
 from ._shapes import reduced
 
-_BLOCK = 32
+_SERIAL = 16  # The longest run that is added one by one, as in NumPy.
 
 
 def total(data: mx.array, axes: tuple[int, ...], keepdims: bool = False) -> mx.array:
     """The sum over distinct, non-negative axes."""
     count = math.prod(data.shape[axis] for axis in axes)
     inexact = data.dtype in (mx.float32, mx.complex64)
-    if not (_engine.cpu_repairs and inexact and data.size and count > 2 * _BLOCK):
+    if not (_engine.cpu_repairs and inexact and data.size and count > _SERIAL):
         return mx.sum(data, axes, bool(keepdims))
     shape = reduced(data.shape, axes, keepdims)
     for axis in sorted(axes, reverse=True):
@@ -26,12 +26,13 @@ def total(data: mx.array, axes: tuple[int, ...], keepdims: bool = False) -> mx.a
     return mx.reshape(data, shape)
 
 
-def _blockwise(data: mx.array, axis: int) -> mx.array:
+def _blockwise(data: mx.array, axis: int, parts: int = _SERIAL) -> mx.array:
+    """Cut an axis into parts, add those to each other, and sum what that gives in the same way."""
     length = data.shape[axis]
-    if length <= 2 * _BLOCK:
+    if length <= _SERIAL:
         return mx.sum(data, axis)
-    whole = length - length % _BLOCK
+    whole = length - length % parts
     before = (slice(None),) * axis
-    blocks = mx.unflatten(data[(*before, slice(whole))], axis, (-1, _BLOCK))
-    result = _blockwise(mx.sum(blocks, axis + 1), axis)
+    stacked = mx.unflatten(data[(*before, slice(whole))], axis, (parts, -1))
+    result = _blockwise(mx.sum(stacked, axis), axis, parts=4)
     return result if whole == length else result + mx.sum(data[(*before, slice(whole, None))], axis)

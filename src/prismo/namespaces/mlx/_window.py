@@ -133,7 +133,7 @@ class Window(NamedTuple):
             updated = copy.copy(_reshaped(outer, self.frame))
             updated[slices] = values
         else:
-            updated = mx.contiguous(values)
+            updated = copied(values)
         updated = _reshaped(updated, outer.shape)
         return self.parent.write(base, updated) if self.parent else updated
 
@@ -180,6 +180,12 @@ def _split_runs(runs: list[tuple[int, int]], shape: Shape) -> tuple[int, ...] | 
         left //= n
         stride *= n
     return tuple(reversed(strides))
+
+
+def copied(data: mx.array) -> mx.array:
+    """The values in memory of their own, where a slice would keep all of its source alive."""
+    # `mx.export_function` cannot write `mx.contiguous`, and `mx.full` has a wrong gradient.
+    return mx.asarray(data, copy=True)
 
 
 def _reshaped(data: mx.array, shape: Shape) -> mx.array:

@@ -85,6 +85,8 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     a, b = (mx.moveaxis(x, as_axis(axis, x.ndim), -1) for x in promoted(x1, x2))
     if a.shape[-1] != 3 or b.shape[-1] != 3:
         raise ValueError(f"axis {axis} must have length 3 in the shapes {x1.shape} and {x2.shape}")
+    if a.dtype == mx.bool_:
+        raise TypeError("cross is not defined for bool; cast with xp.astype first")
     pairs = ((1, 2), (2, 0), (0, 1))
     return wrap(mx.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis))
 
@@ -219,7 +221,7 @@ def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: 
     axes, ord = as_axes(axis, x.ndim), 2.0 if ord is None else float(ord)
     x = to_array(x, floating(x._dtype))
     if ord == 2:
-        return wrap(mx.sqrt(total(_statistical.squared_size(x._mlx()), axes, keepdims)))
+        return wrap(mx.sqrt(total(_statistical.squared_size(x)._mlx(), axes, keepdims)))
     sizes = _elementwise.abs(x)
     if ord == math.inf and not x.size:
         return wrap(mx.zeros(reduced(x.shape, axes, keepdims)))

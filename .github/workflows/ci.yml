@@ -1,0 +1,52 @@
+name: CI
+
+on:
+  push:
+    branches: [main]
+  pull_request:
+  schedule:
+    - cron: "17 3 * * *"
+  workflow_dispatch:
+
+permissions:
+  contents: read
+
+jobs:
+  test:
+    name: ${{ matrix.target }} on ${{ matrix.os }}
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: ${{ github.event_name == 'schedule' && 240 || 45 }}
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - os: ubuntu-latest
+            target: mlx
+          - os: macos-15 # arm64
+            target: metal
+    env:
+      PRISMO_ARRAY_API_TESTS: ${{ github.workspace }}/array-api-tests
+      # Each change gets the same examples; each night gets many new ones.
+      EXAMPLES: ${{ github.event_name == 'schedule' && 3000 || 200 }}
+      SEED: ${{ github.event_name == 'schedule' && github.run_id || 0 }}
+      TARGET: ${{ matrix.target }}
+    steps:
+      - uses: actions/checkout@v4
+        with:
+          path: prismo
+      - name: Check out the official suite
+        uses: actions/checkout@v4
+        with:
+          repository: data-apis/array-api-tests
+          ref: 55fcc60179efa2680ddd6cd926ddf17b83530e2b
+          path: array-api-tests
+      - name: Check out the standard that it reads
+        uses: actions/checkout@v4
+        with:
+          repository: data-apis/array-api
+          ref: 5f847a3858875c682ae901aa22b0413bf24be9da
+          path: array-api-tests/array-api
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.11"
+      - run: bash prismo/.ci/run "$TARGET"

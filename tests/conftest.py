@@ -1,0 +1,46 @@
+import warnings
+
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import prismo
+
+from support import namespace_or_skip
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=300,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _plain_environment(monkeypatch):
+    for name in ("PRISMO_DEVICE", "PRISMO_FALLBACK", "ARRAY_API_TESTS_SKIP_DTYPES"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _spend_the_warning_about_doubles():
+    """On a Mac it comes once a process, and would fail whichever test met it."""
+    if prismo.Device.MPS.is_available():
+        with warnings.catch_warnings(action="ignore"):
+            prismo.namespace("metal").asarray(np.ones(1)) + 1
+
+
+@pytest.fixture(params=["numpy", "mlx", pytest.param("cupy", marks=pytest.mark.gpu)])
+def xp(request):
+    """Each namespace that prismo repairs or implements."""
+    return namespace_or_skip(request.param)
+
+
+@pytest.fixture(
+    params=["numpy", "strict", "mlx", "dask", pytest.param("cupy", marks=pytest.mark.gpu)]
+)
+def any_xp(request):
+    return namespace_or_skip(request.param)

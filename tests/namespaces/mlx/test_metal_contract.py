@@ -1,0 +1,252 @@
+"""Metal's limits, enforced on any machine.
+
+The MLX namespace builds one graph on every device. These tests list that graph for each function,
+operator and form of index in each dtype, and look for anything that Metal refuses or gets wrong.
+"""
+
+import itertools
+import math
+import operator
+
+import numpy as np
+import pytest
+
+import prismo
+
+from calls import BINARY, CALLS, UNARY, assign
+from support import MLX_DTYPES, assert_same, namespace_or_skip, quietly, sample
+
+xp = namespace_or_skip("mlx")
+mx = pytest.importorskip("mlx.core")
+engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+
+FACTORISATIONS = {"QRF", "SVD", "Inverse", "Cholesky", "Eig", "Eigh", "LUF"}
+SCATTERS = {"Scatter", "ScatterAxis"}
+# Metal has no kernel for these, or one that overflows, cancels or lacks the special cases.
+NOT_FOR_COMPLEX = {
+    *("ArcCos", "ArcCosh", "ArcSin", "ArcSinh", "ArcTan", "ArcTanh", "Cos", "Cosh", "Sin", "Sinh"),
+    *("Tan", "Tanh", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Abs", "Sign", "Power", "Divide"),
+    *("ArgReduce", "Arange"),
+}
+
+
+@pytest.fixture(autouse=True)
+def _metal_form(monkeypatch):
+    monkeypatch.setattr(engine, "cpu_repairs", False)
+
+
+def raw_graph(function, *inputs):
+    records = []
+    mx.export_function(records.append, function, *inputs)
+    return [record for record in records if record["type"] == "primitive"]
+
+
+def graph(call, *operands):
+    """The operations that a call builds. MLX raises if the call reads a value."""
+
+    def traced(*inputs):
+        with prismo.no_host_fallback():
+            result = quietly(call, xp, *map(xp.asarray, inputs))
+        return [prismo.native(x) for x in (result if isinstance(result, tuple) else [result])]
+
+    return raw_graph(traced, *map(mx.array, operands))
+
+
+def objections(operations):
+    found = []
+    for operation in operations:
+        name, arguments = operation["name"], operation["arguments"]
+        arrays = operation["inputs"] + operation["outputs"]
+        dtypes = {dtype for _, _, dtype in arrays}
+        _, shape, dtype = arrays[0]
+        rules = {
+            "float64": mx.float64 in dtypes,
+            "factorisation": name in FACTORISATIONS,
+            "64-bit scatter": name in SCATTERS and dtype.size == 8,
+            "too many indices": name in ("Gather", "Scatter")
+            and len(operation["inputs"]) > 21 + (name == "Scatter"),
+            "complex formula": name in NOT_FOR_COMPLEX and mx.complex64 in dtypes,
+            "boolean sort": name in ("Sort", "ArgSort") and dtype == mx.bool_,
+            "empty input": name in ("Sort", "ArgSort", "Scan", "FFT") and 0 in shape,
+            "unchecked mask": name == "MaskedScatter",
+        }
+        if name == "FFT":
+            axes, is_real = arguments[0], arguments[2]
+            sizes = [max(array[1][axis] for array in arrays) for axis in axes]
+            rules["real transform of one point"] = is_real and sizes[-1] == 1
+            rules["long transform"] = any(n > (2**23 if n & (n - 1) else 2**24) for n in sizes)
+        found += [rule for rule, broken in rules.items() if broken]
+    return found
+
+
+def walk(call, *operand_lists):
+    """Check a call on each list of operands that it takes, and count those."""
+    accepted = 0
+    for operands in operand_lists:
+        try:
+            quietly(lambda: call(xp, *map(xp.asarray, operands)))  # noqa: B023
+        except (TypeError, ValueError, IndexError):
+            continue
+        assert not objections(graph(call, *operands)), [(x.dtype, x.shape) for x in operands]
+        accepted += 1
+    return accepted
+
+
+def put(x, key, value):
+    x = mx.array(x)
+    x[key] = value
+    return x
+
+
+@pytest.mark.parametrize(
+    ("objection", "build"),
+    [
+        ("float64", lambda x: x.astype(mx.float64, stream=mx.cpu)),
+        ("factorisation", lambda x: mx.linalg.inv(x, stream=mx.cpu)),
+        ("64-bit scatter", lambda x: put(x.astype(mx.int64), mx.array([0]), 1)),
+        ("64-bit scatter", lambda x: mx.eye(2, dtype=mx.complex64) + x),
+        ("too many indices", lambda x: x.reshape((1,) * 20 + (4,))[(mx.array([0]),) * 21]),
+        ("complex formula", lambda x: mx.sqrt(x * 1j)),
+        ("boolean sort", lambda x: mx.sort(x > 0)),
+        ("empty input", lambda x: mx.sort(x[:0])),
+        ("unchecked mask", lambda x: put(x, x > 0, mx.ones(4))),
+        ("real transform of one point", lambda x: mx.fft.rfft(x, n=1)),
+        ("long transform", lambda x: mx.fft.fft(x, n=2**23 + 1)),
+    ],
+)
+def test_the_check_objects_to_raw_mlx(objection, build):
+    with mx.stream(mx.cpu):
+        assert objection in objections(raw_graph(build, mx.ones((2, 2))))
+
+
+@pytest.mark.parametrize("name", UNARY)
+def test_unary_functions(name):
+    operands = [[sample(3, dtype)] for dtype in MLX_DTYPES]
+    assert walk(lambda xp, x: getattr(xp, name)(x), *operands)
+
+
+def pairs_of_dtypes():
+    signed = {"int8", "int16", "int32", "int64"}
+    for pair in itertools.product(MLX_DTYPES, repeat=2):
+        if not ("uint64" in pair and signed & set(pair)):  # These promote to float64.
+            yield [abs(sample((2, 2), dtype)).astype(dtype) for dtype in pair]
+
+
+@pytest.mark.parametrize("name", BINARY)
+def test_binary_functions(name):
+    assert walk(lambda xp, a, b: getattr(xp, name)(a, b), *pairs_of_dtypes())
+    for scalar in (True, 2, 0.5, 1j):
+        operands = [[abs(sample(3, dtype)).astype(dtype)] for dtype in MLX_DTYPES]
+        walk(lambda xp, x, s=scalar: (getattr(xp, name)(x, s), getattr(xp, name)(s, x)), *operands)
+
+
+OPERATORS = """
+add sub mul truediv floordiv mod pow and or xor lshift rshift matmul
+""".split()
+
+
+@pytest.mark.parametrize(
+    "name", [*OPERATORS, *(f"i{name}" for name in OPERATORS), "eq", "ne", "lt", "le", "gt", "ge"]
+)
+def test_binary_operators(name):
+    assert walk(lambda xp, a, b: getattr(operator, f"__{name}__")(a.T, b), *pairs_of_dtypes())
+
+
+@pytest.mark.parametrize("name", ["abs", "neg", "pos", "invert"])
+def test_unary_operators(name):
+    assert walk(lambda xp, x: getattr(operator, name)(x), *([sample(3, d)] for d in MLX_DTYPES))
+
+
+@pytest.mark.parametrize("name", CALLS)
+def test_other_functions(name):
+    shapes = [(2, 3, 3), (0, 3, 3), (2, 0, 0), (1, 1, 1)]
+    assert walk(CALLS[name], *([sample(s, dtype)] for s in shapes for dtype in MLX_DTYPES)) >= 9
+
+
+@pytest.mark.parametrize("dtype", MLX_DTYPES)
+def test_casts(dtype):
+    assert walk(lambda xp, x: xp.astype(x, dtype), *([sample(3, d)] for d in MLX_DTYPES)) == 11
+
+
+KEYS = {
+    "int": lambda i, mask: 1,
+    "element": lambda i, mask: (1, -1, 0),
+    "slices": lambda i, mask: (None, slice(None, None, -2), ..., slice(1, None)),
+    "list": lambda i, mask: [0, 1],
+    "0-d array": lambda i, mask: i[0],
+    "array": lambda i, mask: (..., i),
+    "arrays apart": lambda i, mask: (i, slice(None), i[:, None]),
+    "host mask": lambda i, mask: (np.array([True, False]), i),
+    "True": lambda i, mask: True,
+}
+MASKS = {
+    "mask": lambda i, mask: mask,
+    "inner mask": lambda i, mask: (0, slice(None), mask[0]),
+    "0-d mask": lambda i, mask: mask[0, 0],
+}
+
+
+@pytest.mark.parametrize("name", KEYS | MASKS)
+def test_forms_of_index(name):
+    key = (KEYS | MASKS)[name]
+    mask = np.array([[True, False, True], [False, False, True]])
+    operands = [[sample((2, 3, 3), dtype), np.array([1, 0]), mask] for dtype in MLX_DTYPES]
+    assert walk(lambda xp, x, *parts: assign(xp, x, key(*parts), 1), *operands) == 11
+    if name in KEYS:
+        assert walk(lambda xp, x, *parts: x[key(*parts)], *operands) == 11
+    elif name == "mask":
+        assert walk(lambda xp, x, i, mask: assign(xp, x, mask, x[0]), *operands) == 11
+
+
+def test_very_many_index_arrays():
+    def call(xp, x, i):
+        return assign(xp, x, (i,) * 22, 1)[(i,) * 22]
+
+    assert walk(call, [np.zeros((1,) * 22, "i8"), np.array([0])]) == 1
+
+
+def test_a_large_integer_matmul():
+    assert walk(lambda xp, x: x @ x, [sample((200, 200), "int64")]) == 1
+
+
+@pytest.mark.parametrize(
+    "name", ["add", "multiply", "matmul", "exp", "sin", "sqrt", "where", "sum"]
+)
+def test_common_functions_are_one_operation(name):
+    x = sample((100, 100), "float32")
+    operands = {"where": [x > 0, x, x]}.get(
+        name, [x] * (1 + (name in ("add", "multiply", "matmul")))
+    )
+    built = [op["name"] for op in graph(lambda xp, *arrays: getattr(xp, name)(*arrays), *operands)]
+    assert len([op for op in built if op != "Squeeze"]) == 1, built
+
+
+def test_the_metal_form_gives_the_same_values():
+    x = sample((70, 3), "float32")
+    for name in ("exp", "sin", "sum", "var"):
+        assert_same(getattr(xp, name)(xp.asarray(x)), getattr(np, name)(x), rtol=1e-5)
+    assert_same(xp.logaddexp(xp.asarray(x), 1), np.logaddexp(x, 1), rtol=1e-5)
+
+
+def test_matrices_are_multiplied_in_full_precision(monkeypatch):
+    settings, evaluate = [], mx.eval
+    monkeypatch.setattr(
+        mx, "eval", lambda x: (settings.append(mx.config.get("MLX_ENABLE_TF32", 1)), evaluate(x))
+    )
+    x = xp.full((64, 64), 1 + 2**-20)
+    assert (x @ xp.eye(64))[0, 0].item() == 1 + 2**-20
+    assert settings == [0]
+
+
+def test_host_data_enters_by_the_call_that_always_copies(monkeypatch):
+    for name in ("asarray", "from_dlpack"):  # On a Mac these keep the caller's memory.
+        monkeypatch.delattr(mx, name)
+    source = np.arange(3, dtype="i4")
+    assert_same(xp.from_dlpack(source) + source, 2 * source)
+
+
+def test_transforms_of_one_point():
+    x = sample((2, 3), "float32")
+    assert_same(xp.fft.rfft(xp.asarray(x), n=1), np.fft.rfft(x, n=1))
+    assert_same(xp.fft.irfft(xp.asarray(x + 1j), n=1), np.fft.irfft(x + 1j, n=1))
+    assert math.prod(xp.fft.fft(xp.ones((0, 4))).shape) == 0

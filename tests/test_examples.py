@@ -1,0 +1,45 @@
+import re
+
+import pytest
+
+from support import ROOT, namespace_or_skip, run_python
+
+FDTD = ROOT / "docs" / "examples" / "fdtd.py"
+
+
+def resonance(*arguments):
+    output = run_python(FDTD, *arguments).stdout
+    assert re.search(r"device: +(cpu|mps:0|cuda:\d|rocm:\d)", output)
+    assert re.search(r"\d cell updates per second", output)
+    return float(re.search(r"resonance: (\S+) GHz", output)[1])
+
+
+@pytest.mark.parametrize("target", ["mlx", "strict", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_the_cavity_rings_at_one_frequency_on_every_backend(target):
+    namespace_or_skip(target)
+    found = resonance("--target", target, "--size", 12)
+    assert found == resonance("--target", "numpy", "--size", 12)
+    # TM110 of a box with sides of 10 cm and 7.5 cm.
+    assert found == pytest.approx(0.299792458 / 2 * (0.1**-2 + 0.075**-2) ** 0.5, rel=0.01)
+
+
+def test_the_cavity_is_drawn(tmp_path):
+    pytest.importorskip("matplotlib")
+    resonance("--size", 8, "--plot", tmp_path / "a cavity.PNG")
+    assert (tmp_path / "a cavity.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (["--size", "3"], "at least 8"),
+        (["--target", "metl"], "valid forms"),
+        (["--target", "cuda:99"], "no CUDA device 99"),
+        (["--plot", "no/such/folder.png"], "--plot"),
+        (["--plot", "cavity.txt"], "--plot"),
+    ],
+)
+def test_bad_arguments_are_refused_before_the_run(arguments, message):
+    done = run_python(FDTD, *arguments, check=False)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr

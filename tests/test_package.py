@@ -1,0 +1,35 @@
+import doctest
+
+import prismo
+
+from support import run_source
+
+
+def test_public_names():
+    assert prismo.__all__ == [
+        *("BackendUnavailableError", "Device", "DeviceFallbackWarning"),
+        *("HostFallbackError", "HostFallbackWarning"),
+        *("default_device", "device_of", "devices", "namespace", "namespace_of", "native"),
+        *("no_host_fallback", "synchronize", "to_numpy", "use"),
+    ]
+
+
+def test_using_numpy_imports_no_other_array_library():
+    run_source("""
+        import sys
+        import prismo
+        with prismo.use("numpy") as xp, prismo.no_host_fallback():
+            x = xp.ones(2)
+        prismo.namespace_of(x), prismo.to_numpy(x), prismo.device_of(x), prismo.synchronize()
+        prismo.Device("cuda:1"), prismo.Device.CPU.is_available()
+        assert not {"cupy", "mlx", "dask", "array_api_strict"} & sys.modules.keys()
+    """)
+
+
+def test_docstring_examples():
+    runner = doctest.DocTestRunner()
+    for item in (prismo, *(getattr(prismo, name) for name in prismo.__all__)):
+        names = vars(prismo).copy()
+        runner.run(doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0))
+    assert runner.tries > 5
+    assert not runner.failures
