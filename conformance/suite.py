@@ -93,9 +93,9 @@ def run(
 
 
 def _message(stage: dict[str, Any]) -> str:
-    """The lines of a traceback that pytest marks as the error."""
-    lines = stage.get("longrepr", "").splitlines()
-    return "\n".join([line[1:].strip() for line in lines if line.startswith("E ")] or lines[-1:])
+    if stage.get("outcome") != "failed":
+        return ""
+    return stage.get("crash", {}).get("message") or stage.get("longrepr", "")
 
 
 if __name__ == "__main__":

@@ -1,13 +1,10 @@
 """Getting at an array's data, whichever backend holds it."""
 
-from types import ModuleType
 from typing import Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from . import _runtimes, _targets
-from ._device import Device
 from ._selector import namespace
 
 
@@ -57,10 +54,11 @@ def synchronize(*targets: object) -> None:
         for runtime in _runtimes.BY_NAME.values():
             runtime.synchronize(None)
     for target in targets:
-        if isinstance(target, list | tuple):
+        if (owner := _runtimes.for_array(target)) is not None:
+            owner.synchronize(target)
+        elif isinstance(target, list | tuple):
             for member in target:
                 synchronize(member)
-        elif not isinstance(target, np.generic):
-            if target is None or isinstance(target, str | Device | ModuleType):
-                target = namespace(target)
-            _targets.runtime_of(target).synchronize(target)
+        else:
+            xp = namespace(target)
+            _targets.runtime_of(xp).synchronize(xp)

@@ -124,6 +124,9 @@ ROWS = {
     "building one a + b": lambda: both(build_sums, uniform(8), uniform(8), waits=False),
     "100 small operations, then a wait": lambda: both(small_operations, uniform(8), uniform(8)),
     "one FDTD step at 64^3": lambda: both(yee_step, *(uniform(64, 64, 64) for _ in range(6))),
+    "a chain of 6 operations, 4M": lambda: both(
+        lambda _, a, b: (a * b + b) * (a - b) / b - 1.0, reals(), reals()
+    ),
     **{f"{name}, 4M": call(name, reals) for name in (*UNARY, "sum", "mean", "var", "sort")},
     **{f"{name}, 4M": call(name, reals, reals) for name in BINARY},
     "where, 4M": call("where", lambda: reals() > 0.5, reals, reals),

@@ -1,6 +1,7 @@
 """MLX: Metal on a Mac, and its CPU build elsewhere."""
 
 import sys
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -23,6 +24,11 @@ def _library() -> ModuleType:
     return require(
         "mlx.core", "MLX", "run: pip install mlx (on Apple silicon) or 'mlx[cpu]' (on Linux)"
     )
+
+
+@cache
+def _interop() -> ModuleType:
+    return import_module(f"{MODULES[0]}._interop")
 
 
 def is_installed() -> bool:
@@ -65,15 +71,12 @@ def device_of(xp: ModuleType) -> Device:
 
 
 def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
-    from ..namespaces.mlx import _interop
-
-    return _interop.to_numpy(x, copy)
+    values: NDArray[Any] = _interop().to_numpy(x, copy)
+    return values
 
 
 def native(x: Any) -> Any:
-    from ..namespaces.mlx import _interop
-
-    return _interop.native(x)
+    return _interop().native(x)
 
 
 def restore(values: NDArray[Any]) -> Any:
@@ -87,6 +90,4 @@ def restore(values: NDArray[Any]) -> Any:
 def synchronize(target: Any) -> None:
     if target is None and sys.modules.get("mlx.core") is None:
         return
-    from ..namespaces.mlx import _interop
-
-    _interop.finish(None if isinstance(target, ModuleType) else target)
+    _interop().finish(None if isinstance(target, ModuleType) else target)

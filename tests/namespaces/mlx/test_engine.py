@@ -32,10 +32,10 @@ def settled_memory():
 @pytest.mark.parametrize("run", [lambda function: function(), in_a_thread])
 def test_synchronize_computes_lazy_arrays(arguments, run):
     before = settled_memory()
-    x = run(lambda: xp.ones(2**20) + 1)
-    assert mx.get_active_memory() - before < 2**20
+    x = run(lambda: xp.ones(2**18) + 1)
+    assert mx.get_active_memory() - before < 2**18
     prismo.synchronize(*arguments(x))
-    assert mx.get_active_memory() - before >= 4 * 2**20
+    assert mx.get_active_memory() - before >= 4 * 2**18
 
 
 def peak_of(loop):

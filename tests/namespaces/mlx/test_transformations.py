@@ -108,14 +108,14 @@ def test_nothing_is_computed_automatically_inside_a_trace(transform):
     def long(x):
         constant = xp.ones(2**22)
         before = mx.get_active_memory()
-        for _ in range(1500):
+        for _ in range(4000):
             x = x + 1
         assert mx.get_active_memory() - before < constant.size
         return xp.sum(x * x)
 
     prismo.synchronize()
     result = transform(lifted(long))(mx.zeros(1))
-    assert result.item() == (3000 if transform is mx.grad else 1500**2)
+    assert result.item() == (8000 if transform is mx.grad else 4000**2)
 
 
 def test_another_threads_synchronize_leaves_a_gradient_whole():

@@ -5,9 +5,10 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import Any, TypeAlias
+from weakref import ref
 
 import mlx.core as mx
 import numpy as np
@@ -16,12 +17,56 @@ from numpy.typing import NDArray
 from ..._device import Device
 from ..._pickles import load_array
 from . import _engine
-from ._dtypes import FROM_MLX, DType, Scalar
-from ._pending import track
+from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
+from ._kernels import COMPARISONS, KERNELS
+from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
 from ._shapes import Shape
 from ._window import Window, whole
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+Method: TypeAlias = Callable[["Array", Any], "Array"]
+
+
+def _operator(name: str) -> Method:
+    direct = KERNELS[name].direct
+    on_floats, compares = direct.get(float32), name in COMPARISONS
+
+    def method(self: Array, other: Any, /) -> Array:
+        # Most calls are for two whole arrays of one dtype, and need only MLX's own function.
+        if type(other) is Array:
+            dtype = self._dtype
+            a, b = self._data, other._data
+            kernel = on_floats if dtype is float32 else direct.get(dtype)
+            if dtype is other._dtype and kernel is not None and a is not None and b is not None:
+                array = Array()
+                array._data = data = kernel(a, b, stream=_engine.stream)
+                array._dtype = bool_ if compares else dtype
+                # `track`, spelt out for the usual case: the call would add a tenth to the cost.
+                load = backlog.load + data.nbytes + PER_OPERATION
+                if load > BATCH or traces:
+                    track(data, data.nbytes)
+                else:
+                    backlog.load = load
+                    lazy.append(ref(data))
+                return array
+            return _operate.binary(name, self, other)
+        return _operate.operator(name, self, other)
+
+    return method
+
+
+def _operators(name: str) -> tuple[Method, Method, Method]:
+    """An operator in its plain, reflected and in-place forms."""
+    plain = _operator(name)
+
+    def reflected(self: Array, other: Any, /) -> Array:
+        return _operate.operator(name, other, self)
+
+    def in_place(self: Array, other: Any, /) -> Array:
+        return _operate.in_place(self, plain, other)
+
+    return plain, reflected, in_place
 
 
 class Array:
@@ -34,14 +79,14 @@ class Array:
     - a NumPy array, for float64 and complex128, which Metal lacks.
     """
 
-    __slots__ = ("__weakref__", "_base", "_data", "_dtype", "_window")
+    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_window")
     _base: Array
+    _bounds: tuple[int, int] | None
+    """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
     _window: Window
-
-    def __init__(self, *args: object, **kwargs: object) -> None:
-        raise TypeError("arrays are made by functions such as xp.asarray, not by their class")
+    __hash__ = None  # type: ignore[assignment]
 
     def _mlx(self) -> mx.array:
         """The current values. For a view this builds operations, so the stream must be set."""
@@ -62,7 +107,7 @@ class Array:
         return self._base if self._data is None else self
 
     def _view(self, window: Window) -> Array:
-        view = _new(Array)
+        view = Array()
         view._data, view._dtype, view._base, view._window = None, self._dtype, self._root(), window
         return view
 
@@ -74,7 +119,21 @@ class Array:
         """Overwrite every element. The caller holds the lock and has set the stream."""
         root = self._root()
         root._data = values if root is self else self._window.write(root._data, values)
-        track(root, values.nbytes)
+        root._bounds = None
+        track(root._data, values.nbytes)
+
+    def _within(self, lowest: int, highest: int) -> Array:
+        """Note the limits of a new array of indices, and return it."""
+        self._bounds = (lowest, highest)
+        return self
+
+    def _known_bounds(self) -> tuple[int, int] | None:
+        return getattr(self._root(), "_bounds", None)
+
+    def _taken_from(self, source: Array) -> Array:
+        """Note that every element of this new array is one of `source`, and return it."""
+        self._bounds = source._known_bounds()
+        return self
 
     @property
     def dtype(self) -> DType:
@@ -241,131 +300,24 @@ class Array:
     def __invert__(self, /) -> Array:
         return _operate.unary("bitwise_invert", self)
 
-    def __eq__(self, other: object, /) -> Array:  # type: ignore[override]
-        return _operate.operator("equal", self, other)
-
-    def __ne__(self, other: object, /) -> Array:  # type: ignore[override]
-        return _operate.operator("not_equal", self, other)
-
-    def __lt__(self, other: Operand, /) -> Array:
-        return _operate.operator("less", self, other)
-
-    def __le__(self, other: Operand, /) -> Array:
-        return _operate.operator("less_equal", self, other)
-
-    def __gt__(self, other: Operand, /) -> Array:
-        return _operate.operator("greater", self, other)
-
-    def __ge__(self, other: Operand, /) -> Array:
-        return _operate.operator("greater_equal", self, other)
-
-    def __add__(self, other: Operand, /) -> Array:
-        return _operate.operator("add", self, other)
-
-    def __radd__(self, other: Operand, /) -> Array:
-        return _operate.operator("add", other, self)
-
-    def __iadd__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__add__, other)
-
-    def __sub__(self, other: Operand, /) -> Array:
-        return _operate.operator("subtract", self, other)
-
-    def __rsub__(self, other: Operand, /) -> Array:
-        return _operate.operator("subtract", other, self)
-
-    def __isub__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__sub__, other)
-
-    def __mul__(self, other: Operand, /) -> Array:
-        return _operate.operator("multiply", self, other)
-
-    def __rmul__(self, other: Operand, /) -> Array:
-        return _operate.operator("multiply", other, self)
-
-    def __imul__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__mul__, other)
-
-    def __truediv__(self, other: Operand, /) -> Array:
-        return _operate.operator("divide", self, other)
-
-    def __rtruediv__(self, other: Operand, /) -> Array:
-        return _operate.operator("divide", other, self)
-
-    def __itruediv__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__truediv__, other)
-
-    def __floordiv__(self, other: Operand, /) -> Array:
-        return _operate.operator("floor_divide", self, other)
-
-    def __rfloordiv__(self, other: Operand, /) -> Array:
-        return _operate.operator("floor_divide", other, self)
-
-    def __ifloordiv__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__floordiv__, other)
-
-    def __mod__(self, other: Operand, /) -> Array:
-        return _operate.operator("remainder", self, other)
-
-    def __rmod__(self, other: Operand, /) -> Array:
-        return _operate.operator("remainder", other, self)
-
-    def __imod__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__mod__, other)
-
-    def __pow__(self, other: Operand, /) -> Array:
-        return _operate.operator("pow", self, other)
-
-    def __rpow__(self, other: Operand, /) -> Array:
-        return _operate.operator("pow", other, self)
-
-    def __ipow__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__pow__, other)
-
-    def __and__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_and", self, other)
-
-    def __rand__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_and", other, self)
-
-    def __iand__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__and__, other)
-
-    def __or__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_or", self, other)
-
-    def __ror__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_or", other, self)
-
-    def __ior__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__or__, other)
-
-    def __xor__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_xor", self, other)
-
-    def __rxor__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_xor", other, self)
-
-    def __ixor__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__xor__, other)
-
-    def __lshift__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_left_shift", self, other)
-
-    def __rlshift__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_left_shift", other, self)
-
-    def __ilshift__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__lshift__, other)
-
-    def __rshift__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_right_shift", self, other)
-
-    def __rrshift__(self, other: Operand, /) -> Array:
-        return _operate.operator("bitwise_right_shift", other, self)
-
-    def __irshift__(self, other: Operand, /) -> Array:
-        return _operate.in_place(self, self.__rshift__, other)
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __and__, __rand__, __iand__ = _operators("bitwise_and")
+    __or__, __ror__, __ior__ = _operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
 
     def __divmod__(self, other: Operand, /) -> tuple[Array, Array]:
         return self // other, self % other
@@ -382,28 +334,26 @@ class Array:
         return _linear_algebra.matmul_operator(other, self)
 
     def __imatmul__(self, other: Array, /) -> Array:
-        return _operate.in_place(self, self.__matmul__, other)
+        return _operate.in_place(self, Array.__matmul__, other)
 
 
 Operand: TypeAlias = Array | Scalar
 Selector: TypeAlias = Array
 """An array that picks elements, and so takes no part in promotion."""
 
-_new = object.__new__
-
 
 def wrap(data: mx.array, dtype: DType | None = None) -> Array:
     """A new array with these lazy contents."""
-    array = _new(Array)
+    array = Array()
     array._data = data
     array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
-    track(array, data.nbytes)
+    track(data, data.nbytes)
     return array
 
 
 def hold(values: NDArray[Any], dtype: DType) -> Array:
     """A new array of doubles that takes over this memory."""
-    array = _new(Array)
+    array = Array()
     array._data = values
     array._dtype = dtype
     return array

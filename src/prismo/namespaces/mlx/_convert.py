@@ -14,12 +14,12 @@ from ..._errors import warn
 from . import _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
 from ._dtypes import (
+    DEFAULTS,
     DOUBLES,
     TO_MLX,
     DType,
     Scalar,
     as_dtype,
-    default_for,
     float32,
     int64,
     promote_all,
@@ -85,7 +85,7 @@ def duplicate(x: Array) -> Array:
     if x._dtype in DOUBLES:
         return from_host(x._data)
     with _engine.lock, mx.stream(_engine.stream):
-        return wrap(copied(x._mlx()))
+        return wrap(copied(x._mlx()), x._dtype)._taken_from(x)
 
 
 def cast(x: Array, dtype: DType) -> Array:
@@ -114,10 +114,8 @@ def as_operand(value: Any) -> Operand:
 
 
 def common_dtype(*operands: Operand) -> DType:
-    return promote_all(
-        [x._dtype for x in operands if isinstance(x, Array)],
-        [x for x in operands if not isinstance(x, Array)],
-    )
+    members: list[Any] = [x._dtype if type(x) is Array else type(x) for x in operands]
+    return promote_all(*members)
 
 
 def to_mlx(x: Operand, dtype: DType) -> mx.array:
@@ -165,8 +163,8 @@ def _from_python(obj: Any, dtype: DType | None) -> Array:
     dtypes: set[DType] = set()
     _survey([obj], classes, dtypes, 0)
     if dtype is None:
-        found = [*dtypes, *(default_for(cls()) for cls in classes & _PYTHON_SCALARS)]
-        dtype = promote_all(found, []) if found else float32
+        found = [*dtypes, *(DEFAULTS[cls] for cls in classes & _PYTHON_SCALARS)]
+        dtype = promote_all(*found) if found else float32
         if dtype is int64 and not dtypes:
             try:
                 return from_host(np.asarray(obj, dtype=int64))

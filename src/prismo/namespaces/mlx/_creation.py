@@ -53,7 +53,9 @@ def arange(
     first, second = int(first), int(first + step) if length > 1 else int(first)
     if length and not (fits(first, dtype) and fits(second, dtype)):
         raise OverflowError(f"arange from {first} by {step} does not fit in {dtype}")
-    return wrap(_ramps.integers(first, second - first, length).astype(TO_MLX[dtype]))
+    result = wrap(_ramps.integers(first, second - first, length).astype(TO_MLX[dtype]))
+    last = first + (second - first) * max(length - 1, 0)
+    return result._within(*sorted((first, last))) if fits(last, dtype) else result
 
 
 def asarray(

@@ -63,14 +63,11 @@ def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DType:
     """The dtype that these promote to."""
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one array or dtype")
-    dtypes: list[DType] = []
-    scalars: list[Any] = []
-    for item in arrays_and_dtypes:
-        if isinstance(item, int | float | complex | np.generic):
-            scalars.append(as_operand(item))
-        else:
-            dtypes.append(_dtype_of(item))
-    return promote_all(dtypes, scalars)
+    scalars = (int, float, complex, np.generic)
+    members: list[Any] = [
+        type(as_operand(x)) if isinstance(x, scalars) else _dtype_of(x) for x in arrays_and_dtypes
+    ]
+    return promote_all(*members)
 
 
 def _dtype_of(value: Any) -> DType:

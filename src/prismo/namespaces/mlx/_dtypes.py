@@ -3,7 +3,7 @@
 They are NumPy's dtype objects, which hash, pickle and compare with anything, unlike MLX's.
 """
 
-from functools import cache, reduce
+from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
 
 import mlx.core as mx
@@ -42,6 +42,7 @@ TO_MLX: dict[DType, mx.Dtype] = {
 FROM_MLX = {theirs: ours for ours, theirs in TO_MLX.items()} | {mx.float64: float64}
 DOUBLES = frozenset((float64, complex128))
 ALL = (*TO_MLX, float64, complex128)
+DEFAULTS: dict[type, DType] = {bool: bool_, int: int64, float: float32, complex: complex64}
 
 _CANONICAL = {dtype: dtype for dtype in ALL}
 _RANK = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
@@ -72,21 +73,16 @@ def promote(a: DType, b: DType) -> DType:
     return _CANONICAL[np.promote_types(a, b)]
 
 
-def promote_all(dtypes: list[DType], scalars: list[Scalar]) -> DType:
-    """The common dtype. A Python scalar can raise its kind, but never its precision."""
+@lru_cache(maxsize=1024, typed=True)
+def promote_all(*members: DType | type) -> DType:
+    """The common dtype of dtypes and Python scalar classes, which raise only its kind."""
+    dtypes = [member for member in members if not isinstance(member, type)]
     # Floats first: int64 with uint64 would make a double that a float32 beside them rules out.
     dtype = reduce(promote, sorted(dtypes, key=lambda dtype: dtype.kind not in "fc"), bool_)
-    for scalar in scalars:
-        default = default_for(scalar)
+    for default in (DEFAULTS[member] for member in members if isinstance(member, type)):
         if _RANK[default.kind] > _RANK[dtype.kind]:
             dtype = promote(dtype, default)
     return dtype
-
-
-def default_for(scalar: Scalar) -> DType:
-    if isinstance(scalar, int):
-        return bool_ if isinstance(scalar, bool) else int64
-    return float32 if isinstance(scalar, float) else complex64
 
 
 def fits(value: int, dtype: DType) -> bool:

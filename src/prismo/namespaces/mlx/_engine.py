@@ -5,6 +5,7 @@ A "thread-unsafe" stream can be, provided that only one thread evaluates at a ti
 """
 
 import threading
+from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
@@ -18,6 +19,8 @@ DEVICE = Device.MPS if mx.metal.is_available() and mx.device_count(mx.gpu) else 
 
 cpu_repairs = DEVICE.is_cpu
 """Whether to work around the faults that only MLX's CPU kernels have."""
+
+FUSE_FROM = 2**21
 
 lock = threading.RLock()
 stream = mx.new_thread_unsafe_stream(mx.gpu if DEVICE.is_gpu else mx.cpu)
@@ -66,6 +69,20 @@ def is_traced(data: mx.array) -> bool:
             raise
         return True
     return False
+
+
+def fused(kernel: Callable[..., mx.array]) -> Callable[..., mx.array]:
+    """Have MLX compile a kernel of many operations into few passes over memory, if input is large.
+
+    Compiling takes seconds on the CPU, for each dtype and pattern of broadcasting.
+    """
+    compiled = mx.compile(kernel)
+
+    def run(*operands: mx.array) -> mx.array:
+        is_large = operands[0].size >= FUSE_FROM or operands[-1].size >= FUSE_FROM
+        return (compiled if is_large else kernel)(*operands)
+
+    return run
 
 
 def check_device(device: Any) -> None:

@@ -18,7 +18,9 @@ def take(x: Array, indices: Selector, /, *, axis: int | None = None) -> Array:
     axis = as_axis(axis or 0, data.ndim)
     checked = in_bounds(indices, axis, data.shape[axis])
     shape = data.shape[:axis] + indices.shape + data.shape[axis + 1 :]
-    return wrap(mx.zeros(shape, data.dtype) if 0 in shape else mx.take(data, checked, axis))
+    return wrap(
+        mx.zeros(shape, data.dtype) if 0 in shape else mx.take(data, checked, axis)
+    )._taken_from(x)
 
 
 @routed
@@ -35,4 +37,4 @@ def take_along_axis(x: Array, indices: Selector, /, *, axis: int = -1) -> Array:
     data, checked = x._mlx(), in_bounds(indices, axis, x.shape[axis])
     if 0 in shape:
         return wrap(mx.zeros(shape, data.dtype))
-    return wrap(mx.take_along_axis(data, checked, axis))
+    return wrap(mx.take_along_axis(data, checked, axis))._taken_from(x)

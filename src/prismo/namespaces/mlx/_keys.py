@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import mlx.core as mx
@@ -13,11 +14,13 @@ from . import _engine
 from ._array import Array
 from ._convert import to_array
 from ._shapes import Shape
+from ._window import Window
 
 IndexArray: TypeAlias = Array | NDArray[Any]
 """Indices or a mask. One that came from the host stays there, where checking it costs no wait."""
 
 _ALL = slice(None)
+_PLAIN = frozenset((int, type(None)))
 
 
 class Key(NamedTuple):
@@ -61,7 +64,31 @@ def _entry(part: Any) -> Any:
         ) from None
 
 
-def parse(key: Any, shape: Shape) -> Key:
+def apply(key: Any, window: Window) -> tuple[Key, Window]:
+    """Check an index, and find the view that its basic part selects."""
+    frozen = []
+    for part in key if type(key) is tuple else (key,):
+        if type(part) is slice:
+            start, stop, step = part = part.start, part.stop, part.step
+            if type(start) not in _PLAIN or type(stop) not in _PLAIN or type(step) not in _PLAIN:
+                break
+        elif type(part) not in _PLAIN and part is not Ellipsis:
+            break
+        frozen.append(part)
+    else:
+        return _apply_basic(window, *frozen)
+    parsed = _parse(key, window.shape)
+    return parsed, window.select(parsed.basic)
+
+
+@lru_cache(maxsize=1024)
+def _apply_basic(window: Window, *frozen: Any) -> tuple[Key, Window]:
+    """Stencils use the same few slices at every step. Before Python 3.12 a slice has no hash."""
+    parsed = _parse(tuple(slice(*p) if type(p) is tuple else p for p in frozen), window.shape)
+    return parsed, window.select(parsed.basic)
+
+
+def _parse(key: Any, shape: Shape) -> Key:
     parts = entries(key)
     spare = len(shape) - sum(map(_axes_used, parts))
     if spare < 0:
@@ -117,12 +144,18 @@ def in_bounds(indices: IndexArray, axis: int, length: int) -> mx.array:
         return data
     if not length:
         raise IndexError(f"cannot pick from axis {axis}, which is empty")
+    known = indices._known_bounds()
+    if known and -length <= known[0] and known[1] < length:
+        return data
     extremes = _engine.peek(mx.stack([mx.min(data), mx.max(data)]))
     if extremes is None:
         if data.dtype == mx.uint64:
             return mx.minimum(data, length - 1)
         return mx.clip(data.astype(mx.int64), -length, length - 1)
-    _check_range(int(extremes[0]), int(extremes[1]), axis, length)
+    lowest, highest = extremes.tolist()
+    _check_range(lowest, highest, axis, length)
+    if indices._data is not None:
+        indices._within(lowest, highest)
     return data
 
 

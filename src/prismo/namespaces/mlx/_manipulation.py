@@ -184,7 +184,7 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
 def _promoted(arrays: Sequence[Array]) -> list[mx.array]:
     if not arrays:
         raise ValueError("there must be at least one array to join")
-    dtype = common_dtype(*arrays)
+    dtype = common_dtype(*{x._dtype: x for x in arrays}.values())
     return [to_mlx(x, dtype) for x in arrays]
 
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
 from . import _engine
-from ._array import Array, Operand, wrap
+from ._array import Array, Method, Operand, wrap
 from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
@@ -30,25 +29,23 @@ def unary(name: str, x: Any) -> Array:
         return wrap(kernel(to_mlx(x, dtype)))
 
 
-def binary(name: str, x1: Any, x2: Any) -> Array:
-    return operator(name, as_operand(x1), as_operand(x2))
-
-
 def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
+    if isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
+        return binary(name, x1, x2)
+    return NotImplemented  # type: ignore[no-any-return]
+
+
+def binary(name: str, x1: Any, x2: Any) -> Array:
     kernels = KERNELS[name]
     if type(x1) is Array and type(x2) is Array:
-        dtype = x1._dtype
-        if dtype is x2._dtype and dtype in kernels.direct:
-            a, b = x1._data, x2._data
-            if a is not None and b is not None:
-                result = kernels.direct[dtype](a, b, stream=_engine.stream)
-                return wrap(result, bool_ if name in COMPARISONS else dtype)
-    elif isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
-        x1, x2 = as_operand(x1), as_operand(x2)
+        if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):
+            with _engine.lock, mx.stream(_engine.stream):
+                return wrap(
+                    direct(x1._mlx(), x2._mlx()), bool_ if name in COMPARISONS else x1._dtype
+                )
     else:
-        return NotImplemented  # type: ignore[no-any-return]
-
+        x1, x2 = as_operand(x1), as_operand(x2)
     common = common_dtype(x1, x2)
     with _engine.lock, mx.stream(_engine.stream):
         if name in COMPARISONS and (pair := _same_order(x1, x2, common)):
@@ -62,11 +59,11 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
     return _in_doubles(name, x1, x2)
 
 
-def in_place(x: Array, operation: Callable[[Any], Array], other: Any) -> Array:
-    """Store ``operation(other)`` in `x`, which keeps its shape and dtype, or raise."""
+def in_place(x: Array, operation: Method, other: Any) -> Array:
+    """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise."""
     x._check_writable()
     with _engine.lock, mx.stream(_engine.stream):
-        result = operation(other)
+        result = operation(x, other)
         if result is NotImplemented:
             return NotImplemented  # type: ignore[no-any-return]
         if result.shape != x.shape:

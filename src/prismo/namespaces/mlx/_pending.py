@@ -4,13 +4,12 @@ MLX is lazy: a loop that never reads a value builds an ever longer graph, which 
 inputs alive. So every new result is noted here, and a batch is started once enough has piled up.
 """
 
-from __future__ import annotations
-
+import operator
 import os
-from collections import defaultdict
+import threading
 from contextlib import suppress
-from threading import get_ident
-from typing import TYPE_CHECKING
+from dataclasses import dataclass
+from typing import NamedTuple
 from weakref import ref
 
 import mlx.core as mx
@@ -18,35 +17,53 @@ import psutil
 
 from . import _engine
 
-if TYPE_CHECKING:
-    from ._array import Array
-
-# Work is counted in bytes of output, plus a charge for each operation: at most 1024 a batch.
-_BATCH = 64 << 20
-_PER_OPERATION = 64 << 10
+# Work is counted in bytes of output, plus a charge for each operation: at most 4096 a batch.
+# Batches this small let the device work on a stencil while Python is still describing it.
+BATCH = 8 << 20
+PER_OPERATION = 2 << 10
 _MEMORY = psutil.virtual_memory().total
 
-_load = 0
+
+class _Trace(NamedTuple):
+    """A thread that may be inside an MLX transformation.
+
+    Only that thread can tell, and computing one of its arrays from another would cut a gradient.
+    """
+
+    witness: mx.array
+    held_back: list[ref[mx.array]]
+
+
+lazy: list[ref[mx.array]] = []
+traces: dict[threading.Thread, _Trace] = {}
+
+
+@dataclass(slots=True)
+class _Backlog:
+    load: int = 0
+    """The work since the last batch. An attribute is quicker to set than a module's variable."""
+
+
+backlog = _Backlog()
 _previous_batch: mx.array | None = None
-# Traces belong to one thread, and computing a traced array from another would cut its gradient.
-# So arrays are kept by thread, along with a witness for each thread that may be in a trace.
-_arrays: defaultdict[int, list[ref[Array]]] = defaultdict(list)
-_witnesses: dict[int, mx.array] = {}
 
 
-def track(array: Array, nbytes: int) -> None:
-    """Note that an array has new lazy contents of this size."""
-    global _load
+def track(data: mx.array, nbytes: int) -> None:
+    """Note a lazy result, and the bytes of work that it adds."""
     if nbytes > _MEMORY:
         # MLX would crash the process when it came to allocate this.
         raise MemoryError(
-            f"an array of shape {array.shape} needs {nbytes / 2**30:.1f} GiB, "
+            f"an array of shape {data.shape} needs {nbytes / 2**30:.1f} GiB, "
             f"and this machine has {_MEMORY / 2**30:.1f} GiB"
         )
-    _arrays[get_ident()].append(ref(array))
-    _load += nbytes + _PER_OPERATION
-    if _load > _BATCH:
+    work = nbytes + PER_OPERATION
+    if backlog.load + work > BATCH:
+        # Without the new result: by the next batch its operands may be dead, and their memory
+        # free for MLX to write the result into.
         _start_batch()
+    backlog.load += work
+    trace = traces.get(threading.current_thread()) if traces else None
+    (trace.held_back if trace else lazy).append(ref(data))
 
 
 def admit(data: mx.array) -> None:
@@ -54,9 +71,11 @@ def admit(data: mx.array) -> None:
 
     Any other array gets started here, on the thread whose stream it may need.
     """
+    thread = threading.current_thread()
     with _engine.lock:
         if _engine.is_traced(data):
-            _witnesses[get_ident()] = data
+            earlier = traces.get(thread)
+            traces[thread] = _Trace(data, earlier.held_back if earlier else [])
 
 
 def finish() -> None:
@@ -67,15 +86,16 @@ def finish() -> None:
 
 
 def _start_batch() -> None:
-    global _load, _previous_batch
+    global _previous_batch
     with _engine.lock:
-        _load = 0
-        if _in_trace():
+        backlog.load = 0
+        if traces and _in_trace():
             return
-        batch = []
-        for thread in [thread for thread in list(_arrays) if thread not in _witnesses]:
-            alive = (reference() for reference in _arrays.pop(thread))
-            batch += [array._data for array in alive if array is not None]
+        count = len(lazy)  # Other threads may be appending.
+        batch = _alive(lazy[:count])
+        del lazy[:count]
+        if not batch:
+            return
         # Arrays that are started together finish together, so this one stands for them all.
         marker = mx.zeros((), stream=_engine.stream)
         try:
@@ -91,18 +111,24 @@ def _start_batch() -> None:
         _wait_for(earlier)
 
 
+def _alive(references: list[ref[mx.array]]) -> list[mx.array]:
+    return [data for data in map(operator.call, references) if data is not None]
+
+
 def _wait_for(marker: mx.array | None) -> None:
     if marker is not None:
         _engine.evaluate(marker)
 
 
 def _in_trace() -> bool:
-    thread = get_ident()
-    if thread in _witnesses:
+    """Whether this thread is in a trace. Traces that are known to be over release their arrays."""
+    current = threading.current_thread()
+    if current in traces:
         with suppress(RuntimeError):  # The witness is left over from a finished `mx.compile`.
-            if _engine.is_traced(_witnesses[thread]):
+            if _engine.is_traced(traces[current].witness):
                 return True
-        del _witnesses[thread]
+    for thread in [thread for thread in traces if thread is current or not thread.is_alive()]:
+        lazy.extend(traces.pop(thread).held_back)
     return False
 
 

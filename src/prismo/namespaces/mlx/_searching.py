@@ -37,8 +37,8 @@ def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> 
 @routed
 def nonzero(x: Array, /) -> tuple[Array, ...]:
     """The indices of the elements that are not zero, one array for each axis."""
-    indices: tuple[Array, ...] = on_host("nonzero", None, to_array(x, bool_))
-    return indices
+    found = on_host("nonzero", None, to_array(x, bool_))
+    return tuple(indices._within(0, n - 1) for indices, n in zip(found, x.shape, strict=True))
 
 
 @routed
@@ -62,7 +62,7 @@ def searchsorted(
     values = to_mlx(x2, dtype)
     if not ordered.size or not values.size:
         return wrap(mx.zeros(values.shape, mx.int64))
-    return wrap(mx.searchsorted(ordered, values, side=side).astype(mx.int64))
+    return wrap(mx.searchsorted(ordered, values, side=side).astype(mx.int64))._within(0, x1.size)
 
 
 @routed
@@ -82,4 +82,5 @@ def _position(find: Callable[..., mx.array], x: Array, axis: int | None, keepdim
         raise ValueError(f"an empty axis has no extreme, and the shape is {x.shape}")
     if not data.size:
         return wrap(mx.zeros(shape, mx.int64))
-    return wrap(mx.reshape(find(mx.stop_gradient(data), along), shape).astype(mx.int64))
+    found = mx.reshape(find(mx.stop_gradient(data), along), shape)
+    return wrap(found.astype(mx.int64))._within(0, data.shape[along] - 1)

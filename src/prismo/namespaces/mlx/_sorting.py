@@ -17,12 +17,12 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
     axis = as_axis(axis, x.ndim)
     if not x.size:  # Metal's sort has no guard for empty input.
         return wrap(mx.zeros(x.shape, mx.int64))
-    keys = mx.stop_gradient(_keys(x))
+    keys, last = mx.stop_gradient(_keys(x)), x.shape[axis] - 1
     if not descending:
-        return wrap(mx.argsort(keys, axis).astype(mx.int64))
+        return wrap(mx.argsort(keys, axis).astype(mx.int64))._within(0, last)
     # Reversing before as well as after keeps equal elements in their order.
     backwards = mx.flip(mx.argsort(mx.flip(keys, axis), axis), axis)
-    return wrap(x.shape[axis] - 1 - backwards.astype(mx.int64))
+    return wrap(last - backwards.astype(mx.int64))._within(0, last)
 
 
 @routed

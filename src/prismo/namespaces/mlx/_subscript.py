@@ -24,8 +24,8 @@ def getitem(x: Array, key: Any) -> Array:
     if x._dtype in DOUBLES:
         result: Array = in_doubles("indexing", operator.getitem, x, tuple(_keys.entries(key)))
         return result
-    parsed = _keys.parse(key, x.shape)
-    view = x._view(x._layout().select(parsed.basic))
+    parsed, window = _keys.apply(key, x._layout())
+    view = x._view(window)
     if not parsed.arrays:
         return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
@@ -37,7 +37,8 @@ def getitem(x: Array, key: Any) -> Array:
         else:
             data, merged = _within_limit(data, indices)
             out = data[merged]
-        return wrap(mx.transpose(out, _result_order(len(picked), len(rest), parsed.position)))
+        order = _result_order(len(picked), len(rest), parsed.position)
+        return wrap(mx.transpose(out, order))._taken_from(x)
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
@@ -47,8 +48,8 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         in_doubles("assignment", operator.setitem, x, tuple(_keys.entries(key)), value)
         return
     x._check_writable()
-    parsed = _keys.parse(key, x.shape)
-    view = x._view(x._layout().select(parsed.basic))
+    parsed, window = _keys.apply(key, x._layout())
+    view = x._view(window)
     if not parsed.arrays and _is_same_view(view, value):
         return  # ``x[key] += y`` has already written through the view.
     with _engine.lock, mx.stream(_engine.stream):
@@ -69,7 +70,7 @@ def setitem(x: Array, key: Any, value: Any) -> None:
 
 def _is_same_view(view: Array, value: Any) -> bool:
     is_view = isinstance(value, Array) and value._data is None
-    return is_view and value._base is view._base and value._window == view._window
+    return is_view and value._base is view._base and value._window is view._window
 
 
 def _width(array: IndexArray) -> int:

@@ -9,15 +9,16 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Sequence
-from functools import lru_cache
-from typing import NamedTuple
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
 
 import mlx.core as mx
 
 from ._shapes import MAX_LENGTH, Shape
 
 
-class Window(NamedTuple):
+@dataclass(eq=False)
+class Window:
     """Take what `parent` shows, reshape it to `frame`, keep `ranges`, and arrange the `axes`."""
 
     parent: Window | None
@@ -52,11 +53,12 @@ class Window(NamedTuple):
                 kept = range(kept[entry], kept[entry] + 1)
             if axis is not None:
                 ranges[axis] = kept
-        return Window(self.parent, self.frame, tuple(ranges), tuple(axes), tuple(shape), *self[5:])
+        place = self.strides, self.offset, self.writable
+        return Window(self.parent, self.frame, tuple(ranges), tuple(axes), tuple(shape), *place)
 
     def permute(self, order: Sequence[int]) -> Window:
-        return self._replace(
-            axes=tuple(self.axes[i] for i in order), shape=tuple(self.shape[i] for i in order)
+        return replace(
+            self, axes=tuple(self.axes[i] for i in order), shape=tuple(self.shape[i] for i in order)
         )
 
     def broadcast(self, shape: Shape) -> Window:
@@ -64,14 +66,14 @@ class Window(NamedTuple):
         new = len(shape) - len(self.shape)
         kept = zip(self.axes, self.shape, shape[new:], strict=True)
         axes = (None,) * new + tuple(axis if n == m else None for axis, n, m in kept)
-        return self._replace(axes=axes, shape=shape, writable=False)
+        return replace(self, axes=axes, shape=shape, writable=False)
 
     def reshape(self, shape: Shape) -> Window | None:
         """The same elements in a shape of equal size, or None where NumPy would need a copy."""
         if shape == self.shape:
             return self
         if 0 in shape:
-            return whole(shape)._replace(writable=self.writable)
+            return replace(whole(shape), writable=self.writable)
         runs = self._runs()
         strides = _split_runs(runs, shape)
         if strides is None:
@@ -79,11 +81,13 @@ class Window(NamedTuple):
         offset = self.offset + sum(
             r.start * s for r, s in zip(self.ranges, self.strides, strict=True)
         )
-        parent = self.parent if self[1:5] == whole(self.frame)[1:5] else self
+        parent = (
+            self.parent if self._plan == ((), (), self.frame) and self.shape == self.frame else self
+        )
         if parent and parent.parent and runs == [(math.prod(shape), 1)]:
             parent = parent._as_run(offset, runs[0][0])
-        return whole(shape)._replace(
-            parent=parent, strides=strides, offset=offset, writable=self.writable
+        return replace(
+            whole(shape), parent=parent, strides=strides, offset=offset, writable=self.writable
         )
 
     def _runs(self) -> list[tuple[int, int]]:
@@ -105,23 +109,36 @@ class Window(NamedTuple):
         size = math.prod(first.frame)
         return whole((size,)).select([slice(start, start + length)]) if size <= MAX_LENGTH else self
 
+    @cached_property
+    def _plan(self) -> tuple[tuple[slice, ...], tuple[int, ...], Shape]:
+        """The slices and the transposition, each empty if not needed, and the unbroadcast shape."""
+        ranges, axes = self.ranges, self.axes
+        slices = () if tuple(map(range, self.frame)) == ranges else tuple(map(_as_slice, ranges))
+        shown = [axis for axis in axes if axis is not None]
+        hidden = [axis for axis in range(len(ranges)) if axis not in shown]
+        order = () if shown == sorted(shown) else (*shown, *hidden)
+        return slices, order, tuple(1 if axis is None else len(ranges[axis]) for axis in axes)
+
     def read(self, base: mx.array) -> mx.array:
         if 0 in self.shape:
             return mx.zeros(self.shape, base.dtype)
-        slices, order, compact = _plan(self.frame, self.ranges, self.axes)
-        data = _reshaped(self.parent.read(base) if self.parent else base, self.frame)
+        slices, order, compact = self._plan
+        data = self.parent.read(base) if self.parent else base
+        if data.shape != self.frame:
+            data = mx.reshape(data, self.frame)
         if slices:
             data = data[slices]
         if order:
             data = mx.transpose(data, order)
-        data = _reshaped(data, compact)
-        return data if compact == self.shape else mx.broadcast_to(data, self.shape)
+        if data.shape != self.shape:
+            data = mx.broadcast_to(_reshaped(data, compact), self.shape)
+        return data
 
     def write(self, base: mx.array, values: mx.array) -> mx.array:
         """The base with `values`, which have this window's shape, put in it."""
         if 0 in self.shape:
             return base
-        slices, order, _ = _plan(self.frame, self.ranges, self.axes)
+        slices, order, _ = self._plan
         lengths = tuple(map(len, self.ranges))
         if order:
             values = _reshaped(values, tuple(lengths[axis] for axis in order))
@@ -145,18 +162,6 @@ def whole(shape: Shape) -> Window:
     return Window(
         None, shape, tuple(map(range, shape)), tuple(range(len(shape))), shape, strides, 0
     )
-
-
-@lru_cache(maxsize=4096)
-def _plan(
-    frame: Shape, ranges: tuple[range, ...], axes: tuple[int | None, ...]
-) -> tuple[tuple[slice, ...], tuple[int, ...], Shape]:
-    """The slices and the transposition (each empty if not needed), and the unbroadcast shape."""
-    slices = tuple(map(_as_slice, ranges)) if ranges != tuple(map(range, frame)) else ()
-    shown = [axis for axis in axes if axis is not None]
-    hidden = [axis for axis in range(len(frame)) if axis not in shown]
-    order = () if shown == sorted(shown) else (*shown, *hidden)
-    return slices, order, tuple(1 if axis is None else len(ranges[axis]) for axis in axes)
 
 
 def _as_slice(kept: range) -> slice:
