@@ -1,3 +1,4 @@
+import os
 import warnings
 
 import numpy as np
@@ -7,6 +8,8 @@ from hypothesis import HealthCheck, settings
 import prismo
 
 from support import namespace_or_skip
+
+os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
 
 settings.register_profile(
     "seeded",

@@ -9,7 +9,8 @@ import pytest
 
 import prismo
 
-from support import assert_same, namespace_or_skip, run_python, run_source
+from calls import CALLS, UNARY
+from support import assert_same, namespace_or_skip, run_python, run_source, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
@@ -162,3 +163,36 @@ if __name__ == "__main__":
         assert "use multiprocessing's 'spawn'" in done.stderr
     else:
         assert done.stdout == "[[1, 3, 5], [2, 4, 6]] [1, 3, 5]\n", done.stderr
+
+
+def test_no_function_builds_on_its_threads_own_stream():
+    def build():
+        calls = [
+            *CALLS.values(),
+            *(
+                lambda xp, x, name=name: getattr(xp, name)(x)
+                for name in UNARY
+                if name != "bitwise_invert"
+            ),
+        ]
+        return [call(xp, xp.asarray(sample((2, 3, 3), "float32"))[::-1]) for call in calls]
+
+    def as_lists(result):
+        return [repr(x.tolist()) for x in (result if isinstance(result, tuple) else [result])]
+
+    assert list(map(as_lists, in_a_thread(build))) == list(map(as_lists, build()))
+
+
+def test_indices_of_a_known_range_are_used_without_a_wait(monkeypatch):
+    x = xp.asarray([3.0, 1.0, 2.0])
+    checked, order = xp.asarray([2, 0]), xp.argsort(x)
+    x[checked]
+    with monkeypatch.context() as patch:
+        patch.setattr(engine, "peek", None)
+        picks = [x[order], x[order[1:]], x[xp.argmin(x)], x[xp.arange(2)], xp.take(x, checked)]
+    assert [pick.tolist() for pick in picks] == [[1, 2, 3], [2, 3], 1, [3, 1], [2, 3]]
+    with pytest.raises(IndexError):
+        x[:2][order]
+    order[1:] += 1
+    with pytest.raises(IndexError):
+        x[order]

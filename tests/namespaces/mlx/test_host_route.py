@@ -8,7 +8,7 @@ import pytest
 import prismo
 
 from calls import CALLS, DATA_DEPENDENT, FACTORISATIONS
-from support import ROOT, assert_same, namespace_or_skip, sample
+from support import ROOT, assert_same, namespace_or_skip, run_source, sample
 
 xp = namespace_or_skip("mlx")
 engine = pytest.importorskip("prismo.namespaces.mlx._engine")
@@ -104,3 +104,31 @@ def test_on_a_gpu_the_first_double_computation_warns_once(monkeypatch):
     with pytest.warns(prismo.HostFallbackWarning, match="multiply runs on the CPU") as caught:
         xp.sum(x * 2)
     assert [warning.filename for warning in caught] == [__file__]
+
+
+@pytest.mark.parametrize("name", ON_HOST)
+def test_no_entry_of_the_table_can_be_traced(name):
+    """test_metal_contract.py shows that everything else can."""
+    mx = pytest.importorskip("mlx.core")
+    calls = ON_HOST | {"repeat(x, array)": lambda xp, x: xp.repeat(x, xp.argmax(x))}
+    with pytest.raises(prismo.HostFallbackError, match="cannot follow"):
+        mx.compile(lambda x: calls[name](xp, xp.asarray(x)))(mx.eye(3)[None])
+
+
+@pytest.mark.parametrize("bad", [np.nan, np.inf])
+def test_no_factorisation_hangs_or_crashes_on_input_that_is_not_finite(bad):
+    done = run_source(f"""
+        import sys, numpy as np, prismo
+        sys.path.insert(0, {str(ROOT / "tests")!r})
+        from calls import FACTORISATIONS
+        xp = prismo.namespace("mlx")
+        for dtype in ("float32", "complex64", "float64"):
+            for name, call in FACTORISATIONS.items():
+                x = xp.asarray([[[float("{bad}"), 1, 1], [1, 2, 3], [1, 3, 9]]], dtype=dtype)
+                try:
+                    call(xp, x)
+                except np.linalg.LinAlgError:
+                    pass
+        print("finished")
+    """)
+    assert "finished" in done.stdout  # LAPACK can end the process with status 0.

@@ -5,6 +5,7 @@ Crashes are shown in a process of their own.
 """
 
 import math
+import shutil
 from importlib import metadata
 
 import numpy as np
@@ -31,6 +32,7 @@ FAULTS = {
     "serial sum": ("xp.sum(xp.full((10**6,), 0.1))", 1e5),
     "serial mean": ("xp.mean(xp.ones(4 * 10**7))", 1.0),
     "serial variance": ("xp.var(100 + xp.arange(4 * 10**6) % 2 / 4)", 1 / 64),
+    "serial dot product": ("xp.ones(2 * 10**7 + 1) @ xp.ones(2 * 10**7 + 1)", 2e7),
     "serial arange": ("xp.arange(0, 1e5, 0.1)[-1]", 99999.9),
     "arange past 2**24": ("xp.arange(2e7)[-1]", 2e7),
     "long linspace": ("xp.linspace(0, 1, 20_000_001)[-2]", 1 - 5e-8),
@@ -162,3 +164,16 @@ def test_gradients_that_raw_mlx_gets_wrong(expression, slope):
 
     assert gradient(xp) == slope
     confirm(gradient(mx) == slope)
+
+
+def test_a_negative_zero_survives_mx_compile():
+    mx = pytest.importorskip("mlx.core")
+
+    def compiled(module):
+        return mx.compile(lambda x: prismo.native(1 / (module.asarray(x) * -0.0)))(
+            mx.ones(2)
+        ).tolist()
+
+    assert compiled(xp) == [-math.inf] * 2
+    if shutil.which("g++") or prismo.device_of(xp).is_gpu:  # Without one, nothing is compiled.
+        confirm(compiled(mx) == [-math.inf] * 2)

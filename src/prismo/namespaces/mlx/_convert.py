@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy as copying
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -78,7 +79,7 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
         as_shape(values.shape)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
-        return wrap(mx.array(np.require(values, dtype, ["C", "A", "E"])), dtype)
+        return wrap(_constant(np.require(values, dtype, ["C", "A", "E"])), dtype)
 
 
 def duplicate(x: Array) -> Array:
@@ -138,11 +139,21 @@ def to_mlx(x: Operand, dtype: DType) -> mx.array:
 
 
 def _scalar(value: Scalar, dtype: DType) -> mx.array:
-    if dtype is float32 and type(value) is float:
+    if dtype is float32 and type(value) is float and value:
         return mx.array(value)
     # NumPy refuses an integer that does not fit, where MLX wraps it or fails on one past 2**63.
     with np.errstate(over="ignore"):
-        return mx.array(np.array(value, dtype=dtype))
+        return _constant(np.array(value, dtype=dtype))
+
+
+def _constant(values: NDArray[Any]) -> mx.array:
+    # `mx.compile` writes a 0-d constant into its source, where -0.0 loses its sign.
+    if values.size == 1 and values.dtype.kind in "fc":
+        value = values.item()
+        parts = (value.real, value.imag) if values.dtype.kind == "c" else (value,)
+        if {math.copysign(1, part) for part in parts if part == 0} == {-1}:
+            return mx.negative(mx.array(np.asarray(-values)), stream=_engine.stream)
+    return mx.array(values)
 
 
 def _from_mlx(data: mx.array, dtype: DType | None, copy: bool | None) -> Any:

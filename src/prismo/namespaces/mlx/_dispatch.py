@@ -32,6 +32,24 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
+def also_called_as(
+    count: int, numpy_form: Callable[..., Any]
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Take NumPy's form of a call too, which has `count` arguments by position.
+
+    scikit-learn 1.9 relies on these forms. The signature stays the standard's.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: Any, **options: Any) -> Any:
+            return (numpy_form if len(args) == count else function)(*args, **options)
+
+        return call
+
+    return decorate
+
+
 def routed(function: Callable[P, R]) -> Callable[P, R]:
     """Convert the arguments, then run `function` on prismo's stream, or NumPy's for doubles.
 

@@ -10,12 +10,11 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from . import _integer_matmul
+from . import _integer_matmul, _summation
 from ._array import Array, wrap
 from ._convert import OPERAND_CLASSES, common_dtype, to_mlx
 from ._dispatch import routed
 from ._shapes import as_axes, as_axis, as_shape
-from ._summation import total
 
 
 @routed
@@ -68,7 +67,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"shapes {x1.shape} and {x2.shape} differ along axis {axis}")
     products = mx.conjugate(a) * b
-    return wrap(total(products, (products.ndim - 1,)).astype(a.dtype))
+    return wrap(_summation.total(products, (products.ndim - 1,)).astype(a.dtype))
 
 
 def promoted(x1: Array, x2: Array) -> tuple[mx.array, mx.array]:
@@ -82,11 +81,10 @@ def check_matrices(x: Array) -> None:
 
 
 def _product(a: mx.array, b: mx.array) -> mx.array:
-    if a.dtype in (mx.float32, mx.complex64) and a.size and b.size:
-        return mx.matmul(a, b)
-    stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2])
+    rows, columns = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
+    stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim > 2 or b.ndim > 2 else ()
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     if not a.size or not b.size:
         return mx.zeros(shape, a.dtype)
-    rows, columns = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
-    return mx.reshape(_integer_matmul.matmul(rows, columns), shape)
+    inexact = a.dtype in (mx.float32, mx.complex64)
+    return mx.reshape((_summation if inexact else _integer_matmul).matmul(rows, columns), shape)

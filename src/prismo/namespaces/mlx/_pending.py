@@ -21,6 +21,8 @@ from . import _engine
 # Batches this small let the device work on a stencil while Python is still describing it.
 BATCH = 8 << 20
 PER_OPERATION = 2 << 10
+# Bytes past this count for a 64th, because MLX reuses a temporary's memory only within a batch.
+_LARGE = 512 << 10
 _MEMORY = psutil.virtual_memory().total
 
 
@@ -56,7 +58,7 @@ def track(data: mx.array, nbytes: int) -> None:
             f"an array of shape {data.shape} needs {nbytes / 2**30:.1f} GiB, "
             f"and this machine has {_MEMORY / 2**30:.1f} GiB"
         )
-    work = nbytes + PER_OPERATION
+    work = PER_OPERATION + min(nbytes, _LARGE) + (nbytes >> 6)
     if backlog.load + work > BATCH:
         # Without the new result: by the next batch its operands may be dead, and their memory
         # free for MLX to write the result into.

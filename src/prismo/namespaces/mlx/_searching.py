@@ -9,7 +9,7 @@ import mlx.core as mx
 
 from ._array import Array, Operand, Selector, wrap
 from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import routed
+from ._dispatch import also_called_as, routed
 from ._dtypes import bool_, fits
 from ._host_route import on_host
 from ._indexing import take
@@ -65,6 +65,7 @@ def searchsorted(
     return wrap(mx.searchsorted(ordered, values, side=side).astype(mx.int64))._within(0, x1.size)
 
 
+@also_called_as(1, nonzero)
 @routed
 def where(condition: Selector, x1: Operand, x2: Operand, /) -> Array:
     """`x1` where the condition holds, and `x2` elsewhere."""

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import operator
+from typing import Any
 
 import mlx.core as mx
 
 from ._array import Array, Operand, wrap
 from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import routed
+from ._dispatch import also_called_as, routed
 from ._dtypes import bool_
 from ._manipulation import broadcast_to, concat
 from ._shapes import Axes, as_axes, as_axis, reduced
@@ -26,6 +27,11 @@ def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     return wrap(mx.any(to_mlx(x, bool_), as_axes(axis, x.ndim), bool(keepdims)))
 
 
+def _diff_of_order(x: Array, n: int, /, **options: Any) -> Array:
+    return diff(x, n=n, **options)
+
+
+@also_called_as(2, _diff_of_order)
 @routed
 def diff(
     x: Array,

@@ -1,0 +1,58 @@
+"""Accuracy on long arrays, and the compiled kernels that only large ones use."""
+
+import numpy as np
+import pytest
+
+import prismo
+
+from support import assert_same, namespace_or_skip, quietly, sample
+
+xp = namespace_or_skip("mlx")
+engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+
+
+@pytest.mark.parametrize("name", ["sum", "mean", "var", "std"])
+def test_statistics_of_forty_million_elements(name):
+    values = np.random.default_rng(0).random(40_000_001, "f4") + 100
+    exact = getattr(np, name)(values, dtype="f8")
+    assert_same(getattr(xp, name)(xp.asarray(values)), np.float32(exact), rtol=3e-7)
+
+
+@pytest.mark.parametrize("axis", [0, 1, (0, 2), None])
+def test_long_sums_along_any_axes(axis):
+    values = np.full((1001, 1003, 3), 0.1 + 0.3j, "c8")
+    expected = values.sum(axis, dtype="c16", keepdims=True).astype("c8")
+    assert_same(xp.sum(xp.asarray(values), axis=axis, keepdims=True), expected, rtol=4e-7)
+
+
+def test_a_product_with_a_long_inner_axis():
+    values = np.random.default_rng(0).random((2, 1_000_003, 3), "f4")
+    x, exact = xp.asarray(values), values.astype("f8")
+    assert_same(x.mT @ x[0], (exact.mT @ exact[0]).astype("f4"), rtol=2e-6)
+
+
+def test_long_ramps():
+    n = 20_000_001
+    assert_same(xp.linspace(-1, 2, n), np.linspace(-1, 2, n).astype("f4"), rtol=2**-23, atol=1e-15)
+    assert_same(xp.arange(0, 1e5, 0.1), np.arange(0, 1e5, 0.1).astype("f4"), rtol=2**-23)
+
+
+@pytest.mark.parametrize(
+    ("name", "dtype", "second"),
+    [
+        ("sign", "f4", ()),
+        ("remainder", "f4", (-1.5,)),
+        ("floor_divide", "i4", (-1,)),
+        ("abs", "c8", ()),
+    ],
+)
+def test_a_compiled_kernel_gives_the_same_bits(monkeypatch, name, dtype, second):
+    values = sample(64, dtype)
+    values[:4] = [-(2**31), 0, -1, 1] if dtype == "i4" else [np.nan, np.inf, -0.0, 1e30]
+    results = []
+    for threshold in (2**30, 1):
+        monkeypatch.setattr(engine, "FUSE_FROM", threshold)
+        results.append(prismo.to_numpy(getattr(xp, name)(xp.asarray(values), *second)))
+    assert_same(results[1], quietly(getattr(np, name), values, *second), rtol=2e-7)
+    numbers = results[0] == results[0]
+    assert results[0][numbers].tobytes() == results[1][numbers].tobytes()
