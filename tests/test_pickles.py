@@ -11,19 +11,21 @@ import prismo
 
 from support import DTYPES, assert_same, namespace_or_skip, run_source, sample
 
-# A device, a transposed int64 array and a float64 array, as version 0.1.0 wrote them.
+# A device, a transposed int64 array, a float64 array and a dtype, as version 0.1.0 wrote them.
 STORED = base64.b64decode(
-    "gASVMwEAAAAAAABdlCiMBnByaXNtb5SMBkRldmljZZSTlIwGY3VkYToxlIWUUpSMD3ByaXNtby5fcGlja2xlc5SM"
+    "gASVUAEAAAAAAABdlCiMBnByaXNtb5SMBkRldmljZZSTlIwGY3VkYToxlIWUUpSMD3ByaXNtby5fcGlja2xlc5SM"
     "CmxvYWRfYXJyYXmUk5SMFm51bXB5Ll9jb3JlLm11bHRpYXJyYXmUjAxfcmVjb25zdHJ1Y3SUk5SMBW51bXB5lIwH"
     "bmRhcnJheZSTlEsAhZRDAWKUh5RSlChLAUsCSwGGlGgNjAVkdHlwZZSTlIwCaTiUiYiHlFKUKEsDjAE8lE5OTkr/"
     "////Sv////9LAHSUYolDEAEAAAAAAAAAAAAAAAABAACUdJRihZRSlGgJaAxoD0sAhZRoEYeUUpQoSwFLAYWUaBaM"
-    "AmY4lImIh5RSlChLA2gaTk5OSv////9K/////0sAdJRiiUMImpmZmZmZuT+UdJRihZRSlGUu"
+    "AmY4lImIh5RSlChLA2gaTk5OSv////9K/////0sAdJRiiUMImpmZmZmZuT+UdJRihZRSlGgHjApsb2FkX2R0eXBl"
+    "lJOUjAV1aW50OJSFlFKUZS4="
 )
 
 
 def test_stored_values_open():
     xp = namespace_or_skip("mlx")
-    device, integers, doubles = pickle.loads(STORED)
+    device, integers, doubles, dtype = pickle.loads(STORED)
+    assert dtype is xp.uint8
     assert device == prismo.Device("cuda:1")
     assert prismo.namespace_of(integers, doubles) is xp
     assert_same((integers, doubles), (np.array([[1], [2**40]]), np.array([0.1])))
@@ -33,8 +35,8 @@ def test_without_mlx_they_open_as_numpy_arrays():
     run_source(f"""
         import pickle, sys
         sys.modules["mlx"] = None
-        _, integers, doubles = pickle.loads({STORED!r})
-        assert type(integers).__module__ == "numpy"
+        _, integers, doubles, dtype = pickle.loads({STORED!r})
+        assert (type(integers).__module__, dtype) == ("numpy", "uint8")
         assert (integers.tolist(), doubles.tolist()) == ([[1], [2**40]], [0.1])
     """)
 

@@ -1,5 +1,6 @@
 """The array class: operators, Python habits, and exchange with NumPy, MLX and DLPack."""
 
+import itertools
 import math
 import operator
 
@@ -218,3 +219,31 @@ def test_every_read_goes_through_the_one_host_view(monkeypatch):
     reads += [x.__reduce__()[1][0], prismo.to_numpy(mx.ones(1))]
     assert [np.sum(value) for value in reads] == [5] * len(reads)
     assert "5." in repr(x)
+
+
+@pytest.mark.parametrize("name", DTYPES)
+def test_a_dtype_hashes_compares_with_anything_and_serves_numpy(name):
+    dtype = getattr(xp, name)
+    assert xp.ones(1, dtype=name).dtype is xp.result_type(dtype) is dtype
+    assert xp.__array_namespace_info__().dtypes()[name] is dtype
+    assert {dtype, np.dtype(name)} == {dtype}
+    assert dtype == np.dtype(name).type == np.ones(1, dtype).dtype == dtype == str(dtype)
+    for other in (None, 0, "a,b(", object, xp.ones(2), np.ones(2), mx.float16, np.floating):
+        assert (dtype == other) is False
+    assert sum(dtype == getattr(xp, other) for other in DTYPES) == 1
+
+
+def test_limits_name_the_namespaces_own_dtypes():
+    assert xp.finfo(xp.complex128).dtype is xp.float64
+    assert xp.iinfo(xp.ones(1, dtype=xp.uint8)).dtype is xp.uint8
+
+
+def test_can_cast_and_result_type_follow_the_standards_table():
+    strict = namespace_or_skip("strict")
+    for a, b in itertools.product(DTYPES, repeat=2):
+        try:
+            expected = strict.result_type(getattr(strict, a), getattr(strict, b))
+        except TypeError:
+            continue
+        assert getattr(strict, xp.result_type(getattr(xp, a), getattr(xp, b)).name) == expected
+        assert xp.can_cast(getattr(xp, a), getattr(xp, b)) == (expected == getattr(strict, b))

@@ -30,21 +30,7 @@ from ._creation import (
     zeros_like,
 )
 from ._data_type import astype, can_cast, finfo, iinfo, isdtype, result_type
-from ._dtypes import bool_ as bool
-from ._dtypes import (
-    complex64,
-    complex128,
-    float32,
-    float64,
-    int8,
-    int16,
-    int32,
-    int64,
-    uint8,
-    uint16,
-    uint32,
-    uint64,
-)
+from ._dtype_objects import BY_NAME as _DTYPES
 from ._elementwise import (
     abs,
     acos,
@@ -142,6 +128,20 @@ from ._utility import all, any, diff
 
 __array_api_version__ = "2025.12"
 newaxis = None
+
+bool = _DTYPES["bool"]
+int8 = _DTYPES["int8"]
+int16 = _DTYPES["int16"]
+int32 = _DTYPES["int32"]
+int64 = _DTYPES["int64"]
+uint8 = _DTYPES["uint8"]
+uint16 = _DTYPES["uint16"]
+uint32 = _DTYPES["uint32"]
+uint64 = _DTYPES["uint64"]
+float32 = _DTYPES["float32"]
+float64 = _DTYPES["float64"]
+complex64 = _DTYPES["complex64"]
+complex128 = _DTYPES["complex128"]
 
 __all__ = [
     "__array_api_version__",

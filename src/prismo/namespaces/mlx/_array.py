@@ -17,6 +17,7 @@ from numpy.typing import NDArray
 from ..._device import Device
 from ..._pickles import load_array
 from . import _engine
+from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
@@ -136,8 +137,8 @@ class Array:
         return self
 
     @property
-    def dtype(self) -> DType:
-        return self._dtype
+    def dtype(self) -> DataType:
+        return PUBLIC[self._dtype]
 
     @property
     def device(self) -> Device:

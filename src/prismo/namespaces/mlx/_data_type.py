@@ -12,6 +12,7 @@ from .. import _finfo
 from . import _engine
 from ._array import Array
 from ._convert import as_operand, to_array
+from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import DType, Scalar, as_dtype, promote, promote_all
 
 _KINDS = {
@@ -39,12 +40,16 @@ def can_cast(from_: DType | Array, to: DType, /) -> bool:
 
 def finfo(type: DType | Array, /) -> Any:
     """Machine limits for a floating-point dtype."""
-    return _finfo.finfo(_dtype_of(type))
+    info = _finfo.finfo(_dtype_of(type))
+    info.dtype = PUBLIC[info.dtype]
+    return info
 
 
 def iinfo(type: DType | Array, /) -> Any:
     """Machine limits for an integer dtype."""
-    return np.iinfo(_dtype_of(type))
+    info: Any = np.iinfo(_dtype_of(type))
+    info.dtype = PUBLIC[info.dtype]
+    return info
 
 
 def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
@@ -59,7 +64,7 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     return dtype.kind in _KINDS[kind]
 
 
-def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DType:
+def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DataType:
     """The dtype that these promote to."""
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one array or dtype")
@@ -67,7 +72,7 @@ def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DType:
     members: list[Any] = [
         type(as_operand(x)) if isinstance(x, scalars) else _dtype_of(x) for x in arrays_and_dtypes
     ]
-    return promote_all(*members)
+    return PUBLIC[promote_all(*members)]
 
 
 def _dtype_of(value: Any) -> DType:

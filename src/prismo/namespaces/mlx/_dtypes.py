@@ -1,7 +1,4 @@
-"""The 13 dtypes, and promotion.
-
-They are NumPy's dtype objects, which hash, pickle and compare with anything, unlike MLX's.
-"""
+"""The 13 dtypes, as NumPy's dtype objects, and their promotion."""
 
 from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias

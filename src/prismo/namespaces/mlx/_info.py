@@ -8,7 +8,8 @@ from ..._device import Device
 from ..._host_policy import host_allowed
 from . import _engine
 from ._data_type import isdtype
-from ._dtypes import ALL, DOUBLES, DType, complex64, float32, int64
+from ._dtype_objects import PUBLIC, DataType
+from ._dtypes import ALL, DOUBLES, complex64, float32, int64
 from ._shapes import MAX_DIMENSIONS
 
 
@@ -25,13 +26,13 @@ class Info:
     def default_device(self) -> Device:
         return _engine.DEVICE
 
-    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DType]:
+    def default_dtypes(self, *, device: Device | None = None) -> dict[str, DataType]:
         _engine.check_device(device)
         return {
-            "real floating": float32,
-            "complex floating": complex64,
-            "integral": int64,
-            "indexing": int64,
+            "real floating": PUBLIC[float32],
+            "complex floating": PUBLIC[complex64],
+            "integral": PUBLIC[int64],
+            "indexing": PUBLIC[int64],
         }
 
     def devices(self) -> tuple[Device, ...]:
@@ -39,11 +40,13 @@ class Info:
 
     def dtypes(
         self, *, device: Device | None = None, kind: str | tuple[str, ...] | None = None
-    ) -> dict[str, DType]:
+    ) -> dict[str, DataType]:
         _engine.check_device(device)
         # scikit-learn silently narrows its input to float32 unless the doubles are listed.
         usable = [dtype for dtype in ALL if host_allowed.get() or dtype not in DOUBLES]
-        return {dtype.name: dtype for dtype in usable if kind is None or isdtype(dtype, kind)}
+        return {
+            dtype.name: PUBLIC[dtype] for dtype in usable if kind is None or isdtype(dtype, kind)
+        }
 
 
 def __array_namespace_info__() -> Info:
