@@ -46,6 +46,8 @@ def resolve(target: str) -> Subject:
             xp = importlib.import_module(target)
         except (ImportError, TypeError, ValueError) as error:
             raise ValueError(f"{not_a_target}; nor is it a module ({error})") from error
+    if not hasattr(xp, "asarray"):
+        raise ValueError(f"the module {target} is no array namespace: it has no asarray")
     name, bound, _ = xp.__name__.partition("[")
     if not name.startswith("prismo.namespaces."):
         return Subject(xp, name, None)

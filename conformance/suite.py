@@ -77,6 +77,8 @@ def run(
             *pytest_args,
         ]
         status = subprocess.run(command, cwd=scratch, env=environment, check=False).returncode
+        if status == 5:
+            raise SuiteError("No test was selected.")
         if status not in (0, 1) or not report.exists():
             raise SuiteError(f"The suite did not run to its end: pytest's status is {status}.")
         data = json.loads(report.read_text(encoding="utf-8"))

@@ -97,7 +97,7 @@ def test_a_run_with_no_tests_is_no_success(checkout):
     assert main("numpy", "-k", "no_such_test") == 2
 
 
-@pytest.mark.parametrize("target", ["cuda:99", "metl", "", "os; rm"])
+@pytest.mark.parametrize("target", ["cuda:99", "metl", "", "os; rm", "os"])
 def test_there_is_no_fallback_and_no_guessing(checkout, monkeypatch, target):
     monkeypatch.setenv("PRISMO_FALLBACK", "1")
     assert main(target) == 2

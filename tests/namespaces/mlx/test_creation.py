@@ -1,5 +1,6 @@
 import array
 import enum
+import fractions
 
 import numpy as np
 import pytest
@@ -31,6 +32,7 @@ class Colour(enum.IntEnum):
         ([1, 2**64 - 1], [1, 2**64 - 1], "uint64"),
         (range(3), [0, 1, 2], "int64"),
         ([Colour.RED], [3], "int64"),
+        ([fractions.Fraction(1, 2)], [0.5], "float32"),
         (np.float64(0.1), 0.1, "float64"),
         ([np.float64(0.1), 1], [0.1, 1], "float64"),
         ([np.int8(1), np.int16(2)], [1, 2], "int16"),

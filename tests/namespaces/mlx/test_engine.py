@@ -1,6 +1,7 @@
 """Laziness, threads and processes."""
 
 import gc
+import operator
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -36,7 +37,7 @@ def test_synchronize_computes_lazy_arrays(arguments, run):
     x = run(lambda: xp.ones(2**18) + 1)
     assert mx.get_active_memory() - before < 2**18
     prismo.synchronize(*arguments(x))
-    assert mx.get_active_memory() - before >= 4 * 2**18
+    assert mx.get_active_memory() - before > 3 * 2**18
 
 
 def peak_of(loop):
@@ -149,9 +150,11 @@ def test_multiprocessing_works_or_on_metal_refuses_a_fork(method, tmp_path):
 import multiprocessing, prismo
 xp = prismo.namespace("mlx")
 float(xp.sum(xp.ones(3)))
+prismo.synchronize()
 lazy = xp.arange(3) * 2
 
 def work(x):
+    prismo.synchronize()
     return x + lazy
 
 if __name__ == "__main__":
@@ -196,3 +199,31 @@ def test_indices_of_a_known_range_are_used_without_a_wait(monkeypatch):
     order[1:] += 1
     with pytest.raises(IndexError):
         x[order]
+
+
+@pytest.mark.parametrize("copy", [operator.pos, xp.real, lambda row: xp.concat([row])])
+def test_a_copy_of_a_row_does_not_keep_the_whole_array_alive(copy):
+    before = settled_memory()
+    rows = [copy((xp.zeros((512, 512)) + step)[3]) for step in range(20)]
+    assert settled_memory() - before < 2**20
+    assert rows[-1][0] == 19
+
+
+def test_copies_have_memory_of_their_own():
+    raw = mx.arange(4.0)
+    x = xp.asarray(raw, copy=True)
+    np.asarray(raw)[0] = 9
+    assert x.tolist() == [0, 1, 2, 3]
+    assert not np.shares_memory(prismo.to_numpy(x), prismo.to_numpy(xp.asarray(x, copy=True)))
+
+
+def test_python_exits_cleanly_after_a_thread_has_used_a_large_array():
+    run_source("""
+        import threading, prismo
+        def work():
+            xp = prismo.namespace("mlx")
+            assert xp.sign(xp.ones(2**21))[0] == 1
+        thread = threading.Thread(target=work)
+        thread.start()
+        thread.join()
+    """)

@@ -132,3 +132,37 @@ def test_no_factorisation_hangs_or_crashes_on_input_that_is_not_finite(bad):
         print("finished")
     """)
     assert "finished" in done.stdout  # LAPACK can end the process with status 0.
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda xp, x, floats: x == floats,
+        lambda xp, x, floats: xp.subtract(tuple(floats), x),
+        lambda xp, x, floats: x.__iadd__([1e300, *floats[1:]]),
+        lambda xp, x, floats: xp.isin(x, floats),
+        lambda xp, x, floats: xp.searchsorted(x, floats),
+        lambda xp, x, floats: xp.where(x > 0.15, floats, x),
+        lambda xp, x, floats: xp.clip(x * 0, floats),
+        lambda xp, x, floats: xp.concat([x, floats]),
+        lambda xp, x, floats: xp.stack([x[0], floats[1]]),
+        lambda xp, x, floats: xp.diff(x, prepend=floats),
+        lambda xp, x, floats: xp.sum(floats, dtype=xp.float64),
+        lambda xp, x, floats: xp.full((2, 3), floats, dtype=xp.float64),
+        lambda xp, x, floats: xp.linalg.solve(xp.eye(3, dtype=xp.float64), floats),
+    ],
+)
+def test_python_floats_beside_doubles_are_not_rounded(call):
+    floats = [0.1, 0.2, 0.3]
+    expected = call(prismo.namespace("numpy"), np.array(floats), floats)
+    assert_same(call(xp, xp.asarray(floats, dtype=xp.float64), floats), expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_both_precisions_take_the_same_arguments(dtype):
+    x = xp.ones(3, dtype=dtype)
+    assert_same(xp.take(x, []), np.ones(0, dtype))
+    assert_same(xp.diff(x + range(3), 2), np.zeros(1, dtype))
+    assert_same(xp.where(x), (np.arange(3),))
+    with pytest.raises(TypeError):
+        xp.sum(x, 0)

@@ -144,3 +144,28 @@ def test_vmap(name):
     x = sample((2, 2, 3, 3), "float32")
     expected = np.stack([quietly(CALLS[name], npx, one) for one in x])
     assert_same(mx.vmap(lifted(lambda x: CALLS[name](xp, x)))(mx.array(x)), expected)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: xp.asarray([x, np.float64(1)]),
+        lambda x: xp.asarray(prismo.native(x).astype(mx.float64, stream=mx.cpu)),
+        lambda x: xp.linspace(0, x, 5),
+        lambda x: x * np.sin(x),
+        lambda x: x * np.asarray(x),
+    ],
+)
+def test_no_implicit_read_cuts_a_gradient(call):
+    with pytest.raises(prismo.HostFallbackError, match="cannot follow"):
+        mx.grad(lifted(lambda x: xp.sum(xp.astype(call(x), xp.float32))))(mx.array(2.0))
+
+
+def test_a_finished_inner_trace_does_not_end_the_outer_one():
+    def outer(x):
+        y = x * x
+        slope = mx.grad(lifted(lambda z: xp.sum(z * z)))(mx.ones(1))
+        prismo.synchronize()
+        return xp.sum(y * slope)
+
+    assert mx.grad(lifted(outer))(mx.array([3.0])).tolist() == [12]

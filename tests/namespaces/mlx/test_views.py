@@ -146,13 +146,32 @@ def test_overlapping_updates_read_the_old_values():
     assert x.tolist() == [0, 1, 3, 5, 7]
 
 
-def test_a_long_chain_of_views_stays_shallow():
-    base = xp.arange(6000)
-    x = base
-    for _ in range(2000):
-        x = xp.reshape(xp.reshape(x, (-1, 2))[1:], (-1,))
-    x[0] = -1
-    assert base[3999:4002].tolist() == [3999, -1, 4001]
+@pytest.mark.parametrize(
+    "start", [lambda xp, x: x, lambda xp, x: x[::-2], lambda xp, x: xp.reshape(x, (-1, 4))[:, :3]]
+)
+def test_a_long_chain_of_views_works(start):
+    expected = np.arange(24_000)
+    base = xp.asarray(expected)
+    for module, x in ((np, start(np, expected)), (xp, start(xp, base))):
+        for _ in range(1100):
+            x = module.reshape(module.reshape(x, (-1, 2, *x.shape[1:]))[1:], (-1, *x.shape[1:]))
+        x[0] = -1
+    assert_same(base, expected)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_an_index_that_numpy_has_as_a_scalar_gives_a_view(dtype):
+    def program(xp):
+        x, v = xp.zeros((3, 2), dtype=dtype), xp.asarray([1, 3, 2])
+        x[xp.argmax(v)][0] = 9
+        for i in xp.arange(3):
+            row = x[i, ...]
+            row += 1
+        for true_array in (xp.asarray(1), xp.full((), 1), v[0, ...]):
+            x[true_array][...] = -1
+        return x
+
+    assert_same(program(xp), program(npx))
 
 
 def test_more_index_arrays_than_metal_takes():

@@ -259,7 +259,7 @@ class Array:
         if copy is False:
             return np.asarray(_interop.to_numpy(self, False), dtype=dtype, copy=False)
         # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
-        return np.array(self._host(), dtype=dtype)
+        return np.array(_host_route.values_of(self, "conversion to NumPy"), dtype=dtype)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return _interop.array_ufunc(ufunc, method, inputs, options)
@@ -361,4 +361,4 @@ def hold(values: NDArray[Any], dtype: DType) -> Array:
 
 
 # These modules need the class, and its methods need them.
-from . import _convert, _interop, _linear_algebra, _manipulation, _operate, _subscript  # noqa: E402
+from . import _convert, _host_route, _interop, _linear_algebra, _manipulation, _operate, _subscript  # noqa: E402

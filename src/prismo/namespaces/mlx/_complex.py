@@ -25,7 +25,9 @@ _HUGE = 1e8  # Beside the square of this, 1 is lost in float32.
 def join(a: mx.array, b: mx.array) -> mx.array:
     """``a + bj`` exactly, which arithmetic cannot give: it spoils infinities and signed zeros."""
     pairs = mx.stack(list(mx.broadcast_arrays(a, b)), axis=-1)
-    return _real.with_gradient(mx.view(pairs, mx.complex64).squeeze(-1), a + 1j * b)
+    return _real.with_gradient(
+        mx.view(mx.stop_gradient(pairs), mx.complex64).squeeze(-1), a + 1j * b
+    )
 
 
 def _kernel(formula: Formula) -> Callable[[mx.array], mx.array]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy as copying
 import math
+import numbers
 from collections.abc import Sequence
 from typing import Any
 
@@ -22,6 +23,7 @@ from ._dtypes import (
     Scalar,
     as_dtype,
     float32,
+    float64,
     int64,
     promote_all,
     uint64,
@@ -40,6 +42,7 @@ OPERAND_CLASSES = (
     mx.array,
     list,
     tuple,
+    range,
 )
 """What an operator takes. It leaves anything else to that object's own class."""
 
@@ -50,6 +53,11 @@ def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> 
     """`asarray`, with its dtype already checked."""
     if isinstance(obj, mx.array):
         obj = _from_mlx(obj, dtype, copy)
+        if copy and type(obj) is Array:
+            # At once, since NumPy can write to the caller's array behind a lazy copy's back.
+            obj, copy = duplicate(obj), None
+            if not _engine.is_traced(obj._data):
+                _engine.evaluate(obj._data)
     if type(obj) is Array:
         if dtype is None or dtype is obj._dtype:
             return duplicate(obj) if copy else obj
@@ -84,7 +92,7 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
 
 def duplicate(x: Array) -> Array:
     if x._dtype in DOUBLES:
-        return from_host(x._data)
+        return _upload(x._data, x._dtype)
     with _engine.lock, mx.stream(_engine.stream):
         return wrap(copied(x._mlx()), x._dtype)._taken_from(x)
 
@@ -112,6 +120,16 @@ def as_operand(value: Any) -> Operand:
     if isinstance(value, complex | np.complexfloating):
         return complex(value)
     return to_array(value)
+
+
+def unrounded(given: Any, converted: Any) -> Any:
+    """A converted argument for work in doubles, in which Python floats must not be float32."""
+    if isinstance(converted, list) and converted is not given:
+        return list(map(unrounded, given, converted))
+    was_python = isinstance(given, list | tuple | float | complex)
+    if was_python and isinstance(converted, Array) and converted._dtype.kind in "fc":
+        return to_array(given, promote_all(converted._dtype, float64))
+    return converted
 
 
 def common_dtype(*operands: Operand) -> DType:
@@ -158,6 +176,7 @@ def _constant(values: NDArray[Any]) -> mx.array:
 
 def _from_mlx(data: mx.array, dtype: DType | None, copy: bool | None) -> Any:
     if data.dtype == mx.float64:
+        _host_route.refuse_traced(data, "asarray of float64")
         return _engine.host_view(data)
     # A separate Python object, because assigning to the caller's changes that object in place.
     data = copying.copy(data)
@@ -181,9 +200,11 @@ def _from_python(obj: Any, dtype: DType | None) -> Array:
                 return from_host(np.asarray(obj, dtype=int64))
             except OverflowError:
                 dtype = uint64
-    if classes & {Array, mx.array} and dtype not in DOUBLES:
-        with _engine.lock, mx.stream(_engine.stream):
-            return wrap(_stacked(obj, dtype), dtype)
+    if classes & {Array, mx.array}:
+        if dtype not in DOUBLES:
+            with _engine.lock, mx.stream(_engine.stream):
+                return wrap(_stacked(obj, dtype), dtype)
+        obj = _host_route.to_host(obj, "asarray of doubles")
     with np.errstate(over="ignore"):
         return _upload(np.asarray(obj, dtype=dtype), dtype)
 
@@ -203,6 +224,8 @@ def _survey(items: Sequence[Any], classes: set[type], dtypes: set[DType], depth:
             dtypes.add(float32 if item.dtype == np.float16 else as_dtype(item.dtype))
         elif isinstance(item, int | float | complex):
             classes.add(type(as_operand(item)))
+        elif isinstance(item, numbers.Number):  # Such as a Fraction.
+            classes.add(float)
         else:
             dtypes.add(to_array(item)._dtype)
 

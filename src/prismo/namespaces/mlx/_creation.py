@@ -16,6 +16,7 @@ from ._complex import join
 from ._convert import as_operand, to_array, to_mlx
 from ._dispatch import routed
 from ._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
+from ._host_route import values_of
 from ._interop import DLDeviceType
 from ._manipulation import broadcast_to, reshape
 from ._shapes import Shape, as_shape
@@ -72,7 +73,8 @@ def asarray(
     """
     _engine.check_device(device)
     copy = None if copy is None else bool(copy)
-    return to_array(obj, None if dtype is None else as_dtype(dtype), copy)
+    result = to_array(obj, None if dtype is None else as_dtype(dtype), copy)
+    return result if result is obj else _as_true_array(result)
 
 
 def empty(shape: int | Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
@@ -107,6 +109,8 @@ def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None
     source: Any = x
     if isinstance(source, Array | mx.array):
         return asarray(source, device=device, copy=copy)
+    if not hasattr(source, "__dlpack_device__"):
+        raise AttributeError(f"a {type(x).__name__!r} does not support DLPack; use asarray")
     # An older exporter on the CPU does not know the argument that asks for the CPU.
     on_cpu = source.__dlpack_device__()[0] == DLDeviceType.CPU
     values = np.from_dlpack(source, device=None if on_cpu else "cpu")
@@ -121,11 +125,13 @@ def full(
     device: Device | None = None,
 ) -> Array:
     """An array filled with a value, which may itself be an array that broadcasts."""
-    shape, given = as_shape(shape), as_operand(fill_value)
-    value = asarray(given, dtype=dtype, device=device)
-    if isinstance(given, Array) or value._dtype in DOUBLES:
-        return to_array(broadcast_to(value, shape), copy=True)
-    return wrap(mx.full(shape, value._data, stream=_engine.stream))
+    _engine.check_device(device)
+    shape, is_scalar = as_shape(shape), np.isscalar(fill_value)
+    given = as_operand(fill_value) if is_scalar else fill_value
+    value = to_array(given, None if dtype is None else as_dtype(dtype))
+    if not is_scalar or value._dtype in DOUBLES:
+        return _as_true_array(to_array(broadcast_to(value, shape), copy=True))
+    return _as_true_array(wrap(mx.full(shape, value._data, stream=_engine.stream)))
 
 
 def full_like(
@@ -206,10 +212,18 @@ def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None
     return full_like(x, 0, dtype=dtype, device=device)
 
 
+def _as_true_array(x: Array) -> Array:
+    """Mark a 0-d integer array as one that stands for no NumPy scalar; see `_keys.resolved`."""
+    return x._view(x._layout()) if x._dtype.kind in "iu" and not x.shape else x
+
+
 def _number(value: Any) -> Any:
     """A Python scalar from a scalar of any kind, or from a 0-d array."""
     operand = as_operand(value)
-    return operand._scalar() if isinstance(operand, Array) else operand
+    if not isinstance(operand, Array):
+        return operand
+    values_of(operand, "an array as the end or step of a range")
+    return operand._scalar()
 
 
 def _diagonal_numbers(rows: int, columns: int, k: int) -> tuple[mx.array, mx.array]:

@@ -13,7 +13,7 @@ from . import _engine
 from ._array import Array
 from ._convert import as_operand, to_array
 from ._dtype_objects import PUBLIC, DataType
-from ._dtypes import DType, Scalar, as_dtype, promote, promote_all
+from ._dtypes import DType, Scalar, as_dtype, promote_all
 
 _KINDS = {
     "bool": "b",
@@ -33,9 +33,8 @@ def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | Non
 
 
 def can_cast(from_: DType | Array, to: DType, /) -> bool:
-    """Whether promotion leads from one dtype to the other."""
-    target = as_dtype(to)
-    return promote(_dtype_of(from_), target) is target
+    """Whether one dtype can hold the other's values: by the standard's table, else as in NumPy."""
+    return bool(np.can_cast(_dtype_of(from_), as_dtype(to)))
 
 
 def finfo(type: DType | Array, /) -> Any:

@@ -10,8 +10,8 @@ from typing import Any, ParamSpec, TypeVar
 import mlx.core as mx
 
 from . import _engine
-from ._convert import as_operand, common_dtype, to_array
-from ._dtypes import DOUBLES, as_dtype
+from ._convert import as_operand, common_dtype, to_array, unrounded
+from ._dtypes import DOUBLES, as_dtype, int64
 from ._host_route import in_doubles
 
 P = ParamSpec("P")
@@ -22,11 +22,16 @@ def _to_arrays(values: Any) -> list[Any]:
     return [to_array(value) for value in values]
 
 
+def _to_selector(value: Any) -> Any:
+    # An empty list has no dtype, and as indices it cannot mean floats.
+    return to_array(value, int64 if isinstance(value, list | tuple) and not value else None)
+
+
 # How an argument is converted, by the annotation of its parameter.
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "Array": to_array,
     "Operand": as_operand,
-    "Selector": to_array,
+    "Selector": _to_selector,
     "Sequence[Array]": _to_arrays,
     "DType": as_dtype,
 }
@@ -57,7 +62,8 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
     """
     extension = function.__module__.rpartition(".")[2]
     name = f"{extension}." * (extension in ("fft", "linalg")) + function.__name__
-    parameters = inspect.signature(function).parameters.values()
+    signature = inspect.signature(function)
+    parameters = signature.parameters.values()
     kinds = {p.name: p.annotation.removesuffix(" | None") for p in parameters}
     optional = {p.name for p in parameters if p.default is None}
     positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
@@ -77,13 +83,15 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
                 operands.extend(value)
             return value
 
-        args = (*map(convert, positional, args), *args[len(positional) :])
-        options = {key: convert(key, value) for key, value in options.items()}
+        ready = (*map(convert, positional, args), *args[len(positional) :])
+        keywords = {key: convert(key, value) for key, value in options.items()}
         if "device" in kinds:
-            _engine.check_device(options.pop("device", None))
-        if options.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
-            return in_doubles(name, None, *args, **options)
+            _engine.check_device(keywords.pop("device", None))
+        if keywords.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
+            signature.bind(*args, **options)  # NumPy's function may take more than this one.
+            keywords = {key: unrounded(options[key], value) for key, value in keywords.items()}
+            return in_doubles(name, None, *map(unrounded, args, ready), **keywords)
         with _engine.lock, mx.stream(_engine.stream):
-            return function(*args, **options)
+            return function(*ready, **keywords)
 
     return call

@@ -94,14 +94,15 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     out = to_array(x, copy=True if min is None and max is None else None)
     if min is not None:
-        out = _bounded(out, as_operand(min), "less", "maximum")
+        out = _bounded(out, min, "less", "maximum")
     if max is not None:
-        out = _bounded(out, as_operand(max), "greater", "minimum")
+        out = _bounded(out, max, "greater", "minimum")
     return out
 
 
 def _bounded(x: Array, bound: Operand, beyond: str, nearer: str) -> Array:
     if x._dtype.kind in "iu":
+        bound = as_operand(bound)
         if isinstance(bound, Array) and bound._dtype is not x._dtype:
             # The cast wraps a bound that is out of range, so the comparison uses the original.
             return where(binary(beyond, x, bound), to_array(bound, x._dtype), x)

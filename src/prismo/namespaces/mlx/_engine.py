@@ -6,6 +6,7 @@ A "thread-unsafe" stream can be, provided that only one thread evaluates at a ti
 
 import threading
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import mlx.core as mx
@@ -63,7 +64,8 @@ def is_traced(data: mx.array) -> bool:
     """Whether an MLX transformation is following this array. If not, it starts to be computed."""
     try:
         # A fresh node, because MLX does not look at an array that it has already computed.
-        evaluate(mx.stop_gradient(data, stream=stream), wait=False)
+        where = mx.cpu if data.dtype == mx.float64 else stream
+        evaluate(mx.stop_gradient(data, stream=where), wait=False)
     except ValueError as error:
         if "transformation" not in str(error):
             raise
@@ -76,11 +78,14 @@ def fused(kernel: Callable[..., mx.array]) -> Callable[..., mx.array]:
 
     Compiling takes seconds on the CPU, for each dtype and pattern of broadcasting.
     """
-    compiled = mx.compile(kernel)
+    compiled = cache(lambda: mx.compile(kernel))
 
     def run(*operands: mx.array) -> mx.array:
         is_large = operands[0].size >= FUSE_FROM or operands[-1].size >= FUSE_FROM
-        return (compiled if is_large else kernel)(*operands)
+        # A thread that has compiled can abort the process if it ends as Python shuts down.
+        if is_large and threading.current_thread() is threading.main_thread():
+            return compiled()(*operands)
+        return kernel(*operands)
 
     return run
 
@@ -104,3 +109,4 @@ def restart() -> None:
         _usable = False
     else:
         stream = mx.new_thread_unsafe_stream(mx.cpu)
+        mx.set_default_stream(mx.new_stream(mx.cpu))  # `mx.grad` and `mx.synchronize` use it.

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from ..._errors import HostFallbackError, HostFallbackWarning, warn
 from ..._host_policy import host_allowed
 from .. import numpy as numpy_namespace
-from . import _convert, _engine
+from . import _convert, _engine, _pending
 from ._array import Array, hold
 from ._dtypes import DOUBLES, as_dtype
 
@@ -86,32 +86,39 @@ def enter_for_doubles(name: str) -> None:
 
 def values_of(x: Array, name: str) -> NDArray[Any]:
     """The values to compute on. A gradient cannot follow them, and must not silently be zero."""
-    if x._dtype not in DOUBLES:
+    if x._dtype not in DOUBLES and _pending.traces:
         with _engine.lock, mx.stream(_engine.stream):
-            data = x._mlx()
-            if (x._dtype.kind in "fc" and _engine.is_traced(data)) or _engine.peek(data) is None:
-                raise HostFallbackError(
-                    f"{name} runs on the host, where mx.grad, mx.compile and mx.vmap cannot "
-                    "follow; call it outside the transformed function"
-                )
+            refuse_traced(x._mlx(), name)
     return x._host()
+
+
+def refuse_traced(data: mx.array, name: str) -> None:
+    has_gradient = mx.issubdtype(data.dtype, mx.inexact)
+    if (has_gradient and _engine.is_traced(data)) or _engine.peek(data) is None:
+        raise HostFallbackError(
+            f"{name} runs on the host, where mx.grad, mx.compile and mx.vmap cannot follow; "
+            "call it outside the transformed function"
+        )
 
 
 def _call(name: str, function: Callable[..., Any] | None, args: Any, options: Any) -> Any:
     if function is None:
         function = attrgetter(name)(numpy_namespace)
-    args = _outgoing(args, name)
-    options = {key: _outgoing(value, name) for key, value in options.items()}
+    args = to_host(args, name)
+    options = {key: to_host(value, name) for key, value in options.items()}
     # MLX gives no floating-point warnings, and the dtype should not change that.
     with np.errstate(all="ignore"):
         return _incoming(function(*args, **options))
 
 
-def _outgoing(value: Any, name: str) -> Any:
+def to_host(value: Any, name: str) -> Any:
+    """An argument for NumPy: the same, with each array in it replaced by its values."""
+    if isinstance(value, mx.array):
+        value = _convert.to_array(value)
     if isinstance(value, Array):
         return values_of(value, name)
     if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(_outgoing(x, name) for x in value)
+        return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
     return value
 
 

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from . import _engine, _pending
 from ._array import Array
 from ._dtypes import DOUBLES
+from ._host_route import values_of
 
 
 class DLDeviceType(IntEnum):
@@ -96,7 +97,7 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
 
 
 def _host_if_array(value: Any) -> Any:
-    return to_numpy(value, None) if isinstance(value, Array) else value
+    return values_of(value, "a NumPy ufunc") if isinstance(value, Array) else value
 
 
 def dlpack_device(x: Array) -> DLDeviceType:

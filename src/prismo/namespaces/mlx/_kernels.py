@@ -13,6 +13,7 @@ from .. import _repairs
 from . import _complex, _integer, _real
 from ._dtypes import TO_MLX, DType, float32, int8
 from ._engine import fused
+from ._window import copied
 
 Kernel: TypeAlias = Callable[..., mx.array]
 
@@ -60,7 +61,7 @@ class Kernels:
 
 
 def _same(x: mx.array) -> mx.array:
-    return x
+    return copied(x)
 
 
 def _false(x: mx.array) -> mx.array:

@@ -64,6 +64,30 @@ def _entry(part: Any) -> Any:
         ) from None
 
 
+def resolved(key: Any, ndim: int) -> Any:
+    """The key with ints for the 0-d arrays that NumPy would have had as scalars.
+
+    ``x[xp.argmax(v)]`` is a view in NumPy, where the index is a scalar, and ``x[xp.asarray(1)]``
+    is a copy. A computed 0-d array owns its data here, and a created or sliced one is a view.
+    """
+    parts = key if isinstance(key, tuple) else (key,)
+    scalars = [
+        type(p) is Array and p._data is not None and p._dtype.kind in "iu" and not p.shape
+        for p in parts
+    ]
+    others = [part for part, is_scalar in zip(parts, scalars, strict=True) if not is_scalar]
+    is_basic = all(
+        p is None or p is Ellipsis or isinstance(p, slice | int | np.integer) for p in others
+    )
+    is_element = len(parts) == ndim and all(isinstance(p, int | np.integer) for p in others)
+    if not is_basic or is_element:
+        return key  # The result is a copy anyway, so there is no need to wait for the values.
+    values = [
+        _engine.peek(p._data) if scalar else None for p, scalar in zip(parts, scalars, strict=True)
+    ]
+    return tuple(p if value is None else int(value) for p, value in zip(parts, values, strict=True))
+
+
 def apply(key: Any, window: Window) -> tuple[Key, Window]:
     """Check an index, and find the view that its basic part selects."""
     frozen = []

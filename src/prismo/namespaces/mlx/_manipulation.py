@@ -53,7 +53,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     if len({(x.ndim, x.shape[:axis], x.shape[axis + 1 :]) for x in parts}) > 1:
         raise ValueError(f"cannot join the shapes {[x.shape for x in parts]} along axis {axis}")
     as_shape(sum(part.shape[axis] for part in parts))
-    return wrap(mx.concatenate(parts, axis))
+    return wrap(mx.concatenate(parts, axis) if len(parts) > 1 else copied(parts[0]))
 
 
 @routed

@@ -9,7 +9,7 @@ import numpy as np
 
 from . import _engine
 from ._array import Array, Method, Operand, wrap
-from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx
+from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx, unrounded
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
@@ -37,7 +37,7 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
 
 
 def binary(name: str, x1: Any, x2: Any) -> Array:
-    kernels = KERNELS[name]
+    kernels, given = KERNELS[name], (x1, x2)
     if type(x1) is Array and type(x2) is Array:
         if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):
             with _engine.lock, mx.stream(_engine.stream):
@@ -56,7 +56,7 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
             shortcut = None if isinstance(x2, Array) else SCALAR_SHORTCUTS.get(name)
             quick = shortcut(a, x2) if shortcut else None
             return wrap(kernel(a, to_mlx(x2, dtype)) if quick is None else quick)
-    return _in_doubles(name, x1, x2)
+    return _in_doubles(name, *map(unrounded, given, (x1, x2)))
 
 
 def in_place(x: Array, operation: Method, other: Any) -> Array:

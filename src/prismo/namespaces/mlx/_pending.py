@@ -73,11 +73,10 @@ def admit(data: mx.array) -> None:
 
     Any other array gets started here, on the thread whose stream it may need.
     """
-    thread = threading.current_thread()
     with _engine.lock:
-        if _engine.is_traced(data):
-            earlier = traces.get(thread)
-            traces[thread] = _Trace(data, earlier.held_back if earlier else [])
+        # An outer trace keeps its witness, because it outlasts an inner one.
+        if _engine.is_traced(data) and not _in_trace():
+            traces[threading.current_thread()] = _Trace(data, [])
 
 
 def finish() -> None:

@@ -21,6 +21,8 @@ _MAX_INDEX_ARRAYS = 20  # Metal's limit for one gather or scatter.
 
 
 def getitem(x: Array, key: Any) -> Array:
+    if Array in map(type, key) if isinstance(key, tuple) else type(key) is Array:
+        key = _keys.resolved(key, x.ndim)
     if x._dtype in DOUBLES:
         result: Array = in_doubles("indexing", operator.getitem, x, tuple(_keys.entries(key)))
         return result

@@ -84,8 +84,8 @@ class Window:
         parent = (
             self.parent if self._plan == ((), (), self.frame) and self.shape == self.frame else self
         )
-        if parent and parent.parent and runs == [(math.prod(shape), 1)]:
-            parent = parent._as_run(offset, runs[0][0])
+        if parent and parent.parent and len(runs) == 1 and runs[0][1]:
+            parent = parent._as_run(offset, *runs[0])
         return replace(
             whole(shape), parent=parent, strides=strides, offset=offset, writable=self.writable
         )
@@ -101,13 +101,18 @@ class Window:
                 runs.append((n, stride))
         return runs
 
-    def _as_run(self, start: int, length: int) -> Window:
-        """A contiguous window as a slice of the flat base, so that chains of them stay short."""
-        first = self
-        while first.parent:
-            first = first.parent
-        size = math.prod(first.frame)
-        return whole((size,)).select([slice(start, start + length)]) if size <= MAX_LENGTH else self
+    def _as_run(self, start: int, length: int, step: int) -> Window:
+        """Evenly spaced elements as a slice of the flat base, which keeps chains of views short."""
+        size = math.prod(self._chain()[0].frame)
+        run = _as_slice(range(start, start + length * step, step))
+        return whole((size,)).select([run]) if size <= MAX_LENGTH else self
+
+    def _chain(self) -> list[Window]:
+        """The windows that lead from the base to this one."""
+        chain = [self]
+        while chain[-1].parent:
+            chain.append(chain[-1].parent)
+        return chain[::-1]
 
     @cached_property
     def _plan(self) -> tuple[tuple[slice, ...], tuple[int, ...], Shape]:
@@ -122,8 +127,23 @@ class Window:
     def read(self, base: mx.array) -> mx.array:
         if 0 in self.shape:
             return mx.zeros(self.shape, base.dtype)
+        for window in self._chain() if self.parent else (self,):
+            base = window._cut(base)
+        return base
+
+    def write(self, base: mx.array, values: mx.array) -> mx.array:
+        """The base with `values`, which have this window's shape, put in it."""
+        if 0 in self.shape:
+            return base
+        chain, sources = self._chain(), [base]
+        for window in chain[:-1]:
+            sources.append(window._cut(sources[-1]))
+        for window in reversed(chain):
+            values = window._paste(sources.pop(), values)
+        return values
+
+    def _cut(self, data: mx.array) -> mx.array:
         slices, order, compact = self._plan
-        data = self.parent.read(base) if self.parent else base
         if data.shape != self.frame:
             data = mx.reshape(data, self.frame)
         if slices:
@@ -134,25 +154,19 @@ class Window:
             data = mx.broadcast_to(_reshaped(data, compact), self.shape)
         return data
 
-    def write(self, base: mx.array, values: mx.array) -> mx.array:
-        """The base with `values`, which have this window's shape, put in it."""
-        if 0 in self.shape:
-            return base
+    def _paste(self, data: mx.array, values: mx.array) -> mx.array:
         slices, order, _ = self._plan
         lengths = tuple(map(len, self.ranges))
         if order:
             values = _reshaped(values, tuple(lengths[axis] for axis in order))
             values = mx.transpose(values, [order.index(axis) for axis in range(len(order))])
         values = _reshaped(values, lengths)
-        outer = self.parent.read(base) if self.parent else base
-        if slices:
-            # Assignment changes the Python object, which other arrays may share.
-            updated = copy.copy(_reshaped(outer, self.frame))
-            updated[slices] = values
-        else:
-            updated = copied(values)
-        updated = _reshaped(updated, outer.shape)
-        return self.parent.write(base, updated) if self.parent else updated
+        if not slices:
+            return _reshaped(copied(values), data.shape)
+        # Assignment changes the Python object, which other arrays may share.
+        updated = copy.copy(_reshaped(data, self.frame))
+        updated[slices] = values
+        return _reshaped(updated, data.shape)
 
 
 @lru_cache(maxsize=1024)

@@ -13,10 +13,10 @@ from numpy.linalg import LinAlgError
 
 from . import _elementwise, _statistical
 from ._array import Array, wrap
-from ._convert import to_array
+from ._convert import common_dtype, to_array, unrounded
 from ._creation import eye, full
 from ._dispatch import routed
-from ._dtypes import DType, floating
+from ._dtypes import DOUBLES, DType, floating
 from ._host_route import on_host
 from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
 from ._manipulation import reshape
@@ -244,6 +244,8 @@ def _factorise(name: str, *matrices: Array, **options: Any) -> Any:
 
     # Left as integers, they would come back from NumPy as doubles.
     arrays = [to_array(x, floating(x._dtype)) for x in map(to_array, matrices)]
+    if common_dtype(*arrays) in DOUBLES:
+        arrays = unrounded(matrices, arrays)
     return on_host(f"linalg.{name}", run, *arrays, **options)
 
 
