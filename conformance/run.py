@@ -68,7 +68,7 @@ def result_name(subject: Subject, skip_dtypes: list[str]) -> str:
         name = {"mps": "metal"}.get(device.name, device.name)
     if skip_dtypes == ["complex128", "float64"]:
         return f"{name}-without-doubles"
-    return "-without-".join([name, *skip_dtypes])
+    return "-".join([name, "without", *skip_dtypes]) if skip_dtypes else name
 
 
 def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:

@@ -56,3 +56,8 @@ def test_a_compiled_kernel_gives_the_same_bits(monkeypatch, name, dtype, second)
     assert_same(results[1], quietly(getattr(np, name), values, *second), rtol=2e-7)
     numbers = results[0] == results[0]
     assert results[0][numbers].tobytes() == results[1][numbers].tobytes()
+
+
+def test_exp_is_accurate_over_its_whole_range():
+    x = np.linspace(-87.3, 88.72, 200_001, dtype="f4")
+    assert_same(xp.exp(xp.asarray(x)), np.exp(x, dtype="f8").astype("f4"), rtol=4 * 2**-23)

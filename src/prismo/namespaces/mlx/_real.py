@@ -3,9 +3,12 @@
 import math
 
 import mlx.core as mx
+import numpy as np
 
 from .. import _repairs
 from . import _engine
+
+_E = float(np.float32(math.e))
 
 
 def with_gradient(exact: mx.array, rough: mx.array) -> mx.array:
@@ -67,24 +70,32 @@ def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:
 
 def exp(x: mx.array) -> mx.array:
     if _engine.cpu_repairs:
-        # The CPU's real kernel is off by up to 60 ulp and overflows early. Its complex one is not.
-        return mx.real(mx.exp(x.astype(mx.complex64)))
+        # The CPU's kernel is off by up to 60 ulp and overflows early. Its power is accurate, once
+        # the rounding of the base is made up for.
+        rough = mx.power(_E, x)
+        return rough + rough * (mx.maximum(x, -200.0) * (1 - math.log(_E)))
     return mx.exp(x)
 
 
 def logaddexp(x1: mx.array, x2: mx.array) -> mx.array:
     if _engine.cpu_repairs:
-        # The CPU's kernel has the error of its `exp`. Equal infinities have no difference.
-        low, high = mx.where(x1 > x2, x2, x1), mx.where(x1 > x2, x1, x2)
-        return high + mx.log1p(exp(mx.where(isinf(low) & mx.equal(low, high), 0.0, low - high)))
+        # The CPU's kernel has the error of its `exp`.
+        high = mx.maximum(x1, x2)
+        gap = mx.where(isinf(high), 0.0, (x1 - high) + (x2 - high))
+        return high + mx.log1p(exp(gap))
     return mx.logaddexp(x1, x2)
 
 
 def sin(x: mx.array) -> mx.array:
     if _engine.cpu_repairs:
         # The CPU's kernel loses the sign of -0.
-        return mx.where(mx.equal(x, 0), x, mx.sin(x))
+        return _keep_zeros(x, mx.sin(x))
     return mx.sin(x)
+
+
+@_engine.fused
+def _keep_zeros(x: mx.array, result: mx.array) -> mx.array:
+    return mx.where(mx.equal(x, 0), x, result)
 
 
 def _fmod(x1: mx.array, x2: mx.array) -> mx.array:
