@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -25,6 +26,11 @@ def namespace_or_skip(target):
         return prismo.namespace(target, fallback=False)
     except prismo.BackendUnavailableError as error:
         pytest.skip(f"{target}: {error}", allow_module_level=True)
+
+
+def can_compile():
+    """Without g++, `mx.compile` on the CPU neither traces nor compiles: it just calls."""
+    return shutil.which("g++") is not None or prismo.Device.MPS.is_available()
 
 
 def sample(shape, dtype, seed=0):

@@ -112,7 +112,7 @@ def test_no_entry_of_the_table_can_be_traced(name):
     mx = pytest.importorskip("mlx.core")
     calls = ON_HOST | {"repeat(x, array)": lambda xp, x: xp.repeat(x, xp.argmax(x))}
     with pytest.raises(prismo.HostFallbackError, match="cannot follow"):
-        mx.compile(lambda x: calls[name](xp, xp.asarray(x)))(mx.eye(3)[None])
+        mx.export_function(print, lambda x: calls[name](xp, xp.asarray(x)), mx.eye(3)[None])
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf])

@@ -5,7 +5,7 @@ import pytest
 
 import prismo
 
-from support import assert_same, namespace_or_skip, quietly, sample
+from support import assert_same, can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
 engine = pytest.importorskip("prismo.namespaces.mlx._engine")
@@ -37,6 +37,7 @@ def test_long_ramps():
     assert_same(xp.arange(0, 1e5, 0.1), np.arange(0, 1e5, 0.1).astype("f4"), rtol=2**-23)
 
 
+@pytest.mark.skipif(not can_compile(), reason="mx.compile needs g++ on the CPU")
 @pytest.mark.parametrize(
     ("name", "dtype", "second"),
     [

@@ -5,7 +5,6 @@ Crashes are shown in a process of their own.
 """
 
 import math
-import shutil
 from importlib import metadata
 
 import numpy as np
@@ -13,7 +12,7 @@ import pytest
 
 import prismo
 
-from support import namespace_or_skip, run_python
+from support import can_compile, namespace_or_skip, run_python
 
 xp = namespace_or_skip("mlx")
 
@@ -166,6 +165,7 @@ def test_gradients_that_raw_mlx_gets_wrong(expression, slope):
     confirm(gradient(mx) == slope)
 
 
+@pytest.mark.skipif(not can_compile(), reason="mx.compile needs g++ on the CPU")
 def test_a_negative_zero_survives_mx_compile():
     mx = pytest.importorskip("mlx.core")
 
@@ -175,5 +175,4 @@ def test_a_negative_zero_survives_mx_compile():
         ).tolist()
 
     assert compiled(xp) == [-math.inf] * 2
-    if shutil.which("g++") or prismo.device_of(xp).is_gpu:  # Without one, nothing is compiled.
-        confirm(compiled(mx) == [-math.inf] * 2)
+    confirm(compiled(mx) == [-math.inf] * 2)

@@ -8,11 +8,14 @@ import pytest
 import prismo
 
 from calls import BINARY, CALLS, UNARY
-from support import assert_same, namespace_or_skip, quietly, sample
+from support import assert_same, can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
 npx = prismo.namespace("numpy")
 mx = pytest.importorskip("mlx.core")
+
+needs_compiler = pytest.mark.skipif(not can_compile(), reason="mx.compile needs g++ on the CPU")
+TRANSFORMS = [mx.grad, pytest.param(mx.compile, marks=needs_compiler), mx.vmap]
 
 
 def lifted(function):
@@ -77,7 +80,7 @@ def test_gradients_through_views_masks_and_long_sums():
     check_gradient(call, generic((10, 10)))
 
 
-@pytest.mark.parametrize("transform", [mx.grad, mx.compile, mx.vmap])
+@pytest.mark.parametrize("transform", TRANSFORMS)
 @pytest.mark.parametrize(
     "call",
     [xp.linalg.det, xp.unique_values, lambda x: xp.astype(xp.astype(x, xp.float64), x.dtype)],
@@ -87,6 +90,7 @@ def test_the_host_route_refuses_to_cut_a_trace(transform, call):
         transform(lifted(lambda x: xp.sum(call(x))))(mx.ones((2, 2, 2)))
 
 
+@needs_compiler
 @pytest.mark.parametrize("dtype", ["int8", "int64", "uint64"])
 def test_indices_are_clamped_where_they_cannot_be_read(dtype):
     def call(x, i):
@@ -103,7 +107,7 @@ def test_indices_are_checked_under_grad():
         mx.grad(lifted(lambda x: xp.sum(x[xp.argsort(x) + 1])))(mx.ones(3))
 
 
-@pytest.mark.parametrize("transform", [mx.grad, mx.compile, mx.vmap])
+@pytest.mark.parametrize("transform", TRANSFORMS)
 def test_nothing_is_computed_automatically_inside_a_trace(transform):
     def long(x):
         constant = xp.ones(2**22)
@@ -129,6 +133,7 @@ def test_another_threads_synchronize_leaves_a_gradient_whole():
     assert mx.grad(lifted(loss))(mx.array([2.0])).tolist() == [12]
 
 
+@needs_compiler
 def test_an_array_that_escaped_from_compile_harms_no_other():
     escaped = []
     mx.compile(lifted(lambda x: escaped.append(x + 1) or x * 2))(mx.ones(1))
