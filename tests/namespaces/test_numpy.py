@@ -6,14 +6,15 @@ import pytest
 
 import prismo
 
-from support import assert_same
+from support import assert_same, quietly
 
 xp = prismo.namespace("numpy")
 
 
 def test_all_but_the_repairs_are_array_api_compats_own_objects():
     replaced = {name for name in compat.__all__ if getattr(xp, name) is not getattr(compat, name)}
-    assert replaced == {"clip", "expm1", "finfo", "tanh"}
+    wrong_here = {"acosh"} if np.isnan(quietly(np.acosh, complex(0, np.nan)).imag) else set()
+    assert replaced == {"clip", "expm1", "finfo", "tanh"} | wrong_here
 
 
 @pytest.mark.parametrize("given", [np.float32, np.dtype("c8"), np.ones(1, "f4"), np.complex64(1)])

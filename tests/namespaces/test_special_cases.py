@@ -148,7 +148,10 @@ def assert_complex_faithful(actual, expected, z):
 @pytest.mark.parametrize("name", TRANSCENDENTAL.split())
 def test_complex_functions(xp, name, dtype):
     z = complex_grid(dtype)
-    assert_complex_faithful(compute(xp, name, z), reference(name, z), z)
+    expected = reference(name, z)
+    if name == "acosh":  # Some C libraries predate the standard's rule for these.
+        expected.imag[(z.real == 0) & np.isnan(z.imag)] = math.pi / 2
+    assert_complex_faithful(compute(xp, name, z), expected, z)
 
 
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])

@@ -1,5 +1,7 @@
 """`finfo` with the Python floats that the standard requires; NumPy gives its own scalars."""
 
+from __future__ import annotations
+
 from typing import Any
 
 import numpy as np

@@ -58,7 +58,7 @@ def test_any_index_reads_and_writes_as_in_numpy(shape, dtype, device_key, data):
     ours = on_device(key) if device_key else key
     try:
         picked = expected[key]
-    except IndexError:
+    except (IndexError, DeprecationWarning):  # Before 2.3, NumPy only warns if it picks nothing.
         with pytest.raises(IndexError):
             x[ours]
         with pytest.raises(IndexError):

@@ -19,6 +19,16 @@ def tanh(x: Any, /, *args: Any, **options: Any) -> Any:
     return _repaired(np.tanh, _repairs.tanh, x, args, options)
 
 
+def _acosh(x: Any, /, *args: Any, **options: Any) -> Any:
+    """The inverse hyperbolic cosine, with the standard's complex special cases."""
+    return _repaired(np.acosh, _repairs.acosh, x, args, options)
+
+
+# Only some builds of NumPy are wrong here; it depends on their C library.
+with np.errstate(invalid="ignore"):
+    acosh = _acosh if np.isnan(np.acosh(complex(0, np.nan)).imag) else compat.acosh
+
+
 def _repaired(
     ufunc: np.ufunc, repair: Callable[..., Any], x: Any, args: Any, options: dict[str, Any]
 ) -> Any:
