@@ -10,7 +10,7 @@ from hypothesis.extra import numpy as hnp
 
 import prismo
 
-from support import DTYPES, assert_same, namespace_or_skip, sample
+from support import DOUBLES, DTYPES, assert_same, namespace_or_skip, sample
 
 xp = namespace_or_skip("mlx")
 npx = prismo.namespace("numpy")
@@ -58,10 +58,12 @@ def test_any_index_reads_and_writes_as_in_numpy(shape, dtype, device_key, data):
     ours = on_device(key) if device_key else key
     try:
         picked = expected[key]
-    except (IndexError, DeprecationWarning):  # Before 2.3, NumPy only warns if it picks nothing.
-        with pytest.raises(IndexError):
+    except (IndexError, DeprecationWarning) as refusal:
+        # Before 2.3, NumPy only warns of a bad index that picks nothing, and it holds the doubles.
+        error = type(refusal) if dtype in DOUBLES else IndexError
+        with pytest.raises(error):
             x[ours]
-        with pytest.raises(IndexError):
+        with pytest.raises(error):
             x[ours] = 1
         assert_same(x, expected)
         return
