@@ -9,8 +9,9 @@ def test_public_names():
     assert prismo.__all__ == [
         *("BackendUnavailableError", "Device", "DeviceFallbackWarning"),
         *("HostFallbackError", "HostFallbackWarning"),
-        *("default_device", "device_of", "devices", "namespace", "namespace_of", "native"),
-        *("no_host_fallback", "synchronize", "to_numpy", "use"),
+        *("default_device", "device_info", "device_of", "devices", "free_memory"),
+        *("memory_info", "namespace", "namespace_of", "native"),
+        *("no_host_fallback", "synchronize", "to_numpy", "transfer", "use"),
     ]
 
 

@@ -6,7 +6,10 @@
 3.0
 """
 
-from ._data import native, synchronize, to_numpy
+import importlib as _importlib
+import typing as _typing
+
+from ._data import native, synchronize, to_numpy, transfer
 from ._device import Device
 from ._errors import (
     BackendUnavailableError,
@@ -14,6 +17,7 @@ from ._errors import (
     HostFallbackError,
     HostFallbackWarning,
 )
+from ._hardware import device_info, free_memory, memory_info
 from ._host_policy import no_host_fallback
 from ._selector import default_device, device_of, devices, namespace, namespace_of, use
 
@@ -24,13 +28,37 @@ __all__ = [
     "HostFallbackError",
     "HostFallbackWarning",
     "default_device",
+    "device_info",
     "device_of",
     "devices",
+    "free_memory",
+    "memory_info",
     "namespace",
     "namespace_of",
     "native",
     "no_host_fallback",
     "synchronize",
     "to_numpy",
+    "transfer",
     "use",
 ]
+
+# These load on first use. They are not in `__all__`, since `import *` would then hide the
+# standard library's `random` and `typing`.
+_SUBMODULES = ("backends", "cuda", "nn", "random", "typing")
+
+if _typing.TYPE_CHECKING:
+    from . import backends as backends
+    from . import cuda as cuda
+    from . import nn as nn
+    from . import random as random
+    from . import typing as typing
+else:
+
+    def __getattr__(name):
+        if name in _SUBMODULES:
+            return _importlib.import_module(f"{__name__}.{name}")
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+    def __dir__():
+        return sorted({*globals(), *_SUBMODULES})

@@ -1,4 +1,4 @@
-"""Getting at an array's data, whichever backend holds it."""
+"""Reading, moving and waiting for an array's data, whichever backend holds it."""
 
 from typing import Any
 
@@ -22,13 +22,49 @@ def to_numpy(x: object, *, copy: bool | None = None) -> NDArray[Any]:
     >>> to_numpy(namespace("numpy").arange(3), copy=True)
     array([0, 1, 2])
     """
+    return _numbers(x, None if copy is None else bool(copy), "to_numpy")
+
+
+def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
     runtime = _runtimes.for_array(x)
     if runtime is not None:
         return runtime.to_numpy(x, copy)
     values = _runtimes.numpy.to_numpy(x, copy)
     if values.dtype.kind not in "biufc":
-        raise TypeError(f"to_numpy takes an array or numbers, not {type(x).__name__!r}")
+        raise TypeError(f"{caller} takes an array or numbers, not {type(x).__name__!r}")
     return values
+
+
+def transfer(x: object, target: object) -> Any:
+    """Return an array on a target, with the dtype, shape and values of `x`.
+
+    That is `x` itself if it is already there, and otherwise an independent, writable copy in
+    this machine's byte order. A raw ``mx.array`` is wrapped for the MLX namespace.
+
+    Parameters
+    ----------
+    x
+        An array of any backend. Lists and Python scalars get the target's default dtypes.
+    target
+        Anything that `namespace` takes.
+
+    Examples
+    --------
+    >>> x = namespace("numpy").arange(3)
+    >>> transfer(x, "cpu") is x
+    True
+    >>> transfer(transfer(x, "auto"), "cpu")
+    array([0, 1, 2])
+    """
+    xp = namespace(target)
+    source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
+    if source is not destination:
+        values = _numbers(x, True if destination.KEEPS_HOST_MEMORY else None, "transfer")
+        if source is None and isinstance(x, list | tuple | int | float | complex):
+            return xp.asarray(x)
+        x = _runtimes.numpy.in_native_order(values)
+    device = getattr(target, "device", None) if _runtimes.for_array(target) else None
+    return destination.receive(x, xp, device)
 
 
 def native(x: object) -> Any:

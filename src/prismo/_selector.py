@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from ._device import Device
 from ._errors import BackendUnavailableError, DeviceFallbackWarning, warn
 
 _in_use: ContextVar[ModuleType | None] = ContextVar("prismo.in_use", default=None)
+_process_default: ModuleType | None = None
 _SCALARS = (int, float, complex, np.generic, type(None))
 
 
@@ -25,8 +26,8 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> Any:
     target
         A backend name (``"numpy"``, ``"cupy"``, ``"mlx"``, ``"strict"``, ``"dask"``), a device
         string (``"cpu"``, ``"cuda:1"``, ``"rocm"``, ``"metal"``), ``"gpu"``, ``"auto"``, a
-        `Device`, a namespace or an array. None means the innermost `use`, else the
-        ``PRISMO_DEVICE`` variable, else NumPy.
+        `Device`, a namespace or an array. None means the innermost `use`, else what
+        `backends.set_backend` chose, else the ``PRISMO_DEVICE`` variable, else NumPy.
     fallback
         Whether a target that is not here gives a CPU stand-in and a `DeviceFallbackWarning`,
         instead of `BackendUnavailableError`. None leaves that to ``PRISMO_FALLBACK``.
@@ -39,7 +40,7 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> Any:
     if fallback is not None and not isinstance(fallback, int | np.bool):
         raise TypeError(f"fallback is True, False or None, not {fallback!r}")
     if target is None:
-        target = _default_target()
+        target = default_target().target
     if isinstance(target, str):
         request = _targets.parse(target)
     elif isinstance(target, Device):
@@ -87,7 +88,7 @@ def namespace_of(*arrays: object) -> Any:
         if found is not None and xp is not found:
             raise (ValueError if runtime is owner else TypeError)(
                 f"the arrays belong to both {found.__name__} and {xp.__name__}; "
-                "move them to one with xp.asarray(prismo.to_numpy(x))"
+                "move them to one with prismo.transfer(x, target)"
             )
         found, owner = xp, runtime
     if found is not None:
@@ -145,15 +146,30 @@ def best_gpu() -> Device:
     )
 
 
-def _default_target() -> object:
+class Default(NamedTuple):
+    target: ModuleType | str
+    chosen_by: Literal["use", "set_backend", "PRISMO_DEVICE"] | None
+    """None if nobody chose, and the target is NumPy."""
+
+
+def default_target() -> Default:
+    """What the target None means now, and why. A misspelt ``PRISMO_DEVICE`` is a `ValueError`."""
     if (xp := _in_use.get()) is not None:
-        return xp
-    text = os.environ.get("PRISMO_DEVICE", "").strip() or "numpy"
+        return Default(xp, "use")
+    if _process_default is not None:
+        return Default(_process_default, "set_backend")
+    if not (text := os.environ.get("PRISMO_DEVICE", "").strip()):
+        return Default("numpy", None)
     try:
         _targets.parse(text)
     except ValueError as error:
         raise ValueError(f"PRISMO_DEVICE: {error}") from None
-    return text
+    return Default(text, "PRISMO_DEVICE")
+
+
+def set_process_default(xp: ModuleType | None) -> None:
+    global _process_default
+    _process_default = xp
 
 
 def _fallback_variable() -> bool:

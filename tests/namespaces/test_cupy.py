@@ -9,6 +9,7 @@ import inspect
 
 import numpy as np
 import pytest
+from cuda_harness import array_on, three_gpus
 
 import prismo
 from prismo import Device
@@ -18,54 +19,13 @@ from support import run_source
 cp = pytest.importorskip("cupy", reason="CuPy is not installed")
 compat = importlib.import_module("array_api_compat.cupy")
 unbound = importlib.import_module("prismo.namespaces.cupy")
-binding = importlib.import_module("prismo.namespaces.cupy._binding")
 RealDevice = cp.cuda.Device
-
-
-def memory(nbytes, number):
-    host = np.zeros(max(nbytes, 1), "u1")
-    return cp.cuda.MemoryPointer(cp.cuda.UnownedMemory(host.ctypes.data, nbytes, host, number), 0)
-
-
-def array_on(number, shape=(2, 3), dtype="float32"):
-    return cp.ndarray(shape, dtype, memptr=memory(np.empty(shape, dtype).nbytes, number))
 
 
 @pytest.fixture
 def machine(monkeypatch):
-    """Three GPUs. `machine.stack[-1]` is the current one, on which new memory is allocated."""
-
-    class AnyDevice(type):
-        def __instancecheck__(cls, instance):
-            return isinstance(instance, RealDevice)
-
-    class Machine(RealDevice, metaclass=AnyDevice):
-        stack, synchronized = [0], []
-
-        def __init__(self, device=None):
-            super().__init__(self.stack[-1] if device is None else device)
-
-        def __enter__(self):
-            self.stack.append(self.id)
-
-        def __exit__(self, *details):
-            self.stack.pop()
-
-        def synchronize(self):
-            self.synchronized.append(self.id)
-
-    monkeypatch.setattr(cp.cuda, "Device", Machine)
-    monkeypatch.setattr(cp.cuda.runtime, "getDeviceCount", lambda: 3)
-    monkeypatch.setattr(cp.cuda.runtime, "is_hip", False)
-    monkeypatch.setattr(binding, "_namespaces", {})
-    used = importlib.import_module("prismo.namespaces.cupy._placement").devices_used
-    before = set(used)
-    used.clear()
-    with cp.cuda.using_allocator(lambda nbytes: memory(nbytes, Machine.stack[-1])):
-        yield Machine
-    used.intersection_update(before)
-    used.update(before)
-    assert Machine.stack == [0]
+    with three_gpus(monkeypatch) as machine:
+        yield machine
 
 
 def test_it_imports_without_a_driver_and_patches_nothing():

@@ -12,6 +12,7 @@ from typing import Any, Protocol
 from numpy.typing import NDArray
 
 from .._device import Device
+from .._records import DeviceInfo, MemoryInfo
 from . import cupy, dask, mlx, numpy, strict
 
 __all__ = ["BY_DEVICE_NAME", "BY_NAME", "Runtime", "cupy", "mlx", "numpy"]
@@ -23,6 +24,9 @@ class Runtime(Protocol):
 
     ARRAY_CLASSES: tuple[tuple[str, str], ...]
     """The module and the name of each of its array classes."""
+
+    KEEPS_HOST_MEMORY: bool
+    """Whether `receive` holds on to a NumPy array's memory instead of copying it."""
 
     def namespace(self, device: Device | None) -> ModuleType:
         """The namespace for a device; raises `BackendUnavailableError` with the reason."""
@@ -37,7 +41,19 @@ class Runtime(Protocol):
 
     def to_numpy(self, x: Any, copy: bool | None) -> NDArray[Any]: ...
 
+    def receive(self, x: Any, xp: ModuleType, device: Any) -> Any:
+        """One of this backend's arrays, or a NumPy array in native byte order, as an array of `xp`.
+
+        That is `x` itself if it is there. `device` is None, or that of one of `xp`'s arrays.
+        """
+
     def native(self, x: Any) -> Any: ...
+
+    def device_info(self, xp: ModuleType) -> DeviceInfo: ...
+
+    def memory_info(self, xp: ModuleType) -> MemoryInfo: ...
+
+    def free_memory(self, xp: ModuleType) -> None: ...
 
     def synchronize(self, target: Any) -> None:
         """Finish an array, a namespace, or (None) all of the library's work if it is in use."""
@@ -57,6 +73,10 @@ def for_module(module: ModuleType) -> Runtime | None:
     # A namespace that is bound to a GPU is named like "prismo.namespaces.cupy[1]".
     name = module.__name__.partition("[")[0]
     return next((runtime for runtime in BY_NAME.values() if name in runtime.MODULES), None)
+
+
+def name_of(runtime: Runtime) -> str:
+    return next(name for name, candidate in BY_NAME.items() if candidate is runtime)
 
 
 def for_array(x: object) -> Runtime | None:

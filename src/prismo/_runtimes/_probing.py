@@ -2,12 +2,14 @@
 
 import importlib
 import warnings
+from collections.abc import Callable
 from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
 from .._device import Device
 from .._errors import BackendUnavailableError
+from ._quiet import quiet
 
 
 class Probe(NamedTuple):
@@ -16,10 +18,26 @@ class Probe(NamedTuple):
     """Why there are none, and what to do about it."""
 
 
+_sound: set[Callable[[], Probe]] = set()
+
+
+def ask(question: Callable[[], Probe], failure: str, remedy: str) -> Probe:
+    """Put a question to the hardware. Whatever goes wrong becomes the probe's problem."""
+    try:
+        if question in _sound:  # Muting costs system calls, and a driver that works is silent.
+            return question()
+        with quiet():
+            answer = question()
+    except (Exception, SystemExit) as error:
+        return Probe((), f"{failure} ({type(error).__name__}: {error}); {remedy}")
+    _sound.add(question)
+    return answer
+
+
 def require(module: str, library: str, remedy: str) -> ModuleType:
     """Import a library's module, or raise `BackendUnavailableError` with the reason."""
     outcome = _attempt(module)
-    if not isinstance(outcome, Exception):
+    if not isinstance(outcome, BaseException):
         return outcome
     if isinstance(outcome, ModuleNotFoundError) and f"{module}.".startswith(f"{outcome.name}."):
         raise BackendUnavailableError(f"{library} is not installed; {remedy}")
@@ -29,10 +47,10 @@ def require(module: str, library: str, remedy: str) -> ModuleType:
 
 
 @cache
-def _attempt(module: str) -> ModuleType | Exception:
+def _attempt(module: str) -> ModuleType | BaseException:
     # The first error is kept: importing a half-loaded extension again gives a misleading one.
     try:
-        with warnings.catch_warnings(action="ignore"):
+        with quiet(), warnings.catch_warnings(action="ignore"):
             return importlib.import_module(module)
-    except Exception as error:  # CuPy raises OSError if it cannot make its cache folder.
+    except (Exception, SystemExit) as error:  # CuPy raises OSError if it cannot make its cache.
         return error

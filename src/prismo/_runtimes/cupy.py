@@ -6,40 +6,46 @@ from importlib import import_module
 from types import ModuleType
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
 from .._device import Device
 from .._errors import BackendUnavailableError
-from ._probing import Probe, require
+from .._records import DeviceInfo, MemoryInfo
+from ._probing import Probe, ask, require
 from .numpy import native as native
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.cupy", "array_api_compat.cupy", "cupy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("cupy", "ndarray"),)
+KEEPS_HOST_MEMORY = False
 
 _LABELS = {"cuda": "CUDA", "rocm": "ROCm"}
 
 
-def _library() -> ModuleType:
+def library() -> ModuleType:
     return require(
         "cupy", "CuPy", "install one of cupy-cuda12x, cupy-cuda13x and cupy-rocm-7-0 with pip"
     )
 
 
-def _gpu(number: int) -> Device:
-    return Device("gpu", "rocm" if _library().cuda.runtime.is_hip else "cuda", number)
+def gpu(number: int) -> Device:
+    return Device("gpu", "rocm" if library().cuda.runtime.is_hip else "cuda", number)
 
 
 def probe() -> Probe:
     try:
-        # cupy.is_available() would swallow the reason.
-        count = _library().cuda.runtime.getDeviceCount()
+        library()
     except BackendUnavailableError as error:
         return Probe((), str(error))
-    except Exception as error:
-        return Probe((), f"CuPy cannot reach a GPU ({error}); install or update the GPU's driver")
+    return ask(_find_gpus, "CuPy cannot reach a GPU", "install or update the GPU's driver")
+
+
+def _find_gpus() -> Probe:
+    # cupy.is_available() would swallow the reason.
+    count = library().cuda.runtime.getDeviceCount()
     if not count:
         return Probe((), "CuPy finds no GPU; check the driver and CUDA_VISIBLE_DEVICES")
-    return Probe(tuple(map(_gpu, range(count))))
+    return Probe(tuple(map(gpu, range(count))))
 
 
 def namespace(device: Device | None) -> ModuleType:
@@ -72,7 +78,7 @@ def namespace_of(target: Any) -> ModuleType:
 def device_of(xp: ModuleType) -> Device:
     if xp.__name__ == MODULES[0]:
         namespace(None)  # Without a driver there is no current device, and this says why.
-    return _gpu(xp.__array_namespace_info__().default_device().id)
+    return gpu(xp.__array_namespace_info__().default_device().id)
 
 
 def activate(xp: ModuleType) -> AbstractContextManager[object]:
@@ -81,12 +87,40 @@ def activate(xp: ModuleType) -> AbstractContextManager[object]:
     return _placement.on(None if xp.__name__ == MODULES[0] else device_of(xp).id)
 
 
+class _HostView:
+    """Shows managed memory to NumPy, and keeps it allocated for as long as NumPy looks."""
+
+    def __init__(self, x: Any) -> None:
+        self._owner = x
+        self.__array_interface__ = {
+            "version": 3,
+            "data": (x.data.ptr, False),
+            "shape": x.shape,
+            "strides": x.strides,
+            "typestr": x.dtype.str,
+        }
+
+
 def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
+    if isinstance(x.data.mem, library().cuda.ManagedMemory):
+        synchronize(x)
+        return np.asarray(
+            np.asarray(_HostView(x)) if x.size else np.empty(x.shape, x.dtype), copy=copy
+        )
     if copy is False:
         raise ValueError("an array on a GPU cannot share memory with NumPy; leave out copy=False")
     with x.device:
         values: NDArray[Any] = x.get()
     return values
+
+
+def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+    destination = xp.__array_namespace_info__().default_device()
+    if isinstance(x, np.ndarray):
+        x = np.require(x, requirements=["C", "A"])
+    elif x.device.id != destination.id:
+        synchronize(x)  # The copy joins the other GPU's queue, and would not wait for this one's.
+    return xp.asarray(x, device=destination)
 
 
 def synchronize(target: Any) -> None:
@@ -96,8 +130,30 @@ def synchronize(target: Any) -> None:
         from ..namespaces.cupy import _placement
 
         # Waiting on a GPU that is not in use would set up a context, and take memory, there.
-        numbers = {_library().cuda.Device().id, *_placement.devices_used}
+        numbers = {library().cuda.Device().id, *_placement.devices_used}
     else:
         return
     for number in sorted(numbers):
-        _library().cuda.Device(number).synchronize()
+        library().cuda.Device(number).synchronize()
+
+
+def device_info(xp: ModuleType) -> DeviceInfo:
+    device = device_of(xp)
+    facts = library().cuda.runtime.getDeviceProperties(device.id)
+    capability = (facts["major"], facts["minor"]) if device.name == "cuda" else None
+    return DeviceInfo(device, facts["name"].decode(), facts["totalGlobalMem"], capability)
+
+
+def memory_info(xp: ModuleType) -> MemoryInfo:
+    cp, number = library(), device_of(xp).id
+    with activate(xp):  # The pool answers for the current device.
+        free, total = cp.cuda.Device(number).mem_info
+        pool = cp.get_default_memory_pool()
+        return MemoryInfo(total, free, pool.used_bytes(), pool.free_bytes())
+
+
+def free_memory(xp: ModuleType) -> None:
+    cp = library()
+    with activate(xp):
+        cp.get_default_memory_pool().free_all_blocks()
+        cp.get_default_pinned_memory_pool().free_all_blocks()  # Uploads are staged there.

@@ -10,11 +10,15 @@ from numpy.typing import NDArray
 from .._device import Device
 from ._probing import require
 from .numpy import activate as activate
+from .numpy import device_info as device_info
 from .numpy import device_of as device_of
+from .numpy import free_memory as free_memory
+from .numpy import memory_info as memory_info
 from .numpy import native as native
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.dask", "array_api_compat.dask.array", "dask.array")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("dask.array", "Array"),)
+KEEPS_HOST_MEMORY = False
 
 
 def namespace(device: Device | None) -> ModuleType:
@@ -30,6 +34,10 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     if copy is False:
         raise ValueError("a Dask array has no memory to share with NumPy; leave out copy=False")
     return np.asarray(x.compute(), copy=copy)
+
+
+def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+    return xp.asarray(x)
 
 
 def synchronize(target: Any) -> None:

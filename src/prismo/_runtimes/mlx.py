@@ -10,7 +10,9 @@ from numpy.typing import NDArray
 
 from .._device import Device
 from .._errors import BackendUnavailableError
-from ._probing import Probe, require
+from .._records import DeviceInfo, MemoryInfo
+from . import numpy as host
+from ._probing import Probe, ask, require
 from .numpy import activate as activate
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.mlx", "mlx.core")
@@ -18,6 +20,9 @@ ARRAY_CLASSES: tuple[tuple[str, str], ...] = (
     ("prismo.namespaces.mlx._array", "Array"),
     ("mlx.core", "array"),
 )
+KEEPS_HOST_MEMORY = False
+
+_UPGRADE = "run: pip install --upgrade mlx"
 
 
 def _library() -> ModuleType:
@@ -33,7 +38,7 @@ def _interop() -> ModuleType:
 
 def is_installed() -> bool:
     try:
-        _library()
+        namespace(None)
     except BackendUnavailableError:
         return False
     return True
@@ -41,9 +46,14 @@ def is_installed() -> bool:
 
 def probe() -> Probe:
     try:
-        mx = _library()
+        _library()
     except BackendUnavailableError as error:
         return Probe((), f"Metal needs a Mac with Apple silicon, and {error}")
+    return ask(_find_gpu, "MLX cannot reach Metal", _UPGRADE)
+
+
+def _find_gpu() -> Probe:
+    mx = _library()
     # is_available() only says that this is a Metal build; device_count() asks the hardware.
     if not mx.metal.is_available():
         cause = "this build of MLX has no Metal, which needs a Mac with Apple silicon"
@@ -58,7 +68,7 @@ def namespace(device: Device | None) -> ModuleType:
     if device is not None and not (found := probe()).gpus:
         raise BackendUnavailableError(found.problem)
     _library()
-    return import_module(MODULES[0])
+    return require(MODULES[0], "prismo's namespace for this version of MLX", _UPGRADE)
 
 
 def namespace_of(target: Any) -> ModuleType:
@@ -73,6 +83,10 @@ def device_of(xp: ModuleType) -> Device:
 def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     values: NDArray[Any] = _interop().to_numpy(x, copy)
     return values
+
+
+def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+    return xp.asarray(x)
 
 
 def native(x: Any) -> Any:
@@ -91,3 +105,26 @@ def synchronize(target: Any) -> None:
     if target is None and sys.modules.get("mlx.core") is None:
         return
     _interop().finish(None if isinstance(target, ModuleType) else target)
+
+
+def device_info(xp: ModuleType) -> DeviceInfo:
+    if (device := device_of(xp)).is_cpu:
+        return host.device_info(xp)
+    facts = _library().device_info(_library().gpu)
+    return DeviceInfo(device, facts["device_name"], facts["memory_size"], None)
+
+
+def memory_info(xp: ModuleType) -> MemoryInfo:
+    # Metal's memory is the host's.
+    mx, machine = _library(), host.memory_info(xp)
+    return MemoryInfo(machine.total, machine.free, mx.get_active_memory(), mx.get_cache_memory())
+
+
+def free_memory(xp: ModuleType) -> None:
+    from ..namespaces.mlx import _engine
+
+    # Pending work keeps its inputs alive, and its temporaries would fill the cache again.
+    synchronize(xp)
+    with _engine.lock:
+        _library().synchronize(_engine.stream)
+        _library().clear_cache()

@@ -1,18 +1,25 @@
 """NumPy: always here, on the CPU, and never lazy."""
 
-from contextlib import AbstractContextManager, nullcontext
+import platform
+import subprocess
+import sys
+from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
+import psutil
 from numpy.typing import NDArray
 
 from .._device import Device
+from .._records import DeviceInfo, MemoryInfo
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", "array_api_compat.numpy", "numpy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("numpy", "ndarray"), ("numpy", "generic"))
+KEEPS_HOST_MEMORY = True
 
 
 @cache
@@ -36,9 +43,44 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     return np.asarray(x, copy=copy)
 
 
+def in_native_order(values: NDArray[Any]) -> NDArray[Any]:
+    """The same values in this machine's byte order, the only one that other libraries take."""
+    return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
+
+
+def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+    return x
+
+
 def native(x: Any) -> Any:
     return x
 
 
 def synchronize(target: Any) -> None:
     """NumPy has finished its work by the time that a call returns."""
+
+
+def device_info(xp: ModuleType) -> DeviceInfo:
+    return DeviceInfo(Device.CPU, _processor_name(), psutil.virtual_memory().total, None)
+
+
+@cache
+def _processor_name() -> str:
+    # `platform.processor()` gives only the architecture on Linux and macOS, or nothing.
+    with suppress(OSError, subprocess.SubprocessError):
+        if sys.platform == "darwin":
+            command = ["/usr/sbin/sysctl", "-n", "machdep.cpu.brand_string"]
+            return subprocess.check_output(command, text=True, stderr=subprocess.DEVNULL).strip()
+        for line in Path("/proc/cpuinfo").read_text().splitlines():
+            if line.startswith("model name"):
+                return line.partition(":")[2].strip()
+    return platform.processor() or platform.machine()
+
+
+def memory_info(xp: ModuleType) -> MemoryInfo:
+    machine = psutil.virtual_memory()
+    return MemoryInfo(machine.total, machine.available, psutil.Process().memory_info().rss, None)
+
+
+def free_memory(xp: ModuleType) -> None:
+    """NumPy has no pool: it frees an array's memory with the array."""
