@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import prismo
 
-from support import namespace_or_skip
+from support import ROOT, namespace_or_skip
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
 
@@ -36,10 +36,13 @@ def _spend_the_warning_about_doubles():
             prismo.namespace("metal").asarray(np.ones(1)) + 1
 
 
-@pytest.fixture(params=["numpy", "mlx", pytest.param("cupy", marks=pytest.mark.gpu)])
-def xp(request):
-    """Each namespace that prismo repairs or implements."""
-    return namespace_or_skip(request.param)
+def pytest_itemcollected(item):
+    """`xp` comes from prismo's own plugin."""
+    target = item.callspec.params.get("xp") if hasattr(item, "callspec") else None
+    if isinstance(target, str) and target not in ("numpy", "strict", "mlx", "dask", "cpu"):
+        item.add_marker(pytest.mark.gpu)
+    if item.path.is_relative_to(ROOT / "tests" / "namespaces"):
+        item.add_marker(pytest.mark.prismo_skip("strict", reason="prismo does not repair it"))
 
 
 @pytest.fixture(
