@@ -1,5 +1,8 @@
+import importlib
+
 import numpy as np
 import pytest
+from cuda_harness import host_view, three_gpus, upload
 
 import prismo
 
@@ -68,3 +71,110 @@ def test_synchronize_computes_a_dask_array():
     x = namespace_or_skip("dask").ones(6, chunks=2).map_blocks(note, meta=np.ones(0))
     prismo.synchronize(x)
     assert computed == [2, 2, 2]
+
+
+TARGETS = ["numpy", "strict", "mlx", "dask", pytest.param("cupy", marks=pytest.mark.gpu)]
+
+
+def awkward_arrays(dtype):
+    values = sample((3, 4), dtype)
+    frozen = values.copy()
+    frozen.flags.writeable = False
+    records = np.zeros(3, [("pad", "u1"), ("value", dtype)])
+    records["value"] = values[:, 0]
+    return [
+        *(values[1, 2, ...], values[1, 2], values[:0], values[::2, 1::2], values[::-1, ::-1]),
+        *(values.T, frozen, np.broadcast_to(values[0], (2, 4)), records["value"]),
+        values.astype(values.dtype.newbyteorder(">"))[::-1],
+    ]
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+@pytest.mark.parametrize("target", TARGETS[1:])
+def test_transfer_takes_any_numpy_array(target, dtype):
+    xp = namespace_or_skip(target)
+    for values in awkward_arrays(dtype):
+        x = prismo.transfer(values, target)
+        assert prismo.namespace_of(x).__name__.partition("[")[0] == xp.__name__
+        assert x.dtype == getattr(xp, dtype)
+        assert_same(x, np.array(values, dtype))
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_transfer_between_every_pair_of_backends(any_xp, target):
+    xp = namespace_or_skip(target)
+    for dtype in DTYPES:
+        values = sample((3, 4), dtype)
+        if values.dtype.kind in "iu":
+            values[0, :2] = np.iinfo(dtype).min, np.iinfo(dtype).max
+        elif dtype != "bool":
+            values[0] = np.nan, -np.inf, -0.0, 0.1
+        whole = any_xp.asarray(values)
+        for key in [(0, 2), (slice(0, 0), ...), (slice(None, None, -2), slice(1, None)), ...]:
+            x = whole[key]
+            moved = prismo.transfer(x, xp)
+            assert (moved is x) == (xp is any_xp)
+            assert prismo.device_of(moved) == prismo.device_of(xp)
+            assert_same(moved, values[key])
+            assert prismo.to_numpy(moved).tobytes() == values[key].tobytes()
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_transferred_array_is_writable_and_independent(any_xp, target, dtype):
+    x = any_xp.asarray(np.ones(3, dtype))
+    moved = prismo.transfer(x, namespace_or_skip(target))
+    moved[0] = 5
+    x[1] = 7
+    expected = [[5, 7, 1]] * 2 if moved is x else [[1, 7, 1], [5, 1, 1]]
+    assert [prismo.to_numpy(array).tolist() for array in (x, moved)] == expected
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_raw_mlx_arrays_can_be_read_and_moved(target):
+    mlx, xp = namespace_or_skip("mlx"), namespace_or_skip(target)
+    mx = importlib.import_module("mlx.core")
+    lazy = (mx.arange(6).reshape(2, 3) + 1)[:, ::-1]
+    for raw, expected in [
+        (lazy, np.array([[3, 2, 1], [6, 5, 4]], "i4")),
+        (mx.array(np.array([0.1]), mx.float64), np.array([0.1])),
+    ]:
+        assert_same(raw, expected)
+        assert_same(prismo.transfer(raw, xp), expected)
+    assert type(prismo.transfer(lazy, "mlx")) is type(mlx.ones(1))
+
+
+def test_transfer_gives_lists_the_targets_default_dtype_and_refuses_other_things(any_xp):
+    for data in ([[0.5, 1]], 0.5):
+        x = prismo.transfer(data, any_xp)
+        assert (x.dtype, prismo.to_numpy(x).tolist()) == (any_xp.ones(1).dtype, data)
+    for junk in ("1", None, ["a"]):
+        with pytest.raises(TypeError, match="transfer takes an array or numbers"):
+            prismo.transfer(junk, any_xp)
+
+
+def test_an_array_as_the_target_gives_its_own_device():
+    xp = namespace_or_skip("strict")
+    like = xp.ones(2, device=xp.Device("device1"))
+    for x in (np.ones(2), xp.ones(2)):
+        assert_same(prismo.transfer(x, like) + like, np.full(2, 2.0))
+
+
+def test_transfer_to_and_between_gpus(monkeypatch):
+    with three_gpus(monkeypatch) as machine:
+        # CuPy cannot copy here, so this stands in for it, and takes only what it takes quietly.
+        def copy_to_current(x, dtype=None, copy=None):
+            assert x.dtype.isnative
+            assert not isinstance(x, np.ndarray) or x.flags.c_contiguous
+            return upload(x if isinstance(x, np.ndarray) else host_view(x), machine.stack[-1])
+
+        monkeypatch.setattr("array_api_compat.cupy.asarray", copy_to_current)
+        monkeypatch.setattr("cupy.asarray", copy_to_current)
+        for values in awkward_arrays("float32"):
+            x = prismo.transfer(values, "cuda:1")
+            assert x.device.id == 1
+            assert_same(host_view(x), np.array(values, "f4"))
+        assert prismo.transfer(x, "cuda:1") is prismo.transfer(x, x) is x
+        assert machine.synchronized == []
+        assert [prismo.transfer(x, target).device.id for target in ("cuda:2", "cupy")] == [2, 0]
+        assert machine.synchronized == [1, 1]

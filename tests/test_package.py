@@ -34,3 +34,29 @@ def test_docstring_examples():
         runner.run(doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0))
     assert runner.tries > 5
     assert not runner.failures
+
+
+def test_docstring_examples_of_cuda_and_backends(monkeypatch):
+    monkeypatch.setattr("prismo._selector._process_default", None)
+    runner = doctest.DocTestRunner()
+    for module in (prismo.cuda, prismo.backends):
+        for name in module.__all__:
+            finder, names = doctest.DocTestFinder(), vars(module).copy()
+            for test in finder.find(getattr(module, name), name, module=False, globs=names):
+                runner.run(test)
+    assert runner.tries > 10
+    assert not runner.failures
+
+
+def test_submodules_are_attributes_that_load_on_first_use():
+    run_source("""
+        import sys
+        import prismo
+        names = ["backends", "cuda", "nn", "random", "typing"]
+        assert not {f"prismo.{name}" for name in names} & sys.modules.keys()
+        for name in names:
+            assert name in dir(prismo)
+            assert getattr(prismo, name) is sys.modules[f"prismo.{name}"]
+        assert not hasattr(prismo, "nonsense")
+        assert not {"cupy", "mlx", "dask"} & sys.modules.keys()
+    """)

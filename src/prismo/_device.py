@@ -50,7 +50,7 @@ class Device:
     ) -> None:
         if not isinstance(type, str | Device) or not isinstance(name, str):
             raise TypeError(f"a device is named by strings such as 'cuda:1', not {(type, name)}")
-        fields = _fields(str(type).strip().lower(), name.strip().lower(), _device_number(id))
+        fields = _fields(str(type).strip().lower(), name.strip().lower(), device_number(id))
         if fields is None:
             given = ", ".join(repr(part) for part in (type, name or None, id) if part is not None)
             raise ValueError(f"Device({given}) is no device; the valid forms are {DEVICE_FORMS}")
@@ -80,7 +80,7 @@ class Device:
         return Device, (str(self),)
 
 
-def _device_number(id: SupportsIndex | None) -> int | None:
+def device_number(id: SupportsIndex | None) -> int | None:
     if isinstance(id, bool) or not isinstance(id, SupportsIndex | None):
         raise TypeError(f"a device id is an integer, not {id!r}")
     return None if id is None else operator.index(id)

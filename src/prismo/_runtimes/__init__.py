@@ -69,6 +69,7 @@ BY_NAME: dict[str, Runtime] = {
 BY_DEVICE_NAME: dict[str, Runtime] = {"": numpy, "cuda": cupy, "rocm": cupy, "mps": mlx}
 
 
+@lru_cache(maxsize=256)
 def for_module(module: ModuleType) -> Runtime | None:
     # A namespace that is bound to a GPU is named like "prismo.namespaces.cupy[1]".
     name = module.__name__.partition("[")[0]

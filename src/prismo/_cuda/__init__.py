@@ -1,0 +1,1 @@
+"""The parts of `prismo.cuda.Kernel`: its declaration, its arguments, its code and its launch."""
