@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 import numpy as np
 
@@ -13,12 +13,15 @@ from . import _runtimes, _targets
 from ._device import Device
 from ._errors import BackendUnavailableError, DeviceFallbackWarning, warn
 
+if TYPE_CHECKING:
+    from .typing import Namespace
+
 _in_use: ContextVar[ModuleType | None] = ContextVar("prismo.in_use", default=None)
 _process_default: ModuleType | None = None
 _SCALARS = (int, float, complex, np.generic, type(None))
 
 
-def namespace(target: object = None, *, fallback: bool | None = None) -> Any:
+def namespace(target: object = None, *, fallback: bool | None = None) -> "Namespace":
     """Return the Array API namespace for a target. The same target gives the same object.
 
     Parameters
@@ -63,7 +66,7 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> Any:
         return stand_in
 
 
-def namespace_of(*arrays: object) -> Any:
+def namespace_of(*arrays: object) -> "Namespace":
     """Return prismo's namespace for these arrays. Scalars and None are skipped.
 
     Arrays of different backends raise `TypeError`, and of different GPUs `ValueError`.
@@ -100,7 +103,7 @@ def namespace_of(*arrays: object) -> Any:
 
 
 @contextmanager
-def use(target: object) -> Iterator[Any]:
+def use(target: object) -> Iterator["Namespace"]:
     """Yield the target's namespace, and make it the default for this thread or task.
 
     On CUDA the device also becomes CuPy's current one, which holds for the whole thread.

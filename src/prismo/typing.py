@@ -30,9 +30,19 @@ _Norm: TypeAlias = Literal["backward", "ortho", "forward"]
 
 
 if TYPE_CHECKING:
+    from types import ModuleType
+
     _Unchecked = object
+
+    class _Module(ModuleType):
+        """A namespace is a module, as array-api-extra's ``xp=`` asks, but one with fixed names."""
+
+        __getattr__: None  # type: ignore[assignment, misc]
+
 else:
     _Unchecked = Protocol
+
+    class _Module(Protocol): ...
 
 
 class _Offered(_Unchecked):
@@ -307,7 +317,7 @@ class _DTypes(Protocol):
     complex128: _DType
 
 
-class Namespace(_DTypes, Protocol):
+class Namespace(_DTypes, _Module, Protocol):  # type: ignore[misc]
     """What `prismo.namespace` returns: the standard's names, with `fft` and `linalg`."""
 
     __name__: str
@@ -319,6 +329,8 @@ class Namespace(_DTypes, Protocol):
     newaxis: None
     fft: _FFT
     linalg: _Linalg
+
+    def __hash__(self) -> int: ...
 
     # Creation
     def arange(
