@@ -27,6 +27,7 @@ ROWS = {
     "numpy": 'prismo `"numpy"`',
     "cuda": 'prismo `"cuda"`',
     "rocm": 'prismo `"rocm"`',
+    "dask": 'prismo `"dask"`',
 }
 _DISTRIBUTIONS = ("prismo-xp", "numpy", "array-api-compat", "hypothesis", "pytest")
 _LIBRARIES = ("mlx", "cupy", "dask", "jax", "torch", "array_api_strict")

@@ -63,6 +63,8 @@ def run(
     environment = os.environ | {
         "ARRAY_API_TESTS_MODULE": module,
         "ARRAY_API_TESTS_SKIP_DTYPES": ",".join(skip_dtypes),
+        # The suite reads arrays one element at a time, and for Dask each read is a computation.
+        "DASK_SCHEDULER": "synchronous",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [Path(__file__).parent, *sys.path])),
     }

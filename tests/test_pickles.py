@@ -6,6 +6,7 @@ import pickle
 
 import numpy as np
 import pytest
+from cuda_harness import three_gpus
 
 import prismo
 
@@ -19,6 +20,12 @@ STORED = base64.b64decode(
     "////Sv////9LAHSUYolDEAEAAAAAAAAAAAAAAAABAACUdJRihZRSlGgJaAxoD0sAhZRoEYeUUpQoSwFLAYWUaBaM"
     "AmY4lImIh5RSlChLA2gaTk5OSv////9K/////0sAdJRiiUMImpmZmZmZuT+UdJRihZRSlGgHjApsb2FkX2R0eXBl"
     "lJOUjAV1aW50OJSFlFKUZS4="
+)
+
+# Two generators: seed 2**64 - 1 on MLX after two draws, and seed 7 on cuda:99 after 2**40.
+STORED_GENERATORS = base64.b64decode(
+    "gASVZgAAAAAAAABdlCiMD3ByaXNtby5fcGlja2xlc5SMDmxvYWRfZ2VuZXJhdG9ylJOUign//////////wBLAowD"
+    "bWx4lIWUh5RSlGgDSweKBgAAAAAAAYwHY3VkYTo5OZSMBGN1cHmUhpSHlFKUZS4="
 )
 
 
@@ -39,6 +46,38 @@ def test_without_mlx_they_open_as_numpy_arrays():
         assert (type(integers).__module__, dtype) == ("numpy", "uint8")
         assert (integers.tolist(), doubles.tolist()) == ([[1], [2**40]], [0.1])
     """)
+
+
+def test_stored_generators_go_on_where_they_stopped():
+    xp = namespace_or_skip("mlx")
+    on_mlx, on_cuda = pickle.loads(STORED_GENERATORS)
+    values = on_mlx.bits(5)
+    assert prismo.namespace_of(values) is xp
+    assert_same(values, prismo.random.bits(5, seed=2**64 - 1, counter=2))
+    assert_same(on_cuda.bits(5), prismo.random.bits(5, seed=7, counter=2**40))
+
+
+def test_without_their_backends_generators_go_on_with_numpy():
+    run_source(
+        f"""
+        import pickle, sys
+        sys.modules["mlx"] = sys.modules["cupy"] = None
+        generators = pickle.loads({STORED_GENERATORS!r})
+        import prismo
+        for rng, seed, counter in zip(generators, (2**64 - 1, 7), (2, 2**40), strict=True):
+            values, expected = rng.bits(5), prismo.random.bits(5, seed=seed, counter=counter)
+            assert (type(values).__module__, values.tolist()) == ("numpy", expected.tolist())
+        """,
+        PYTHONWARNINGS="error",
+    )
+
+
+def test_a_generator_on_a_gpu_names_it_and_then_its_library(monkeypatch):
+    with three_gpus(monkeypatch):
+        stored = pickle.dumps(prismo.random.Generator(1, xp="cuda:2"))
+        assert "'cuda:2'" in repr(pickle.loads(stored))
+        monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", lambda: 1)
+        assert "'cupy'" in repr(pickle.loads(stored))
 
 
 @pytest.mark.parametrize(

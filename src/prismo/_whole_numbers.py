@@ -1,0 +1,38 @@
+"""Reading the integers and shapes that callers pass to `prismo.random` and `prismo.nn`."""
+
+import operator
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any, SupportsIndex, TypeAlias
+
+import numpy as np
+
+Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
+
+
+def integer(name: str, value: Any) -> int:
+    """A Python int from an integer of any class. ``True`` and ``2.0`` are taken for mistakes."""
+    if not isinstance(value, bool | np.bool):
+        with suppress(TypeError):
+            return operator.index(value)
+    raise TypeError(f"{name} must be an integer, not {value!r}")
+
+
+def is_single(value: Any) -> bool:
+    """Whether this is one value, as a 0-d array is, and no sequence of them."""
+    return not isinstance(value, Iterable) or getattr(value, "ndim", None) == 0
+
+
+def integers(name: str, value: Any) -> tuple[int, ...]:
+    """One integer, or a sequence of them, as a tuple."""
+    if not isinstance(value, str | bytes | set | dict):
+        with suppress(TypeError):
+            return tuple(integer(name, item) for item in ([value] if is_single(value) else value))
+    raise TypeError(f"{name} must be an integer or a sequence of integers, not {value!r}")
+
+
+def as_shape(name: str, value: Any) -> tuple[int, ...]:
+    shape = integers(name, value)
+    if any(length < 0 for length in shape):
+        raise ValueError(f"{name} cannot have a negative length, and is {shape}")
+    return shape

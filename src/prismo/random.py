@@ -1,0 +1,232 @@
+"""Random numbers that are the same on every backend, and are made on its device.
+
+The stream is Philox4x32-10, and never changes. A draw is a function of its `seed` and `counter`;
+two draws that share both use the same words, so give each its own counter, or use a `Generator`.
+
+>>> import prismo
+>>> hex(prismo.random.bits(4, seed=0)[0])
+'0x6627e8d5'
+"""
+
+import math
+import threading
+from typing import Any, SupportsFloat, SupportsIndex
+
+from . import _pickles, _runtimes, _stream, _targets
+from ._selector import device_of, namespace
+from ._stream import distributions
+from ._stream.draw import Draw
+from ._whole_numbers import Integers, as_shape, integer
+
+__all__ = ["Generator", "bits", "integers", "normal", "uniform"]
+
+
+def bits(
+    shape: Integers, *, seed: SupportsIndex, counter: SupportsIndex = 0, xp: object = None
+) -> Any:
+    """Return the stream's words, as uint32.
+
+    Parameters
+    ----------
+    shape
+        An integer or a sequence of them. The array is filled in C order.
+    seed, counter
+        Integers from 0 to 2**64 - 1. Each pair of them names an independent stream.
+    xp
+        Where to make the array: any target that `prismo.namespace` takes.
+
+    Examples
+    --------
+    >>> [f"{word:08x}" for word in bits(4, seed=0)]
+    ['6627e8d5', 'e169c58d', 'bc57ac4c', '9b00dbd8']
+    """
+    return _draw(distributions.Bits("uint32"), shape, seed, counter, xp)
+
+
+def uniform(
+    shape: Integers,
+    *,
+    seed: SupportsIndex,
+    counter: SupportsIndex = 0,
+    low: SupportsFloat = 0.0,
+    high: SupportsFloat = 1.0,
+    dtype: object = None,
+    xp: object = None,
+) -> Any:
+    """Return floats that are uniform from `low` up to, and never reaching, `high`.
+
+    Parameters
+    ----------
+    shape, seed, counter, xp
+        As for `bits`.
+    dtype
+        float32, which is the default on every backend, or float64.
+
+    Examples
+    --------
+    >>> uniform(3, seed=0)
+    array([0.39904642, 0.88052016, 0.73571277], dtype=float32)
+    """
+    return _draw(distributions.Uniform.between(low, high, dtype), shape, seed, counter, xp)
+
+
+def normal(
+    shape: Integers,
+    *,
+    seed: SupportsIndex,
+    counter: SupportsIndex = 0,
+    mean: SupportsFloat = 0.0,
+    std: SupportsFloat = 1.0,
+    dtype: object = None,
+    xp: object = None,
+) -> Any:
+    """Return normally distributed floats. They are finite, and backends agree to rounding.
+
+    Parameters
+    ----------
+    shape, seed, counter, xp
+        As for `bits`.
+    dtype
+        float32, which is the default on every backend, or float64.
+
+    Examples
+    --------
+    >>> normal(3, seed=0).round(3)
+    array([ 0.738, -0.688, -1.286], dtype=float32)
+    """
+    return _draw(distributions.Normal.around(mean, std, dtype), shape, seed, counter, xp)
+
+
+def integers(
+    low: SupportsIndex,
+    high: SupportsIndex,
+    shape: Integers,
+    *,
+    seed: SupportsIndex,
+    counter: SupportsIndex = 0,
+    dtype: object = None,
+    xp: object = None,
+) -> Any:
+    """Return integers that are uniform from `low` up to, and without, `high`.
+
+    Parameters
+    ----------
+    shape, seed, counter, xp
+        As for `bits`.
+    dtype
+        Any integer dtype that holds the range; int64 by default. It does not change the values.
+
+    Examples
+    --------
+    >>> integers(1, 7, 5, seed=0)
+    array([6, 4, 3, 1, 2])
+    """
+    return _draw(distributions.Integers.between(low, high, dtype), shape, seed, counter, xp)
+
+
+class Generator:
+    """Successive draws from one seed, with the counters 0, 1, 2 and so on.
+
+    Threads may share one. A call that raises uses up no counter. A pickle holds the position, and
+    on a machine that lacks the backend it goes on with the same numbers on NumPy.
+
+    Parameters
+    ----------
+    seed
+        An integer from 0 to 2**64 - 1.
+    xp
+        Where to make the arrays: any target that `prismo.namespace` takes. None means the default
+        at the time that the generator is made.
+
+    Examples
+    --------
+    >>> rng = Generator(7)
+    >>> first, second = rng.uniform(3), rng.uniform(3)
+    >>> bool((second == uniform(3, seed=7, counter=1)).all())
+    True
+    """
+
+    def __init__(self, seed: SupportsIndex, *, xp: object = None) -> None:
+        self._seed = _unsigned("seed", seed)
+        self._xp = namespace(xp)
+        self._counter = 0
+        self._lock = threading.Lock()
+
+    def bits(self, shape: Integers) -> Any:
+        """The next draw, as `prismo.random.bits` makes it."""
+        return self._next(distributions.Bits("uint32"), shape)
+
+    def uniform(
+        self,
+        shape: Integers,
+        *,
+        low: SupportsFloat = 0.0,
+        high: SupportsFloat = 1.0,
+        dtype: object = None,
+    ) -> Any:
+        """The next draw, as `prismo.random.uniform` makes it."""
+        return self._next(distributions.Uniform.between(low, high, dtype), shape)
+
+    def normal(
+        self,
+        shape: Integers,
+        *,
+        mean: SupportsFloat = 0.0,
+        std: SupportsFloat = 1.0,
+        dtype: object = None,
+    ) -> Any:
+        """The next draw, as `prismo.random.normal` makes it."""
+        return self._next(distributions.Normal.around(mean, std, dtype), shape)
+
+    def integers(
+        self, low: SupportsIndex, high: SupportsIndex, shape: Integers, *, dtype: object = None
+    ) -> Any:
+        """The next draw, as `prismo.random.integers` makes it."""
+        return self._next(distributions.Integers.between(low, high, dtype), shape)
+
+    def permutation(self, n: SupportsIndex) -> Any:
+        """The integers from 0 to ``n - 1`` in a random order, as int64.
+
+        Examples
+        --------
+        >>> Generator(0).permutation(5)
+        array([3, 4, 2, 1, 0])
+        """
+        keys = self._next(distributions.Bits("uint64"), as_shape("n", integer("n", n)))
+        return self._xp.argsort(keys, stable=True)
+
+    def _next(self, distribution: distributions.Distribution, shape: Integers) -> Any:
+        with self._lock:
+            values = _draw(distribution, shape, self._seed, self._counter, self._xp)
+            self._counter += 1
+        return values
+
+    def _names(self) -> tuple[str, ...]:
+        """Names for the namespace, the most exact first."""
+        runtime, device = _targets.runtime_of(self._xp), device_of(self._xp)
+        backend = next(name for name, found in _runtimes.BY_NAME.items() if found is runtime)
+        return (backend,) if namespace(backend) is self._xp else (str(device), backend)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _pickles.load_generator, (self._seed, self._counter, self._names())
+
+    def __repr__(self) -> str:
+        target = self._names()[0]
+        return f"<Generator of seed {self._seed} on {target!r}, at counter {self._counter}>"
+
+
+def _draw(
+    distribution: distributions.Distribution, shape: Any, seed: Any, counter: Any, xp: object
+) -> Any:
+    shape = as_shape("shape", shape)
+    if math.prod(shape) >= 2**63:
+        raise ValueError(f"a draw has fewer than 2**63 elements, and the shape is {shape}")
+    draw = Draw(distribution, _unsigned("seed", seed), _unsigned("counter", counter))
+    return _stream.generate(namespace(xp), draw, shape)
+
+
+def _unsigned(name: str, value: Any) -> int:
+    number = integer(name, value)
+    if not 0 <= number < 2**64:
+        raise ValueError(f"{name} must be from 0 to 2**64 - 1, and is {number}")
+    return number
