@@ -50,3 +50,22 @@ jobs:
         with:
           python-version: "3.11"
       - run: bash prismo/.ci/run "$TARGET"
+
+  versions:
+    name: Python ${{ matrix.python }} ${{ matrix.dependencies }}
+    runs-on: ubuntu-latest
+    timeout-minutes: 30
+    strategy:
+      fail-fast: false
+      matrix:
+        include:
+          - python: "3.13"
+            dependencies: ""
+          - python: "3.11"
+            dependencies: lowest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: ${{ matrix.python }}
+      - run: bash .ci/versions python ${{ matrix.dependencies }}
