@@ -5,6 +5,7 @@ import pytest
 from support import ROOT, namespace_or_skip, run_python
 
 FDTD = ROOT / "docs" / "examples" / "fdtd.py"
+DIGITS = FDTD.with_name("digits.py")
 
 
 def resonance(*arguments):
@@ -29,17 +30,30 @@ def test_the_cavity_is_drawn(tmp_path):
     assert (tmp_path / "a cavity.PNG").read_bytes().startswith(b"\x89PNG")
 
 
+@pytest.mark.parametrize("target", ["numpy", "mlx", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_the_network_reads_95_percent_of_the_held_out_digits(target):
+    xp = namespace_or_skip(target)
+    pytest.importorskip("sklearn")
+    output = run_python(DIGITS, "--target", target).stdout
+    assert xp.__name__ in output
+    right, total = map(int, re.search(r"(\d+) of (\d+) held-out", output).groups())
+    assert right >= 0.95 * total > 400
+
+
 @pytest.mark.parametrize(
-    ("arguments", "message"),
+    ("script", "arguments", "message"),
     [
-        (["--size", "3"], "at least 8"),
-        (["--target", "metl"], "valid forms"),
-        (["--target", "cuda:99"], "no CUDA device 99"),
-        (["--plot", "no/such/folder.png"], "--plot"),
-        (["--plot", "cavity.txt"], "--plot"),
+        (FDTD, ["--size", "3"], "at least 8"),
+        (FDTD, ["--target", "metl"], "valid forms"),
+        (FDTD, ["--target", "cuda:99"], "no CUDA device 99"),
+        (FDTD, ["--plot", "no/such/folder.png"], "--plot"),
+        (FDTD, ["--plot", "cavity.txt"], "--plot"),
+        (DIGITS, ["--epochs", "0"], "at least 1"),
+        (DIGITS, ["--seed", "-1"], "seed must be"),
+        (DIGITS, ["--target", "metl"], "valid forms"),
     ],
 )
-def test_bad_arguments_are_refused_before_the_run(arguments, message):
-    done = run_python(FDTD, *arguments, check=False)
+def test_bad_arguments_are_refused_before_the_run(script, arguments, message):
+    done = run_python(script, *arguments, check=False)
     assert (done.returncode, done.stdout) == (2, "")
     assert message in done.stderr

@@ -1,3 +1,4 @@
+import doctest
 import itertools
 import tracemalloc
 
@@ -325,3 +326,8 @@ def test_doubles_on_mlx_take_the_host_route():
     x = namespace_or_skip("mlx").asarray(np.ones((1, 1, 2, 2)))
     with prismo.no_host_fallback(), pytest.raises(prismo.HostFallbackError):
         nn.conv2d(x, x)
+
+
+def test_the_docstrings_examples():
+    failed, tried = doctest.testmod(nn)
+    assert (failed, tried > 5) == (0, True)

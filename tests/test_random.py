@@ -1,6 +1,8 @@
 import copy
+import doctest
 import math
 import pickle
+import shutil
 import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
@@ -10,9 +12,9 @@ from scipy import stats
 
 import prismo
 from prismo import random
-from prismo._stream import distributions, draw, philox
+from prismo._stream import distributions, draw, on_numpy, philox, series
 
-from support import INTEGERS, assert_same, namespace_or_skip
+from support import INTEGERS, assert_same, namespace_or_skip, run_source
 
 LAST = 2**64 - 1
 STREAMS = [{"seed": 0}, {"seed": 0x0123456789ABCDEF, "counter": 2**32 + 5}]
@@ -151,8 +153,8 @@ def test_the_size_of_a_piece_changes_nothing(target, piece):
         distributions.Integers.between(0, 1000, None),
     ):
         fill = draw.Draw(distribution, 1, 2).fill
-        whole = prismo.to_numpy(fill(xp, draw.Source(100), (2, 3, 9)))
-        assert_same(fill(xp, draw.Source(piece), (2, 3, 9)), whole, atol=1e-6)
+        whole = prismo.to_numpy(fill(xp, 100, (2, 3, 9)))
+        assert_same(fill(xp, piece, (2, 3, 9)), whole, atol=1e-6)
 
 
 @pytest.mark.parametrize("name", DRAWS)
@@ -232,15 +234,80 @@ def test_bits_integers_and_permutations_are_uniform():
 
 
 @pytest.mark.parametrize("name", DRAWS)
-def test_extra_memory_is_bounded(name):
-    def extra(size):
-        tracemalloc.start()
-        result = DRAWS[name](size, seed=0, xp="numpy")
-        peak = tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        return peak - result.nbytes
+def test_extra_memory_is_bounded_without_a_compiler(name, monkeypatch):
+    monkeypatch.setattr(on_numpy, "library", lambda: None)
+    tracemalloc.start()
+    result = DRAWS[name](2**22, seed=0, xp="numpy")
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak - result.nbytes < 4 * 2**20
 
-    assert extra(2**22) < 4 * 2**20
+
+DIGEST = """
+    import hashlib, itertools
+    import numpy as np
+    from prismo._stream import on_numpy
+    from prismo._stream.distributions import Bits, Integers, Normal, Uniform
+    from prismo._stream.draw import Draw
+
+    kinds = [Bits("uint32"), Bits("uint64")]
+    kinds += [Integers.between(low, high, dtype) for dtype, low, high in {ranges}]
+    for dtype in ("float32", "float64"):
+        largest = np.finfo(dtype).max
+        ranges = (0, 1), (-0.3, 0.7), (1, 1 + 2**-23), (-largest, largest), (0, 1e-40)
+        kinds += [Uniform.between(*ends, dtype) for ends in ranges]
+        kinds += [Normal.around(*pair, dtype) for pair in ((0, 1), (0.1, 1), (0, 0), (-3, 0.7))]
+    # The last run crosses block 2**32, where the number of a block carries into its high word.
+    for kind, (start, size) in itertools.product(kinds, [(0, 1), (3, 270_001), (2**34 - 99, 999)]):
+        start = start * kind.per_block // 4
+        values = on_numpy.generate(np, Draw(kind, 2**64 - 3, 2**40 + 1), (size,), start)
+        print(kind, start, hashlib.sha256(values).hexdigest())
+    print(on_numpy.library() is not None)
+""".replace("{ranges}", repr(RANGES))
+
+
+def digests(compiler):
+    done = run_source(DIGEST, CC=compiler, PYTHONWARNINGS="error")
+    assert not done.stderr
+    *lines, has_kernel = done.stdout.splitlines()
+    return lines, has_kernel == "True"
+
+
+@pytest.fixture(scope="module")
+def without_a_compiler():
+    lines, has_kernel = digests("no-such-compiler")
+    assert (len(lines), has_kernel) == (3 * (20 + len(RANGES)), False)
+    return lines
+
+
+@pytest.mark.parametrize("compiler", ["gcc", "clang", "false"])
+def test_a_compiler_changes_no_bit_and_a_broken_one_is_passed_over(compiler, without_a_compiler):
+    if not shutil.which(compiler):
+        pytest.skip(f"{compiler} is not installed")
+    assert digests(compiler) == (without_a_compiler, compiler != "false")
+
+
+@pytest.mark.parametrize(("dtype", "digits"), [("float32", 24), ("float64", 53)])
+def test_numpys_series_are_right_to_the_last_digits(dtype, digits):
+    # The steps around each place where a reduction changes its branch, and all between.
+    edges = [*np.arange(9) / 8, *(1 - np.sqrt(0.5) ** np.arange(2 * digits))]
+    steps = np.add.outer(np.floor(np.array(edges) * 2**digits), np.arange(-3, 4)).ravel()
+    unit = np.clip(steps, 0, 2**digits - 1).astype(dtype) * 2.0**-digits
+    unit = np.concatenate([unit, random.uniform(50_000, seed=0, dtype=dtype)])
+    pair = series.SeriesNormal(dtype, 0, 1).pair
+    error = 3 * np.finfo(dtype).eps
+
+    radius, _ = pair(np, unit, np.zeros_like(unit))
+    assert_same(radius, np.sqrt(-2 * np.log1p(-unit.astype("f8"))).astype(dtype), rtol=error)
+    half = np.full_like(unit, 0.5)
+    found = np.array(pair(np, half, unit), "f8") / math.sqrt(math.log(4))
+    angle = (unit.astype("f8") - 0.5) * math.tau
+    assert_same(found, -np.array([np.cos(angle), np.sin(angle)]), atol=error)
+
+
+def test_the_docstrings_examples():
+    failed, tried = doctest.testmod(random)
+    assert (failed, tried > 5) == (0, True)
 
 
 def test_arguments_of_any_class():

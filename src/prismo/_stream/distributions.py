@@ -160,11 +160,15 @@ class Normal(_Floats):
 
     def values(self, xp: Any, blocks: Any) -> Any:
         unit = self.unit(xp, blocks)
-        radius = xp.sqrt(xp.log(1.0 - unit[0::2]) * -2.0)
-        angle = unit[1::2] * math.tau
-        pairs = xp.stack([radius * xp.cos(angle), radius * xp.sin(angle)], axis=1)
-        values = xp.reshape(pairs, (-1,))
-        return values if (self.mean, self.std) == (0, 1) else values * self.std + self.mean
+        values = xp.reshape(xp.stack(self.pair(xp, unit[0::2], unit[1::2]), axis=1), (-1,))
+        values = values if self.std == 1 else values * self.std
+        return values + self.mean if self.mean else values
+
+    def pair(self, xp: Any, a: Any, b: Any) -> list[Any]:
+        """Two standard normal values for each two unit uniform ones."""
+        # Half a turn back, the angle is half as large, and so is its rounding error.
+        radius, angle = -xp.sqrt(xp.log(1.0 - a) * -2.0), (b - 0.5) * math.tau
+        return [radius * xp.cos(angle), radius * xp.sin(angle)]
 
 
 def _halves(xp: Any, blocks: Any) -> tuple[Any, Any]:

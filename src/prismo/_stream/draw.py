@@ -2,28 +2,13 @@
 
 import itertools
 import math
-from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import philox
 from .distributions import Distribution
 
 Shape = tuple[int, ...]
-
-
-def one_by_one(work: Callable[[Any], None], items: Iterable[Any]) -> None:
-    for item in items:
-        work(item)
-
-
-class Source(NamedTuple):
-    """How a backend gets its blocks."""
-
-    piece: int
-    """The most blocks to make at once."""
-    blocks: Callable[[Any, int, int, int, int], Any] = philox.blocks
-    for_each: Callable[[Callable[[Any], None], list[Any]], None] = one_by_one
 
 
 @dataclass(frozen=True)
@@ -32,30 +17,27 @@ class Draw:
     seed: int
     counter: int
 
-    def fill(self, xp: Any, source: Source, shape: Shape, start: int = 0) -> Any:
-        """An array of the draw's elements from number `start` on, in C order."""
+    def fill(self, xp: Any, piece: int, shape: Shape, start: int = 0) -> Any:
+        """The elements from number `start` on, in C order, made about `piece` blocks at a time."""
         dtype = getattr(xp, self.distribution.dtype)
-        most = source.piece * self.distribution.per_block
+        most = piece * self.distribution.per_block
         if 0 < math.prod(shape) <= most:
-            return self._piece(xp, source, shape, start)
+            return self._piece(xp, shape, start)
         result = xp.empty(shape, dtype=dtype)
         if 0 in shape:
             return result
         steps = piece_shape(shape, most)
-
-        def write(corner: Shape) -> None:
+        for corner in itertools.product(*map(range, [0] * len(shape), shape, steps)):
             offset, extent = locate(shape, steps, corner)
             index = tuple(slice(i, i + n) for i, n in zip(corner, extent, strict=True))
-            result[index] = self._piece(xp, source, extent, start + offset)
-
-        source.for_each(write, list(itertools.product(*map(range, [0] * len(shape), shape, steps))))
+            result[index] = self._piece(xp, extent, start + offset)
         return result
 
-    def _piece(self, xp: Any, source: Source, shape: Shape, start: int) -> Any:
+    def _piece(self, xp: Any, shape: Shape, start: int) -> Any:
         size, per_block = math.prod(shape), self.distribution.per_block
         first, skipped = divmod(start, per_block)
         count = -(-(skipped + size) // per_block)
-        blocks = source.blocks(xp, self.seed, self.counter, first, count)
+        blocks = philox.blocks(xp, self.seed, self.counter, first, count)
         values = self.distribution.values(xp, blocks)
         if size != count * per_block:
             values = values[skipped : skipped + size]
