@@ -1,19 +1,45 @@
 """The docs' `python` blocks run, a page at a time. Blocks that need a CUDA GPU are marked `py`."""
 
+import importlib
+import inspect
+import pkgutil
 import re
 
 import pytest
 
-from support import ROOT, namespace_or_skip, run_source
+import prismo
+import prismo.namespaces
+
+import suite
+from support import ROOT, namespace_or_skip, run_python, run_source
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES}
 
 
+def code(page):
+    return "\n".join(re.findall(r"```python\n(.*?)```", TEXT[page], re.DOTALL))
+
+
 @pytest.mark.parametrize("page", [p for p in PAGES if "```python" in TEXT[p]], ids=lambda p: p.name)
 def test_the_code_runs(page):
     namespace_or_skip("mlx")
-    run_source("\n".join(re.findall(r"```python\n(.*?)```", TEXT[page], re.DOTALL)))
+    run_source(code(page))
+
+
+def test_the_tests_that_the_docs_show_pass(tmp_path):
+    namespace_or_skip("mlx")
+    namespace_or_skip("dask")
+    (tmp_path / "test_page.py").write_text(code(ROOT / "docs" / "testing.md"), encoding="utf-8")
+    options = ("--strict-markers", "--prismo-targets=numpy,strict,mlx")
+    done = run_python("-m", "pytest", *options, cwd=tmp_path, check=False)
+    assert "12 passed, 1 skipped, 1 xfailed" in done.stdout, done.stdout
+
+
+def test_the_workflows_take_the_suite_at_its_pinned_commits():
+    ours = (ROOT / ".github" / "workflows" / "ci.yml").read_text(encoding="utf-8")
+    for text in (ours, TEXT[ROOT / "docs" / "testing.md"]):
+        assert re.findall(r"ref: (\w+)", text) == [suite.COMMIT, suite.STANDARD_COMMIT]
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if ".md" in TEXT[p]], ids=lambda p: p.name)
@@ -23,3 +49,25 @@ def test_links_lead_to_a_page_and_a_heading(page):
         assert not anchor or anchor in [
             h.lower().replace("'", "").replace(" ", "-") for h in headings
         ]
+
+
+def public(modules):
+    return [module.name for module in modules if not module.name.startswith("_")]
+
+
+@pytest.mark.parametrize(
+    "name", ["prismo", *(f"prismo.{n}" for n in public(pkgutil.iter_modules(prismo.__path__)))]
+)
+def test_the_reference_has_every_public_name_with_its_signature(name):
+    module = importlib.import_module(name)
+    section = TEXT[ROOT / "docs" / "api.md"].split(f"\n## {name}\n")[1].split("\n## ")[0]
+    rows = dict(re.findall(r"^\| `(\w+)(\(.*?\))?` \|", section, re.MULTILINE))
+    if module is prismo.namespaces:
+        assert sorted(rows) == public(pkgutil.iter_modules(module.__path__))
+        return
+    assert sorted(rows) == sorted(module.__all__)
+    for member, shown in rows.items():
+        if shown or inspect.isfunction(getattr(module, member)):
+            parameters = inspect.signature(getattr(module, member)).parameters.values()
+            bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
+            assert shown == str(inspect.Signature(bare)), member

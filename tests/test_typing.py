@@ -55,9 +55,9 @@ assert_type(r, Array)
 
 
 def real_arrays(
-    a: NDArray[Any], b: NDArray[np.float32], c: NDArray[np.int8], d: NDArray[np.bool]
+    a: NDArray[Any], b: NDArray[np.float32], c: NDArray[np.int8], d: NDArray[np.bool], e: Any
 ) -> list[Array]:
-    others: list[Array] = [mlx.ones(2), array_api_strict.ones(2), xpx.atleast_nd(a, ndim=1)]
+    others: list[Array] = [mlx.ones(2), array_api_strict.ones(2), xpx.atleast_nd(e, ndim=1)]
     return [a, b, c, d, np.zeros(3), np.ones(3, dtype=np.complex64), xp.sin(b), *others]
 
 
