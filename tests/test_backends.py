@@ -237,6 +237,8 @@ def test_metal_has_one_gpu_and_only_unified_memory(monkeypatch):
     for call in (lambda: MetalBackend(1), lambda: get_backend("metal", 1)):
         with pytest.raises(BackendUnavailableError, match="no Metal device 1"):
             call()
+    with pytest.raises(TypeError, match="a device id is an integer"):
+        MetalBackend("0")
 
 
 def test_the_default_is_use_then_set_backend_then_the_variable_then_auto(monkeypatch):

@@ -253,6 +253,7 @@ def test_arrays_share_one_device_and_are_aligned():
         *[({"grid": n}, ValueError) for n in (-1, 2**31, (1, 65536), (), (1, 1, 1, 1), (0, -1))],
         *[({"block": n}, ValueError) for n in (0, 1025, (32, 33), (1, 1, 65), (8, 0))],
         *[({"grid": n}, TypeError) for n in (2.0, "2", None, True, (1, 2.5))],
+        *[({"block": n}, TypeError) for n in (np.True_, np.array(2.0), np.ones((1, 2), int))],
         ({"shared_memory": -1}, ValueError),
         ({"shared_memory": 1.5}, TypeError),
     ],
@@ -316,6 +317,8 @@ def test_ptx_is_read_without_its_comments():
     assert Kernel.from_ptx(PTX, "bare", "").compile() == PTX
     with pytest.raises(ValueError, match="the PTX has saxpy, bare"):
         Kernel.from_ptx(PTX, "decoy", "int n")
+    with pytest.raises(ValueError, match="from_ptx takes the text"):
+        Kernel.from_ptx("saxpy.ptx", "saxpy", PARAMS)
 
 
 @pytest.mark.parametrize(
@@ -335,6 +338,40 @@ def test_pointers_to_other_types_than_numbers_take_any_dtype(nvrtc):
     source = "__global__ void k(void* a, float4* b, float* c, unsigned char* d, float** e) {}"
     params = "int8* a, float32* b, complex64* c, bool* d, uint64* e"
     assert ".entry" in Kernel(source, "k", params).compile()
+
+
+@pytest.mark.parametrize(
+    ("actual", "right", "wrong"),
+    [
+        ("const complex<float>* __restrict__", "complex64*", "complex128*"),
+        ("complex<double>*", "float64*", "float32*"),
+        ("volatile double2* const", "complex128*", "complex64*"),
+        ("complex<float>", "complex64", "float64"),
+        ("const float2", "complex64", "int64"),
+    ],
+)
+def test_the_precision_of_complex_numbers_is_checked(nvrtc, actual, right, wrong):
+    source = f"#include <cupy/complex.cuh>\n__global__ void k({actual} z) {{}}"
+    assert ".entry" in Kernel(source, "k", right).compile()
+    with pytest.raises(ValueError, match=r"parameter 1 .* but the source has '.*(float|double)"):
+        Kernel(source, "k", wrong).compile()
+
+
+@pytest.mark.parametrize(
+    ("start", "options"),
+    [("", "-DA=1 -DB=2 -Dcode=3 -Dfirst=4"), ("\ufeff", None), ("", [" ", "--std=c++11"])],
+)
+def test_options_and_a_byte_order_mark_leave_the_check_on(nvrtc, start, options):
+    assert ".entry" in Kernel(start + SAXPY, "saxpy", PARAMS, options=options).compile()
+    with pytest.raises(ValueError, match=r"the source has 'float \*'"):
+        Kernel(start + SAXPY, "saxpy", PARAMS.replace("32*", "64*", 1), options=options).compile()
+
+
+def test_an_installed_nvrtc_is_found():
+    """Otherwise every test that compiles would skip, and CI would pass without compiling."""
+    pytest.importorskip("nvidia.cuda_nvrtc", reason="the NVRTC wheel is not installed")
+    harness.need_cupy()
+    assert ".entry saxpy(" in saxpy().compile()
 
 
 def test_without_cupy_the_cpu_function_works_and_compile_says_what_to_install():
@@ -472,7 +509,7 @@ def managed(monkeypatch):
 
 def test_to_numpy_of_managed_memory_is_a_view_after_a_wait(managed):
     with prismo.use("cuda:1"):
-        x = unified_empty([2, np.int64(3)], " float32")
+        x = unified_empty([2, np.int64(3)], " Float32")
     assert (x.shape, x.dtype, x.device.id) == ((2, 3), np.float32, 1)
     prismo.to_numpy(x, copy=False)[...] = np.arange(6).reshape(2, 3)
     assert managed.synchronized == [1]

@@ -1,5 +1,6 @@
 """Whatever is broken, probing is silent and the error has the reason. Each case is a process."""
 
+import sys
 import textwrap
 
 import pytest
@@ -65,6 +66,12 @@ def test_a_broken_library(tmp_path, module, target, backend, source, expected):
 def test_cupy_without_a_driver_or_a_gpu():
     pytest.importorskip("cupy", reason="CuPy is not installed")
     assert "CuPy cannot reach a GPU" in reason("cuda", "cupy", CUDA_VISIBLE_DEVICES="")
+
+
+@pytest.mark.skipif(sys.platform == "darwin", reason="MLX is built with Metal here")
+def test_mlx_built_for_the_cpu():
+    namespace_or_skip("mlx")
+    assert "this build of MLX has no Metal" in reason("metal", "metal")
 
 
 def test_a_metal_build_without_a_gpu(tmp_path):

@@ -12,8 +12,6 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial as _partial
 from typing import Any, Self, SupportsIndex
 
-import numpy as _np
-
 from . import _runtimes, _selector
 from ._cuda import arguments as _arguments
 from ._cuda import declaration as _declaration
@@ -64,12 +62,12 @@ class Kernel:
         cpu: Callable[..., object] | None = None,
         options: Iterable[str] = (),
     ) -> None:
-        flags = _shlex.split(options) if isinstance(options, str) else options
+        flags = _shlex.split(options) if isinstance(options, str) else options or ()
         program = _programs.Source(
-            _text("source", source),
+            _text("source", source).removeprefix("\N{BYTE ORDER MARK}"),
             _text("name", name).strip(),
             _declaration.parse(_text("params", params)),
-            tuple(_text("each option", flag).strip() for flag in flags),
+            tuple(filter(None, (_text("each option", flag).strip() for flag in flags))),
         )
         self._start(program, cpu)
 
@@ -103,6 +101,7 @@ class Kernel:
         if cpu is not None and not callable(cpu):
             raise TypeError(f"cpu is a function that takes the kernel's arguments, not {cpu!r}")
         self._program, self._cpu = program, cpu
+        self._signature = _arguments.Signature(program.name, program.parameters)
         self._loaded: dict[_Device, Any] = {}
         self._lock = _threading.Lock()
 
@@ -142,8 +141,7 @@ class Kernel:
         shared_memory
             Bytes of dynamic shared memory for each block.
         """
-        name = self._program.name
-        values, device = _arguments.convert(name, self._program.parameters, args)
+        values, device = _arguments.convert(self._signature, args)
         blocks, threads = _arguments.launch_shape(grid, block)
         shared = _arguments.whole_number("shared_memory", shared_memory)
         if device is None:
@@ -154,7 +152,7 @@ class Kernel:
                 self._launch(device, blocks, threads, values, shared)
         elif self._cpu is None:
             raise TypeError(
-                f"{name} got NumPy arrays and has no cpu= function; give it one, "
+                f"{self._program.name} got NumPy arrays and has no cpu= function; give it one, "
                 "or move the arrays with prismo.transfer(x, 'cuda')"
             )
         elif 0 not in blocks:
@@ -168,7 +166,7 @@ class Kernel:
         values: tuple[Any, ...],
         shared: int,
     ) -> None:
-        with _runtimes.cupy.activate(_runtimes.cupy.namespace(device)):
+        with _runtimes.cupy.make_current(device):
             with self._lock:
                 if device not in self._loaded:
                     self._loaded[device] = self._program.load(device)
@@ -185,7 +183,7 @@ class Kernel:
         return _partial(type(self).from_ptx, cpu=self._cpu), given
 
     def __repr__(self) -> str:
-        return f"<Kernel {self._program.name}({', '.join(map(str, self._program.parameters))})>"
+        return f"<Kernel {self._signature.text}>"
 
 
 def unified_empty(shape: SupportsIndex | Sequence[SupportsIndex], dtype: Any) -> Any:
@@ -200,9 +198,8 @@ def unified_empty(shape: SupportsIndex | Sequence[SupportsIndex], dtype: Any) ->
     >>> x = unified_empty((2, 3), "float32")  # doctest: +SKIP
     >>> prismo.to_numpy(x)[...] = 1  # doctest: +SKIP
     """
-    sizes = _np.atleast_1d(_np.asarray(shape, dtype=object))
-    lengths = tuple(_arguments.whole_number("shape", size) for size in sizes)
-    dtype = _np.dtype(dtype.strip() if isinstance(dtype, str) else dtype)
+    lengths = _arguments.whole_numbers("shape", shape)
+    dtype = _runtimes.numpy.as_dtype(dtype)
     if dtype.kind not in "biufc" or not dtype.isnative:
         raise TypeError(f"unified_empty takes a numeric dtype in native byte order, not {dtype}")
     xp = _default_gpu()

@@ -6,6 +6,8 @@ import math
 import numbers
 import operator
 from collections.abc import Sequence
+from contextlib import suppress
+from functools import cache
 from typing import Any, SupportsIndex, TypeAlias
 
 import numpy as np
@@ -22,19 +24,24 @@ _BLOCK_LIMITS = (1024, 1024, 64)
 _BLOCK_THREADS = 1024
 
 
-def convert(
-    kernel: str, parameters: Sequence[Parameter], args: Sequence[Any]
-) -> tuple[tuple[Any, ...], Device | None]:
+class Signature:
+    """A kernel's parameters. What is slow to format is made once, and not for each launch."""
+
+    def __init__(self, kernel: str, parameters: Sequence[Parameter]) -> None:
+        self.text = f"{kernel}({', '.join(map(str, parameters))})"
+        self.labelled = [
+            (f"argument {position} of {kernel} ({parameter})", parameter)
+            for position, parameter in enumerate(parameters, 1)
+        ]
+
+
+def convert(signature: Signature, args: Sequence[Any]) -> tuple[tuple[Any, ...], Device | None]:
     """The arguments in their declared types, and the device of the arrays if there are any."""
-    if len(args) != len(parameters):
-        raise TypeError(
-            f"{kernel}({', '.join(map(str, parameters))}) takes {len(parameters)} arguments, "
-            f"and got {len(args)}"
-        )
+    if len(args) != (count := len(signature.labelled)):
+        raise TypeError(f"{signature.text} takes {count} arguments, and got {len(args)}")
     converted = []
     places: dict[Device, str] = {}
-    for position, (parameter, value) in enumerate(zip(parameters, args, strict=True), 1):
-        label = f"argument {position} of {kernel} ({parameter})"
+    for (label, parameter), value in zip(signature.labelled, args, strict=True):
         if parameter.is_pointer:
             places.setdefault(_check_array(label, parameter, value), label)
             converted.append(value)
@@ -98,10 +105,15 @@ def _scalar(label: str, dtype: np.dtype[Any], value: Any) -> Any:
 def _integer(label: str, dtype: np.dtype[Any], value: Any) -> Any:
     if not isinstance(value, numbers.Integral):
         raise _no_scalar(label, "a bool" if dtype.kind == "b" else "an integer", value)
-    lowest, highest = (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
+    lowest, highest = _range(dtype)
     if not lowest <= int(value) <= highest:
         raise OverflowError(f"{label} got {value}, and {dtype} holds {lowest} to {highest}")
     return dtype.type(int(value))
+
+
+@cache
+def _range(dtype: np.dtype[Any]) -> tuple[int, int]:
+    return (0, 1) if dtype.kind == "b" else (np.iinfo(dtype).min, np.iinfo(dtype).max)
 
 
 def _no_scalar(label: str, wanted: str, value: object) -> TypeError:
@@ -130,8 +142,7 @@ def launch_shape(grid: Dimensions, block: Dimensions) -> tuple[tuple[int, ...], 
 
 
 def _sizes(name: str, given: Any, limits: tuple[int, ...]) -> tuple[int, ...]:
-    many = isinstance(given, tuple | list) or (isinstance(given, np.ndarray) and given.ndim > 0)
-    sizes = tuple(whole_number(name, size) for size in (given if many else (given,)))
+    sizes = whole_numbers(name, given)
     if not 1 <= len(sizes) <= 3:
         raise ValueError(f"{name}={given!r} has {len(sizes)} dimensions; CUDA allows 1 to 3")
     if any(size > limit for size, limit in zip(sizes, limits, strict=False)):
@@ -139,9 +150,18 @@ def _sizes(name: str, given: Any, limits: tuple[int, ...]) -> tuple[int, ...]:
     return sizes
 
 
+def whole_numbers(name: str, given: Any) -> tuple[int, ...]:
+    """One size, or a sequence of them, as a tuple."""
+    if isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0:
+        return tuple(whole_number(name, size) for size in given)
+    return (whole_number(name, given),)
+
+
 def whole_number(name: str, value: Any) -> int:
-    if isinstance(value, bool) or not isinstance(value, SupportsIndex):
-        raise TypeError(f"{name} takes integers, not {value!r}; divide with // instead of /")
-    if (number := operator.index(value)) < 0:
-        raise ValueError(f"{name} cannot be negative, and got {number}")
-    return number
+    with suppress(TypeError):
+        if not isinstance(value, bool | np.bool):
+            if (number := operator.index(value)) < 0:
+                raise ValueError(f"{name} cannot be negative, and got {number}")
+            return number
+    hint = "; divide with // instead of /" if isinstance(value, float | np.floating) else ""
+    raise TypeError(f"{name} takes integers, not {value!r}{hint}")

@@ -50,7 +50,7 @@ class Source:
 
 class Assembly:
     def __init__(self, text: str, name: str, parameters: Sequence[Parameter]) -> None:
-        verify.check_ptx(text, name, parameters, name)
+        verify.check_assembly(text, name, parameters)
         self.text, self.name, self.parameters = text, name, parameters
 
     def ptx(self, arch: object) -> str:

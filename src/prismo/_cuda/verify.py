@@ -13,39 +13,41 @@ _PTX_TYPE = re.compile(r"\.([busf])(8|16|32|64|128)\b")
 _PTX_LENGTH = re.compile(r"\[\s*([0-9]+)\s*\]")
 
 # PTX shows neither what a pointer leads to nor, always, that it is one. The compiler knows both.
-# Only built-in types are judged, since `void*`, `float4*` or a struct may stand for any dtype.
-# This goes before the source, out of reach of its macros, and leaves nothing in the PTX.
+# Only numbers are judged, since `void*`, `float4*` or a struct may stand for any dtype. A complex
+# number counts as its real part. This goes before the source, out of reach of its macros, and
+# leaves nothing in the PTX. Each `$` becomes a prefix, which keeps the names from `-D` options.
 _ASSERTIONS = """\
-namespace prismo_declaration {
-template <class T> struct kind { enum { code = 0 }; };
-template <class T> struct kind<const T> : kind<T> {};
-template <class T> struct kind<volatile T> : kind<T> {};
-template <class T> struct kind<const volatile T> : kind<T> {};
-template <class T> struct kind<T*> {
-    enum { code = 1000 + kind<T>::code * (kind<T>::code < 1000) };
+template <class $T, class = void> struct $kind { enum { $code = 0 }; };
+template <class $T> struct $kind<$T, decltype(void((($T*)0)->imag()))>
+    : $kind<typename $T::value_type> {};
+#define $KIND(T, code) template <> struct $kind<T> { enum { $code = code }; };
+#define $INTEGER(T) $KIND(T, 100 + sizeof(T))
+$INTEGER(bool) $INTEGER(char) $INTEGER(signed char) $INTEGER(unsigned char)
+$INTEGER(short) $INTEGER(unsigned short) $INTEGER(int) $INTEGER(unsigned)
+$INTEGER(long) $INTEGER(unsigned long) $INTEGER(long long) $INTEGER(unsigned long long)
+$KIND(float, 204) $KIND(float2, 204) $KIND(double, 208) $KIND(double2, 208)
+template <class $T> $kind<$T> $pointee(const volatile $T*);
+$kind<void> $pointee(...);
+template <class $T> struct $parameter : $kind<$T> {};
+template <class $T> struct $parameter<$T*> {
+    enum { $code = 1000 + decltype($pointee(($T*)0))::$code };
 };
-template <class T> struct kind<T* __restrict__> : kind<T*> {};
-#define PRISMO_KIND(T, base) template <> struct kind<T> { enum { code = base + sizeof(T) }; };
-PRISMO_KIND(bool, 100) PRISMO_KIND(char, 100) PRISMO_KIND(signed char, 100)
-PRISMO_KIND(unsigned char, 100) PRISMO_KIND(short, 100) PRISMO_KIND(unsigned short, 100)
-PRISMO_KIND(int, 100) PRISMO_KIND(unsigned, 100) PRISMO_KIND(long, 100)
-PRISMO_KIND(unsigned long, 100) PRISMO_KIND(long long, 100) PRISMO_KIND(unsigned long long, 100)
-PRISMO_KIND(float, 200) PRISMO_KIND(double, 200)
-template <int Position, class Actual, int Code> struct one {
-    static_assert(kind<Actual>::code == Code || kind<Actual>::code == Code / 1000 * 1000, "");
+template <class $T> struct $parameter<$T* __restrict__> : $parameter<$T*> {};
+template <int $Position, class $Actual, int $Code> struct $one {
+    enum { $actual = $parameter<$Actual>::$code };
+    static_assert($actual == $Code || $actual == $Code / 1000 * 1000, "");
 };
-template <int Position, class... A> struct rest { template <int...> struct prismo_codes {}; };
-template <int Position, class A, class... B> struct rest<Position, A, B...> {
-    template <int Code = 0, int... More> struct prismo_codes {
-        one<Position, A, Code> first;
-        typename rest<Position + 1, B...>::template prismo_codes<More...> others;
+template <int $Position, class... $A> struct $rest { template <int...> struct $codes {}; };
+template <int $Position, class $A, class... $B> struct $rest<$Position, $A, $B...> {
+    template <int $Code = 0, int... $More> struct $codes {
+        $one<$Position, $A, $Code> $first;
+        typename $rest<$Position + 1, $B...>::template $codes<$More...> $others;
     };
 };
-template <class... A> rest<0, A...> prismo_parameters(void (*)(A...));
-}
+template <class... $A> $rest<0, $A...> $parameters(void (*)($A...));
 #line 1
-"""
-_FAILED_ASSERTION = re.compile(r"Position=([0-9]+), Actual=(.*?), Code=")
+""".replace("$", "prismo_check_")
+_FAILED_ASSERTION = re.compile(r"Position=([0-9]+), \w+Actual=(.*?), \w+Code=")
 
 
 class _Slot(NamedTuple):
@@ -62,7 +64,7 @@ def checked_source(
 ) -> tuple[str, str]:
     """Compile, check the declaration, and return the PTX and the kernel's symbol in it."""
     codes = ", ".join(str(_type_code(parameter)) for parameter in parameters)
-    of_kernel = f"decltype(prismo_declaration::prismo_parameters({name}))::prismo_codes<{codes}>"
+    of_kernel = f"decltype(prismo_check_parameters({name}))::prismo_check_codes<{codes}>"
     checked = f'{_ASSERTIONS}{source}\n\nstatic_assert(sizeof({of_kernel}), "");\n'
     try:
         ptx, symbol = _nvrtc.compile_program(checked, name, arch=arch, options=options)
@@ -71,7 +73,11 @@ def checked_source(
         # The user's text alone gives a log with only the user's mistakes in it.
         ptx, symbol = _compile_alone(source, name, arch, options)
         mismatch = _FAILED_ASSERTION.search(str(error))
-    check_ptx(ptx, symbol or name, parameters, name)
+    hint = (
+        "A kernel is __global__ and not overloaded, and a template needs its arguments, "
+        "as in 'scale<float>'"
+    )
+    _check_ptx(ptx, symbol or name, parameters, name, hint)
     if mismatch:
         position = int(mismatch[1])
         raise _disagreement(name, position, parameters[position], f"the source has {mismatch[2]!r}")
@@ -96,14 +102,20 @@ def _type_code(parameter: Parameter) -> int:
     return 1000 * parameter.is_pointer + (200 if dtype.kind in "fc" and size > 2 else 100) + size
 
 
-def check_ptx(ptx: str, symbol: str, parameters: Sequence[Parameter], name: str) -> None:
+def check_assembly(ptx: str, name: str, parameters: Sequence[Parameter]) -> None:
+    """Check the declaration against PTX alone."""
+    hint = "from_ptx takes the text of a .ptx file, and the name that follows .entry there"
+    _check_ptx(ptx, name, parameters, name, hint)
+
+
+def _check_ptx(
+    ptx: str, symbol: str, parameters: Sequence[Parameter], name: str, hint: str
+) -> None:
     """Check the number of the parameters, and the width and the kind of each."""
     entries = dict(_ENTRY.findall(_TEXT_OR_COMMENT.sub(" ", ptx)))
     if symbol not in entries:
         raise ValueError(
-            f"there is no kernel named {name!r}; the PTX has {', '.join(entries) or 'none'}. "
-            "A kernel is __global__ and not overloaded, and a template needs its arguments, "
-            "as in 'scale<float>'"
+            f"there is no kernel named {name!r}; the PTX has {', '.join(entries) or 'none'}. {hint}"
         )
     slots = [_slot(text) for text in entries[symbol].split(",") if text.strip()]
     if len(slots) != len(parameters):

@@ -1,7 +1,8 @@
 """CuPy, in its CUDA or its ROCm build."""
 
 import sys
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, nullcontext
+from functools import cache
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -20,6 +21,7 @@ ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("cupy", "ndarray"),)
 KEEPS_HOST_MEMORY = False
 
 _LABELS = {"cuda": "CUDA", "rocm": "ROCm"}
+_device = cache(Device)  # Each array of each kernel launch needs one.
 
 
 def library() -> ModuleType:
@@ -29,7 +31,7 @@ def library() -> ModuleType:
 
 
 def gpu(number: int) -> Device:
-    return Device("gpu", "rocm" if library().cuda.runtime.is_hip else "cuda", number)
+    return _device("gpu", "rocm" if library().cuda.runtime.is_hip else "cuda", number)
 
 
 def probe() -> Probe:
@@ -82,9 +84,13 @@ def device_of(xp: ModuleType) -> Device:
 
 
 def activate(xp: ModuleType) -> AbstractContextManager[object]:
+    return nullcontext() if xp.__name__ == MODULES[0] else make_current(device_of(xp))
+
+
+def make_current(device: Device) -> AbstractContextManager[object]:
     from ..namespaces.cupy import _placement
 
-    return _placement.on(None if xp.__name__ == MODULES[0] else device_of(xp).id)
+    return _placement.on(device.id)
 
 
 class _HostView:

@@ -48,6 +48,14 @@ def in_native_order(values: NDArray[Any]) -> NDArray[Any]:
     return values if values.dtype.isnative else values.astype(values.dtype.newbyteorder("="))
 
 
+def as_dtype(dtype: Any) -> np.dtype[Any]:
+    """`numpy.dtype`, with names in any letter case."""
+    if isinstance(dtype, str):
+        # The case of a short code matters: "f" is float32, and "F" complex64.
+        dtype = dtype.strip().lower() if len(dtype.strip()) > 3 else dtype.strip()
+    return np.dtype(dtype)  # type: ignore[no-any-return]
+
+
 def receive(x: Any, xp: ModuleType, device: Any) -> Any:
     return x
 

@@ -1,5 +1,6 @@
 """The class interface to the MLX namespace."""
 
+from .._device import device_number
 from .._errors import BackendUnavailableError, warn
 from .base import Backend
 
@@ -29,8 +30,8 @@ class MetalBackend(Backend):
     use_unified_memory = True
 
     def __init__(self, device_id: int = 0, use_unified_memory: bool = True) -> None:
-        if device_id != 0:
-            raise BackendUnavailableError(f"no Metal device {device_id!r}: the only one is 0")
+        if device_number(device_id):
+            raise BackendUnavailableError(f"no Metal device {device_id}: the only one is 0")
         self._open("metal")
         if not use_unified_memory:
             warn("use_unified_memory=False is ignored: MLX has only unified memory", UserWarning)

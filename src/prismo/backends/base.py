@@ -241,11 +241,8 @@ class Backend(ABC):
     def _dtype(self, dtype: Any) -> Any:
         if dtype is None:
             return None
-        if isinstance(dtype, str):
-            # The case of a short code matters: "f" is float32, and "F" complex64.
-            dtype = dtype.strip().lower() if len(dtype.strip()) > 3 else dtype.strip()
         try:
-            parsed = np.dtype(dtype)
+            parsed = _runtimes.numpy.as_dtype(dtype)
         except TypeError:
             return dtype  # The library's own, or nonsense that the library refuses.
         own = getattr(self.xp, parsed.name, None) if parsed.kind in "biufc" else None
