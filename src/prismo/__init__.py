@@ -17,6 +17,7 @@ from ._errors import (
     HostFallbackError,
     HostFallbackWarning,
 )
+from ._fusion import fuse
 from ._hardware import device_info, free_memory, memory_info
 from ._host_policy import no_host_fallback
 from ._selector import default_device, device_of, devices, namespace, namespace_of, use
@@ -32,6 +33,7 @@ __all__ = [
     "device_of",
     "devices",
     "free_memory",
+    "fuse",
     "memory_info",
     "namespace",
     "namespace_of",

@@ -5,6 +5,7 @@ from typing import Any
 from numpy.typing import NDArray
 
 from . import _runtimes, _targets
+from ._deferred import Deferred, real
 from ._selector import namespace
 
 
@@ -22,7 +23,7 @@ def to_numpy(x: object, *, copy: bool | None = None) -> NDArray[Any]:
     >>> to_numpy(namespace("numpy").arange(3), copy=True)
     array([0, 1, 2])
     """
-    return _numbers(x, None if copy is None else bool(copy), "to_numpy")
+    return _numbers(real(x), None if copy is None else bool(copy), "to_numpy")
 
 
 def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
@@ -57,6 +58,8 @@ def transfer(x: object, target: object) -> Any:
     array([0, 1, 2])
     """
     xp = namespace(target)
+    if isinstance(x, Deferred):
+        return x if namespace(x) is xp else transfer(x._read(), target)
     source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
     if source is not destination:
         values = _numbers(x, True if destination.KEEPS_HOST_MEMORY else None, "transfer")
@@ -74,6 +77,7 @@ def native(x: object) -> Any:
     other. Doubles on the MLX namespace are held by NumPy, so they give a NumPy array. Arrays of
     other backends are returned as they are.
     """
+    x = real(x)
     runtime = _runtimes.for_array(x)
     if runtime is None:
         raise TypeError(f"native takes an array, not {type(x).__name__!r}")
@@ -90,7 +94,9 @@ def synchronize(*targets: object) -> None:
         for runtime in _runtimes.BY_NAME.values():
             runtime.synchronize(None)
     for target in targets:
-        if (owner := _runtimes.for_array(target)) is not None:
+        if isinstance(target, Deferred):
+            synchronize(target._read())
+        elif (owner := _runtimes.for_array(target)) is not None:
             owner.synchronize(target)
         elif isinstance(target, list | tuple):
             for member in target:

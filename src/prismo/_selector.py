@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Literal, NamedTuple
 import numpy as np
 
 from . import _runtimes, _targets
+from ._deferred import Deferred
 from ._device import Device
 from ._errors import BackendUnavailableError, DeviceFallbackWarning, warn
 
@@ -49,6 +50,7 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> "Namesp
     elif isinstance(target, Device):
         request = _targets.for_device(target)
     else:
+        target = target._example() if isinstance(target, Deferred) else target
         return _targets.runtime_of(target).namespace_of(target)
     try:
         if isinstance(request, str):
@@ -81,6 +83,8 @@ def namespace_of(*arrays: object) -> "Namespace":
     for array in arrays:
         if isinstance(array, _SCALARS):
             continue
+        if isinstance(array, Deferred):
+            array = array._example()
         runtime = _runtimes.for_array(array)
         if runtime is None:
             raise TypeError(

@@ -1,6 +1,9 @@
 """`fuse`: record a call, plan its kernels, emit their source, and run them."""
 
 from . import _disk_cache, _pool, _toolchain
+from ._decorator import fuse
+
+__all__ = ["fuse", "toolchain_summary"]
 
 
 def toolchain_summary() -> dict[str, str | None]:

@@ -96,7 +96,9 @@ def find(name: str, dtype: np.dtype[np.floating]) -> int | None:
         symbol = f"_simd_{name}_{dtype.char}{lanes}"
     else:
         path = "libmvec.so.1"
-        unit = "n" if platform.machine() == "aarch64" else {16: "b", 32: "d", 64: "e"}[vector_bytes()]
+        unit = (
+            "n" if platform.machine() == "aarch64" else {16: "b", 32: "d", 64: "e"}[vector_bytes()]
+        )
         symbol = f"_ZGV{unit}N{lanes}{'v' * arguments}_{name}{'f' * (dtype.itemsize == 4)}"
     with suppress(OSError, AttributeError, _toolchain.CompileError):
         address = ctypes.cast(ctypes.CDLL(path)[symbol], ctypes.c_void_p).value

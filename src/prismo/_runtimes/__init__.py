@@ -82,11 +82,11 @@ def name_of(runtime: Runtime) -> str:
 
 def for_array(x: object) -> Runtime | None:
     cls: type = type(x)
-    return _for_class(cls)
+    return for_class(cls)
 
 
 @lru_cache(maxsize=256)
-def _for_class(cls: type) -> Runtime | None:
+def for_class(cls: type) -> Runtime | None:
     for runtime in BY_NAME.values():
         for module, name in runtime.ARRAY_CLASSES:
             # A library that is not imported has no arrays.

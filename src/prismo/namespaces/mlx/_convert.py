@@ -12,12 +12,14 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._deferred import Deferred
 from ..._errors import warn
 from . import _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
 from ._dtypes import (
     DEFAULTS,
     DOUBLES,
+    FROM_MLX,
     TO_MLX,
     DType,
     Scalar,
@@ -51,6 +53,8 @@ _PYTHON_SCALARS = frozenset((bool, int, float, complex))
 
 def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> Array:
     """`asarray`, with its dtype already checked."""
+    if isinstance(obj, Deferred):
+        obj = obj._share()
     if isinstance(obj, mx.array):
         obj = _from_mlx(obj, dtype, copy)
         if copy and type(obj) is Array:
@@ -122,14 +126,14 @@ def as_operand(value: Any) -> Operand:
     return to_array(value)
 
 
-def unrounded(given: Any, converted: Any) -> Any:
+def unrounded(given: Any, ready: Any) -> Any:
     """A converted argument for work in doubles, in which Python floats must not be float32."""
-    if isinstance(converted, list) and converted is not given:
-        return list(map(unrounded, given, converted))
+    if isinstance(ready, list) and ready is not given:
+        return list(map(unrounded, given, ready))
     was_python = isinstance(given, list | tuple | float | complex)
-    if was_python and isinstance(converted, Array) and converted._dtype.kind in "fc":
-        return to_array(given, promote_all(converted._dtype, float64))
-    return converted
+    if was_python and isinstance(ready, Array) and ready._dtype.kind in "fc":
+        return to_array(given, promote_all(ready._dtype, float64))
+    return ready
 
 
 def common_dtype(*operands: Operand) -> DType:
@@ -140,15 +144,17 @@ def common_dtype(*operands: Operand) -> DType:
 def to_mlx(x: Operand, dtype: DType) -> mx.array:
     """An operand's values in a dtype that MLX has. The caller has set the stream."""
     if not isinstance(x, Array):
-        return _scalar(x, dtype)
+        return as_scalar_array(x, dtype)
     if x._dtype in DOUBLES:
         return cast(x, dtype)._mlx()
-    data = x._mlx()
-    if x._dtype is dtype:
-        return data
-    if x._dtype.kind in "fc" and dtype.kind in "biu":
+    return x._mlx() if x._dtype is dtype else converted(x._mlx(), dtype)
+
+
+def converted(data: mx.array, dtype: DType) -> mx.array:
+    kind = FROM_MLX[data.dtype].kind
+    if kind in "fc" and dtype.kind in "biu":
         data = mx.stop_gradient(data)  # MLX would pass a gradient straight through the rounding.
-    if x._dtype.kind == "c":
+    if kind == "c" and dtype.kind != "c":
         if dtype.kind == "b":
             return mx.not_equal(data, 0)
         _warn_of_lost_imaginary_part()
@@ -156,7 +162,7 @@ def to_mlx(x: Operand, dtype: DType) -> mx.array:
     return data.astype(TO_MLX[dtype])
 
 
-def _scalar(value: Scalar, dtype: DType) -> mx.array:
+def as_scalar_array(value: Scalar, dtype: DType) -> mx.array:
     if dtype is float32 and type(value) is float and value:
         return mx.array(value)
     # NumPy refuses an integer that does not fit, where MLX wraps it or fails on one past 2**63.

@@ -80,10 +80,16 @@ def finish(x: Array | mx.array | None) -> None:
         _engine.evaluate(x._root()._data)
 
 
+def is_reflected_operator(
+    ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Any
+) -> bool:
+    is_operator = method == "__call__" and not options and ufunc in _REFLECTED
+    return is_operator and isinstance(inputs[0], np.ndarray | np.generic)
+
+
 def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: Any) -> Any:
     """An operator with NumPy data on its left stays in MLX. Any other ufunc call is NumPy's."""
-    is_operator = method == "__call__" and not options and ufunc in _REFLECTED
-    if is_operator and isinstance(inputs[0], np.ndarray | np.generic):
+    if is_reflected_operator(ufunc, method, inputs, options):
         left: Any = inputs[0]
         # A NumPy scalar arrives as a 0-d array when it is compared.
         if left.ndim == 0 and not _REFLECTED[ufunc].startswith("__r"):

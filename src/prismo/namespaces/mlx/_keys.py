@@ -10,6 +10,7 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
+from ..._deferred import Deferred
 from . import _engine
 from ._array import Array
 from ._convert import to_array
@@ -44,6 +45,8 @@ def entries(key: Any) -> list[Any]:
 def _entry(part: Any) -> Any:
     if part is None or part is Ellipsis:
         return part
+    if isinstance(part, Deferred):
+        part = part._read()
     if isinstance(part, mx.array):
         part = to_array(part)
     elif isinstance(part, bool | np.bool | list | tuple | range):

@@ -7,6 +7,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
+from ..._deferred import Deferred
 from . import _engine
 from ._array import Array, Method, Operand, wrap
 from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx, unrounded
@@ -62,6 +63,8 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
 def in_place(x: Array, operation: Method, other: Any) -> Array:
     """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise."""
     x._check_writable()
+    if isinstance(other, Deferred):
+        other = other._read()
     with _engine.lock, mx.stream(_engine.stream):
         result = operation(x, other)
         if result is NotImplemented:

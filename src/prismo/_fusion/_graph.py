@@ -1,0 +1,174 @@
+"""What a recording is made of: regions of memory, and values computed from them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from typing import Any, TypeAlias
+
+import numpy as np
+
+Shape: TypeAlias = tuple[int, ...]
+DType: TypeAlias = np.dtype[Any]
+
+DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()))
+BOOL = np.dtype(bool)
+
+UNARY = frozenset(
+    """abs acos acosh asin asinh atan atanh bitwise_invert ceil conj cos cosh exp expm1 floor imag
+    isfinite isinf isnan log log1p log2 log10 logical_not negative positive real reciprocal round
+    sign signbit sin sinh sqrt square tan tanh trunc""".split()
+)
+BINARY = frozenset(
+    """add atan2 bitwise_and bitwise_left_shift bitwise_or bitwise_right_shift bitwise_xor copysign
+    divide equal floor_divide greater greater_equal hypot less less_equal logaddexp logical_and
+    logical_or logical_xor maximum minimum multiply nextafter not_equal pow remainder
+    subtract""".split()
+)
+COSTLY = frozenset(
+    """acos acosh asin asinh atan atan2 atanh cos cosh exp expm1 floor_divide hypot log log1p log2
+    log10 logaddexp nextafter pow remainder sin sinh tan tanh""".split()
+)
+COSTLY_WEIGHT = 12
+"""How many plain operations one of those is worth."""
+
+# These bound the time to compile a kernel, and keep its arguments within CUDA's 4 KiB.
+MAX_NODES = 128
+MAX_LOADS = 32
+
+
+class Region:
+    """The elements of one array or view.
+
+    Two regions can overlap only if they have the same `space` and their bounds meet. With the
+    same `key`, they are the same elements in the same order.
+    """
+
+    __slots__ = ("address", "array", "dtype", "high", "key", "low", "shape", "space", "strides")
+
+    def __init__(
+        self,
+        array: Any,
+        dtype: DType,
+        shape: Shape,
+        *,
+        space: Hashable = None,
+        address: int = 0,
+        strides: Shape = (),
+        layout: Hashable = None,
+    ) -> None:
+        self.array, self.dtype, self.shape = array, dtype, shape
+        self.space, self.address, self.strides = space, address, strides
+        self.key = (space, address, shape, strides, dtype, layout)
+        low, high = address, address + dtype.itemsize
+        for length, stride in zip(shape, strides, strict=False):
+            if stride < 0:
+                low += (length - 1) * stride
+            else:
+                high += (length - 1) * stride
+        self.low, self.high = low, high
+
+    def overlaps(self, other: Region) -> bool:
+        if self.low >= other.high or other.low >= self.high or self.space != other.space:
+            return False
+        if type(self.array) is type(other.array) is np.ndarray:
+            # This tells interleaved views apart. It says yes if that takes too long.
+            return bool(np.may_share_memory(self.array, other.array, max_work=256))  # type: ignore[arg-type, unused-ignore]
+        return True
+
+    def clashes(self, other: Region) -> bool:
+        """Whether writing to one, element by element, would spoil reading the other."""
+        return self.overlaps(other) and self.key != other.key
+
+    def overlaps_itself(self) -> bool:
+        """Whether two indices may lead to one element, which only `as_strided` brings about."""
+        reach = self.dtype.itemsize
+        for stride, length in sorted(zip(map(abs, self.strides), self.shape, strict=False)):
+            if length > 1 and stride < reach:
+                return True
+            reach += (length - 1) * stride
+        return False
+
+
+class Node:
+    """A value. It never changes: a load stands for what its region held at its `time`.
+
+    `op` is "load", "scalar", or an operation on `args`, which have the dtypes that it works in.
+    """
+
+    __slots__ = ("args", "dtype", "members", "op", "shape", "source", "time")
+
+    source: Any
+    """A load's region, or a scalar's value as a NumPy scalar."""
+    time: int
+    """How many writes were pending when a load was recorded."""
+
+    def __init__(
+        self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], members: int
+    ) -> None:
+        self.op, self.dtype, self.shape, self.args = op, dtype, shape, args
+        self.members = members
+        """One bit for each node that this is computed from, itself included."""
+
+    def loads(self) -> list[Region]:
+        found, seen, waiting = [], {self}, [self]
+        for node in waiting:
+            if node.op == "load":
+                found.append(node.source)
+            for arg in node.args:
+                if arg not in seen:
+                    seen.add(arg)
+                    waiting.append(arg)
+        return found
+
+
+class Graph:
+    """The writes that are pending, in order, and the maker of the nodes that they need."""
+
+    def __init__(self) -> None:
+        self.writes: list[tuple[Region, Node]] = []
+        self.count = 0
+        self._loads = self._costly = 0
+
+    def node(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...] = ()) -> Node:
+        members = 1 << self.count
+        self.count += 1
+        if op in COSTLY:
+            self._costly |= members
+        for arg in args:
+            members |= arg.members
+        return Node(op, dtype, shape, args, members)
+
+    def load(self, region: Region, time: int | None = None) -> Node:
+        node = self.node("load", region.dtype, region.shape)
+        node.source, node.time = region, len(self.writes) if time is None else time
+        self._loads |= node.members
+        return node
+
+    def scalar(self, value: np.generic) -> Node:
+        node = self.node("scalar", value.dtype, ())
+        node.source = value
+        return node
+
+    def cast(self, node: Node, dtype: DType) -> Node:
+        return node if node.dtype == dtype else self.node("astype", dtype, node.shape, (node,))
+
+    def fits(self, members: int) -> bool:
+        """Whether one kernel can compute all these nodes."""
+        return members.bit_count() <= MAX_NODES and (members & self._loads).bit_count() <= MAX_LOADS
+
+    def cost(self, node: Node) -> int:
+        return node.members.bit_count() + COSTLY_WEIGHT * (node.members & self._costly).bit_count()
+
+    def sliced(
+        self, node: Node, shape: Shape, cut: Callable[[Region], Region], done: dict[Node, Node]
+    ) -> Node:
+        """A part of a value, as the same operations on that part of each region that it reads."""
+        if node.op == "scalar":
+            return node
+        if node not in done:
+            if node.op == "load":
+                done[node] = self.load(cut(node.source), node.time)
+            else:
+                args = tuple(self.sliced(arg, shape, cut, done) for arg in node.args)
+                done[node] = self.node(node.op, node.dtype, shape, args)
+        return done[node]

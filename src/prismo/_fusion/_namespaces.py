@@ -1,0 +1,70 @@
+"""Letting a namespace's functions hand stand-ins to their recording.
+
+NumPy's and CuPy's ufuncs have protocols for that, but functions written in Python, such as
+`asarray` and `clip`, have none. prismo's own namespaces wrap those, and only while a recording is
+open, so that other code pays nothing and sees the libraries' very functions.
+"""
+
+import os
+import threading
+from collections import Counter
+from collections.abc import Callable, Sequence
+from functools import cache, lru_cache
+from types import FunctionType, ModuleType
+from typing import Any
+
+from .._deferred import deferrable
+
+_lock = threading.Lock()
+_watchers: Counter[ModuleType] = Counter()
+os.register_at_fork(
+    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+)
+
+
+@lru_cache(maxsize=2048)
+def _wrapped(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    return deferrable(function, name)
+
+
+class _Watched(ModuleType):
+    def __getattribute__(self, name: str) -> Any:
+        value = ModuleType.__getattribute__(self, name)
+        return _wrapped(name, value) if type(value) is FunctionType and name[0] != "_" else value
+
+
+def watch(modules: Sequence[ModuleType]) -> None:
+    with _lock:
+        for module in modules:
+            _watchers[module] += 1
+            module.__class__ = _Watched
+
+
+def unwatch(modules: Sequence[ModuleType]) -> None:
+    with _lock:
+        for module in modules:
+            _watchers[module] -= 1
+            if not _watchers[module]:
+                module.__class__ = ModuleType
+
+
+class _Twin(_Watched):
+    """It has the name of another library's module, since array-api-compat goes by names."""
+
+    __wrapped__: ModuleType
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or other is self.__wrapped__
+
+    def __hash__(self) -> int:
+        return hash(self.__wrapped__)
+
+
+@cache
+def twin(module: ModuleType) -> ModuleType:
+    """An always watched copy of a namespace that is not prismo's to change."""
+    copy = _Twin(module.__name__)
+    vars(copy).update(vars(module), __wrapped__=module)
+    for name in {"fft", "linalg"} & vars(module).keys():
+        setattr(copy, name, twin(getattr(module, name)))
+    return copy

@@ -1,0 +1,161 @@
+"""Fusion on CuPy: CUDA C, which CuPy compiles with NVRTC and keeps in its own cache."""
+
+from __future__ import annotations
+
+import inspect
+import operator
+from collections.abc import Callable
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import array_api_compat.cupy as compat
+import cupy as cp
+import numpy as np
+
+from ..namespaces import cupy as namespace
+from ..namespaces.cupy._binding import bound_namespace
+from . import _cuda_source, _namespaces
+from ._backend import Backend, Signature
+from ._graph import BINARY, DTYPES, UNARY, DType, Region, Shape
+from ._plan import Kernel, Program
+from ._stand_in import NumPyLikeStandIn
+from ._strided import interpret, numpy_signature, warn_once
+
+_UFUNCS = {f: name for name in UNARY | BINARY if isinstance(f := getattr(compat, name), cp.ufunc)}
+_REPAIRED = {namespace.floor_divide: "standard_floor_divide", namespace.remainder: "remainder"}
+
+
+class CuPyStandIn(NumPyLikeStandIn):
+    __slots__ = ()
+
+    def __cupy_override_elementwise_kernel__(self, kernel: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(options.get("out"), CuPyStandIn) and kernel in _UFUNCS:
+            # In the form that NumPy's protocol gives it, which CuPy's ufuncs take too.
+            options["out"] = (options["out"],)
+        return self._apply(_UFUNCS.get(kernel, f".{kernel.name}"), kernel, args, options)
+
+    def __cupy_override_reduction_kernel__(self, kernel: Any, *args: Any) -> Any:
+        return self._apply(f".{kernel.name}", kernel, (self, *args), None)
+
+    def __cupy_get_ndarray__(self) -> Any:
+        return self._share()
+
+    @property
+    def __cuda_array_interface__(self) -> Any:
+        return self._share().__cuda_array_interface__
+
+
+class CuPyBackend(Backend):
+    """For one call, on the device and the stream that were current when it began."""
+
+    array_class = cp.ndarray
+    stand_in_class = CuPyStandIn
+
+    def __init__(self) -> None:
+        self._number, self._stream = _current()
+        self.inert_classes = (cp.cuda.Device,)
+        spaces = (namespace, bound_namespace(self._number))
+        self.modules = [module for xp in spaces for module in (xp, xp.fft, xp.linalg)]
+
+    def takes(self, array: Any) -> bool:
+        if type(array) is not cp.ndarray or array.dtype not in DTYPES:
+            return False
+        is_aligned = not any(n % array.dtype.alignment for n in (array.data.ptr, *array.strides))
+        return is_aligned and array.data.device_id == self._number
+
+    def region(self, array: Any) -> Region:
+        return Region(
+            array, array.dtype, array.shape, address=array.data.ptr, strides=array.strides
+        )
+
+    def owner(self, array: Any) -> Any:
+        return array if array.base is None else array.base
+
+    def is_writable(self, region: Region) -> bool:
+        return not region.overlaps_itself()
+
+    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
+        with cp.cuda.Device(self._number):
+            return cp.ndarray(shape, dtype)
+
+    def broadcast_to(self, array: Any, shape: Shape) -> Any:
+        return cp.broadcast_to(array, shape)
+
+    def obstacle(self) -> str | None:
+        number, stream = _current()
+        if number == self._number and stream.ptr == self._stream.ptr:
+            return None
+        return "another device or stream is current than at the start of the call"
+
+    def signature(
+        self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
+    ) -> Signature | None:
+        signature = numpy_signature(name, *kinds)
+        if signature is None or not _has_loop(signature):
+            return None
+        if name in ("floor_divide", "remainder") and signature.output.kind == "f":
+            return signature._replace(op=_REPAIRED.get(inspect.unwrap(function), f"rounded_{name}"))
+        return signature
+
+    def power(
+        self, function: Callable[..., Any], dtype: DType, exponent: Any
+    ) -> tuple[str, bool | None]:
+        if dtype.kind != "f":
+            return "pow", None
+        return "scalar_pow", function is operator.pow and type(
+            exponent
+        ) is float and exponent == 0.5
+
+    def standard_namespace(self) -> ModuleType:
+        return _namespaces.twin(compat)
+
+    def source(self, program: Program) -> list[str]:
+        return _cuda_source.emit(program)
+
+    def run(self, kernels: list[Kernel]) -> None:
+        if self.obstacle() is None:
+            for kernel in kernels:
+                _launch(kernel)
+            return
+        # The caller may have waited for this stream before it went on to another.
+        with cp.cuda.Device(self._number), self._stream:
+            self.run(kernels)
+            self._stream.synchronize()
+
+
+def backend_for(array: Any) -> Backend | None:
+    backend = CuPyBackend()
+    return backend if backend.takes(array) else None
+
+
+def _current() -> tuple[int, Any]:
+    number = cp.cuda.Device().id
+    return number, cp.cuda.get_current_stream(number)
+
+
+@lru_cache(maxsize=4096)
+def _has_loop(signature: Signature) -> bool:
+    """Whether CuPy can compute in the dtypes that NumPy would choose. If so, it does."""
+    function = getattr(cp, signature.op, None) or getattr(compat, signature.op)
+    if not isinstance(function, cp.ufunc):
+        return True
+    wanted = [*signature.inputs, signature.output]
+    return any(list(map(np.dtype, loop.replace("->", ""))) == wanted for loop in function.types)
+
+
+@lru_cache(maxsize=256)
+def _compiled(program: Program) -> Any:
+    return cp.RawKernel("".join(_cuda_source.emit(program)), "kernel", options=_cuda_source.OPTIONS)
+
+
+def _launch(kernel: Kernel) -> None:
+    if (arguments := _cuda_source.launch_arguments(kernel)) is not None:
+        blocks, record = arguments
+        try:
+            _compiled(kernel.program)((blocks,), (_cuda_source.BLOCK,), (record,))
+        except cp.cuda.compiler.CompileException as error:
+            warn_once(str(error))
+        else:
+            return
+    interpret(kernel, namespace)

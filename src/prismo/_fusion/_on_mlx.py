@@ -1,0 +1,179 @@
+"""Fusion on MLX: the namespace's own kernels, under `mx.compile`."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from .._device import Device
+from ..namespaces import mlx as namespace
+from ..namespaces.mlx import _engine, _interop
+from ..namespaces.mlx._array import Array
+from ..namespaces.mlx._convert import as_scalar_array, converted
+from ..namespaces.mlx._dtype_objects import PUBLIC, DataType
+from ..namespaces.mlx._dtypes import FROM_MLX, TO_MLX, bool_, promote_all
+from ..namespaces.mlx._kernels import KERNELS
+from ._backend import Backend, Signature
+from ._graph import DType, Region, Shape
+from ._plan import Kernel, Program
+from ._stand_in import StandIn
+
+_PYTHON_CLASSES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+class MLXStandIn(StandIn):
+    __slots__ = ()
+
+    device = _engine.DEVICE
+
+    def _refresh(self) -> None:
+        self._shape, self._dtype = self._array.shape, self._array._dtype
+
+    @property
+    def dtype(self) -> DataType:
+        return PUBLIC[self._dtype]
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        if _interop.is_reflected_operator(ufunc, method, inputs, options):
+            return _interop.array_ufunc(ufunc, method, inputs, options)
+        return self._apply(f".{ufunc.__name__}", getattr(ufunc, method), inputs, options)
+
+
+class MLXBackend(Backend):
+    array_class = Array
+    stand_in_class = MLXStandIn
+    modules = (namespace, namespace.fft, namespace.linalg)
+    inert_classes = (DataType, Device)
+    parts_are_views = False
+
+    def takes(self, array: Any) -> bool:
+        return array._dtype in TO_MLX
+
+    def region(self, array: Any) -> Region:
+        # Any two views of one array count as overlapping. That costs nothing, since a write
+        # replaces an array's contents.
+        layout = None
+        if array._data is None:
+            window = array._window
+            layout = (window.parent, window.frame, window.ranges, window.axes)
+        return Region(array, array._dtype, array.shape, space=id(array._root()), layout=layout)
+
+    def owner(self, array: Any) -> Any:
+        return array._root()
+
+    def is_writable(self, region: Region) -> bool:
+        return region.array._data is not None or region.array._window.writable
+
+    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
+        # These zeros are replaced before anything computes them.
+        array = Array()
+        array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
+        array._dtype = FROM_MLX[array._data.dtype]
+        return array
+
+    def broadcast_to(self, array: Any, shape: Shape) -> Any:
+        return array._view(array._layout().broadcast(shape))
+
+    def obstacle(self) -> str | None:
+        if threading.current_thread() is threading.main_thread():
+            return None
+        return "mx.compile is used on the main thread only, since others can abort Python's exit"
+
+    def signature(
+        self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
+    ) -> Signature | None:
+        return _signature(name, *kinds)
+
+    def power(
+        self, function: Callable[..., Any], dtype: DType, exponent: Any
+    ) -> tuple[str, bool | None]:
+        return "squared" if exponent == 2 else "pow", None
+
+    def standard_namespace(self) -> ModuleType:
+        return namespace
+
+    def source(self, program: Program) -> list[str]:
+        lines, inputs = [], []
+        for n, (op, dtype, args) in enumerate(program.steps):
+            if op in ("load", "scalar"):
+                inputs.append(f"v{n}: {dtype}")
+            else:
+                given = [f"v{arg}" for arg in args] + [dtype.name] * (op == "astype")
+                lines.append(f"    v{n} = {op}({', '.join(given)})")
+        lines.append(f"    return {', '.join(f'v{n}' for n in program.results)}")
+        return ["\n".join(["@mx.compile", f"def kernel({', '.join(inputs)}):", *lines])]
+
+    def run(self, kernels: list[Kernel]) -> None:
+        with _engine.lock, mx.stream(_engine.stream):
+            for kernel in kernels:
+                inputs = [region.array._mlx() for region in kernel.inputs]
+                # As arrays, or MLX would compile for each value.
+                scalars = [as_scalar_array(value.item(), value.dtype) for value in kernel.scalars]
+                function = _compiled(kernel.program, tuple(x.shape for x in inputs))
+                for region, data in zip(kernel.outputs, function(inputs, scalars), strict=True):
+                    is_whole = data.shape == kernel.shape
+                    region.array._store(data if is_whole else mx.broadcast_to(data, kernel.shape))
+
+
+_BACKEND = MLXBackend()
+
+
+def backend_for(array: Any) -> Backend | None:
+    return _BACKEND if _BACKEND.takes(array) else None
+
+
+@lru_cache(maxsize=4096, typed=True)
+def _signature(name: str, *kinds: DType | type) -> Signature | None:
+    # A NumPy scalar counts as a Python one.
+    given = [_PYTHON_CLASSES[np.dtype(k).kind] if isinstance(k, type) else k for k in kinds]
+    if name == "astype":
+        dtype = np.dtype(kinds[0])
+        return Signature(name, (dtype,), dtype) if dtype in TO_MLX else None
+    common = promote_all(*given[name == "where" :])
+    if common not in TO_MLX:
+        return None
+    if name == "where":
+        return Signature(name, (bool_, common, common), common)
+    try:
+        working, kernel = KERNELS[name].choose(name, common)
+    except TypeError:
+        return None
+    with _engine.lock, mx.stream(_engine.stream):
+        output = FROM_MLX[kernel(*[mx.ones(1, TO_MLX[working])] * len(kinds)).dtype]
+    return Signature(name, (working,) * len(kinds), output)
+
+
+@lru_cache(maxsize=256)
+def _compiled(program: Program, shapes: tuple[Shape, ...]) -> Callable[..., list[mx.array]]:
+    """A function of its own for each set of shapes, since MLX keeps a trace for each for good."""
+
+    def kernel(inputs: list[mx.array], scalars: list[mx.array]) -> list[mx.array]:
+        values: list[mx.array] = []
+        sources = {"load": iter(inputs), "scalar": iter(scalars)}
+        for op, dtype, args in program.steps:
+            given = [values[arg] for arg in args]
+            values.append(next(sources[op]) if op in sources else _step(op, dtype, given))
+        return [values[n] for n in program.results]
+
+    computes = any(args for _, _, args in program.steps)
+    return mx.compile(kernel) if computes else kernel
+
+
+def _step(op: str, dtype: DType, args: list[mx.array]) -> mx.array:
+    if op == "astype":
+        return converted(args[0], dtype)
+    if op == "where":
+        return mx.where(*args)
+    if op == "clip":
+        return mx.minimum(mx.maximum(args[0], args[1]), args[2])
+    if op == "squared":
+        return mx.square(args[0])
+    if op == "pow":  # Exponents have been checked.
+        return mx.power(*args)
+    return KERNELS[op].choose(op, FROM_MLX[args[0].dtype])[1](*args)

@@ -1,0 +1,112 @@
+"""Running kernels on the CPU: how they are shared among threads, and interleaved for the cache.
+
+Large kernels that follow one another over the same arrays, as the updates of a time step do,
+make one sweep through memory together. `pool.c` has the loops, and the records packed here.
+"""
+
+from __future__ import annotations
+
+import struct
+from array import array
+from typing import NamedTuple
+
+from . import _pool
+from ._graph import Region
+from ._layout import Layout
+from ._plan import Kernel
+
+# Work is counted in steps of a program, for each element. Waking a thread is worth this much:
+_GRAIN = 1 << 21
+_PARTS_PER_THREAD = 8
+# Kernels with less output than this find their arrays in the cache anyway.
+_SWEEP_BYTES = 1 << 20
+_TILE_BYTES = 64 << 10
+
+
+class Code(NamedTuple):
+    address: int
+    functions: bytes
+    """What follows the scalars."""
+    cost: int
+    library: object
+
+
+class _Launch:
+    def __init__(self, kernel: Kernel, code: Code) -> None:
+        self.kernel, self.code, self.layout = kernel, code, Layout(kernel)
+        self.scalars = array("B", b"".join([*kernel.scalars, code.functions]))
+        self.rows, self.lag = self.layout.shape[0], 0
+        self.is_large = self.layout.size * kernel.outputs[0].dtype.itemsize >= _SWEEP_BYTES
+
+    def words(self, rows: int) -> list[int]:
+        shape, strides = self.layout.merged(least=2)
+        words = [0, self.code.address, self.scalars.buffer_info()[0], len(self.kernel.inputs)]
+        words += [len(strides), len(shape), rows, self.layout.size // rows, self.lag, *shape]
+        for region, steps in zip(self.layout.regions, strides, strict=True):
+            words += [region.address, region.dtype.itemsize, *steps]
+        words[0] = len(words)
+        return words
+
+    def reach(self, earlier: _Launch) -> int | None:
+        """By how many rows this must trail an earlier launch; None if no number is enough."""
+        lag = 0
+        for mine, (region, step) in enumerate(self._rows()):
+            for theirs, (other, other_step) in enumerate(earlier._rows()):
+                both_read = mine < len(self.kernel.inputs) and theirs < len(earlier.kernel.inputs)
+                if both_read or not region.overlaps(other):
+                    continue
+                if step != other_step or step <= 0:
+                    return None
+                # The distance in bytes from the start of one's first row to the end of the other's.
+                span = max(
+                    region.high - (self.rows - 1) * step - other.low,
+                    other.high - (earlier.rows - 1) * step - region.low,
+                )
+                lag = max(lag, earlier.lag + (span - 1) // step)
+        return lag
+
+    def _rows(self) -> zip[tuple[Region, int]]:
+        return zip(self.layout.regions, self.layout.steps[0], strict=True)
+
+
+def run(kernels: list[Kernel], codes: list[Code]) -> None:
+    sweep: list[_Launch] = []
+    for launch in map(_Launch, kernels, codes):
+        if sweep and not _joins(sweep, launch):
+            _run_sweep(sweep)
+            sweep = []
+        sweep.append(launch)
+    _run_sweep(sweep)
+
+
+def _joins(sweep: list[_Launch], launch: _Launch) -> bool:
+    rows = sweep[0].rows
+    if not (launch.is_large and sweep[0].is_large and abs(launch.rows - rows) <= rows // 8):
+        return False
+    lag = 0
+    for earlier in sweep:
+        if (reach := launch.reach(earlier)) is None:
+            return False
+        lag = max(lag, reach)
+    # There must be rows enough for each thread to have a part that is wide beside its seams.
+    if 8 * (lag + 1) * _pool.thread_count() > rows:
+        return False
+    launch.lag = lag
+    return True
+
+
+def _run_sweep(sweep: list[_Launch]) -> None:
+    shares = sum(launch.layout.size * launch.code.cost for launch in sweep) // _GRAIN
+    threads = _pool.thread_count() if shares > 1 else 1
+    parts = min(shares, threads * _PARTS_PER_THREAD) if threads > 1 else 1
+    if len(sweep) == 1:
+        rows = tile = sweep[0].layout.size
+        lag, records = 0, sweep[0].words(rows)
+    else:
+        rows, lag = max(x.rows for x in sweep), max(x.lag for x in sweep)
+        row_bytes = max(x.layout.size // x.rows * x.kernel.outputs[0].dtype.itemsize for x in sweep)
+        tile = max(_TILE_BYTES // row_bytes, 1)
+        parts = max(min(parts, max(threads, rows // (32 * lag + 1)), rows // (3 * lag + 1)), 1)
+        records = [word for launch in sweep for word in launch.words(launch.rows)]
+    words = [len(sweep), rows, parts, tile, lag, threads, *records]
+    _pool.library().run_sweep(struct.pack(f"{len(words)}q", *words))
