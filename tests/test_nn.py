@@ -28,11 +28,12 @@ def direct(x, w, upstream, stride, padding, dilation, groups):
     return result, grad_x, grad_w
 
 
-def random_case(seed, dtype="float32"):
+def random_case(seed, dtype="float32", longest_stride=3):
     """The values are small multiples of a quarter, so that every sum is exact in any order."""
     rng = np.random.default_rng(seed)
     batch, groups, channels, filters = rng.integers(1, 4, 4).tolist()
-    kernel, stride, padding = rng.integers(1, 4, 2), rng.integers(1, 4, 2), rng.integers(0, 4, 2)
+    kernel, stride = rng.integers(1, 4, 2), rng.integers(1, longest_stride + 1, 2)
+    padding = rng.integers(0, 4, 2)
     dilation = rng.integers(1, 4, 2) ** rng.integers(2)
     window = dilation * (kernel - 1) + 1
     size = np.maximum(window - 2 * padding, 1) + rng.integers(0, 6, 2)
@@ -55,8 +56,8 @@ def all_three(x, w, upstream, **options):
     )
 
 
-def check(xp, seed, dtype="float32"):
-    arrays, options = random_case(seed, dtype)
+def check(xp, seed, dtype="float32", longest_stride=3):
+    arrays, options = random_case(seed, dtype, longest_stride)
     given = [xp.asarray(a, copy=True) for a in arrays]
     results = all_three(*given, **options)
     assert prismo.namespace_of(*results) is prismo.namespace_of(*given)
@@ -64,24 +65,30 @@ def check(xp, seed, dtype="float32"):
     assert_same(tuple(given), tuple(arrays))
 
 
-def test_convolutions_match_a_direct_loop(any_xp):
+@pytest.mark.parametrize("longest_stride", [1, 3])
+def test_convolutions_match_a_direct_loop(any_xp, longest_stride):
     with prismo.no_host_fallback():
         for seed in range(40):
-            check(any_xp, seed)
+            check(any_xp, seed, longest_stride=longest_stride)
 
 
 @pytest.mark.parametrize("dtype", ["float64", "complex64", "complex128", "int32", "uint8"])
 def test_other_dtypes_match_it_too(any_xp, dtype):
-    for seed in range(3):
-        check(any_xp, seed, dtype)
+    for seed, longest_stride in itertools.product(range(4), (1, 3)):
+        check(any_xp, seed, dtype, longest_stride)
 
 
 @pytest.mark.parametrize("tile", [1, 300, 3000])
 @pytest.mark.parametrize("target", ["numpy", "strict"])
 def test_the_size_of_a_tile_changes_nothing(target, tile, monkeypatch):
     monkeypatch.setattr(patches, "TILE_ON_CPU", tile)
-    for seed in range(12):
-        check(namespace_or_skip(target), seed)
+    for seed, longest_stride in itertools.product(range(12), (1, 3)):
+        check(namespace_or_skip(target), seed, longest_stride=longest_stride)
+
+
+def test_numpy_results_are_in_c_order():
+    arrays = [np.ones(shape) for shape in ((2, 4, 5, 5), (3, 4, 3, 3), (2, 3, 3, 3))]
+    assert all(result.flags.c_contiguous for result in all_three(*arrays))
 
 
 def test_the_gradients_are_the_adjoints(xp):

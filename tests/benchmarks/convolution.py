@@ -3,7 +3,8 @@
     python tests/benchmarks/convolution.py [numpy] [mlx]
 
 x is (32, 64, 56, 56) and w is (64, 64, 3, 3), in float32, with padding 1. Each figure is prismo's
-time over the other's: the median of pairs that run back to back. The rows for NumPy need torch.
+time over the other's: the median of pairs that run back to back, each side as the best of the calls
+that fill 0.6 s. The rows for NumPy need torch. MLX's CPU build takes a few minutes.
 """
 
 import statistics
@@ -17,15 +18,16 @@ X, W = (32, 64, 56, 56), (64, 64, 3, 3)
 NAMES = ("conv2d", "conv2d_grad_input", "conv2d_grad_weight")
 
 
-def ratio(ours, theirs, pairs=9):
+def ratio(ours, theirs, pairs=5):
     def seconds(work):
-        # The other library's threads spin for a while after its call, and would slow this one.
-        time.sleep(0.2)
-        start = time.perf_counter()
-        work()
-        return time.perf_counter() - start
+        # The other library's threads spin for a while after its call, and slow the first of these.
+        times = []
+        while sum(times) < 0.6:
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
+        return min(times)
 
-    ours(), theirs()
     times = [(seconds(ours), seconds(theirs)) for _ in range(pairs)]
     return statistics.median(a / b for a, b in times), statistics.median(b for _, b in times)
 
