@@ -48,8 +48,7 @@ def faults(path, source):
 def test_no_module_imports_from_a_layer_above_it():
     folder = ROOT / "src" / "prismo"
     files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*.py")}
-    parts = {name.split("/")[0].removesuffix(".py") for name in files}
-    assert {LAYERS.get(part, OTHERS) for part in parts} == {OTHERS, *LAYERS.values()}
+    assert {name.split("/")[0].removesuffix(".py") for name in files} > LAYERS.keys()
     found = (faults(name, file.read_text(encoding="utf-8")) for name, file in files.items())
     assert [fault for some in found for fault in some] == []
 

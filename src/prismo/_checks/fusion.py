@@ -15,7 +15,8 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     def call(*arrays: Any) -> Any:
         xp = prismo.namespace_of(*arrays)
         report = fused.explain(*(xp.asarray(x, copy=True) for x in arrays))
-        if not re.search(r"^kernel \d", report, re.MULTILINE):
+        # Metal has no doubles, so a sound machine may make no kernel for them.
+        if arrays[0].dtype != xp.float64 and not re.search(r"^kernel \d", report, re.MULTILINE):
             reasons = re.findall(r"^(?:bypass|break): *(.*)", report, re.MULTILINE)
             warnings.warn("; ".join(["a check of fusion ran unfused", *reasons[:1]]), stacklevel=1)
         return fused(*arrays)
