@@ -1,5 +1,7 @@
 import doctest
 
+import numpy as np
+
 import prismo
 
 from support import run_source
@@ -10,7 +12,7 @@ def test_public_names():
         *("BackendUnavailableError", "Device", "DeviceFallbackWarning"),
         *("HostFallbackError", "HostFallbackWarning"),
         *("default_device", "device_info", "device_of", "devices", "free_memory"),
-        *("memory_info", "namespace", "namespace_of", "native"),
+        *("fuse", "memory_info", "namespace", "namespace_of", "native"),
         *("no_host_fallback", "synchronize", "to_numpy", "transfer", "use"),
     ]
 
@@ -30,7 +32,7 @@ def test_using_numpy_imports_no_other_array_library():
 def test_docstring_examples():
     runner = doctest.DocTestRunner()
     for item in (prismo, *(getattr(prismo, name) for name in prismo.__all__)):
-        names = vars(prismo).copy()
+        names = vars(prismo) | {"np": np}
         runner.run(doctest.DocTestParser().get_doctest(item.__doc__, names, item.__name__, None, 0))
     assert runner.tries > 5
     assert not runner.failures

@@ -9,7 +9,6 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._data import native, synchronize, to_numpy, transfer
 from ._device import Device
 from ._errors import (
     BackendUnavailableError,
@@ -17,10 +16,7 @@ from ._errors import (
     HostFallbackError,
     HostFallbackWarning,
 )
-from ._fusion import fuse
-from ._hardware import device_info, free_memory, memory_info
 from ._host_policy import no_host_fallback
-from ._selector import default_device, device_of, devices, namespace, namespace_of, use
 
 __all__ = [
     "BackendUnavailableError",
@@ -48,6 +44,13 @@ __all__ = [
 # These load on first use. They are not in `__all__`, since `import *` would then hide the
 # standard library's `random` and `typing`.
 _SUBMODULES = ("backends", "cuda", "nn", "random", "typing")
+# So do these, which need NumPy: pytest imports this package into every project for its plugin.
+_FUNCTIONS = {
+    "_data": ("native", "synchronize", "to_numpy", "transfer"),
+    "_fusion": ("fuse",),
+    "_hardware": ("device_info", "free_memory", "memory_info"),
+    "_selector": ("default_device", "device_of", "devices", "namespace", "namespace_of", "use"),
+}
 
 if _typing.TYPE_CHECKING:
     from . import backends as backends
@@ -55,12 +58,20 @@ if _typing.TYPE_CHECKING:
     from . import nn as nn
     from . import random as random
     from . import typing as typing
+    from ._data import native, synchronize, to_numpy, transfer
+    from ._fusion import fuse
+    from ._hardware import device_info, free_memory, memory_info
+    from ._selector import default_device, device_of, devices, namespace, namespace_of, use
 else:
 
     def __getattr__(name):
         if name in _SUBMODULES:
             return _importlib.import_module(f"{__name__}.{name}")
+        for module, names in _FUNCTIONS.items():
+            if name in names:
+                globals()[name] = getattr(_importlib.import_module(f"{__name__}.{module}"), name)
+                return globals()[name]
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
     def __dir__():
-        return sorted({*globals(), *_SUBMODULES})
+        return sorted({*globals(), *__all__, *_SUBMODULES})

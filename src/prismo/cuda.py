@@ -16,6 +16,7 @@ from . import _runtimes, _selector
 from ._cuda import arguments as _arguments
 from ._cuda import declaration as _declaration
 from ._cuda import programs as _programs
+from ._deferred import deferrable as _deferrable
 from ._device import Device as _Device
 
 __all__ = ["Kernel", "unified_empty"]
@@ -121,6 +122,7 @@ class Kernel:
         """
         return self._program.ptx(arch)
 
+    @_deferrable
     def __call__(
         self,
         *args: Any,

@@ -72,8 +72,8 @@ class Backend(ABC):
         """The operation for a scalar exponent, and whether it means a square root, if it asks."""
 
     @abstractmethod
-    def standard_namespace(self) -> ModuleType:
-        """What ``array_api_compat.array_namespace`` gives for a stand-in."""
+    def standard_namespace(self, asker: str) -> ModuleType:
+        """The namespace that a module of this name would get for a real array."""
 
     @abstractmethod
     def source(self, program: Program) -> list[str]:

@@ -128,10 +128,10 @@ class _Emitter:
                 for n in sorted(self._buffered)
                 if self._stage[n] == stage and n not in self._calls
             ]
-            loop = self._loop(stage, {f"b{n}[i]": n for n in kept}) if kept else []
+            loop = self._loop(stage, {f"kept{n}[i]": n for n in kept}) if kept else []
             stages = [*loop, *(line for call in calls for line in call), *stages]
         return [
-            *(f"BUFFER({self._type(n)}, b{n});" for n in sorted(self._buffered)),
+            *(f"BUFFER({self._type(n)}, kept{n});" for n in sorted(self._buffered)),
             "for (i64 left = n; left > 0; left -= BLOCK) {",
             "    n = left < BLOCK ? left : BLOCK;",
             *(f"    {line}" for line in stages),
@@ -153,7 +153,7 @@ class _Emitter:
                 lines.append(self._expressions.load(n, f"in{self._inputs.index(n)}[i]"))
             elif n in self._calls or self._stage[n] < stage:
                 self._buffered.add(n)
-                lines.append(f"const {c_type(dtype)} v{n} = b{n}[i];")
+                lines.append(f"const {c_type(dtype)} v{n} = kept{n}[i];")
             else:
                 needed.update(args)
                 is_own = _is_own(op, dtype)
@@ -165,10 +165,10 @@ class _Emitter:
     def _call(self, n: int) -> list[str]:
         op, dtype, args = self._steps[n]
         self._buffered.update(args[:1] if op == "scalar_pow" else args)
-        first, last, T = f"b{args[0]}", f"b{args[-1]}", c_type(dtype)
+        first, last, T = f"kept{args[0]}", f"kept{args[-1]}", c_type(dtype)
         if _is_own(op, dtype):
             self._helpers[_SINE_CALL.format(name=op, limit=SINE_LIMIT)] = None
-            return [f"{op}_block_f32(n, {first}, b{n});"]
+            return [f"{op}_block_f32(n, {first}, kept{n});"]
         name, count = ("pow", 2) if op == "scalar_pow" else (op, len(args))
         helper = _LIBRARY_CALL.format(
             name=name,
@@ -183,14 +183,14 @@ class _Emitter:
             self._functions.append((name, dtype))
         call = f"{name}_block_{T}(functions[{self._functions.index((name, dtype))}], n, {first}"
         if op != "scalar_pow":
-            return [f"{call}, {last}, b{n});"]
+            return [f"{call}, {last}, kept{n});"]
         # The choice is made as the kernel runs, so that a new exponent compiles nothing.
-        x, exponent, each = f"{first}[i]", f"v{args[1]}", f"EACH(i, n) b{n}[i] ="
+        x, exponent, each = f"{first}[i]", f"v{args[1]}", f"EACH(i, n) kept{n}[i] ="
         return [
             f"if ({exponent} == 2) {{ {each} {x} * {x}; }}",
             f"else if (v{args[2]}) {{ {each} __builtin_sqrt{'f' * (dtype.char == 'f')}({x}); }}",
             f"else if ({exponent} == -1) {{ {each} 1 / {x}; }}",
-            f"else {{ {each} {exponent}; {call}, b{n}, b{n}); }}",
+            f"else {{ {each} {exponent}; {call}, kept{n}, kept{n}); }}",
         ]
 
     def _type(self, n: int) -> str:

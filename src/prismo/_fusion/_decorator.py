@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from functools import lru_cache, partial, wraps
 from importlib import import_module
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
@@ -138,12 +138,11 @@ def _is_small(value: Any, min_bytes: int, depth: int = 2) -> bool:
 
 def _library_of(value: object) -> str | None:
     """Which library's kernels may work on a value."""
-    cls: type = type(value)
-    return _library_of_class(cls)
+    return _library_of_class(cast(Hashable, type(value)))
 
 
 @lru_cache(maxsize=256)
-def _library_of_class(cls: type) -> str | None:
+def _library_of_class(cls: Any) -> str | None:
     if issubclass(cls, Deferred):
         return "stand-in"
     runtime = _runtimes.for_class(cls)

@@ -87,7 +87,7 @@ _REAL = _ANY | {
     "abs": "{m}fabs{f}({0})",
     "round": "{m}rint{f}({0})",
     "sign": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}",
-    "signbit": "{m}copysign{f}(1, {0}) < 0",
+    "signbit": "{m}copysign{f}(({T})1, {0}) < 0",
     "isnan": "{0} != {0}",
     "isinf": "{m}fabs{f}({0}) > {largest}",
     "isfinite": "{m}fabs{f}({0}) <= {largest}",
@@ -149,13 +149,13 @@ INLINE {T} quotient_{T}({T} a, {T} b) {{
     if (b == 0) return a / b;
     {T} rest = {m}fmod{f}(a, b), near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
     {T} whole = {m}floor{f}(near);
-    return near == 0 ? {m}copysign{f}(0, a / b) : near - whole > 0.5f ? whole + 1 : whole;
+    return near == 0 ? {m}copysign{f}(({T})0, a / b) : near - whole > 0.5f ? whole + 1 : whole;
 }}
 """,
     ("f", "modulo"): """\
 INLINE {T} modulo_{T}({T} a, {T} b) {{
     {T} rest = {m}fmod{f}(a, b);
-    return rest == 0 ? {m}copysign{f}(0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+    return rest == 0 ? {m}copysign{f}(({T})0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
 }}
 """,
     ("f", "clamp"): """\

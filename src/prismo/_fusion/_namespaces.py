@@ -10,6 +10,7 @@ import threading
 from collections import Counter
 from collections.abc import Callable, Sequence
 from functools import cache, lru_cache
+from importlib import import_module
 from types import FunctionType, ModuleType
 from typing import Any
 
@@ -60,11 +61,24 @@ class _Twin(_Watched):
         return hash(self.__wrapped__)
 
 
+def as_compat_would(asker: str, library: str, otherwise: ModuleType) -> ModuleType:
+    """The namespace that array-api-compat has for a library, if that is who asks.
+
+    SciPy and scikit-learn have copies of their own, and refuse to mix two copies' namespaces. They
+    get no twin, so that `asarray` gives them the real arrays that their compiled code needs.
+    """
+    package, found, _ = asker.partition("array_api_compat.")
+    if not found:
+        return otherwise
+    module = import_module(f"{package}{found}{library}")
+    return module if package else _twin(module)
+
+
 @cache
-def twin(module: ModuleType) -> ModuleType:
+def _twin(module: ModuleType) -> ModuleType:
     """An always watched copy of a namespace that is not prismo's to change."""
     copy = _Twin(module.__name__)
     vars(copy).update(vars(module), __wrapped__=module)
     for name in {"fft", "linalg"} & vars(module).keys():
-        setattr(copy, name, twin(getattr(module, name)))
+        setattr(copy, name, _twin(getattr(module, name)))
     return copy

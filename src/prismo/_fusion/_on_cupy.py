@@ -92,10 +92,13 @@ class CuPyBackend(Backend):
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
     ) -> Signature | None:
         signature = numpy_signature(name, *kinds)
-        if signature is None or not _has_loop(signature):
+        ufunc = function = inspect.unwrap(function)
+        if not isinstance(ufunc, cp.ufunc):
+            ufunc = getattr(cp if isinstance(function, np.ufunc) else compat, name)
+        if signature is None or (isinstance(ufunc, cp.ufunc) and not _agrees(ufunc, signature)):
             return None
         if name in ("floor_divide", "remainder") and signature.output.kind == "f":
-            return signature._replace(op=_REPAIRED.get(inspect.unwrap(function), f"rounded_{name}"))
+            return signature._replace(op=_REPAIRED.get(function, f"rounded_{name}"))
         return signature
 
     def power(
@@ -107,8 +110,8 @@ class CuPyBackend(Backend):
             exponent
         ) is float and exponent == 0.5
 
-    def standard_namespace(self) -> ModuleType:
-        return _namespaces.twin(compat)
+    def standard_namespace(self, asker: str) -> ModuleType:
+        return _namespaces.as_compat_would(asker, "cupy", compat)
 
     def source(self, program: Program) -> list[str]:
         return _cuda_source.emit(program)
@@ -135,13 +138,13 @@ def _current() -> tuple[int, Any]:
 
 
 @lru_cache(maxsize=4096)
-def _has_loop(signature: Signature) -> bool:
-    """Whether CuPy can compute in the dtypes that NumPy would choose. If so, it does."""
-    function = getattr(cp, signature.op, None) or getattr(compat, signature.op)
-    if not isinstance(function, cp.ufunc):
-        return True
-    wanted = [*signature.inputs, signature.output]
-    return any(list(map(np.dtype, loop.replace("->", ""))) == wanted for loop in function.types)
+def _agrees(ufunc: Any, signature: Signature) -> bool:
+    """Whether the loop that CuPy would choose has the same result dtype as NumPy's."""
+    for loop in ufunc.types:
+        inputs, _, output = loop.partition("->")
+        if all(map(np.can_cast, signature.inputs, inputs)):
+            return bool(signature.output == output)
+    return False
 
 
 @lru_cache(maxsize=256)

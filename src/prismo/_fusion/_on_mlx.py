@@ -95,7 +95,7 @@ class MLXBackend(Backend):
     ) -> tuple[str, bool | None]:
         return "squared" if exponent == 2 else "pow", None
 
-    def standard_namespace(self) -> ModuleType:
+    def standard_namespace(self, asker: str) -> ModuleType:
         return namespace
 
     def source(self, program: Program) -> list[str]:

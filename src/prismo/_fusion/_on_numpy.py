@@ -96,8 +96,8 @@ class NumPyBackend(Backend):
         is_operator = function in (operator.pow, operator.ipow)
         return "scalar_pow", bool(exponent == 0.5 and _takes_root(is_operator, dtype, exponent))
 
-    def standard_namespace(self) -> ModuleType:
-        return _namespaces.twin(compat)
+    def standard_namespace(self, asker: str) -> ModuleType:
+        return _namespaces.as_compat_would(asker, "numpy", np)
 
     def lend(self, array: Any) -> tuple[Any, Any]:
         loan = _Loan(array)

@@ -155,7 +155,7 @@ def _power(
         if is_negative:
             if not recording.is_current(exponent):
                 recording.flush()
-            is_negative = bool(recording.backend.standard_namespace().min(exponent._array) < 0)
+            is_negative = bool(recording.backend.modules[0].min(exponent._array) < 0)
     if is_negative:
         raise Break("an integer has a negative exponent")
     operands, shape = _operands(recording, args)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import math
 import operator
+import sys
 from collections.abc import Callable, Iterator
 from types import ModuleType
 from typing import TYPE_CHECKING, Any
@@ -164,7 +165,8 @@ class StandIn(Deferred):
         return lambda *args, **options: self._apply(label, member, (self, *args), options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
-        return self._recording.backend.standard_namespace()
+        asker = sys._getframe(1).f_globals.get("__name__", "")
+        return self._recording.backend.standard_namespace(asker)
 
     # Other libraries
 

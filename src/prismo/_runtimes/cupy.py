@@ -26,7 +26,9 @@ _device = cache(Device)  # Each array of each kernel launch needs one.
 
 def library() -> ModuleType:
     return require(
-        "cupy", "CuPy", "install one of cupy-cuda12x, cupy-cuda13x and cupy-rocm-7-0 with pip"
+        "cupy",
+        "CuPy",
+        "run: pip install 'cupy-cuda12x[ctk]' (or cupy-cuda13x, or cupy-rocm-7-0 for ROCm)",
     )
 
 

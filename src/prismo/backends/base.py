@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import _data, _hardware, _runtimes, _selector
+from .._deferred import Deferred
 
 __all__ = ["Backend"]
 
@@ -219,6 +220,8 @@ class Backend(ABC):
         self._target, self._xp = target, _selector.namespace(target)
 
     def _convert(self, data: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+        if isinstance(data, Deferred):
+            data = _data.transfer(data, self.xp)
         xp, owner = self.xp, _runtimes.for_array(data)
         if owner is not None and owner is _runtimes.for_module(xp):
             data = owner.receive(data, xp, None)
@@ -233,7 +236,7 @@ class Backend(ABC):
         arrays = [self._convert(x) for x in pair]
         singles, doubles = (self.float32, self.complex64), (self.float64, self.complex128)
         for i, (given, own, other) in enumerate(zip(pair, arrays, arrays[::-1], strict=True)):
-            is_rounded = _runtimes.for_array(given) is None and own.dtype in singles
+            is_rounded = not hasattr(given, "dtype") and own.dtype in singles
             if is_rounded and other.dtype in doubles:
                 arrays[i] = self._convert(_data.to_numpy(given))
         return arrays[0], arrays[1]

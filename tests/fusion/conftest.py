@@ -1,0 +1,18 @@
+import pytest
+
+from prismo._fusion import _disk_cache, _strided
+
+
+@pytest.fixture(scope="session")
+def kernel_folder(tmp_path_factory):
+    return tmp_path_factory.mktemp("kernels")
+
+
+@pytest.fixture(autouse=True)
+def _own_cache_and_no_failed_build(kernel_folder, monkeypatch):
+    # These tests' kernels would push the developer's own out of the cache.
+    monkeypatch.setattr(_disk_cache, "location", lambda: kernel_folder)
+    # A kernel that does not compile still gives the right result, and so must be noticed here.
+    monkeypatch.setattr(_strided, "_warned", set())
+    yield
+    assert not _strided._warned

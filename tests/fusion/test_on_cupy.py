@@ -1,0 +1,168 @@
+"""Fusion on CuPy. With no GPU, each kernel is compiled by NVRTC and run by the CPU harness."""
+
+import cuda_harness
+import numpy as np
+import pytest
+
+import prismo
+from prismo import _nvrtc
+from prismo._fusion._expressions import TRANSCENDENTAL
+from prismo._fusion._graph import BINARY, UNARY
+
+from fusing import assert_identical, breaks, edge_pairs, explained, launches
+from support import namespace_or_skip, quietly, sample
+
+cp = cuda_harness.need_cupy()
+host = prismo.namespace("numpy")
+
+
+class Harness:
+    put, get = staticmethod(cuda_harness.upload), staticmethod(cuda_harness.host_view)
+
+
+class Gpu:
+    get = staticmethod(prismo.to_numpy)
+
+    @staticmethod
+    def put(values):
+        return prismo.transfer(values, "cupy")
+
+
+@pytest.fixture(params=["harness", pytest.param("gpu", marks=pytest.mark.gpu)])
+def device(request, monkeypatch):
+    from prismo._fusion import _on_cupy
+
+    if request.param == "gpu":
+        namespace_or_skip("cupy")
+        yield Gpu
+        return
+    cuda_harness.need_nvrtc()
+
+    def raw_kernel(source, name, options):
+        ptx = _nvrtc.to_ptx(source, arch="sm_80", options=options)
+        assert ptx.count(".entry") == 1
+        return lambda grid, block, args: cuda_harness.launch(source, name, grid, block, args)
+
+    monkeypatch.setattr(cp, "RawKernel", raw_kernel)
+    monkeypatch.setattr(cp.cuda, "get_current_stream", lambda number: cp.cuda.Stream.null)
+    _on_cupy._compiled.cache_clear()
+    with cuda_harness.three_gpus(monkeypatch):
+        yield Harness
+    _on_cupy._compiled.cache_clear()
+
+
+def check(device, function, *values, ulps=0, reference=None):
+    """A fused call on the device, against an eager one on NumPy."""
+    given, plain = [device.put(x) for x in values], [x.copy() for x in values]
+    expected = quietly(reference or function, host, *plain)
+    actual, report = explained(lambda *xs: function(prismo.namespace_of(*xs), *xs), *given)
+    assert not breaks(report)
+    assert all(type(x) is cp.ndarray for x in actual)
+    assert_identical([device.get(x) for x in (*actual, *given)], [*expected, *plain], ulps=ulps)
+    return report
+
+
+def functions(names):
+    return lambda xp, a, b: [getattr(xp, name)(*(a, b)[: 1 + (name in BINARY)]) for name in names]
+
+
+def normal_pairs(dtype):
+    """A GPU flushes subnormal float32 to zero, so none goes in and none comes out."""
+    a, b = edge_pairs(dtype)
+    with np.errstate(all="ignore"):
+        sizes = np.abs([a, b, a * b, a / b, a * a, 1 / a])
+    return np.stack([a, b])[:, ~((sizes > 0) & (sizes < 1e-37)).any(axis=0)]
+
+
+FLOAT_ONLY = {*TRANSCENDENTAL, "copysign", "divide", "logaddexp", "nextafter", "reciprocal"}
+FLOAT_ONLY |= {"signbit", "sqrt"}
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint64"])
+def test_integer_functions(device, dtype):
+    names = sorted((UNARY | BINARY) - FLOAT_ONLY - {"imag"})
+    check(device, functions(names), *edge_pairs(dtype))
+    check(
+        device, lambda xp, a, b: [a**3, xp.clip(a, 1, 5), xp.astype(a, xp.bool)], *edge_pairs(dtype)
+    )
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_real_functions(device, dtype):
+    exact = sorted(name for name in UNARY | BINARY if "bitwise" not in name and name != "imag")
+    special = {*TRANSCENDENTAL, "logaddexp", "floor_divide", "maximum", "minimum", "nextafter"}
+    check(device, functions([name for name in exact if name not in special]), *normal_pairs(dtype))
+    a, b = np.linspace([1.1, 0.3], [3, 2], 50, dtype=dtype).T
+    inside = ["acos", "asin", "atanh"]
+    check(device, functions(sorted(special - set(inside))), a.copy(), b.copy(), ulps=4)
+    check(device, functions(inside), a / 4, b.copy(), ulps=4)
+
+
+def test_division_follows_cupy_s_operators_and_the_namespace_s_functions(device):
+    a, b = np.array([[1, 1, np.inf, -1, 7], [0.1, np.inf, 2, np.inf, -2]])
+
+    def expected(xp, a, b):
+        return [np.floor(a / b), np.array([9, 0, np.inf, -0.0, -4]), a % b, a[4:] % b[4:]]
+
+    def divide(xp, a, b):
+        return [a // b, xp.floor_divide(a, b), xp.remainder(a, b), a[4:] % b[4:]]
+
+    check(device, divide, a, b, reference=expected)
+
+
+def test_booleans_complex_numbers_casts_and_scalars(device):
+    def f(xp, z, x, flag):
+        w = xp.where(flag & ~(x > 1), xp.conj(z) * z - 2j, z + np.float32(0.5))
+        casts = [xp.astype(x, dtype) for dtype in (xp.int16, xp.complex128, xp.bool)]
+        return [w, xp.real(w) * xp.imag(w), *casts, xp.clip(x**2, 0.25, 4), flag + flag]
+
+    check(device, f, sample(9, "complex64"), sample(9, "float32"), sample(9, "bool"))
+
+
+def test_stencils_strides_broadcasting_and_overlap(device):
+    def f(xp, u, v, row):
+        u[1:-1, :, 1:] -= 0.5 * (v[2:, :, 1:] - v[:-2, ::-1, :-1]) * row[1:]
+        v[1:] += v[:-1]
+        v[0, 0, 0] = 3
+        return [(u.T * 2)[::2]]
+
+    shape = (5, 6, 70)
+    report = check(device, f, sample(shape, "f4"), sample(shape, "f4", 1), sample(70, "f4", 2))
+    assert "__global__" in report
+
+
+def test_a_new_size_or_number_of_axes_is_the_same_kernel(device):
+    from prismo._fusion import _on_cupy
+
+    _on_cupy._compiled.cache_clear()
+    for shape in [(3,), (700,), (2, 3, 4, 2, 3)]:
+        report = check(device, lambda xp, x: [x.T[::-1] * 2 + 1], sample(shape, "int32"))
+        assert launches(report) == 1
+    assert _on_cupy._compiled.cache_info().misses == 1
+
+
+def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded(device):
+    import array_api_compat
+
+    def f(xp, x):
+        own = np if xp is host else cp
+        own.multiply(x, 2, out=x)
+        return [array_api_compat.array_namespace(x).clip(own.abs(xp.asarray(x)), 1, 2)]
+
+    assert launches(check(device, f, sample(9, "float32"))) == 1
+
+
+@pytest.mark.gpu
+def test_on_a_gpu_fusion_goes_on_around_breaks():
+    xp = namespace_or_skip("cupy")
+    outside = xp.ones(9, dtype=xp.float32)
+
+    def f(x):
+        x *= 2
+        y = x - xp.max(x) + outside * x
+        return xp.sort(y * y) + cp.sum(y) + y[y > 0].size
+
+    x = sample(9, "float32")
+    actual, report = explained(f, xp.asarray(x))
+    assert_identical(actual, f(xp.asarray(x)))
+    assert launches(report) > 2

@@ -1,0 +1,125 @@
+"""Fusion on the MLX namespace gives what the namespace gives eagerly."""
+
+import threading
+
+import array_api_compat
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion._expressions import TRANSCENDENTAL
+from prismo._fusion._graph import BINARY, UNARY
+
+from fusing import assert_identical, breaks, compare, edge_pairs, explained, launches
+from support import can_compile, namespace_or_skip, sample
+
+xp = namespace_or_skip("mlx")
+mx = pytest.importorskip("mlx.core")
+
+
+def arrays(*shapes, dtype="float32"):
+    return lambda: [xp.asarray(sample(shape, dtype, seed)) for seed, shape in enumerate(shapes)]
+
+
+@pytest.fixture
+def uncompiled(monkeypatch):
+    """The same graphs without `mx.compile`, which takes most of a second for each."""
+    from prismo._fusion import _on_mlx
+
+    monkeypatch.setattr(mx, "compile", lambda function: function)
+    _on_mlx._compiled.cache_clear()
+    yield
+    _on_mlx._compiled.cache_clear()
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "int64", "float32"])
+def test_every_function(dtype):
+    a, b = map(xp.asarray, edge_pairs(dtype))
+    done = 0
+    for name in sorted(UNARY | BINARY):
+        for args in [(a,)] if name in UNARY else [(a, b), (a, 2), (True, b), (a, np.float64(0.5))]:
+            try:
+                expected = getattr(xp, name)(*args)
+            except (TypeError, ValueError) as error:
+                with pytest.raises(type(error)):
+                    explained(lambda *args, name=name: getattr(xp, name)(*args), *args)
+                continue
+            actual, report = explained(lambda *args, name=name: getattr(xp, name)(*args), *args)
+            assert_identical(actual, expected, label=name)
+            assert (launches(report), breaks(report)) == (1, []), name
+            done += 1
+    assert done > 100
+
+
+def test_compiled_functions_keep_their_repairs():
+    names = [*TRANSCENDENTAL, "floor_divide", "remainder", "sign", "copysign", "isinf", "logaddexp"]
+
+    def f(a, b):
+        calls = [getattr(xp, name)(*(a, b)[: 1 + (name in BINARY)]) for name in names]
+        return *calls, 1 / (a * -0.0), xp.astype(a > b, xp.int8), xp.clip(a, -1, b)
+
+    assert not breaks(compare(f, lambda: list(map(xp.asarray, edge_pairs("float32"))), ulps=4))
+
+
+def test_a_stencil_and_a_new_scalar():
+    def update(ey, ez, hx, c=0.5):
+        hx[:, :-1] -= c * ((ez[:, 1:] - ez[:, :-1]) - ey[:, 1:] ** 2)
+
+    report = compare(update, arrays(*[(4, 5)] * 3))
+    assert (launches(report), breaks(report)) == (1, [])
+    if can_compile():
+        from prismo._fusion import _on_mlx
+
+        step, _on_mlx._step = _on_mlx._step, None  # Tracing again would fail.
+        try:
+            compare(lambda *fields: update(*fields, c=-0.25), arrays(*[(4, 5)] * 3))
+        finally:
+            _on_mlx._step = step
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_complex_arithmetic():
+    def f(a, b):
+        z = xp.conj(a) * b - 2j
+        return z, xp.real(z) + xp.imag(z)
+
+    assert not breaks(compare(f, arrays(5, 5, dtype="complex64")))
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_other_arrays_and_functions():
+    from prismo.namespaces.mlx import negative
+
+    def f(x, double):
+        outside = xp.ones(6)
+        alias = outside
+        assert array_api_compat.array_namespace(x, outside) is prismo.namespace_of(x) is xp
+        assert x.dtype is xp.float32
+        x += 1
+        outside += x * 2
+        outside[:2] = x[:2] + 1
+        picked = outside[xp.argsort(x)] + (outside * x)
+        y = np.float32(2) * x + xp.linalg.vector_norm(x + 1)
+        raw, host = prismo.native(y), np.sin(y)
+        y *= 2
+        z = negative(x)
+        x[...] = 0
+        return alias, picked, xp.asarray(raw), host, y, z, double + y, xp.concat([x, y + 1])
+
+    report = compare(f, lambda: [xp.arange(6.0), xp.asarray(np.ones(6))])
+    assert launches(report) > 3
+
+
+def test_doubles_and_other_threads_run_eagerly():
+    f = prismo.fuse(lambda x: x * 2 + 1, min_size=0)
+    reports = [f.explain(xp.asarray(np.ones(3)))]
+    thread = threading.Thread(target=lambda: reports.append(f.explain(xp.ones(3))))
+    thread.start(), thread.join()
+    assert [breaks(report)[0][:6] for report in reports] == ["bypass"] * 2
+
+
+def test_a_gradient_flows_through():
+    f = prismo.fuse(lambda x: x * x * 3, min_size=0)
+    gradient = mx.grad(lambda x: prismo.native(xp.sum(f(xp.asarray(x)))))(mx.array([1.0, 2.0]))
+    assert gradient.tolist() == [6, 12]
