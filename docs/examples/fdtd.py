@@ -1,7 +1,8 @@
 """Find the resonant frequency of a metal box, on any backend.
 
 Maxwell's equations are stepped on a 3-D Yee grid. A short pulse rings the cavity, and the Fourier
-transform of one probe's record shows its lowest mode, TM110.
+transform of one probe's record shows its lowest mode, TM110. From a size of about 80, the grid is
+large enough for `prismo.fuse` to turn the time step into kernels.
 
     python docs/examples/fdtd.py --target gpu --size 128 --plot cavity.png
 """
@@ -21,6 +22,7 @@ COURANT = 0.57  # c dt / dx, just inside the 3-D limit of 1 / sqrt(3)
 PERIODS = 24  # of the lowest mode, that the probe records
 
 
+@prismo.fuse
 def advance(e, h):
     """One time step. H is scaled by the impedance of free space, so both halves look alike."""
     ex, ey, ez = e

@@ -272,7 +272,7 @@ def draw(speeds, path):
 def sizes():
     print("fused time / eager time, by default and (in brackets) with min_size=0")
     print(f"{'elements':>9}", *(f"{workload.__name__:>14}" for workload in WORKLOADS))
-    for size in (1000, 4096, 13824, 32768, 64000, 68921, 140608, 262144, 10**6, 4096000):
+    for size in (n**3 for n in (10, 20, 40, 58, 59, 70, 100, 160)):
         cells = []
         for workload in WORKLOADS:
             arrays = inputs(workload, size)

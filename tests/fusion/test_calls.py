@@ -86,7 +86,7 @@ def test_min_size_counts_the_elements_of_the_largest_array(size):
 def test_small_arrays_and_other_namespaces_are_bypassed():
     f = prismo.fuse(twice_plus.__wrapped__)
     assert "small" in breaks(f.explain(ramp(1000)))[0]
-    assert launches(f.explain(np.ones(100_000, "float32"))) == 1
+    assert launches(f.explain(np.ones(200_000, "float32"))) == 1
     strict = pytest.importorskip("array_api_strict")
     assert breaks(twice_plus.explain(strict.ones(3)))[0].startswith("bypass")
     assert type(twice_plus(strict.ones(3))) is type(strict.ones(3))

@@ -25,9 +25,9 @@ Q = ParamSpec("Q")
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
 
-# Recording costs some microseconds for each operation, which is what NumPy needs for an array of
+# Recording costs about 10 microseconds for each operation, which a kernel saves on arrays of
 # this size. `tests/benchmarks/fusion.py sizes` measures it.
-MIN_BYTES = 512 << 10
+MIN_BYTES = 768 << 10
 
 
 class Fused(Protocol[P, R_co]):
@@ -68,7 +68,7 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
     ----------
     min_size
         A call is recorded if one of its arrays has this many elements. By default it takes an
-        array of 512 KiB, below which recording costs more than it saves.
+        array of 768 KiB, below which recording costs more than it saves.
 
     Examples
     --------
@@ -165,7 +165,10 @@ def _find_arrays(value: Any, found: dict[int, Any], entered: set[int]) -> None:
     elif id(value) not in entered and not PLAIN.issuperset(map(type, items)):
         entered.add(id(value))
         for item in items:
-            _find_arrays(item, found, entered)
+            if type(item) is np.ndarray:
+                found[id(item)] = item
+            else:
+                _find_arrays(item, found, entered)
 
 
 def _choose(function: Any, arrays: list[Any], min_bytes: int, min_count: int) -> Backend | str:

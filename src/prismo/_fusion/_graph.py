@@ -128,6 +128,7 @@ class Graph:
         self.writes: list[tuple[Region, Node]] = []
         self.count = 0
         self._loads = self._costly = 0
+        self._loads_at: dict[int, int] = {}
 
     def node(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...] = ()) -> Node:
         members = 1 << self.count
@@ -142,6 +143,7 @@ class Graph:
         node = self.node("load", region.dtype, region.shape)
         node.source, node.time = region, len(self.writes) if time is None else time
         self._loads |= node.members
+        self._loads_at[node.time] = self._loads_at.get(node.time, 0) | node.members
         return node
 
     def scalar(self, value: np.generic) -> Node:
@@ -155,6 +157,10 @@ class Graph:
     def fits(self, members: int) -> bool:
         """Whether one kernel can compute all these nodes."""
         return members.bit_count() <= MAX_NODES and (members & self._loads).bit_count() <= MAX_LOADS
+
+    def is_recent(self, node: Node, time: int) -> bool:
+        """Whether all of a value's loads are of this time, so that no write has come between."""
+        return not node.members & self._loads & ~self._loads_at.get(time, 0)
 
     def cost(self, node: Node) -> int:
         return node.members.bit_count() + COSTLY_WEIGHT * (node.members & self._costly).bit_count()

@@ -42,13 +42,13 @@ def record(
 ) -> Any:
     if name == "getitem":
         return _getitem(recording, *args)
-    if name not in _ARITIES and name not in _RULES and name[-1] != "=":
+    if name not in _RULES and name.removesuffix("=") not in _ARITIES:
         raise Break("it is not elementwise")
     if obstacle := recording.backend.obstacle():
         raise Break(obstacle)
     if name in _RULES:
         return _RULES[name](recording, name, function, args, options or {})
-    if name[-1] == "=":
+    if name not in _ARITIES:
         return _into(recording, args[0], name[:-1], function, args)
     if not options:
         return recording.defer(_elementwise(recording, name, function, args))
@@ -136,8 +136,10 @@ def _elementwise(
         raise Break(f"no kernel computes it for {' and '.join(names)}")
     if name == "pow":
         return _power(recording, function, args, signature)
-    nodes = [_as_node(recording, *pair) for pair in zip(operands, signature.inputs, strict=True)]
-    return recording.graph.node(signature.op, signature.output, shape, tuple(nodes))
+    for place, dtype in enumerate(signature.inputs):
+        if kinds[place] is not dtype:
+            operands[place] = _as_node(recording, operands[place], dtype)
+    return recording.graph.node(signature.op, signature.output, shape, tuple(operands))
 
 
 def _power(
@@ -316,8 +318,6 @@ def _into(
     recording: Recording, out: Any, name: str, function: Function, args: tuple[Any, ...]
 ) -> StandIn:
     """An in-place operator, or a function with ``out=``."""
-    if name not in _ARITIES:
-        raise Break("it is not elementwise")
     target = _own(recording, out)
     node = _elementwise(recording, name, function, args)
     if node.shape != target._shape:

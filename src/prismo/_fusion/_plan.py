@@ -37,7 +37,7 @@ def batches(
 ) -> Iterator[list[Kernel]]:
     """The kernels, in order. A temporary lives from the batch that writes it to its last reader."""
     groups: list[_Group] = []
-    for target, node in _Ordering(graph.writes).statements(wanted):
+    for target, node in _Ordering(graph).statements(wanted):
         loads = node.loads()
         if any(map(target.clashes, loads)):
             spare = _temporary(node)
@@ -80,9 +80,9 @@ class _Ordering:
     input is saved before that write.
     """
 
-    def __init__(self, writes: list[Statement]) -> None:
-        self._writes = writes
-        self._before: list[list[Statement]] = [[] for _ in range(len(writes) + 1)]
+    def __init__(self, graph: Graph) -> None:
+        self._graph, self._writes = graph, graph.writes
+        self._before: list[list[Statement]] = [[] for _ in range(len(graph.writes) + 1)]
         self._windows: dict[Node, tuple[int, int]] = {}
         self._saved: dict[Node, Node] = {}
 
@@ -94,7 +94,10 @@ class _Ordering:
             first, last = self._window(node)
             place = last if first <= last else end
             self._before[place].append((target, self._at(place, node, {})))
-        writes = [(target, self._at(n, node, {})) for n, (target, node) in enumerate(self._writes)]
+        writes = [
+            (target, node if self._graph.is_recent(node, n) else self._at(n, node, {}))
+            for n, (target, node) in enumerate(self._writes)
+        ]
         ordered = []
         for before, write in zip(self._before, writes, strict=False):
             ordered += [*before, write]
@@ -174,17 +177,18 @@ class _Group:
 
     def _step(self, node: Node) -> int:
         step = self._step_of.get(node)
-        if step is None and node.op == "load":
-            step = self._held.get(node.source.key)
-        if step is None:
-            args = tuple(map(self._step, node.args))
-            step = self._step_of[node] = len(self._steps)
-            self._steps.append((node.op, node.dtype, args))
-            if node.op == "load":
-                self._held[node.source.key] = step
-                self.inputs.append(node.source)
-            elif node.op == "scalar":
-                self._scalars.append(node.source)
+        if step is not None:
+            return step
+        op, steps = node.op, self._steps
+        if op == "load":
+            step = self._held.setdefault(node.source.key, len(steps))
+            if step < len(steps):
+                return step
+            self.inputs.append(node.source)
+        elif op == "scalar":
+            self._scalars.append(node.source)
+        steps.append((op, node.dtype, tuple([self._step(arg) for arg in node.args] if node.args else ())))
+        step = self._step_of[node] = len(steps) - 1
         return step
 
     def kernel(self, temporaries_read: dict[Region, _Group]) -> Kernel:

@@ -39,7 +39,8 @@ class Recording:
         if self.finished:
             return _eager.forward(function, args, options)
         with self.lock:
-            self._limit_backlog()
+            if self.graph.writes or self.graph.count >= _MAX_NODES:
+                self._limit_backlog()
             try:
                 return _operations.record(self, name, function, args, options)
             except Break as stop:
@@ -73,12 +74,17 @@ class Recording:
         """What a stand-in holds now."""
         if x._array is not None:
             if x._as_of is not self._clock:
-                x._node, x._as_of = self.graph.load(self.backend.region(x._array)), self._clock
+                x._node, x._as_of = self.graph.load(self.region(x)), self._clock
             if self._exposed and self._is_exposed(x._node.source):
                 raise Break("other code holds its memory, and could read or write it at any time")
         elif x._parent is not None and x._as_of is not (whole := self.value(x._parent)):
             x._node, x._as_of = self._part(whole, x), whole
         return x._node
+
+    def region(self, x: StandIn) -> Region:
+        if x._region is None:
+            x._region = self.backend.region(x._array)
+        return x._region
 
     def _part(self, whole: Node, view: StandIn) -> Node:
         if isinstance(view._step, str):
@@ -109,8 +115,7 @@ class Recording:
         """Whether a stand-in's array has its values already."""
         if x._array is None:
             return False
-        region = self.backend.region(x._array) if self.graph.writes else None
-        return not any(region and region.overlaps(target) for target, _ in self.graph.writes)
+        return not any(self.region(x).overlaps(target) for target, _ in self.graph.writes)
 
     # Memory that other code can reach
 

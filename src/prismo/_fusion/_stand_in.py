@@ -14,7 +14,7 @@ from weakref import ref
 import numpy as np
 
 from .._deferred import Deferred
-from ._graph import BINARY, UNARY, DType, Node, Shape
+from ._graph import BINARY, UNARY, DType, Node, Region, Shape
 
 if TYPE_CHECKING:
     from ._recording import Recording
@@ -33,6 +33,13 @@ def _method(name: str, function: Callable[..., Any]) -> Method:
     return method
 
 
+def _binary(name: str, function: Callable[..., Any]) -> Method:
+    def method(self: StandIn, other: Any) -> Any:
+        return self._recording.apply(name, function, (self, other))
+
+    return method
+
+
 def _reflected(name: str, function: Callable[..., Any]) -> Method:
     def method(self: StandIn, other: Any) -> Any:
         return self._recording.apply(name, function, (other, self))
@@ -43,7 +50,7 @@ def _reflected(name: str, function: Callable[..., Any]) -> Method:
 def _operators(name: str, short: str) -> tuple[Method, Method, Method]:
     """An operator in its plain, reflected and in-place forms."""
     plain, in_place = getattr(operator, f"__{short}__"), getattr(operator, f"__i{short}__")
-    return _method(name, plain), _reflected(name, plain), _method(f"{name}=", in_place)
+    return _binary(name, plain), _reflected(name, plain), _binary(f"{name}=", in_place)
 
 
 def _setter(name: str) -> Callable[[StandIn, Any], None]:
@@ -65,7 +72,7 @@ class StandIn(Deferred):
 
     __slots__ = (
         *("__weakref__", "_array", "_as_of", "_dtype", "_node", "_parent", "_recording"),
-        *("_repeated_cost", "_shape", "_step", "_views"),
+        *("_region", "_repeated_cost", "_shape", "_step", "_views"),
     )
     _dtype: DType
     _node: Node
@@ -77,29 +84,27 @@ class StandIn(Deferred):
         self._recording, self._array = recording, array
         self._as_of: object = None
         self._parent: StandIn | None = None
+        self._region: Region | None = None
         self._views: tuple[ref[StandIn], ...] = ()
         self._repeated_cost = 0
         if array is not None:
             self._refresh()
 
     def _refresh(self) -> None:
-        self._shape, self._dtype = self._array.shape, self._array.dtype
+        self._shape, self._dtype, self._region = self._array.shape, self._array.dtype, None
 
     def _root(self) -> StandIn:
         return self if self._parent is None else self._parent._root()
 
     def _become(self, array: Any) -> None:
         self._array, self._parent = array, None
-        self._forget()
+        # The value would keep the arrays that it was computed from alive.
+        self._node = self._as_of = None  # type: ignore[assignment]
         for weak in self._views:
             if (view := weak()) is not None:
                 step = view._step
                 view._become(getattr(array, step) if isinstance(step, str) else array[step])
         self._views = ()
-
-    def _forget(self) -> None:
-        """Drop the value, which keeps the arrays that it was computed from alive."""
-        self._node = self._as_of = None  # type: ignore[assignment]
 
     def _apply(
         self, name: str, function: Callable[..., Any], args: tuple[Any, ...], options: Any
@@ -197,7 +202,7 @@ class StandIn(Deferred):
         return map(self.__getitem__, range(len(self)))
 
     __copy__ = _method("copy", copy.copy)
-    __getitem__ = _method("getitem", operator.getitem)
+    __getitem__ = _binary("getitem", operator.getitem)
     __setitem__ = _method("setitem", operator.setitem)
     __delitem__ = _method("del", operator.delitem)
     __contains__ = _method("in", operator.contains)
