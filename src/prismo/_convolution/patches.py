@@ -108,21 +108,17 @@ def _shares_rows(geometry: Geometry) -> bool:
 def _bands(xp: Any, geometry: Geometry, x: Any) -> Iterator[tuple[_Tile, list[Any]]]:
     """Each tile and its patches: one matrix for the whole kernel, or a view for each of its rows.
 
-    The matrices are (images, groups, channels in a group * taps, positions). They are overwritten
-    for the next tile.
+    The matrices are (images, groups, channels in a group * taps, positions).
     """
     rows, width = geometry.rows, geometry.columns.outputs
     copied, tops = geometry, range(1)
     if _shares_rows(geometry):
         copied = geometry._replace(rows=rows._replace(taps=1))
         tops = range(0, rows.window, rows.dilation)
-    layout = None
     for tile in _tiles(xp, geometry):
         taller = tile._replace(rows=range(tile.rows.start, tile.rows.stop + tops[-1]))
-        # Tiles of the same rows have their padding in the same places, so its zeros can stay.
-        if layout != (len(tile.images), tile.rows):
-            layout = len(tile.images), tile.rows
-            patches = xp.zeros(_patches_shape(copied, taller), dtype=x.dtype, device=x.device)
+        # Writing over the last tile's is slower, where BLAS has left them in another core's cache.
+        patches = xp.zeros(_patches_shape(copied, taller), dtype=x.dtype, device=x.device)
         for in_patches, in_input in _taps(copied, taller):
             patches[in_patches] = x[in_input]
         matrices = _by_group(xp, geometry, taller, patches)
