@@ -24,10 +24,24 @@ _PRELUDE = """\
 #define INLINE static inline __attribute__((always_inline))
 /* An output is an input's very elements or none of them, so iterations are independent. */
 #ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* A call of libm keeps a loop scalar. */
 #define EACH(i, n) _Pragma("clang loop vectorize(assume_safety)") for (i64 i = 0; i < n; i++)
 #else
 #define EACH(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
 #endif
+"""
+_KERNEL = """\
+void kernel(i64 rows, i64 n, char *const *restrict arrays, const i64 *restrict steps,
+            const char *restrict scalars, i64 ahead) {{
+    enum {{ TAIL = 16 }};
+    const int has_tail = n > TAIL && n % TAIL;
+    for (i64 row = 0; row < rows; row++) {{
+        {places}
+        for (i64 i = 0; ahead && i < n; i += 64 / sizeof *out0)
+            __builtin_prefetch((char *)(out0 + i) + ahead, 0, 2);
+        {row}
+    }}
+}}
 """
 _BLOCKS = """\
 #if defined(__AVX512F__)
@@ -84,6 +98,28 @@ def _is_call(op: str, dtype: DType) -> bool:
     return op in TRANSCENDENTAL or op == "scalar_pow"
 
 
+def _over_rows(arrays: dict[str, str], outputs: dict[str, str], with_tail: bool) -> str:
+    """The function that `pool.c` calls, which applies `span` to each row."""
+    names = ", ".join(arrays)
+    row = [f"span(n, scalars, {names});"]
+    if with_tail:
+        # The compiler would finish a row one element at a time, which on short rows is most of the
+        # work. So the row's last vector is computed whole, before the rest overwrites its inputs.
+        ends = ", ".join(f"last_{x}" if x in outputs else f"{x} + n - TAIL" for x in arrays)
+        copy = "if (has_tail) __builtin_memcpy({0} + n - TAIL, last_{0}, sizeof last_{0});"
+        row = [
+            *(f"{T} last_{name}[TAIL];" for name, T in outputs.items()),
+            f"if (has_tail) span(TAIL, scalars, {ends});",
+            f"span(has_tail ? n - n % TAIL : n, scalars, {names});",
+            *map(copy.format, outputs),
+        ]
+    places = [
+        f"{T} *{name} = ({T} *)(arrays[{k}] + row * steps[{k}]);"
+        for k, (name, T) in enumerate(arrays.items())
+    ]
+    return _KERNEL.format(places="\n        ".join(places), row="\n        ".join(row))
+
+
 class _Emitter:
     def __init__(self, program: Program) -> None:
         self._steps, self._results = program
@@ -99,21 +135,23 @@ class _Emitter:
 
     def source(self) -> Source:
         head, size = self._expressions.scalars("scalars", "__builtin_memcpy")
-        arrays = [(f"const {self._type(n)}", f"in{k}") for k, n in enumerate(self._inputs)]
-        arrays += [(self._type(n), f"out{k}") for k, n in enumerate(self._results)]
-        head += [f"{T} *{name} = ({T} *)arrays[{k}];" for k, (T, name) in enumerate(arrays)]
-        body = self._blocks([name for _, name in arrays]) if self._calls else self._last_loop()
+        arrays = {f"in{k}": f"const {self._type(n)}" for k, n in enumerate(self._inputs)}
+        outputs = {f"out{k}": self._type(n) for k, n in enumerate(self._results)}
+        arrays |= outputs
+        body = self._blocks(list(arrays)) if self._calls else self._last_loop()
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
             head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
-        lines = "".join(f"    {line}\n" for line in (*head, *body))
+        parameters = ", ".join(f"{T} *{name}" for name, T in arrays.items())
+        span = f"INLINE void span(i64 n, const char *scalars, {parameters}) {{\n"
+        span += "".join(f"    {line}\n" for line in (*head, *body)) + "}\n"
         parts = [
             _PRELUDE,
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
             _BLOCKS * bool(self._calls),
             *self._helpers,
-            f"void kernel(i64 n, char *const *arrays, const char *scalars) {{\n{lines}}}\n",
+            span + _over_rows(arrays, outputs, not self._calls),
         ]
         return Source(parts, self._functions)
 

@@ -187,7 +187,9 @@ class _Group:
             self.inputs.append(node.source)
         elif op == "scalar":
             self._scalars.append(node.source)
-        steps.append((op, node.dtype, tuple([self._step(arg) for arg in node.args] if node.args else ())))
+        steps.append(
+            (op, node.dtype, tuple([self._step(arg) for arg in node.args] if node.args else ()))
+        )
         step = self._step_of[node] = len(steps) - 1
         return step
 

@@ -38,14 +38,21 @@ class _Launch:
         self.rows, self.lag = self.layout.shape[0], 0
         self.is_large = self.layout.size * kernel.outputs[0].dtype.itemsize >= _SWEEP_BYTES
 
-    def words(self, rows: int) -> list[int]:
+    def words(self, rows: int, ahead: int) -> list[int]:
         shape, strides = self.layout.merged(least=2)
         words = [0, self.code.address, self.scalars.buffer_info()[0], len(self.kernel.inputs)]
-        words += [len(strides), len(shape), rows, self.layout.size // rows, self.lag, *shape]
+        words += [len(strides), len(shape), rows, self.layout.size // rows, self.lag, ahead, *shape]
         for region, steps in zip(self.layout.regions, strides, strict=True):
             words += [region.address, region.dtype.itemsize, *steps]
         words[0] = len(words)
         return words
+
+    def next_tile(self, tile: int) -> int:
+        """The bytes from where it writes to where the sweep will next read that array.
+
+        Otherwise a tile's first kernel would wait for memory, and the rest would leave it idle.
+        """
+        return (tile + self.lag) * self.layout.steps[0][len(self.kernel.inputs)]
 
     def reach(self, earlier: _Launch) -> int | None:
         """By how many rows this must trail an earlier launch; None if no number is enough."""
@@ -101,12 +108,14 @@ def _run_sweep(sweep: list[_Launch]) -> None:
     parts = min(shares, threads * _PARTS_PER_THREAD) if threads > 1 else 1
     if len(sweep) == 1:
         rows = tile = sweep[0].layout.size
-        lag, records = 0, sweep[0].words(rows)
+        lag, records = 0, sweep[0].words(rows, 0)
     else:
         rows, lag = max(x.rows for x in sweep), max(x.lag for x in sweep)
         row_bytes = max(x.layout.size // x.rows * x.kernel.outputs[0].dtype.itemsize for x in sweep)
         tile = max(_TILE_BYTES // row_bytes, 1)
         parts = max(min(parts, max(threads, rows // (32 * lag + 1)), rows // (3 * lag + 1)), 1)
-        records = [word for launch in sweep for word in launch.words(launch.rows)]
+        records = [word for x in sweep for word in x.words(x.rows, x.next_tile(tile))]
+    if parts > threads:
+        parts -= parts % threads
     words = [len(sweep), rows, parts, tile, lag, threads, *records]
     _pool.library().run_sweep(struct.pack(f"{len(words)}q", *words))

@@ -6,9 +6,10 @@
 
 typedef long long i64;
 typedef void (*Task)(const void *context, i64 number);
-typedef void (*Kernel)(i64 n, char *const *arrays, const char *scalars);
+typedef void (*Kernel)(i64 rows, i64 n, char *const *arrays, const i64 *steps,
+                       const char *scalars, i64 ahead);
 
-enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20, BLOCK = 256, SHORT_ROW = 32 };
+enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20, BLOCK = 256, SHORT_ROW = 16 };
 
 #if defined(__AVX512F__)
 const int vector_bytes = 64;
@@ -110,6 +111,7 @@ typedef struct {
     const char *scalars;
     i64 inputs, arrays, ndim; /* ndim is at least 2. */
     i64 rows, row_size, lag;  /* See `Sweep`. */
+    i64 ahead;                /* How many bytes past its first output to prefetch, or 0. */
     i64 rest[];               /* The shape; then each array's address, item size and strides. */
 } Launch;
 
@@ -139,7 +141,7 @@ __attribute__((noinline)) static void move(int outwards, char *restrict packed,
 static void run_elements(const Launch *launch, i64 begin, i64 end) {
     const i64 arrays = launch->arrays, last = launch->ndim - 1, *shape = launch->rest;
     const i64 width = shape[last], *strides[arrays];
-    i64 index[last + 1], sizes[arrays], buffered = 0;
+    i64 index[last + 1], sizes[arrays], steps[arrays], buffered = width < SHORT_ROW;
     char *row[arrays], *given[arrays];
     _Alignas(64) char buffers[arrays][BLOCK * 16];
 
@@ -149,22 +151,24 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
         const i64 *array = shape + last + 1 + k * (last + 3);
         row[k] = (char *)array[0], sizes[k] = array[1], strides[k] = array + 2;
         for (i64 axis = 0; axis < last; axis++) row[k] += index[axis] * strides[k][axis];
+        steps[k] = strides[k][last - 1];
         buffered |= strides[k][last] != sizes[k];
     }
     while (begin < end) {
         i64 n = least(width - index[last], end - begin), rows = 1;
-        if (n == width && width < SHORT_ROW)
-            rows = least(least(BLOCK, end - begin) / width, shape[last - 1] - index[last - 1]);
-        if (buffered) n = least(n, BLOCK);
+        if (n == width) rows = least((end - begin) / width, shape[last - 1] - index[last - 1]);
+        if (buffered) n = least(n, BLOCK), rows = least(rows, BLOCK / n);
+        if (n < width) rows = 1;
 
         for (i64 k = 0; k < arrays; k++) {
             const i64 step = strides[k][last], row_step = strides[k][last - 1];
             given[k] = row[k] + index[last] * step;
-            if (step == sizes[k] && (rows == 1 || row_step == n * step)) continue;
+            if (!buffered || (step == sizes[k] && (rows == 1 || row_step == n * step))) continue;
             if (k < launch->inputs) move(0, buffers[k], given[k], sizes[k], rows, n, row_step, step);
             given[k] = buffers[k];
         }
-        launch->kernel(rows * n, given, launch->scalars);
+        launch->kernel(buffered ? 1 : rows, buffered ? rows * n : n, given, steps,
+                       launch->scalars, buffered ? 0 : launch->ahead);
         for (i64 k = launch->inputs; k < arrays; k++)
             if (given[k] == buffers[k])
                 move(1, buffers[k], row[k] + index[last] * strides[k][last], sizes[k], rows, n,
