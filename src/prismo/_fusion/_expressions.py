@@ -91,8 +91,8 @@ _REAL = _ANY | {
     "isnan": "{0} != {0}",
     "isinf": "{m}fabs{f}({0}) > {largest}",
     "isfinite": "{m}fabs{f}({0}) <= {largest}",
-    "maximum": "({0} > {1}) | ({0} != {0}) ? {0} : {1}",
-    "minimum": "({0} < {1}) | ({0} != {0}) ? {0} : {1}",
+    "maximum": "(({0} > {1}) | ({0} != {0})) ? {0} : {1}",
+    "minimum": "(({0} < {1}) | ({0} != {0})) ? {0} : {1}",
     "clip": "clamp_{T}({0}, {1}, {2})",
     "logaddexp": "log_of_sum_{T}({0}, {1})",
     "floor_divide": "quotient_{T}({0}, {1})",
@@ -160,8 +160,8 @@ INLINE {T} modulo_{T}({T} a, {T} b) {{
 """,
     ("f", "clamp"): """\
 INLINE {T} clamp_{T}({T} x, {T} low, {T} high) {{
-    x = (x < low) | (low != low) ? low : x;
-    return (x > high) | (high != high) ? high : x;
+    x = ((x < low) | (low != low)) ? low : x;
+    return ((x > high) | (high != high)) ? high : x;
 }}
 """,
     ("f", "log_of_sum"): """\
