@@ -17,7 +17,7 @@ from .series import SERIES, SeriesNormal
 PER_TASK = 1 << 17
 """Elements that a thread takes at a time. Fewer would not repay waking it."""
 PIECE = 1 << 12
-"""Blocks that NumPy makes at a time, whose temporaries then stay in the cache and in malloc's heap."""
+"""Blocks that NumPy makes at a time. Their temporaries stay in the cache and in malloc's heap."""
 
 
 class _Arguments(ctypes.Structure):
