@@ -36,6 +36,10 @@ def breaks(report):
     return re.findall(r"^(?:break|bypass): .*", report, re.M)
 
 
+def ramp(*shape):
+    return np.arange(1.0, 1 + np.prod(shape or 6)).reshape(shape or 6)
+
+
 def edge_values(dtype):
     dtype = np.dtype(dtype)
     if dtype.kind == "b":

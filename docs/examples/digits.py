@@ -116,7 +116,8 @@ def main():
         order = rng.permutation(images.shape[0])
 
         start = time.perf_counter()
-        weights = train(xp, rng, *select(xp, order[HELD_OUT:], images, labels), epochs)
+        known_images, known_labels = select(xp, order[HELD_OUT:], images, labels)
+        weights = train(xp, rng, known_images, known_labels, epochs)
         prismo.synchronize(weights)
         print(f"time:     {time.perf_counter() - start:.1f} s")
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, ParamSpec, TypeVar
+from typing import Any, ClassVar, ParamSpec, TypeVar
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -12,6 +12,7 @@ class Deferred:
     """An array whose values, or writes to it, may not have been computed yet."""
 
     __slots__ = ()
+    _library: ClassVar[str]
 
     def _apply(
         self, name: str, function: Callable[..., Any], args: tuple[Any, ...], options: Any
@@ -37,9 +38,14 @@ def real(value: Any) -> Any:
     return value._share() if isinstance(value, Deferred) else value
 
 
-def deferrable(function: Callable[P, R], name: str | None = None) -> Callable[P, R]:
-    """Hand calls that involve a stand-in over to it, so that `function` sees only real arrays."""
-    label = name or function.__qualname__
+def deferrable(
+    function: Callable[P, R], name: str | None = None, namespace: str | None = None
+) -> Callable[P, R]:
+    """Hand calls that involve a stand-in over to it, so that `function` sees only real arrays.
+
+    `name` and `namespace` say which function of which module this is, if it does not know.
+    """
+    label, home = name or function.__qualname__, (namespace or function.__module__).split(".")
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
@@ -48,14 +54,20 @@ def deferrable(function: Callable[P, R], name: str | None = None) -> Callable[P,
             found = _first(options.values())
         if found is None:
             return function(*args, **options)
-        return found._apply(label, function, args, options)
+        # One library's `asarray` or `exp` is not another's.
+        prefix = "" if found._library in home else f"{home[-1]}."
+        return found._apply(prefix + label, function, args, options)
 
     return call
 
 
 def _first(values: Iterable[Any]) -> Deferred | None:
     for value in values:
-        for item in value if type(value) in (list, tuple) else (value,):
-            if isinstance(item, Deferred):
-                return item
+        if isinstance(value, Deferred):
+            return value
+        # A list of numbers may be long, and the library converts any stand-in among them.
+        if type(value) in (list, tuple) and value and not isinstance(value[0], int | float):
+            for item in value:
+                if isinstance(item, Deferred):
+                    return item
     return None

@@ -19,12 +19,14 @@ import numpy as np
 from . import _targets
 from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
+from ._deferred import deferrable
 from ._selector import namespace_of
 from ._whole_numbers import Integers, as_shape, integers
 
 __all__ = ["conv2d", "conv2d_grad_input", "conv2d_grad_weight", "max_backward", "relu_backward"]
 
 
+@deferrable
 def conv2d(
     x: Any,
     w: Any,
@@ -69,6 +71,7 @@ def conv2d(
         return method_for(xp, x.dtype).forward(xp, geometry, x, w)
 
 
+@deferrable
 def conv2d_grad_input(
     upstream: Any,
     w: Any,
@@ -105,6 +108,7 @@ def conv2d_grad_input(
         return method_for(xp, w.dtype).grad_input(xp, geometry, upstream, _conjugate(xp, w))
 
 
+@deferrable
 def conv2d_grad_weight(
     x: Any,
     upstream: Any,
@@ -169,6 +173,7 @@ def relu_backward(upstream: Any, x: Any) -> Any:
         return xp.where(_ordered(xp, x) > 0, upstream, _zeros(xp, (), upstream))
 
 
+@deferrable
 def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Any:
     """Return the gradient with respect to `x` of ``max(x, axis=axis)``.
 

@@ -3,24 +3,22 @@
 import collections
 import copy
 import dataclasses
-import gc
 import inspect
 import pickle
 import threading
-import tracemalloc
-import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import array_api_compat
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.sparse
 import scipy.special
 
 import prismo
 from prismo._fusion import _on_numpy
 
-from fusing import assert_identical, breaks, compare, explained, launches, need_compiler
+from fusing import assert_identical, breaks, compare, explained, launches, need_compiler, ramp
 
 xp = prismo.namespace("numpy")
 fuse = prismo.fuse(min_size=0)
@@ -30,10 +28,6 @@ Pair = collections.namedtuple("Pair", "first second")
 @pytest.fixture(autouse=True)
 def _compiler():
     need_compiler()
-
-
-def ramp(*shape):
-    return np.arange(1.0, 1 + np.prod(shape or 6)).reshape(shape or 6)
 
 
 @fuse
@@ -137,15 +131,6 @@ def test_a_view_of_an_unrecorded_array_is_not_deferred():
     compare(f, lambda: [ramp()])
 
 
-def test_a_new_size_layout_or_scalar_compiles_nothing():
-    f = fuse(lambda x, y, c: xp.clip((c * c * x + y) ** c, 0, c))
-    f(ramp(), ramp(), 2.0)
-    before = _on_numpy._compiled.cache_info().misses
-    for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
-        assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
-    assert _on_numpy._compiled.cache_info().misses == before
-
-
 def test_containers_are_entered_and_changes_to_them_reach_the_caller():
     def step(fields, more, pair):
         fields["e"][1:] -= more[0][0][1:] * 2
@@ -227,6 +212,8 @@ EAGER = {
     "masked": lambda y: (y + np.ma.masked_array(ramp(3, 4))).data,
     "list": lambda y: y + [1, 2, 3, 4],  # noqa: RUF005
     "iteration": lambda y: sum(value for row in y for value in row),
+    "deque": lambda y: np.concatenate(collections.deque([y, y]))[:3],
+    "sparse": lambda y: scipy.sparse.eye_array(30).tocsr()[(i := y[0].astype(int)), i],
     "divmod": lambda y: divmod(y, 4)[1],
     "copies": lambda y: copy.deepcopy(y) + copy.copy(y) + pickle.loads(pickle.dumps(y)),
     "dlpack": lambda y: np.from_dlpack(y),
@@ -425,12 +412,15 @@ def test_an_errstate_that_raises_does():
 
 
 def test_each_way_to_get_the_namespace():
+    functions = xp.tanh, xp.clip, xp.sign
+
     def f(x):
         compat = array_api_compat.array_namespace(x, 1.0)
         assert compat == array_api_compat.array_namespace(ramp(), x) == array_api_compat.numpy
         assert array_api_compat.is_numpy_namespace(compat)
         assert prismo.namespace_of(x, ramp()) is prismo.namespace(x + 1) is xp
         assert x.__array_namespace__() is np
+        assert (xp.tanh, xp.clip, xp.sign) == functions
         for space in (compat, xp, np):
             x = space.clip(space.sign(x) * space.astype(x, space.float64), 2, 5)
         return x
@@ -484,75 +474,6 @@ def test_threads_inside_one_call():
     compare(f, lambda: [ramp(30, 4)])
 
 
-def peak_in_arrays(function, *args):
-    fused = fuse(function)
-    fused(*args)
-    tracemalloc.start()
-    try:
-        fused(*args)
-        return tracemalloc.get_traced_memory()[1] / args[0].nbytes
-    finally:
-        tracemalloc.stop()
-
-
-def test_there_are_no_temporaries():
-    def update(x, y):
-        old = x * 2
-        x -= 0.5 * (y + old)
-        y[...] = old + 1
-
-    def difference(x, y):
-        flux = x * y + 1
-        return flux[1:] - flux[:-1]
-
-    def shift(x, y):
-        for _ in range(30):
-            x[1:] += 0.001 * x[:-1]
-
-    x, y = np.ones(1_000_000), np.ones(1_000_000)
-    assert peak_in_arrays(update, x, y) < 0.1
-    assert peak_in_arrays(difference, x, y) < 1.1
-    assert peak_in_arrays(shift, x, y) < 1.1
-
-
-@pytest.mark.parametrize("style", ["chain", "in place", "stencil", "slices"])
-def test_a_long_loop_makes_few_kernels_and_keeps_few_arrays(style):
-    def f(x, steps=2500):
-        for n in range(steps):
-            if style == "chain":
-                x = x * 0.5 + n
-            elif style == "in place":
-                x *= 0.5
-                x += n
-            elif style == "stencil":
-                new = xp.zeros_like(x)
-                new[1:] = (x[1:] + x[:-1]) / 2
-                x = new
-            else:
-                x = (x[1:] + x[:-1]) / 2
-        return x
-
-    report = compare(f, lambda: [ramp(3000)])
-    assert report.count("void kernel") <= 12
-    assert peak_in_arrays(lambda x: f(x, 300), ramp(200_000)) < 9
-
-
-def test_arrays_are_released_without_a_collection():
-    def f(x):
-        y = (x * 2)[1:] + xp.sum(x)
-        x[1:] += x[:-1]
-        return y
-
-    x = np.ones(6)
-    gc.disable()
-    try:
-        references = weakref.ref(x), weakref.ref(fuse(f)(x))
-        del x
-        assert [reference() for reference in references] == [None, None]
-    finally:
-        gc.enable()
-
-
 def test_the_report_shows_each_kernel_and_each_break_in_order():
     @fuse
     def normalise(x):
@@ -569,3 +490,77 @@ def test_the_report_shows_each_kernel_and_each_break_in_order():
     ]
     assert sum("void kernel(" in line for line in lines) == 2
     assert "normalise" not in "".join(line for line in lines if line.startswith(" "))
+
+
+def test_changes_to_the_caller_s_containers_are_not_overwritten():
+    state, items = {"u": ramp(), "calls": 0, "gone": 1, "moved": 2, "last": 3}, [ramp(), 0]
+
+    @fuse
+    def f(given, listed):
+        state["calls"] += 1
+        items[1] += 1
+        given["u"] = given["u"] + 1
+        del given["gone"]
+        given["moved"] = given.pop("moved")
+        listed[0] = listed[0] * 2
+        listed.append(5)
+
+    f(state, items)
+    assert list(state.items())[1:] == [("calls", 1), ("last", 3), ("moved", 2)]
+    assert_identical([state["u"], items[0]], [ramp() + 1, ramp() * 2])
+    assert items[1:] == [1, 5]
+
+
+def test_real_arrays_replace_stand_ins_in_attributes_and_in_other_containers():
+    class Model(dict):
+        @fuse
+        def step(self, x):
+            self.u = x + 1
+            return Model(u=x * 2), collections.deque([x * 3])
+
+    model = Model()
+    mapping, queue = model.step(ramp())
+    assert_identical([model.u, mapping["u"], queue[0]], [ramp() + 1, ramp() * 2, ramp() * 3])
+
+
+def test_layouts_follow_each_operation():
+    def f(a, b, v):
+        turned = a.T * 2
+        turned += b
+        wide = (a.T[:, :, None] * v)[::2]
+        results = turned, v[:, None] * v + a.T, xp.zeros_like(a.T * 2), xp.clip(a.T, 2, 5), wide + 1
+        results[1].reshape(-1)[::3] = 0
+        return *results, turned.astype("float32"), (turned * 1).ravel("K")
+
+    arrays = ramp(4, 4), ramp(4, 4), ramp(4)
+    assert [y.strides for y in fuse(f)(*arrays)] == [y.strides for y in f(*arrays)]
+    compare(f, lambda: list(arrays))
+
+
+def test_numpy_s_unbuffered_copy_between_overlapping_vectors():
+    def f(v):
+        v[::2] = v[:3]
+
+    compare(f, lambda: [ramp()])
+
+
+def test_an_interrupted_call_leaves_no_made_up_values(monkeypatch):
+    def interrupt(program):
+        raise KeyboardInterrupt
+
+    stored = []
+    monkeypatch.setattr(_on_numpy, "_compiled", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fuse(lambda x: stored.append(x + 1))(ramp())
+    with pytest.raises(RuntimeError, match="no values"):
+        np.asarray(stored[0])
+
+
+def test_a_callback_may_wait_for_a_thread_that_uses_a_stand_in():
+    def f(x):
+        with ThreadPoolExecutor(1) as pool:
+            return np.apply_along_axis(
+                lambda row: row + pool.submit(lambda: float(x[0, 0])).result(timeout=10), 0, x
+            )
+
+    compare(f, lambda: [ramp(2, 2)])

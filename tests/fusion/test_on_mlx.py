@@ -10,7 +10,7 @@ import prismo
 from prismo._fusion._expressions import TRANSCENDENTAL
 from prismo._fusion._graph import BINARY, UNARY
 
-from fusing import assert_identical, breaks, compare, edge_pairs, explained, launches
+from fusing import assert_identical, breaks, compare, edge_pairs, explained, launches, need_compiler
 from support import can_compile, namespace_or_skip, sample
 
 xp = namespace_or_skip("mlx")
@@ -123,3 +123,33 @@ def test_a_gradient_flows_through():
     f = prismo.fuse(lambda x: x * x * 3, min_size=0)
     gradient = mx.grad(lambda x: prismo.native(xp.sum(f(xp.asarray(x)))))(mx.array([1.0, 2.0]))
     assert gradient.tolist() == [6, 12]
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_functions_that_were_looked_up_before_the_call():
+    exp, clip, finfo, result_type = xp.exp, xp.clip, xp.finfo, xp.result_type
+
+    def f(x):
+        assert exp is xp.exp
+        y = clip(exp(x), 0, 2) + finfo(x * 2).eps
+        return xp.astype(y, result_type(y, 1j)), xp.zeros_like(y) + xp.asarray(y)
+
+    assert not breaks(compare(f, arrays(5)))
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_the_rest_of_prismo_takes_stand_ins():
+    def f(x, w):
+        y = prismo.nn.conv2d(x + 1, w)
+        gradient = prismo.nn.relu_backward(y, y - 1)
+        prismo.synchronize(gradient)
+        return prismo.nn.max_backward(xp.max(y, axis=1), y, axis=1), gradient
+
+    compare(f, arrays((1, 2, 4, 4), (3, 2, 2, 2)))
+
+
+def test_another_library_s_stand_in_is_converted():
+    need_compiler()
+    host = prismo.namespace("numpy")
+    compare(lambda x: (xp.asarray(x + 1), xp.abs(x), xp.zeros_like(x)), lambda: [sample(4, "f4")])
+    compare(lambda x: (host.asarray(x), host.clip(x, 0, 1), prismo.transfer(x, host)), arrays(4))

@@ -24,8 +24,8 @@ class Signature(NamedTuple):
 class Backend(ABC):
     array_class: type
     stand_in_class: type[StandIn]
-    modules: Sequence[ModuleType]
-    """prismo's own namespaces for these arrays, with their extensions."""
+    modules: Sequence[ModuleType] = ()
+    """The namespaces to watch; see `_namespaces`."""
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
     parts_are_views = True
@@ -46,8 +46,8 @@ class Backend(ABC):
     def is_writable(self, region: Region) -> bool: ...
 
     @abstractmethod
-    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
-        """An array for a result, laid out as the library would if it came from `sources`."""
+    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
+        """A new array. If there are `strides`, its axes lie in memory in their order."""
 
     @abstractmethod
     def broadcast_to(self, array: Any, shape: Shape) -> Any: ...

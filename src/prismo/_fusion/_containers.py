@@ -3,9 +3,11 @@
 import copy
 import dataclasses
 import operator
-from collections import OrderedDict, defaultdict
+from collections import OrderedDict, defaultdict, deque
 from collections.abc import Callable, Collection
-from types import EllipsisType, NoneType, SimpleNamespace
+from functools import partial
+from itertools import takewhile
+from types import EllipsisType, ModuleType, NoneType, SimpleNamespace
 from typing import Any, TypeAlias
 
 PLAIN = frozenset((bool, int, float, complex, str, bytes, slice, range, NoneType, EllipsisType))
@@ -23,7 +25,8 @@ def items_of(value: Any) -> Collection[Any] | None:
         return value  # type: ignore[no-any-return]
     if cls in _DICTS:
         return value.values()  # type: ignore[no-any-return]
-    return value if isinstance(value, tuple) and hasattr(cls, "_make") else None
+    is_named = isinstance(value, tuple) and hasattr(cls, "_make")
+    return value if is_named and not getattr(value, "__dict__", None) else None
 
 
 def mapped(value: Any, convert: Callable[[Any], Any], seen: Seen) -> Any:
@@ -52,10 +55,6 @@ def _with_items(container: Any, items: list[Any]) -> Any:
     return getattr(type(container), "_make", type(container))(items)
 
 
-def _contents(container: Any) -> list[Any]:
-    return [*container, *container.values()] if isinstance(container, dict) else list(container)
-
-
 class Arguments:
     """A call's arguments with their arrays replaced, and the way back.
 
@@ -68,7 +67,7 @@ class Arguments:
         self.args = [mapped(arg, convert, self._entered) for arg in args]
         self.options = {key: mapped(arg, convert, self._entered) for key, arg in options.items()}
         self._copies = [
-            (original, given, _contents(given))
+            (original, given, given.copy())
             for original, given in self._entered.values()
             if given is not original and not isinstance(given, tuple)
         ]
@@ -76,40 +75,74 @@ class Arguments:
     def restore(self, result: Any, convert: Callable[[Any], Any]) -> Any:
         """Convert the leaves of the result and of the arguments, and return the result."""
         seen: Seen = {id(given): (given, original) for original, given in self._entered.values()}
-        changed = [not _same(_contents(given), before) for _, given, before in self._copies]
-        for _, given in self._entered.values():
+        restored = partial(_restored, convert=convert, seen=seen)
+        for original, given, before in self._copies:
+            (_update_dict if isinstance(given, dict) else _update_list)(original, before, given)
+        for original, given in self._entered.values():
             if not isinstance(given, tuple):
-                _restore_inside(given, convert, seen)
-        for (original, given, _), is_changed in zip(self._copies, changed, strict=True):
-            if is_changed:
-                original.clear()
-                (original.update if isinstance(original, dict) else original.extend)(given)
-        return _restored(result, convert, seen)
+                _restore_items(original, restored)
+                if given is not original:
+                    _restore_items(given, restored)  # The function may have kept it.
+        for arg in (*self.args, *self.options.values()):
+            _restore_attributes(arg, convert)
+        return restored(result)
+
+
+def _update_dict(original: Any, before: Any, after: Any) -> None:
+    """Repeat the changes alone, since others may have been made to the original meanwhile."""
+    kept = [key for key in before if key in after]
+    # From the first key that has moved, the order is made again.
+    settled = len(list(takewhile(bool, map(operator.is_, kept, after))))
+    for key in (*(before.keys() - after.keys()), *kept[settled:]):
+        original.pop(key, None)
+    for place, (key, value) in enumerate(after.items()):
+        if place >= settled or value is not before[key]:
+            original[key] = value
+
+
+def _update_list(original: list[Any], before: list[Any], after: list[Any]) -> None:
+    if len(after) < len(before) or len(original) < len(before):
+        original[:] = after
+        return
+    for place, (old, new) in enumerate(zip(before, after, strict=False)):
+        if new is not old:
+            original[place] = new
+    original.extend(after[len(before) :])
 
 
 def _restored(value: Any, convert: Callable[[Any], Any], seen: Seen) -> Any:
     if id(value) in seen:
         return seen[id(value)][1]
-    items = items_of(value)
-    if items is not None and isinstance(value, tuple):
-        new = [_restored(item, convert, seen) for item in items]
-        return value if _same(new, items) else _with_items(value, new)
-    if items is not None:
-        seen[id(value)] = value, value
-        _restore_inside(value, convert, seen)
-    elif isinstance(value, SimpleNamespace) or hasattr(type(value), "__dataclass_fields__"):
-        seen[id(value)] = value, value
-        is_open = isinstance(value, SimpleNamespace)
-        for name in list(vars(value)) if is_open else [f.name for f in dataclasses.fields(value)]:
-            old = getattr(value, name, None)
-            if (new_value := _restored(old, convert, seen)) is not old:
-                object.__setattr__(value, name, new_value)
-    return convert(value)
+    if (converted := convert(value)) is not value or type(value) in PLAIN:
+        return converted
+    restored = partial(_restored, convert=convert, seen=seen)
+    if isinstance(value, tuple) and items_of(value) is not None:
+        new = list(map(restored, value))
+        return value if _same(new, value) else _with_items(value, new)
+    seen[id(value)] = value, value
+    if isinstance(value, list | dict | deque):
+        _restore_items(value, restored)
+    else:
+        is_record = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
+        _restore_attributes(value, restored if is_record else convert)
+    return value
 
 
-def _restore_inside(container: Any, convert: Callable[[Any], Any], seen: Seen) -> None:
+def _restore_items(container: Any, restored: Callable[[Any], Any]) -> None:
     is_dict = isinstance(container, dict)
     if not PLAIN.issuperset(map(type, container.values() if is_dict else container)):
         for key, old in list(container.items() if is_dict else enumerate(container)):
-            if (new := _restored(old, convert, seen)) is not old:
+            if (new := restored(old)) is not old:
                 container[key] = new
+
+
+def _restore_attributes(value: Any, restored: Callable[[Any], Any]) -> None:
+    if isinstance(value, type | ModuleType):
+        return
+    if type(value).__dictoffset__:
+        _restore_items(vars(value), restored)
+    elif dataclasses.is_dataclass(value):
+        for field in dataclasses.fields(value):
+            old = getattr(value, field.name, None)
+            if (new := restored(old)) is not old:
+                object.__setattr__(value, field.name, new)

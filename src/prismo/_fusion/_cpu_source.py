@@ -11,7 +11,7 @@ import platform
 from typing import NamedTuple
 
 from ._expressions import TRANSCENDENTAL, Dialect, Expressions, c_type
-from ._graph import DType
+from ._graph import COSTLY, DType
 from ._plan import Program
 from ._vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
@@ -145,13 +145,15 @@ class _Emitter:
         parameters = ", ".join(f"{T} *{name}" for name, T in arrays.items())
         span = f"INLINE void span(i64 n, const char *scalars, {parameters}) {{\n"
         span += "".join(f"    {line}\n" for line in (*head, *body)) + "}\n"
+        # A second copy of a heavy loop would cost more to compile than it saves.
+        is_light = len(self._steps) <= 64 and not any(op in COSTLY for op, _, _ in self._steps)
         parts = [
             _PRELUDE,
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
             _BLOCKS * bool(self._calls),
             *self._helpers,
-            span + _over_rows(arrays, outputs, not self._calls),
+            span + _over_rows(arrays, outputs, is_light),
         ]
         return Source(parts, self._functions)
 

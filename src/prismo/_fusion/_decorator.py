@@ -230,7 +230,8 @@ def _call(
 
     def leave(value: Any) -> Any:
         if isinstance(value, StandIn):
-            return value._array if value._recording.finished else value
+            is_done = value._recording.finished and value._array is not None
+            return value._array if is_done else value
         return backend.taken_back(value)
 
     arguments, result = Arguments(args, options, enter), None
@@ -239,6 +240,8 @@ def _call(
         result = function(*arguments.args, **arguments.options)
     finally:
         _namespaces.unwatch(backend.modules)
-        recording.finish()
-        result = arguments.restore(result, leave)
+        try:
+            recording.finish()
+        finally:
+            result = arguments.restore(result, leave)
     return result

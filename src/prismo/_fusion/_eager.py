@@ -49,26 +49,30 @@ def run(
     call = _Call(recording, function, args, options)
     plain_name = name.lstrip(".")
     is_alone = len(call.own) == 1 and not call.others and args and args[0] is call.own[0]
-    if plain_name in _DESCRIBE and (is_alone or plain_name == "result_type"):
-        result = call.make(StandIn._example)
-        return call.adopted(result) if plain_name.endswith("_like") else result
-    if plain_name in _VIEW and is_alone:
-        recording.settle(args[0])
-        result = call.make(_array_of)
-        is_view = isinstance(result, recording.backend.array_class) and call.shares_own(result)
-        if is_view and recording.backend.takes(result):
-            return call.adopted(result)
-    is_elementwise = len(args) == (name in UNARY) + 2 * (name in BINARY) and not call.others
-    only_reads = (is_elementwise or (plain_name in _READ and is_alone)) and "out" not in options
-    if not (only_reads and all(map(recording.is_current, call.own))):
-        recording.flush()
-    if recording.report is not None:
-        recording.report.interruption(name, reason)
+    with recording.lock:
+        if plain_name in _DESCRIBE and (is_alone or plain_name == "result_type"):
+            result = call.make(StandIn._example)
+            return call.adopted(result) if plain_name.endswith("_like") else result
+        if plain_name in _VIEW and is_alone and not recording.finished:
+            recording.settle(args[0])
+            result = call.make(_array_of)
+            is_view = isinstance(result, recording.backend.array_class) and call.shares_own(result)
+            if is_view and recording.backend.takes(result):
+                return args[0] if result is args[0]._array else type(args[0])(recording, result)
+        is_elementwise = len(args) == (name in UNARY) + 2 * (name in BINARY) and not call.others
+        only_reads = is_elementwise or (plain_name in _READ and is_alone)
+        if not (only_reads and "out" not in options and all(map(recording.is_current, call.own))):
+            recording.flush()
+        if recording.report is not None:
+            recording.report.interruption(name, reason)
     try:
-        return call.adopted(call.make(_array_of))
+        # Without the lock, since this may wait for a thread that uses a stand-in.
+        result = call.make(_array_of)
     finally:
         for x in call.own:
             x._refresh()  # Some methods change the shape.
+    with recording.lock:
+        return result if recording.finished else call.adopted(result)
 
 
 def _array_of(x: StandIn) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from itertools import accumulate
+from operator import mul
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,14 +27,14 @@ BINARY = frozenset(
     subtract""".split()
 )
 COSTLY = frozenset(
-    """acos acosh asin asinh atan atan2 atanh cos cosh exp expm1 floor_divide hypot log log1p log2
-    log10 logaddexp nextafter pow remainder sin sinh tan tanh""".split()
+    """acos acosh asin asinh atan atan2 atanh clip cos cosh exp expm1 floor_divide hypot log log1p
+    log2 log10 logaddexp nextafter pow remainder scalar_pow sin sinh tan tanh""".split()
 )
-COSTLY_WEIGHT = 12
-"""How many plain operations one of those is worth."""
+COSTLY_WEIGHT = 10
+"""How many plain operations one of those is worth, to run or to compile."""
 
 # These bound the time to compile a kernel, and keep its arguments within CUDA's 4 KiB.
-MAX_NODES = 128
+MAX_COST = 160
 MAX_LOADS = 32
 
 
@@ -43,7 +45,10 @@ class Region:
     same `key`, they are the same elements in the same order.
     """
 
-    __slots__ = ("address", "array", "dtype", "high", "key", "low", "shape", "space", "strides")
+    __slots__ = (
+        *("address", "array", "dtype", "high", "is_turned", "key", "low", "shape", "space"),
+        "strides",
+    )
 
     def __init__(
         self,
@@ -58,6 +63,8 @@ class Region:
     ) -> None:
         self.array, self.dtype, self.shape = array, dtype, shape
         self.space, self.address, self.strides = space, address, strides
+        self.is_turned = False
+        """Whether results that are computed from it may not be in C order."""
         self.key = (space, address, shape, strides, dtype, layout)
         low, high = address, address + dtype.itemsize
         for length, stride in zip(shape, strides, strict=False):
@@ -95,7 +102,7 @@ class Node:
     `op` is "load", "scalar", or an operation on `args`, which have the dtypes that it works in.
     """
 
-    __slots__ = ("args", "dtype", "members", "op", "shape", "source", "time")
+    __slots__ = ("args", "dtype", "members", "op", "shape", "source", "strides", "time")
 
     source: Any
     """A load's region, or a scalar's value as a NumPy scalar."""
@@ -108,6 +115,8 @@ class Node:
         self.op, self.dtype, self.shape, self.args = op, dtype, shape, args
         self.members = members
         """One bit for each node that this is computed from, itself included."""
+        self.strides: Shape = ()
+        """Strides in the order that NumPy would give the result; none for C order."""
 
     def loads(self) -> list[Region]:
         found, seen, waiting = [], {self}, [self]
@@ -121,13 +130,40 @@ class Node:
         return found
 
 
+def outline(shape: Shape, strides: Shape = ()) -> Any:
+    """An array to ask about shapes and layouts. It has no memory, so never read its values."""
+    one = np.empty((), BOOL)
+    if not strides:
+        return np.broadcast_to(one, shape)
+    return np.lib.stride_tricks.as_strided(one, shape, strides, writeable=False)
+
+
+def _result_strides(args: tuple[Node, ...], shape: Shape) -> Shape:
+    """NumPy's choice of layout, which decides the order of a sum and which reshapes are views."""
+    if not any(arg.strides for arg in args):
+        return ()
+    models = []
+    for arg in args:
+        small = tuple(min(length, 2) for length in arg.shape)
+        strides = arg.source.strides if arg.op == "load" else arg.strides
+        models.append(outline(small, strides) if strides else np.empty(small, BOOL))
+    result = np.nditer([*models, None], ["zerosize_ok"]).operands[-1]
+    if result.flags.c_contiguous or result.ndim != len(shape):
+        return ()
+    order = sorted(range(len(shape)), key=result.strides.__getitem__)
+    inner = dict(
+        zip(order, accumulate((shape[axis] for axis in order), mul, initial=1), strict=False)
+    )
+    return tuple(inner[axis] for axis in range(len(shape)))
+
+
 class Graph:
     """The writes that are pending, in order, and the maker of the nodes that they need."""
 
     def __init__(self) -> None:
         self.writes: list[tuple[Region, Node]] = []
         self.count = 0
-        self._loads = self._costly = 0
+        self._loads = self._costly = self._turned = 0
         self._loads_at: dict[int, int] = {}
 
     def node(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...] = ()) -> Node:
@@ -137,12 +173,24 @@ class Graph:
             self._costly |= members
         for arg in args:
             members |= arg.members
-        return Node(op, dtype, shape, args, members)
+        node = Node(op, dtype, shape, args, members)
+        if members & self._turned:
+            node.strides = _result_strides(args, shape)
+        return node
+
+    def lay_out(self, node: Node, strides: Shape) -> Node:
+        """Overrule the layout of a new node."""
+        node.strides = strides
+        if strides:
+            self._turned |= 1 << node.members.bit_length() - 1
+        return node
 
     def load(self, region: Region, time: int | None = None) -> Node:
         node = self.node("load", region.dtype, region.shape)
         node.source, node.time = region, len(self.writes) if time is None else time
         self._loads |= node.members
+        if region.is_turned:
+            self.lay_out(node, region.strides)
         self._loads_at[node.time] = self._loads_at.get(node.time, 0) | node.members
         return node
 
@@ -156,14 +204,14 @@ class Graph:
 
     def fits(self, members: int) -> bool:
         """Whether one kernel can compute all these nodes."""
-        return members.bit_count() <= MAX_NODES and (members & self._loads).bit_count() <= MAX_LOADS
+        return self.cost(members) <= MAX_COST and (members & self._loads).bit_count() <= MAX_LOADS
 
     def is_recent(self, node: Node, time: int) -> bool:
         """Whether all of a value's loads are of this time, so that no write has come between."""
         return not node.members & self._loads & ~self._loads_at.get(time, 0)
 
-    def cost(self, node: Node) -> int:
-        return node.members.bit_count() + COSTLY_WEIGHT * (node.members & self._costly).bit_count()
+    def cost(self, members: int) -> int:
+        return members.bit_count() + COSTLY_WEIGHT * (members & self._costly).bit_count()
 
     def sliced(
         self, node: Node, shape: Shape, cut: Callable[[Region], Region], done: dict[Node, Node]

@@ -1,8 +1,9 @@
-"""Letting a namespace's functions hand stand-ins to their recording.
+"""Letting array-api-compat's functions hand stand-ins to their recording.
 
-NumPy's and CuPy's ufuncs have protocols for that, but functions written in Python, such as
-`asarray` and `clip`, have none. prismo's own namespaces wrap those, and only while a recording is
-open, so that other code pays nothing and sees the libraries' very functions.
+NumPy's and CuPy's ufuncs have protocols for that, and prismo's own functions are `deferrable`. But
+NumPy's `asarray` has no protocol, and nor have CuPy's functions that are written in Python.
+prismo's namespaces wrap those only while a recording is open, so that other code pays nothing and
+sees the libraries' very functions.
 """
 
 import os
@@ -24,21 +25,28 @@ os.register_at_fork(
 
 
 @lru_cache(maxsize=2048)
-def _wrapped(name: str, function: Callable[..., Any]) -> Callable[..., Any]:
-    return deferrable(function, name)
+def _wrapped(module: ModuleType, name: str, function: Callable[..., Any]) -> Callable[..., Any]:
+    return deferrable(function, name, module.__name__)
 
 
 class _Watched(ModuleType):
     def __getattribute__(self, name: str) -> Any:
         value = ModuleType.__getattribute__(self, name)
-        return _wrapped(name, value) if type(value) is FunctionType and name[0] != "_" else value
+        is_public = type(value) is FunctionType and name[0] != "_"
+        return _wrapped(self, name, value) if is_public else value
+
+
+class _WatchedNumPy(ModuleType):
+    def __getattribute__(self, name: str) -> Any:
+        value = ModuleType.__getattribute__(self, name)
+        return _wrapped(self, name, value) if name == "asarray" else value
 
 
 def watch(modules: Sequence[ModuleType]) -> None:
     with _lock:
         for module in modules:
             _watchers[module] += 1
-            module.__class__ = _Watched
+            module.__class__ = _WatchedNumPy if module.__name__.endswith("numpy") else _Watched
 
 
 def unwatch(modules: Sequence[ModuleType]) -> None:

@@ -14,7 +14,6 @@ import cupy as cp
 import numpy as np
 
 from ..namespaces import cupy as namespace
-from ..namespaces.cupy._binding import bound_namespace
 from . import _cuda_source, _namespaces
 from ._backend import Backend, Signature
 from ._graph import BINARY, DTYPES, UNARY, DType, Region, Shape
@@ -28,6 +27,8 @@ _REPAIRED = {namespace.floor_divide: "standard_floor_divide", namespace.remainde
 
 class CuPyStandIn(NumPyLikeStandIn):
     __slots__ = ()
+
+    _library = "cupy"
 
     def __cupy_override_elementwise_kernel__(self, kernel: Any, *args: Any, **options: Any) -> Any:
         if isinstance(options.get("out"), CuPyStandIn) and kernel in _UFUNCS:
@@ -51,12 +52,11 @@ class CuPyBackend(Backend):
 
     array_class = cp.ndarray
     stand_in_class = CuPyStandIn
+    modules = (namespace, namespace.fft, namespace.linalg)
 
     def __init__(self) -> None:
         self._number, self._stream = _current()
         self.inert_classes = (cp.cuda.Device,)
-        spaces = (namespace, bound_namespace(self._number))
-        self.modules = [module for xp in spaces for module in (xp, xp.fft, xp.linalg)]
 
     def takes(self, array: Any) -> bool:
         if type(array) is not cp.ndarray or array.dtype not in DTYPES:
@@ -75,7 +75,7 @@ class CuPyBackend(Backend):
     def is_writable(self, region: Region) -> bool:
         return not region.overlaps_itself()
 
-    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
+    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
         with cp.cuda.Device(self._number):
             return cp.ndarray(shape, dtype)
 

@@ -30,6 +30,7 @@ _PYTHON_CLASSES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
 class MLXStandIn(StandIn):
     __slots__ = ()
 
+    _library = "mlx"
     device = _engine.DEVICE
 
     def _refresh(self) -> None:
@@ -48,7 +49,6 @@ class MLXStandIn(StandIn):
 class MLXBackend(Backend):
     array_class = Array
     stand_in_class = MLXStandIn
-    modules = (namespace, namespace.fft, namespace.linalg)
     inert_classes = (DataType, Device)
     parts_are_views = False
 
@@ -70,7 +70,7 @@ class MLXBackend(Backend):
     def is_writable(self, region: Region) -> bool:
         return region.array._data is not None or region.array._window.writable
 
-    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
+    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
         # These zeros are replaced before anything computes them.
         array = Array()
         array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)

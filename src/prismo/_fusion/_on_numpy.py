@@ -16,30 +16,39 @@ import numpy as np
 from ..namespaces import numpy as namespace
 from . import _cpu_source, _namespaces, _pool, _schedule, _toolchain, _vector_math
 from ._backend import Backend, Signature
-from ._graph import COSTLY, COSTLY_WEIGHT, DTYPES, DType, Region, Shape
-from ._layout import axis_order
+from ._graph import COSTLY, COSTLY_WEIGHT, DTYPES, DType, Region, Shape, outline
 from ._plan import Kernel, Program
-from ._stand_in import NumPyLikeStandIn
+from ._stand_in import NumPyLikeStandIn, function_name
 from ._strided import interpret, numpy_signature, warn_once
 
 _QUIET = frozenset(("ignore", "warn"))
 
 
-class _Loan:
+class _Loan(np.ndarray[Any, Any]):
     """The base of an array that was handed out. Once it is gone, so is every view of that array."""
 
-    def __init__(self, array: Any) -> None:
-        self.array, self.__array_interface__ = array, array.__array_interface__
+    array: Any
 
 
 class NumPyStandIn(NumPyLikeStandIn):
     __slots__ = ()
 
+    _library = "numpy"
     device = "cpu"
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         is_copy = copy or (dtype is not None and np.dtype(dtype) != self._dtype)
         return np.asarray(self._read() if is_copy else self._share(), dtype=dtype, copy=copy)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        if not {NumPyStandIn, np.ndarray}.issuperset(types):
+            return super().__array_function__(function, types, args, options)
+
+        # Calling the function again would come back here, if a stand-in is in a `deque`, say.
+        def undispatched(*args: Any, **options: Any) -> Any:
+            return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
+
+        return self._apply(function_name(function), undispatched, args, options)
 
 
 class NumPyBackend(Backend):
@@ -51,9 +60,12 @@ class NumPyBackend(Backend):
         return type(array) is np.ndarray and array.dtype in DTYPES and array.flags.aligned
 
     def region(self, array: Any) -> Region:
-        return Region(
-            array, array.dtype, array.shape, address=array.ctypes.data, strides=array.strides
-        )
+        shape, strides = array.shape, array.strides
+        region = Region(array, array.dtype, shape, address=array.ctypes.data, strides=strides)
+        if len(shape) > 1 and not array.flags.c_contiguous:
+            steps = [abs(step) for n, step in zip(shape, strides, strict=True) if n > 1 and step]
+            region.is_turned = steps != sorted(steps, reverse=True)
+        return region
 
     def owner(self, array: Any) -> Any:
         while isinstance(array.base, np.ndarray):
@@ -67,13 +79,8 @@ class NumPyBackend(Backend):
             not flags.num >> 31 and flags.writeable and (flags.forc or not region.overlaps_itself())
         )
 
-    def empty(self, shape: Shape, dtype: DType, sources: Callable[[], list[Region]]) -> Any:
-        if len(shape) > 1:
-            full = [r for r in sources() if r.shape == shape and r.array is not None]
-            full = [r for r in full if 0 not in r.strides]
-            if full and all(axis_order(region) == axis_order(full[0]) for region in full[1:]):
-                return np.empty_like(full[0].array, dtype)
-        return np.empty(shape, dtype)
+    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
+        return np.empty_like(outline(shape, strides), dtype) if strides else np.empty(shape, dtype)
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return np.broadcast_to(array, shape)
@@ -100,8 +107,10 @@ class NumPyBackend(Backend):
         return _namespaces.as_compat_would(asker, "numpy", np)
 
     def lend(self, array: Any) -> tuple[Any, Any]:
-        loan = _Loan(array)
-        return np.asarray(loan), loan
+        # NumPy would skip a single one when it chooses the base.
+        loan = array.view(_Loan).view()
+        loan.array = array
+        return loan.view(np.ndarray), loan
 
     def taken_back(self, value: Any) -> Any:
         loan: Any = value.base if type(value) is np.ndarray else None

@@ -13,9 +13,11 @@ from types import EllipsisType, NoneType
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 import numpy as np
+import psutil
 
+from .._selector import namespace_of
 from ._backend import Signature
-from ._graph import BINARY, BOOL, COSTLY_WEIGHT, DTYPES, UNARY, DType, Node, Shape
+from ._graph import BINARY, COSTLY_WEIGHT, DTYPES, UNARY, DType, Node, Shape, outline
 from ._report import Break
 from ._stand_in import StandIn
 
@@ -27,13 +29,13 @@ Function: TypeAlias = Callable[..., Any]
 _SCALAR_KINDS = {bool: "b", int: "i", float: "f", complex: "c"} | {
     dtype.type: dtype.kind for dtype in (*DTYPES, np.dtype("q"), np.dtype("Q"))
 }
-_RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 _ARITIES = dict.fromkeys(UNARY, 1) | dict.fromkeys(BINARY, 2) | {"where": 3}
 _COMPLEX = frozenset(
     "add subtract multiply negative positive square conj real imag where equal not_equal".split()
 )
 _INTEGERS = frozenset(cls for cls, kind in _SCALAR_KINDS.items() if kind in "iu")
 _BOUNDS = _INTEGERS | {NoneType}
+_MEMORY = psutil.virtual_memory().total
 _UNUSUAL_FORM = "kernels do not take these arguments"
 
 
@@ -85,13 +87,14 @@ def _operands(recording: Recording, args: tuple[Any, ...]) -> tuple[list[Any], S
         operands.append(arg)
     if not shape or 0 in shape:
         raise Break("its result is empty or 0-d")
-    if not recording.graph.fits(members):
-        recording.flush()
+    if recording.cut_if_long(members):
         return _operands(recording, args)
     if stretched:
+        if math.prod(shape) > _MEMORY:
+            raise Break("its result is larger than this machine's memory")
         for place, (arg, node) in enumerate(zip(args, operands, strict=True)):
             # Left pending, it would be computed again for each element that it is broadcast to.
-            is_costly = type(node) is Node and recording.graph.cost(node) > COSTLY_WEIGHT
+            is_costly = type(node) is Node and recording.graph.cost(node.members) > COSTLY_WEIGHT
             if is_costly and 2 * math.prod(node.shape) <= math.prod(shape):
                 recording.settle(arg)
                 operands[place] = recording.value(arg)
@@ -157,7 +160,7 @@ def _power(
         if is_negative:
             if not recording.is_current(exponent):
                 recording.flush()
-            is_negative = bool(recording.backend.modules[0].min(exponent._array) < 0)
+            is_negative = bool(namespace_of(exponent).min(exponent._array) < 0)
     if is_negative:
         raise Break("an integer has a negative exponent")
     operands, shape = _operands(recording, args)
@@ -231,7 +234,7 @@ def _clip(
     given = dict(zip(("x", "min", "max"), args, strict=False))
     if not 1 <= len(args) <= 3 or options.keys() - ({"min", "max"} - given.keys()):
         raise Break(_UNUSUAL_FORM)
-    if name != "clip" and len(args) != 3:
+    if name != "clip" and len(args) == 2:
         raise Break(_UNUSUAL_FORM)
     x = _own(recording, args[0])
     dtype, given = x._dtype, given | options
@@ -251,11 +254,12 @@ def _clip(
             limit = max(limit, span.min) if side == "min" else min(limit, span.max)
         limits[place] = _as_node(recording, limit, dtype)
     if len(limits) == 2 and limits[0].op == limits[1].op == "scalar":
-        return recording.defer(recording.graph.node("clip", dtype, shape, (node, *limits)))
-    for side, limit in zip(bounds, limits, strict=True):
-        op = "maximum" if side == "min" else "minimum"
-        node = recording.graph.node(op, dtype, shape, (node, limit))
-    return recording.defer(node)
+        node = recording.graph.node("clip", dtype, shape, (node, *limits))
+    else:
+        for side, limit in zip(bounds, limits, strict=True):
+            op = "maximum" if side == "min" else "minimum"
+            node = recording.graph.node(op, dtype, shape, (node, limit))
+    return recording.defer(recording.graph.lay_out(node, ()) if name == "clip" else node)
 
 
 # Indexing and assignment
@@ -274,11 +278,6 @@ def _basic(key: Any) -> tuple[Any, ...]:
     return parts
 
 
-@lru_cache(maxsize=64)
-def _outline(shape: Shape) -> Any:
-    return np.broadcast_to(np.empty((), BOOL), shape)
-
-
 def _getitem(recording: Recording, x: StandIn, key: Any) -> StandIn:
     key = _basic(key)
     if len(key) == len(x._shape) and _INTEGERS.issuperset(map(type, key)):
@@ -286,7 +285,7 @@ def _getitem(recording: Recording, x: StandIn, key: Any) -> StandIn:
     if x._array is not None:
         return type(x)(recording, x._array[key])
     try:
-        shape = _outline(x._shape)[key].shape
+        shape = outline(x._shape)[key].shape
     except (IndexError, ValueError, OverflowError):
         raise Break("the index does not fit") from None
     return recording.view(x, key, shape, x._dtype)
@@ -302,15 +301,23 @@ def _setitem(
     if 0 in target._shape:
         raise Break("it assigns to no elements")
     if type(value) in _SCALAR_KINDS:
-        if _RANKS[_SCALAR_KINDS[type(value)]] > _RANKS[x._dtype.kind]:
+        kind = _SCALAR_KINDS[type(value)]
+        if x._dtype.kind in {"c": "iuf", "f": "iu"}.get(kind, "") and not (
+            type(value) is float and value.is_integer()
+        ):
             raise Break(f"it rounds a scalar to {x._dtype}")
         _store(recording, target, _as_node(recording, value, x._dtype))
         return
     _check_cast(_own(recording, value)._dtype, x._dtype)
     if value._shape != target._shape and _broadcast(value._shape, target._shape) != target._shape:
         raise Break(f"the shape {value._shape} does not broadcast to {target._shape}")
-    if not recording.graph.fits(recording.value(value).members):
-        recording.flush()
+    if target.ndim == value.ndim == 1 and value._array is not None and target._array is not None:
+        source, place = recording.region(value), recording.region(target)
+        if len({abs(step) for step in source.strides + place.strides}) > 1 and source.overlaps(
+            place
+        ):
+            raise Break("NumPy copies between such overlapping views without a buffer")
+    recording.cut_if_long(recording.value(value).members)
     _store(recording, target, recording.value(value))
 
 
@@ -331,7 +338,8 @@ def _into(
 def _store(recording: Recording, target: StandIn, node: Node) -> None:
     node = recording.graph.cast(node, target._dtype)
     if target._array is None and target._parent is None:
-        target._node = node  # It has no memory yet, so it can simply be the new value.
+        # It has no memory yet, so it can simply be the new value.
+        target._node = recording.graph.lay_out(node, target._node.strides)
         return
     recording.settle(target)
     region = recording.value(target).source

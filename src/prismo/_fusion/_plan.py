@@ -33,7 +33,7 @@ class Kernel(NamedTuple):
 
 
 def batches(
-    graph: Graph, wanted: list[Statement], allocate: Callable[[Region, Kernel], Region]
+    graph: Graph, wanted: list[Statement], allocate: Callable[[Region], Region]
 ) -> Iterator[list[Kernel]]:
     """The kernels, in order. A temporary lives from the batch that writes it to its last reader."""
     groups: list[_Group] = []
@@ -54,7 +54,7 @@ def batches(
             kernel.inputs[:] = [allocated.get(region, region) for region in kernel.inputs]
             for place, region in enumerate(kernel.outputs):
                 if region.array is None:
-                    kernel.outputs[place] = allocated[region] = allocate(region, kernel)
+                    kernel.outputs[place] = allocated[region] = allocate(region)
         if kernel.outputs:
             batch.append(kernel)
         if spent := [region for region in allocated if last_reader[region] is group]:
@@ -69,7 +69,7 @@ def batches(
 def _temporary(node: Node) -> Node:
     """A load of memory that does not exist yet, and never will if one kernel has all its uses."""
     load = Node("load", node.dtype, node.shape, (), 0)
-    load.source = Region(None, node.dtype, node.shape, space=object())
+    load.source = Region(None, node.dtype, node.shape, space=object(), strides=node.strides)
     return load
 
 
@@ -85,23 +85,22 @@ class _Ordering:
         self._before: list[list[Statement]] = [[] for _ in range(len(graph.writes) + 1)]
         self._windows: dict[Node, tuple[int, int]] = {}
         self._saved: dict[Node, Node] = {}
+        self._rebuilt: dict[Node, Node] = {}
 
     def statements(self, wanted: list[Statement]) -> list[Statement]:
         if not self._writes:
             return wanted
-        end = len(self._writes)
         for target, node in wanted:
-            first, last = self._window(node)
-            place = last if first <= last else end
-            self._before[place].append((target, self._at(place, node, {})))
+            node = self._computable(node)
+            self._before[self._window(node)[1]].append((target, node))
         writes = [
-            (target, node if self._graph.is_recent(node, n) else self._at(n, node, {}))
+            (target, node if self._graph.is_recent(node, n) else self._at(n, node))
             for n, (target, node) in enumerate(self._writes)
         ]
         ordered = []
         for before, write in zip(self._before, writes, strict=False):
             ordered += [*before, write]
-        return ordered + self._before[end]
+        return ordered + self._before[-1]
 
     def _window(self, node: Node) -> tuple[int, int]:
         """The first and the last place at which a node can be computed. There may be none."""
@@ -121,19 +120,27 @@ class _Ordering:
             window = self._windows[node] = first, last
         return window
 
-    def _at(self, place: int, node: Node, done: dict[Node, Node]) -> Node:
+    def _computable(self, node: Node) -> Node:
+        """The same value, with enough of its past saved for there to be a place to compute it."""
         first, last = self._window(node)
+        if first <= last:
+            return node
+        if node not in self._rebuilt:
+            args = tuple(self._at(first, arg) for arg in node.args)
+            self._rebuilt[node] = Node(node.op, node.dtype, node.shape, args, node.members)
+            self._rebuilt[node].strides = node.strides
+        return self._rebuilt[node]
+
+    def _at(self, place: int, node: Node) -> Node:
+        node = self._computable(node)
+        last = self._window(node)[1]
         if place <= last:
             return node
-        if first <= last:
-            if node not in self._saved:
-                self._saved[node] = _temporary(node)
-                self._before[last].append((self._saved[node].source, node))
-            return self._saved[node]
-        if node not in done:
-            args = tuple(self._at(place, arg, done) for arg in node.args)
-            done[node] = Node(node.op, node.dtype, node.shape, args, node.members)
-        return done[node]
+        if node not in self._saved:
+            saved = self._saved[node] = _temporary(node)
+            self._windows[saved] = last, len(self._writes)
+            self._before[last].append((saved.source, node))
+        return self._saved[node]
 
 
 def _place(

@@ -2,21 +2,27 @@
 
 from __future__ import annotations
 
+import math
+import sys
 import threading
+import traceback
 from collections.abc import Callable
+from itertools import islice
 from typing import Any
 from weakref import ref
 
 from . import _eager, _operations, _plan
 from ._backend import Backend
-from ._graph import DType, Graph, Node, Region, Shape
+from ._graph import MAX_COST, DType, Graph, Node, Region, Shape, outline
 from ._report import Break, Report
 from ._stand_in import StandIn
 
 # Pending work is run when this much has piled up, which bounds memory and the time to plan. The
 # first limits wait for a moment at which no value is half computed, since it would need storing.
-_EASY_WRITES, _EASY_ARRAYS = 18, 6
-_MAX_WRITES, _MAX_ARRAYS, _MAX_NODES = 48, 12, 4096
+_EASY_WRITES, _EASY_ARRAYS = 18, 3
+_MAX_WRITES, _MAX_ARRAYS, _MAX_NODES = 48, 6, 4096
+# A loop whose operations never repeat would compile without end. It goes on eagerly instead.
+_MAX_CUT_KERNELS = 24
 # A slice of a pending value computes its part again. Past this cost, the value is stored instead.
 _MAX_REPEATED_COST = 160
 
@@ -28,7 +34,9 @@ class Recording:
         self.lock = threading.RLock()  # The function may hand its arguments to other threads.
         self.finished = False
         self._pending: list[ref[StandIn]] = []
-        self._new_arrays = 0
+        self._new_arrays = self._largest = 0
+        self._cuts: set[tuple[int, ...]] = set()
+        self._cut_kernels: set[_plan.Program] = set()
         self._clock = object()  # A new one whenever memory may have changed.
         self._exposed: dict[int, tuple[ref[Any], Region]] = {}
 
@@ -39,19 +47,30 @@ class Recording:
         if self.finished:
             return _eager.forward(function, args, options)
         with self.lock:
-            if self.graph.writes or self.graph.count >= _MAX_NODES:
+            if self.graph.writes or self._new_arrays or self.graph.count >= _MAX_NODES:
                 self._limit_backlog()
             try:
+                if len(self._cut_kernels) > _MAX_CUT_KERNELS:
+                    raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
+                if self.finished:
+                    raise Break("the call has returned")
                 return _operations.record(self, name, function, args, options)
             except Break as stop:
                 reason = str(stop)
-            return _eager.run(self, name, function, args, options or {}, reason)
+        return _eager.run(self, name, function, args, options or {}, reason)
 
     # Stand-ins
 
     def adopt(self, array: Any) -> StandIn:
-        self._new_arrays += bool(self.graph.writes)
-        return self.backend.stand_in_class(self, array)
+        x = self.backend.stand_in_class(self, array)
+        self._count_memory(x._shape)
+        return x
+
+    def _count_memory(self, shape: Shape) -> None:
+        """Note a new array, which pending work may keep alive after the function has dropped it."""
+        size = math.prod(shape)
+        self._largest = max(self._largest, size)
+        self._new_arrays += self.graph.count > 0 and 8 * size >= self._largest
 
     def defer(self, node: Node) -> StandIn:
         result = self.backend.stand_in_class(self, None)
@@ -62,7 +81,7 @@ class Recording:
     def view(self, parent: StandIn, step: Any, shape: Shape, dtype: DType) -> StandIn:
         """A view of a pending value. `step` is a basic index, or "real" or "imag"."""
         root = parent._root()
-        root._repeated_cost += self.graph.cost(root._node)
+        root._repeated_cost += self.graph.cost(root._node.members)
         result = self.backend.stand_in_class(self, None)
         result._parent, result._step, result._shape, result._dtype = parent, step, shape, dtype
         parent._views += (ref(result),)
@@ -96,7 +115,9 @@ class Recording:
                 array = self.backend.broadcast_to(array, whole.shape)
             return self.backend.region(array[view._step])
 
-        return self.graph.sliced(whole, view._shape, cut, {})
+        part = self.graph.sliced(whole, view._shape, cut, {})
+        strides = outline(whole.shape, whole.strides)[view._step].strides if whole.strides else ()
+        return self.graph.lay_out(part, strides)
 
     def settle(self, x: StandIn) -> None:
         """Give a pending value memory of its own. Filling that is a pending write."""
@@ -104,7 +125,7 @@ class Recording:
             root = x._root()
             target, node = self._allocate(root._node), root._node
             root._become(target.array)
-            self._new_arrays += 1
+            self._count_memory(node.shape)
             self.write(target, node)
 
     def write(self, target: Region, node: Node) -> None:
@@ -133,20 +154,47 @@ class Recording:
 
     # Running what is pending
 
-    def flush(self) -> None:
-        graph = self.graph
+    def flush(self) -> set[_plan.Program]:
+        """Compute all that is pending, and return the programs that did it."""
+        graph, programs = self.graph, set()
         alive = [x for weak in self._pending if (x := weak()) is not None and x._array is None]
-        wanted = [(self._allocate(x._node), x._node) for x in alive]
+        self.graph, self._pending, self._new_arrays, self._clock = Graph(), [], 0, object()
+        wanted: list[_plan.Statement] = []
+        try:
+            try:
+                wanted = [(self._allocate(x._node), x._node) for x in alive]
+            finally:  # If memory is short, the writes still happen.
+                for batch in _plan.batches(graph, wanted, self._allocate):
+                    programs.update(self._run(batch))
+        except BaseException:
+            self.finished = True  # The stand-ins that have no values now never get any.
+            raise
         for x, (target, _) in zip(alive, wanted, strict=True):
             x._become(target.array)
-        self.graph, self._pending, self._new_arrays, self._clock = Graph(), [], 0, object()
-        if not (wanted or graph.writes):
-            return
-        for batch in _plan.batches(graph, wanted, self._allocate_temporary):
-            if self.report is not None:
-                for kernel in batch:
-                    self.report.kernel(kernel, self.backend.source(kernel.program))
-            self.backend.run(batch)
+        return programs
+
+    def _run(self, batch: list[_plan.Kernel]) -> list[_plan.Program]:
+        if self.report is not None:
+            for kernel in batch:
+                self.report.kernel(kernel, self.backend.source(kernel.program))
+        self.backend.run(batch)
+        return [kernel.program for kernel in batch]
+
+    def cut_if_long(self, members: int) -> bool:
+        """Compute what is pending if a chain has grown too long for one kernel.
+
+        A loop is cut where it was cut before, if that is possible, so that its kernels repeat.
+        """
+        fits = self.graph.fits(members)
+        if fits and not (self._cuts and self.graph.cost(members) > MAX_COST // 2):
+            return False
+        frames = islice(traceback.walk_stack(sys._getframe()), 16)
+        place = tuple(frame.f_lasti for frame, _ in frames)
+        if fits and place not in self._cuts:
+            return False
+        self._cuts.add(place)
+        self._cut_kernels |= self.flush()
+        return True
 
     def finish(self) -> None:
         with self.lock:
@@ -164,8 +212,5 @@ class Recording:
             if all(x is None or x._array is not None for x in alive):
                 self.flush()
 
-    def _allocate(self, node: Node) -> Region:
-        return self.backend.region(self.backend.empty(node.shape, node.dtype, node.loads))
-
-    def _allocate_temporary(self, like: Region, kernel: _plan.Kernel) -> Region:
-        return self.backend.region(self.backend.empty(like.shape, like.dtype, kernel.inputs.copy))
+    def _allocate(self, like: Node | Region) -> Region:
+        return self.backend.region(self.backend.empty(like.shape, like.dtype, like.strides))

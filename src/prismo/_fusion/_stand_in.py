@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from weakref import ref
 
 import numpy as np
+from array_api_compat import array_namespace
 
 from .._deferred import Deferred
 from ._graph import BINARY, UNARY, DType, Node, Region, Shape
@@ -135,7 +136,9 @@ class StandIn(Deferred):
         if self._array is not None:
             return self._array
         backend = self._recording.backend
-        return backend.broadcast_to(backend.empty((), self._dtype, list), self._shape)
+        if strides := self._recording.value(self).strides:
+            return backend.empty(self._shape, self._dtype, strides)
+        return backend.broadcast_to(backend.empty((), self._dtype), self._shape)
 
     # Attributes
 
@@ -170,6 +173,8 @@ class StandIn(Deferred):
         return lambda *args, **options: self._apply(label, member, (self, *args), options)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None:
+            array_namespace(self._example(), api_version=api_version)  # It checks the version.
         asker = sys._getframe(1).f_globals.get("__name__", "")
         return self._recording.backend.standard_namespace(asker)
 
@@ -252,7 +257,12 @@ class NumPyLikeStandIn(StandIn):
     flat = property(_method("flat", operator.attrgetter("flat")), _setter("flat"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        name = function.__name__
-        if function.__module__ != "numpy":  # `numpy.emath.sqrt` is not the standard's.
-            name = f"{function.__module__}.{name}"
-        return self._apply("promoting clip" if name == "clip" else name, function, args, options)
+        return self._apply(function_name(function), function, args, options)
+
+
+def function_name(function: Any) -> str:
+    """The name under which one of NumPy's functions is recorded."""
+    name: str = function.__name__
+    if function.__module__ != "numpy":  # `numpy.emath.sqrt` is not the standard's.
+        return f"{function.__module__}.{name}"
+    return "promoting clip" if name == "clip" else name

@@ -141,9 +141,8 @@ __attribute__((noinline)) static void move(int outwards, char *restrict packed,
 static void run_elements(const Launch *launch, i64 begin, i64 end) {
     const i64 arrays = launch->arrays, last = launch->ndim - 1, *shape = launch->rest;
     const i64 width = shape[last], *strides[arrays];
-    i64 index[last + 1], sizes[arrays], steps[arrays], buffered = width < SHORT_ROW;
-    char *row[arrays], *given[arrays];
-    _Alignas(64) char buffers[arrays][BLOCK * 16];
+    i64 index[last + 1], sizes[arrays], steps[arrays], bytes = 0, buffered = width < SHORT_ROW;
+    char *row[arrays], *given[arrays], *buffers[arrays];
 
     for (i64 axis = last, rest = begin; axis >= 0; rest /= shape[axis--])
         index[axis] = rest % shape[axis];
@@ -153,7 +152,12 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
         for (i64 axis = 0; axis < last; axis++) row[k] += index[axis] * strides[k][axis];
         steps[k] = strides[k][last - 1];
         buffered |= strides[k][last] != sizes[k];
+        bytes += BLOCK * sizes[k];
     }
+    _Alignas(64) char space[buffered ? bytes : 1];
+    for (i64 k = 0; k < arrays; k++)
+        buffers[k] = k && buffered ? buffers[k - 1] + BLOCK * sizes[k - 1] : space;
+
     while (begin < end) {
         i64 n = least(width - index[last], end - begin), rows = 1;
         if (n == width) rows = least((end - begin) / width, shape[last - 1] - index[last - 1]);
@@ -170,7 +174,7 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
         launch->kernel(buffered ? 1 : rows, buffered ? rows * n : n, given, steps,
                        launch->scalars, buffered ? 0 : launch->ahead);
         for (i64 k = launch->inputs; k < arrays; k++)
-            if (given[k] == buffers[k])
+            if (buffered && given[k] == buffers[k])
                 move(1, buffers[k], row[k] + index[last] * strides[k][last], sizes[k], rows, n,
                      strides[k][last - 1], strides[k][last]);
 

@@ -8,6 +8,7 @@ from typing import Any
 
 import cupy as cp
 
+from ..._deferred import deferrable
 from ._info import Info
 from ._placement import destination, on, placing_functions
 
@@ -41,6 +42,8 @@ def _bind_module(module: ModuleType, name: str, number: int) -> ModuleType:
         value = getattr(module, key)
         if callable(value) and not isinstance(value, type) and key not in _DEVICE_FREE:
             value = _bind(value, key, number)
+        elif key in ("can_cast", "finfo", "iinfo", "result_type"):
+            value = deferrable(value, key, __name__)
         setattr(bound, key, value)
     vars(bound)["__all__"] = list(public)
     return bound
@@ -65,7 +68,7 @@ def _bind(function: Callable[..., Any], name: str, number: int) -> Callable[...,
         with on(number):
             return function(*args, **options)
 
-    return place if function in placing_functions else run
+    return deferrable(place if function in placing_functions else run, name, __name__)
 
 
 def _arrays_in(values: Iterable[Any]) -> Iterator[Any]:

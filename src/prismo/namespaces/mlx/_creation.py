@@ -9,6 +9,7 @@ from typing import Any, Literal
 import mlx.core as mx
 import numpy as np
 
+from ..._deferred import deferrable
 from ..._device import Device
 from . import _engine, _ramps
 from ._array import Array, Operand, wrap
@@ -59,6 +60,7 @@ def arange(
     return result._within(*sorted((first, last))) if fits(last, dtype) else result
 
 
+@deferrable
 def asarray(
     obj: Any,
     /,
@@ -82,6 +84,7 @@ def empty(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
     return zeros(shape, dtype=dtype, device=device)
 
 
+@deferrable
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array like `x` whose values are unspecified."""
     return zeros_like(x, dtype=dtype, device=device)
@@ -104,6 +107,7 @@ def eye(
     return wrap(ones.astype(TO_MLX[float32 if dtype is None else dtype]))
 
 
+@deferrable
 def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None = None) -> Array:
     """Import an array through DLPack. Data from outside MLX is always copied."""
     source: Any = x
@@ -117,6 +121,7 @@ def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None
     return asarray(values, device=device, copy=copy)
 
 
+@deferrable
 def full(
     shape: int | Shape,
     fill_value: Operand,
@@ -134,6 +139,7 @@ def full(
     return _as_true_array(wrap(mx.full(shape, value._data, stream=_engine.stream)))
 
 
+@deferrable
 def full_like(
     x: Array, /, fill_value: Operand, *, dtype: DType | None = None, device: Device | None = None
 ) -> Array:
@@ -165,6 +171,7 @@ def linspace(
     return to_array(wrap(data), dtype)
 
 
+@deferrable
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Coordinate arrays for the grid that these vectors span."""
     if indexing not in ("xy", "ij"):
@@ -185,6 +192,7 @@ def ones(shape: int | Shape, *, dtype: DType | None = None, device: Device | Non
     return full(shape, 1.0, dtype=dtype, device=device)
 
 
+@deferrable
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of ones like `x`."""
     return full_like(x, 1, dtype=dtype, device=device)
@@ -207,6 +215,7 @@ def zeros(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
     return full(shape, 0.0, dtype=dtype, device=device)
 
 
+@deferrable
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros like `x`."""
     return full_like(x, 0, dtype=dtype, device=device)

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 import mlx.core as mx
 
+from ..._deferred import deferrable
 from . import _engine
 from ._convert import as_operand, common_dtype, to_array, unrounded
 from ._dtypes import DOUBLES, as_dtype, int64
@@ -94,4 +95,4 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
         with _engine.lock, mx.stream(_engine.stream):
             return function(*ready, **keywords)
 
-    return call
+    return deferrable(call)

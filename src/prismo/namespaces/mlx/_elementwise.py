@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..._deferred import deferrable
 from ._array import Array, Operand
 from ._convert import as_operand, to_array
 from ._operate import binary, unary
@@ -90,6 +91,7 @@ def ceil(x: Array, /) -> Array:
     return unary("ceil", x)
 
 
+@deferrable
 def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     out = to_array(x, copy=True if min is None and max is None else None)

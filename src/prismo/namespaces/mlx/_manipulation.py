@@ -9,6 +9,7 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
+from ..._deferred import deferrable
 from ._array import Array, wrap
 from ._convert import common_dtype, to_array, to_mlx
 from ._dispatch import routed
@@ -19,6 +20,7 @@ from ._window import copied
 _ALL = slice(None)
 
 
+@deferrable
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     """Views of the arrays, broadcast against each other."""
     arrays = tuple(map(to_array, arrays))

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+from functools import cache, partial
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
-from ..._deferred import Deferred
+from ..._deferred import Deferred, deferrable
 from . import _engine
 from ._array import Array, Method, Operand, wrap
 from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx, unrounded
@@ -19,6 +21,8 @@ from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 def unary(name: str, x: Any) -> Array:
     kernels = KERNELS[name]
     if type(x) is not Array:
+        if isinstance(x, Deferred):
+            return _deferred(unary, name)(x)
         x = to_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
@@ -45,6 +49,8 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
                 return wrap(
                     direct(x1._mlx(), x2._mlx()), bool_ if name in COMPARISONS else x1._dtype
                 )
+    elif isinstance(x1, Deferred) or isinstance(x2, Deferred):
+        return _deferred(binary, name)(x1, x2)
     else:
         x1, x2 = as_operand(x1), as_operand(x2)
     common = common_dtype(x1, x2)
@@ -81,6 +87,11 @@ def in_place(x: Array, operation: Method, other: Any) -> Array:
         else:
             x._store(to_mlx(result, x._dtype))
     return x
+
+
+@cache
+def _deferred(function: Callable[..., Array], name: str) -> Callable[..., Array]:
+    return deferrable(partial(function, name), name, __name__)
 
 
 def _in_doubles(name: str, *operands: Operand) -> Array:

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 import mlx.core as mx
 
+from ..._deferred import deferrable
 from ._array import Array, wrap
 from ._complex import divide_by_scalar
 from ._convert import to_array, to_mlx
@@ -70,6 +71,7 @@ def prod(
     return wrap(mx.prod(data, as_axes(axis, x.ndim), bool(keepdims)).astype(data.dtype))
 
 
+@deferrable
 def std(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
@@ -86,6 +88,7 @@ def sum(
     return wrap(total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
 
 
+@deferrable
 def var(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:

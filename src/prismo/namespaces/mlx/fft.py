@@ -9,6 +9,7 @@ from typing import Literal, TypeAlias
 import mlx.core as mx
 import numpy as np
 
+from ..._deferred import deferrable
 from ..._device import Device
 from ._array import Array, wrap
 from ._convert import to_array
@@ -118,11 +119,13 @@ def rfftfreq(
     return _frequencies(0, n // 2 + 1, n, d, dtype, device)
 
 
+@deferrable
 def fftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """Move frequency 0 to the centre."""
     return _shifted(to_array(x), axes, 1)
 
 
+@deferrable
 def ifftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """The inverse of `fftshift`."""
     return _shifted(to_array(x), axes, -1)

@@ -11,6 +11,7 @@ import numpy as np
 from array_api_compat.numpy import linalg as numpy_linalg
 from numpy.linalg import LinAlgError
 
+from ..._deferred import deferrable
 from . import _elementwise, _statistical
 from ._array import Array, wrap
 from ._convert import common_dtype, to_array, unrounded
@@ -74,6 +75,7 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
+@deferrable
 def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     """The triangular factor of a positive-definite matrix."""
     return _array("cholesky", x, upper=upper)
@@ -91,6 +93,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     return wrap(mx.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis))
 
 
+@deferrable
 def det(x: Array, /) -> Array:
     """The determinant."""
     return _array("det", x)
@@ -109,31 +112,37 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     return wrap(mx.diagonal(data, offset, -2, -1))
 
 
+@deferrable
 def eig(x: Array, /) -> EigResult:
     """The complex eigenvalues and eigenvectors."""
     return EigResult(*_factorise("eig", x))
 
 
+@deferrable
 def eigh(x: Array, /) -> EigResult:
     """The eigenvalues and eigenvectors of a Hermitian matrix."""
     return EigResult(*_factorise("eigh", x))
 
 
+@deferrable
 def eigvals(x: Array, /) -> Array:
     """The complex eigenvalues."""
     return _array("eigvals", x)
 
 
+@deferrable
 def eigvalsh(x: Array, /) -> Array:
     """The eigenvalues of a Hermitian matrix."""
     return _array("eigvalsh", x)
 
 
+@deferrable
 def inv(x: Array, /) -> Array:
     """The inverse."""
     return _array("inv", x)
 
 
+@deferrable
 def matrix_norm(
     x: Array, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Array:
@@ -153,6 +162,7 @@ def matrix_norm(
     return reshape(norm, (*norm.shape, 1, 1)) if keepdims else norm
 
 
+@deferrable
 def matrix_power(x: Array, n: int, /) -> Array:
     """Each matrix to an integer power. A negative one uses `inv`."""
     x, n = to_array(x), operator.index(n)
@@ -166,6 +176,7 @@ def matrix_power(x: Array, n: int, /) -> Array:
     return result
 
 
+@deferrable
 def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """How many singular values exceed `rtol` times the largest."""
     return _array("matrix_rank", x, rtol=rtol)
@@ -178,11 +189,13 @@ def outer(x1: Array, x2: Array, /) -> Array:
     return wrap(mx.reshape(a, (a.size, 1)) * mx.flatten(b))
 
 
+@deferrable
 def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """The pseudo-inverse."""
     return _array("pinv", x, rtol=rtol)
 
 
+@deferrable
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """An orthonormal and an upper triangular factor."""
     if mode not in ("reduced", "complete"):
@@ -190,26 +203,31 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     return QRResult(*_factorise("qr", x, mode=mode))
 
 
+@deferrable
 def slogdet(x: Array, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
     return SlogdetResult(*_factorise("slogdet", x))
 
 
+@deferrable
 def solve(x1: Array, x2: Array, /) -> Array:
     """The solution of ``x1 @ x = x2``."""
     return _array("solve", x1, x2)
 
 
+@deferrable
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     """The singular value decomposition."""
     return SVDResult(*_factorise("svd", x, full_matrices=full_matrices))
 
 
+@deferrable
 def svdvals(x: Array, /) -> Array:
     """The singular values."""
     return _array("svdvals", x)
 
 
+@deferrable
 def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
     """The sum of a diagonal of each matrix."""
     return _statistical.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)

@@ -6,6 +6,7 @@ from typing import Any
 import array_api_compat.numpy as compat
 import numpy as np
 
+from ..._deferred import deferrable
 from .. import _repairs
 
 
@@ -38,6 +39,7 @@ def _repaired(
     return repair(np, np.asanyarray(x))
 
 
+@deferrable
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     x = np.asanyarray(x)

@@ -1,0 +1,152 @@
+"""How much memory a fused call takes, and how many kernels it compiles."""
+
+import gc
+import tracemalloc
+import weakref
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion import _on_numpy
+
+from fusing import assert_identical, compare, need_compiler, ramp
+
+xp = prismo.namespace("numpy")
+fuse = prismo.fuse(min_size=0)
+
+
+@pytest.fixture(autouse=True)
+def _compiler():
+    need_compiler()
+
+
+def test_a_new_size_layout_or_scalar_compiles_nothing():
+    f = fuse(lambda x, y, c: xp.clip((c * c * x + y) ** c, 0, c))
+    f(ramp(), ramp(), 2.0)
+    before = _on_numpy._compiled.cache_info().misses
+    for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
+        assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
+    assert _on_numpy._compiled.cache_info().misses == before
+
+
+def peak_in_arrays(function, *args):
+    fused = fuse(function)
+    fused(*args)
+    tracemalloc.start()
+    try:
+        fused(*args)
+        return tracemalloc.get_traced_memory()[1] / args[0].nbytes
+    finally:
+        tracemalloc.stop()
+
+
+def test_there_are_no_temporaries():
+    def update(x, y):
+        old = x * 2
+        x -= 0.5 * (y + old)
+        y[...] = old + 1
+
+    def difference(x, y):
+        flux = x * y + 1
+        return flux[1:] - flux[:-1]
+
+    def shift(x, y):
+        for _ in range(30):
+            x[1:] += 0.001 * x[:-1]
+
+    x, y = np.ones(1_000_000), np.ones(1_000_000)
+    assert peak_in_arrays(update, x, y) < 0.1
+    assert peak_in_arrays(difference, x, y) < 1.1
+    assert peak_in_arrays(shift, x, y) < 1.1
+
+
+@pytest.mark.parametrize("style", ["chain", "in place", "stencil", "slices"])
+def test_a_long_loop_makes_few_kernels_and_keeps_few_arrays(style):
+    def f(x, steps=2500):
+        for n in range(steps):
+            if style == "chain":
+                x = x * 0.5 + n
+            elif style == "in place":
+                x *= 0.5
+                x += n
+            elif style == "stencil":
+                new = xp.zeros_like(x)
+                new[1:] = (x[1:] + x[:-1]) / 2
+                x = new
+            else:
+                x = (x[1:] + x[:-1]) / 2
+        return x
+
+    report = compare(f, lambda: [ramp(3000)])
+    assert report.count("void kernel") <= 12
+    assert peak_in_arrays(lambda x: f(x, 300), ramp(200_000)) < 9
+
+
+def test_arrays_are_released_without_a_collection():
+    def f(x):
+        y = (x * 2)[1:] + xp.sum(x)
+        x[1:] += x[:-1]
+        return y
+
+    x = np.ones(6)
+    gc.disable()
+    try:
+        references = weakref.ref(x), weakref.ref(fuse(f)(x))
+        del x
+        assert [reference() for reference in references] == [None, None]
+    finally:
+        gc.enable()
+
+
+def test_a_running_sum_keeps_few_arrays():
+    def average(u):
+        total = u * 0
+        for _ in range(60):
+            total += u
+            u[1:] *= 0.5
+        return total
+
+    def of_eager_terms(u):
+        total = u * 0
+        for n in range(60):
+            total = total + xp.full_like(u, n)
+        return total
+
+    compare(average, lambda: [ramp()])
+    assert peak_in_arrays(average, ramp(200_000)) < 4
+    assert peak_in_arrays(of_eager_terms, ramp(200_000)) < 10
+
+
+def test_a_loop_with_a_long_body_repeats_its_kernels():
+    def f(x, y):
+        for _ in range(150):
+            for k in range(7):
+                x = x * 0.25 + y if k % 3 else abs(y - x) / 2
+            y = -y
+        return x
+
+    assert compare(f, lambda: [ramp(), ramp()]).count("void kernel") <= 6
+
+
+def test_a_loop_that_never_repeats_stops_compiling(monkeypatch):
+    monkeypatch.setattr("prismo._fusion._recording._MAX_CUT_KERNELS", 2)
+
+    def f(x):
+        for step in np.random.default_rng(0).integers(0, 2, 3000):
+            x = x + 1 if step else x / 2
+        return x
+
+    # The third cut passes the limit, and one more kernel finishes what was pending.
+    assert compare(f, lambda: [ramp()]).count("void kernel") == 4
+
+
+def test_an_impossible_allocation_raises_where_it_would():
+    @fuse
+    def f(wide, x):
+        x += 1
+        with pytest.raises(MemoryError):
+            wide[:, None] * wide
+        return x * 2
+
+    assert_identical(f(np.broadcast_to(1.0, 10**8), ramp()), 2 * ramp() + 2)
