@@ -3,7 +3,7 @@
     python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [--chart FILE]
 
 `peers` needs gcc with OpenMP and glibc, and numba, numexpr, jax and torch; it leaves out any that
-is missing. Contenders take turns, after a warm-up in which their results are checked, and the best
+is missing. Contenders take turns, after a warm-up in which their results are checked, and the median
 time of each counts. All allocate the results of poly and wave anew, and update the Yee fields in
 place.
 """
@@ -11,6 +11,7 @@ place.
 import argparse
 import ctypes
 import os
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -54,16 +55,18 @@ def inputs(workload, size=None):
     return [x.copy() for x in np.random.default_rng(0).standard_normal(shape, dtype=np.float32)]
 
 
-def best_times(calls, rounds, pause=0.0, repeats=1):
-    best = dict.fromkeys(calls, float("inf"))
+def median_times(calls, rounds, repeats=3, pause=0.0):
+    """Each call's time. In each round it runs once to warm up, and is then timed."""
+    times = {name: [] for name in calls}
     for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(pause)  # Some libraries' threads spin for a while after their work.
+            call()
             start = time.perf_counter()
             for _ in range(repeats):
                 call()
-            best[name] = min(best[name], (time.perf_counter() - start) / repeats)
-    return best
+            times[name].append((time.perf_counter() - start) / repeats)
+    return {name: statistics.median(taken) for name, taken in times.items()}
 
 
 # Each contender takes a workload and its inputs, and gives a call to time, or None.
@@ -241,7 +244,7 @@ def peers(chart=None):
                 print(f"{name} is left out: {error}", file=sys.stderr)
                 continue
             np.testing.assert_allclose(np.asarray(calls[name]()), expected, atol=1e-4, rtol=1e-4)
-        times = best_times(calls, 12, pause=0.05)
+        times = median_times(calls, 21, pause=0.05)
         speeds[workload.__name__] = {name: times["NumPy"] / t for name, t in times.items()}
         for name, seconds in times.items():
             speed = speeds[workload.__name__][name]
@@ -278,7 +281,7 @@ def sizes():
             arrays = inputs(workload, size)
             forms = workload, prismo.fuse(workload), prismo.fuse(workload, min_size=0)
             calls = {n: partial(form, np, *arrays) for n, form in enumerate(forms)}
-            times = best_times(calls, 15, repeats=max(200_000 // size, 2))
+            times = median_times(calls, 31, repeats=max(100_000 // size, 2))
             cells.append(f"{times[1] / times[0]:6.2f} ({times[2] / times[0]:5.2f})")
         print(f"{size:9}", *cells)
 
@@ -318,7 +321,7 @@ def mlx():
 
     xp = prismo.namespace("mlx")
     print(f"on {prismo.device_of(xp)}: fused time / time with mx.compile applied by hand")
-    for size in (4096000, SIZE):
+    for size in (2**22, SIZE):
         for workload in WORKLOADS:
             raw = [mx.array(x) for x in inputs(workload, size)]
             own, fused = [xp.asarray(x, copy=True) for x in raw], prismo.fuse(workload)
@@ -334,7 +337,7 @@ def mlx():
                 "prismo": lambda f=fused, own=own: prismo.synchronize(f(xp, *own)),
                 "raw": theirs,
             }
-            times = best_times(calls, 8)
+            times = median_times(calls, 31 if workload is poly else 5)
             ratio, taken = times["prismo"] / times["raw"], 1e3 * times["prismo"]
             print(f"  {workload.__name__:5} {size:9} {taken:7.1f} ms {ratio:5.2f}")
 

@@ -136,8 +136,9 @@ def test_kernels_that_share_a_sweep(seed, monkeypatch):
     for name, value in {"_GRAIN": 64, "_SWEEP_BYTES": 0, "_TILE_BYTES": 1 << 2 * seed}.items():
         monkeypatch.setattr(_schedule, name, value)
     monkeypatch.setattr(_schedule._pool, "thread_count", lambda: 3)
-    sweeps, run = [], _schedule._run_sweep
-    monkeypatch.setattr(_schedule, "_run_sweep", lambda s: (sweeps.append(s[-1].lag), run(s)))
+    monkeypatch.setattr(_schedule, "_known", {})
+    lags, pack = [], _schedule._packed
+    monkeypatch.setattr(_schedule, "_packed", lambda s, n: lags.append(s[-1].lag) or pack(s, n))
 
     def steps(a, b, c):
         for _ in range(3):
@@ -148,7 +149,7 @@ def test_kernels_that_share_a_sweep(seed, monkeypatch):
     shape = [(3001,), (997, 5), (700, 3, 33)][seed % 3]
     check(np, Program(seed, shape, 6, shifts_only=True), 0, shape, "int32")
     compare(steps, lambda: arguments(np, seed // 3 * 3, shape, "int32"))
-    assert max(sweeps) > 2
+    assert max(lags) > 2
 
 
 @pytest.mark.parametrize("with_breaks", [False, True])

@@ -179,11 +179,14 @@ def _choose(function: Any, arrays: list[Any], min_bytes: int, min_count: int) ->
         return "the body of a generator or coroutine runs after the call has returned"
     if not arrays:
         return "no argument is an array of the NumPy, CuPy or MLX namespace"
-    large = [x for x in arrays if x.size >= min_count and _nbytes(x) >= min_bytes]
+    sized = sorted(((_nbytes(x), x) for x in arrays), key=operator.itemgetter(0), reverse=True)
+    large = [
+        x for nbytes, x in sized if nbytes >= min_bytes and (not min_count or x.size >= min_count)
+    ]
     if not large:
         least = f"{min_count} elements" if min_count else f"{min_bytes} bytes"
         return f"its arrays are small: none has the {least} that min_size asks for"
-    for array in sorted(large, key=_nbytes, reverse=True):
+    for array in large:
         backend = _module(_library_of(array)).backend_for(array)
         if isinstance(backend, str):
             return backend

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from itertools import accumulate
 from operator import mul
 from typing import Any, TypeAlias
@@ -38,6 +39,15 @@ MAX_COST = 160
 MAX_LOADS = 32
 
 
+@lru_cache(maxsize=1024)
+def _extent(shape: Shape, strides: Shape) -> tuple[int, int, bool]:
+    """How far elements lie below and above the first, and whether they are not in C order."""
+    axes = [(length, step) for length, step in zip(shape, strides, strict=False) if length > 1]
+    reaches, steps = [(n - 1) * step for n, step in axes], [abs(step) for _, step in axes if step]
+    below, above = -sum(n for n in reaches if n < 0), sum(n for n in reaches if n > 0)
+    return below, above, steps != sorted(steps, reverse=True)
+
+
 class Region:
     """The elements of one array or view.
 
@@ -63,16 +73,9 @@ class Region:
     ) -> None:
         self.array, self.dtype, self.shape = array, dtype, shape
         self.space, self.address, self.strides = space, address, strides
-        self.is_turned = False
-        """Whether results that are computed from it may not be in C order."""
         self.key = (space, address, shape, strides, dtype, layout)
-        low, high = address, address + dtype.itemsize
-        for length, stride in zip(shape, strides, strict=False):
-            if stride < 0:
-                low += (length - 1) * stride
-            else:
-                high += (length - 1) * stride
-        self.low, self.high = low, high
+        below, above, self.is_turned = _extent(shape, strides)
+        self.low, self.high = address - below, address + above + dtype.itemsize
 
     def overlaps(self, other: Region) -> bool:
         if self.low >= other.high or other.low >= self.high or self.space != other.space:

@@ -65,9 +65,10 @@ class CuPyBackend(Backend):
         return is_aligned and array.data.device_id == self._number
 
     def region(self, array: Any) -> Region:
-        return Region(
-            array, array.dtype, array.shape, address=array.data.ptr, strides=array.strides
-        )
+        address = array.data.ptr
+        region = Region(array, array.dtype, array.shape, address=address, strides=array.strides)
+        region.is_turned = False  # CuPy's ufuncs give C order, whatever their input has.
+        return region
 
     def owner(self, array: Any) -> Any:
         return array if array.base is None else array.base

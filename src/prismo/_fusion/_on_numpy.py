@@ -60,12 +60,8 @@ class NumPyBackend(Backend):
         return type(array) is np.ndarray and array.dtype in DTYPES and array.flags.aligned
 
     def region(self, array: Any) -> Region:
-        shape, strides = array.shape, array.strides
-        region = Region(array, array.dtype, shape, address=array.ctypes.data, strides=strides)
-        if len(shape) > 1 and not array.flags.c_contiguous:
-            steps = [abs(step) for n, step in zip(shape, strides, strict=True) if n > 1 and step]
-            region.is_turned = steps != sorted(steps, reverse=True)
-        return region
+        address = array.ctypes.data
+        return Region(array, array.dtype, array.shape, address=address, strides=array.strides)
 
     def owner(self, array: Any) -> Any:
         while isinstance(array.base, np.ndarray):

@@ -313,9 +313,8 @@ def _setitem(
         raise Break(f"the shape {value._shape} does not broadcast to {target._shape}")
     if target.ndim == value.ndim == 1 and value._array is not None and target._array is not None:
         source, place = recording.region(value), recording.region(target)
-        if len({abs(step) for step in source.strides + place.strides}) > 1 and source.overlaps(
-            place
-        ):
+        is_uneven = len({*map(abs, source.strides + place.strides)}) > 1
+        if is_uneven and source.overlaps(place):
             raise Break("NumPy copies between such overlapping views without a buffer")
     recording.cut_if_long(recording.value(value).members)
     _store(recording, target, recording.value(value))

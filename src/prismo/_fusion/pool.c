@@ -9,7 +9,7 @@ typedef void (*Task)(const void *context, i64 number);
 typedef void (*Kernel)(i64 rows, i64 n, char *const *arrays, const i64 *steps,
                        const char *scalars, i64 ahead);
 
-enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20, BLOCK = 256, SHORT_ROW = 16 };
+enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20, BLOCK = 256, SHORT_ROW = 16, LONG_ROW = 4096 };
 
 #if defined(__AVX512F__)
 const int vector_bytes = 64;
@@ -108,7 +108,7 @@ __attribute__((constructor)) static void watch_forks(void) {
 typedef struct {
     i64 words; /* The length of this record, with what follows it. */
     Kernel kernel;
-    const char *scalars;
+    i64 scalars; /* Where its own begin among the sweep's. */
     i64 inputs, arrays, ndim; /* ndim is at least 2. */
     i64 rows, row_size, lag;  /* See `Sweep`. */
     i64 ahead;                /* How many bytes past its first output to prefetch, or 0. */
@@ -138,7 +138,7 @@ __attribute__((noinline)) static void move(int outwards, char *restrict packed,
 
 /* Run elements begin to end - 1, counted in C order. What is not contiguous goes through a small
    buffer, so that one compiled kernel serves every shape and layout. */
-static void run_elements(const Launch *launch, i64 begin, i64 end) {
+static void run_elements(const Launch *launch, const char *scalars, i64 begin, i64 end) {
     const i64 arrays = launch->arrays, last = launch->ndim - 1, *shape = launch->rest;
     const i64 width = shape[last], *strides[arrays];
     i64 index[last + 1], sizes[arrays], steps[arrays], bytes = 0, buffered = width < SHORT_ROW;
@@ -162,6 +162,11 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
         i64 n = least(width - index[last], end - begin), rows = 1;
         if (n == width) rows = least((end - begin) / width, shape[last - 1] - index[last - 1]);
         if (buffered) n = least(n, BLOCK), rows = least(rows, BLOCK / n);
+        if (!buffered && rows == 1 && n >= LONG_ROW) {
+            /* Start at a cache line. Large NumPy arrays all begin the same way into one. */
+            const i64 k = launch->inputs, address = (i64)row[k] + index[last] * sizes[k];
+            if ((-address & 63) >= sizes[k]) n = (-address & 63) / sizes[k];
+        }
         if (n < width) rows = 1;
 
         for (i64 k = 0; k < arrays; k++) {
@@ -172,7 +177,7 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
             given[k] = buffers[k];
         }
         launch->kernel(buffered ? 1 : rows, buffered ? rows * n : n, given, steps,
-                       launch->scalars, buffered ? 0 : launch->ahead);
+                       scalars + launch->scalars, buffered ? 0 : launch->ahead);
         for (i64 k = launch->inputs; k < arrays; k++)
             if (buffered && given[k] == buffers[k])
                 move(1, buffers[k], row[k] + index[last] * strides[k][last], sizes[k], rows, n,
@@ -197,26 +202,31 @@ static void run_elements(const Launch *launch, i64 begin, i64 end) {
    the seam between two parts depend on both, and are left until all parts are done. */
 
 typedef struct {
+    const char *scalars;
     i64 launches, rows, parts, tile, lag, threads; /* `rows` and `lag` are the launches' largest. */
     i64 records[];
 } Sweep;
 
-static void run_rows(const Launch *launch, i64 begin, i64 end) {
+static void run_rows(const Sweep *sweep, const Launch *launch, i64 begin, i64 end) {
     end = least(end, launch->rows);
-    if (begin < end) run_elements(launch, begin * launch->row_size, end * launch->row_size);
+    if (begin < end)
+        run_elements(launch, sweep->scalars, begin * launch->row_size, end * launch->row_size);
 }
 
 static i64 seam(const Sweep *sweep, i64 part) { return sweep->rows * part / sweep->parts; }
 
-static void run_part(const void *context, i64 part) {
+static void run_part(const void *context, i64 number) {
     const Sweep *sweep = context;
+    /* Threads that keep pace each take adjoining parts, and so do not fault in the same pages. */
+    const i64 each = sweep->parts % sweep->threads ? 0 : sweep->parts / sweep->threads;
+    const i64 part = each ? number % sweep->threads * each + number / sweep->threads : number;
     const i64 begin = seam(sweep, part), end = seam(sweep, part + 1);
     for (i64 front = begin; front < end + sweep->lag; front += sweep->tile) {
         const i64 *record = sweep->records;
         for (i64 k = 0; k < sweep->launches; k++, record += record[0]) {
             const i64 lag = ((const Launch *)record)->lag;
             const i64 low = part ? begin + lag : 0, high = part + 1 < sweep->parts ? end - lag : end;
-            run_rows((const Launch *)record, most(low, front - lag),
+            run_rows(sweep, (const Launch *)record, most(low, front - lag),
                      least(high, front + sweep->tile - lag));
         }
     }
@@ -227,7 +237,7 @@ static void run_seam(const void *context, i64 number) {
     const i64 *record = sweep->records, middle = seam(sweep, number + 1);
     for (i64 k = 0; k < sweep->launches; k++, record += record[0]) {
         const Launch *launch = (const Launch *)record;
-        run_rows(launch, middle - launch->lag, middle + launch->lag);
+        run_rows(sweep, launch, middle - launch->lag, middle + launch->lag);
     }
 }
 
