@@ -3,9 +3,9 @@
     python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [--chart FILE]
 
 `peers` needs gcc with OpenMP and glibc, and numba, numexpr, jax and torch; it leaves out any that
-is missing. Contenders take turns, after a warm-up in which their results are checked, and the median
-time of each counts. All allocate the results of poly and wave anew, and update the Yee fields in
-place.
+is missing. Contenders take turns, after a warm-up in which their results are checked, and each
+one's median time counts. All allocate the results of poly and wave anew, and update the Yee fields
+in place.
 """
 
 import argparse

@@ -163,3 +163,17 @@ def test_on_mlx(with_breaks, monkeypatch):
         assert launches(report) >= 1
         assert with_breaks or not breaks(report)
     prismo._fusion._on_mlx._compiled.cache_clear()
+
+
+@pytest.mark.parametrize("shape", [(1_000_003,), (1201, 1000), (64, 130, 129)])
+def test_arrays_large_enough_for_threads_and_sweeps(shape):
+    need_compiler()
+
+    def steps(a, b, c):
+        a[1:] -= b[:-1] * c[1:]
+        b[:-1] += a[1:] - a[:-1]
+        c[..., 1:] = a[..., :-1] + b[..., 1:]
+        return a * b
+
+    for seed in (0, 4, 5):
+        assert not breaks(compare(steps, lambda seed=seed: arguments(np, seed, shape, "float32")))

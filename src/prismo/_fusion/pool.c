@@ -141,7 +141,8 @@ __attribute__((noinline)) static void move(int outwards, char *restrict packed,
 static void run_elements(const Launch *launch, const char *scalars, i64 begin, i64 end) {
     const i64 arrays = launch->arrays, last = launch->ndim - 1, *shape = launch->rest;
     const i64 width = shape[last], *strides[arrays];
-    i64 index[last + 1], sizes[arrays], steps[arrays], bytes = 0, buffered = width < SHORT_ROW;
+    i64 index[last + 1], sizes[arrays], steps[arrays], block_steps[arrays];
+    i64 bytes = 0, buffered = width < SHORT_ROW;
     char *row[arrays], *given[arrays], *buffers[arrays];
 
     for (i64 axis = last, rest = begin; axis >= 0; rest /= shape[axis--])
@@ -152,11 +153,11 @@ static void run_elements(const Launch *launch, const char *scalars, i64 begin, i
         for (i64 axis = 0; axis < last; axis++) row[k] += index[axis] * strides[k][axis];
         steps[k] = strides[k][last - 1];
         buffered |= strides[k][last] != sizes[k];
-        bytes += BLOCK * sizes[k];
+        bytes += block_steps[k] = BLOCK * sizes[k];
     }
     _Alignas(64) char space[buffered ? bytes : 1];
     for (i64 k = 0; k < arrays; k++)
-        buffers[k] = k && buffered ? buffers[k - 1] + BLOCK * sizes[k - 1] : space;
+        buffers[k] = k && buffered ? buffers[k - 1] + block_steps[k - 1] : space;
 
     while (begin < end) {
         i64 n = least(width - index[last], end - begin), rows = 1;
@@ -176,8 +177,15 @@ static void run_elements(const Launch *launch, const char *scalars, i64 begin, i
             if (k < launch->inputs) move(0, buffers[k], given[k], sizes[k], rows, n, row_step, step);
             given[k] = buffers[k];
         }
-        launch->kernel(buffered ? 1 : rows, buffered ? rows * n : n, given, steps,
-                       scalars + launch->scalars, buffered ? 0 : launch->ahead);
+        if (buffered) {
+            launch->kernel(1, rows * n, given, steps, scalars, 0);
+        } else if (launch->ahead && rows == 1 && n >= 2 * BLOCK) {
+            /* A kernel prefetches a row at a time, which should alternate with its work. */
+            n -= n % BLOCK;
+            launch->kernel(n / BLOCK, BLOCK, given, block_steps, scalars, launch->ahead);
+        } else {
+            launch->kernel(rows, n, given, steps, scalars, launch->ahead);
+        }
         for (i64 k = launch->inputs; k < arrays; k++)
             if (buffered && given[k] == buffers[k])
                 move(1, buffers[k], row[k] + index[last] * strides[k][last], sizes[k], rows, n,
@@ -210,7 +218,8 @@ typedef struct {
 static void run_rows(const Sweep *sweep, const Launch *launch, i64 begin, i64 end) {
     end = least(end, launch->rows);
     if (begin < end)
-        run_elements(launch, sweep->scalars, begin * launch->row_size, end * launch->row_size);
+        run_elements(launch, sweep->scalars + launch->scalars,
+                     begin * launch->row_size, end * launch->row_size);
 }
 
 static i64 seam(const Sweep *sweep, i64 part) { return sweep->rows * part / sweep->parts; }
