@@ -337,7 +337,7 @@ def mlx():
                 "prismo": lambda f=fused, own=own: prismo.synchronize(f(xp, *own)),
                 "raw": theirs,
             }
-            times = median_times(calls, 31 if workload is poly else 5)
+            times = median_times(calls, 31 if size < SIZE else 7)
             ratio, taken = times["prismo"] / times["raw"], 1e3 * times["prismo"]
             print(f"  {workload.__name__:5} {size:9} {taken:7.1f} ms {ratio:5.2f}")
 
