@@ -1,4 +1,4 @@
-"""Reading the integers and shapes that callers pass to `prismo.random` and `prismo.nn`."""
+"""Reading the integers and shapes that callers pass."""
 
 import operator
 from collections.abc import Iterable
@@ -15,7 +15,19 @@ def integer(name: str, value: Any) -> int:
     if not isinstance(value, bool | np.bool):
         with suppress(TypeError):
             return operator.index(value)
-    raise TypeError(f"{name} must be an integer, not {value!r}")
+    raise TypeError(f"{name} must be an integer, not {value!r}{_hint(value)}")
+
+
+def count(name: str, value: Any) -> int:
+    if (number := integer(name, value)) < 0:
+        raise ValueError(f"{name} cannot be negative, and is {number}")
+    return number
+
+
+def _hint(value: Any) -> str:
+    parts = value if isinstance(value, tuple | list) else [value]
+    has_float = any(isinstance(part, float | np.floating) for part in parts)
+    return "; divide with // instead of /, or convert with int()" * has_float
 
 
 def is_single(value: Any) -> bool:
@@ -28,7 +40,8 @@ def integers(name: str, value: Any) -> tuple[int, ...]:
     if not isinstance(value, str | bytes | set | dict):
         with suppress(TypeError):
             return tuple(integer(name, item) for item in ([value] if is_single(value) else value))
-    raise TypeError(f"{name} must be an integer or a sequence of integers, not {value!r}")
+    wanted = "an integer or a sequence of integers"
+    raise TypeError(f"{name} must be {wanted}, not {value!r}{_hint(value)}")
 
 
 def as_shape(name: str, value: Any) -> tuple[int, ...]:

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial as _partial
 from typing import Any, Self, SupportsIndex
 
-from . import _runtimes, _selector
+from . import _runtimes, _selector, _whole_numbers
 from ._cuda import arguments as _arguments
 from ._cuda import declaration as _declaration
 from ._cuda import programs as _programs
@@ -145,7 +145,7 @@ class Kernel:
         """
         values, device = _arguments.convert(self._signature, args)
         blocks, threads = _arguments.launch_shape(grid, block)
-        shared = _arguments.whole_number("shared_memory", shared_memory)
+        shared = _whole_numbers.count("shared_memory", shared_memory)
         if device is None:
             on_gpu = self._cpu is None or _runtimes.cupy.probe().gpus
             device = _selector.device_of(_default_gpu()) if on_gpu else _Device.CPU
@@ -200,7 +200,7 @@ def unified_empty(shape: SupportsIndex | Sequence[SupportsIndex], dtype: Any) ->
     >>> x = unified_empty((2, 3), "float32")  # doctest: +SKIP
     >>> prismo.to_numpy(x)[...] = 1  # doctest: +SKIP
     """
-    lengths = _arguments.whole_numbers("shape", shape)
+    lengths = _whole_numbers.as_shape("shape", shape)
     dtype = _runtimes.numpy.as_dtype(dtype)
     if dtype.kind not in "biufc" or not dtype.isnative:
         raise TypeError(f"unified_empty takes a numeric dtype in native byte order, not {dtype}")

@@ -16,7 +16,7 @@ from . import _pickles, _runtimes, _stream, _targets
 from ._selector import device_of, namespace
 from ._stream import distributions
 from ._stream.draw import Draw
-from ._whole_numbers import Integers, as_shape, integer
+from ._whole_numbers import Integers, as_shape, count, integer
 
 __all__ = ["Generator", "bits", "integers", "normal", "uniform"]
 
@@ -192,7 +192,7 @@ class Generator:
         >>> Generator(0).permutation(5)
         array([3, 4, 2, 1, 0])
         """
-        keys = self._next(distributions.Bits("uint64"), as_shape("n", integer("n", n)))
+        keys = self._next(distributions.Bits("uint64"), count("n", n))
         return self._xp.argsort(keys, stable=True)
 
     def _next(self, distribution: distributions.Distribution, shape: Integers) -> Any:
@@ -204,7 +204,7 @@ class Generator:
     def _names(self) -> tuple[str, ...]:
         """Names for the namespace, the most exact first."""
         runtime, device = _targets.runtime_of(self._xp), device_of(self._xp)
-        backend = next(name for name, found in _runtimes.BY_NAME.items() if found is runtime)
+        backend = _runtimes.name_of(runtime)
         return (backend,) if namespace(backend) is self._xp else (str(device), backend)
 
     def __reduce__(self) -> tuple[Any, ...]:

@@ -276,6 +276,8 @@ WRITERS = [
     lambda x: x.sort(axis=0),
     lambda x: x.fill(3),
     lambda x: np.copyto(x, x[0] * 2),
+    lambda x: np.copyto(dst=x, src=1.0),
+    lambda x: x.sum(None, None, x[0, 0, ...]),
     lambda x: np.add.at(x, [0, 0], 1),
     lambda x: np.multiply(x, 2, x),
     lambda x: np.multiply(x, 2, out=x, where=x > 3),
@@ -297,6 +299,17 @@ def test_other_ways_to_write_keep_their_place_in_the_order(writer):
         before = x + 1
         writer(x)
         return before, x + 1
+
+    compare(f, lambda: [ramp(3, 4)])
+
+
+@pytest.mark.filterwarnings("ignore:Setting the shape")
+@pytest.mark.parametrize("writer", WRITERS)
+def test_a_pending_value_is_computed_before_other_code_writes(writer):
+    def f(x):
+        before = x + 1
+        writer(x)
+        return before
 
     compare(f, lambda: [ramp(3, 4)])
 

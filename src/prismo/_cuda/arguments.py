@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import math
 import numbers
-import operator
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cache
 from typing import Any, SupportsIndex, TypeAlias
 
@@ -14,6 +12,7 @@ import numpy as np
 
 from .. import _runtimes
 from .._device import Device
+from .._whole_numbers import as_shape
 from .declaration import Parameter
 
 Dimensions: TypeAlias = SupportsIndex | Sequence[SupportsIndex]
@@ -142,26 +141,9 @@ def launch_shape(grid: Dimensions, block: Dimensions) -> tuple[tuple[int, ...], 
 
 
 def _sizes(name: str, given: Any, limits: tuple[int, ...]) -> tuple[int, ...]:
-    sizes = whole_numbers(name, given)
+    sizes = as_shape(name, given)
     if not 1 <= len(sizes) <= 3:
         raise ValueError(f"{name}={given!r} has {len(sizes)} dimensions; CUDA allows 1 to 3")
     if any(size > limit for size, limit in zip(sizes, limits, strict=False)):
         raise ValueError(f"{name}={given!r} is too large; CUDA allows at most {limits}")
     return sizes
-
-
-def whole_numbers(name: str, given: Any) -> tuple[int, ...]:
-    """One size, or a sequence of them, as a tuple."""
-    if isinstance(given, tuple | list | range) or getattr(given, "ndim", 0) > 0:
-        return tuple(whole_number(name, size) for size in given)
-    return (whole_number(name, given),)
-
-
-def whole_number(name: str, value: Any) -> int:
-    with suppress(TypeError):
-        if not isinstance(value, bool | np.bool):
-            if (number := operator.index(value)) < 0:
-                raise ValueError(f"{name} cannot be negative, and got {number}")
-            return number
-    hint = "; divide with // instead of /" if isinstance(value, float | np.floating) else ""
-    raise TypeError(f"{name} takes integers, not {value!r}{hint}")

@@ -59,7 +59,8 @@ def run(
             is_view = isinstance(result, recording.backend.array_class) and call.shares_own(result)
             if is_view and recording.backend.takes(result):
                 return args[0] if result is args[0]._array else type(args[0])(recording, result)
-        is_elementwise = len(args) == (name in UNARY) + 2 * (name in BINARY) and not call.others
+        arity = 1 if name in UNARY else 2 if name in BINARY else None
+        is_elementwise = len(args) == arity and not call.others
         only_reads = is_elementwise or (plain_name in _READ and is_alone)
         if not (only_reads and "out" not in options and all(map(recording.is_current, call.own))):
             recording.flush()

@@ -19,9 +19,10 @@ from .._deferred import deferrable
 
 _lock = threading.Lock()
 _watchers: Counter[ModuleType] = Counter()
-os.register_at_fork(
-    before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
-)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(
+        before=_lock.acquire, after_in_parent=_lock.release, after_in_child=_lock.release
+    )
 
 
 @lru_cache(maxsize=2048)
