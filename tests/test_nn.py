@@ -222,14 +222,24 @@ def test_bad_options_are_named(name, value, error):
 
 def test_operands_must_be_arrays_of_numbers_on_one_backend():
     x = np.ones((1, 1, 1, 1))
-    with pytest.raises(TypeError, match="w must be an array, not 'list'"):
-        nn.conv2d(x, x.tolist())
+    with pytest.raises(TypeError, match="w must be an array, not 'str'"):
+        nn.conv2d(x, "1")
+    with pytest.raises(TypeError, match="x or w must be an array"):
+        nn.conv2d(x.tolist(), x.tolist())
     with pytest.raises(TypeError, match="needs numbers"):
         nn.conv2d(x > 0, x > 0)
     with pytest.raises(TypeError, match="no order"):
         nn.relu_backward(x, x * 1j)
     with pytest.raises(TypeError, match="both"):
         nn.conv2d(x, namespace_or_skip("strict").asarray(x))
+
+
+def test_a_list_beside_an_array_takes_its_backend_and_precision(xp):
+    x = xp.ones((1, 1, 2, 2), dtype=xp.float32)
+    w = [[[[0.5, 2]]]]
+    assert prismo.namespace_of(nn.conv2d(x, w)) is xp
+    assert_same(nn.conv2d(x, w), np.full((1, 1, 2, 1), 2.5, "float32"))
+    assert_same(nn.relu_backward([3, 4], x[0, 0, 0, :]), np.array([3, 4], "float32"))
 
 
 def test_results_stay_on_the_operands_device():

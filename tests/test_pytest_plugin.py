@@ -119,6 +119,23 @@ def test_a_gpu_job_fails_even_if_no_test_notices(run, source, options):
     assert "needs the prismo target 'metal': no Metal" in result.stdout.str()
 
 
+def test_the_ini_file_and_a_repeated_option_fail_a_run_that_no_test_notices(run, pytester):
+    plain = "def test(): pass"
+    assert run(plain, "--prismo-targets=metal", "--prismo-targets=numpy")[0].ret == 1
+    pytester.makeini("[pytest]\nprismo_targets = numpy metal")
+    assert run(plain)[0].ret == 1
+    assert run(plain, "--prismo-targets=numpy")[0].ret == 0
+
+
+@pytest.mark.parametrize(
+    ("arguments", "outcome"),
+    [("'mlx, numpy'", "skipped"), ("['mlx', 'numpy']", "skipped"), ("'numpy', reasn=''", "failed")],
+)
+def test_the_forms_of_a_marker_s_arguments(run, arguments, outcome):
+    source = f"@pytest.mark.prismo_skip({arguments})\ndef test(xp): pass"
+    assert run(source, "--prismo-targets=numpy")[1] == {"test[numpy]": outcome}
+
+
 def test_a_misspelt_or_empty_list_fails(run):
     result, outcomes = run(ANY_TEST, "--prismo-targets=metl")
     assert outcomes == {"test[metl]": "failed"}

@@ -1,12 +1,15 @@
 """Reading, moving and waiting for an array's data, whichever backend holds it."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 from numpy.typing import NDArray
 
 from . import _runtimes, _targets
 from ._deferred import Deferred, real
 from ._selector import namespace
+
+if TYPE_CHECKING:
+    from .typing import Array
 
 
 def to_numpy(x: object, *, copy: bool | None = None) -> NDArray[Any]:
@@ -32,11 +35,13 @@ def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
         return runtime.to_numpy(x, copy)
     values = _runtimes.numpy.to_numpy(x, copy)
     if values.dtype.kind not in "biufc":
+        if isinstance(x, int):
+            raise OverflowError(f"{x} does not fit in 64 bits")
         raise TypeError(f"{caller} takes an array or numbers, not {type(x).__name__!r}")
     return values
 
 
-def transfer(x: object, target: object) -> Any:
+def transfer(x: object, target: object) -> "Array":
     """Return an array on a target, with the dtype, shape and values of `x`.
 
     That is `x` itself if it is already there, and otherwise an independent, writable copy in
@@ -59,7 +64,7 @@ def transfer(x: object, target: object) -> Any:
     """
     xp = namespace(target)
     if isinstance(x, Deferred):
-        return x if namespace(x) is xp else transfer(x._read(), target)
+        return cast("Array", x) if namespace(x) is xp else transfer(x._read(), target)
     source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
     if source is not destination:
         values = _numbers(x, True if destination.KEEPS_HOST_MEMORY else None, "transfer")
@@ -67,7 +72,7 @@ def transfer(x: object, target: object) -> Any:
             return xp.asarray(x)
         x = _runtimes.numpy.in_native_order(values)
     device = getattr(target, "device", None) if _runtimes.for_array(target) else None
-    return destination.receive(x, xp, device)
+    return cast("Array", destination.receive(x, xp, device))
 
 
 def native(x: object) -> Any:

@@ -27,7 +27,9 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
         "run tests that take xp on these targets, such as numpy,metal, and fail if one is missing "
         f"(default: whichever of {', '.join(_BACKENDS)} are here)"
     )
-    parser.getgroup("prismo").addoption("--prismo-targets", metavar="TARGETS", help=text)
+    parser.getgroup("prismo").addoption(
+        "--prismo-targets", action="append", metavar="TARGETS", help=text
+    )
     parser.addini("prismo_targets", text, type="linelist")
     # Of two fixtures with one name, the later wins. So this one is registered now, ahead of every
     # conftest.py, and not at all if it would hide that of an earlier plugin.
@@ -38,18 +40,17 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
 def pytest_configure(config: pytest.Config) -> None:
     for name, effect in _MARKERS.items():
         config.addinivalue_line("markers", f"{name}(*targets, reason): {effect} on these targets")
-    option = config.getoption("prismo_targets")
     # An unset variable in a CI script must not turn a GPU job into one that may skip.
-    if option is not None and not _split(option):
+    if not all(map(_split, config.getoption("prismo_targets") or ())):
         raise pytest.UsageError("--prismo-targets needs at least one target, such as numpy,metal")
 
 
 def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
-    """Fail a run that named a missing target on its command line, even if no test noticed."""
+    """Fail a run that named a missing target, even if no test noticed."""
     config = session.config
     if exitstatus != pytest.ExitCode.OK or config.option.collectonly:
         return
-    for target in _split(config.getoption("prismo_targets") or ""):
+    for target in _required(config):
         try:
             prismo.namespace(target, fallback=False)
         except ValueError as error:
@@ -109,13 +110,17 @@ def _defines_xp(plugin: object) -> bool:
 
 
 def _required(config: pytest.Config) -> list[str]:
-    return _split(config.getoption("prismo_targets") or ",".join(config.getini("prismo_targets")))
+    return _split(",".join(config.getoption("prismo_targets") or config.getini("prismo_targets")))
 
 
 def _split(text: str) -> list[str]:
     """The targets in a list that is separated by commas or spaces, each once."""
     words = re.sub(r"\s*:\s*", ":", text).lower().replace(",", " ").split()
     return list(dict.fromkeys(words))
+
+
+def _joined(targets: object) -> str:
+    return ",".join(map(_joined, targets)) if isinstance(targets, list | tuple) else str(targets)
 
 
 def _missing(target: object, error: Exception) -> str:
@@ -128,11 +133,13 @@ def _marked(item: pytest.Item, name: str, xp: Namespace) -> list[dict[str, Any]]
     for marker in item.iter_markers(name):
         try:
             # A list, so that a misspelt target is noticed after one that matches.
-            matches = [_covers(str(target), xp) for target in marker.args]
+            matches = [_covers(target, xp) for target in _split(_joined(marker.args))]
         except ValueError as error:
             raise pytest.fail.Exception(f"{name}: {error}", pytrace=False) from None
         if not matches:
             pytest.fail(f"{name} needs a target, as in {name}('metal', reason='...')", False)
+        if name == "prismo_skip" and (unknown := marker.kwargs.keys() - {"reason"}):
+            pytest.fail(f"{name} takes reason=, and not {min(unknown)}=", False)
         if any(matches):
             found.append({"reason": f"{name}{marker.args}", **marker.kwargs})
     return found

@@ -11,7 +11,7 @@ Results are arrays of the operands' own namespace and device.
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any, SupportsIndex
+from typing import Any, SupportsIndex, cast
 
 import array_api_compat
 import numpy as np
@@ -19,11 +19,15 @@ import numpy as np
 from . import _targets
 from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
+from ._data import to_numpy
 from ._deferred import deferrable
 from ._selector import namespace_of
 from ._whole_numbers import Integers, as_shape, integers
+from .typing import Array
 
 __all__ = ["conv2d", "conv2d_grad_input", "conv2d_grad_weight", "max_backward", "relu_backward"]
+
+_PLAIN = (list, tuple, int, float, np.integer, np.floating)
 
 
 @deferrable
@@ -35,7 +39,7 @@ def conv2d(
     padding: Integers = 0,
     dilation: Integers = 1,
     groups: SupportsIndex = 1,
-) -> Any:
+) -> Array:
     """Cross-correlate a batch of images with a set of filters, as PyTorch's ``conv2d`` does.
 
     Parameters
@@ -81,7 +85,7 @@ def conv2d_grad_input(
     padding: Integers = 0,
     dilation: Integers = 1,
     groups: SupportsIndex = 1,
-) -> Any:
+) -> Array:
     """Return the gradient with respect to the images of `conv2d`.
 
     Parameters
@@ -118,7 +122,7 @@ def conv2d_grad_weight(
     padding: Integers = 0,
     dilation: Integers = 1,
     groups: SupportsIndex = 1,
-) -> Any:
+) -> Array:
     """Return the gradient with respect to the filters of `conv2d`, summed over the batch.
 
     Parameters
@@ -146,7 +150,7 @@ def conv2d_grad_weight(
         return method_for(xp, x.dtype).grad_weight(xp, geometry, _conjugate(xp, x), upstream)
 
 
-def relu_backward(upstream: Any, x: Any) -> Any:
+def relu_backward(upstream: Any, x: Any) -> Array:
     """Return the gradient with respect to `x` of ``maximum(x, 0)``.
 
     Parameters
@@ -165,16 +169,16 @@ def relu_backward(upstream: Any, x: Any) -> Any:
     >>> relu_backward(np.array([5.0, 6.0, 7.0]), np.array([-1.0, 0.0, 2.0]))
     array([0., 0., 7.])
     """
-    with _arrays(upstream=_as_gradient(upstream, x), x=x) as (xp, upstream, x):
+    with _arrays(upstream=upstream, x=x) as (xp, upstream, x):
         if upstream.shape not in (x.shape, ()):
             raise ValueError(
                 f"upstream has shape {upstream.shape}, but must have that of x, {x.shape}"
             )
-        return xp.where(_ordered(xp, x) > 0, upstream, _zeros(xp, (), upstream))
+        return cast(Array, xp.where(_ordered(xp, x) > 0, upstream, _zeros(xp, (), upstream)))
 
 
 @deferrable
-def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Any:
+def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
     """Return the gradient with respect to `x` of ``max(x, axis=axis)``.
 
     The first maximum gets all of the gradient. A NaN counts as the largest value, as in ``max``.
@@ -194,7 +198,7 @@ def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Any:
     array([[0., 5., 0.],
            [6., 0., 0.]])
     """
-    with _arrays(upstream=_as_gradient(upstream, x), x=x) as (xp, upstream, x):
+    with _arrays(upstream=upstream, x=x) as (xp, upstream, x):
         axes = _axes(axis, x.shape)
         others = [i for i in range(x.ndim) if i not in axes]
         dropped = tuple(x.shape[i] for i in others)
@@ -215,13 +219,16 @@ def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Any:
         places = xp.arange(count, dtype=first.dtype, device=array_api_compat.device(x))
         places = xp.reshape(places, tuple(n if i in axes else 1 for i, n in enumerate(x.shape)))
         spread = xp.reshape(upstream, kept) if upstream.ndim else upstream
-        return xp.where(places == first, spread, _zeros(xp, (), upstream))
+        return cast(Array, xp.where(places == first, spread, _zeros(xp, (), upstream)))
 
 
 @contextmanager
 def _arrays(**operands: Any) -> Iterator[tuple[Any, ...]]:
     """Yield the namespace and the operands as its arrays, with their GPU as the current one."""
-    for name, operand in operands.items():
+    arrays = {name: x for name, x in operands.items() if not isinstance(x, _PLAIN)}
+    if not arrays:
+        raise TypeError(f"{' or '.join(operands)} must be an array, to say which backend computes")
+    for name, operand in arrays.items():
         if not hasattr(operand, "shape"):
             raise TypeError(
                 f"{name} must be an array, not {type(operand).__name__!r}; use xp.asarray"
@@ -230,19 +237,19 @@ def _arrays(**operands: Any) -> Iterator[tuple[Any, ...]]:
             raise ValueError(
                 f"{name} has the unknown shape {operand.shape}; call compute_chunk_sizes() first"
             )
-    xp = namespace_of(*operands.values())
+    xp = namespace_of(*arrays.values())
     with _targets.runtime_of(xp).activate(xp):
-        yield xp, *map(xp.asarray, operands.values())
+        ready = {name: xp.asarray(x) for name, x in arrays.items()}
+        like = next(iter(ready.values()))
+        yield xp, *(ready[n] if n in ready else _beside(xp, x, like) for n, x in operands.items())
 
 
-def _as_gradient(upstream: Any, x: Any) -> Any:
-    """A scalar as a 0-d array beside `x`, whose dtype it takes if that is a float."""
-    if not isinstance(upstream, int | float | np.integer | np.floating):
-        return upstream
-    with _arrays(x=x) as (xp, x):
-        value = upstream.item() if isinstance(upstream, np.generic) else upstream
-        dtype = x.dtype if xp.isdtype(x.dtype, "real floating") else None
-        return xp.asarray(value, dtype=dtype, device=array_api_compat.device(x))
+def _beside(xp: Any, numbers: Any, x: Any) -> Any:
+    """A scalar or a list as an array on the device of `x`, whose precision it takes."""
+    values = to_numpy(numbers)
+    kinds = ("complex floating", *["real floating"] * (values.dtype.kind != "c"))
+    dtype = x.dtype if xp.isdtype(x.dtype, kinds) else None
+    return xp.asarray(values.tolist(), dtype=dtype, device=array_api_compat.device(x))
 
 
 def _promoted(xp: Any, *operands: Any) -> list[Any]:
@@ -278,5 +285,5 @@ def _is_empty(geometry: Geometry) -> bool:
     return 0 in geometry.input_shape or 0 in geometry.weight_shape
 
 
-def _zeros(xp: Any, shape: tuple[int, ...], like: Any) -> Any:
-    return xp.zeros(shape, dtype=like.dtype, device=array_api_compat.device(like))
+def _zeros(xp: Any, shape: tuple[int, ...], like: Any) -> Array:
+    return cast(Array, xp.zeros(shape, dtype=like.dtype, device=array_api_compat.device(like)))

@@ -17,13 +17,14 @@ from ._selector import device_of, namespace
 from ._stream import distributions
 from ._stream.draw import Draw
 from ._whole_numbers import Integers, as_shape, count, integer
+from .typing import Array
 
 __all__ = ["Generator", "bits", "integers", "normal", "uniform"]
 
 
 def bits(
     shape: Integers, *, seed: SupportsIndex, counter: SupportsIndex = 0, xp: object = None
-) -> Any:
+) -> Array:
     """Return the stream's words, as uint32.
 
     Parameters
@@ -52,7 +53,7 @@ def uniform(
     high: SupportsFloat = 1.0,
     dtype: object = None,
     xp: object = None,
-) -> Any:
+) -> Array:
     """Return floats that are uniform from `low` up to, and never reaching, `high`.
 
     Parameters
@@ -79,7 +80,7 @@ def normal(
     std: SupportsFloat = 1.0,
     dtype: object = None,
     xp: object = None,
-) -> Any:
+) -> Array:
     """Return normally distributed floats. They are finite, and backends agree to rounding.
 
     Parameters
@@ -106,7 +107,7 @@ def integers(
     counter: SupportsIndex = 0,
     dtype: object = None,
     xp: object = None,
-) -> Any:
+) -> Array:
     """Return integers that are uniform from `low` up to, and without, `high`.
 
     Parameters
@@ -152,7 +153,7 @@ class Generator:
         self._counter = 0
         self._lock = threading.Lock()
 
-    def bits(self, shape: Integers) -> Any:
+    def bits(self, shape: Integers) -> Array:
         """The next draw, as `prismo.random.bits` makes it."""
         return self._next(distributions.Bits("uint32"), shape)
 
@@ -163,7 +164,7 @@ class Generator:
         low: SupportsFloat = 0.0,
         high: SupportsFloat = 1.0,
         dtype: object = None,
-    ) -> Any:
+    ) -> Array:
         """The next draw, as `prismo.random.uniform` makes it."""
         return self._next(distributions.Uniform.between(low, high, dtype), shape)
 
@@ -174,17 +175,17 @@ class Generator:
         mean: SupportsFloat = 0.0,
         std: SupportsFloat = 1.0,
         dtype: object = None,
-    ) -> Any:
+    ) -> Array:
         """The next draw, as `prismo.random.normal` makes it."""
         return self._next(distributions.Normal.around(mean, std, dtype), shape)
 
     def integers(
         self, low: SupportsIndex, high: SupportsIndex, shape: Integers, *, dtype: object = None
-    ) -> Any:
+    ) -> Array:
         """The next draw, as `prismo.random.integers` makes it."""
         return self._next(distributions.Integers.between(low, high, dtype), shape)
 
-    def permutation(self, n: SupportsIndex) -> Any:
+    def permutation(self, n: SupportsIndex) -> Array:
         """The integers from 0 to ``n - 1`` in a random order, as int64.
 
         Examples
@@ -195,7 +196,7 @@ class Generator:
         keys = self._next(distributions.Bits("uint64"), count("n", n))
         return self._xp.argsort(keys, stable=True)
 
-    def _next(self, distribution: distributions.Distribution, shape: Integers) -> Any:
+    def _next(self, distribution: distributions.Distribution, shape: Integers) -> Array:
         with self._lock:
             values = _draw(distribution, shape, self._seed, self._counter, self._xp)
             self._counter += 1
@@ -217,12 +218,13 @@ class Generator:
 
 def _draw(
     distribution: distributions.Distribution, shape: Any, seed: Any, counter: Any, xp: object
-) -> Any:
+) -> Array:
     shape = as_shape("shape", shape)
     if math.prod(shape) >= 2**63:
         raise ValueError(f"a draw has fewer than 2**63 elements, and the shape is {shape}")
     draw = Draw(distribution, _unsigned("seed", seed), _unsigned("counter", counter))
-    return _stream.generate(namespace(xp), draw, shape)
+    values: Array = _stream.generate(namespace(xp), draw, shape)
+    return values
 
 
 def _unsigned(name: str, value: Any) -> int:

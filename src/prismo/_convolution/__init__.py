@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import Any, Protocol, cast
 
 from .. import _runtimes, _targets
+from ..typing import Array
 from . import patches
 from .geometry import Geometry
 
@@ -11,11 +12,11 @@ from .geometry import Geometry
 class Method(Protocol):
     """The arrays have one dtype and the geometry's shapes, and none of those is empty."""
 
-    def forward(self, xp: Any, geometry: Geometry, x: Any, w: Any) -> Any: ...
+    def forward(self, xp: Any, geometry: Geometry, x: Any, w: Any) -> Array: ...
 
-    def grad_input(self, xp: Any, geometry: Geometry, upstream: Any, w: Any) -> Any: ...
+    def grad_input(self, xp: Any, geometry: Geometry, upstream: Any, w: Any) -> Array: ...
 
-    def grad_weight(self, xp: Any, geometry: Geometry, x: Any, upstream: Any) -> Any: ...
+    def grad_weight(self, xp: Any, geometry: Geometry, x: Any, upstream: Any) -> Array: ...
 
 
 # The module, and the one dtype that it takes if it does not take all.

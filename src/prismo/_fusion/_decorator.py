@@ -178,14 +178,17 @@ def _choose(function: Any, arrays: list[Any], min_bytes: int, min_count: int) ->
     if getattr(getattr(function, "__code__", None), "co_flags", 0) & _RUNS_LATER:
         return "the body of a generator or coroutine runs after the call has returned"
     if not arrays:
-        return "no argument is an array of the NumPy, CuPy or MLX namespace"
+        return (
+            "no argument is an array of the NumPy, CuPy or MLX namespace; "
+            "attributes and globals are not recorded, so pass them in"
+        )
     sized = sorted(((_nbytes(x), x) for x in arrays), key=operator.itemgetter(0), reverse=True)
     large = [
         x for nbytes, x in sized if nbytes >= min_bytes and (not min_count or x.size >= min_count)
     ]
     if not large:
         least = f"{min_count} elements" if min_count else f"{min_bytes} bytes"
-        return f"its arrays are small: none has the {least} that min_size asks for"
+        return f"its arrays are small: none has {least}; min_size= sets that limit"
     for array in large:
         backend = _module(_library_of(array)).backend_for(array)
         if isinstance(backend, str):

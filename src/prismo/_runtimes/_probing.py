@@ -42,7 +42,9 @@ def require(module: str, library: str, remedy: str) -> ModuleType:
     if isinstance(outcome, ModuleNotFoundError) and f"{module}.".startswith(f"{outcome.name}."):
         raise BackendUnavailableError(f"{library} is not installed; {remedy}")
     raise BackendUnavailableError(
-        f"{library} fails to import ({type(outcome).__name__}: {outcome}); {remedy}"
+        f"{library} fails to import ({type(outcome).__name__}: {outcome}). "
+        f"python -c 'import {module}' shows where. If its own installation is at fault, "
+        f"uninstall that, and {remedy}"
     ) from outcome
 
 
