@@ -78,9 +78,8 @@ def _built(source: str, key: str, folder: Path | None) -> ctypes.CDLL:
             errors="replace",
         )
         if done.returncode:
-            raise CompileError(
-                f"{compiler()[0]} failed with status {done.returncode}\n{done.stderr[-1000:]}".strip()
-            )
+            failure = f"{compiler()[0]} failed with status {done.returncode}"
+            raise CompileError(f"{failure}\n{done.stderr[-1000:]}".strip())
         library = _opened(output)
         if folder is not None:
             with suppress(OSError):  # Another process may be tidying the cache.
