@@ -218,6 +218,8 @@ def test_clip_keeps_the_dtype_where_numpy_s_own_promotes():
         (lambda x: operator.setitem(x, 0, float("nan")), ValueError),
         (lambda x: operator.iadd(xp.broadcast_to(x, (2, 6)), 1), ValueError),
         (lambda x: x.astype("nonsense"), TypeError),
+        (lambda x: x.astype(float, device="cpu"), TypeError),
+        (lambda x: xp.logical_and(x, 2**63), OverflowError),
         (lambda x: xp.asarray(x, dtype=xp.float32, copy=False), ValueError),
         (lambda x: bool(x + 1), ValueError),
         (lambda x: x.nonsense, AttributeError),
@@ -242,6 +244,11 @@ def test_errors_are_numpy_s_and_earlier_writes_stand(function, error):
 
 def test_an_integer_beyond_the_dtype_still_compares():
     compare(lambda x: (x < 300, x == -1, x > -(2**70)), lambda: [edge_values("uint8")])
+
+
+def test_an_integer_that_no_double_holds_is_rounded_as_in_numpy():
+    large = 2**60 + 2**36 + 1
+    compare(lambda x: (xp.where(x > 2, x, large), x * large), lambda: [np.ones(2, "float32")])
 
 
 def test_any_byte_in_a_boolean_array_is_true():

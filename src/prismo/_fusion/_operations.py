@@ -114,6 +114,8 @@ def _as_node(recording: Recording, operand: Any, dtype: DType) -> Node:
         return recording.graph.cast(operand, dtype)
     if dtype.kind in "iu":
         operand = int(operand)  # NumPy checks the range of Python's integers, but not of its own.
+    elif type(operand) is int and abs(operand) > 2**53:
+        raise Break("NumPy's functions differ in how they round or refuse so large an integer")
     try:
         if dtype.kind in "fc" and not -1e38 < operand.real < 1e38:
             with np.errstate(over="ignore"):

@@ -170,7 +170,13 @@ class StandIn(Deferred):
             return self._apply(name, operator.attrgetter(name), (self,), None)
         is_conj = name in ("conj", "conjugate") and self._dtype.kind == "c"
         label = "conj" if is_conj else _METHODS.get(name, f".{name}")
-        return lambda *args, **options: self._apply(label, member, (self, *args), options)
+
+        def method(*args: Any, **options: Any) -> Any:
+            # The standard's functions take `device=`, and the methods refuse it.
+            known_as = f".{name}" if "device" in options else label
+            return self._apply(known_as, member, (self, *args), options)
+
+        return method
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None:
