@@ -17,9 +17,10 @@ def never_computed():
     return dask.config.set(scheduler=lambda *args, **options: pytest.fail("computed"))
 
 
-def test_the_namespace_is_array_api_compat_with_no_repairs():
+def test_all_but_clip_are_array_api_compats_own_objects():
     assert "matmul" in xp.__all__
-    assert all(getattr(xp, name) is getattr(compat, name) for name in compat.__all__)
+    replaced = {name for name in compat.__all__ if getattr(xp, name) is not getattr(compat, name)}
+    assert replaced == {"clip"}
 
 
 def test_prismo_knows_dask_arrays():

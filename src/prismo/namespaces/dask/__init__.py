@@ -1,6 +1,8 @@
-"""Dask through array-api-compat, with no repairs."""
+"""Dask through array-api-compat: its very functions, except for `clip`."""
 
 import array_api_compat.dask.array as _compat
 from array_api_compat.dask.array import *  # noqa: F403
+
+from ._functions import clip as clip
 
 __all__ = list(_compat.__all__)

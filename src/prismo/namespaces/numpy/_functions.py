@@ -7,7 +7,7 @@ import array_api_compat.numpy as compat
 import numpy as np
 
 from ..._deferred import deferrable
-from .. import _repairs
+from .. import _clip, _repairs
 
 
 def expm1(x: Any, /, *args: Any, **options: Any) -> Any:
@@ -44,6 +44,6 @@ def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     x = np.asanyarray(x)
     if x.dtype.kind in "iu":
-        # array-api-compat writes to these bounds, which changes the caller's arrays.
-        min, max = (b.copy() if isinstance(b, np.ndarray) else b for b in (min, max))
+        # array-api-compat writes the limits of this dtype into the bounds, so it gets new ones.
+        min, max = (b if b is None else _clip.fitted(np, b, x.dtype) for b in (min, max))
     return compat.clip(x, min, max, **options)
