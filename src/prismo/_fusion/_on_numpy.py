@@ -151,7 +151,7 @@ def _takes_root(is_operator: bool, dtype: DType, half: Any) -> bool:
 def _compiled(program: Program) -> _schedule.Code | None:
     source = _cpu_source.emit(program)
     try:
-        library = _toolchain.load("".join(source.parts))
+        library = _toolchain.load("".join(source.parts), ["kernel"])
     except _toolchain.CompileError as error:
         warn_once(str(error))
         return None

@@ -23,8 +23,9 @@ def library() -> ctypes.CDLL:
 
 @cache
 def _attempt() -> ctypes.CDLL | str:
+    source = resources.files(__package__).joinpath("pool.c").read_text()
     try:
-        pool = _toolchain.load(resources.files(__package__).joinpath("pool.c").read_text())
+        pool = _toolchain.load(source, ["run_tasks", "run_sweep", "vector_bytes"])
     except _toolchain.CompileError as error:
         return str(error)
     _loaded.append(pool)

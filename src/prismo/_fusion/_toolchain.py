@@ -1,78 +1,88 @@
 """From C source to a loaded library, through the system's compiler."""
 
-import _ctypes
 import ctypes
 import hashlib
 import os
 import platform
 import re
-import shlex
 import shutil
 import subprocess
 import tempfile
-import weakref
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
-from . import _disk_cache
+from . import _disk_cache, _loader
+from ._compiler import CompileError as CompileError
+from ._compiler import compiler as compiler
 
+# They follow the flags in CC, and so overrule them.
 FLAGS = (
     *("-O3", "-shared", "-fPIC", "-fno-strict-aliasing"),
-    # Results must be NumPy's to the bit, so a * b + c rounds twice.
-    "-ffp-contract=off",
+    # The language, warnings and sanitizers in CC were chosen for other code.
+    *("-std=gnu11", "-w", "-fno-sanitize=all"),
+    # Results must be NumPy's to the bit. These two also reset the flags that follow them.
+    *("-fno-fast-math", "-fno-unsafe-math-optimizations"),
+    # So 0.1 is a double, and a * b + c rounds twice.
+    *("-fno-single-precision-constant", "-ffp-contract=off"),
     # These change no value. They let square roots and conditionals be vectorised.
     *("-fno-math-errno", "-fno-trapping-math"),
-    # Arm's baseline has its vector unit, and Apple's clang refuses this flag there.
-    *(["-march=native"] if platform.machine() == "x86_64" else []),
+    # Arm's baseline has its vector unit, and Apple's clang refuses these flags there.
+    *(["-march=native", "-mfpmath=sse"] if platform.machine() == "x86_64" else []),
 )
 
-
-class CompileError(Exception):
-    """There is no compiler, or it failed. The message says which, and what to do."""
-
-
-@cache
-def compiler() -> tuple[str, ...]:
-    """The compiler's command: ``$CC``, or the first of cc, gcc and clang on the path."""
-    if os.name != "posix":
-        raise CompileError("kernels for NumPy are built on Linux and macOS only")
-    try:
-        chosen = shlex.split(os.environ.get("CC", ""))
-    except ValueError as error:
-        raise CompileError(f"the CC variable is not a command: {error}") from None
-    for name in chosen[:1] or ("cc", "gcc", "clang"):
-        if path := shutil.which(name):
-            return (path, *chosen[1:])
-    if chosen:
-        raise CompileError(f"the C compiler that CC names, {chosen[0]!r}, was not found")
-    raise CompileError("no C compiler was found; install gcc or clang, or name one in CC")
+MEMORY_FOLDER = Path("/dev/shm")
+"""Where Linux has room when the cache and the temporary folder share one full disk."""
 
 
-def load(source: str) -> ctypes.CDLL:
-    """The library for this source, from the disk cache if it is there.
+def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
+    """The library for this source, which has these symbols, from the disk cache if it is there.
 
     It is unloaded once nothing refers to it. Its functions release the GIL while they run.
     """
-    key = hashlib.sha256(f"{_fingerprint()}\n{source}".encode()).hexdigest()[:40]
-    folder = _disk_cache.private_folder()
-    if folder is not None:
-        # The folder may be read-only or full, or its file system may forbid running code.
-        with suppress(OSError):
-            cached = _disk_cache.find(folder, key)
-            return _opened(cached) if cached else _built(source, key, folder)
+    source = _loader.PREAMBLE + source
     try:
-        return _built(source, key, None)
+        return _cached_or_built(source, symbols)
     except OSError as error:
         raise CompileError(f"a kernel could not be built: {error}") from error
+    except _loader.UnsoundError as error:
+        raise CompileError(
+            f"{compiler()[0]} builds code that {error}; "
+            "look at the flags that it adds, or name another compiler in CC"
+        ) from None
 
 
-def _built(source: str, key: str, folder: Path | None) -> ctypes.CDLL:
-    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+def _cached_or_built(source: str, symbols: Sequence[str]) -> ctypes.CDLL:
+    key = hashlib.sha256(f"{_fingerprint()}\n{source}".encode()).hexdigest()[:40]
+    # Any folder may be read-only or full, or its file system may forbid running code. A compiler
+    # has no status of its own for a full disk, so each failure earns a try in the next folder.
+    if folder := _disk_cache.private_folder():
+        if cached := _disk_cache.find(folder, key):
+            with suppress(OSError, _loader.UnsoundError):
+                return _loader.opened(cached, symbols)
+        with suppress(OSError, CompileError):
+            return _built(source, symbols, folder, key)
+    try:
+        return _built(source, symbols, None)
+    except (OSError, CompileError):
+        with suppress(OSError, CompileError):
+            return _built(source, symbols, MEMORY_FOLDER)
+        raise
+
+
+def _built(
+    source: str, symbols: Sequence[str], folder: Path | None, key: str | None = None
+) -> ctypes.CDLL:
+    """Build under `folder`, and keep the result there if it has a key."""
+    with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         code, output = Path(scratch, "kernel.c"), Path(scratch, "kernel.so")
         code.write_text(source)
         done = subprocess.run(
-            [*compiler(), *FLAGS, code, "-o", output, "-lm", "-pthread"],
+            # A C++ compiler would take the file for C++.
+            [*compiler(), *FLAGS, "-x", "c", code, "-x", "none", "-o", output, "-lm", "-pthread"],
+            # Its own temporary files go there too, so that one folder with room is enough.
+            env=os.environ | {"TMPDIR": os.path.dirname(scratch)},
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -80,23 +90,19 @@ def _built(source: str, key: str, folder: Path | None) -> ctypes.CDLL:
         if done.returncode:
             failure = f"{compiler()[0]} failed with status {done.returncode}"
             raise CompileError(f"{failure}\n{done.stderr[-1000:]}".strip())
-        library = _opened(output)
-        if folder is not None:
-            with suppress(OSError):  # Another process may be tidying the cache.
+        library = _loader.opened(output, symbols)
+        if folder and key:
+            with suppress(OSError):  # The disk is full, or another process is tidying the cache.
                 _disk_cache.store(folder, key, output)
         return library
-
-
-def _opened(path: Path) -> ctypes.CDLL:
-    library = ctypes.CDLL(str(path))
-    weakref.finalize(library, _ctypes.dlclose, library._handle).atexit = False
-    return library
 
 
 @cache
 def _fingerprint() -> str:
     """All that a library depends on besides its source. Machines may share a home folder."""
-    program = os.stat(compiler()[0])
+    # After a launcher such as ccache, the compiler is a later word.
+    programs = [os.stat(path) for path in map(shutil.which, compiler()) if path]
+    versions = [(program.st_size, program.st_mtime_ns) for program in programs]
     try:
         lines = re.findall(
             r"^(?:model name|flags|Features|CPU part).*", Path("/proc/cpuinfo").read_text(), re.M
@@ -104,4 +110,4 @@ def _fingerprint() -> str:
     except OSError:
         lines = [platform.node()] if "-march=native" in FLAGS else []
     cpu = platform.system(), platform.machine(), platform.libc_ver(), sorted(set(lines))
-    return repr((compiler(), program.st_size, program.st_mtime_ns, FLAGS, cpu))
+    return repr((compiler(), versions, FLAGS, cpu))

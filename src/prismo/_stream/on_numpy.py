@@ -19,6 +19,11 @@ PER_TASK = 1 << 17
 PIECE = 1 << 12
 """Blocks that NumPy makes at a time. Their temporaries stay in the cache and in malloc's heap."""
 
+_TASKS = [
+    *(f"{name}{bits}" for name in ("bits", "uniform", "normal") for bits in (32, 64)),
+    *(f"integers{bits}" for bits in (8, 16, 32, 64)),
+]
+
 
 class _Arguments(ctypes.Structure):
     """`Draw` in kernel.c."""
@@ -51,7 +56,7 @@ def generate(xp: Any, draw: Draw, shape: Shape, start: int = 0) -> Any:
 def library() -> ctypes.CDLL | None:
     try:
         _pool.library()
-        return _toolchain.load(source())
+        return _toolchain.load(source(), _TASKS)
     except _toolchain.CompileError:
         return None
 

@@ -1,0 +1,59 @@
+"""Opening a compiled library, if it is sound, and leaving the process's arithmetic as it was."""
+
+import _ctypes
+import ctypes
+import weakref
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from functools import cache
+from importlib import resources
+from pathlib import Path
+
+PREAMBLE = resources.files(__package__).joinpath("preamble.c").read_text()
+"""What a library's source must start with."""
+
+_PROBE = "arithmetic_flaw"
+
+
+class UnsoundError(Exception):
+    """A library lacks a symbol, or computes wrongly. The message follows the words "code that"."""
+
+
+def opened(path: Path, symbols: Sequence[str]) -> ctypes.CDLL:
+    """The library, which is unloaded once nothing refers to it."""
+    with _floating_point_state_kept():
+        library = ctypes.CDLL(str(path))
+    for name in (_PROBE, *symbols):
+        try:
+            ctypes.c_char.in_dll(library, name)
+        except ValueError:
+            raise UnsoundError(f"does not export {name!r}") from None
+    probe = library[_PROBE]
+    probe.restype = ctypes.c_char_p
+    if flaw := probe():
+        raise UnsoundError(flaw.decode())
+    # One that is refused stays loaded: not every system forgets its handlers for `fork`.
+    weakref.finalize(library, _ctypes.dlclose, library._handle).atexit = False
+    return library
+
+
+@contextmanager
+def _floating_point_state_kept() -> Iterator[None]:
+    """Some flags link in start-up code that flushes subnormals, or lowers the x87's precision."""
+    save, restore = _c_math().fegetenv, _c_math().fesetenv
+    state = (ctypes.c_uint64 * 32)()  # Room for any system's `fenv_t`.
+    if save(state):
+        raise OSError("the floating-point state could not be saved")
+    try:
+        yield
+    finally:
+        restore(state)
+
+
+@cache
+def _c_math() -> ctypes.CDLL:
+    # `ctypes.util.find_library` would run a compiler.
+    with suppress(OSError):
+        if hasattr(process := ctypes.CDLL(None), "fegetenv"):
+            return process
+    return ctypes.CDLL("libm.so.6")
