@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 
 import prismo
 
+import simulated_cuda
 from support import ROOT, namespace_or_skip
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
@@ -41,6 +42,8 @@ def pytest_itemcollected(item):
     target = item.callspec.params.get("xp") if hasattr(item, "callspec") else None
     if isinstance(target, str) and target not in ("numpy", "strict", "mlx", "dask", "cpu"):
         item.add_marker(pytest.mark.gpu)
+    if {"gpu", "two_gpus", "activity"} & set(getattr(item, "fixturenames", ())):
+        item.add_marker(pytest.mark.gpu)
     if item.path.is_relative_to(ROOT / "tests" / "namespaces"):
         item.add_marker(pytest.mark.prismo_skip("strict", reason="prismo does not repair it"))
 
@@ -50,3 +53,24 @@ def pytest_itemcollected(item):
 )
 def any_xp(request):
     return namespace_or_skip(request.param)
+
+
+@pytest.fixture
+def gpu():
+    """The CuPy namespace, on a real device or a simulated one."""
+    return namespace_or_skip("cupy")
+
+
+@pytest.fixture
+def two_gpus():
+    return namespace_or_skip("cuda:0"), namespace_or_skip("cuda:1")
+
+
+@pytest.fixture
+def activity():
+    """The test's launches and waits, which only the simulated devices record."""
+    if not simulated_cuda.is_on():
+        pytest.skip("it needs the simulated CUDA devices, which tests/simulate switches on")
+    namespace_or_skip("cuda:1")
+    with simulated_cuda.watch() as activity:
+        yield activity

@@ -28,6 +28,11 @@ def namespace_or_skip(target):
         pytest.skip(f"{target}: {error}", allow_module_level=True)
 
 
+def bound(xp):
+    """What `namespace_of` gives for new arrays of `xp`: on CuPy, the namespace for their GPU."""
+    return prismo.namespace(prismo.device_of(xp)) if xp.__name__.endswith("cupy") else xp
+
+
 def can_compile():
     """Without g++, `mx.compile` on the CPU neither traces nor compiles: it just calls."""
     return shutil.which("g++") is not None or prismo.Device.MPS.is_available()

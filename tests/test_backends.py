@@ -7,7 +7,6 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from cuda_harness import array_on, three_gpus
 
 import prismo
 from prismo import BackendUnavailableError, Device, DeviceFallbackWarning, _selector
@@ -21,6 +20,7 @@ from prismo.backends import (
     set_backend,
 )
 
+from gpus import array_on
 from support import assert_same, namespace_or_skip, quietly, run_source, sample
 
 without_metal = pytest.mark.skipif(Device.MPS.is_available(), reason="this machine has Metal")
@@ -287,27 +287,26 @@ def test_the_available_backends_are_those_that_can_be_set():
                 set_backend(name)
 
 
-def test_cupy_backends_stay_on_their_gpu(monkeypatch):
-    with three_gpus(monkeypatch) as machine:
-        assert list_available_backends()[:2] == ["numpy", "cupy"]
-        assert (get_backend().name, get_backend().device_id) == ("cupy", 0)
-        assert prismo.namespace() is prismo.namespace("numpy")
-        for backend in (
-            *(CuPyBackend(2), get_backend("cupy", 2), get_backend("cuda:2")),
-            *(get_backend(device_id=2), get_backend("gpu", np.int64(2))),
-        ):
-            assert (type(backend), backend.is_gpu, backend.device_id) == (CuPyBackend, True, 2)
-            assert backend.empty(3, "float32").device.id == 2
-            assert backend.asarray(x := array_on(2)) is x
-        with prismo.use("cuda:1"):
-            assert (get_backend().device_id, get_backend("cupy").device_id) == (1, 0)
-        assert set_backend("cupy", device_id=1).xp is prismo.namespace()
-        assert prismo.device_of(None) == Device("cuda:1")
-        get_backend().synchronize()
-        assert machine.synchronized == [1]
-        with pytest.raises(BackendUnavailableError, match="this machine has 3"):
-            CuPyBackend(3)
-        with pytest.raises(ValueError, match="different GPUs"):
-            get_backend("cuda:1", 2)
-        monkeypatch.setattr("cupy.cuda.runtime.is_hip", True)
-        assert prismo.device_of(CuPyBackend(1).xp) == Device("rocm:1")
+def test_cupy_backends_stay_on_their_gpu(activity, monkeypatch):
+    assert list_available_backends()[:2] == ["numpy", "cupy"]
+    assert (get_backend().name, get_backend().device_id) == ("cupy", 0)
+    assert prismo.namespace() is prismo.namespace("numpy")
+    for backend in (
+        *(CuPyBackend(1), get_backend("cupy", 1), get_backend("cuda:1")),
+        *(get_backend(device_id=1), get_backend("gpu", np.int64(1))),
+    ):
+        assert (type(backend), backend.is_gpu, backend.device_id) == (CuPyBackend, True, 1)
+        assert backend.empty(3, "float32").device.id == 1
+        assert backend.asarray(x := array_on(1)) is x
+    with prismo.use("cuda:1"):
+        assert (get_backend().device_id, get_backend("cupy").device_id) == (1, 0)
+    assert set_backend("cupy", device_id=1).xp is prismo.namespace()
+    assert prismo.device_of(None) == Device("cuda:1")
+    get_backend().synchronize()
+    assert activity.waits == [1]
+    with pytest.raises(BackendUnavailableError, match="this machine has 2"):
+        CuPyBackend(2)
+    with pytest.raises(ValueError, match="different GPUs"):
+        get_backend("cuda:1", 0)
+    monkeypatch.setattr("cupy.cuda.runtime.is_hip", True)
+    assert prismo.device_of(CuPyBackend(1).xp) == Device("rocm:1")

@@ -1,26 +1,17 @@
-"""`prismo.cuda` with the real compiler and real CuPy arrays, but no GPU.
-
-Launches go to the CPU harness, which reads the arguments as bytes just as the driver does.
-"""
+"""`prismo.cuda` before a launch: declarations, arguments, and NVRTC, which needs no GPU."""
 
 import copy
-import gc
 import pickle
-import weakref
-from concurrent.futures import ThreadPoolExecutor
 from fractions import Fraction
 from pathlib import Path
-from types import SimpleNamespace
 
-import cuda_harness as harness
 import numpy as np
 import pytest
-from cuda_harness import array_on, host_view, upload
 
-import prismo
-from prismo.cuda import Kernel, unified_empty
+from prismo.cuda import Kernel
 
-from support import DTYPES, assert_same, namespace_or_skip, run_source, sample
+from gpus import array_on, need_cupy, need_nvrtc, upload
+from support import namespace_or_skip, run_source
 
 SAXPY = """
 extern "C" __global__ void saxpy(float* y, const float* __restrict__ x, float a, int n) {
@@ -60,53 +51,13 @@ def received(params, *args, **launch):
 
 @pytest.fixture
 def nvrtc():
-    harness.need_nvrtc()
+    need_nvrtc()
 
 
-@pytest.fixture
-def gpus(monkeypatch, nvrtc):
-    """Three GPUs, on which CuPy's kernels run in the harness. `loads` and `launches` say where."""
-    cp = harness.need_cupy()
-    with harness.three_gpus(monkeypatch) as machine:
-        machine.loads, machine.launches = [], []
-        machine.attributes = {"MaxSharedMemoryPerBlockOptin": 100_000}
-
-        class Function:
-            max_dynamic_shared_size_bytes, shared_size_bytes = 48 << 10, 1000
-
-            def __init__(self, code, name, options=()):
-                self.code, self.name, self.options = code, name, options
-                machine.loads.append(machine.stack[-1])
-
-            def compile(self):
-                assert self.code.read_text() == PTX
-                self.code = SAXPY
-
-            def __call__(self, grid, block, args, *, shared_mem):
-                assert type(grid) is type(block) is type(args) is tuple
-                assert shared_mem <= self.max_dynamic_shared_size_bytes
-                machine.launches.append((machine.stack[-1], grid, block, shared_mem))
-                harness.launch(self.code, self.name, grid, block, args, self.options)
-
-        def module(*, code=None, path=None, options=(), name_expressions=()):
-            def get_function(name):
-                assert path or name in name_expressions
-                return Function(code or Path(path), name, options)
-
-            return SimpleNamespace(get_function=get_function)
-
-        def raw_kernel(code, name, options):
-            assert 'extern "C"' in code
-            return Function(code, name, options)
-
-        monkeypatch.setattr(cp, "RawKernel", raw_kernel)
-        monkeypatch.setattr(cp, "RawModule", module)
-        yield machine
-
-
-@pytest.fixture(params=["numpy", "cupy"])
+@pytest.fixture(params=["numpy", pytest.param("cupy", marks=pytest.mark.gpu)])
 def make(request):
     """Makes arrays of each library that a kernel takes."""
+    namespace_or_skip(request.param)
     return np.array if request.param == "numpy" else upload
 
 
@@ -238,7 +189,7 @@ def test_big_endian_and_mlx_arrays_are_refused():
         received("float* x", namespace_or_skip("mlx").ones(1))
 
 
-def test_arrays_share_one_device_and_are_aligned():
+def test_arrays_share_one_device_and_are_aligned(two_gpus):
     with pytest.raises(ValueError, match=r"argument 1 .* cuda:0, but argument 2 .* cuda:1"):
         saxpy()(array_on(0), array_on(1), 2.0, 1, **ONE)
     with pytest.raises(TypeError, match=r"cuda:0, but argument 2 .* cpu"):
@@ -370,7 +321,7 @@ def test_options_and_a_byte_order_mark_leave_the_check_on(nvrtc, start, options)
 def test_an_installed_nvrtc_is_found():
     """Otherwise every test that compiles would skip, and CI would pass without compiling."""
     pytest.importorskip("nvidia.cuda_nvrtc", reason="the NVRTC wheel is not installed")
-    harness.need_cupy()
+    need_cupy()
     assert ".entry saxpy(" in saxpy().compile()
 
 
@@ -394,147 +345,9 @@ def test_without_cupy_the_cpu_function_works_and_compile_says_what_to_install():
     """)
 
 
-@pytest.mark.parametrize("from_ptx", [False, True])
-def test_a_launch_runs_on_the_gpu_of_its_arrays_and_loads_once_there(gpus, from_ptx):
-    kernel = Kernel.from_ptx(PTX, "saxpy", PARAMS) if from_ptx else saxpy(cpu=pytest.fail)
-    for number in (2, 0, 2):
-        y, x = upload(np.ones(6, "f4"), number), upload(np.arange(5, dtype="f4"), number)
-        kernel(y[1:], x, 0.5, 5, grid=2, block=[4])
-        assert host_view(y).tolist() == [1, 1, 1.5, 2, 2.5, 3]
-    assert gpus.loads == [2, 0]
-    assert gpus.launches == [(number, (2,), (4,), 0) for number in (2, 0, 2)]
-
-
-def test_the_harness_shows_the_wrong_answer_that_an_unconverted_float_gives():
-    y, x = np.zeros(1, "f4"), np.ones(1, "f4")
-    harness.launch(SAXPY, "saxpy", 1, 1, (y, x, 0.1, 1))
-    assert y[0] == np.array([0.1]).view("f4")[0]  # Half of the double's bytes: -1.6e-23.
-
-
-def test_every_dtype_arrives_as_a_scalar_and_as_an_array(gpus):
-    special = {"bool": "bool", "float32": "float", "float64": "double"}
-    special |= {"complex64": "complex<float>", "complex128": "complex<double>"}
-    types = [special.get(dtype, f"cuda::std::{dtype}_t") for dtype in DTYPES]
-    params = ", ".join(f"{name} s{i}, {name}* p{i}" for i, name in enumerate(types))
-    body = "".join(f"*p{i} = s{i};" for i in range(len(types)))
-    headers = "#include <cupy/complex.cuh>\n#include <cuda/std/cstdint>\n"
-    kernel = Kernel(f"{headers}__global__ void k({params}) {{ {body} }}", "k", params)
-    values = [np.ones((), "?"), *(sample((), dtype, 4) for dtype in DTYPES[1:])]
-    arrays = [array_on(0, (), dtype) for dtype in DTYPES]
-    kernel(*(arg for v, x in zip(values, arrays, strict=True) for arg in (v.item(), x)), **ONE)
-    assert_same(tuple(map(host_view, arrays)), tuple(values))
-
-
-def test_templates_namespaces_options_and_three_dimensions(gpus):
-    source = """
-    namespace grid { template <class T> __global__ void number(T* out) {
-        out[(blockIdx.z * blockDim.y + threadIdx.y) * gridDim.x + blockIdx.x] += STEP;
-    } }
-    """
-    out = array_on(1, (2, 3, 4), "f8")
-    kernel = Kernel(source, "grid::number<double>", "double* out", options="-DSTEP=7 -DUNUSED")
-    kernel(out, grid=(4, 1, 2), block=(1, 3))
-    assert (host_view(out) == 7).all()
-
-
-def test_nothing_is_launched_for_an_empty_grid_or_a_wrong_declaration(gpus):
-    x = array_on(0)
-    saxpy()(x, x, 1, 0, grid=(3, 0), block=32)
-    with pytest.raises(ValueError, match="declared as 'float64 a'"):
-        Kernel(SAXPY, "saxpy", WRONG_FOR_PTX[2])(x, x, 1, 1, **ONE)
-    assert gpus.loads == gpus.launches == []
-
-
-def test_large_shared_memory_is_asked_for_and_too_large_is_refused(gpus):
-    kernel, x = saxpy(), array_on(0)
-    kernel(x, x, 1, 1, **ONE, shared_memory=99_000)
-    with pytest.raises(ValueError, match=r"shared_memory=99001 .* has 99000"):
-        kernel(x, x, 1, 1, **ONE, shared_memory=99_001)
-    assert gpus.launches == [(0, (1,), (1,), 99_000)]
-
-
-def test_a_kernel_without_arrays_runs_on_the_default_gpu(gpus):
-    kernel = Kernel("__global__ void k() {}", "k", "", cpu=pytest.fail)
-    kernel(**ONE)
-    with prismo.use("cuda:2"):
-        kernel(**ONE)
-    assert [launch[0] for launch in gpus.launches] == [0, 2]
-
-
-def test_rocm_runs_source_and_refuses_ptx(gpus, monkeypatch):
-    monkeypatch.setattr("cupy.cuda.runtime.is_hip", True)
-    y = upload(np.ones(1, "f4"))
-    saxpy()(y, y, 2, 1, **ONE)
-    assert host_view(y)[0] == 3
-    with pytest.raises(prismo.BackendUnavailableError, match="PTX runs only on CUDA"):
-        Kernel.from_ptx(PTX, "saxpy", PARAMS)(y, y, 2, 1, **ONE)
-
-
-def test_threads_share_one_compilation(gpus):
-    harness.launch(SAXPY, "saxpy", 1, 1, (None, None, 0, 0))  # Without g++, skip in this thread.
-    kernel, arrays = saxpy(), [upload(np.ones(1, "f4")) for _ in range(8)]
-    with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda y: kernel(y, y, 2, 1, **ONE), arrays))
-    assert [host_view(y)[0] for y in arrays] == [3] * 8
-    assert gpus.loads == [0]
-
-
 def test_kernels_can_be_pickled_and_copied():
     from_ptx = Kernel.from_ptx(PTX, "saxpy", PARAMS, cpu=saxpy_reference)
     for kernel in (saxpy(cpu=saxpy_reference, options=["-DA"]), from_ptx):
         for twin in (pickle.loads(pickle.dumps(kernel)), copy.deepcopy(kernel)):
             twin(y := np.ones(1, "f4"), y, 2, 1, **ONE)
             assert (repr(twin), y[0]) == (repr(kernel), 3)
-
-
-@pytest.fixture
-def managed(monkeypatch):
-    """Managed memory that is the host's. The result holds weak references to its blocks."""
-    cp = harness.need_cupy()
-    with harness.three_gpus(monkeypatch) as machine:
-        machine.blocks = []
-
-        class Block(cp.cuda.ManagedMemory):
-            def __init__(self, size):
-                self.host = np.zeros(size, "u1")
-                self.ptr, self.size, self.device_id = self.host.ctypes.data, size, machine.stack[-1]
-                machine.blocks.append(weakref.ref(self))
-
-            def __del__(self):
-                self.ptr = 0  # Otherwise CuPy would ask the driver to free it.
-
-        monkeypatch.setattr(cp.cuda, "malloc_managed", lambda n: cp.cuda.MemoryPointer(Block(n), 0))
-        yield machine
-
-
-def test_to_numpy_of_managed_memory_is_a_view_after_a_wait(managed):
-    with prismo.use("cuda:1"):
-        x = unified_empty([2, np.int64(3)], " Float32")
-    assert (x.shape, x.dtype, x.device.id) == ((2, 3), np.float32, 1)
-    prismo.to_numpy(x, copy=False)[...] = np.arange(6).reshape(2, 3)
-    assert managed.synchronized == [1]
-    prismo.to_numpy(x, copy=True)[...] = prismo.transfer(x, "cpu")[...] = -1
-    view = prismo.to_numpy(x.T[::-1, 1])
-    assert np.shares_memory(view, host_view(x))
-    del x
-    gc.collect()
-    assert managed.blocks[0]() is not None
-    assert view.tolist() == [5, 4, 3]
-    del view
-    assert managed.blocks[0]() is None
-
-
-@pytest.mark.parametrize("shape", [(), 4, (0, 2)], ids=str)
-def test_managed_arrays_of_any_shape(managed, shape):
-    assert_same(unified_empty(shape, np.complex64), np.zeros(shape, "c8"))
-
-
-def test_unified_empty_checks_before_it_allocates(managed):
-    for error, args in [
-        (ValueError, ((-2, -3), "f4")),
-        (TypeError, (2.5, "f4")),
-        (TypeError, (1, "O")),
-    ]:
-        with pytest.raises(error):
-            unified_empty(*args)
-    assert not managed.blocks

@@ -2,7 +2,6 @@ import importlib
 
 import numpy as np
 import pytest
-from cuda_harness import host_view, three_gpus, upload
 
 import prismo
 
@@ -160,21 +159,13 @@ def test_an_array_as_the_target_gives_its_own_device():
         assert_same(prismo.transfer(x, like) + like, np.full(2, 2.0))
 
 
-def test_transfer_to_and_between_gpus(monkeypatch):
-    with three_gpus(monkeypatch) as machine:
-        # CuPy cannot copy here, so this stands in for it, and takes only what it takes quietly.
-        def copy_to_current(x, dtype=None, copy=None):
-            assert x.dtype.isnative
-            assert not isinstance(x, np.ndarray) or x.flags.c_contiguous
-            return upload(x if isinstance(x, np.ndarray) else host_view(x), machine.stack[-1])
-
-        monkeypatch.setattr("array_api_compat.cupy.asarray", copy_to_current)
-        monkeypatch.setattr("cupy.asarray", copy_to_current)
-        for values in awkward_arrays("float32"):
-            x = prismo.transfer(values, "cuda:1")
-            assert x.device.id == 1
-            assert_same(host_view(x), np.array(values, "f4"))
-        assert prismo.transfer(x, "cuda:1") is prismo.transfer(x, x) is x
-        assert machine.synchronized == []
-        assert [prismo.transfer(x, target).device.id for target in ("cuda:2", "cupy")] == [2, 0]
-        assert machine.synchronized == [1, 1]
+def test_transfer_to_and_between_gpus(activity):
+    for values in awkward_arrays("float32"):
+        x = prismo.transfer(values, "cuda:1")
+        assert x.device.id == 1
+        assert_same(x, np.array(values, "f4"))
+    activity.waits.clear()
+    assert prismo.transfer(x, "cuda:1") is prismo.transfer(x, x) is x
+    assert activity.waits == []
+    assert [prismo.transfer(x, target).device.id for target in ("cuda:0", "cupy")] == [0, 0]
+    assert activity.waits == [1, 1]

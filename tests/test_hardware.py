@@ -1,11 +1,9 @@
 import dataclasses
 import pickle
-from types import SimpleNamespace
 
 import numpy as np
 import psutil
 import pytest
-from cuda_harness import need_cupy, three_gpus
 
 import prismo
 from prismo import Device
@@ -71,23 +69,21 @@ def test_a_target_that_is_absent_or_misspelt_raises(function):
         function("cdua")
 
 
-def test_each_gpu_answers_for_itself(monkeypatch):
-    cp, freed = need_cupy(), []
-    with three_gpus(monkeypatch) as machine:
-        machine.mem_info = property(lambda device: (500 + device.id, 1000))
-        pool = SimpleNamespace(
-            used_bytes=lambda: 10 + machine.stack[-1],
-            free_bytes=lambda: 20 + machine.stack[-1],
-            free_all_blocks=lambda: freed.append(machine.stack[-1]),
-        )
-        monkeypatch.setattr(cp, "get_default_memory_pool", lambda: pool)
-        info = prismo.device_info("cuda:2")
-        assert info.device == Device("cuda:2")
-        assert (info.name, info.total_memory, info.compute_capability) == ("Model 2", 1002, (8, 6))
-        memory = prismo.memory_info("cuda:1")
-        assert (memory.total, memory.free, memory.used, memory.cached) == (1000, 501, 11, 21)
-        prismo.free_memory("cuda:2")
-        prismo.free_memory("cupy")
-        assert freed == [2, 0]
-        monkeypatch.setattr(cp.cuda.runtime, "is_hip", True)
-        assert prismo.device_info("rocm:1").compute_capability is None
+def test_each_gpu_answers_for_itself(activity, monkeypatch):
+    info = prismo.device_info("cuda:1")
+    assert info.device == Device("cuda:1")
+    assert (info.name, info.compute_capability) == ("Simulated CUDA device 1", (8, 6))
+    for target in ("cuda:0", "cuda:1"):
+        prismo.free_memory(target)
+    first, second = map(prismo.memory_info, ("cuda:0", "cuda:1"))
+    x = prismo.namespace("cuda:1").empty(LARGE, dtype="u1")
+    assert prismo.memory_info(x) == dataclasses.replace(
+        second, free=second.free - LARGE, used=second.used + LARGE
+    )
+    del x
+    prismo.free_memory("cupy")
+    assert prismo.memory_info("cuda:1").cached == second.cached + LARGE
+    prismo.free_memory("cuda:1")
+    assert (prismo.memory_info("cuda:0"), prismo.memory_info("cuda:1")) == (first, second)
+    monkeypatch.setattr("cupy.cuda.runtime.is_hip", True)
+    assert prismo.device_info("rocm:1").compute_capability is None

@@ -9,7 +9,7 @@ import prismo
 from prismo import nn
 from prismo._convolution import patches
 
-from support import assert_same, namespace_or_skip, sample
+from support import bound, assert_same, namespace_or_skip, sample
 
 
 def direct(x, w, upstream, stride, padding, dilation, groups):
@@ -237,7 +237,7 @@ def test_operands_must_be_arrays_of_numbers_on_one_backend():
 def test_a_list_beside_an_array_takes_its_backend_and_precision(xp):
     x = xp.ones((1, 1, 2, 2), dtype=xp.float32)
     w = [[[[0.5, 2]]]]
-    assert prismo.namespace_of(nn.conv2d(x, w)) is xp
+    assert prismo.namespace_of(nn.conv2d(x, w)) is bound(xp)
     assert_same(nn.conv2d(x, w), np.full((1, 1, 2, 1), 2.5, "float32"))
     assert_same(nn.relu_backward([3, 4], x[0, 0, 0, :]), np.array([3, 4], "float32"))
 

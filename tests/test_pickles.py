@@ -6,7 +6,6 @@ import pickle
 
 import numpy as np
 import pytest
-from cuda_harness import three_gpus
 
 import prismo
 
@@ -72,12 +71,11 @@ def test_without_their_backends_generators_go_on_with_numpy():
     )
 
 
-def test_a_generator_on_a_gpu_names_it_and_then_its_library(monkeypatch):
-    with three_gpus(monkeypatch):
-        stored = pickle.dumps(prismo.random.Generator(1, xp="cuda:2"))
-        assert "'cuda:2'" in repr(pickle.loads(stored))
-        monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", lambda: 1)
-        assert "'cupy'" in repr(pickle.loads(stored))
+def test_a_generator_on_a_gpu_names_it_and_then_its_library(two_gpus, monkeypatch):
+    stored = pickle.dumps(prismo.random.Generator(1, xp="cuda:1"))
+    assert "'cuda:1'" in repr(pickle.loads(stored))
+    monkeypatch.setattr("cupy.cuda.runtime.getDeviceCount", lambda: 1)
+    assert "'cupy'" in repr(pickle.loads(stored))
 
 
 @pytest.mark.parametrize(

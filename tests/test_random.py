@@ -14,7 +14,7 @@ import prismo
 from prismo import random
 from prismo._stream import distributions, draw, on_numpy, philox, series
 
-from support import INTEGERS, assert_same, namespace_or_skip, run_source
+from support import bound, INTEGERS, assert_same, namespace_or_skip, run_source
 
 LAST = 2**64 - 1
 STREAMS = [{"seed": 0}, {"seed": 0x0123456789ABCDEF, "counter": 2**32 + 5}]
@@ -140,7 +140,7 @@ def test_any_shape_is_the_start_of_the_stream_in_c_order(any_xp, name):
     flat = prismo.to_numpy(DRAWS[name](32, seed=1, xp=any_xp))
     for shape in [(), (0,), (3, 0, 2), (1,), (7,), (3, 1, 5)]:
         found = DRAWS[name](shape, seed=1, xp=any_xp)
-        assert prismo.namespace_of(found) is any_xp
+        assert prismo.namespace_of(found) is bound(any_xp)
         assert_same(found, flat[: math.prod(shape)].reshape(shape), atol=1e-6 * (name == "normal"))
 
 
@@ -402,5 +402,5 @@ def test_a_clone_of_a_generator_goes_on_from_its_position(any_xp, clone):
     rng.bits(1)
     twin = clone(rng)
     for values in (rng.bits(4), twin.bits(4)):
-        assert prismo.namespace_of(values) is any_xp
+        assert prismo.namespace_of(values) is bound(any_xp)
         assert_same(values, np.array(block(0, LAST, 1), "u4"))

@@ -71,8 +71,8 @@ def transfer(x: object, target: object) -> "Array":
         if source is None and isinstance(x, list | tuple | int | float | complex):
             return xp.asarray(x)
         x = _runtimes.numpy.in_native_order(values)
-    device = getattr(target, "device", None) if _runtimes.for_array(target) else None
-    return cast("Array", destination.receive(x, xp, device))
+    like = target if _runtimes.for_array(target) else None
+    return cast("Array", destination.receive(x, xp, like))
 
 
 def native(x: object) -> Any:

@@ -2,7 +2,7 @@
 
 from . import _targets
 from ._records import DeviceInfo, MemoryInfo
-from ._selector import namespace
+from ._selector import home_of
 
 
 def device_info(target: object = None) -> DeviceInfo:
@@ -25,7 +25,7 @@ def device_info(target: object = None) -> DeviceInfo:
     >>> info.device, info.compute_capability
     (Device('cpu'), None)
     """
-    xp = namespace(target)
+    xp = home_of(target)
     return _targets.runtime_of(xp).device_info(xp)
 
 
@@ -50,7 +50,7 @@ def memory_info(target: object = None) -> MemoryInfo:
     >>> 0 < memory.used < memory.total
     True
     """
-    xp = namespace(target)
+    xp = home_of(target)
     return _targets.runtime_of(xp).memory_info(xp)
 
 
@@ -68,5 +68,5 @@ def free_memory(target: object = None) -> None:
     --------
     >>> free_memory("auto")
     """
-    xp = namespace(target)
+    xp = home_of(target)
     _targets.runtime_of(xp).free_memory(xp)

@@ -139,8 +139,14 @@ def default_device() -> Device:
 
 def device_of(target: object) -> Device:
     """Return the device on which a target really runs. After a fallback, that is the CPU."""
-    xp = namespace(target)
+    xp = home_of(target)
     return _targets.runtime_of(xp).device_of(xp)
+
+
+def home_of(target: object) -> ModuleType:
+    """The namespace that holds a target's values: CuPy's, for a Dask array of CuPy chunks."""
+    runtime = _runtimes.for_array(target)
+    return namespace(target if runtime is None else runtime.storage(target))
 
 
 def best_gpu() -> Device:

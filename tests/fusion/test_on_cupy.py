@@ -1,64 +1,38 @@
-"""Fusion on CuPy. With no GPU, each kernel is compiled by NVRTC and run by the CPU harness."""
+"""Fusion on CuPy. What the simulated device runs is compiled by NVRTC as well."""
 
-import cuda_harness
 import numpy as np
 import pytest
 
 import prismo
-from prismo import _nvrtc
 from prismo._fusion._expressions import TRANSCENDENTAL
 from prismo._fusion._graph import BINARY, UNARY
 
+import simulated_cuda
 from fusing import assert_identical, breaks, edge_pairs, explained, launches
-from support import namespace_or_skip, quietly, sample
+from gpus import check_with_nvrtc, need_cupy
+from support import quietly, sample
 
-cp = cuda_harness.need_cupy()
+cp = need_cupy()
 host = prismo.namespace("numpy")
 
 
-class Harness:
-    put, get = staticmethod(cuda_harness.upload), staticmethod(cuda_harness.host_view)
+@pytest.fixture(autouse=True)
+def _kernels_suit_nvrtc(gpu):
+    with simulated_cuda.watch() as activity:
+        yield
+    check_with_nvrtc(launch for launch in activity.launches if launch.name == "kernel")
 
 
-class Gpu:
-    get = staticmethod(prismo.to_numpy)
-
-    @staticmethod
-    def put(values):
-        return prismo.transfer(values, "cupy")
-
-
-@pytest.fixture(params=["harness", pytest.param("gpu", marks=pytest.mark.gpu)])
-def device(request, monkeypatch):
-    from prismo._fusion import _on_cupy
-
-    if request.param == "gpu":
-        namespace_or_skip("cupy")
-        yield Gpu
-        return
-    cuda_harness.need_nvrtc()
-
-    def raw_kernel(source, name, options):
-        ptx = _nvrtc.to_ptx(source, arch="sm_80", options=options)
-        assert ptx.count(".entry") == 1
-        return lambda grid, block, args: cuda_harness.launch(source, name, grid, block, args)
-
-    monkeypatch.setattr(cp, "RawKernel", raw_kernel)
-    monkeypatch.setattr(cp.cuda, "get_current_stream", lambda number: cp.cuda.Stream.null)
-    _on_cupy._compiled.cache_clear()
-    with cuda_harness.three_gpus(monkeypatch):
-        yield Harness
-    _on_cupy._compiled.cache_clear()
-
-
-def check(device, function, *values, ulps=0, reference=None):
+def check(function, *values, ulps=0, reference=None):
     """A fused call on the device, against an eager one on NumPy."""
-    given, plain = [device.put(x) for x in values], [x.copy() for x in values]
+    given, plain = [prismo.transfer(x, "cupy") for x in values], [x.copy() for x in values]
     expected = quietly(reference or function, host, *plain)
     actual, report = explained(lambda *xs: function(prismo.namespace_of(*xs), *xs), *given)
     assert not breaks(report)
     assert all(type(x) is cp.ndarray for x in actual)
-    assert_identical([device.get(x) for x in (*actual, *given)], [*expected, *plain], ulps=ulps)
+    assert_identical(
+        [prismo.to_numpy(x) for x in (*actual, *given)], [*expected, *plain], ulps=ulps
+    )
     return report
 
 
@@ -79,26 +53,24 @@ FLOAT_ONLY |= {"signbit", "sqrt"}
 
 
 @pytest.mark.parametrize("dtype", ["int8", "uint64"])
-def test_integer_functions(device, dtype):
+def test_integer_functions(dtype):
     names = sorted((UNARY | BINARY) - FLOAT_ONLY - {"imag"})
-    check(device, functions(names), *edge_pairs(dtype))
-    check(
-        device, lambda xp, a, b: [a**3, xp.clip(a, 1, 5), xp.astype(a, xp.bool)], *edge_pairs(dtype)
-    )
+    check(functions(names), *edge_pairs(dtype))
+    check(lambda xp, a, b: [a**3, xp.clip(a, 1, 5), xp.astype(a, xp.bool)], *edge_pairs(dtype))
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_real_functions(device, dtype):
+def test_real_functions(dtype):
     exact = sorted(name for name in UNARY | BINARY if "bitwise" not in name and name != "imag")
     special = {*TRANSCENDENTAL, "logaddexp", "floor_divide", "maximum", "minimum", "nextafter"}
-    check(device, functions([name for name in exact if name not in special]), *normal_pairs(dtype))
+    check(functions([name for name in exact if name not in special]), *normal_pairs(dtype))
     a, b = np.linspace([1.1, 0.3], [3, 2], 50, dtype=dtype).T
     inside = ["acos", "asin", "atanh"]
-    check(device, functions(sorted(special - set(inside))), a.copy(), b.copy(), ulps=4)
-    check(device, functions(inside), a / 4, b.copy(), ulps=4)
+    check(functions(sorted(special - set(inside))), a.copy(), b.copy(), ulps=4)
+    check(functions(inside), a / 4, b.copy(), ulps=4)
 
 
-def test_division_follows_cupy_s_operators_and_the_namespace_s_functions(device):
+def test_division_follows_cupy_s_operators_and_the_namespace_s_functions():
     a, b = np.array([[1, 1, np.inf, -1, 7], [0.1, np.inf, 2, np.inf, -2]])
 
     def expected(xp, a, b):
@@ -107,19 +79,19 @@ def test_division_follows_cupy_s_operators_and_the_namespace_s_functions(device)
     def divide(xp, a, b):
         return [a // b, xp.floor_divide(a, b), xp.remainder(a, b), a[4:] % b[4:]]
 
-    check(device, divide, a, b, reference=expected)
+    check(divide, a, b, reference=expected)
 
 
-def test_booleans_complex_numbers_casts_and_scalars(device):
+def test_booleans_complex_numbers_casts_and_scalars():
     def f(xp, z, x, flag):
         w = xp.where(flag & ~(x > 1), xp.conj(z) * z - 2j, z + np.float32(0.5))
         casts = [xp.astype(x, dtype) for dtype in (xp.int16, xp.complex128, xp.bool)]
         return [w, xp.real(w) * xp.imag(w), *casts, xp.clip(x**2, 0.25, 4), flag + flag]
 
-    check(device, f, sample(9, "complex64"), sample(9, "float32"), sample(9, "bool"))
+    check(f, sample(9, "complex64"), sample(9, "float32"), sample(9, "bool"))
 
 
-def test_stencils_strides_broadcasting_and_overlap(device):
+def test_stencils_strides_broadcasting_and_overlap():
     def f(xp, u, v, row):
         u[1:-1, :, 1:] -= 0.5 * (v[2:, :, 1:] - v[:-2, ::-1, :-1]) * row[1:]
         v[1:] += v[:-1]
@@ -127,21 +99,21 @@ def test_stencils_strides_broadcasting_and_overlap(device):
         return [(u.T * 2)[::2]]
 
     shape = (5, 6, 70)
-    report = check(device, f, sample(shape, "f4"), sample(shape, "f4", 1), sample(70, "f4", 2))
+    report = check(f, sample(shape, "f4"), sample(shape, "f4", 1), sample(70, "f4", 2))
     assert "__global__" in report
 
 
-def test_a_new_size_or_number_of_axes_is_the_same_kernel(device):
+def test_a_new_size_or_number_of_axes_is_the_same_kernel():
     from prismo._fusion import _on_cupy
 
     _on_cupy._compiled.cache_clear()
     for shape in [(3,), (700,), (2, 3, 4, 2, 3)]:
-        report = check(device, lambda xp, x: [x.T[::-1] * 2 + 1], sample(shape, "int32"))
+        report = check(lambda xp, x: [x.T[::-1] * 2 + 1], sample(shape, "int32"))
         assert launches(report) == 1
     assert _on_cupy._compiled.cache_info().misses == 1
 
 
-def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded(device):
+def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded():
     import array_api_compat
 
     def f(xp, x):
@@ -149,12 +121,11 @@ def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded(device):
         own.multiply(x, 2, out=x)
         return [array_api_compat.array_namespace(x).clip(own.abs(xp.asarray(x)), 1, 2)]
 
-    assert launches(check(device, f, sample(9, "float32"))) == 1
+    assert launches(check(f, sample(9, "float32"))) == 1
 
 
-@pytest.mark.gpu
-def test_on_a_gpu_fusion_goes_on_around_breaks():
-    xp = namespace_or_skip("cupy")
+def test_fusion_goes_on_around_breaks(gpu):
+    xp = gpu
     outside = xp.ones(9, dtype=xp.float32)
 
     def f(x):
@@ -166,3 +137,37 @@ def test_on_a_gpu_fusion_goes_on_around_breaks():
     actual, report = explained(f, xp.asarray(x))
     assert_identical(actual, f(xp.asarray(x)))
     assert launches(report) > 2
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
+def test_bfloat16_loops_do_not_get_in_the_way(activity, dtype):
+    assert any("E" in loop for loop in cp.add.types), "ml_dtypes is not installed"
+    values = sample(9, dtype)
+    x = cp.asarray(values)
+    result = prismo.fuse(lambda x: (x + 2) * x, min_size=0)(x)
+    assert [launch.name for launch in activity.launches] == ["kernel"]
+    assert_identical(result, (values + 2) * values)
+
+
+def test_repaired_functions_keep_their_repairs_and_still_fuse_for_reals(gpu):
+    tan, expm1, divide = gpu.tan, gpu.expm1, gpu.divide
+    z = gpu.asarray([1e-8, np.inf], dtype=gpu.complex64)
+    for f in (lambda z: [tan(z), expm1(z)], lambda z: [gpu.tan(z), gpu.divide(1, z)]):
+        assert_identical(prismo.fuse(f, min_size=0)(z), list(map(prismo.to_numpy, f(z))))
+    _, report = explained(lambda x: gpu.pow(divide(tan(x), 3), 2), gpu.ones(5))
+    assert (launches(report), breaks(report)) == (1, [])
+
+
+@pytest.mark.parametrize(
+    ("is_hip", "option"), [(False, "--fmad=false"), (True, "-ffp-contract=off")]
+)
+def test_each_compiler_is_told_in_its_own_words_to_round_products(monkeypatch, is_hip, option):
+    from prismo._fusion import _on_cupy
+
+    given = []
+    x = cp.ones(3)
+    monkeypatch.setattr(cp.cuda.runtime, "is_hip", is_hip)
+    monkeypatch.setattr(_on_cupy, "_compiled", _on_cupy._compiled.__wrapped__)
+    monkeypatch.setattr(cp, "RawKernel", lambda *_, options: lambda *_: given.append(options))
+    prismo.fuse(lambda x: x * x + x, min_size=0)(x)
+    assert given == [(option,)]

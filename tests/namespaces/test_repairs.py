@@ -29,15 +29,6 @@ def test_remainder_and_floor_divide_are_pythons(dtype):
     assert_identical(quietly(_repairs.floor_divide, np, x1, x2, np.fmod), standard)
 
 
-def test_logarithm_mends_a_textbook_formula():
-    def textbook(z):
-        return np.log(np.sqrt(z.real**2 + z.imag**2)) + 1j * np.arctan2(z.imag, z.real)
-
-    z = np.array([complex(inf, nan), complex(nan, -inf), 1j])
-    assert np.isnan(textbook(z).real[:2]).all()
-    assert_same(_repairs.logarithm(np, z, textbook).real, np.array([inf, inf, 0]))
-
-
 def test_acosh_and_tanh_mend_a_library_that_spreads_nan():
     def spreading(function):
         return lambda z: np.where(np.isnan(z), complex(nan, nan), function(z))

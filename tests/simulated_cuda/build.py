@@ -50,19 +50,17 @@ def kernel(source, name, options):
     for pattern, replacement in _REWRITES.items():
         source = re.sub(pattern, replacement, source)
     # The precompiled header holds these, and g++ is slow to see that it has them.
-    source = re.sub(r"#include <cupy/((complex|carray|atomics)\.cuh|math_constants\.h)>", "", source)
+    source = re.sub(
+        r"#include <cupy/((complex|carray|atomics)\.cuh|math_constants\.h)>", "", source
+    )
     # As options, definitions could keep g++ from using the precompiled header.
     definitions = "".join(
         f"#define {macro} {value if given else 1}\n"
         for macro, given, value in (o[2:].partition("=") for o in options if o.startswith("-D"))
     )
-    folders = [option for option in options if option.startswith("-I") and _is_users(option)]
+    folders = [option for option in options if option.startswith("-I")]
     command = [*_KERNEL, *folders, "-include", str(_prelude()), "-nostdlib"]
     return _library(command, definitions + source + _LAUNCHER.format(name=name)).sim_launch
-
-
-def _is_users(option):
-    return not Path(option[2:]).is_relative_to(_CUPY) and "cuda" not in option.lower()
 
 
 def host_library(source):
@@ -78,7 +76,6 @@ def device_library():
 
 
 def _library(command, source, mode=ctypes.RTLD_LOCAL):
-    # The paths in the command do not count: each CI run has a new environment.
     path = _folder() / f"{hashlib.sha256(source.encode()).hexdigest()[:32]}.so"
     if not path.exists():
         _compile([*command, "-shared", "-x", "c++", "-"], source, path)
@@ -109,8 +106,10 @@ def _compile(command, source, path):
 @cache
 def _folder():
     compiler = subprocess.run(["g++", "--version"], capture_output=True, check=True).stdout
-    digest = hashlib.sha256(compiler)
-    for file in (Path(__file__), _CUPY / "_version.py", *sorted(NATIVE.rglob("*.*"))):
+    # Paths do not count, since each CI run has a new environment.
+    flags = [flag for flag in _KERNEL if not flag.startswith("-I")]
+    digest = hashlib.sha256(compiler + " ".join(flags).encode())
+    for file in (_CUPY / "_version.py", *sorted(NATIVE.rglob("*.*"))):
         digest.update(file.read_bytes())
     folder = platformdirs.user_cache_path("prismo") / "simulated-cuda" / digest.hexdigest()[:16]
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)

@@ -16,6 +16,10 @@ CUBLAS_COMPUTE_32F_FAST_TF32 = 77
 create, destroy = cusolver.create, cusolver.destroy
 
 
+def getVersion(handle):
+    return 120900
+
+
 def _operand(operation, address, dtype, rows, columns, leading):
     if operation == CUBLAS_OP_N:
         return matrix(address, dtype, rows, columns, leading)
@@ -37,13 +41,19 @@ def gemmEx(handle, op_a, op_b, m, n, k, alpha, a, kind, lda, b, _b, ldb, beta, c
     _gemm(CUDA_DTYPES[kind], op_a, op_b, m, n, k, alpha, a, lda, b, ldb, beta, c, ldc)
 
 
-@routine
-def gemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, *rest):
-    a, kind, lda, step_a, b, _, ldb, step_b, beta, c, _, ldc, step_c, count, *_ = rest
-    dtype = CUDA_DTYPES[kind]
+@for_each_dtype(globals())
+def gemmStridedBatched(dtype, handle, op_a, op_b, m, n, k, alpha, *rest):
+    a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count = rest
     for offset in range(0, count * dtype.itemsize, dtype.itemsize):
         inputs = a + offset * step_a, lda, b + offset * step_b, ldb
         _gemm(dtype, op_a, op_b, m, n, k, alpha, *inputs, beta, c + offset * step_c, ldc)
+
+
+@routine
+def gemmStridedBatchedEx(handle, op_a, op_b, m, n, k, alpha, *rest):
+    a, kind, lda, step_a, b, _, ldb, step_b, beta, c, _, ldc, step_c, count, *_ = rest
+    operands = a, lda, step_a, b, ldb, step_b, beta, c, ldc, step_c, count
+    gemmStridedBatched(CUDA_DTYPES[kind], handle, op_a, op_b, m, n, k, alpha, *operands)
 
 
 @for_each_dtype(globals())

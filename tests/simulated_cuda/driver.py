@@ -3,6 +3,7 @@
 import ctypes
 import itertools
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +28,11 @@ class _Function:
     device: int
     most_shared_memory: int = runtime.SHARED_MEMORY
     launcher: object = None
+
+    @property
+    def static_shared_memory(self):
+        """Only plain arrays of floats are counted."""
+        return 4 * sum(map(int, re.findall(r"__shared__ float \w+\[(\d+)\]", self.source)))
 
 
 _handles = itertools.count(1)
@@ -62,13 +68,14 @@ def _get_function(module, name):
 def _get_attribute(key, handle):
     return {
         real.CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK: 1024,
+        real.CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES: _functions[handle].static_shared_memory,
         real.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES: _functions[handle].most_shared_memory,
     }.get(key, 0)
 
 
 def _set_attribute(handle, key, value):
     if key == real.CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES:
-        if value > runtime.MOST_SHARED_MEMORY:
+        if value + _functions[handle].static_shared_memory > runtime.MOST_SHARED_MEMORY:
             raise LaunchError(f"no kernel can have {value} bytes of shared memory")
         _functions[handle].most_shared_memory = value
 

@@ -15,6 +15,7 @@ MAX_AXES = 5
 BLOCK = 256
 # Eager code rounds a product before it adds to it.
 OPTIONS = ("--fmad=false",)
+HIP_OPTIONS = ("-ffp-contract=off",)  # hipRTC takes clang's options, and refuses NVRTC's.
 
 _PRELUDE = "#define INLINE __device__ __forceinline__\n"
 _TEMPLATE = """\

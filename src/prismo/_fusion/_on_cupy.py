@@ -143,14 +143,17 @@ def _agrees(ufunc: Any, signature: Signature) -> bool:
     """Whether the loop that CuPy would choose has the same result dtype as NumPy's."""
     for loop in ufunc.types:
         inputs, _, output = loop.partition("->")
-        if all(map(np.can_cast, signature.inputs, inputs)):
+        # With ml_dtypes installed, there are bfloat16 loops under a code that NumPy lacks.
+        is_numpys = set(inputs) <= set(np.typecodes["All"])
+        if is_numpys and all(map(np.can_cast, signature.inputs, inputs)):
             return bool(signature.output == output)
     return False
 
 
 @lru_cache(maxsize=256)
 def _compiled(program: Program) -> Any:
-    return cp.RawKernel("".join(_cuda_source.emit(program)), "kernel", options=_cuda_source.OPTIONS)
+    options = _cuda_source.HIP_OPTIONS if cp.cuda.runtime.is_hip else _cuda_source.OPTIONS
+    return cp.RawKernel("".join(_cuda_source.emit(program)), "kernel", options=options)
 
 
 def _launch(kernel: Kernel) -> None:

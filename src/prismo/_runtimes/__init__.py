@@ -36,15 +36,18 @@ class Runtime(Protocol):
 
     def device_of(self, xp: ModuleType) -> Device: ...
 
+    def storage(self, x: Any) -> Any:
+        """An array that lives where the values of `x` do: `x`, unless it is made of others."""
+
     def activate(self, xp: ModuleType) -> AbstractContextManager[object]:
         """A context in which the library's own operators run where `xp` does."""
 
     def to_numpy(self, x: Any, copy: bool | None) -> NDArray[Any]: ...
 
-    def receive(self, x: Any, xp: ModuleType, device: Any) -> Any:
+    def receive(self, x: Any, xp: ModuleType, like: Any) -> Any:
         """One of this backend's arrays, or a NumPy array in native byte order, as an array of `xp`.
 
-        That is `x` itself if it is there. `device` is None, or that of one of `xp`'s arrays.
+        That is `x` itself if it is there. `like` is None, or an array of `xp` for it to join.
         """
 
     def native(self, x: Any) -> Any: ...

@@ -15,6 +15,7 @@ from .._errors import BackendUnavailableError
 from .._records import DeviceInfo, MemoryInfo
 from ._probing import Probe, ask, require
 from .numpy import native as native
+from .numpy import storage as storage
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.cupy", "array_api_compat.cupy", "cupy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("cupy", "ndarray"),)
@@ -30,6 +31,10 @@ def library() -> ModuleType:
         "CuPy",
         "run: pip install 'cupy-cuda12x[ctk]' (or cupy-cuda13x, or cupy-rocm-7-0 for ROCm)",
     )
+
+
+def is_array(x: object) -> bool:
+    return isinstance(x, getattr(sys.modules.get("cupy"), "ndarray", ()))
 
 
 def gpu(number: int) -> Device:
@@ -122,12 +127,10 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     return values
 
 
-def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+def receive(x: Any, xp: ModuleType, like: Any) -> Any:
     destination = xp.__array_namespace_info__().default_device()
     if isinstance(x, np.ndarray):
         x = np.require(x, requirements=["C", "A"])
-    elif x.device.id != destination.id:
-        synchronize(x)  # The copy joins the other GPU's queue, and would not wait for this one's.
     return xp.asarray(x, device=destination)
 
 

@@ -1,4 +1,7 @@
-"""Dask, whose arrays are recipes: they hold no values until they are computed."""
+"""Dask, whose arrays are recipes: they hold no values until they are computed.
+
+Their chunks are NumPy's arrays or CuPy's.
+"""
 
 from importlib import import_module
 from types import ModuleType
@@ -8,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .._device import Device
+from . import cupy
 from ._probing import require
 from .numpy import activate as activate
 from .numpy import device_info as device_info
@@ -30,14 +34,37 @@ def namespace_of(target: Any) -> ModuleType:
     return namespace(None)
 
 
+def storage(x: Any) -> Any:
+    return x._meta if cupy.is_array(x._meta) else x
+
+
 def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     if copy is False:
         raise ValueError("a Dask array has no memory to share with NumPy; leave out copy=False")
-    return np.asarray(x.compute(), copy=copy)
+    # Chunk by chunk, since the whole array may not fit on one GPU.
+    return np.asarray(_chunk_on(_with_chunks_on(x, None).compute(), None), copy=copy)
 
 
-def receive(x: Any, xp: ModuleType, device: Any) -> Any:
-    return xp.asarray(x)
+def receive(x: Any, xp: ModuleType, like: Any) -> Any:
+    x = xp.asarray(x)
+    return x if like is None else _with_chunks_on(x, _gpu_of(like))
+
+
+def _gpu_of(x: Any) -> Device | None:
+    return cupy.gpu(x._meta.device.id) if cupy.is_array(x._meta) else None
+
+
+def _with_chunks_on(x: Any, gpu: Device | None) -> Any:
+    if _gpu_of(x) == gpu:
+        return x
+    return x.map_blocks(_chunk_on, gpu, meta=_chunk_on(np.empty((0,) * x.ndim, x.dtype), gpu))
+
+
+def _chunk_on(chunk: Any, gpu: Device | None) -> Any:
+    if gpu is not None:
+        chunk = chunk if cupy.is_array(chunk) else np.asarray(chunk)
+        return cupy.receive(chunk, cupy.namespace(gpu), None)
+    return cupy.to_numpy(chunk, None) if cupy.is_array(chunk) else chunk
 
 
 def synchronize(target: Any) -> None:
@@ -46,4 +73,5 @@ def synchronize(target: Any) -> None:
     import dask
 
     # Every block is computed and dropped, since the whole array may not fit in memory.
-    dask.compute(*(dask.delayed(np.size)(block) for block in target.to_delayed().flat))
+    finish = np.size if _gpu_of(target) is None else cupy.synchronize
+    dask.compute(*(dask.delayed(finish)(block) for block in target.to_delayed().flat))

@@ -14,6 +14,7 @@ from .._records import DeviceInfo, MemoryInfo
 from . import numpy as host
 from ._probing import Probe, ask, require
 from .numpy import activate as activate
+from .numpy import storage as storage
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.mlx", "mlx.core")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (
@@ -85,7 +86,7 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     return values
 
 
-def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+def receive(x: Any, xp: ModuleType, like: Any) -> Any:
     return xp.asarray(x)
 
 

@@ -56,7 +56,11 @@ def as_dtype(dtype: Any) -> np.dtype[Any]:
     return np.dtype(dtype)  # type: ignore[no-any-return]
 
 
-def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+def storage(x: Any) -> Any:
+    return x
+
+
+def receive(x: Any, xp: ModuleType, like: Any) -> Any:
     return x
 
 

@@ -14,6 +14,7 @@ from .numpy import device_of as device_of
 from .numpy import free_memory as free_memory
 from .numpy import memory_info as memory_info
 from .numpy import native as native
+from .numpy import storage as storage
 from .numpy import synchronize as synchronize
 
 MODULES: tuple[str, ...] = ("array_api_strict",)
@@ -35,7 +36,8 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     return np.asarray(np.from_dlpack(on_cpu), copy=copy)
 
 
-def receive(x: Any, xp: ModuleType, device: Any) -> Any:
+def receive(x: Any, xp: ModuleType, like: Any) -> Any:
+    device = None if like is None else like.device
     if isinstance(x, np.ndarray):
         return xp.asarray(x, device=device)
     return x if device in (None, x.device) else x.to_device(device)

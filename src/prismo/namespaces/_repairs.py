@@ -37,13 +37,6 @@ def acosh(xp: Any, z: Any) -> Any:
     return out[()]
 
 
-def logarithm(xp: Any, z: Any, log: Callable[[Any], Any]) -> Any:
-    """A complex logarithm whose real part is infinite if either part of `z` is, NaN or not."""
-    out = xp.asarray(log(z))
-    out.real[...] = xp.where(xp.isinf(xp.real(z)) | xp.isinf(xp.imag(z)), np.inf, out.real)
-    return out[()]
-
-
 def remainder(xp: Any, x1: Any, x2: Any) -> Any:
     """Python's `%` for floats; ``x1 - floor(x1 / x2) * x2`` rounds, and makes `1 % inf` NaN."""
     rest = xp.fmod(x1, x2)

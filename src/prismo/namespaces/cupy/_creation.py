@@ -7,6 +7,7 @@ import cupy as cp
 import numpy as np
 
 from .. import _repairs
+from ._moving import DLPACK_CPU, brought_here, shared
 from ._placement import destination, on, placing, takes_device
 
 __all__ = [
@@ -26,8 +27,6 @@ __all__ = [
     "zeros_like",
 ]
 
-_DLPACK_CPU = 1
-
 arange = placing(compat.arange)
 empty = placing(compat.empty)
 empty_like = placing(compat.empty_like)
@@ -44,7 +43,7 @@ def full(
     shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Any:
     """An array of this shape, filled with a value."""
-    return compat.full(shape, _keeping_signed_zero(fill_value), dtype=dtype, **options)
+    return compat.full(shape, _as_fill(fill_value), dtype=dtype, **options)
 
 
 @placing
@@ -52,10 +51,13 @@ def full_like(
     x: Any, /, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Any:
     """An array like `x`, filled with a value."""
-    return compat.full_like(x, _keeping_signed_zero(fill_value), dtype=dtype, **options)
+    return compat.full_like(x, _as_fill(fill_value), dtype=dtype, **options)
 
 
-def _keeping_signed_zero(value: Any) -> Any:
+def _as_fill(value: Any) -> Any:
+    """The value in a form with which CuPy fills on the current GPU, keeping a zero's sign."""
+    if isinstance(value, cp.ndarray):
+        return brought_here(value)
     is_zero = isinstance(value, float | complex | np.inexact) and value == 0
     if is_zero and (np.signbit(value.real) or np.signbit(value.imag)):
         return _repairs.zero_d(cp, value, None)
@@ -67,8 +69,7 @@ def asarray(
     obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | None = None, **options: Any
 ) -> Any:
     """Convert to an array. One that is on a GPU stays there unless `device` says otherwise."""
-    if not isinstance(obj, cp.ndarray) and hasattr(obj, "__cuda_array_interface__"):
-        obj = cp.asarray(obj)  # This shares the other library's memory.
+    obj = shared(obj)
     number = destination(device, (obj,))
     if isinstance(obj, cp.ndarray) and not options:
         same_dtype = dtype is None or obj.dtype == dtype
@@ -82,7 +83,10 @@ def asarray(
     with on(number):
         if isinstance(obj, float | complex | np.generic | np.ndarray) and np.ndim(obj) == 0:
             return _repairs.zero_d(cp, obj, dtype)
-        return compat.asarray(obj, dtype=dtype, copy=copy, **options)
+        brought = brought_here(obj)
+        return compat.asarray(
+            brought, dtype=dtype, copy=copy if brought is obj else None, **options
+        )
 
 
 @takes_device
@@ -96,10 +100,10 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     """Import an array through DLPack. Host data is copied to the GPU."""
     kind, number = x.__dlpack_device__()
     if isinstance(x, cp.ndarray):
-        shared = x.view()
-    elif kind == _DLPACK_CPU:
-        shared = np.from_dlpack(x)
+        view = x.view()
+    elif kind == DLPACK_CPU:
+        view = np.from_dlpack(x)
     else:
         with on(number):
-            shared = cp.from_dlpack(x)
-    return asarray(shared, device=device, copy=copy)
+            view = cp.from_dlpack(x)
+    return asarray(view, device=device, copy=copy)

@@ -7,6 +7,7 @@ matrix. The functions here raise `LinAlgError` as NumPy does, at the price of on
 from collections.abc import Callable as _Callable
 from functools import wraps as _wraps
 from typing import Any as _Any
+from typing import NamedTuple as _NamedTuple
 
 import array_api_compat.cupy as _xp
 import array_api_compat.cupy.linalg as _compat
@@ -30,6 +31,16 @@ def _checked(function: _Callable[..., _Any]) -> _Callable[..., _Any]:
 cholesky = _checked(_compat.cholesky)
 inv = _checked(_compat.inv)
 matrix_power = _checked(_compat.matrix_power)
+
+
+class _EigResult(_NamedTuple):
+    eigenvalues: _Any
+    eigenvectors: _Any
+
+
+def eig(x: _Any, /) -> _EigResult:
+    """The eigenvalues and the right eigenvectors, by name."""
+    return _EigResult(*_compat.eig(x))
 
 
 @_checked

@@ -1,0 +1,36 @@
+"""Helpers for the tests of CUDA, which run on real GPUs or on the simulated ones."""
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo import _nvrtc
+
+
+def need_cupy():
+    return pytest.importorskip("cupy", reason="CuPy is not installed")
+
+
+def need_nvrtc():
+    try:
+        _nvrtc.nearest_architecture((8, 0))
+    except prismo.BackendUnavailableError as error:
+        pytest.skip(str(error))
+
+
+def upload(values, number=0):
+    """An array on this GPU, made by CuPy alone."""
+    cp = need_cupy()
+    with cp.cuda.Device(number):
+        return cp.array(np.asarray(values).reshape(-1)).reshape(np.shape(values))
+
+
+def array_on(number, shape=(2, 3), dtype="float32"):
+    return upload(np.zeros(shape, dtype), number)
+
+
+def check_with_nvrtc(launches):
+    """g++, which builds the simulated device's kernels, accepts things that NVRTC does not."""
+    need_nvrtc()
+    for source, options in {(launch.source, launch.options) for launch in launches}:
+        assert ".entry" in _nvrtc.to_ptx(source, arch="sm_80", options=options)
