@@ -91,7 +91,10 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
         as_shape(values.shape)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
-        return wrap(_constant(np.require(values, dtype, ["C", "A", "E"])), dtype)
+        packed = np.require(values, dtype, ["C", "A", "E"])
+        # NumPy calls any stride contiguous on an axis of length 1 or in an empty array, and MLX
+        # does not. Going through one axis resets those strides without a copy.
+        return wrap(_constant(packed.ravel().reshape(packed.shape)), dtype)
 
 
 def duplicate(x: Array) -> Array:
