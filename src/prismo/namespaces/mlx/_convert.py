@@ -16,6 +16,7 @@ from ..._deferred import Deferred
 from ..._errors import warn
 from . import _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
+from ._array_likes import as_numbers, computes_for_itself
 from ._dtypes import (
     DEFAULTS,
     DOUBLES,
@@ -33,7 +34,7 @@ from ._dtypes import (
 from ._shapes import as_shape
 from ._window import copied
 
-OPERAND_CLASSES = (
+_OPERANDS = (
     Array,
     int,
     float,
@@ -46,8 +47,6 @@ OPERAND_CLASSES = (
     tuple,
     range,
 )
-"""What an operator takes. It leaves anything else to that object's own class."""
-
 _PYTHON_SCALARS = frozenset((bool, int, float, complex))
 
 
@@ -127,6 +126,13 @@ def as_operand(value: Any) -> Operand:
     if isinstance(value, complex | np.complexfloating):
         return complex(value)
     return to_array(value)
+
+
+def for_operator(value: Any) -> Any:
+    """An operand as an operator takes it, or None to leave the operator to that object's class."""
+    if isinstance(value, _OPERANDS):
+        return value
+    return None if computes_for_itself(value) else as_numbers(value)
 
 
 def unrounded(given: Any, ready: Any) -> Any:

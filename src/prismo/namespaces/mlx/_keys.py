@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from ..._deferred import Deferred
 from . import _engine
 from ._array import Array
+from ._array_likes import as_numbers
 from ._convert import to_array
 from ._shapes import Shape
 from ._window import Window
@@ -61,10 +62,13 @@ def _entry(part: Any) -> Any:
     try:
         return operator.index(part)
     except TypeError:
+        values = as_numbers(part)
+    if values is None or isinstance(part, np.generic):
         raise IndexError(
             "an index is made of integers, slices, ..., None, and integer or boolean arrays, "
             f"not {type(part).__name__!r}"
-        ) from None
+        )
+    return _entry(values if values.size else values.astype(np.int64))
 
 
 def resolved(key: Any, ndim: int) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 
 from . import _integer_matmul, _summation
 from ._array import Array, wrap
-from ._convert import OPERAND_CLASSES, common_dtype, to_mlx
+from ._convert import common_dtype, for_operator, to_mlx
 from ._dispatch import routed
 from ._shapes import as_axes, as_axis, as_shape
 
@@ -26,9 +26,10 @@ def matmul(x1: Array, x2: Array, /) -> Array:
 
 
 def matmul_operator(x1: Any, x2: Any) -> Array:
-    if isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
-        return matmul(x1, x2)  # type: ignore[arg-type]
-    return NotImplemented  # type: ignore[no-any-return]
+    x1, x2 = for_operator(x1), for_operator(x2)
+    if x1 is None or x2 is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    return matmul(x1, x2)
 
 
 @routed

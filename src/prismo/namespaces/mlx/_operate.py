@@ -12,7 +12,7 @@ import numpy as np
 from ..._deferred import Deferred, deferrable
 from . import _engine
 from ._array import Array, Method, Operand, wrap
-from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx, unrounded
+from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
@@ -36,9 +36,10 @@ def unary(name: str, x: Any) -> Array:
 
 def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
-    if isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
-        return binary(name, x1, x2)
-    return NotImplemented  # type: ignore[no-any-return]
+    x1, x2 = for_operator(x1), for_operator(x2)
+    if x1 is None or x2 is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    return binary(name, x1, x2)
 
 
 def binary(name: str, x1: Any, x2: Any) -> Array:

@@ -4,6 +4,7 @@ import operator
 from collections.abc import Sequence
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 Shape: TypeAlias = tuple[int, ...]
@@ -15,7 +16,7 @@ MAX_LENGTH = 2**31 - 1  # MLX holds each length in 32 bits.
 
 def integers(value: Any) -> tuple[int, ...]:
     """An integer or a sequence of them, as a tuple of Python ints."""
-    if isinstance(value, Sequence) or getattr(value, "shape", ()) != ():
+    if isinstance(value, Sequence | np.flatiter) or getattr(value, "shape", ()) != ():
         return tuple(map(operator.index, value))
     return (operator.index(value),)
 
