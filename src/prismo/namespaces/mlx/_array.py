@@ -22,6 +22,7 @@ from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
 from ._shapes import Shape
+from ._sizes import checked_bytes
 from ._window import Window, whole
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -44,9 +45,10 @@ def _operator(name: str) -> Method:
                 array._data = data = kernel(a, b, stream=_engine.stream)
                 array._dtype = bool_ if compares else dtype
                 # `track`, spelt out for the usual case: the call would add a tenth to the cost.
+                # MLX's count of bytes wraps around at 2**64, which takes two huge operands.
                 load = backlog.load + data.nbytes + PER_OPERATION
-                if load > BATCH or traces:
-                    track(data, data.nbytes)
+                if load > BATCH or traces or a.size > BATCH:
+                    track(data, checked_bytes(data.shape, data.itemsize))
                 else:
                     backlog.load = load
                     lazy.append(ref(data))
@@ -91,6 +93,13 @@ class Array:
 
     def _mlx(self) -> mx.array:
         """The current values. For a view this builds operations, so the stream must be set."""
+        if self._data is None and not self._window.writable:
+            # Most operations fill out a broadcast operand, even those with a small result.
+            checked_bytes(self._window.shape, self._dtype.itemsize)
+        return self._strided()
+
+    def _strided(self) -> mx.array:
+        """`_mlx` for a gather or an export, which can take a broadcast view of any size."""
         data: mx.array | None = self._data
         return self._window.read(self._base._data) if data is None else data
 
@@ -99,7 +108,7 @@ class Array:
         if isinstance(self._data, np.ndarray):
             return self._data
         with _engine.lock, mx.stream(_engine.stream):
-            return _engine.host_view(self._mlx())
+            return _engine.host_view(self._strided())
 
     def _layout(self) -> Window:
         return self._window if self._data is None else whole(self._data.shape)
@@ -119,9 +128,10 @@ class Array:
     def _store(self, values: mx.array) -> None:
         """Overwrite every element. The caller holds the lock and has set the stream."""
         root = self._root()
+        nbytes = checked_bytes(values.shape, values.itemsize)
         root._data = values if root is self else self._window.write(root._data, values)
         root._bounds = None
-        track(root._data, values.nbytes)
+        track(root._data, nbytes)
 
     def _within(self, lowest: int, highest: int) -> Array:
         """Note the limits of a new array of indices, and return it."""
@@ -348,6 +358,15 @@ def wrap(data: mx.array, dtype: DType | None = None) -> Array:
     array = Array()
     array._data = data
     array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
+    track(data, checked_bytes(data.shape, data.itemsize))
+    return array
+
+
+def wrap_elementwise(data: mx.array) -> Array:
+    """`wrap` for a result that is no larger than its one operand, and so needs no check."""
+    array = Array()
+    array._data = data
+    array._dtype = FROM_MLX[data.dtype]
     track(data, data.nbytes)
     return array
 

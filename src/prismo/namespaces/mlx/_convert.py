@@ -31,7 +31,8 @@ from ._dtypes import (
     promote_all,
     uint64,
 )
-from ._shapes import as_shape
+from ._shapes import MAX_LENGTH, as_shape
+from ._sizes import checked_bytes
 from ._window import copied
 
 _OPERANDS = (
@@ -87,7 +88,8 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
     with np.errstate(all="ignore"):
         if dtype in DOUBLES:
             return hold(np.array(values, dtype=dtype, order="C"), dtype)
-        as_shape(values.shape)
+        if values.size > MAX_LENGTH or not values.size:
+            checked_bytes(as_shape(values.shape), dtype.itemsize)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
         packed = np.require(values, dtype, ["C", "A", "E"])
@@ -161,6 +163,8 @@ def to_mlx(x: Operand, dtype: DType) -> mx.array:
 
 def converted(data: mx.array, dtype: DType) -> mx.array:
     kind = FROM_MLX[data.dtype].kind
+    if dtype.itemsize > data.itemsize:
+        checked_bytes(data.shape, dtype.itemsize)
     if kind in "fc" and dtype.kind in "biu":
         data = mx.stop_gradient(data)  # MLX would pass a gradient straight through the rounding.
     if kind == "c" and dtype.kind != "c":

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 import mlx.core as mx
-import numpy as np
 
 from ._array import Array, Selector, wrap
 from ._dispatch import routed
 from ._keys import in_bounds
-from ._shapes import as_axis
+from ._shapes import as_axis, common_shape
 
 
 @routed
 def take(x: Array, indices: Selector, /, *, axis: int | None = None) -> Array:
     """The elements at these indices along an axis, or of the flattened array."""
-    data = mx.flatten(x._mlx()) if axis is None else x._mlx()
+    data = mx.flatten(x._mlx()) if axis is None else x._strided()
     axis = as_axis(axis or 0, data.ndim)
     checked = in_bounds(indices, axis, data.shape[axis])
     shape = data.shape[:axis] + indices.shape + data.shape[axis + 1 :]
@@ -29,12 +28,10 @@ def take_along_axis(x: Array, indices: Selector, /, *, axis: int = -1) -> Array:
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of shape {indices.shape} need the {x.ndim} dimensions of x")
     axis = as_axis(axis, x.ndim)
-    try:
-        others = (*x.shape[:axis], 1, *x.shape[axis + 1 :])
-        shape = np.broadcast_shapes(others, indices.shape)
-    except ValueError:
-        raise IndexError(f"indices of shape {indices.shape} do not fit {x.shape}") from None
-    data, checked = x._mlx(), in_bounds(indices, axis, x.shape[axis])
+    shape = common_shape((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
+    if shape is None:
+        raise IndexError(f"indices of shape {indices.shape} do not fit {x.shape}")
+    data, checked = x._strided(), in_bounds(indices, axis, x.shape[axis])
     if 0 in shape:
         return wrap(mx.zeros(shape, data.dtype))
     return wrap(mx.take_along_axis(data, checked, axis))._taken_from(x)

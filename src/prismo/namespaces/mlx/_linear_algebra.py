@@ -15,6 +15,7 @@ from ._array import Array, wrap
 from ._convert import common_dtype, for_operator, to_mlx
 from ._dispatch import routed
 from ._shapes import as_axes, as_axis, as_shape
+from ._sizes import checked_bytes
 
 
 @routed
@@ -68,6 +69,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"shapes {x1.shape} and {x2.shape} differ along axis {axis}")
     products = mx.conjugate(a) * b
+    checked_bytes(products.shape, products.itemsize)
     return wrap(_summation.total(products, (products.ndim - 1,)).astype(a.dtype))
 
 
@@ -85,6 +87,7 @@ def _product(a: mx.array, b: mx.array) -> mx.array:
     rows, columns = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim > 2 or b.ndim > 2 else ()
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
+    checked_bytes(shape, a.itemsize)  # A product of integers starts to be computed at once.
     if not a.size or not b.size:
         return mx.zeros(shape, a.dtype)
     inexact = a.dtype in (mx.float32, mx.complex64)

@@ -15,6 +15,7 @@ from ._convert import common_dtype, to_array, to_mlx
 from ._dispatch import routed
 from ._host_route import on_host
 from ._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
+from ._sizes import check_addressable, checked_bytes
 from ._window import copied
 
 _ALL = slice(None)
@@ -40,6 +41,7 @@ def broadcast_to(x: Array, /, shape: Shape) -> Array:
     pairs = zip(x.shape[::-1], shape[::-1], strict=False)
     if x.ndim > len(shape) or any(n not in (m, 1) for n, m in pairs):
         raise ValueError(f"cannot broadcast shape {x.shape} to {shape}")
+    check_addressable(shape, x._dtype.itemsize)
     return x._view(x._layout().broadcast(shape))
 
 
@@ -48,6 +50,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an axis, or flattened."""
     parts = _promoted(arrays)
     if axis is None:
+        as_shape(sum(part.size for part in parts))
         parts = [mx.flatten(part) for part in parts]
     elif not parts[0].ndim:
         raise ValueError("0-d arrays have no axis to be joined along; use stack")
@@ -99,7 +102,7 @@ def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
 @routed
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
     """Repeat each element along an axis, or of the flattened array."""
-    data = mx.flatten(x._mlx()) if axis is None else x._mlx()
+    data = mx.reshape(x._mlx(), as_shape(x.size)) if axis is None else x._mlx()
     axis = as_axis(axis or 0, data.ndim)
     if not isinstance(repeats, int | np.integer):
         counts = to_array(repeats)
@@ -128,6 +131,8 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     shape = as_shape([x.size // max(known, 1) if n == -1 else n for n in wanted])
     if math.prod(shape) != x.size or (-1 in wanted and not known):
         raise ValueError(f"cannot reshape an array of shape {x.shape} to {wanted}")
+    if 0 in shape:
+        check_addressable(shape, x._dtype.itemsize)
     if not copy and (window := x._layout().reshape(shape)):
         return x._view(window)
     if copy is not None and not copy:
@@ -191,4 +196,7 @@ def _promoted(arrays: Sequence[Array]) -> list[mx.array]:
 
 
 def _sources(counts: Any, length: int) -> Any:
+    # In floats, because the sum can overflow, and before NumPy fills a huge array in vain.
+    total = np.broadcast_to(counts, (length,)).sum(dtype=np.float64)
+    checked_bytes(as_shape(int(total)), np.int64().itemsize)
     return np.repeat(np.arange(length), counts.astype(np.int64))

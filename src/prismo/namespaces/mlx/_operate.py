@@ -11,7 +11,7 @@ import numpy as np
 
 from ..._deferred import Deferred, deferrable
 from . import _engine
-from ._array import Array, Method, Operand, wrap
+from ._array import Array, Method, Operand, wrap, wrap_elementwise
 from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
@@ -26,7 +26,7 @@ def unary(name: str, x: Any) -> Array:
         x = to_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
-        return wrap(direct(x._data, stream=_engine.stream))
+        return wrap_elementwise(direct(x._data, stream=_engine.stream))
     if x._dtype in DOUBLES:
         return _in_doubles(name, x)
     dtype, kernel = kernels.choose(name, x._dtype)

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -31,6 +32,13 @@ def as_shape(value: Any) -> Shape:
             f"each of at most {MAX_LENGTH} elements"
         )
     return shape
+
+
+def common_shape(*shapes: Shape) -> Shape | None:
+    """What these broadcast to, or None. NumPy's function also refuses a size past 64 bits."""
+    columns = zip_longest(*map(reversed, shapes), fillvalue=1)
+    lengths = [set(column) - {1} or {1} for column in columns][::-1]
+    return None if any(len(n) > 1 for n in lengths) else tuple(n.pop() for n in lengths)
 
 
 def as_axis(axis: int, ndim: int) -> int:

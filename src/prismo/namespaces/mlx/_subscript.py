@@ -16,7 +16,8 @@ from ._convert import as_operand, duplicate, to_array, to_mlx
 from ._dtypes import DOUBLES, TO_MLX, DType
 from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
-from ._shapes import Shape
+from ._shapes import Shape, common_shape
+from ._sizes import checked_bytes
 
 _MAX_INDEX_ARRAYS = 20  # Metal's limit for one gather or scatter.
 
@@ -32,7 +33,7 @@ def getitem(x: Array, key: Any) -> Array:
     if not parsed.arrays:
         return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
-        data = _picked_axes_first(view, parsed)._mlx()
+        data = _picked_axes_first(view, parsed)._strided()
         indices, picked = _indices(parsed, view.shape)
         rest = data.shape[len(indices) :]
         if 0 in picked + rest:
@@ -68,7 +69,9 @@ def setitem(x: Array, key: Any, value: Any) -> None:
             target._store(_masked(target._mlx(), to_array(mask)._mlx(), values, parsed.position))
             return
         indices, picked = _indices(parsed, view.shape)
-        values = _picked_first(values, picked, target.shape[len(indices) :], parsed.position)
+        rest = target.shape[len(indices) :]
+        checked_bytes(picked + rest, values.itemsize)
+        values = _picked_first(values, picked, rest, parsed.position)
         if values.size:
             target._store(_scattered(target._mlx(), indices, values, x._dtype))
 
@@ -101,11 +104,10 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
             found += [(axis, x._data) for x in on_host("x[mask]", _true_positions, array)]
         else:
             found += [(axis, to_array(x)._data) for x in _true_positions(array)]
-    try:
-        picked = np.broadcast_shapes(*(indices.shape for _, indices in found))
-    except ValueError:
+    picked = common_shape(*(indices.shape for _, indices in found))
+    if picked is None:
         shapes = ", ".join(str(indices.shape) for _, indices in found)
-        raise IndexError(f"index arrays of the shapes {shapes} do not broadcast") from None
+        raise IndexError(f"index arrays of the shapes {shapes} do not broadcast")
     # A mask's positions need no check, and nor do indices that pick nothing.
     return [
         x

@@ -20,6 +20,7 @@ from ._elementwise import conj
 from ._host_route import on_host
 from ._manipulation import roll
 from ._shapes import as_axes, as_shape, integers
+from ._sizes import checked_bytes
 
 __all__ = [
     "fft",
@@ -168,16 +169,18 @@ def _transform(name: str, x: Array, s: Ints, axes: Ints, norm: Norm) -> Array:
     axes = as_axes(range(-len(s), 0) if axes is None and s is not None else axes, x.ndim)
     sizes = _sizes(name, x, s, axes)
     x = to_array(x, floating(x._dtype))
+    lengths = dict(zip(axes, sizes, strict=True))
+    if name == "rfftn":
+        lengths[axes[-1]] = sizes[-1] // 2 + 1
+    shape = tuple(lengths.get(axis, n) for axis, n in enumerate(x.shape))
+    dtype = mx.float32 if name == "irfftn" else mx.complex64
+    checked_bytes(shape, dtype.size)  # The host would fill memory one axis at a time.
     if any(n > _MAX_POWER_OF_TWO // (2 if n & (n - 1) else 1) for n in sizes):
         result: Array = on_host("fft", getattr(np.fft, name), x, sizes, axes, norm)
         return result
     data = x._mlx()
     if not data.size:  # Metal's transform has no guard for empty input.
-        lengths = dict(zip(axes, sizes, strict=True))
-        if name == "rfftn":
-            lengths[axes[-1]] = sizes[-1] // 2 + 1
-        shape = [lengths.get(axis, n) for axis, n in enumerate(x.shape)]
-        return wrap(mx.zeros(shape, mx.float32 if name == "irfftn" else mx.complex64))
+        return wrap(mx.zeros(shape, dtype))
     return wrap(_in_mlx(name, data, sizes, axes, norm))
 
 

@@ -21,7 +21,7 @@ from ._dtypes import DOUBLES, DType, floating
 from ._host_route import on_host
 from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
 from ._manipulation import reshape
-from ._shapes import Axes, as_axes, as_axis, reduced
+from ._shapes import Axes, as_axes, as_axis, as_shape, reduced
 from ._summation import total
 
 __all__ = [
@@ -106,7 +106,7 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     rows, columns = x.shape[-2:]
     offset = operator.index(offset)
     length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
-    data = x._mlx()
+    data = x._strided()
     if not length or not x.size:
         return wrap(mx.zeros((*x.shape[:-2], length), data.dtype))
     return wrap(mx.diagonal(data, offset, -2, -1))
@@ -186,7 +186,7 @@ def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
 def outer(x1: Array, x2: Array, /) -> Array:
     """The outer product of two vectors."""
     a, b = promoted(x1, x2)
-    return wrap(mx.reshape(a, (a.size, 1)) * mx.flatten(b))
+    return wrap(mx.reshape(a, as_shape((a.size, 1))) * mx.flatten(b))
 
 
 @deferrable
