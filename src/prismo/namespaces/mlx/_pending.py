@@ -13,7 +13,6 @@ from typing import NamedTuple
 from weakref import ref
 
 import mlx.core as mx
-import psutil
 
 from . import _engine
 
@@ -23,7 +22,6 @@ BATCH = 8 << 20
 PER_OPERATION = 2 << 10
 # Bytes past this count for a 64th, because MLX reuses a temporary's memory only within a batch.
 _LARGE = 512 << 10
-_MEMORY = psutil.virtual_memory().total
 
 
 class _Trace(NamedTuple):
@@ -52,12 +50,6 @@ _previous_batch: mx.array | None = None
 
 def track(data: mx.array, nbytes: int) -> None:
     """Note a lazy result, and the bytes of work that it adds."""
-    if nbytes > _MEMORY:
-        # MLX would crash the process when it came to allocate this.
-        raise MemoryError(
-            f"an array of shape {data.shape} needs {nbytes / 2**30:.1f} GiB, "
-            f"and this machine has {_MEMORY / 2**30:.1f} GiB"
-        )
     work = PER_OPERATION + min(nbytes, _LARGE) + (nbytes >> 6)
     if backlog.load + work > BATCH:
         # Without the new result: by the next batch its operands may be dead, and their memory
