@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from typing import Any
 
@@ -13,13 +12,12 @@ from ..._deferred import Deferred
 from . import _engine, _keys
 from ._array import Array, wrap
 from ._convert import as_operand, duplicate, to_array, to_mlx
-from ._dtypes import DOUBLES, TO_MLX, DType
+from ._dtypes import DOUBLES
 from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
+from ._scatter import gathered, scattered
 from ._shapes import Shape, common_shape
 from ._sizes import checked_bytes
-
-_MAX_INDEX_ARRAYS = 20  # Metal's limit for one gather or scatter.
 
 
 def getitem(x: Array, key: Any) -> Array:
@@ -36,11 +34,7 @@ def getitem(x: Array, key: Any) -> Array:
         data = _picked_axes_first(view, parsed)._strided()
         indices, picked = _indices(parsed, view.shape)
         rest = data.shape[len(indices) :]
-        if 0 in picked + rest:
-            out = mx.zeros(picked + rest, data.dtype)
-        else:
-            data, merged = _within_limit(data, indices)
-            out = data[merged]
+        out = mx.zeros(picked + rest, data.dtype) if 0 in picked + rest else gathered(data, indices)
         order = _result_order(len(picked), len(rest), parsed.position)
         return wrap(mx.transpose(out, order))._taken_from(x)
 
@@ -73,12 +67,12 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         checked_bytes(picked + rest, values.itemsize)
         values = _picked_first(values, picked, rest, parsed.position)
         if values.size:
-            target._store(_scattered(target._mlx(), indices, values, x._dtype))
+            target._store(scattered(target._mlx(), indices, values))
 
 
 def _is_same_view(view: Array, value: Any) -> bool:
     is_view = isinstance(value, Array) and value._data is None
-    return is_view and value._base is view._base and value._window is view._window
+    return is_view and value._base is view._base and value._window.shows_same_as(view._window)
 
 
 def _width(array: IndexArray) -> int:
@@ -121,16 +115,6 @@ def _true_positions(mask: Any) -> tuple[Any, ...]:
     return np.nonzero(np.atleast_1d(mask))
 
 
-def _within_limit(data: mx.array, indices: list[mx.array]) -> tuple[mx.array, tuple[mx.array, ...]]:
-    """The same selection with one index array, if there are more than Metal takes."""
-    if len(indices) < _MAX_INDEX_ARRAYS:
-        return data, tuple(indices)
-    flat = mx.array(0, mx.int64)
-    for length, index in zip(data.shape, indices, strict=False):
-        flat = flat * length + index.astype(mx.int64) % length
-    return mx.flatten(data, 0, len(indices) - 1), (flat,)
-
-
 def _result_order(picked: int, rest: int, position: int) -> list[int]:
     """The transposition that moves the picked axes from the front to their place."""
     others = list(range(picked, picked + rest))
@@ -169,15 +153,3 @@ def _masked(data: mx.array, mask: mx.array, values: mx.array, position: int) -> 
         slots = mx.clip(mx.cumsum(mx.flatten(mask).astype(mx.int32)) - 1, 0, count - 1)
         values = mx.reshape(mx.take(values, mx.stop_gradient(slots), axis=0), data.shape)
     return mx.where(mx.reshape(mask, (mask.shape or (1,)) + (1,) * len(rest)), values, data)
-
-
-def _scattered(data: mx.array, indices: list[mx.array], values: mx.array, dtype: DType) -> mx.array:
-    shape = data.shape
-    data, merged = _within_limit(data, indices)
-    wide = dtype.itemsize == 8
-    if wide:
-        # Metal cannot scatter 64-bit elements, so they go as pairs of 32-bit ones.
-        data, values = (mx.view(mx.expand_dims(x, -1), mx.uint32) for x in (data, values))
-    updated = copy.copy(data)  # Assignment changes the Python object, which may be shared.
-    updated[merged] = values
-    return mx.reshape(mx.view(updated, TO_MLX[dtype]) if wide else updated, shape)

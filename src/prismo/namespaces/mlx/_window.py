@@ -14,14 +14,19 @@ from functools import cached_property, lru_cache
 
 import mlx.core as mx
 
+from ._places import Places
 from ._shapes import MAX_LENGTH, Shape
+
+# Each window of a chain costs a few operations at every use. Past this many, a gather is used.
+_LONGEST_CHAIN = 4
 
 
 @dataclass(eq=False)
 class Window:
     """Take what `parent` shows, reshape it to `frame`, keep `ranges`, and arrange the `axes`."""
 
-    parent: Window | None
+    parent: Window | Places | None
+    """None for the base itself, and the frame's places where a chain would be too long."""
     frame: Shape
     ranges: tuple[range, ...]
     axes: tuple[int | None, ...]
@@ -30,6 +35,7 @@ class Window:
     strides: tuple[int, ...]
     offset: int
     """Where the frame would lie in a C-ordered base. It decides which reshapes are views."""
+    base_size: int
     writable: bool = True
 
     def select(self, key: Sequence[int | slice | None]) -> Window:
@@ -53,7 +59,7 @@ class Window:
                 kept = range(kept[entry], kept[entry] + 1)
             if axis is not None:
                 ranges[axis] = kept
-        place = self.strides, self.offset, self.writable
+        place = self.strides, self.offset, self.base_size, self.writable
         return Window(self.parent, self.frame, tuple(ranges), tuple(axes), tuple(shape), *place)
 
     def permute(self, order: Sequence[int]) -> Window:
@@ -74,44 +80,55 @@ class Window:
             return self
         if 0 in shape:
             return replace(whole(shape), writable=self.writable)
-        runs = self._runs()
-        strides = _split_runs(runs, shape)
+        strides = _split_runs(self.places.runs(), shape)
         if strides is None:
             return None
-        offset = self.offset + sum(
-            r.start * s for r, s in zip(self.ranges, self.strides, strict=True)
-        )
-        parent = (
-            self.parent if self._plan == ((), (), self.frame) and self.shape == self.frame else self
-        )
-        if parent and parent.parent and len(runs) == 1 and runs[0][1]:
-            parent = parent._as_run(offset, *runs[0])
+        offset = self.places.offset
+        parent = self._shortest(Places(offset, shape, strides))
         return replace(
-            whole(shape), parent=parent, strides=strides, offset=offset, writable=self.writable
+            whole(shape),
+            parent=parent,
+            strides=strides,
+            offset=offset,
+            base_size=self.base_size,
+            writable=self.writable,
         )
 
-    def _runs(self) -> list[tuple[int, int]]:
-        """The length and stride of each evenly spaced run of elements, innermost first."""
-        runs: list[tuple[int, int]] = []
-        for axis, n in zip(self.axes[::-1], self.shape[::-1], strict=True):
-            stride = 0 if axis is None else self.strides[axis] * self.ranges[axis].step
-            if runs and stride == runs[-1][0] * runs[-1][1]:
-                runs[-1] = (runs[-1][0] * n, runs[-1][1])
-            elif n > 1:
-                runs.append((n, stride))
-        return runs
+    @cached_property
+    def places(self) -> Places:
+        """Where the elements would lie in a C-ordered base."""
+        starts = (r.start * stride for r, stride in zip(self.ranges, self.strides, strict=True))
+        strides = (
+            0 if axis is None or n == 1 else self.strides[axis] * self.ranges[axis].step
+            for axis, n in zip(self.axes, self.shape, strict=True)
+        )
+        return Places(self.offset + sum(starts), self.shape, tuple(strides))
 
-    def _as_run(self, start: int, length: int, step: int) -> Window:
-        """Evenly spaced elements as a slice of the flat base, which keeps chains of views short."""
-        size = math.prod(self._chain()[0].frame)
-        run = _as_slice(range(start, start + length * step, step))
-        return whole((size,)).select([run]) if size <= MAX_LENGTH else self
+    def shows_same_as(self, other: Window) -> bool:
+        return self is other or self.places == other.places
+
+    def _shortest(self, reshaped: Places) -> Window | Places | None:
+        """The parent for a reshape of this view: the same elements by a chain of bounded length."""
+        if self.parent is not None and (run := self._as_run()):
+            return run
+        if isinstance(self.parent, Places):
+            return reshaped
+        slices, order, compact = self._plan
+        if not slices and not order and compact == self.shape:
+            return self.parent
+        is_long = len(self._chain()) >= _LONGEST_CHAIN and self.base_size <= MAX_LENGTH
+        return reshaped if is_long else self
+
+    def _as_run(self) -> Window | None:
+        """The same elements as one slice of the flat base, if they are evenly spaced."""
+        run = self.places.as_range() if self.base_size <= MAX_LENGTH else None
+        return None if run is None else whole((self.base_size,)).select([_as_slice(run)])
 
     def _chain(self) -> list[Window]:
         """The windows that lead from the base to this one."""
         chain = [self]
-        while chain[-1].parent:
-            chain.append(chain[-1].parent)
+        while isinstance(parent := chain[-1].parent, Window):
+            chain.append(parent)
         return chain[::-1]
 
     @cached_property
@@ -127,7 +144,12 @@ class Window:
     def read(self, base: mx.array) -> mx.array:
         if 0 in self.shape:
             return mx.zeros(self.shape, base.dtype)
-        for window in self._chain() if self.parent else (self,):
+        if self.parent is None:
+            return self._cut(base)
+        if isinstance(self.parent, Places):
+            run = self._as_run()
+            return _reshaped(run._cut(base), self.shape) if run else self.places.gather(base)
+        for window in self._chain():
             base = window._cut(base)
         return base
 
@@ -135,6 +157,12 @@ class Window:
         """The base with `values`, which have this window's shape, put in it."""
         if 0 in self.shape:
             return base
+        if self.parent is None:
+            return self._paste(base, values)
+        if run := self._as_run():
+            return run._paste(base, values)
+        if isinstance(self.parent, Places):
+            return self.places.scatter(base, values)
         chain, sources = self._chain(), [base]
         for window in chain[:-1]:
             sources.append(window._cut(sources[-1]))
@@ -173,9 +201,8 @@ class Window:
 def whole(shape: Shape) -> Window:
     """The window that shows all of an array."""
     strides = tuple(math.prod(shape[i + 1 :]) for i in range(len(shape)))
-    return Window(
-        None, shape, tuple(map(range, shape)), tuple(range(len(shape))), shape, strides, 0
-    )
+    ranges, axes = tuple(map(range, shape)), tuple(range(len(shape)))
+    return Window(None, shape, ranges, axes, shape, strides, 0, math.prod(shape))
 
 
 def _as_slice(kept: range) -> slice:
