@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ..._device import Device
 from ..._pickles import load_array
-from . import _engine
+from . import _engine, _writes
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
@@ -82,33 +82,39 @@ class Array:
     - a NumPy array, for float64 and complex128, which Metal lacks.
     """
 
-    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_window")
+    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_was_read", "_window")
     _base: Array
     _bounds: tuple[int, int] | None
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
+    _was_read: bool
+    """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
     _window: Window
     __hash__ = None  # type: ignore[assignment]
 
-    def _mlx(self) -> mx.array:
-        """The current values. For a view this builds operations, so the stream must be set."""
-        if self._data is None and not self._window.writable:
-            # Most operations fill out a broadcast operand, even those with a small result.
-            checked_bytes(self._window.shape, self._dtype.itemsize)
-        return self._strided()
+    def _mlx(self, any_size: bool = False) -> mx.array:
+        """The current values. For a view this builds operations, so the stream must be set.
 
-    def _strided(self) -> mx.array:
-        """`_mlx` for a gather or an export, which can take a broadcast view of any size."""
+        Most operations fill out a broadcast view, even those with a small result, so it has to
+        fit in memory. A gather or an export does not, and takes `any_size`.
+        """
         data: mx.array | None = self._data
-        return self._window.read(self._base._data) if data is None else data
+        if data is not None:
+            self._was_read = True
+            return data
+        window, base = self._window, self._base
+        if not (window.writable or any_size):
+            checked_bytes(window.shape, self._dtype.itemsize)
+        base._was_read = True
+        return window.read(base._data)
 
     def _host(self) -> NDArray[Any]:
         """The current values as a NumPy array that shares their memory."""
         if isinstance(self._data, np.ndarray):
             return self._data
         with _engine.lock, mx.stream(_engine.stream):
-            return _engine.host_view(self._strided())
+            return _engine.host_view(self._mlx(any_size=True))
 
     def _layout(self) -> Window:
         return self._window if self._data is None else whole(self._data.shape)
@@ -127,11 +133,7 @@ class Array:
 
     def _store(self, values: mx.array) -> None:
         """Overwrite every element. The caller holds the lock and has set the stream."""
-        root = self._root()
-        nbytes = checked_bytes(values.shape, values.itemsize)
-        root._data = values if root is self else self._window.write(root._data, values)
-        root._bounds = None
-        track(root._data, nbytes)
+        _writes.store(self, values)
 
     def _within(self, lowest: int, highest: int) -> Array:
         """Note the limits of a new array of indices, and return it."""

@@ -88,7 +88,7 @@ def values_of(x: Array, name: str) -> NDArray[Any]:
     """The values to compute on. A gradient cannot follow them, and must not silently be zero."""
     if x._dtype not in DOUBLES and _pending.traces:
         with _engine.lock, mx.stream(_engine.stream):
-            refuse_traced(x._strided(), name)
+            refuse_traced(x._mlx(any_size=True), name)
     return x._host()
 
 

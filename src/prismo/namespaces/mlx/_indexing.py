@@ -13,7 +13,7 @@ from ._shapes import as_axis, common_shape
 @routed
 def take(x: Array, indices: Selector, /, *, axis: int | None = None) -> Array:
     """The elements at these indices along an axis, or of the flattened array."""
-    data = mx.flatten(x._mlx()) if axis is None else x._strided()
+    data = mx.flatten(x._mlx()) if axis is None else x._mlx(any_size=True)
     axis = as_axis(axis or 0, data.ndim)
     checked = in_bounds(indices, axis, data.shape[axis])
     shape = data.shape[:axis] + indices.shape + data.shape[axis + 1 :]
@@ -31,7 +31,7 @@ def take_along_axis(x: Array, indices: Selector, /, *, axis: int = -1) -> Array:
     shape = common_shape((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
     if shape is None:
         raise IndexError(f"indices of shape {indices.shape} do not fit {x.shape}")
-    data, checked = x._strided(), in_bounds(indices, axis, x.shape[axis])
+    data, checked = x._mlx(any_size=True), in_bounds(indices, axis, x.shape[axis])
     if 0 in shape:
         return wrap(mx.zeros(shape, data.dtype))
     return wrap(mx.take_along_axis(data, checked, axis))._taken_from(x)

@@ -63,7 +63,7 @@ def native(x: Array | mx.array) -> Any:
     if x._dtype in DOUBLES:
         return x._data
     with _engine.lock, mx.stream(_engine.stream):
-        data = x._strided()
+        data = x._mlx(any_size=True)
         # This starts the work under the lock, which the caller's own `mx.eval` would not hold.
         _engine.is_traced(data)
         return copying.copy(data)
@@ -125,6 +125,6 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
         # NumPy marks the export as read-only, which MLX does not, and MLX's memory may be shared.
         return to_numpy(x, copy).__dlpack__(max_version=max_version)
     with _engine.lock, mx.stream(_engine.stream):
-        data = x._strided()
+        data = x._mlx(any_size=True)
         _engine.evaluate(data)
         return data.__dlpack__(dl_device=(int(kind), 0), copy=copy)

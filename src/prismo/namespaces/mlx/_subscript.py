@@ -9,13 +9,13 @@ import mlx.core as mx
 import numpy as np
 
 from ..._deferred import Deferred
-from . import _engine, _keys
+from . import _engine, _keys, _writes
 from ._array import Array, wrap
 from ._convert import as_operand, duplicate, to_array, to_mlx
 from ._dtypes import DOUBLES
 from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
-from ._scatter import gathered, scattered
+from ._scatter import gathered
 from ._shapes import Shape, common_shape
 from ._sizes import checked_bytes
 
@@ -31,7 +31,7 @@ def getitem(x: Array, key: Any) -> Array:
     if not parsed.arrays:
         return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
-        data = _picked_axes_first(view, parsed)._strided()
+        data = _picked_axes_first(view, parsed)._mlx(any_size=True)
         indices, picked = _indices(parsed, view.shape)
         rest = data.shape[len(indices) :]
         out = mx.zeros(picked + rest, data.dtype) if 0 in picked + rest else gathered(data, indices)
@@ -67,7 +67,7 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         checked_bytes(picked + rest, values.itemsize)
         values = _picked_first(values, picked, rest, parsed.position)
         if values.size:
-            target._store(scattered(target._mlx(), indices, values))
+            _writes.scatter(target, indices, values)
 
 
 def _is_same_view(view: Array, value: Any) -> bool:

@@ -107,6 +107,9 @@ class Window:
     def shows_same_as(self, other: Window) -> bool:
         return self is other or self.places == other.places
 
+    def shows_all_of(self, base: Shape) -> bool:
+        return self.shows_same_as(whole(base))
+
     def _shortest(self, reshaped: Places) -> Window | Places | None:
         """The parent for a reshape of this view: the same elements by a chain of bounded length."""
         if self.parent is not None and (run := self._as_run()):
@@ -153,15 +156,18 @@ class Window:
             base = window._cut(base)
         return base
 
-    def write(self, base: mx.array, values: mx.array) -> mx.array:
-        """The base with `values`, which have this window's shape, put in it."""
+    def write(self, base: mx.array, values: mx.array, *, directly: bool = False) -> mx.array:
+        """The base with `values`, which have this window's shape, put in it.
+
+        With `directly` that is one update, even if it has to be a scatter.
+        """
         if 0 in self.shape:
             return base
         if self.parent is None:
             return self._paste(base, values)
         if run := self._as_run():
             return run._paste(base, values)
-        if isinstance(self.parent, Places):
+        if isinstance(self.parent, Places) or (directly and self.base_size <= MAX_LENGTH):
             return self.places.scatter(base, values)
         chain, sources = self._chain(), [base]
         for window in chain[:-1]:

@@ -106,7 +106,7 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     rows, columns = x.shape[-2:]
     offset = operator.index(offset)
     length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
-    data = x._strided()
+    data = x._mlx(any_size=True)
     if not length or not x.size:
         return wrap(mx.zeros((*x.shape[:-2], length), data.dtype))
     return wrap(mx.diagonal(data, offset, -2, -1))
