@@ -1,6 +1,5 @@
 """A write to a small part of a large array costs that part."""
 
-import gc
 import operator
 
 import numpy as np
@@ -33,11 +32,14 @@ def check(step, dtype):
     """Run a loop on both libraries, and see that MLX never holds a second copy of the array."""
     expected = sample(SHAPE, dtype)
     x = xp.asarray(expected)
-    gc.collect(0)
+    noise = mx.array(np.random.default_rng(0).random(2**19, "f4"))
     settle()
+    # A device that keeps up with Python can let go of what it has read just in time, by luck.
+    busy = mx.sort(noise, stream=engine.stream)
+    engine.evaluate(busy, wait=False)
     before = mx.get_active_memory()
     mx.reset_peak_memory()
-    for i in range(1, 6):
+    for i in range(1, 8):
         step(xp, x, i)
         step(npx, expected, i)
     settle()
