@@ -256,7 +256,7 @@ def _stacked(obj: Any, dtype: DType) -> mx.array:
     parts = [_stacked(item, dtype) for item in obj]
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"the sequence is ragged: its items have the shapes {sorted(shapes)}")
-    return mx.stack(parts)
+    return mx.stack(parts) if len(parts) > 1 else copied(mx.stack(parts))
 
 
 def _upload(values: NDArray[Any], dtype: DType) -> Array:

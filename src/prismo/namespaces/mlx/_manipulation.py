@@ -117,7 +117,8 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
     if 0 in shape:
         return wrap(mx.zeros(shape, data.dtype))
     if sources is None:
-        return wrap(mx.repeat(data, length // data.shape[axis], axis))
+        # Copied, because one repeat, or repeats of one element, are a view to MLX.
+        return wrap(copied(mx.repeat(data, length // data.shape[axis], axis)))
     return wrap(mx.take(data, sources, axis))
 
 
@@ -150,7 +151,7 @@ def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Arr
         along = as_axis(axes[i % len(axes)], data.ndim)
         if data.size:
             data = mx.roll(data, shifts[i % len(shifts)] % data.shape[along], along)
-    return wrap(mx.reshape(data, x.shape))
+    return wrap(mx.reshape(data if count else copied(data), x.shape))
 
 
 @routed
@@ -168,7 +169,8 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     parts = _promoted(arrays)
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"cannot stack arrays of different shapes: {sorted(shapes)}")
-    return wrap(mx.stack(parts, as_axis(axis, parts[0].ndim + 1)))
+    stacked = mx.stack(parts, as_axis(axis, parts[0].ndim + 1))
+    return wrap(stacked if len(parts) > 1 else copied(stacked))
 
 
 @routed
@@ -179,7 +181,7 @@ def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:
     counts = (1,) * (x.ndim - len(counts)) + counts
     shape = as_shape([n * count for n, count in zip(lengths, counts, strict=True)])
     data = x._mlx()
-    return wrap(mx.zeros(shape, data.dtype) if 0 in shape else mx.tile(data, counts))
+    return wrap(mx.zeros(shape, data.dtype) if 0 in shape else copied(mx.tile(data, counts)))
 
 
 @routed

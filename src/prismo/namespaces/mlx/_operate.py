@@ -16,6 +16,7 @@ from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, 
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
+from ._window import copied
 
 
 def unary(name: str, x: Any) -> Array:
@@ -63,6 +64,8 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
             a = to_mlx(x1, dtype)
             shortcut = None if isinstance(x2, Array) else SCALAR_SHORTCUTS.get(name)
             quick = shortcut(a, x2) if shortcut else None
+            if quick is a:  # Such as a first power.
+                quick = copied(a)
             return wrap(kernel(a, to_mlx(x2, dtype)) if quick is None else quick)
     return _in_doubles(name, *map(unrounded, given, (x1, x2)))
 

@@ -16,6 +16,7 @@ from ._dtypes import TO_MLX, DType, accumulator, floating
 from ._elementwise import imag, real, sqrt, square
 from ._shapes import Axes, as_axes, as_axis, reduced
 from ._summation import total
+from ._window import copied, reduction_of
 
 
 @routed
@@ -68,7 +69,8 @@ def prod(
 ) -> Array:
     """The product. Integers are multiplied in 64 bits unless `dtype` says otherwise."""
     data = _to_accumulate(x, dtype)
-    return wrap(mx.prod(data, as_axes(axis, x.ndim), bool(keepdims)).astype(data.dtype))
+    product = mx.prod(data, as_axes(axis, x.ndim), bool(keepdims))
+    return wrap(reduction_of(data, product.astype(data.dtype)))
 
 
 @deferrable
@@ -85,7 +87,7 @@ def sum(
 ) -> Array:
     """The sum. Integers are added in 64 bits unless `dtype` says otherwise."""
     data = _to_accumulate(x, dtype)
-    return wrap(total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
+    return wrap(reduction_of(data, total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype)))
 
 
 @deferrable
@@ -124,7 +126,8 @@ def _extreme(find: Callable[..., mx.array], x: Array, axis: Axes, keepdims: bool
         raise ValueError(f"an empty axis has no extreme, and the shape is {x.shape}")
     if not x.size:
         return wrap(mx.zeros(reduced(x.shape, axes, keepdims), TO_MLX[x._dtype]))
-    return wrap(find(x._mlx(), axes, bool(keepdims)))
+    data = x._mlx()
+    return wrap(reduction_of(data, find(data, axes, bool(keepdims))))
 
 
 def _scan(
@@ -141,6 +144,8 @@ def _scan(
     axis = as_axis(axis or 0, data.ndim)
     if data.size:  # Metal's scans have no guard for empty input.
         data = scan(data, axis).astype(data.dtype)
+        if x._data is None:  # Metal may scan a slice in place, in all the memory of its base.
+            data = copied(data)
     if include_initial:
         first = mx.full(reduced(data.shape, (axis,), keepdims=True), initial, data.dtype)
         data = mx.concatenate([first, data], axis)

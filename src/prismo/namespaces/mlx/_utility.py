@@ -13,18 +13,21 @@ from ._dispatch import also_called_as, routed
 from ._dtypes import bool_
 from ._manipulation import broadcast_to, concat
 from ._shapes import Axes, as_axes, as_axis, reduced
+from ._window import reduction_of
 
 
 @routed
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether every element is true."""
-    return wrap(mx.all(to_mlx(x, bool_), as_axes(axis, x.ndim), bool(keepdims)))
+    data = to_mlx(x, bool_)
+    return wrap(reduction_of(data, mx.all(data, as_axes(axis, x.ndim), bool(keepdims))))
 
 
 @routed
 def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether some element is true."""
-    return wrap(mx.any(to_mlx(x, bool_), as_axes(axis, x.ndim), bool(keepdims)))
+    data = to_mlx(x, bool_)
+    return wrap(reduction_of(data, mx.any(data, as_axes(axis, x.ndim), bool(keepdims))))
 
 
 def _diff_of_order(x: Array, n: int, /, **options: Any) -> Array:

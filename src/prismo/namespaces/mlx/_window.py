@@ -240,5 +240,10 @@ def copied(data: mx.array) -> mx.array:
     return mx.asarray(data, copy=True)
 
 
+def reduction_of(operand: mx.array, result: mx.array) -> mx.array:
+    """The result, copied if there was nothing to combine: MLX then hands back the operand."""
+    return copied(result) if result.size == operand.size else result
+
+
 def _reshaped(data: mx.array, shape: Shape) -> mx.array:
     return data if data.shape == shape else mx.reshape(data, shape)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Sequence
 from typing import Literal, TypeAlias
@@ -21,6 +22,7 @@ from ._host_route import on_host
 from ._manipulation import roll
 from ._shapes import as_axes, as_shape, integers
 from ._sizes import checked_bytes
+from ._window import copied
 
 __all__ = [
     "fft",
@@ -181,7 +183,9 @@ def _transform(name: str, x: Array, s: Ints, axes: Ints, norm: Norm) -> Array:
     data = x._mlx()
     if not data.size:  # Metal's transform has no guard for empty input.
         return wrap(mx.zeros(shape, dtype))
-    return wrap(_in_mlx(name, data, sizes, axes, norm))
+    spectrum = _in_mlx(name, data, sizes, axes, norm)
+    # On Metal, a transform of one point is its input's memory.
+    return wrap(copied(spectrum) if math.prod(sizes) == 1 else spectrum)
 
 
 def _sizes(name: str, x: Array, s: Ints, axes: tuple[int, ...]) -> tuple[int, ...]:
