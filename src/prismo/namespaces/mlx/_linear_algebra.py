@@ -87,8 +87,10 @@ def _product(a: mx.array, b: mx.array) -> mx.array:
     rows, columns = a if a.ndim > 1 else a[None], b if b.ndim > 1 else b[:, None]
     stack = np.broadcast_shapes(a.shape[:-2], b.shape[:-2]) if a.ndim > 2 or b.ndim > 2 else ()
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
-    checked_bytes(shape, a.itemsize)  # A product of integers starts to be computed at once.
     if not a.size or not b.size:
         return mx.zeros(shape, a.dtype)
-    inexact = a.dtype in (mx.float32, mx.complex64)
-    return mx.reshape((_summation if inexact else _integer_matmul).matmul(rows, columns), shape)
+    if a.dtype in (mx.float32, mx.complex64):
+        return mx.reshape(_summation.matmul(rows, columns), shape)
+    # This starts to compute at once, and its partial products are at least float32.
+    checked_bytes(shape, max(a.itemsize, mx.float32.size))
+    return mx.reshape(_integer_matmul.matmul(rows, columns), shape)
