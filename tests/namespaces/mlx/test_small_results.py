@@ -8,7 +8,7 @@ import pytest
 import prismo
 
 from calls import BINARY, CALLS, UNARY
-from support import namespace_or_skip, quietly, sample
+from support import can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
@@ -138,3 +138,11 @@ def test_what_only_metal_would_leave_in_its_operands_memory_is_copied(name):
     records = []
     mx.export_function(records.append, call, mx.ones(8, mx.complex64))
     assert [r["name"] for r in records if r["type"] == "primitive"][-1] == "AsType"
+
+
+@pytest.mark.skipif(not can_compile(), reason="mx.compile needs g++ on the CPU")
+@pytest.mark.parametrize("call", [xp.sign, lambda x: x % 1.5], ids=["unary", "binary"])
+def test_a_compiled_kernel_does_not_leave_its_result_in_the_base(monkeypatch, call):
+    monkeypatch.setattr(engine, "FUSE_FROM", 64)
+    held, _ = bytes_held(lambda xp, x: call(x), sample(64, "float32"))
+    assert held < LENGTH / 2

@@ -32,7 +32,7 @@ def unary(name: str, x: Any) -> Array:
         return _in_doubles(name, x)
     dtype, kernel = kernels.choose(name, x._dtype)
     with _engine.lock, mx.stream(_engine.stream):
-        return wrap(kernel(to_mlx(x, dtype)))
+        return wrap(_outside(kernel(to_mlx(x, dtype)), x))
 
 
 def operator(name: str, x1: Any, x2: Any) -> Array:
@@ -66,7 +66,7 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
             quick = shortcut(a, x2) if shortcut else None
             if quick is a:  # Such as a first power.
                 quick = copied(a)
-            return wrap(kernel(a, to_mlx(x2, dtype)) if quick is None else quick)
+            return wrap(_outside(kernel(a, to_mlx(x2, dtype)), x1, x2) if quick is None else quick)
     return _in_doubles(name, *map(unrounded, given, (x1, x2)))
 
 
@@ -91,6 +91,15 @@ def in_place(x: Array, operation: Method, other: Any) -> Array:
         else:
             x._store(to_mlx(result, x._dtype))
     return x
+
+
+def _outside(result: mx.array, *operands: Operand) -> mx.array:
+    """A compiled kernel may write its result over a slice, and so keep all of the slice's base."""
+    if result.size >= _engine.FUSE_FROM and any(
+        type(x) is Array and x._root().size > 2 * result.size for x in operands
+    ):
+        return copied(result)
+    return result
 
 
 @cache
