@@ -16,12 +16,13 @@ from numpy.typing import NDArray
 
 from ..._device import Device
 from ..._pickles import load_array
-from . import _engine
+from . import _engine, _writes
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
 from ._shapes import Shape
+from ._sizes import checked_bytes
 from ._window import Window, whole
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
@@ -44,9 +45,10 @@ def _operator(name: str) -> Method:
                 array._data = data = kernel(a, b, stream=_engine.stream)
                 array._dtype = bool_ if compares else dtype
                 # `track`, spelt out for the usual case: the call would add a tenth to the cost.
+                # MLX's count of bytes wraps around at 2**64, which takes two huge operands.
                 load = backlog.load + data.nbytes + PER_OPERATION
-                if load > BATCH or traces:
-                    track(data, data.nbytes)
+                if load > BATCH or traces or a.size > BATCH:
+                    track(data, checked_bytes(data.shape, data.itemsize))
                 else:
                     backlog.load = load
                     lazy.append(ref(data))
@@ -80,26 +82,39 @@ class Array:
     - a NumPy array, for float64 and complex128, which Metal lacks.
     """
 
-    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_window")
+    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_was_read", "_window")
     _base: Array
     _bounds: tuple[int, int] | None
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
+    _was_read: bool
+    """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
     _window: Window
     __hash__ = None  # type: ignore[assignment]
 
-    def _mlx(self) -> mx.array:
-        """The current values. For a view this builds operations, so the stream must be set."""
+    def _mlx(self, any_size: bool = False) -> mx.array:
+        """The current values. For a view this builds operations, so the stream must be set.
+
+        Most operations fill out a broadcast view, even those with a small result, so it has to
+        fit in memory. A gather or an export does not, and takes `any_size`.
+        """
         data: mx.array | None = self._data
-        return self._window.read(self._base._data) if data is None else data
+        if data is not None:
+            self._was_read = True
+            return data
+        window, base = self._window, self._base
+        if not (window.writable or any_size):
+            checked_bytes(window.shape, self._dtype.itemsize)
+        base._was_read = True
+        return window.read(base._data)
 
     def _host(self) -> NDArray[Any]:
         """The current values as a NumPy array that shares their memory."""
         if isinstance(self._data, np.ndarray):
             return self._data
         with _engine.lock, mx.stream(_engine.stream):
-            return _engine.host_view(self._mlx())
+            return _engine.host_view(self._mlx(any_size=True))
 
     def _layout(self) -> Window:
         return self._window if self._data is None else whole(self._data.shape)
@@ -118,10 +133,7 @@ class Array:
 
     def _store(self, values: mx.array) -> None:
         """Overwrite every element. The caller holds the lock and has set the stream."""
-        root = self._root()
-        root._data = values if root is self else self._window.write(root._data, values)
-        root._bounds = None
-        track(root._data, values.nbytes)
+        _writes.store(self, values)
 
     def _within(self, lowest: int, highest: int) -> Array:
         """Note the limits of a new array of indices, and return it."""
@@ -348,6 +360,15 @@ def wrap(data: mx.array, dtype: DType | None = None) -> Array:
     array = Array()
     array._data = data
     array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
+    track(data, checked_bytes(data.shape, data.itemsize))
+    return array
+
+
+def wrap_elementwise(data: mx.array) -> Array:
+    """`wrap` for a result that is no larger than its one operand, and so needs no check."""
+    array = Array()
+    array._data = data
+    array._dtype = FROM_MLX[data.dtype]
     track(data, data.nbytes)
     return array
 

@@ -16,6 +16,7 @@ from ..._deferred import Deferred
 from ..._errors import warn
 from . import _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
+from ._array_likes import as_numbers, computes_for_itself
 from ._dtypes import (
     DEFAULTS,
     DOUBLES,
@@ -30,10 +31,11 @@ from ._dtypes import (
     promote_all,
     uint64,
 )
-from ._shapes import as_shape
+from ._shapes import MAX_LENGTH, as_shape
+from ._sizes import checked_bytes
 from ._window import copied
 
-OPERAND_CLASSES = (
+_OPERANDS = (
     Array,
     int,
     float,
@@ -46,8 +48,6 @@ OPERAND_CLASSES = (
     tuple,
     range,
 )
-"""What an operator takes. It leaves anything else to that object's own class."""
-
 _PYTHON_SCALARS = frozenset((bool, int, float, complex))
 
 
@@ -88,10 +88,14 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
     with np.errstate(all="ignore"):
         if dtype in DOUBLES:
             return hold(np.array(values, dtype=dtype, order="C"), dtype)
-        as_shape(values.shape)
+        if values.size > MAX_LENGTH or not values.size:
+            checked_bytes(as_shape(values.shape), dtype.itemsize)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
-        return wrap(_constant(np.require(values, dtype, ["C", "A", "E"])), dtype)
+        packed = np.require(values, dtype, ["C", "A", "E"])
+        # NumPy calls any stride contiguous on an axis of length 1 or in an empty array, and MLX
+        # does not. Going through one axis resets those strides without a copy.
+        return wrap(_constant(packed.ravel().reshape(packed.shape)), dtype)
 
 
 def duplicate(x: Array) -> Array:
@@ -126,6 +130,13 @@ def as_operand(value: Any) -> Operand:
     return to_array(value)
 
 
+def for_operator(value: Any) -> Any:
+    """An operand as an operator takes it, or None to leave the operator to that object's class."""
+    if isinstance(value, _OPERANDS):
+        return value
+    return None if computes_for_itself(value) else as_numbers(value)
+
+
 def unrounded(given: Any, ready: Any) -> Any:
     """A converted argument for work in doubles, in which Python floats must not be float32."""
     if isinstance(ready, list) and ready is not given:
@@ -152,6 +163,8 @@ def to_mlx(x: Operand, dtype: DType) -> mx.array:
 
 def converted(data: mx.array, dtype: DType) -> mx.array:
     kind = FROM_MLX[data.dtype].kind
+    if dtype.itemsize > data.itemsize:
+        checked_bytes(data.shape, dtype.itemsize)
     if kind in "fc" and dtype.kind in "biu":
         data = mx.stop_gradient(data)  # MLX would pass a gradient straight through the rounding.
     if kind == "c" and dtype.kind != "c":
@@ -243,7 +256,7 @@ def _stacked(obj: Any, dtype: DType) -> mx.array:
     parts = [_stacked(item, dtype) for item in obj]
     if len(shapes := {part.shape for part in parts}) > 1:
         raise ValueError(f"the sequence is ragged: its items have the shapes {sorted(shapes)}")
-    return mx.stack(parts)
+    return mx.stack(parts) if len(parts) > 1 else copied(mx.stack(parts))
 
 
 def _upload(values: NDArray[Any], dtype: DType) -> Array:

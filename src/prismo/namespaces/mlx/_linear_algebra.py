@@ -12,9 +12,10 @@ import numpy as np
 
 from . import _integer_matmul, _summation
 from ._array import Array, wrap
-from ._convert import OPERAND_CLASSES, common_dtype, to_mlx
+from ._convert import common_dtype, for_operator, to_mlx
 from ._dispatch import routed
 from ._shapes import as_axes, as_axis, as_shape
+from ._sizes import checked_bytes
 
 
 @routed
@@ -26,9 +27,10 @@ def matmul(x1: Array, x2: Array, /) -> Array:
 
 
 def matmul_operator(x1: Any, x2: Any) -> Array:
-    if isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
-        return matmul(x1, x2)  # type: ignore[arg-type]
-    return NotImplemented  # type: ignore[no-any-return]
+    x1, x2 = for_operator(x1), for_operator(x2)
+    if x1 is None or x2 is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    return matmul(x1, x2)
 
 
 @routed
@@ -67,6 +69,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"shapes {x1.shape} and {x2.shape} differ along axis {axis}")
     products = mx.conjugate(a) * b
+    checked_bytes(products.shape, products.itemsize)
     return wrap(_summation.total(products, (products.ndim - 1,)).astype(a.dtype))
 
 
@@ -86,5 +89,8 @@ def _product(a: mx.array, b: mx.array) -> mx.array:
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     if not a.size or not b.size:
         return mx.zeros(shape, a.dtype)
-    inexact = a.dtype in (mx.float32, mx.complex64)
-    return mx.reshape((_summation if inexact else _integer_matmul).matmul(rows, columns), shape)
+    if a.dtype in (mx.float32, mx.complex64):
+        return mx.reshape(_summation.matmul(rows, columns), shape)
+    # This starts to compute at once, and its partial products are at least float32.
+    checked_bytes(shape, max(a.itemsize, mx.float32.size))
+    return mx.reshape(_integer_matmul.matmul(rows, columns), shape)

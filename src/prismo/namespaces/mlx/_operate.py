@@ -11,11 +11,12 @@ import numpy as np
 
 from ..._deferred import Deferred, deferrable
 from . import _engine
-from ._array import Array, Method, Operand, wrap
-from ._convert import OPERAND_CLASSES, as_operand, common_dtype, to_array, to_mlx, unrounded
+from ._array import Array, Method, Operand, wrap, wrap_elementwise
+from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._host_route import in_doubles
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
+from ._window import copied
 
 
 def unary(name: str, x: Any) -> Array:
@@ -26,19 +27,20 @@ def unary(name: str, x: Any) -> Array:
         x = to_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
-        return wrap(direct(x._data, stream=_engine.stream))
+        return wrap_elementwise(direct(x._data, stream=_engine.stream))
     if x._dtype in DOUBLES:
         return _in_doubles(name, x)
     dtype, kernel = kernels.choose(name, x._dtype)
     with _engine.lock, mx.stream(_engine.stream):
-        return wrap(kernel(to_mlx(x, dtype)))
+        return wrap(_outside(kernel(to_mlx(x, dtype)), x))
 
 
 def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
-    if isinstance(x1, OPERAND_CLASSES) and isinstance(x2, OPERAND_CLASSES):
-        return binary(name, x1, x2)
-    return NotImplemented  # type: ignore[no-any-return]
+    x1, x2 = for_operator(x1), for_operator(x2)
+    if x1 is None or x2 is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    return binary(name, x1, x2)
 
 
 def binary(name: str, x1: Any, x2: Any) -> Array:
@@ -62,7 +64,9 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
             a = to_mlx(x1, dtype)
             shortcut = None if isinstance(x2, Array) else SCALAR_SHORTCUTS.get(name)
             quick = shortcut(a, x2) if shortcut else None
-            return wrap(kernel(a, to_mlx(x2, dtype)) if quick is None else quick)
+            if quick is a:  # Such as a first power.
+                quick = copied(a)
+            return wrap(_outside(kernel(a, to_mlx(x2, dtype)), x1, x2) if quick is None else quick)
     return _in_doubles(name, *map(unrounded, given, (x1, x2)))
 
 
@@ -87,6 +91,15 @@ def in_place(x: Array, operation: Method, other: Any) -> Array:
         else:
             x._store(to_mlx(result, x._dtype))
     return x
+
+
+def _outside(result: mx.array, *operands: Operand) -> mx.array:
+    """A compiled kernel may write its result over a slice, and so keep all of the slice's base."""
+    if result.size >= _engine.FUSE_FROM and any(
+        type(x) is Array and x._root().size > 2 * result.size for x in operands
+    ):
+        return copied(result)
+    return result
 
 
 @cache

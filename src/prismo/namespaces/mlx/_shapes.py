@@ -2,8 +2,10 @@
 
 import operator
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any, TypeAlias
 
+import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 Shape: TypeAlias = tuple[int, ...]
@@ -15,7 +17,7 @@ MAX_LENGTH = 2**31 - 1  # MLX holds each length in 32 bits.
 
 def integers(value: Any) -> tuple[int, ...]:
     """An integer or a sequence of them, as a tuple of Python ints."""
-    if isinstance(value, Sequence) or getattr(value, "shape", ()) != ():
+    if isinstance(value, Sequence | np.flatiter) or getattr(value, "shape", ()) != ():
         return tuple(map(operator.index, value))
     return (operator.index(value),)
 
@@ -30,6 +32,13 @@ def as_shape(value: Any) -> Shape:
             f"each of at most {MAX_LENGTH} elements"
         )
     return shape
+
+
+def common_shape(*shapes: Shape) -> Shape | None:
+    """What these broadcast to, or None. NumPy's function also refuses a size past 64 bits."""
+    columns = zip_longest(*map(reversed, shapes), fillvalue=1)
+    lengths = [set(column) - {1} or {1} for column in columns][::-1]
+    return None if any(len(n) > 1 for n in lengths) else tuple(n.pop() for n in lengths)
 
 
 def as_axis(axis: int, ndim: int) -> int:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import operator
 from typing import Any
 
@@ -10,15 +9,15 @@ import mlx.core as mx
 import numpy as np
 
 from ..._deferred import Deferred
-from . import _engine, _keys
+from . import _engine, _keys, _writes
 from ._array import Array, wrap
 from ._convert import as_operand, duplicate, to_array, to_mlx
-from ._dtypes import DOUBLES, TO_MLX, DType
+from ._dtypes import DOUBLES
 from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
-from ._shapes import Shape
-
-_MAX_INDEX_ARRAYS = 20  # Metal's limit for one gather or scatter.
+from ._scatter import gathered
+from ._shapes import Shape, common_shape
+from ._sizes import checked_bytes
 
 
 def getitem(x: Array, key: Any) -> Array:
@@ -32,14 +31,10 @@ def getitem(x: Array, key: Any) -> Array:
     if not parsed.arrays:
         return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
-        data = _picked_axes_first(view, parsed)._mlx()
+        data = _picked_axes_first(view, parsed)._mlx(any_size=True)
         indices, picked = _indices(parsed, view.shape)
         rest = data.shape[len(indices) :]
-        if 0 in picked + rest:
-            out = mx.zeros(picked + rest, data.dtype)
-        else:
-            data, merged = _within_limit(data, indices)
-            out = data[merged]
+        out = mx.zeros(picked + rest, data.dtype) if 0 in picked + rest else gathered(data, indices)
         order = _result_order(len(picked), len(rest), parsed.position)
         return wrap(mx.transpose(out, order))._taken_from(x)
 
@@ -68,14 +63,16 @@ def setitem(x: Array, key: Any, value: Any) -> None:
             target._store(_masked(target._mlx(), to_array(mask)._mlx(), values, parsed.position))
             return
         indices, picked = _indices(parsed, view.shape)
-        values = _picked_first(values, picked, target.shape[len(indices) :], parsed.position)
+        rest = target.shape[len(indices) :]
+        checked_bytes(picked + rest, values.itemsize)
+        values = _picked_first(values, picked, rest, parsed.position)
         if values.size:
-            target._store(_scattered(target._mlx(), indices, values, x._dtype))
+            _writes.scatter(target, indices, values)
 
 
 def _is_same_view(view: Array, value: Any) -> bool:
     is_view = isinstance(value, Array) and value._data is None
-    return is_view and value._base is view._base and value._window is view._window
+    return is_view and value._base is view._base and value._window.shows_same_as(view._window)
 
 
 def _width(array: IndexArray) -> int:
@@ -101,11 +98,10 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
             found += [(axis, x._data) for x in on_host("x[mask]", _true_positions, array)]
         else:
             found += [(axis, to_array(x)._data) for x in _true_positions(array)]
-    try:
-        picked = np.broadcast_shapes(*(indices.shape for _, indices in found))
-    except ValueError:
+    picked = common_shape(*(indices.shape for _, indices in found))
+    if picked is None:
         shapes = ", ".join(str(indices.shape) for _, indices in found)
-        raise IndexError(f"index arrays of the shapes {shapes} do not broadcast") from None
+        raise IndexError(f"index arrays of the shapes {shapes} do not broadcast")
     # A mask's positions need no check, and nor do indices that pick nothing.
     return [
         x
@@ -117,16 +113,6 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
 
 def _true_positions(mask: Any) -> tuple[Any, ...]:
     return np.nonzero(np.atleast_1d(mask))
-
-
-def _within_limit(data: mx.array, indices: list[mx.array]) -> tuple[mx.array, tuple[mx.array, ...]]:
-    """The same selection with one index array, if there are more than Metal takes."""
-    if len(indices) < _MAX_INDEX_ARRAYS:
-        return data, tuple(indices)
-    flat = mx.array(0, mx.int64)
-    for length, index in zip(data.shape, indices, strict=False):
-        flat = flat * length + index.astype(mx.int64) % length
-    return mx.flatten(data, 0, len(indices) - 1), (flat,)
 
 
 def _result_order(picked: int, rest: int, position: int) -> list[int]:
@@ -167,15 +153,3 @@ def _masked(data: mx.array, mask: mx.array, values: mx.array, position: int) -> 
         slots = mx.clip(mx.cumsum(mx.flatten(mask).astype(mx.int32)) - 1, 0, count - 1)
         values = mx.reshape(mx.take(values, mx.stop_gradient(slots), axis=0), data.shape)
     return mx.where(mx.reshape(mask, (mask.shape or (1,)) + (1,) * len(rest)), values, data)
-
-
-def _scattered(data: mx.array, indices: list[mx.array], values: mx.array, dtype: DType) -> mx.array:
-    shape = data.shape
-    data, merged = _within_limit(data, indices)
-    wide = dtype.itemsize == 8
-    if wide:
-        # Metal cannot scatter 64-bit elements, so they go as pairs of 32-bit ones.
-        data, values = (mx.view(mx.expand_dims(x, -1), mx.uint32) for x in (data, values))
-    updated = copy.copy(data)  # Assignment changes the Python object, which may be shared.
-    updated[merged] = values
-    return mx.reshape(mx.view(updated, TO_MLX[dtype]) if wide else updated, shape)
