@@ -33,7 +33,7 @@ def uncompiled(monkeypatch):
 
 
 @pytest.mark.usefixtures("uncompiled")
-@pytest.mark.parametrize("dtype", ["bool", "int8", "uint64", "int64", "float32"])
+@pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint64", "int64", "float32"])
 def test_every_function(dtype):
     a, b = map(xp.asarray, edge_pairs(dtype))
     done = 0
@@ -153,3 +153,62 @@ def test_another_library_s_stand_in_is_converted():
     host = prismo.namespace("numpy")
     compare(lambda x: (xp.asarray(x + 1), xp.abs(x), xp.zeros_like(x)), lambda: [sample(4, "f4")])
     compare(lambda x: (host.asarray(x), host.clip(x, 0, 1), prismo.transfer(x, host)), arrays(4))
+
+
+OVERFLOWS = {
+    "comparisons": lambda xp, x, y: [
+        *(x + 1 > x, x - y < x, xp.abs(x) < 0, (-y < 0) & (y < 0)),
+        *(x * x < 0, y**2 < 0, x**4 < 0, (x << y) < x),
+    ],
+    "other uses": lambda xp, x, y: [
+        xp.maximum(x + y, x) == x,
+        xp.astype(x * y, xp.int64) > 2**31,
+        (y - x) // xp.maximum(y, 1) < 0,
+    ],
+}
+
+
+@pytest.mark.parametrize("name", OVERFLOWS)
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_integers_wrap(name, dtype):
+    def f(xp, x, y):
+        # One bit for each case, since every further result would be a kernel to compile.
+        bits = [xp.where(case, 1 << n, 0) for n, case in enumerate(OVERFLOWS[name](xp, x, y))]
+        return sum(bits[::2]) + sum(bits[1::2])
+
+    a, b = edge_pairs(dtype)
+    actual, report = explained(f, xp, xp.asarray(a), xp.asarray(b))
+    assert_identical(prismo.to_numpy(actual), f(prismo.namespace("numpy"), a, b))
+    assert not breaks(report)
+
+
+def test_scalars_keep_every_bit():
+    scalars = [complex(np.nan, 1), complex(1, -np.inf), complex(-0.0, 0), 1 / 3 + 1j]
+    for c in scalars:
+        compare(lambda z, c=c: xp.where(xp.real(z) > 0, c, -z), arrays(9, dtype="complex64"))
+    for n in (-(2**63), 2**63 - 1):
+        compare(lambda x, n=n: xp.where(x > 0, n, -x), arrays(9, dtype="int64"))
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("limit", [1, 4, 9])
+def test_a_kernel_in_stages_gives_the_same_values(monkeypatch, limit):
+    def f(a, b, c, row):
+        shared = a * 2 + row
+        b += shared * c
+        c[...] = a
+        return shared, xp.where(b > c, shared**3, row - 1) * b, xp.astype(row * row, xp.int8) + a
+
+    monkeypatch.setattr("prismo.namespaces.mlx._compiler.MAX_ARGUMENTS", limit)
+    assert not breaks(compare(f, arrays((3, 4), (3, 4), (3, 4), 4)))
+
+
+def test_transformations_pass_through_a_power_that_is_kept_unfused():
+    f = prismo.fuse(lambda x: x**3 * 2 + xp.log1p(x), min_size=0)
+
+    def total(x):
+        return prismo.native(xp.sum(f(xp.asarray(x))))
+
+    x = mx.array([[1.0, 3.0]])
+    np.testing.assert_allclose(mx.grad(total)(x).tolist(), [[6.5, 54.25]], rtol=1e-6)
+    np.testing.assert_allclose(mx.vmap(total)(x).tolist(), [56 + np.log(8)], rtol=1e-6)

@@ -164,6 +164,8 @@ CHAPTERS: dict[str, list[tuple[tuple[str, ...], str]]] = {
         (NUMERIC, "xp.cumulative_prod(x[:4, :], axis=0)"),
         (ORDERED, "xp.max(x, axis=1), xp.min(x, axis=0, keepdims=True), xp.max(big), xp.min(x)"),
         (FLOATING, "xp.mean(x, axis=1), xp.mean(big)"),
+        # Equal terms round the same way again and again, so one long series is far off.
+        (REAL, "t = xp.full((3, 20_011), 0.1, dtype=dtype); xp.sum(t[0, :]), xp.sum(t, axis=1)"),
         (REAL, "xp.var(x, axis=0, correction=1), xp.var(big)\nxp.std(x, axis=1)"),
         (REAL, "xp.max(s), xp.min(s), xp.max(s[:-1]), xp.min(s[:-1]), xp.sum(s)"),
     ],
@@ -220,7 +222,11 @@ CHAPTERS: dict[str, list[tuple[tuple[str, ...], str]]] = {
 
 
 def _tolerance(chapter: str, source: str) -> int:
-    """In machine epsilons. Metal's FFT uses approximate sines, and factorisations amplify."""
+    """In machine epsilons. Metal's FFT uses approximate sines, and factorisations amplify.
+
+    An addition is off by half an epsilon at most, so 100 allow 200 of them in series. Metal's
+    longest series here has 192 terms in a matrix product, and fewer in any sum.
+    """
     if source.startswith("random.uniform"):
         return 0
     return 1000 if chapter in ("fft", "linalg") else 100

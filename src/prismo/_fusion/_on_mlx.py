@@ -3,17 +3,18 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from types import ModuleType
-from typing import Any
+from typing import Any, NamedTuple
 
 import mlx.core as mx
 import numpy as np
 
 from .._device import Device
 from ..namespaces import mlx as namespace
-from ..namespaces.mlx import _engine, _interop
+from ..namespaces.mlx import _compiler, _engine, _interop, _wrapping
 from ..namespaces.mlx._array import Array
 from ..namespaces.mlx._convert import as_scalar_array, converted
 from ..namespaces.mlx._dtype_objects import PUBLIC, DataType
@@ -152,17 +153,62 @@ def _signature(name: str, *kinds: DType | type) -> Signature | None:
 @lru_cache(maxsize=256)
 def _compiled(program: Program, shapes: tuple[Shape, ...]) -> Callable[..., list[mx.array]]:
     """A function of its own for each set of shapes, since MLX keeps a trace for each for good."""
+    operands: list[_compiler.Operand] = []
+    load_shapes = iter(shapes)
+    for op, dtype, args in program.steps:
+        parts = [next(load_shapes)] if op == "load" else [operands[arg][0] for arg in args]
+        operands.append((mx.broadcast_shapes((), *parts), TO_MLX[dtype]))
+    ops = [op for op, _, _ in program.steps]
+    given = [n for source in ("load", "scalar") for n, op in enumerate(ops) if op == source]
+    stages = list(_stages(program, [n for n in range(len(ops)) if n not in given], operands))
 
     def kernel(inputs: list[mx.array], scalars: list[mx.array]) -> list[mx.array]:
-        values: list[mx.array] = []
-        sources = {"load": iter(inputs), "scalar": iter(scalars)}
-        for op, dtype, args in program.steps:
-            given = [values[arg] for arg in args]
-            values.append(next(sources[op]) if op in sources else _step(op, dtype, given))
+        values = dict(zip(given, inputs + scalars, strict=True))
+        for function, reads, writes in stages:
+            values.update(zip(writes, function(*[values[n] for n in reads]), strict=True))
         return [values[n] for n in program.results]
 
-    computes = any(args for _, _, args in program.steps)
-    return mx.compile(kernel) if computes else kernel
+    return kernel
+
+
+class _Stage(NamedTuple):
+    """A function, and the steps whose values it takes and gives."""
+
+    function: Callable[..., list[mx.array]]
+    reads: list[int]
+    writes: list[int]
+
+
+def _stages(
+    program: Program, steps: list[int], operands: list[_compiler.Operand]
+) -> Iterator[_Stage]:
+    """These steps as compiled functions, halved until Metal takes every kernel's arguments."""
+    inside = set(steps)
+    uses = Counter(arg for n in steps for arg in set(program.steps[n][2]))
+    later = {arg for n, step in enumerate(program.steps) if n not in inside for arg in step[2]}
+    reads = sorted(uses.keys() - inside)
+    writes = sorted(inside & later.union(program.results))
+    if not writes:
+        return
+
+    def function(*arrays: mx.array) -> list[mx.array]:
+        values = dict(zip(reads, arrays, strict=True))
+        for n in steps:
+            op, dtype, args = program.steps[n]
+            given = [values[arg].astype(_wrapping.carrier(op, operands[arg][1])) for arg in args]
+            values[n] = _step(op, dtype, given)
+        return [values[n].astype(operands[n][1]) for n in writes]
+
+    # MLX passes a value that has two uses from one kernel to the next, like any other argument.
+    arguments = {*reads, *writes, *(n for n, count in uses.items() if count > 1)}
+    is_narrow = len(arguments) <= _compiler.MAX_ARGUMENTS
+    if is_narrow and (compiled := _compiler.compiled(function, [operands[n] for n in reads])):
+        yield _Stage(compiled, reads, writes)
+    elif len(steps) == 1:
+        yield _Stage(function, reads, writes)
+    else:
+        yield from _stages(program, steps[: len(steps) // 2], operands)
+        yield from _stages(program, steps[len(steps) // 2 :], operands)
 
 
 def _step(op: str, dtype: DType, args: list[mx.array]) -> mx.array:
@@ -173,7 +219,8 @@ def _step(op: str, dtype: DType, args: list[mx.array]) -> mx.array:
     if op == "clip":
         return mx.minimum(mx.maximum(args[0], args[1]), args[2])
     if op == "squared":
-        return mx.square(args[0])
-    if op == "pow":  # Exponents have been checked.
-        return mx.power(*args)
-    return KERNELS[op].choose(op, FROM_MLX[args[0].dtype])[1](*args)
+        op, args = "square", args[:1]
+    working = FROM_MLX[args[0].dtype]
+    if working.kind in "iu" and op in _wrapping.KERNELS:
+        return _wrapping.KERNELS[op](*args)  # Exponents have been checked.
+    return KERNELS[op].choose(op, working)[1](*args)

@@ -23,6 +23,17 @@ ARRAY_CLASSES: tuple[tuple[str, str], ...] = (
 KEEPS_HOST_MEMORY = False
 
 _UPGRADE = "run: pip install --upgrade mlx"
+_CPU_BUILD = Probe(
+    (),
+    "this build of MLX has no Metal, which needs a Mac with Apple silicon; "
+    "the target 'mlx' runs the same namespace on the CPU",
+)
+# A Metal build takes all of its memory from the GPU, even for its CPU stream.
+_GPU_OUT_OF_REACH = Probe(
+    (),
+    "MLX finds no usable Metal GPU, as in a virtual machine or a sandbox, and its Metal build "
+    "cannot make an array without one; use the target 'numpy', or run where the GPU can be reached",
+)
 
 
 def _library() -> ModuleType:
@@ -37,6 +48,7 @@ def _interop() -> ModuleType:
 
 
 def is_installed() -> bool:
+    """Whether there is an MLX here that can make arrays."""
     try:
         namespace(None)
     except BackendUnavailableError:
@@ -56,23 +68,26 @@ def _find_gpu() -> Probe:
     mx = _library()
     # is_available() only says that this is a Metal build; device_count() asks the hardware.
     if not mx.metal.is_available():
-        cause = "this build of MLX has no Metal, which needs a Mac with Apple silicon"
-    elif not mx.device_count(mx.gpu):
-        cause = "MLX finds no usable Metal GPU"
-    else:
-        return Probe((Device.MPS,))
-    return Probe((), f"{cause}; the target 'mlx' runs the same namespace on the CPU")
+        return _CPU_BUILD
+    return Probe((Device.MPS,)) if mx.device_count(mx.gpu) else _GPU_OUT_OF_REACH
 
 
 def namespace(device: Device | None) -> ModuleType:
-    if device is not None and not (found := probe()).gpus:
+    if device is None:
+        _library()
+    found = probe()
+    if not (found.gpus or (device is None and found is _CPU_BUILD)):
         raise BackendUnavailableError(found.problem)
-    _library()
+    return _module()
+
+
+def _module() -> ModuleType:
     return require(MODULES[0], "prismo's namespace for this version of MLX", _UPGRADE)
 
 
 def namespace_of(target: Any) -> ModuleType:
-    return namespace(None)
+    # An array is proof that MLX works here.
+    return namespace(None) if isinstance(target, ModuleType) else _module()
 
 
 def device_of(xp: ModuleType) -> Device:
@@ -102,7 +117,8 @@ def restore(values: NDArray[Any]) -> Any:
 
 
 def synchronize(target: Any) -> None:
-    if target is None and sys.modules.get("mlx.core") is None:
+    # A probe imports MLX too, whether or not it turns out to work.
+    if target is None and (sys.modules.get("mlx.core") is None or not is_installed()):
         return
     _interop().finish(None if isinstance(target, ModuleType) else target)
 

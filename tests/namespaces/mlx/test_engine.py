@@ -227,3 +227,38 @@ def test_python_exits_cleanly_after_a_thread_has_used_a_large_array():
         thread.start()
         thread.join()
     """)
+
+
+@pytest.mark.parametrize("kind", [RuntimeError, ValueError])
+@pytest.mark.parametrize("only_once", [False, True])
+@pytest.mark.parametrize(
+    "go_on", [prismo.synchronize, lambda: [xp.ones(2**17) for _ in range(20)]], ids=["wait", "work"]
+)
+def test_a_kernel_that_the_device_refuses_raises_and_harms_no_other(
+    monkeypatch, kind, only_once, go_on
+):
+    before = settled_memory()
+    bad, good = xp.ones(2) + 1, xp.ones(2**18) + 2
+    refused, start = [bad._data], mx.async_eval
+
+    def refuse(arrays):
+        if any(x is y for x in arrays for y in refused):
+            if only_once:
+                refused.clear()
+            raise kind("too many buffers")
+        start(arrays)
+
+    monkeypatch.setattr(mx, "async_eval", refuse)
+    with pytest.raises(kind, match="too many buffers"):
+        go_on()
+    assert settled_memory() - before > 3 * 2**18
+    assert good[0] == 3
+
+
+def test_the_namespace_works_where_there_is_no_fork():
+    run_source("""
+        import os, random, concurrent.futures.thread, prismo
+        del os.register_at_fork, os.fork
+        xp = prismo.namespace("mlx")
+        assert xp.sum(xp.ones(3)) == 3
+    """)

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from metal_order import product_tolerance, sum_tolerance
 
 import prismo
 
@@ -15,20 +16,24 @@ engine = pytest.importorskip("prismo.namespaces.mlx._engine")
 def test_statistics_of_forty_million_elements(name):
     values = np.random.default_rng(0).random(40_000_001, "f4") + 100
     exact = getattr(np, name)(values, dtype="f8")
-    assert_same(getattr(xp, name)(xp.asarray(values)), np.float32(exact), rtol=3e-7)
+    rtol = 3e-7 if engine.cpu_repairs else sum_tolerance(values.shape)
+    assert_same(getattr(xp, name)(xp.asarray(values)), np.float32(exact), rtol=rtol)
 
 
 @pytest.mark.parametrize("axis", [0, 1, (0, 2), None])
 def test_long_sums_along_any_axes(axis):
     values = np.full((1001, 1003, 3), 0.1 + 0.3j, "c8")
     expected = values.sum(axis, dtype="c16", keepdims=True).astype("c8")
-    assert_same(xp.sum(xp.asarray(values), axis=axis, keepdims=True), expected, rtol=4e-7)
+    rtol = 4e-7 if engine.cpu_repairs else sum_tolerance(values.shape, axis, values.itemsize)
+    assert_same(xp.sum(xp.asarray(values), axis=axis, keepdims=True), expected, rtol=rtol)
 
 
-def test_a_product_with_a_long_inner_axis():
+@pytest.mark.parametrize("left", [0, ...], ids=["matrix", "stack"])
+def test_a_product_with_a_long_inner_axis(left):
     values = np.random.default_rng(0).random((2, 1_000_003, 3), "f4")
     x, exact = xp.asarray(values), values.astype("f8")
-    assert_same(x.mT @ x[0], (exact.mT @ exact[0]).astype("f4"), rtol=2e-6)
+    rtol = 2e-6 if engine.cpu_repairs else product_tolerance(values[left].mT, values[0])
+    assert_same(x[left].mT @ x[0], (exact[left].mT @ exact[0]).astype("f4"), rtol=rtol)
 
 
 def test_long_ramps():

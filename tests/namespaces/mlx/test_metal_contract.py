@@ -4,9 +4,11 @@ The MLX namespace builds one graph on every device. These tests list that graph 
 operator and form of index in each dtype, and look for anything that Metal refuses or gets wrong.
 """
 
+import io
 import itertools
 import math
 import operator
+import re
 
 import numpy as np
 import pytest
@@ -14,11 +16,13 @@ import pytest
 import prismo
 
 from calls import BINARY, CALLS, UNARY, assign
-from support import MLX_DTYPES, assert_same, namespace_or_skip, quietly, sample
+from support import MLX_DTYPES, assert_same, can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
 engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+compiler = pytest.importorskip("prismo.namespaces.mlx._compiler")
+on_mlx = pytest.importorskip("prismo._fusion._on_mlx")
 
 FACTORISATIONS = {"QRF", "SVD", "Inverse", "Cholesky", "Eig", "Eigh", "LUF"}
 SCATTERS = {"Scatter", "ScatterAxis"}
@@ -250,3 +254,136 @@ def test_transforms_of_one_point():
     assert_same(xp.fft.rfft(xp.asarray(x), n=1), np.fft.rfft(x, n=1))
     assert_same(xp.fft.irfft(xp.asarray(x + 1j), n=1), np.fft.irfft(x + 1j, n=1))
     assert math.prod(xp.fft.fft(xp.ones((0, 4))).shape) == 0
+
+
+# Compiled kernels. Their graphs are only built, so nothing waits for a compiler.
+
+FAST_VARIANTS = re.compile("Power|Remainder|LogAddExp|Log1p")
+
+
+@pytest.fixture
+def compiling(monkeypatch):
+    if not can_compile():
+        pytest.skip("mx.compile needs g++ on the CPU")
+    monkeypatch.setattr(engine, "FUSE_FROM", 1)
+    prismo.synchronize()  # This ends the traces of other tests, and any batch that was due.
+    caches = (compiler._fused_for, on_mlx._compiled)
+    for cache in caches:
+        cache.cache_clear()
+    yield
+    for cache in caches:
+        cache.cache_clear()
+
+
+def kernels(results):
+    """The name of each compiled kernel behind lazy results, and its inputs and outputs, counted."""
+    results, picture = results if isinstance(results, tuple) else [results], io.StringIO()
+    mx.export_to_dot(picture, *(getattr(x, "_data", x) for x in results))
+    lines = [line.split() for line in picture.getvalue().splitlines()]
+    names = {words[1]: words[3] for words in lines if "[label" in words and "Compiled" in words[3]}
+    return [(name, sum("->" in w and node in w for w in lines)) for node, name in names.items()]
+
+
+def widest(found):
+    return max(count for _, count in found)
+
+
+def balanced(terms):
+    half = len(terms) // 2
+    return balanced(terms[:half]) + balanced(terms[half:]) if half else terms[0]
+
+
+def lopsided(terms, last=6):
+    """MLX stops fusing at 24 arguments, and then adds each later operand unchecked."""
+    return math.prod(terms[-last:], start=balanced(terms[:-last]))
+
+
+def with_outputs(*arrays):
+    sums = [a + b for a, b in zip(arrays[:8], arrays[8:16], strict=True)]
+    return *sums, lopsided([*sums, *arrays[16:22]])
+
+
+WIDE = {
+    "inputs": lambda *arrays: lopsided(arrays),
+    "scalars": lambda x, *_: lopsided([x * (n + 2.5) for n in range(30)]),
+    "outputs": with_outputs,
+    # Few inputs, but many products at the depth at which MLX ends a kernel.
+    "values between kernels": lambda *arrays: lopsided(
+        [a * b for a, b in itertools.combinations(arrays[:10], 2)][:38]
+    ),
+}
+
+
+@pytest.mark.usefixtures("compiling")
+@pytest.mark.parametrize("name", WIDE)
+def test_a_fused_kernel_has_at_most_28_arguments(name):
+    operands = [sample(3, "float32", seed) for seed in range(30)]
+    by_hand = widest(kernels(mx.compile(WIDE[name])(*map(mx.array, operands))))
+    by_fuse = widest(kernels(prismo.fuse(WIDE[name], min_size=0)(*map(xp.asarray, operands))))
+    assert 8 < by_fuse <= 28 < by_hand
+
+
+@pytest.mark.usefixtures("compiling")
+@pytest.mark.parametrize("cpu_repairs", [False, True])
+@pytest.mark.parametrize("dtype", ["float32", "complex64"])
+def test_every_function_compiles_within_the_limit_and_without_fast_math(
+    monkeypatch, dtype, cpu_repairs
+):
+    monkeypatch.setattr(engine, "cpu_repairs", cpu_repairs)
+    x, y = xp.asarray(sample((2, 3), dtype)), xp.asarray(sample(3, dtype, seed=1))
+    calls = [(name, (x,)) for name in UNARY]
+    calls += [(name, pair) for name in BINARY for pair in [(x, y), (x, 1.5), (1.5, x)]]
+    compiled = set()
+    for name, operands in calls:
+        prismo.synchronize()
+        try:
+            found = kernels(getattr(xp, name)(*operands))
+        except TypeError:
+            continue
+        compiled |= {name} if found else set()
+        if dtype == "float32":
+
+            def between_others(*operands, name=name):
+                return getattr(xp, name)(*(-x for x in operands)) * 2 + 1
+
+            more = kernels(prismo.fuse(between_others, min_size=0)(*operands))
+            assert more, name
+            found += more
+        for kernel, count in found:
+            assert count <= 28, name
+            assert not FAST_VARIANTS.search(kernel), name
+    assert compiled >= (
+        {"remainder", "floor_divide"} if dtype == "float32" else {"acos", "acosh", "log1p", "pow"}
+    )
+
+
+@pytest.mark.usefixtures("compiling")
+@pytest.mark.parametrize("name", ["power", "remainder", "logaddexp", "log1p"])
+def test_a_callers_mx_compile_gets_no_fast_math_either(name):
+    def names(function, wrap, unwrap):
+        def f(x):
+            return unwrap(function(*[wrap(-x), 1.5][: 1 if name == "log1p" else 2])) * 2 + 1
+
+        return " ".join(kernel for kernel, _ in kernels(mx.compile(f)(mx.ones(3))))
+
+    assert FAST_VARIANTS.search(names(getattr(mx, name), mx.array, mx.array))
+    ours = getattr(xp, name.replace("power", "pow"))
+    assert not FAST_VARIANTS.search(names(ours, xp.asarray, prismo.native))
+
+
+@pytest.mark.parametrize("dtype", ["uint16", "int32", "int64"])
+def test_compiled_integer_arithmetic_cannot_overflow_a_signed_type(dtype):
+    def call(xp, x, y):
+        f = prismo.fuse(lambda x, y: xp.abs(-x * y - x**3) // (x**2 + (x << y)), min_size=0)
+        return f(x, y)
+
+    names = {"Add", "Subtract", "Multiply", "Negative", "Square", "Power", "Abs"}
+    operations = graph(call, *[abs(sample(3, dtype))] * 2)
+    dtypes = {op["inputs"][0][2] for op in operations if op["name"] in names}
+    assert dtypes == {mx.uint64 if dtype == "int64" else mx.uint32}
+
+
+@pytest.mark.usefixtures("compiling")
+def test_a_chain_of_integer_arithmetic_is_one_kernel():
+    f = prismo.fuse(lambda x, y: ((((x * y + x) * y + x) * y) ^ x) * y - x, min_size=0)
+    assert len(kernels(f(xp.arange(3), xp.arange(3)))) == 1

@@ -9,6 +9,7 @@ from importlib import metadata
 
 import numpy as np
 import pytest
+from metal_order import sum_tolerance
 
 import prismo
 
@@ -17,8 +18,15 @@ from support import can_compile, namespace_or_skip, run_python
 xp = namespace_or_skip("mlx")
 
 FOUND_IN = "0.32.5"
+RTOL = 3e-7
 
-# An expression of `xp`, and its value or its exception.
+
+def adding(count):
+    """The tolerance for a sum of so many terms."""
+    return sum_tolerance((count,)) if prismo.device_of(xp).is_gpu else RTOL
+
+
+# An expression of `xp`, its value or its exception, and any tolerance of its own.
 FAULTS = {
     "index past the end": ("xp.arange(5)[7]", IndexError),
     "index array past the end": ("xp.take(xp.arange(5), xp.asarray([5]))", IndexError),
@@ -28,9 +36,9 @@ FAULTS = {
     "views": ("(x := xp.arange(3), x[1:].__setitem__(0, 9))[0]", [0, 9, 2]),
     "integer remainder by 0": ("xp.asarray([1]) % 0", [0]),
     "negative integer power": ("xp.asarray([1, -1]) ** xp.asarray(-1)", ValueError),
-    "serial sum": ("xp.sum(xp.full((10**6,), 0.1))", 1e5),
-    "serial mean": ("xp.mean(xp.ones(4 * 10**7))", 1.0),
-    "serial variance": ("xp.var(100 + xp.arange(4 * 10**6) % 2 / 4)", 1 / 64),
+    "serial sum": ("xp.sum(xp.full((10**6,), 0.1))", 1e5, adding(10**6)),
+    "serial mean": ("xp.mean(xp.ones(4 * 10**7))", 1.0, adding(4 * 10**7)),
+    "serial variance": ("xp.var(100 + xp.arange(4 * 10**6) % 2 / 4)", 1 / 64, adding(4 * 10**6)),
     "serial dot product": ("xp.ones(2 * 10**7 + 1) @ xp.ones(2 * 10**7 + 1)", 2e7),
     "serial arange": ("xp.arange(0, 1e5, 0.1)[-1]", 99999.9),
     "arange past 2**24": ("xp.arange(2e7)[-1]", 2e7),
@@ -101,7 +109,7 @@ HANGS = {
 }
 
 
-def is_right(module, expression, expected):
+def is_right(module, expression, expected, rtol=RTOL):
     try:
         value = eval(
             expression, {"xp": module, "np": np, "inf": math.inf, "nan": math.nan}
@@ -111,7 +119,7 @@ def is_right(module, expression, expected):
     if isinstance(expected, type) or np.shape(value) != np.shape(expected):
         return False
     exact = np.asarray(expected).dtype.kind in "biu"
-    return value == expected if exact else np.allclose(value, expected, rtol=3e-7, atol=0)
+    return value == expected if exact else np.allclose(value, expected, rtol=rtol, atol=0)
 
 
 def confirm(mended):

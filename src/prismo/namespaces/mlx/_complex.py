@@ -10,8 +10,10 @@ from collections.abc import Callable
 from typing import TypeAlias
 
 import mlx.core as mx
+import numpy as np
 
 from . import _real
+from ._compiler import boundary, unprinted
 from ._real import copysign, hypot
 
 Parts: TypeAlias = tuple[mx.array, mx.array]
@@ -20,6 +22,7 @@ Formula: TypeAlias = Callable[[mx.array, mx.array], Parts]
 _LN2 = math.log(2)
 _LARGEST_EXPONENT = 88.0  # exp of this is finite in float32.
 _HUGE = 1e8  # Beside the square of this, 1 is lost in float32.
+_NAN = np.array(complex(math.nan, math.nan), np.complex64)
 
 
 def join(a: mx.array, b: mx.array) -> mx.array:
@@ -80,7 +83,8 @@ def divide(z: mx.array, w: mx.array) -> mx.array:
 def divide_by_scalar(z: mx.array, divisor: complex) -> mx.array | None:
     if z.dtype != mx.complex64 or isinstance(divisor, complex):
         return None
-    return join(mx.real(z) / float(divisor), mx.imag(z) / float(divisor))
+    by = float(divisor) or unprinted(np.array(divisor, np.float32))  # A zero may be negative.
+    return join(mx.real(z) / by, mx.imag(z) / by)
 
 
 def reciprocal(z: mx.array) -> mx.array:
@@ -88,7 +92,7 @@ def reciprocal(z: mx.array) -> mx.array:
 
 
 def pow(z: mx.array, w: mx.array) -> mx.array:
-    at_zero = mx.where(mx.real(w) > 0, 0j, complex(math.nan, math.nan))
+    at_zero = mx.where(mx.real(w) > 0, 0j, unprinted(_NAN))
     return mx.where(_is_zero(w), 1, mx.where(_is_zero(z), at_zero, exp(w * log(z))))
 
 
@@ -176,7 +180,7 @@ def _tanh(a: mx.array, b: mx.array) -> Parts:
 
 def _log_abs(a: mx.array, b: mx.array) -> mx.array:
     large, small = mx.maximum(mx.abs(a), mx.abs(b)), mx.minimum(mx.abs(a), mx.abs(b))
-    near_one = 0.5 * mx.log1p((large - 1) * (large + 1) + small * small)
+    near_one = 0.5 * _real.log1p((large - 1) * (large + 1) + small * small)
     p, q, scale = _real.rescaled(a, b)
     return mx.where((large > 0.5) & (large < 2), near_one, mx.log(hypot(p, q)) - mx.log(scale))
 
@@ -196,14 +200,15 @@ def _log_to_base(base: int) -> Formula:
 def _log1p(a: mx.array, b: mx.array) -> Parts:
     re, im = _log(1 + a, b)
     near_zero = (mx.abs(a) < 0.5) & (mx.abs(b) < 0.5)
-    return mx.where(near_zero, 0.5 * mx.log1p(a * (2 + a) + b * b), re), im
+    return mx.where(near_zero, 0.5 * _real.log1p(a * (2 + a) + b * b), re), im
 
 
 def _acos(a: mx.array, b: mx.array) -> Parts:
     (p, q), (r, s) = _sqrt(1 - a, -b), _sqrt(1 + a, b)
     huge = _is_huge(a, b)
     re = mx.where(huge, mx.arctan2(mx.abs(b), a), 2 * mx.arctan2(p, r))
-    im = mx.where(huge, _log_abs(a, b) + _LN2, mx.arcsinh(r * q - s * p))
+    # In one kernel, the logarithm and the roots have too many arguments.
+    im = mx.where(huge, boundary(_log_abs(a, b)) + _LN2, mx.arcsinh(r * q - s * p))
     return mx.where(_is_zero(a) & mx.isnan(b), math.pi / 2, re), -copysign(im, b)
 
 
@@ -222,7 +227,7 @@ def _asinh(a: mx.array, b: mx.array) -> Parts:
 
 def _atanh(a: mx.array, b: mx.array) -> Parts:
     x, y = copysign(a, mx.array(1.0)), mx.abs(b)
-    re = 0.25 * mx.log1p(4 * x / (mx.square(1 - x) + y * y))
+    re = 0.25 * _real.log1p(4 * x / (mx.square(1 - x) + y * y))
     re = mx.where(mx.equal(x, 1) & (y < 1 / _HUGE), 0.5 * (_LN2 - mx.log(y)), re)
     im = 0.5 * mx.arctan2(2 * b, (1 - x) * (1 + x) - y * y)
     huge, size = _is_huge(a, b), hypot(a, b)

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ..._deferred import Deferred
 from ..._errors import warn
-from . import _engine, _host_route, _pending
+from . import _compiler, _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
 from ._dtypes import (
     DEFAULTS,
@@ -171,12 +171,10 @@ def as_scalar_array(value: Scalar, dtype: DType) -> mx.array:
 
 
 def _constant(values: NDArray[Any]) -> mx.array:
-    # `mx.compile` writes a 0-d constant into its source, where -0.0 loses its sign.
     if values.size == 1 and values.dtype.kind in "fc":
         value = values.item()
-        parts = (value.real, value.imag) if values.dtype.kind == "c" else (value,)
-        if {math.copysign(1, part) for part in parts if part == 0} == {-1}:
-            return mx.negative(mx.array(np.asarray(-values)), stream=_engine.stream)
+        if type(value) is complex or (value == 0 and math.copysign(1, value) < 0):
+            return _compiler.unprinted(values)
     return mx.array(values)
 
 

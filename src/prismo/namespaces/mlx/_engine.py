@@ -5,8 +5,6 @@ A "thread-unsafe" stream can be, provided that only one thread evaluates at a ti
 """
 
 import threading
-from collections.abc import Callable
-from functools import cache
 from typing import Any
 
 import mlx.core as mx
@@ -22,6 +20,7 @@ cpu_repairs = DEVICE.is_cpu
 """Whether to work around the faults that only MLX's CPU kernels have."""
 
 FUSE_FROM = 2**21
+"""The size from which the namespace compiles its kernels of many operations."""
 
 lock = threading.RLock()
 stream = mx.new_thread_unsafe_stream(mx.gpu if DEVICE.is_gpu else mx.cpu)
@@ -71,23 +70,6 @@ def is_traced(data: mx.array) -> bool:
             raise
         return True
     return False
-
-
-def fused(kernel: Callable[..., mx.array]) -> Callable[..., mx.array]:
-    """Have MLX compile a kernel of many operations into few passes over memory, if input is large.
-
-    Compiling takes seconds on the CPU, for each dtype and pattern of broadcasting.
-    """
-    compiled = cache(lambda: mx.compile(kernel))
-
-    def run(*operands: mx.array) -> mx.array:
-        is_large = operands[0].size >= FUSE_FROM or operands[-1].size >= FUSE_FROM
-        # A thread that has compiled can abort the process if it ends as Python shuts down.
-        if is_large and threading.current_thread() is threading.main_thread():
-            return compiled()(*operands)
-        return kernel(*operands)
-
-    return run
 
 
 def check_device(device: Any) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import mlx.core as mx
 import numpy as np
 
-from . import _engine
+from . import _engine, _wrapping
 from ._dtypes import FROM_MLX, fits
 
 _NEGATIVE_POWER = "integers cannot be raised to a negative integer power; cast the base to float"
@@ -18,8 +18,8 @@ def invert(x: mx.array) -> mx.array:
 
 def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:
     # Dividing by 0, or the lowest integer by -1, traps on a CPU and is undefined on a GPU.
-    special = _is_special(x2)
-    return mx.where(special, x1 * x2, mx.floor_divide(x1, mx.where(special, 1, x2)))
+    special, product = _is_special(x2), _wrapping.KERNELS["multiply"](x1, x2)
+    return mx.where(special, product, mx.floor_divide(x1, mx.where(special, 1, x2)))
 
 
 def remainder(x1: mx.array, x2: mx.array) -> mx.array:

@@ -4,18 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from types import FunctionType
-from typing import Any, Literal, TypeAlias
+from typing import Any, Literal
 
 import mlx.core as mx
 import numpy as np
 
 from .. import _repairs
 from . import _complex, _integer, _real
+from ._compiler import Kernel, fused
 from ._dtypes import TO_MLX, DType, float32, int8
-from ._engine import fused
 from ._window import copied
-
-Kernel: TypeAlias = Callable[..., mx.array]
 
 
 class Kernels:
@@ -138,7 +136,7 @@ KERNELS = {
     "less": _everywhere(mx.less),
     "less_equal": _everywhere(mx.less_equal),
     "log": Kernels(f=mx.log, c=fused(_complex.log)),
-    "log1p": Kernels(f=mx.log1p, c=fused(_complex.log1p)),
+    "log1p": Kernels(f=_real.log1p, c=fused(_complex.log1p)),
     "log2": Kernels(f=mx.log2, c=fused(_complex.log2)),
     "log10": Kernels(f=mx.log10, c=fused(_complex.log10)),
     "logaddexp": Kernels(f=_real.logaddexp),
@@ -153,7 +151,7 @@ KERNELS = {
     "nextafter": Kernels(f=fused(_real.nextafter)),
     "not_equal": _everywhere(mx.not_equal),
     "positive": Kernels(False, _same, _same, _same),
-    "pow": Kernels(i=_integer.pow, f=mx.power, c=fused(_complex.pow)),
+    "pow": Kernels(i=_integer.pow, f=_real.pow, c=fused(_complex.pow)),
     "real": Kernels(_same, _same, _same, mx.real, host=_double_copy(np.real)),
     "reciprocal": Kernels(f=mx.reciprocal, c=fused(_complex.reciprocal)),
     "remainder": Kernels(i=fused(_integer.remainder), f=fused(_real.remainder)),

@@ -7,7 +7,6 @@ inputs alive. So every new result is noted here, and a batch is started once eno
 import operator
 import os
 import threading
-from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import ref
@@ -99,17 +98,35 @@ def _start_batch() -> None:
             return
         # Arrays that are started together finish together, so this one stands for them all.
         marker = mx.zeros((), stream=_engine.stream)
+        earlier, _previous_batch = _previous_batch, marker
         try:
             _engine.evaluate(marker, *batch, wait=False)
-        except RuntimeError:
-            # An array that escaped from `mx.compile` has no values. It must not hold up the rest,
-            # and reading it raises the error again.
-            for data in (*batch, marker):
-                with suppress(RuntimeError):
-                    _engine.evaluate(data, wait=False)
+        except Exception as error:
+            # One array must not hold up the rest. Reading it raises its error again.
+            failure = _start_each([*batch, marker])
+            if not _has_escaped(error):
+                raise
+            if failure is not None:
+                raise failure from None
         # Waiting one batch behind bounds memory without leaving the device idle.
-        earlier, _previous_batch = _previous_batch, marker
         _wait_for(earlier)
+
+
+def _start_each(arrays: list[mx.array]) -> Exception | None:
+    """Start all that can be started, and give the first error that came from the device."""
+    failure = None
+    for data in arrays:
+        try:
+            _engine.evaluate(data, wait=False)
+        except Exception as error:
+            if failure is None and not _has_escaped(error):
+                failure = error
+    return failure
+
+
+def _has_escaped(error: Exception) -> bool:
+    """Whether this is about an array left over from `mx.compile`, which never had values."""
+    return isinstance(error, RuntimeError) and "without a primitive" in str(error)
 
 
 def _alive(references: list[ref[mx.array]]) -> list[mx.array]:
@@ -124,10 +141,13 @@ def _wait_for(marker: mx.array | None) -> None:
 def _in_trace() -> bool:
     """Whether this thread is in a trace. Traces that are known to be over release their arrays."""
     current = threading.current_thread()
-    if current in traces:
-        with suppress(RuntimeError):  # The witness is left over from a finished `mx.compile`.
-            if _engine.is_traced(traces[current].witness):
-                return True
+    try:
+        if current in traces and _engine.is_traced(traces[current].witness):
+            return True
+    except RuntimeError as error:
+        if not _has_escaped(error):
+            lazy.extend(traces.pop(current).held_back)  # Or every later batch would fail too.
+            raise
     for thread in [thread for thread in traces if thread is current or not thread.is_alive()]:
         lazy.extend(traces.pop(thread).held_back)
     return False
@@ -138,8 +158,9 @@ def _before_fork() -> None:
     finish()  # The child could never run work that belongs to the parent's stream.
 
 
-os.register_at_fork(
-    before=_before_fork,
-    after_in_parent=lambda: _engine.lock.release(),
-    after_in_child=_engine.restart,
-)
+if hasattr(os, "register_at_fork"):  # Windows has no fork.
+    os.register_at_fork(
+        before=_before_fork,
+        after_in_parent=lambda: _engine.lock.release(),
+        after_in_child=_engine.restart,
+    )

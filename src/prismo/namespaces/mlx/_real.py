@@ -7,8 +7,14 @@ import numpy as np
 
 from .. import _repairs
 from . import _engine
+from ._compiler import fused, unfused
 
 _E = float(np.float32(math.e))
+
+log1p = unfused(mx.log1p)
+pow = unfused(mx.power)
+_logaddexp = unfused(mx.logaddexp)
+_remainder = unfused(mx.remainder)
 
 
 def with_gradient(exact: mx.array, rough: mx.array) -> mx.array:
@@ -60,7 +66,7 @@ def rescaled(a: mx.array, b: mx.array) -> tuple[mx.array, mx.array, mx.array]:
 
 def remainder(x1: mx.array, x2: mx.array) -> mx.array:
     # MLX gives a zero the sign of the dividend.
-    return copysign(mx.remainder(x1, x2), x2)
+    return copysign(_remainder(x1, x2), x2)
 
 
 def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:
@@ -72,7 +78,7 @@ def exp(x: mx.array) -> mx.array:
     if _engine.cpu_repairs:
         # The CPU's kernel is off by up to 60 ulp and overflows early. Its power is accurate, once
         # the rounding of the base is made up for.
-        rough = mx.power(_E, x)
+        rough = pow(mx.array(_E), x)
         return rough + rough * (mx.maximum(x, -200.0) * (1 - math.log(_E)))
     return mx.exp(x)
 
@@ -82,8 +88,8 @@ def logaddexp(x1: mx.array, x2: mx.array) -> mx.array:
         # The CPU's kernel has the error of its `exp`.
         high = mx.maximum(x1, x2)
         gap = mx.where(isinf(high), 0.0, (x1 - high) + (x2 - high))
-        return high + mx.log1p(exp(gap))
-    return mx.logaddexp(x1, x2)
+        return high + log1p(exp(gap))
+    return _logaddexp(x1, x2)
 
 
 def sin(x: mx.array) -> mx.array:
@@ -93,13 +99,13 @@ def sin(x: mx.array) -> mx.array:
     return mx.sin(x)
 
 
-@_engine.fused
+@fused
 def _keep_zeros(x: mx.array, result: mx.array) -> mx.array:
     return mx.where(mx.equal(x, 0), x, result)
 
 
 def _fmod(x1: mx.array, x2: mx.array) -> mx.array:
-    return copysign(mx.remainder(mx.abs(x1), mx.abs(x2)), x1)
+    return copysign(_remainder(mx.abs(x1), mx.abs(x2)), x1)
 
 
 def _bits(x: mx.array) -> mx.array:

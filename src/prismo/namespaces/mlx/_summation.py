@@ -1,7 +1,8 @@
 """Accurate sums.
 
-Metal adds in a tree. MLX's CPU kernel adds one element after another, so that the float32 sum of
-a million tenths is 100958; there the tree is built from sums of short blocks.
+Metal shares a sum between many threads, and adds their totals in a tree. MLX's CPU kernel adds one
+element after another, so that the float32 sum of a million tenths is 100958; there a tree is
+built from sums of short blocks.
 """
 
 import math
