@@ -26,6 +26,7 @@ ROWS = {
     "metal-without-doubles": 'prismo `"metal"`, without doubles',
     "numpy": 'prismo `"numpy"`',
     "cuda": 'prismo `"cuda"`',
+    "cuda-simulated": 'prismo `"cuda"`, simulated device',
     "rocm": 'prismo `"rocm"`',
     "dask": 'prismo `"dask"`',
 }

@@ -66,6 +66,8 @@ def result_name(subject: Subject, skip_dtypes: list[str]) -> str:
     name = subject.backend or subject.module
     if subject.backend and (device := prismo.device_of(subject.xp)).is_gpu:
         name = {"mps": "metal"}.get(device.name, device.name)
+        if prismo.device_info(device).name.startswith("Simulated"):
+            name += "-simulated"
     if skip_dtypes == ["complex128", "float64"]:
         return f"{name}-without-doubles"
     return "-".join([name, "without", *skip_dtypes]) if skip_dtypes else name

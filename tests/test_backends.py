@@ -307,6 +307,6 @@ def test_cupy_backends_stay_on_their_gpu(activity, monkeypatch):
     with pytest.raises(BackendUnavailableError, match="this machine has 2"):
         CuPyBackend(2)
     with pytest.raises(ValueError, match="different GPUs"):
-        get_backend("cuda:1", 0)
+        get_backend("cuda:0", 1)
     monkeypatch.setattr("cupy.cuda.runtime.is_hip", True)
     assert prismo.device_of(CuPyBackend(1).xp) == Device("rocm:1")

@@ -1,6 +1,11 @@
 import re
+import runpy
+from collections import Counter
+from functools import partial
 
 import pytest
+
+import prismo
 
 from support import ROOT, namespace_or_skip, run_python
 
@@ -22,6 +27,18 @@ def test_the_cavity_rings_at_one_frequency_on_every_backend(target):
     assert found == resonance("--target", "numpy", "--size", 12)
     # TM110 of a box with sides of 10 cm and 7.5 cm.
     assert found == pytest.approx(0.299792458 / 2 * (0.1**-2 + 0.075**-2) ** 0.5, rel=0.01)
+
+
+def test_the_cavity_rings_alike_in_fused_cuda_kernels(activity, monkeypatch, capsys):
+    monkeypatch.setattr(prismo, "fuse", partial(prismo.fuse, min_size=0))
+    monkeypatch.setattr("sys.argv", [FDTD.name, "--target", "cuda", "--size", "8"])
+    runpy.run_path(str(FDTD), run_name="__main__")
+    output = capsys.readouterr().out
+    assert "cuda:0" in output
+    assert f"resonance: {resonance('--target', 'numpy', '--size', 8):.4f} GHz" in output
+    launched = Counter(launch.name for launch in activity.launches)
+    assert launched["kernel"] >= int(re.search(r"(\d+) steps", output)[1])
+    assert not any("subtract" in name and count > 5 for name, count in launched.items())
 
 
 def test_the_cavity_is_drawn(tmp_path):

@@ -9,7 +9,7 @@ import prismo
 from prismo import nn
 from prismo._convolution import patches
 
-from support import bound, assert_same, namespace_or_skip, sample
+from support import assert_same, bound, namespace_or_skip, sample
 
 
 def direct(x, w, upstream, stride, padding, dilation, groups):

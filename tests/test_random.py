@@ -14,7 +14,7 @@ import prismo
 from prismo import random
 from prismo._stream import distributions, draw, on_numpy, philox, series
 
-from support import bound, INTEGERS, assert_same, namespace_or_skip, run_source
+from support import INTEGERS, assert_same, bound, namespace_or_skip, run_source
 
 LAST = 2**64 - 1
 STREAMS = [{"seed": 0}, {"seed": 0x0123456789ABCDEF, "counter": 2**32 + 5}]

@@ -19,7 +19,7 @@ import numpy as np
 from . import _targets
 from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
-from ._data import to_numpy
+from ._data import to_numpy, transfer
 from ._deferred import deferrable
 from ._selector import namespace_of
 from ._whole_numbers import Integers, as_shape, integers
@@ -217,6 +217,7 @@ def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
         candidates = xp.reshape(xp.permute_dims(x, (*others, *axes)), (*dropped, count))
         first = xp.reshape(xp.argmax(candidates, axis=-1), kept)
         places = xp.arange(count, dtype=first.dtype, device=array_api_compat.device(x))
+        places = transfer(places, x)  # Dask ignores ``device=``, though its chunks have one.
         places = xp.reshape(places, tuple(n if i in axes else 1 for i, n in enumerate(x.shape)))
         spread = xp.reshape(upstream, kept) if upstream.ndim else upstream
         return cast(Array, xp.where(places == first, spread, _zeros(xp, (), upstream)))
@@ -249,7 +250,7 @@ def _beside(xp: Any, numbers: Any, x: Any) -> Any:
     values = to_numpy(numbers)
     kinds = ("complex floating", *["real floating"] * (values.dtype.kind != "c"))
     dtype = x.dtype if xp.isdtype(x.dtype, kinds) else None
-    return xp.asarray(values.tolist(), dtype=dtype, device=array_api_compat.device(x))
+    return transfer(xp.asarray(values.tolist(), dtype=dtype, device=array_api_compat.device(x)), x)
 
 
 def _promoted(xp: Any, *operands: Any) -> list[Any]:
@@ -286,4 +287,4 @@ def _is_empty(geometry: Geometry) -> bool:
 
 
 def _zeros(xp: Any, shape: tuple[int, ...], like: Any) -> Array:
-    return cast(Array, xp.zeros(shape, dtype=like.dtype, device=array_api_compat.device(like)))
+    return transfer(xp.zeros(shape, dtype=like.dtype, device=array_api_compat.device(like)), like)

@@ -1,15 +1,16 @@
 """Time `prismo.fuse`.
 
-    python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [--chart FILE]
+    python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [cuda] [--chart FILE]
 
 `peers` needs gcc with OpenMP and glibc, and numba, numexpr, jax and torch; it leaves out any that
 is missing. Contenders take turns, after a warm-up in which their results are checked, and each
 one's median time counts. All allocate the results of poly and wave anew, and update the Yee fields
-in place.
+in place. `cuda` needs a GPU, and runs only when it is named.
 """
 
 import argparse
 import ctypes
+import itertools
 import os
 import statistics
 import subprocess
@@ -342,8 +343,23 @@ def mlx():
             print(f"  {workload.__name__:5} {size:9} {taken:7.1f} ms {ratio:5.2f}")
 
 
+def cuda():
+    print(f"on {prismo.device_info('cuda').name}: speed over eager CuPy")
+    with prismo.use("cuda") as xp:
+        for size, workload in itertools.product((2**18, SIZE), WORKLOADS):
+            calls, expected = {}, np.asarray(workload(np, *inputs(workload, size)))
+            for name, form in {"eager": workload, "fused": prismo.fuse(workload)}.items():
+                call = partial(form, xp, *map(xp.asarray, inputs(workload, size)))
+                np.testing.assert_allclose(xp.asarray(call()).get(), expected, atol=1e-4, rtol=1e-4)
+                calls[name] = lambda call=call: prismo.synchronize(call())
+            times = median_times(calls, 7)
+            speed, taken = times["eager"] / times["fused"], 1e3 * times["fused"]
+            print(f"  {workload.__name__:5} {size:9} {taken:8.3f} ms {speed:5.2f}", flush=True)
+
+
 def main():
     parts = {"peers": peers, "sizes": sizes, "compile": compile_times, "memory": memory, "mlx": mlx}
+    usual, parts["cuda"] = list(parts), cuda
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), type=str.lower)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the result of `peers`")
@@ -352,7 +368,7 @@ def main():
         parser.error(f"there is no part {min(unknown)!r}; the parts are {', '.join(parts)}")
     parts["peers"] = partial(peers, options.chart)
     print(f"{prismo.device_info('cpu').name}, {os.cpu_count()} CPUs, NumPy {np.__version__}")
-    for name in options.parts or parts:
+    for name in options.parts or usual:
         parts[name]()
 
 

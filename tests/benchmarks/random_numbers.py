@@ -1,6 +1,6 @@
 """Time prismo.random beside each library's own generator.
 
-    python tests/benchmarks/random_numbers.py [numpy] [mlx]
+    python tests/benchmarks/random_numbers.py [numpy] [mlx] [cuda]
 
 Each draw has 2**24 values. Each figure is prismo's time over the other's: the median of pairs that
 run back to back. Set OMP_NUM_THREADS=1 for one core, or CC=false for a machine with no compiler.
@@ -62,7 +62,18 @@ def with_raw_mlx():
     }
 
 
-PEERS = {"numpy": with_numpy, "mlx": with_raw_mlx}
+def with_cupy():
+    import cupy as cp
+
+    rng = cp.random.default_rng(0)
+    print(f"CUDA beside CuPy {cp.__version__} on {prismo.device_info('cuda').name}")
+    return {
+        "uniform": lambda: rng.random(SIZE, dtype=np.float32),
+        "normal": lambda: rng.standard_normal(SIZE, dtype=np.float32),
+    }
+
+
+PEERS = {"numpy": with_numpy, "mlx": with_raw_mlx, "cuda": with_cupy}
 
 
 def main(targets):
@@ -77,4 +88,4 @@ def main(targets):
 
 
 if __name__ == "__main__":
-    main([word.strip().lower() for word in sys.argv[1:]] or list(PEERS))
+    main([word.strip().lower() for word in sys.argv[1:]] or ["numpy", "mlx"])

@@ -146,14 +146,14 @@ def test_bfloat16_loops_do_not_get_in_the_way(activity, dtype):
     x = cp.asarray(values)
     result = prismo.fuse(lambda x: (x + 2) * x, min_size=0)(x)
     assert [launch.name for launch in activity.launches] == ["kernel"]
-    assert_identical(result, (values + 2) * values)
+    assert_identical(result.get(), (values + 2) * values)
 
 
 def test_repaired_functions_keep_their_repairs_and_still_fuse_for_reals(gpu):
     tan, expm1, divide = gpu.tan, gpu.expm1, gpu.divide
     z = gpu.asarray([1e-8, np.inf], dtype=gpu.complex64)
     for f in (lambda z: [tan(z), expm1(z)], lambda z: [gpu.tan(z), gpu.divide(1, z)]):
-        assert_identical(prismo.fuse(f, min_size=0)(z), list(map(prismo.to_numpy, f(z))))
+        assert_identical(prismo.fuse(f, min_size=0)(z), f(z))
     _, report = explained(lambda x: gpu.pow(divide(tan(x), 3), 2), gpu.ones(5))
     assert (launches(report), breaks(report)) == (1, [])
 

@@ -38,7 +38,24 @@ def on_dask(x, low, high):
     return dask.clip(x, low, high).compute(scheduler="synchronous")
 
 
-@pytest.fixture(params=[xp.clip, partial(_clip.clip, np), on_dask], ids=["numpy", "plain", "dask"])
+def on(target, x, low, high):
+    other = namespace_or_skip(target)
+    # MLX has no float16, and takes such a bound from NumPy.
+    x, low, high = (
+        other.asarray(v) if type(v) is np.ndarray and v.dtype != "f2" else v for v in (x, low, high)
+    )
+    return prismo.to_numpy(other.clip(x, low, high))
+
+
+@pytest.fixture(
+    params=[
+        pytest.param(xp.clip, id="numpy"),
+        pytest.param(partial(_clip.clip, np), id="plain"),
+        pytest.param(on_dask, id="dask"),
+        pytest.param(partial(on, "mlx"), id="mlx"),
+        pytest.param(partial(on, "cupy"), id="cupy", marks=pytest.mark.gpu),
+    ]
+)
 def check(request):
     def check(x, low, high):
         before = repr((x, low, high))

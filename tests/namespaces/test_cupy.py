@@ -251,3 +251,14 @@ def test_another_librarys_array_is_shared_on_its_own_gpu(two_gpus, protocol):
     for xp, options in [(two_gpus[0], {}), (unbound, {"device": 0}), (unbound, {"dtype": "f4"})]:
         with pytest.raises(ValueError, match="a copy is needed"):
             xp.asarray(foreign, copy=False, **options)
+
+
+def test_a_namespace_that_is_first_asked_for_in_a_fused_call_still_places_arrays(
+    two_gpus, monkeypatch
+):
+    from prismo.namespaces.cupy import _binding
+
+    x = array_on(0)
+    monkeypatch.setattr(_binding, "_namespaces", {})
+    prismo.fuse(lambda x: [x + 1, prismo.namespace("cuda:1")], min_size=0)(x)
+    assert prismo.namespace("cuda:1").asarray(x, device=1).device.id == 1

@@ -1,11 +1,15 @@
-"""What only a real GPU can show. test_special_cases.py covers the elementwise repairs."""
+"""The values that the CuPy namespace computes. test_special_cases.py has the real functions."""
+
+import itertools
 
 import numpy as np
 import pytest
 
 import prismo
 
-from support import assert_same, namespace_or_skip, sample
+from calls import CALLS, DATA_DEPENDENT
+from gpus import check_with_nvrtc, upload
+from support import assert_same, namespace_or_skip, quietly, sample
 
 pytestmark = pytest.mark.gpu
 
@@ -45,3 +49,83 @@ def test_the_second_gpu_does_its_own_work():
         assert result.device.id == 1
     with prismo.use(xp):
         assert_same(x + x, np.arange(0.0, 8, 2))
+
+
+COMPLEX = """acos acosh asin asinh atan atanh cos cosh exp expm1 log log1p log2 log10 reciprocal
+sign sin sinh sqrt square tan tanh""".split()
+
+
+@pytest.mark.parametrize("name", COMPLEX)
+def test_complex_functions_keep_their_digits_near_0(xp, name):
+    parts = [1e-12, -1e-8, 3e-5, -0.01, 0.4]
+    z = np.array([complex(a, b) for a, b in itertools.product(parts, [0.0, *parts])], "c8")
+    wide = z.astype("c16")
+    # NumPy's log1p forms 1 + z, so the reference is the series there.
+    series = sum(-((-wide) ** n) / n for n in range(1, 90))
+    expected = series if name == "log1p" else getattr(np, name)(wide)
+    assert_same(getattr(xp, name)(xp.asarray(z)), expected.astype("c8"), rtol=2e-6)
+
+
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_functions_at_the_edges(xp, dtype):
+    for name, value in [("log2", 0), ("log10", 0), ("tan", np.inf), ("reciprocal", np.inf)]:
+        z = np.array([value], dtype)
+        found, expected = getattr(xp, name)(xp.asarray(z)).get(), quietly(getattr(np, name), z)
+        assert_same((found.real, found.imag), (expected.real, expected.imag))
+    z, w = np.array([[1j, 0, 0, 1e30, 2], [2, 2, 0, 1e30, -2]], dtype)
+    assert_same(xp.pow(xp.asarray(z[:3]), xp.asarray(w[:3])), np.array([-1, 0, 1], dtype))
+    assert_same(xp.divide(xp.asarray(z[3:]), xp.asarray(w[3:])), np.array([1, -1], dtype))
+
+
+def test_repaired_functions_keep_out_and_the_attributes_of_ufuncs(xp):
+    z, out = xp.asarray([1e-8], dtype=xp.complex64), xp.empty(1, dtype=xp.complex128)
+    assert xp.expm1(z, out=out) is out
+    assert_same(out, np.array([1e-8], "c16"), rtol=1e-6)
+    assert (xp.divide.nin, xp.log.nin) == (2, 1)
+    assert_same(xp.divide.outer(xp.ones(2), xp.full(1, 4.0)), np.full((2, 1), 0.25))
+
+
+def test_nvrtc_takes_the_complex_kernels(xp, activity):
+    from prismo.namespaces.cupy import _complex
+
+    z = xp.asarray(np.ones(1, "c8"))
+    for name in _complex.UNARY:
+        getattr(xp, name)(z)
+    for name in _complex.BINARY:
+        getattr(xp, name)(z.astype("c16"), 2)
+    ours = [launch for launch in activity.launches if launch.name.startswith("prismo_complex")]
+    assert len(ours) == len(_complex.UNARY) + len(_complex.BINARY)
+    check_with_nvrtc(ours)
+
+
+@pytest.mark.parametrize("name", ["argmax", "argmin"])
+@pytest.mark.parametrize("axis", [None, 0, -1])
+def test_the_first_nan_is_the_extreme(xp, name, axis):
+    x = sample((5, 700), "f4")
+    x[1:4, [1, 2, 300, 699]] = np.nan
+    for keepdims in (False, True):
+        found = getattr(xp, name)(xp.asarray(x), axis=axis, keepdims=keepdims)
+        assert_same(found, getattr(np, name)(x, axis=axis, keepdims=keepdims))
+
+
+def test_eig_names_its_results(xp):
+    assert xp.linalg.eig(xp.eye(2))._fields == ("eigenvalues", "eigenvectors")
+
+
+@pytest.mark.parametrize("name", CALLS | DATA_DEPENDENT)
+def test_every_function_gives_numpys_values_on_the_second_gpu(two_gpus, name):
+    call, values = (CALLS | DATA_DEPENDENT)[name], sample((2, 3, 3), "f4")
+    expected = quietly(call, prismo.namespace("numpy"), values)
+    with prismo.use("cuda:1") as xp:
+        found = quietly(call, xp, upload(values, 1))
+    assert {x.device.id for x in (found if isinstance(found, tuple) else [found])} == {1}
+    assert_same(found, expected, rtol=1e-5, atol=1e-5)
+
+
+@pytest.mark.parametrize(
+    "name", ["sort", "argsort", "argsort descending", "searchsorted", "max", "min", "unique_counts"]
+)
+def test_nans_are_ordered_as_in_numpy(xp, name):
+    call, values = (CALLS | DATA_DEPENDENT)[name], sample((2, 3, 3), "f4")
+    values[0, 1, :2] = values[1, 0, 0] = np.nan
+    assert_same(call(xp, xp.asarray(values)), call(prismo.namespace("numpy"), values))

@@ -1,4 +1,4 @@
-"""CuPy's repairs, run on NumPy. The comparisons say nothing about CuPy's own kernels."""
+"""The repairs that are plain array code, run on NumPy."""
 
 import itertools
 import math

@@ -5,7 +5,7 @@ from functools import partial
 from typing import Any
 
 import dask.array as da
-import numpy as np
+from dask.array.utils import meta_from_array
 
 from .._selector import namespace_of
 from . import patches
@@ -29,7 +29,7 @@ def grad_weight(xp: Any, geometry: Geometry, x: Any, upstream: Any) -> Any:
         x,
         upstream,
         chunks=((filters,) * x.numblocks[0], *((length,) for length in rest)),
-        meta=np.empty((0,) * 4, x.dtype),
+        meta=meta_from_array(x),
     )
     return parts.reshape((x.numblocks[0], filters, *rest)).sum(axis=0, dtype=x.dtype)
 
@@ -43,7 +43,7 @@ def _for_each_chunk(
         images,
         w.rechunk(-1),
         chunks=(images.chunks[0], *((length,) for length in shape[1:])),
-        meta=np.empty((0,) * 4, w.dtype),
+        meta=meta_from_array(w),
     )
 
 

@@ -39,7 +39,7 @@ def _bind_module(module: ModuleType, name: str, number: int) -> ModuleType:
     bound = ModuleType(name, f"{module.__name__}, bound to GPU {number}.")
     public = getattr(module, "__all__", [key for key in dir(module) if not key.startswith("_")])
     for key in public:
-        value = getattr(module, key)
+        value = ModuleType.__getattribute__(module, key)  # During a fused call, `getattr` wraps it.
         if callable(value) and not isinstance(value, type) and key not in _DEVICE_FREE:
             value = _bind(value, key, number)
         elif key in ("can_cast", "finfo", "iinfo", "result_type"):

@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from ..._deferred import deferrable
+from .. import _clip
 from ._array import Array, Operand
-from ._convert import as_operand, to_array
+from ._convert import to_array
+from ._dtypes import DType
 from ._operate import binary, unary
 from ._searching import where
 
@@ -96,24 +100,27 @@ def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) ->
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     out = to_array(x, copy=True if min is None and max is None else None)
     if min is not None:
-        out = _bounded(out, min, "less", "maximum")
+        out = binary("maximum", out, _fitted(min, out._dtype))
     if max is not None:
-        out = _bounded(out, max, "greater", "minimum")
+        out = binary("minimum", out, _fitted(max, out._dtype))
     return out
 
 
-def _bounded(x: Array, bound: Operand, beyond: str, nearer: str) -> Array:
-    if x._dtype.kind in "iu":
-        bound = as_operand(bound)
-        if isinstance(bound, Array) and bound._dtype is not x._dtype:
-            # The cast wraps a bound that is out of range, so the comparison uses the original.
-            return where(binary(beyond, x, bound), to_array(bound, x._dtype), x)
-        if isinstance(bound, int | float):
-            # A bound that no value of the dtype can pass is no bound.
-            limits = np.iinfo(x._dtype)
-            if bound < limits.min if beyond == "less" else bound > limits.max:
-                return unary("positive", x)
-    return binary(nearer, x, to_array(bound, x._dtype))
+def _fitted(bound: Any, dtype: DType) -> Array:
+    """A bound in this dtype. Beyond the range of an integer one, it is the nearest value in it."""
+    if dtype.kind not in "iu":
+        return to_array(bound, dtype)
+    is_list = isinstance(bound, list | tuple) and not any(hasattr(item, "shape") for item in bound)
+    if is_list or isinstance(bound, int | float | complex | np.generic | np.ndarray):
+        return to_array(_clip.fitted(np, bound, dtype), dtype)
+    bound = to_array(bound)
+    fitted = to_array(bound, dtype)
+    if bound._dtype.kind == "b" or np.can_cast(bound._dtype, dtype):
+        return fitted
+    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
+    # A float holds `greatest + 1` exactly, but perhaps not `greatest`.
+    above = bound >= float(greatest + 1) if bound._dtype.kind == "f" else bound > greatest
+    return where(above, greatest, where(bound < least, least, fitted))
 
 
 def conj(x: Array, /) -> Array:
