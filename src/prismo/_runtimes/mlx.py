@@ -74,10 +74,8 @@ def _find_gpu() -> Probe:
 
 
 def namespace(device: Device | None) -> ModuleType:
-    if device is None:
-        _library()
-    found = probe()
-    if not (found.gpus or (device is None and found is _CPU_BUILD)):
+    needs_gpu = device is not None or _library().metal.is_available()
+    if needs_gpu and not (found := probe()).gpus:
         raise BackendUnavailableError(found.problem)
     return _module()
 
