@@ -1,0 +1,62 @@
+"""The files in stored/ were written by commit 10158ee, and name modules as they lay then."""
+
+import pickle
+from importlib import import_module
+
+import numpy as np
+import pytest
+
+import prismo
+
+from support import ROOT, assert_same, namespace_or_skip, run_source
+
+FOLDER = ROOT / "tests" / "stored"
+NEEDS = {"core": "numpy", "mlx": "mlx.core", "cupy": "cupy", "dask": "dask.array"}
+
+
+def stored(part):
+    pytest.importorskip(NEEDS[part])
+    return pickle.loads((FOLDER / f"format-1-{part}.pickle").read_bytes())
+
+
+@pytest.mark.parametrize("part", NEEDS)
+def test_each_opens_in_a_process_that_has_not_imported_prismo(part):
+    pytest.importorskip(NEEDS[part])
+    path = FOLDER / f"format-1-{part}.pickle"
+    run_source(f"import pickle; assert pickle.load(open({str(path)!r}, 'rb'))")
+
+
+@pytest.mark.parametrize("part", ["core", "mlx", "cupy"])
+def test_a_stored_function_or_class_is_todays(part):
+    names = stored(part)["names"]
+    assert len(names) > 20
+    for path, value in names.items():
+        module, _, name = path.partition(":")
+        assert value is getattr(import_module(module), name), path
+
+
+def test_records_and_other_objects():
+    found = stored("core")
+    info, memory = found["device_info"], found["memory_info"]
+    assert info == type(prismo.device_info("cpu"))(prismo.Device("cuda:1"), "A GPU", 2**34, (8, 6))
+    assert memory == type(prismo.memory_info("cpu"))(100, 60, 30, None)
+    assert found["finfo"].eps == 2.0**-23
+    assert_same(found["backend"].ones(2, "int8"), np.ones(2, "int8"))
+    assert repr(found["kernel"]) == "<Kernel k(float32* x)>"
+    assert (type(found["error"]), str(found["error"])) == (prismo.HostFallbackError, "why")
+
+
+def test_objects_of_the_mlx_namespace():
+    xp, found = namespace_or_skip("mlx"), stored("mlx")
+    assert type(found["array"]) is found["array_class"] is type(xp.ones(1))
+    assert found["dtype_class"] is type(xp.int8)
+    assert (found["unique"].values.tolist(), found["unique"].counts.tolist()) == ([1, 3], [1, 2])
+    assert found["eigh"].eigenvalues.tolist() == [1, 1]
+    assert (found["finfo"].bits, found["iinfo"].max) == (32, 127)
+    assert found["info"].default_dtypes()["real floating"] is xp.float32
+
+
+def test_dask_graphs():
+    found = stored("dask")
+    assert_same(found["draw"], prismo.random.normal((4, 3), seed=5))
+    assert_same(found["convolution"], np.full((2, 1, 2, 2), 4.0))
