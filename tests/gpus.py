@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo import _nvrtc
+from prismo._cuda import nvrtc
 
 
 def need_cupy():
@@ -13,7 +13,7 @@ def need_cupy():
 
 def need_nvrtc():
     try:
-        _nvrtc.nearest_architecture((8, 0))
+        nvrtc.nearest_architecture((8, 0))
     except prismo.BackendUnavailableError as error:
         pytest.skip(str(error))
 
@@ -33,4 +33,4 @@ def check_with_nvrtc(launches):
     """g++, which builds the simulated device's kernels, accepts things that NVRTC does not."""
     need_nvrtc()
     for source, options in {(launch.source, launch.options) for launch in launches}:
-        assert ".entry" in _nvrtc.to_ptx(source, arch="sm_80", options=options)
+        assert ".entry" in nvrtc.to_ptx(source, arch="sm_80", options=options)

@@ -9,7 +9,8 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo import BackendUnavailableError, Device, DeviceFallbackWarning, _selector
+from prismo import BackendUnavailableError, Device, DeviceFallbackWarning
+from prismo._selection import selector
 from prismo.backends import (
     Backend,
     CuPyBackend,
@@ -28,7 +29,7 @@ without_metal = pytest.mark.skipif(Device.MPS.is_available(), reason="this machi
 
 @pytest.fixture(autouse=True)
 def _no_default_is_left_behind(monkeypatch):
-    monkeypatch.setattr(_selector, "_process_default", None)
+    monkeypatch.setattr(selector, "_process_default", None)
 
 
 @pytest.fixture(params=["numpy", "metal", pytest.param("cupy", marks=pytest.mark.gpu)])
@@ -243,19 +244,19 @@ def test_metal_has_one_gpu_and_only_unified_memory(monkeypatch):
 
 def test_the_default_is_use_then_set_backend_then_the_variable_then_auto(monkeypatch):
     strict, mlx = namespace_or_skip("strict"), namespace_or_skip("mlx")
-    assert _selector.default_target() == ("numpy", None)
+    assert selector.default_target() == ("numpy", None)
     assert get_backend() is get_backend("auto")
     monkeypatch.setenv("PRISMO_DEVICE", "mlx")
-    assert (get_backend().name, _selector.default_target().chosen_by) == ("metal", "PRISMO_DEVICE")
+    assert (get_backend().name, selector.default_target().chosen_by) == ("metal", "PRISMO_DEVICE")
     assert get_backend(" NumPy ").name == "numpy"
     assert prismo.namespace() is mlx
     chosen = set_backend("numpy")
-    assert _selector.default_target() == (chosen.xp, "set_backend")
+    assert selector.default_target() == (chosen.xp, "set_backend")
     with ThreadPoolExecutor(1) as pool:
         assert pool.submit(get_backend).result() is chosen
         assert pool.submit(prismo.namespace).result() is chosen.xp
     with prismo.use(strict):
-        assert _selector.default_target() == (strict, "use")
+        assert selector.default_target() == (strict, "use")
         assert (get_backend().name, get_backend().xp) == ("strict", strict)
     assert get_backend() is chosen
 

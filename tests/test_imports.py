@@ -65,7 +65,7 @@ def test_no_module_imports_from_a_layer_above_it():
         ("_runtimes/cupy.py", "def f():\n import prismo", False),
         ("_selector.py", "from .random import bits", False),
         ("_selector.py", "if TYPE_CHECKING:\n from .random import bits", True),
-        ("nn.py", "import prismo._cli", False),
+        ("nn.py", "import prismo._tools.cli", False),
     ],
 )
 def test_the_rule_notices_each_form_of_import(path, source, allowed):

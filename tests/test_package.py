@@ -39,7 +39,7 @@ def test_docstring_examples():
 
 
 def test_docstring_examples_of_cuda_and_backends(monkeypatch):
-    monkeypatch.setattr("prismo._selector._process_default", None)
+    monkeypatch.setattr("prismo._selection.selector._process_default", None)
     runner = doctest.DocTestRunner()
     for module in (prismo.cuda, prismo.backends):
         for name in module.__all__:

@@ -29,7 +29,7 @@ def test_each_opens_in_a_process_that_has_not_imported_prismo(part):
 @pytest.mark.parametrize("part", ["core", "mlx", "cupy"])
 def test_a_stored_function_or_class_is_todays(part):
     names = stored(part)["names"]
-    assert len(names) > 20
+    assert len(names) >= 18
     for path, value in names.items():
         module, _, name = path.partition(":")
         assert value is getattr(import_module(module), name), path

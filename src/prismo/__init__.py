@@ -9,14 +9,14 @@
 import importlib as _importlib
 import typing as _typing
 
-from ._device import Device
-from ._errors import (
+from ._values.device import Device
+from ._values.errors import (
     BackendUnavailableError,
     DeviceFallbackWarning,
     HostFallbackError,
     HostFallbackWarning,
 )
-from ._host_policy import no_host_fallback
+from ._values.host_policy import no_host_fallback
 
 __all__ = [
     "BackendUnavailableError",
@@ -46,10 +46,17 @@ __all__ = [
 _SUBMODULES = ("backends", "cuda", "nn", "random", "typing")
 # So do these, which need NumPy: pytest imports this package into every project for its plugin.
 _FUNCTIONS = {
-    "_data": ("native", "synchronize", "to_numpy", "transfer"),
+    "_selection.data": ("native", "synchronize", "to_numpy", "transfer"),
     "_fusion": ("fuse",),
-    "_hardware": ("device_info", "free_memory", "memory_info"),
-    "_selector": ("default_device", "device_of", "devices", "namespace", "namespace_of", "use"),
+    "_selection.hardware": ("device_info", "free_memory", "memory_info"),
+    "_selection.selector": (
+        "default_device",
+        "device_of",
+        "devices",
+        "namespace",
+        "namespace_of",
+        "use",
+    ),
 }
 
 if _typing.TYPE_CHECKING:
@@ -58,10 +65,17 @@ if _typing.TYPE_CHECKING:
     from . import nn as nn
     from . import random as random
     from . import typing as typing
-    from ._data import native, synchronize, to_numpy, transfer
     from ._fusion import fuse
-    from ._hardware import device_info, free_memory, memory_info
-    from ._selector import default_device, device_of, devices, namespace, namespace_of, use
+    from ._selection.data import native, synchronize, to_numpy, transfer
+    from ._selection.hardware import device_info, free_memory, memory_info
+    from ._selection.selector import (
+        default_device,
+        device_of,
+        devices,
+        namespace,
+        namespace_of,
+        use,
+    )
 else:
 
     def __getattr__(name):

@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from ._errors import BackendUnavailableError
 from ._runtimes import mlx
+from ._values.errors import BackendUnavailableError
 
 
 def load_array(values: Any) -> Any:
@@ -24,7 +24,7 @@ def load_dtype(name: str) -> Any:
 
 def load_generator(seed: int, counter: int, targets: tuple[str, ...]) -> Any:
     """A `prismo.random.Generator` on the first of the targets that is here, or else on NumPy."""
-    from ._selector import namespace
+    from ._selection.selector import namespace
     from .random import Generator
 
     xp = namespace("numpy")

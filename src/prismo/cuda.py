@@ -12,12 +12,14 @@ from collections.abc import Callable, Iterable, Sequence
 from functools import partial as _partial
 from typing import Any, Self, SupportsIndex
 
-from . import _runtimes, _selector, _whole_numbers
+from . import _runtimes
 from ._cuda import arguments as _arguments
 from ._cuda import declaration as _declaration
 from ._cuda import programs as _programs
-from ._deferred import deferrable as _deferrable
-from ._device import Device as _Device
+from ._selection import selector as _selector
+from ._values import whole_numbers as _whole_numbers
+from ._values.deferred import deferrable as _deferrable
+from ._values.device import Device as _Device
 
 __all__ = ["Kernel", "unified_empty"]
 

@@ -16,13 +16,13 @@ from typing import Any, SupportsIndex, cast
 import array_api_compat
 import numpy as np
 
-from . import _targets
 from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
-from ._data import to_numpy, transfer
-from ._deferred import deferrable
-from ._selector import namespace_of
-from ._whole_numbers import Integers, as_shape, integers
+from ._selection import targets as _targets
+from ._selection.data import to_numpy, transfer
+from ._selection.selector import namespace_of
+from ._values.deferred import deferrable
+from ._values.whole_numbers import Integers, as_shape, integers
 from .typing import Array
 
 __all__ = ["conv2d", "conv2d_grad_input", "conv2d_grad_weight", "max_backward", "relu_backward"]

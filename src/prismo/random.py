@@ -12,11 +12,12 @@ import math
 import threading
 from typing import Any, SupportsFloat, SupportsIndex
 
-from . import _pickles, _runtimes, _stream, _targets
-from ._selector import device_of, namespace
+from . import _pickles, _runtimes, _stream
+from ._selection import targets as _targets
+from ._selection.selector import device_of, namespace
 from ._stream import distributions
 from ._stream.draw import Draw
-from ._whole_numbers import Integers, as_shape, count, integer
+from ._values.whole_numbers import Integers, as_shape, count, integer
 from .typing import Array
 
 __all__ = ["Generator", "bits", "integers", "normal", "uniform"]

@@ -1,6 +1,7 @@
 import pytest
 
-from prismo._fusion import _disk_cache, _strided
+from prismo._fusion.targets import strided
+from prismo._native import disk_cache
 
 
 @pytest.fixture(scope="session")
@@ -11,8 +12,8 @@ def kernel_folder(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def _own_cache_and_no_failed_build(kernel_folder, monkeypatch):
     # These tests' kernels would push the developer's own out of the cache.
-    monkeypatch.setattr(_disk_cache, "location", lambda: kernel_folder)
+    monkeypatch.setattr(disk_cache, "location", lambda: kernel_folder)
     # A kernel that does not compile still gives the right result, and so must be noticed here.
-    monkeypatch.setattr(_strided, "_warned", set())
+    monkeypatch.setattr(strided, "_warned", set())
     yield
-    assert not _strided._warned
+    assert not strided._warned

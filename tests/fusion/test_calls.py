@@ -16,7 +16,7 @@ import scipy.sparse
 import scipy.special
 
 import prismo
-from prismo._fusion import _on_numpy
+from prismo._fusion.targets import on_numpy
 
 from fusing import assert_identical, breaks, compare, explained, launches, need_compiler, ramp
 
@@ -562,7 +562,7 @@ def test_an_interrupted_call_leaves_no_made_up_values(monkeypatch):
         raise KeyboardInterrupt
 
     stored = []
-    monkeypatch.setattr(_on_numpy, "_compiled", interrupt)
+    monkeypatch.setattr(on_numpy, "_compiled", interrupt)
     with pytest.raises(KeyboardInterrupt):
         fuse(lambda x: stored.append(x + 1))(ramp())
     with pytest.raises(RuntimeError, match="no values"):

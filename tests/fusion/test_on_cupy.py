@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion._expressions import TRANSCENDENTAL
-from prismo._fusion._graph import BINARY, UNARY
+from prismo._fusion.emit.expressions import TRANSCENDENTAL
+from prismo._fusion.ir.graph import BINARY, UNARY
 
 import simulated_cuda
 from fusing import assert_identical, breaks, edge_pairs, explained, launches
@@ -104,13 +104,13 @@ def test_stencils_strides_broadcasting_and_overlap():
 
 
 def test_a_new_size_or_number_of_axes_is_the_same_kernel():
-    from prismo._fusion import _on_cupy
+    from prismo._fusion.targets import on_cupy
 
-    _on_cupy._compiled.cache_clear()
+    on_cupy._compiled.cache_clear()
     for shape in [(3,), (700,), (2, 3, 4, 2, 3)]:
         report = check(lambda xp, x: [x.T[::-1] * 2 + 1], sample(shape, "int32"))
         assert launches(report) == 1
-    assert _on_cupy._compiled.cache_info().misses == 1
+    assert on_cupy._compiled.cache_info().misses == 1
 
 
 def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded():
@@ -162,12 +162,12 @@ def test_repaired_functions_keep_their_repairs_and_still_fuse_for_reals(gpu):
     ("is_hip", "option"), [(False, "--fmad=false"), (True, "-ffp-contract=off")]
 )
 def test_each_compiler_is_told_in_its_own_words_to_round_products(monkeypatch, is_hip, option):
-    from prismo._fusion import _on_cupy
+    from prismo._fusion.targets import on_cupy
 
     given = []
     x = cp.ones(3)
     monkeypatch.setattr(cp.cuda.runtime, "is_hip", is_hip)
-    monkeypatch.setattr(_on_cupy, "_compiled", _on_cupy._compiled.__wrapped__)
+    monkeypatch.setattr(on_cupy, "_compiled", on_cupy._compiled.__wrapped__)
     monkeypatch.setattr(cp, "RawKernel", lambda *_, options: lambda *_: given.append(options))
     prismo.fuse(lambda x: x * x + x, min_size=0)(x)
     assert given == [(option,)]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion._expressions import TRANSCENDENTAL
-from prismo._fusion._graph import BINARY, UNARY
+from prismo._fusion.emit.expressions import TRANSCENDENTAL
+from prismo._fusion.ir.graph import BINARY, UNARY
 
 from fusing import assert_identical, breaks, compare, edge_pairs, explained, launches, need_compiler
 from support import can_compile, namespace_or_skip, sample
@@ -24,12 +24,12 @@ def arrays(*shapes, dtype="float32"):
 @pytest.fixture
 def uncompiled(monkeypatch):
     """The same graphs without `mx.compile`, which takes most of a second for each."""
-    from prismo._fusion import _on_mlx
+    from prismo._fusion.targets import on_mlx
 
     monkeypatch.setattr(mx, "compile", lambda function: function)
-    _on_mlx._compiled.cache_clear()
+    on_mlx._compiled.cache_clear()
     yield
-    _on_mlx._compiled.cache_clear()
+    on_mlx._compiled.cache_clear()
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -69,13 +69,13 @@ def test_a_stencil_and_a_new_scalar():
     report = compare(update, arrays(*[(4, 5)] * 3))
     assert (launches(report), breaks(report)) == (1, [])
     if can_compile():
-        from prismo._fusion import _on_mlx
+        from prismo._fusion.targets import on_mlx
 
-        step, _on_mlx._step = _on_mlx._step, None  # Tracing again would fail.
+        step, on_mlx._step = on_mlx._step, None  # Tracing again would fail.
         try:
             compare(lambda *fields: update(*fields, c=-0.25), arrays(*[(4, 5)] * 3))
         finally:
-            _on_mlx._step = step
+            on_mlx._step = step
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -199,7 +199,7 @@ def test_a_kernel_in_stages_gives_the_same_values(monkeypatch, limit):
         c[...] = a
         return shared, xp.where(b > c, shared**3, row - 1) * b, xp.astype(row * row, xp.int8) + a
 
-    monkeypatch.setattr("prismo.namespaces.mlx._compiler.MAX_ARGUMENTS", limit)
+    monkeypatch.setattr("prismo.namespaces.mlx._core._compiler.MAX_ARGUMENTS", limit)
     assert not breaks(compare(f, arrays((3, 4), (3, 4), (3, 4), 4)))
 
 

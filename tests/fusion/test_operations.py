@@ -7,9 +7,11 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion import _on_numpy, _toolchain, _vector_math
-from prismo._fusion._expressions import TRANSCENDENTAL
-from prismo._fusion._graph import BINARY, UNARY
+from prismo._fusion.emit import vector_math
+from prismo._fusion.emit.expressions import TRANSCENDENTAL
+from prismo._fusion.ir.graph import BINARY, UNARY
+from prismo._fusion.targets import on_numpy
+from prismo._native import toolchain
 
 from fusing import (
     assert_identical,
@@ -83,15 +85,15 @@ def test_complex_arithmetic(dtype):
 
 @pytest.fixture
 def fresh_kernels():
-    _on_numpy._compiled.cache_clear()
+    on_numpy._compiled.cache_clear()
     yield
-    _on_numpy._compiled.cache_clear()
+    on_numpy._compiled.cache_clear()
 
 
 @pytest.mark.usefixtures("fresh_kernels")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_without_a_vector_library(dtype, monkeypatch):
-    monkeypatch.setattr(_vector_math, "find", lambda name, dtype: None)
+    monkeypatch.setattr(vector_math, "find", lambda name, dtype: None)
     check_functions(TRANSCENDENTAL, *edge_pairs(dtype))
 
 
@@ -100,8 +102,8 @@ def test_without_a_vector_library(dtype, monkeypatch):
 def test_clang_gives_the_same(dtype, monkeypatch):
     if not (clang := shutil.which("clang")):
         pytest.skip("clang is not installed")
-    monkeypatch.setattr(_toolchain, "compiler", lambda: (clang, "-Werror"))
-    monkeypatch.setattr(_toolchain, "_fingerprint", lambda: "clang")
+    monkeypatch.setattr(toolchain, "compiler", lambda: (clang, "-Werror"))
+    monkeypatch.setattr(toolchain, "_fingerprint", lambda: "clang")
     a, b = edge_pairs(dtype)
     check_functions(COMPLEX_NAMES if dtype == "complex64" else list(defined_names(a, b)), a, b)
 

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion import _on_numpy, _schedule
+from prismo._fusion.targets import on_numpy, sweeps
 
 from fusing import breaks, compare, launches, need_compiler
 from support import namespace_or_skip
@@ -116,7 +116,7 @@ def test_compiled(seed):
 def interpreted(monkeypatch):
     """The same plans, carried out by NumPy, which allows for many more programs."""
     need_compiler()
-    monkeypatch.setattr(_on_numpy, "_compiled", lambda program: None)
+    monkeypatch.setattr(on_numpy, "_compiled", lambda program: None)
 
 
 @pytest.mark.usefixtures("interpreted")
@@ -134,11 +134,11 @@ def test_plans(with_breaks):
 def test_kernels_that_share_a_sweep(seed, monkeypatch):
     need_compiler()
     for name, value in {"_GRAIN": 64, "_SWEEP_BYTES": 0, "_TILE_BYTES": 1 << 2 * seed}.items():
-        monkeypatch.setattr(_schedule, name, value)
-    monkeypatch.setattr(_schedule._pool, "thread_count", lambda: 3)
-    monkeypatch.setattr(_schedule, "_known", {})
-    lags, pack = [], _schedule._packed
-    monkeypatch.setattr(_schedule, "_packed", lambda s, n: lags.append(s[-1].lag) or pack(s, n))
+        monkeypatch.setattr(sweeps, name, value)
+    monkeypatch.setattr(sweeps._pool, "thread_count", lambda: 3)
+    monkeypatch.setattr(sweeps, "_known", {})
+    lags, pack = [], sweeps._packed
+    monkeypatch.setattr(sweeps, "_packed", lambda s, n: lags.append(s[-1].lag) or pack(s, n))
 
     def steps(a, b, c):
         for _ in range(3):
@@ -162,7 +162,7 @@ def test_on_mlx(with_breaks, monkeypatch):
         report = check(xp, Program(seed, shape, 9, with_breaks=with_breaks), seed, shape, "int32")
         assert launches(report) >= 1
         assert with_breaks or not breaks(report)
-    prismo._fusion._on_mlx._compiled.cache_clear()
+    prismo._fusion.targets.on_mlx._compiled.cache_clear()
 
 
 @pytest.mark.parametrize("shape", [(1_000_003,), (1201, 1000), (64, 130, 129)])

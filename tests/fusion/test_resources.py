@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion import _on_numpy
+from prismo._fusion.targets import on_numpy
 
 from fusing import assert_identical, compare, need_compiler, ramp
 
@@ -24,10 +24,10 @@ def _compiler():
 def test_a_new_size_layout_or_scalar_compiles_nothing():
     f = fuse(lambda x, y, c: xp.clip((c * c * x + y) ** c, 0, c))
     f(ramp(), ramp(), 2.0)
-    before = _on_numpy._compiled.cache_info().misses
+    before = on_numpy._compiled.cache_info().misses
     for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
         assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
-    assert _on_numpy._compiled.cache_info().misses == before
+    assert on_numpy._compiled.cache_info().misses == before
 
 
 def peak_in_arrays(function, *args):
@@ -130,7 +130,7 @@ def test_a_loop_with_a_long_body_repeats_its_kernels():
 
 
 def test_a_loop_that_never_repeats_stops_compiling(monkeypatch):
-    monkeypatch.setattr("prismo._fusion._recording._MAX_CUT_KERNELS", 2)
+    monkeypatch.setattr("prismo._fusion.trace.recorder._MAX_CUT_KERNELS", 2)
 
     def f(x):
         for step in np.random.default_rng(0).integers(0, 2, 3000):

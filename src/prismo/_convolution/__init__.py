@@ -3,7 +3,8 @@
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from .. import _runtimes, _targets
+from .. import _runtimes
+from .._selection import targets
 from ..typing import Array
 from . import patches
 from .geometry import Geometry
@@ -21,13 +22,13 @@ class Method(Protocol):
 
 # The module, and the one dtype that it takes if it does not take all.
 _OWN_METHODS: dict[_runtimes.Runtime, tuple[str, str | None]] = {
-    _runtimes.mlx: ("prismo.namespaces.mlx._convolution", "float32"),
+    _runtimes.mlx: ("prismo.namespaces.mlx._core.convolution", "float32"),
     _runtimes.dask: (f"{__name__}.chunks", None),
 }
 
 
 def method_for(xp: Any, dtype: Any) -> Method:
-    module, only = _OWN_METHODS.get(_targets.runtime_of(xp), (None, None))
+    module, only = _OWN_METHODS.get(targets.runtime_of(xp), (None, None))
     if module is None or (only is not None and dtype != getattr(xp, only)):
         return patches
     return cast(Method, import_module(module))

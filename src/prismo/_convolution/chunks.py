@@ -7,7 +7,7 @@ from typing import Any
 import dask.array as da
 from dask.array.utils import meta_from_array
 
-from .._selector import namespace_of
+from .._selection.selector import namespace_of
 from . import patches
 from .geometry import Geometry
 

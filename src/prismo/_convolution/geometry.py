@@ -2,7 +2,7 @@
 
 from typing import Any, NamedTuple
 
-from .._whole_numbers import integer, integers, is_single
+from .._values.whole_numbers import integer, integers, is_single
 
 Shape = tuple[int, ...]
 

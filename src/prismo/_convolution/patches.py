@@ -14,7 +14,7 @@ from functools import reduce
 from itertools import product
 from typing import Any, NamedTuple
 
-from .._selector import device_of
+from .._selection.selector import device_of
 from .geometry import Axis, Geometry
 
 # Elements in a tile's matrices. A CPU wants them in its cache, and a GPU wants few launches.

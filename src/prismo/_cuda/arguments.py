@@ -11,8 +11,8 @@ from typing import Any, SupportsIndex, TypeAlias
 import numpy as np
 
 from .. import _runtimes
-from .._device import Device
-from .._whole_numbers import as_shape
+from .._values.device import Device
+from .._values.whole_numbers import as_shape
 from .declaration import Parameter
 
 Dimensions: TypeAlias = SupportsIndex | Sequence[SupportsIndex]

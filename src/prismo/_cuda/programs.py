@@ -6,12 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from .. import _nvrtc
-from .._device import Device
-from .._errors import BackendUnavailableError
-from .._hardware import device_info
 from .._runtimes import cupy
-from . import verify
+from .._selection.hardware import device_info
+from .._values.device import Device
+from .._values.errors import BackendUnavailableError
+from . import nvrtc, verify
 from .declaration import Parameter
 
 # The name is written into the source, so it must be one name and nothing else.
@@ -33,7 +32,7 @@ class Source:
     def load(self, device: Device) -> Any:
         cp, capability = cupy.library(), device_info(device).compute_capability
         # ROCm has no PTX, so there the declaration is taken on trust.
-        symbol = self._compile(_nvrtc.nearest_architecture(capability))[1] if capability else None
+        symbol = self._compile(nvrtc.nearest_architecture(capability))[1] if capability else None
         # CuPy builds the binary, because it keeps that on disk and knows each GPU's needs.
         if symbol is not None and not symbol.startswith("_Z"):
             return cp.RawKernel(self.text, symbol, options=self.options)

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from .. import _nvrtc
+from . import nvrtc
 from .declaration import Parameter
 
 _TEXT_OR_COMMENT = re.compile(r'"[^"\n]*"|//[^\n]*|/\*.*?\*/', re.DOTALL)
@@ -67,9 +67,9 @@ def checked_source(
     of_kernel = f"decltype(prismo_check_parameters({name}))::prismo_check_codes<{codes}>"
     checked = f'{_ASSERTIONS}{source}\n\nstatic_assert(sizeof({of_kernel}), "");\n'
     try:
-        ptx, symbol = _nvrtc.compile_program(checked, name, arch=arch, options=options)
+        ptx, symbol = nvrtc.compile_program(checked, name, arch=arch, options=options)
         mismatch = None
-    except _nvrtc.CompileError as error:
+    except nvrtc.CompileError as error:
         # The user's text alone gives a log with only the user's mistakes in it.
         ptx, symbol = _compile_alone(source, name, arch, options)
         mismatch = _FAILED_ASSERTION.search(str(error))
@@ -84,12 +84,12 @@ def checked_source(
     return ptx, symbol or name
 
 
-def _compile_alone(source: str, name: str, arch: object, options: Sequence[str]) -> _nvrtc.Compiled:
+def _compile_alone(source: str, name: str, arch: object, options: Sequence[str]) -> nvrtc.Compiled:
     try:
-        return _nvrtc.compile_program(source, name, arch=arch, options=options)
-    except _nvrtc.CompileError as error:
+        return nvrtc.compile_program(source, name, arch=arch, options=options)
+    except nvrtc.CompileError as error:
         of_name = error
-    compiled = _nvrtc.compile_program(source, None, arch=arch, options=options)
+    compiled = nvrtc.compile_program(source, None, arch=arch, options=options)
     if "<" in name:  # The mistake may be in the body of a template, which only this name compiles.
         raise of_name
     return compiled

@@ -11,8 +11,8 @@ from typing import Any, Protocol
 
 from numpy.typing import NDArray
 
-from .._device import Device
-from .._records import DeviceInfo, MemoryInfo
+from .._values.device import Device
+from .._values.records import DeviceInfo, MemoryInfo
 from . import cupy, dask, mlx, numpy, strict
 
 __all__ = ["BY_DEVICE_NAME", "BY_NAME", "Runtime", "cupy", "mlx", "numpy"]

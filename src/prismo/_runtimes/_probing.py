@@ -7,8 +7,8 @@ from functools import cache
 from types import ModuleType
 from typing import NamedTuple
 
-from .._device import Device
-from .._errors import BackendUnavailableError
+from .._values.device import Device
+from .._values.errors import BackendUnavailableError
 from ._quiet import quiet
 
 

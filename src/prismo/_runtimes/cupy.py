@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._device import Device
-from .._errors import BackendUnavailableError
-from .._records import DeviceInfo, MemoryInfo
+from .._values.device import Device
+from .._values.errors import BackendUnavailableError
+from .._values.records import DeviceInfo, MemoryInfo
 from ._probing import Probe, ask, require
 from .numpy import native as native
 from .numpy import storage as storage

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._device import Device
+from .._values.device import Device
 from . import cupy
 from ._probing import require
 from .numpy import activate as activate

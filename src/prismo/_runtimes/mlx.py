@@ -8,9 +8,9 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from .._device import Device
-from .._errors import BackendUnavailableError
-from .._records import DeviceInfo, MemoryInfo
+from .._values.device import Device
+from .._values.errors import BackendUnavailableError
+from .._values.records import DeviceInfo, MemoryInfo
 from . import numpy as host
 from ._probing import Probe, ask, require
 from .numpy import activate as activate
@@ -18,7 +18,7 @@ from .numpy import storage as storage
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.mlx", "mlx.core")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (
-    ("prismo.namespaces.mlx._array", "Array"),
+    ("prismo.namespaces.mlx._core._array", "Array"),
     ("mlx.core", "array"),
 )
 KEEPS_HOST_MEMORY = False
@@ -45,7 +45,7 @@ def _library() -> ModuleType:
 
 @cache
 def _interop() -> ModuleType:
-    return import_module(f"{MODULES[0]}._interop")
+    return import_module(f"{MODULES[0]}._core.interop")
 
 
 def is_installed() -> bool:
@@ -110,7 +110,7 @@ def native(x: Any) -> Any:
 def restore(values: NDArray[Any]) -> Any:
     if not is_installed():
         return values
-    from ..namespaces.mlx import _convert
+    from ..namespaces.mlx._core import _convert
 
     return _convert.from_host(values)
 
@@ -136,7 +136,7 @@ def memory_info(xp: ModuleType) -> MemoryInfo:
 
 
 def free_memory(xp: ModuleType) -> None:
-    from ..namespaces.mlx import _engine
+    from ..namespaces.mlx._core import _engine
 
     # Pending work keeps its inputs alive, and its temporaries would fill the cache again.
     synchronize(xp)

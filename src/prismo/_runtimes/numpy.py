@@ -14,8 +14,8 @@ import numpy as np
 import psutil
 from numpy.typing import NDArray
 
-from .._device import Device
-from .._records import DeviceInfo, MemoryInfo
+from .._values.device import Device
+from .._values.records import DeviceInfo, MemoryInfo
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", "array_api_compat.numpy", "numpy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("numpy", "ndarray"), ("numpy", "generic"))

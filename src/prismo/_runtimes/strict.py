@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from .._device import Device
+from .._values.device import Device
 from ._probing import require
 from .numpy import activate as activate
 from .numpy import device_info as device_info

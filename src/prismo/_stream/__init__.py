@@ -8,7 +8,8 @@ runs that for each chunk.
 from importlib import import_module
 from typing import Any
 
-from .. import _runtimes, _targets
+from .. import _runtimes
+from .._selection import targets
 from .draw import Draw, Shape
 
 _OWN_MODULES: dict[_runtimes.Runtime, str] = {
@@ -20,7 +21,7 @@ _PIECE = 1 << 18
 
 
 def generate(xp: Any, draw: Draw, shape: Shape) -> Any:
-    runtime = _targets.runtime_of(xp)
+    runtime = targets.runtime_of(xp)
     with runtime.activate(xp):
         if runtime in _OWN_MODULES:
             return import_module(f"{__name__}.{_OWN_MODULES[runtime]}").generate(xp, draw, shape)

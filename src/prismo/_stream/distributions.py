@@ -13,7 +13,7 @@ from typing import Any, Protocol, Self
 
 import numpy as np
 
-from .._whole_numbers import integer
+from .._values.whole_numbers import integer
 from .philox import LOW_WORD
 
 _FLOATS = ("float32", "float64")

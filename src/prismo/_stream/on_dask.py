@@ -8,7 +8,7 @@ import dask
 import dask.array as da
 import numpy as np
 
-from .._selector import namespace
+from .._selection.selector import namespace
 from . import on_numpy
 from .draw import Draw, Shape, locate, piece_shape
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._fusion import _pool, _toolchain
+from .._native import pool, toolchain
 from .distributions import Distribution, Integers, Normal, Uniform
 from .draw import Draw, Shape
 from .series import SERIES, SeriesNormal
@@ -48,16 +48,16 @@ def generate(xp: Any, draw: Draw, shape: Shape, start: int = 0) -> Any:
         result.ctypes.data, start, result.size, PER_TASK, draw.seed, draw.counter, **settings
     )
     task = getattr(kernels, f"{name}{8 * result.itemsize}")
-    _pool.run_tasks(task, ctypes.byref(arguments), -(-result.size // PER_TASK))
+    pool.run_tasks(task, ctypes.byref(arguments), -(-result.size // PER_TASK))
     return result
 
 
 @cache
 def library() -> ctypes.CDLL | None:
     try:
-        _pool.library()
-        return _toolchain.load(source(), _TASKS)
-    except _toolchain.CompileError:
+        pool.library()
+        return toolchain.load(source(), _TASKS)
+    except toolchain.CompileError:
         return None
 
 

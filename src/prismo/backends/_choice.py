@@ -2,9 +2,10 @@
 
 from types import ModuleType
 
-from .. import _runtimes, _selector, _targets
-from .._device import Device, device_number
-from .._errors import BackendUnavailableError
+from .. import _runtimes
+from .._selection import selector, targets
+from .._values.device import Device, device_number
+from .._values.errors import BackendUnavailableError
 from ._metal import MetalBackend
 from .base import Backend
 from .cupy_backend import CuPyBackend
@@ -55,14 +56,14 @@ def get_backend(backend: str | Backend | None = None, device_id: int = 0) -> Bac
         return backend
     target: object = backend
     if backend is None:
-        default = _selector.default_target()
+        default = selector.default_target()
         if default.chosen_by == "set_backend" and _chosen is not None and not number:
             return _chosen
         target = default.target if default.chosen_by else "auto"
     # A default of "cupy" follows the current GPU, while the name with a number means that GPU.
     if number or (isinstance(backend, str) and backend.strip().lower() == "cupy"):
         target = _on_gpu(target, number, is_default=backend is None)
-    return _backend_of(_selector.namespace(target))
+    return _backend_of(selector.namespace(target))
 
 
 def set_backend(backend: str | Backend, device_id: int = 0) -> Backend:
@@ -85,7 +86,7 @@ def set_backend(backend: str | Backend, device_id: int = 0) -> Backend:
     if backend is None:
         raise ValueError(f"set_backend needs a name, such as one of {list_available_backends()}")
     chosen = get_backend(backend, device_id)
-    _selector.set_process_default(chosen.xp)
+    selector.set_process_default(chosen.xp)
     _chosen = chosen
     return chosen
 
@@ -107,9 +108,9 @@ def _on_gpu(target: object, number: int, *, is_default: bool) -> object:
     if isinstance(target, str) and target.strip().lower() in ("cupy", "cuda", "rocm"):
         gpus, kind = _runtimes.cupy.probe().gpus, target.strip().lower()
         return Device(kind if kind != "cupy" else gpus[0].name if gpus else "cuda", id=number)
-    xp = _selector.namespace(target)
-    device = _selector.device_of(xp)
-    if _targets.runtime_of(xp) is _runtimes.mlx:
+    xp = selector.namespace(target)
+    device = selector.device_of(xp)
+    if targets.runtime_of(xp) is _runtimes.mlx:
         raise BackendUnavailableError(f"no Metal device {number}: the only one is 0")
     if device.is_cpu:
         return xp
@@ -119,11 +120,11 @@ def _on_gpu(target: object, number: int, *, is_default: bool) -> object:
 
 
 def _backend_of(xp: ModuleType) -> Backend:
-    device = _selector.device_of(xp)
+    device = selector.device_of(xp)
     if device.is_gpu:
-        xp = _selector.namespace(device)  # A backend stays on one GPU.
+        xp = selector.namespace(device)  # A backend stays on one GPU.
     if xp not in _backends:
-        name = _runtimes.name_of(_targets.runtime_of(xp))
+        name = _runtimes.name_of(targets.runtime_of(xp))
         cls = _CLASSES.get(name, _OtherBackend)
         # The constructors ask for hardware, which "mlx" does not, and would warn a second time.
         backend = cls.__new__(cls)

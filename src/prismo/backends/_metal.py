@@ -1,7 +1,7 @@
 """The class interface to the MLX namespace."""
 
-from .._device import device_number
-from .._errors import BackendUnavailableError, warn
+from .._values.device import device_number
+from .._values.errors import BackendUnavailableError, warn
 from .base import Backend
 
 

@@ -11,8 +11,11 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from .. import _data, _hardware, _runtimes, _selector
-from .._deferred import Deferred
+from .. import _runtimes
+from .._selection import data as _data
+from .._selection import hardware as _hardware
+from .._selection import selector as _selector
+from .._values.deferred import Deferred
 
 __all__ = ["Backend"]
 

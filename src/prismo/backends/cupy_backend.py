@@ -1,7 +1,7 @@
 """The class interface to CuPy."""
 
 from .. import _runtimes
-from .._device import Device
+from .._values.device import Device
 from .base import Backend
 
 __all__ = ["CuPyBackend"]

@@ -14,7 +14,7 @@ from support import DTYPES, assert_same, namespace_or_skip, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 ARITHMETIC = ["add", "sub", "mul", "floordiv", "mod", "pow", "and", "or", "xor", "lshift", "rshift"]
 COMPARISONS = ["eq", "ne", "lt", "le", "gt", "ge"]

@@ -14,7 +14,7 @@ from support import assert_same, namespace_or_skip, sample
 xp = namespace_or_skip("mlx")
 npx = prismo.namespace("numpy")
 mx = pytest.importorskip("mlx.core")
-window = pytest.importorskip("prismo.namespaces.mlx._window")
+window = pytest.importorskip("prismo.namespaces.mlx._core._window")
 
 
 def drop_two_rows(xp, x):

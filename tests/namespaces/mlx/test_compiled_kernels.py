@@ -13,7 +13,7 @@ from support import MLX_DTYPES, assert_same, can_compile, namespace_or_skip, qui
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 needs_compiler = pytest.mark.skipif(not can_compile(), reason="mx.compile needs g++ on the CPU")
 

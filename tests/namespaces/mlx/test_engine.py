@@ -15,7 +15,7 @@ from support import assert_same, namespace_or_skip, run_python, run_source, samp
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 
 def in_a_thread(function, *args):

@@ -11,8 +11,8 @@ from calls import CALLS, DATA_DEPENDENT, FACTORISATIONS
 from support import ROOT, assert_same, namespace_or_skip, run_source, sample
 
 xp = namespace_or_skip("mlx")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
-route = pytest.importorskip("prismo.namespaces.mlx._host_route")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
+route = pytest.importorskip("prismo.namespaces.mlx._core._host_route")
 
 ON_HOST = FACTORISATIONS | DATA_DEPENDENT | {"fft": lambda xp, x: xp.fft.fft(x, n=2**23 + 1)}
 

@@ -9,7 +9,7 @@ import prismo
 from support import assert_same, can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "std"])

@@ -20,9 +20,9 @@ from support import MLX_DTYPES, assert_same, can_compile, namespace_or_skip, qui
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
-compiler = pytest.importorskip("prismo.namespaces.mlx._compiler")
-on_mlx = pytest.importorskip("prismo._fusion._on_mlx")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
+compiler = pytest.importorskip("prismo.namespaces.mlx._core._compiler")
+on_mlx = pytest.importorskip("prismo._fusion.targets.on_mlx")
 
 FACTORISATIONS = {"QRF", "SVD", "Inverse", "Cholesky", "Eig", "Eigh", "LUF"}
 SCATTERS = {"Scatter", "ScatterAxis"}

@@ -5,14 +5,14 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo import _cli
-from prismo._checks import cases
+from prismo._tools import cli
+from prismo._tools.checks import cases
 
 from support import namespace_or_skip
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 
 def error(actual, exact):
@@ -86,7 +86,7 @@ def test_prismo_check_on_a_device_that_adds_like_metal(monkeypatch, capsys, tota
     monkeypatch.setattr(engine, "cpu_repairs", False)
     monkeypatch.setattr(mx, "sum", modelled(mx.sum, total))
     monkeypatch.setattr(mx, "matmul", modelled(mx.matmul, matmul))
-    status, report = _cli.main(["check", "mlx"]), capsys.readouterr().out
+    status, report = cli.main(["check", "mlx"]), capsys.readouterr().out
     assert status == bool(failing), report
     assert not failing or f"FAILED {failing}" in report, report
     assert "raised" not in report

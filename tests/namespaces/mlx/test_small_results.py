@@ -12,7 +12,7 @@ from support import can_compile, namespace_or_skip, quietly, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 
 LENGTH = 2**17
 

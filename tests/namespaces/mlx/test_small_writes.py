@@ -12,8 +12,8 @@ from support import assert_same, namespace_or_skip, sample
 xp = namespace_or_skip("mlx")
 npx = prismo.namespace("numpy")
 mx = pytest.importorskip("mlx.core")
-engine = pytest.importorskip("prismo.namespaces.mlx._engine")
-writes = pytest.importorskip("prismo.namespaces.mlx._writes")
+engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
+writes = pytest.importorskip("prismo.namespaces.mlx._core._writes")
 
 SHAPE = (512, 512)
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import cupy as cp
 
-from ..._deferred import deferrable
+from ..._values.deferred import deferrable
 from ._info import Info
 from ._placement import destination, on, placing_functions
 

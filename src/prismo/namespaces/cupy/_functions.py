@@ -8,7 +8,7 @@ import array_api_compat.cupy as compat
 import cupy as cp
 import numpy as np
 
-from ..._deferred import deferrable
+from ..._values.deferred import deferrable
 from .. import _clip, _repairs
 from . import _complex
 

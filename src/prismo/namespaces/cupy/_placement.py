@@ -7,7 +7,7 @@ from typing import Any
 
 import cupy as cp
 
-from ..._device import Device
+from ..._values.device import Device
 
 devices_used: set[int] = set()
 """The GPUs that prismo has made current; `synchronize()` waits for these."""

@@ -7,10 +7,11 @@ and then expect NumPy's behaviour.
 from math import e, inf, nan, pi
 
 # The class goes first, because it and the modules below import each other.
-from . import _array  # noqa: F401
+from ._core import _array  # noqa: F401
 
 # isort: split
 from . import fft, linalg
+from ._core._dtype_objects import BY_NAME as _DTYPES
 from ._creation import (
     arange,
     asarray,
@@ -30,7 +31,6 @@ from ._creation import (
     zeros_like,
 )
 from ._data_type import astype, can_cast, finfo, iinfo, isdtype, result_type
-from ._dtype_objects import BY_NAME as _DTYPES
 from ._elementwise import (
     abs,
     acos,

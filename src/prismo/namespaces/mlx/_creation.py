@@ -9,18 +9,18 @@ from typing import Any, Literal
 import mlx.core as mx
 import numpy as np
 
-from ..._deferred import deferrable
-from ..._device import Device
-from . import _engine, _ramps
-from ._array import Array, Operand, wrap
-from ._complex import join
-from ._convert import as_operand, to_array, to_mlx
-from ._dispatch import routed
-from ._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
-from ._host_route import values_of
-from ._interop import DLDeviceType
+from ..._values.deferred import deferrable
+from ..._values.device import Device
+from ._core import _engine, _ramps
+from ._core._array import Array, Operand, wrap
+from ._core._complex import join
+from ._core._convert import as_operand, to_array, to_mlx
+from ._core._dispatch import routed
+from ._core._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
+from ._core._host_route import values_of
+from ._core._shapes import Shape, as_shape
+from ._core.interop import DLDeviceType
 from ._manipulation import broadcast_to, reshape
-from ._shapes import Shape, as_shape
 
 
 @routed

@@ -7,14 +7,14 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ..._deferred import deferrable
-from ..._device import Device
+from ..._values.deferred import deferrable
+from ..._values.device import Device
 from .. import _finfo
-from . import _engine
-from ._array import Array
-from ._convert import as_operand, to_array
-from ._dtype_objects import PUBLIC, DataType
-from ._dtypes import DType, Scalar, as_dtype, promote_all
+from ._core import _engine
+from ._core._array import Array
+from ._core._convert import as_operand, to_array
+from ._core._dtype_objects import PUBLIC, DataType
+from ._core._dtypes import DType, Scalar, as_dtype, promote_all
 
 _KINDS = {
     "bool": "b",

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from ..._deferred import deferrable
+from ..._values.deferred import deferrable
 from .. import _clip
-from ._array import Array, Operand
-from ._convert import to_array
-from ._dtypes import DType
-from ._operate import binary, unary
+from ._core._array import Array, Operand
+from ._core._convert import to_array
+from ._core._dtypes import DType
+from ._core._operate import binary, unary
 from ._searching import where
 
 

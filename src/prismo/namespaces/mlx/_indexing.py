@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import mlx.core as mx
 
-from ._array import Array, Selector, wrap
-from ._dispatch import routed
-from ._keys import in_bounds
-from ._shapes import as_axis, common_shape
+from ._core._array import Array, Selector, wrap
+from ._core._dispatch import routed
+from ._core._keys import in_bounds
+from ._core._shapes import as_axis, common_shape
 
 
 @routed

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..._device import Device
-from ..._host_policy import host_allowed
-from . import _engine
+from ..._values.device import Device
+from ..._values.host_policy import host_allowed
+from ._core import _engine
+from ._core._dtype_objects import PUBLIC, DataType
+from ._core._dtypes import ALL, DOUBLES, complex64, float32, int64
+from ._core._shapes import MAX_DIMENSIONS
 from ._data_type import isdtype
-from ._dtype_objects import PUBLIC, DataType
-from ._dtypes import ALL, DOUBLES, complex64, float32, int64
-from ._shapes import MAX_DIMENSIONS
 
 
 class Info:

@@ -10,12 +10,12 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from . import _integer_matmul, _summation
-from ._array import Array, wrap
-from ._convert import common_dtype, for_operator, to_mlx
-from ._dispatch import routed
-from ._shapes import as_axes, as_axis, as_shape
-from ._sizes import checked_bytes
+from ._core import _integer_matmul, _summation
+from ._core._array import Array, wrap
+from ._core._convert import common_dtype, for_operator, to_mlx
+from ._core._dispatch import routed
+from ._core._shapes import as_axes, as_axis, as_shape
+from ._core._sizes import checked_bytes
 
 
 @routed

@@ -9,14 +9,14 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ..._deferred import deferrable
-from ._array import Array, wrap
-from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import routed
-from ._host_route import on_host
-from ._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
-from ._sizes import check_addressable, checked_bytes
-from ._window import copied
+from ..._values.deferred import deferrable
+from ._core._array import Array, wrap
+from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._dispatch import routed
+from ._core._host_route import on_host
+from ._core._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
+from ._core._sizes import check_addressable, checked_bytes
+from ._core._window import copied
 
 _ALL = slice(None)
 

@@ -7,13 +7,13 @@ from typing import Literal
 
 import mlx.core as mx
 
-from ._array import Array, Operand, Selector, wrap
-from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import also_called_as, routed
-from ._dtypes import bool_, fits
-from ._host_route import on_host
+from ._core._array import Array, Operand, Selector, wrap
+from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._dispatch import also_called_as, routed
+from ._core._dtypes import bool_, fits
+from ._core._host_route import on_host
+from ._core._shapes import Axes, as_axes, as_axis, reduced
 from ._indexing import take
-from ._shapes import Axes, as_axes, as_axis, reduced
 
 
 @routed

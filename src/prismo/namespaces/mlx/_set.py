@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ..._deferred import deferrable
-from ._array import Array, Operand, wrap
-from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import routed
-from ._dtypes import bool_, fits, uint8
-from ._host_route import on_host
+from ..._values.deferred import deferrable
+from ._core._array import Array, Operand, wrap
+from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._dispatch import routed
+from ._core._dtypes import bool_, fits, uint8
+from ._core._host_route import on_host
 
 
 class UniqueAllResult(NamedTuple):

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import mlx.core as mx
 
-from ._array import Array, wrap
-from ._convert import to_mlx
-from ._dispatch import routed
-from ._dtypes import TO_MLX, bool_, uint8
-from ._shapes import as_axis
+from ._core._array import Array, wrap
+from ._core._convert import to_mlx
+from ._core._dispatch import routed
+from ._core._dtypes import TO_MLX, bool_, uint8
+from ._core._shapes import as_axis
 
 
 @routed

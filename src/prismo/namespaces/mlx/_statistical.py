@@ -7,16 +7,16 @@ from collections.abc import Callable
 
 import mlx.core as mx
 
-from ..._deferred import deferrable
-from ._array import Array, wrap
-from ._complex import divide_by_scalar
-from ._convert import to_array, to_mlx
-from ._dispatch import routed
-from ._dtypes import TO_MLX, DType, accumulator, floating
+from ..._values.deferred import deferrable
+from ._core._array import Array, wrap
+from ._core._complex import divide_by_scalar
+from ._core._convert import to_array, to_mlx
+from ._core._dispatch import routed
+from ._core._dtypes import TO_MLX, DType, accumulator, floating
+from ._core._shapes import Axes, as_axes, as_axis, reduced
+from ._core._summation import total
+from ._core._window import copied, reduction_of
 from ._elementwise import imag, real, sqrt, square
-from ._shapes import Axes, as_axes, as_axis, reduced
-from ._summation import total
-from ._window import copied, reduction_of
 
 
 @routed

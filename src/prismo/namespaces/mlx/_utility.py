@@ -7,13 +7,13 @@ from typing import Any
 
 import mlx.core as mx
 
-from ._array import Array, Operand, wrap
-from ._convert import common_dtype, to_array, to_mlx
-from ._dispatch import also_called_as, routed
-from ._dtypes import bool_
+from ._core._array import Array, Operand, wrap
+from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._dispatch import also_called_as, routed
+from ._core._dtypes import bool_
+from ._core._shapes import Axes, as_axes, as_axis, reduced
+from ._core._window import reduction_of
 from ._manipulation import broadcast_to, concat
-from ._shapes import Axes, as_axes, as_axis, reduced
-from ._window import reduction_of
 
 
 @routed

@@ -10,19 +10,19 @@ from typing import Literal, TypeAlias
 import mlx.core as mx
 import numpy as np
 
-from ..._deferred import deferrable
-from ..._device import Device
-from ._array import Array, wrap
-from ._convert import to_array
+from ..._values.deferred import deferrable
+from ..._values.device import Device
+from ._core._array import Array, wrap
+from ._core._convert import to_array
+from ._core._dispatch import routed
+from ._core._dtypes import DType, as_dtype, float32, floating
+from ._core._host_route import on_host
+from ._core._shapes import as_axes, as_shape, integers
+from ._core._sizes import checked_bytes
+from ._core._window import copied
 from ._creation import arange
-from ._dispatch import routed
-from ._dtypes import DType, as_dtype, float32, floating
 from ._elementwise import conj
-from ._host_route import on_host
 from ._manipulation import roll
-from ._shapes import as_axes, as_shape, integers
-from ._sizes import checked_bytes
-from ._window import copied
 
 __all__ = [
     "fft",

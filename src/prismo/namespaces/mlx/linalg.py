@@ -11,18 +11,18 @@ import numpy as np
 from array_api_compat.numpy import linalg as numpy_linalg
 from numpy.linalg import LinAlgError
 
-from ..._deferred import deferrable
+from ..._values.deferred import deferrable
 from . import _elementwise, _statistical
-from ._array import Array, wrap
-from ._convert import common_dtype, to_array, unrounded
+from ._core._array import Array, wrap
+from ._core._convert import common_dtype, to_array, unrounded
+from ._core._dispatch import routed
+from ._core._dtypes import DOUBLES, DType, floating
+from ._core._host_route import on_host
+from ._core._shapes import Axes, as_axes, as_axis, as_shape, reduced
+from ._core._summation import total
 from ._creation import eye, full
-from ._dispatch import routed
-from ._dtypes import DOUBLES, DType, floating
-from ._host_route import on_host
 from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
 from ._manipulation import reshape
-from ._shapes import Axes, as_axes, as_axis, as_shape, reduced
-from ._summation import total
 
 __all__ = [
     "LinAlgError",

@@ -6,7 +6,7 @@ from typing import Any
 import array_api_compat.numpy as compat
 import numpy as np
 
-from ..._deferred import deferrable
+from ..._values.deferred import deferrable
 from .. import _clip, _repairs
 
 

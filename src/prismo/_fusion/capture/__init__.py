@@ -1,0 +1,1 @@
+"""How the recorder comes to see what a function does."""

@@ -1,0 +1,237 @@
+"""A program as a C function over contiguous elements. `pool.c` deals with strides and threads.
+
+Most programs are one loop. A function from the system's vector library cannot be called from
+inside a loop that the compiler vectorises, so a program that needs one works through blocks
+that fit the fastest cache, in stages, with the calls between them.
+"""
+
+from __future__ import annotations
+
+import platform
+from typing import NamedTuple
+
+from ..ir.graph import COSTLY, DType
+from ..plan.kernels import Program
+from .expressions import TRANSCENDENTAL, Dialect, Expressions, c_type
+from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
+
+_DIALECT = Dialect("__builtin_", through_signed=True)
+# Arm saturates when it converts, and so NumPy wraps nothing there.
+if platform.machine() != "x86_64":
+    _DIALECT = _DIALECT._replace(through_signed=False)
+
+_PRELUDE = """\
+#define INLINE static inline __attribute__((always_inline))
+/* An output is an input's very elements or none of them, so iterations are independent. */
+#ifdef __clang__
+#pragma clang diagnostic ignored "-Wpass-failed" /* A call of libm keeps a loop scalar. */
+#define EACH(i, n) _Pragma("clang loop vectorize(assume_safety)") for (i64 i = 0; i < n; i++)
+#else
+#define EACH(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
+#endif
+"""
+_KERNEL = """\
+void kernel(i64 rows, i64 n, char *const *restrict arrays, const i64 *restrict steps,
+            const char *restrict scalars, i64 ahead) {{
+    enum {{ TAIL = 16 }};
+    const int has_tail = n > TAIL && n % TAIL;
+    for (i64 row = 0; row < rows; row++) {{
+        {places}
+        for (i64 i = 0; ahead && i < n; i += 64 / sizeof *out0)
+            __builtin_prefetch((char *)(out0 + i) + ahead, 0, 2);
+        {row}
+    }}
+}}
+"""
+_BLOCKS = """\
+#if defined(__AVX512F__)
+#define VECTOR 64
+#elif defined(__AVX2__)
+#define VECTOR 32
+#else
+#define VECTOR 16
+#endif
+#define BLOCK 256
+#define BUFFER(T, name) _Alignas(64) T name[BLOCK]
+"""
+_LIBRARY_CALL = """\
+static void {name}_block_{T}(void *function, i64 n, {T} *a, {T} *b, {T} *out) {{
+    typedef {T} Vector __attribute__((vector_size(VECTOR)));
+    const i64 lanes = VECTOR / sizeof *a;
+    if (!function) {{
+        for (i64 i = 0; i < n; i++) out[i] = __builtin_{name}{f}({scalars});
+        return;
+    }}
+    for (i64 i = n; i % lanes; i++) a[i] = b[i] = 1;
+    for (i64 i = 0; i < n; i += lanes)
+        *(Vector *)(out + i) = ((Vector (*)({types}))function)({vectors});
+}}
+"""
+_SINE_CALL = """\
+static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
+    i32 any_large = 0;
+    EACH(i, n) out[i] = {name}_f32(a[i]), any_large |= !(__builtin_fabsf(a[i]) <= {limit}f);
+    for (i64 i = 0; any_large && i < n; i++)
+        if (!(__builtin_fabsf(a[i]) <= {limit}f)) out[i] = __builtin_{name}f(a[i]);
+}}
+"""
+
+
+class Source(NamedTuple):
+    parts: list[str]
+    """Definitions, and last the kernel."""
+    functions: list[tuple[str, DType]]
+    """The vector functions whose addresses, or 0, follow the scalars."""
+
+
+def emit(program: Program) -> Source:
+    return _Emitter(program).source()
+
+
+def _is_own(op: str, dtype: DType) -> bool:
+    return dtype.char == "f" and op in ("exp", "log", "sin", "cos")
+
+
+def _is_call(op: str, dtype: DType) -> bool:
+    if dtype.kind != "f" or (dtype.char == "f" and op in ("exp", "log")):
+        return False
+    return op in TRANSCENDENTAL or op == "scalar_pow"
+
+
+def _over_rows(arrays: dict[str, str], outputs: dict[str, str], with_tail: bool) -> str:
+    """The function that `pool.c` calls, which applies `span` to each row."""
+    names = ", ".join(arrays)
+    row = [f"span(n, scalars, {names});"]
+    if with_tail:
+        # The compiler would finish a row one element at a time, which on short rows is most of the
+        # work. So the row's last vector is computed whole, before the rest overwrites its inputs.
+        ends = ", ".join(f"last_{x}" if x in outputs else f"{x} + n - TAIL" for x in arrays)
+        copy = "if (has_tail) __builtin_memcpy({0} + n - TAIL, last_{0}, sizeof last_{0});"
+        row = [
+            *(f"{T} last_{name}[TAIL];" for name, T in outputs.items()),
+            f"if (has_tail) span(TAIL, scalars, {ends});",
+            f"span(has_tail ? n - n % TAIL : n, scalars, {names});",
+            *map(copy.format, outputs),
+        ]
+    places = [
+        f"{T} *{name} = ({T} *)(arrays[{k}] + row * steps[{k}]);"
+        for k, (name, T) in enumerate(arrays.items())
+    ]
+    return _KERNEL.format(places="\n        ".join(places), row="\n        ".join(row))
+
+
+class _Emitter:
+    def __init__(self, program: Program) -> None:
+        self._steps, self._results = program
+        self._expressions = Expressions(program, _DIALECT)
+        self._inputs = [n for n, step in enumerate(self._steps) if step[0] == "load"]
+        self._calls = [n for n, (op, dtype, _) in enumerate(self._steps) if _is_call(op, dtype)]
+        self._stage: list[int] = []  # The first loop in which a step's value is there.
+        for n, (_, _, args) in enumerate(self._steps):
+            self._stage.append(max((self._stage[a] for a in args), default=0) + (n in self._calls))
+        self._buffered = set(self._calls)
+        self._functions: list[tuple[str, DType]] = []
+        self._helpers: dict[str, None] = {}
+
+    def source(self) -> Source:
+        head, size = self._expressions.scalars("scalars", "__builtin_memcpy")
+        arrays = {f"in{k}": f"const {self._type(n)}" for k, n in enumerate(self._inputs)}
+        outputs = {f"out{k}": self._type(n) for k, n in enumerate(self._results)}
+        arrays |= outputs
+        body = self._blocks(list(arrays)) if self._calls else self._last_loop()
+        if self._functions:
+            head.append(f"void *functions[{len(self._functions)}];")
+            head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
+        parameters = ", ".join(f"{T} *{name}" for name, T in arrays.items())
+        span = f"INLINE void span(i64 n, const char *scalars, {parameters}) {{\n"
+        span += "".join(f"    {line}\n" for line in (*head, *body)) + "}\n"
+        # A second copy of a heavy loop would cost more to compile than it saves.
+        is_light = len(self._steps) <= 64 and not any(op in COSTLY for op, _, _ in self._steps)
+        parts = [
+            _PRELUDE,
+            *self._expressions.definitions(),
+            FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
+            _BLOCKS * bool(self._calls),
+            *self._helpers,
+            span + _over_rows(arrays, outputs, is_light),
+        ]
+        return Source(parts, self._functions)
+
+    def _blocks(self, arrays: list[str]) -> list[str]:
+        # From the last loop to the first, since each says which values the earlier ones must keep.
+        last = max(self._stage)
+        stages = self._last_loop()
+        for stage in reversed(range(last)):
+            calls = [self._call(n) for n in self._calls if self._stage[n] == stage + 1]
+            kept = [
+                n
+                for n in sorted(self._buffered)
+                if self._stage[n] == stage and n not in self._calls
+            ]
+            loop = self._loop(stage, {f"kept{n}[i]": n for n in kept}) if kept else []
+            stages = [*loop, *(line for call in calls for line in call), *stages]
+        return [
+            *(f"BUFFER({self._type(n)}, kept{n});" for n in sorted(self._buffered)),
+            "for (i64 left = n; left > 0; left -= BLOCK) {",
+            "    n = left < BLOCK ? left : BLOCK;",
+            *(f"    {line}" for line in stages),
+            f"    {', '.join(f'{name} += n' for name in arrays)};",
+            "}",
+        ]
+
+    def _last_loop(self) -> list[str]:
+        return self._loop(max(self._stage), {f"out{k}[i]": n for k, n in enumerate(self._results)})
+
+    def _loop(self, stage: int, stores: dict[str, int]) -> list[str]:
+        """A loop that computes some steps and puts each somewhere."""
+        needed, lines = set(stores.values()), []
+        for n in reversed(range(len(self._steps))):
+            op, dtype, args = self._steps[n]
+            if n not in needed or op == "scalar":
+                continue
+            if op == "load":
+                lines.append(self._expressions.load(n, f"in{self._inputs.index(n)}[i]"))
+            elif n in self._calls or self._stage[n] < stage:
+                self._buffered.add(n)
+                lines.append(f"const {c_type(dtype)} v{n} = kept{n}[i];")
+            else:
+                needed.update(args)
+                is_own = _is_own(op, dtype)
+                own = f"const f32 v{n} = {op}_f32(v{args[0]});"
+                lines.append(own if is_own else self._expressions.statement(n))
+        lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
+        return ["EACH(i, n) {", *(f"    {line}" for line in lines), "}"]
+
+    def _call(self, n: int) -> list[str]:
+        op, dtype, args = self._steps[n]
+        self._buffered.update(args[:1] if op == "scalar_pow" else args)
+        first, last, T = f"kept{args[0]}", f"kept{args[-1]}", c_type(dtype)
+        if _is_own(op, dtype):
+            self._helpers[_SINE_CALL.format(name=op, limit=SINE_LIMIT)] = None
+            return [f"{op}_block_f32(n, {first}, kept{n});"]
+        name, count = ("pow", 2) if op == "scalar_pow" else (op, len(args))
+        helper = _LIBRARY_CALL.format(
+            name=name,
+            T=T,
+            f="f" * (dtype.char == "f"),
+            scalars=", ".join(["a[i]", "b[i]"][:count]),
+            types=", ".join(["Vector"] * count),
+            vectors=", ".join(["*(Vector *)(a + i)", "*(Vector *)(b + i)"][:count]),
+        )
+        self._helpers[helper] = None
+        if (name, dtype) not in self._functions:
+            self._functions.append((name, dtype))
+        call = f"{name}_block_{T}(functions[{self._functions.index((name, dtype))}], n, {first}"
+        if op != "scalar_pow":
+            return [f"{call}, {last}, kept{n});"]
+        # The choice is made as the kernel runs, so that a new exponent compiles nothing.
+        x, exponent, each = f"{first}[i]", f"v{args[1]}", f"EACH(i, n) kept{n}[i] ="
+        return [
+            f"if ({exponent} == 2) {{ {each} {x} * {x}; }}",
+            f"else if (v{args[2]}) {{ {each} __builtin_sqrt{'f' * (dtype.char == 'f')}({x}); }}",
+            f"else if ({exponent} == -1) {{ {each} 1 / {x}; }}",
+            f"else {{ {each} {exponent}; {call}, kept{n}, kept{n}); }}",
+        ]
+
+    def _type(self, n: int) -> str:
+        return c_type(self._steps[n][1])

@@ -1,0 +1,276 @@
+"""Each operation as C that is also CUDA C. The loops around it are the emitters' business."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..ir.graph import DType
+from ..plan.kernels import Program
+
+TYPES = """\
+typedef unsigned char b8, u8; typedef unsigned short u16; typedef unsigned u32;
+typedef signed char i8; typedef short i16; typedef int i32; typedef long long i64;
+typedef unsigned long long u64; typedef float f32; typedef double f64;
+"""
+
+_COMPARISONS = {
+    "equal": "==",
+    "not_equal": "!=",
+    "less": "<",
+    "less_equal": "<=",
+    "greater": ">",
+    "greater_equal": ">=",
+}
+
+# {T} is the type of the operands, {U} an unsigned one at least as wide as `int`, in which sums
+# wrap around, and {R} that of a complex number's parts. {m} and {f} go around a name from libm.
+_ANY = {
+    **{name: f"{{0}} {sign} {{1}}" for name, sign in _COMPARISONS.items()},
+    **dict.fromkeys(["positive", "conj", "real"], "{0}"),
+    "imag": "0",
+    "logical_and": "({0} != 0) & ({1} != 0)",
+    "logical_or": "({0} != 0) | ({1} != 0)",
+    "logical_xor": "({0} != 0) ^ ({1} != 0)",
+    "logical_not": "{0} == 0",
+    "where": "{0} ? {1} : {2}",
+}
+_WHOLE = _ANY | {
+    **dict.fromkeys(["abs", "ceil", "floor", "round", "trunc"], "{0}"),
+    "bitwise_and": "{0} & {1}",
+    "bitwise_or": "{0} | {1}",
+    "bitwise_xor": "{0} ^ {1}",
+    "isfinite": "1",
+    "isinf": "0",
+    "isnan": "0",
+    "maximum": "{0} > {1} ? {0} : {1}",
+    "minimum": "{0} < {1} ? {0} : {1}",
+}
+_BOOLEAN = _WHOLE | {"add": "{0} | {1}", "multiply": "{0} & {1}", "bitwise_invert": "{0} ^ 1"}
+_UNSIGNED = _WHOLE | {
+    "add": "({U}){0} + ({U}){1}",
+    "subtract": "({U}){0} - ({U}){1}",
+    "multiply": "({U}){0} * ({U}){1}",
+    "square": "({U}){0} * ({U}){0}",
+    "negative": "0 - ({U}){0}",
+    "sign": "{0} > 0",
+    "bitwise_invert": "~{0}",
+    "bitwise_left_shift": "({U}){1} < {bits} ? ({U}){0} << {1} : 0",
+    "bitwise_right_shift": "({U}){1} < {bits} ? {0} >> {1} : 0",
+    "floor_divide": "{1} ? {0} / {1} : 0",
+    "remainder": "{1} ? {0} % {1} : 0",
+    "pow": "power_{T}({0}, {1})",
+    "clip": "{0} > {2} || {1} > {2} ? {2} : {0} < {1} ? {1} : {0}",
+}
+_SIGNED = _UNSIGNED | {
+    "abs": "{0} < 0 ? 0 - ({U}){0} : ({U}){0}",
+    "sign": "({0} > 0) - ({0} < 0)",
+    "bitwise_right_shift": "{0} >> (({U}){1} < {bits} ? {1} : {bits} - 1)",
+    "floor_divide": "quotient_{T}({0}, {1})",
+    "remainder": "modulo_{T}({0}, {1})",
+}
+TRANSCENDENTAL = """acos acosh asin asinh atan atan2 atanh cos cosh exp expm1 hypot log log1p log2
+    log10 pow sin sinh tan tanh""".split()
+_REAL = _ANY | {
+    **{
+        name: f"{{m}}{name}{{f}}({'{0}, {1}' if getattr(np, name).nin == 2 else '{0}'})"
+        for name in (*TRANSCENDENTAL, "ceil", "copysign", "floor", "nextafter", "sqrt", "trunc")
+    },
+    "add": "{0} + {1}",
+    "subtract": "{0} - {1}",
+    "multiply": "{0} * {1}",
+    "divide": "{0} / {1}",
+    "square": "{0} * {0}",
+    "reciprocal": "1 / {0}",
+    "negative": "-{0}",
+    "abs": "{m}fabs{f}({0})",
+    "round": "{m}rint{f}({0})",
+    "sign": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}",
+    "signbit": "{m}copysign{f}(({T})1, {0}) < 0",
+    "isnan": "{0} != {0}",
+    "isinf": "{m}fabs{f}({0}) > {largest}",
+    "isfinite": "{m}fabs{f}({0}) <= {largest}",
+    "maximum": "(({0} > {1}) | ({0} != {0})) ? {0} : {1}",
+    "minimum": "(({0} < {1}) | ({0} != {0})) ? {0} : {1}",
+    "clip": "clamp_{T}({0}, {1}, {2})",
+    "logaddexp": "log_of_sum_{T}({0}, {1})",
+    "floor_divide": "quotient_{T}({0}, {1})",
+    "remainder": "modulo_{T}({0}, {1})",
+    "scalar_pow": "{1} == 2 ? {0} * {0} : {2} ? {m}sqrt{f}({0}) : {1} == -1 ? 1 / {0} "
+    ": {m}pow{f}({0}, {1})",
+    # CuPy's own // and %, and the standard's //, which differs from NumPy's at infinity.
+    "rounded_floor_divide": "{m}floor{f}({0} / {1})",
+    "rounded_remainder": "{m}fma{f}(-{m}floor{f}({0} / {1}), {1}, {0})",
+    "standard_floor_divide": "{m}fabs{f}({0} / {1}) <= {largest} && {m}fabs{f}({1}) <= {largest} "
+    "? quotient_{T}({0}, {1}) : {0} / {1}",
+}
+_COMPLEX = {
+    "add": "pair_{T}({0}.re + {1}.re, {0}.im + {1}.im)",
+    "subtract": "pair_{T}({0}.re - {1}.re, {0}.im - {1}.im)",
+    "multiply": "product_{T}({0}, {1})",
+    "square": "product_{T}({0}, {0})",
+    "negative": "pair_{T}(-{0}.re, -{0}.im)",
+    "positive": "{0}",
+    "conj": "pair_{T}({0}.re, -{0}.im)",
+    "real": "{0}.re",
+    "imag": "{0}.im",
+    "equal": "({0}.re == {1}.re) & ({0}.im == {1}.im)",
+    "not_equal": "({0}.re != {1}.re) | ({0}.im != {1}.im)",
+    "where": "pair_{T}({0} ? {1}.re : {2}.re, {0} ? {1}.im : {2}.im)",
+}
+FORMULAS = {"b": _BOOLEAN, "u": _UNSIGNED, "i": _SIGNED, "f": _REAL, "c": _COMPLEX}
+
+_POWER = """\
+INLINE {T} power_{T}({U} base, {U} exponent) {{
+    {U} result = 1;
+    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+    return ({T})result;
+}}
+"""
+_HELPERS = {
+    ("u", "power"): _POWER,
+    ("i", "power"): _POWER,
+    # Dividing by 0, or the lowest integer by -1, would trap.
+    ("i", "quotient"): """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    if (b == 0 || b == -1) return ({T})(({U})a * ({U})b);
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}}
+""",
+    ("i", "modulo"): """\
+INLINE {T} modulo_{T}({T} a, {T} b) {{
+    {T} rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}}
+""",
+    ("f", "quotient"): """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    if (b == 0) return a / b;
+    {T} rest = {m}fmod{f}(a, b), near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
+    {T} whole = {m}floor{f}(near);
+    return near == 0 ? {m}copysign{f}(({T})0, a / b) : near - whole > 0.5f ? whole + 1 : whole;
+}}
+""",
+    ("f", "modulo"): """\
+INLINE {T} modulo_{T}({T} a, {T} b) {{
+    {T} rest = {m}fmod{f}(a, b);
+    return rest == 0 ? {m}copysign{f}(({T})0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
+}}
+""",
+    ("f", "clamp"): """\
+INLINE {T} clamp_{T}({T} x, {T} low, {T} high) {{
+    x = ((x < low) | (low != low)) ? low : x;
+    return ((x > high) | (high != high)) ? high : x;
+}}
+""",
+    ("f", "log_of_sum"): """\
+INLINE {T} log_of_sum_{T}({T} a, {T} b) {{
+    if (a == b) return a + ({T})0.693147180559945309;
+    return (a > b ? a : b) + {m}log1p{f}({m}exp{f}(-{m}fabs{f}(a - b)));
+}}
+""",
+    # NumPy's vector loops and CUDA's compiler both round a complex product this way.
+    ("c", "product"): """\
+INLINE {T} product_{T}({T} a, {T} b) {{
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC__)
+    return pair_{T}({m}fma{f}(a.re, b.re, -(a.im * b.im)), {m}fma{f}(a.re, b.im, a.im * b.re));
+#else
+    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+#endif
+}}
+""",
+}
+_PAIR = """\
+typedef struct {{ {R} re, im; }} {T};
+INLINE {T} pair_{T}({R} re, {R} im) {{ {T} z; z.re = re; z.im = im; return z; }}
+"""
+
+
+class Dialect(NamedTuple):
+    math_prefix: str
+    through_signed: bool
+    """Whether floats become integers by way of int32 or int64, which is how NumPy wraps them."""
+
+
+def c_type(dtype: DType) -> str:
+    return f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+class Expressions:
+    """The C for each step of a program, in which step `n` is the variable ``vn``."""
+
+    def __init__(self, program: Program, dialect: Dialect) -> None:
+        self._steps, self._dialect = program.steps, dialect
+        self._definitions = {
+            _PAIR.format(**self._fields(dtype)): None
+            for _, dtype, _ in program.steps
+            if dtype.kind == "c"
+        }
+
+    def definitions(self) -> list[str]:
+        """The types, and the functions that the expressions so far have called."""
+        return [TYPES, *self._definitions]
+
+    def scalars(self, base: str, copy: str) -> tuple[list[str], int]:
+        """Statements that unpack the scalars from the bytes at `base`, and how many those are."""
+        lines, offset = [], 0
+        for n, (op, dtype, _) in enumerate(self._steps):
+            if op == "scalar":
+                size = dtype.itemsize
+                lines.append(f"{c_type(dtype)} v{n}; {copy}(&v{n}, {base} + {offset}, {size});")
+                offset += size
+        return lines, offset
+
+    def load(self, number: int, place: str) -> str:
+        dtype = self._steps[number][1]
+        # A view can put any byte in a boolean array.
+        return f"const {c_type(dtype)} v{number} = {place}{' != 0' * (dtype.kind == 'b')};"
+
+    def statement(self, number: int) -> str:
+        dtype = self._steps[number][1]
+        return f"const {c_type(dtype)} v{number} = {self.expression(number)};"
+
+    def expression(self, number: int) -> str:
+        op, dtype, args = self._steps[number]
+        names, given = [f"v{arg}" for arg in args], [self._steps[arg][1] for arg in args]
+        if op == "astype":
+            return self._cast(names[0], given[0], dtype)
+        if op in _COMPARISONS and given[0] != given[1]:  # int64 and uint64
+            sign, signed = _COMPARISONS[op], given[1].kind == "i"
+            known = f"{int(signed)} {sign} {int(not signed)}"
+            return f"{names[signed]} < 0 ? {known} : (u64){names[0]} {sign} (u64){names[1]}"
+        working = given[op == "where"]
+        formula, fields = FORMULAS[working.kind][op], self._fields(working)
+        for (kind, name), helper in _HELPERS.items():
+            if kind == working.kind and f"{name}_{{T}}" in formula:
+                self._definitions[helper.format(**fields)] = None
+        return formula.format(*names, **fields)
+
+    def _cast(self, name: str, source: DType, target: DType) -> str:
+        if source.kind == "c":
+            if target.kind == "b":
+                return f"({name}.re != 0) | ({name}.im != 0)"
+            return f"pair_{c_type(target)}({name}.re, {name}.im)"
+        if target.kind == "c":
+            return f"pair_{c_type(target)}({name}, 0)"
+        if target.kind == "b":
+            return f"{name} != 0"
+        if source.kind == "f" and target.kind in "iu" and self._dialect.through_signed:
+            if target == np.uint64:
+                high = f"(u64)(i64)({name} - 0x1p63f) ^ 1ull << 63"
+                return f"{name} >= 0x1p63f ? {high} : (u64)(i64){name}"
+            name = f"({'i32' if np.can_cast(target, np.int32) else 'i64'}){name}"
+        return f"({c_type(target)}){name}"
+
+    def _fields(self, dtype: DType) -> dict[str, object]:
+        is_single = dtype.char in "fF"
+        return {
+            "T": c_type(dtype),
+            "U": "u64" if dtype.itemsize == 8 else "u32",
+            "R": "f32" if is_single else "f64",
+            "bits": 8 * dtype.itemsize,
+            "m": self._dialect.math_prefix,
+            "f": "f" * is_single,
+            "largest": "3.40282347e38f" if is_single else "1.7976931348623157e308",
+        }

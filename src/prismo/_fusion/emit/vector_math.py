@@ -1,0 +1,132 @@
+"""Transcendental functions that work on a whole vector register at once.
+
+The four commonest in float32 are written here, as C that any compiler vectorises: glibc's differ
+from NumPy's by up to 7 ulp, and a call is slower than inline code. The rest come from the
+system's vector library, where it has them and they pass a comparison with NumPy.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import platform
+from contextlib import suppress
+from functools import cache
+
+import numpy as np
+
+from ..._native import pool, toolchain
+
+SINE_LIMIT = 1e5
+"""Above this size, and for NaN and infinity, `sin_f32` and `cos_f32` are wrong."""
+
+# The polynomials are minimax fits of the relative error, rounded to float32 term by term.
+FLOAT32_SOURCE = """\
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define MAD(a, b, c) __builtin_fmaf(a, b, c)
+#else
+#define MAD(a, b, c) ((float)((double)(a) * (b) + (c)))
+#endif
+#define ROUNDER 12582912.0f /* Adding this leaves the nearest integer in the low bits. */
+INLINE unsigned bits_of(float x) { unsigned u; __builtin_memcpy(&u, &x, 4); return u; }
+INLINE float from_bits(unsigned u) { float x; __builtin_memcpy(&x, &u, 4); return x; }
+INLINE float exp_f32(float x) {
+    x = -104.0f > x ? -104.0f : x;
+    x = 89.0f < x ? 89.0f : x;
+    float shifted = MAD(x, 1.442695f, ROUNDER), n = shifted - ROUNDER;
+    float r = MAD(n, 1.9046542e-9f, MAD(n, -0.6931472f, x));
+    float p = MAD(MAD(MAD(0.0013820967f, r, 0.008368672f), r, 0.041668262f), r, 0.16666521f);
+    p = MAD(MAD(MAD(p, r, 0.49999994f), r, 1.0f), r, 1.0f);
+    /* 2**n in two factors, so that subnormal results and overflow come out right. */
+    unsigned whole = bits_of(shifted) + 254, half = whole >> 1;
+    return p * from_bits(half << 23) * from_bits((whole - half) << 23);
+}
+INLINE float log_f32(float x) {
+    int tiny = x < 1.17549435e-38f;
+    unsigned offset = bits_of(x * (tiny ? 8388608.0f : 1.0f)) - 0x3f3504f3;
+    float n = (float)((int)offset >> 23) - (tiny ? 23.0f : 0.0f);
+    float f = from_bits((offset & 0x7fffff) + 0x3f3504f3) - 1.0f;
+    float s = f / (2.0f + f), z = s * s, half_square = 0.5f * f * f;
+    float p = MAD(MAD(MAD(0.29871053f, z, 0.39977577f), z, 0.66666776f), z, half_square);
+    float y = MAD(n, 0.69314575f, f - (half_square - MAD(s, p, n * 1.4286068e-6f)));
+    y = x < __builtin_inff() ? y : x;
+    y = x == 0 ? -__builtin_inff() : y;
+    return x < 0 ? __builtin_nanf("") : y;
+}
+/* sin(x - n pi), with its sign flipped where the top bit of `flip` is set. */
+INLINE float reduced_sine(float x, float n, unsigned flip) {
+    float r = MAD(n, 3.4301988e-15f, MAD(n, 8.742278e-8f, MAD(n, -3.1415927f, x))), z = r * r;
+    float p = MAD(MAD(MAD(2.6051405e-6f, z, -1.980944e-4f), z, 0.0083330665f), z, -0.1666666f);
+    return from_bits(bits_of(MAD(p * z, r, r)) ^ flip);
+}
+INLINE float sin_f32(float x) {
+    float size = __builtin_fabsf(x), shifted = MAD(size, 0.31830987f, ROUNDER);
+    return reduced_sine(size, shifted - ROUNDER, bits_of(shifted) << 31 ^ (bits_of(x) & 1u << 31));
+}
+INLINE float cos_f32(float x) {
+    float shifted = MAD(x, 0.31830987f, 0.5f) + ROUNDER;
+    return reduced_sine(x, shifted - ROUNDER - 0.5f, bits_of(shifted) << 31);
+}
+"""
+"""`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It needs an INLINE macro."""
+
+_PROBE_SOURCE = """\
+#define APPLY(name, T) \\
+    typedef T name##_vector __attribute__((vector_size(%d), aligned(1))); \\
+    void name(name##_vector f(name##_vector, name##_vector), long n, name##_vector *a, \\
+              name##_vector *b, name##_vector *out) { \\
+        while (n--) out[n] = f(a[n], b[n]); \\
+    }
+APPLY(float32, float)
+APPLY(float64, double)
+"""
+
+
+@cache
+def vector_bytes() -> int:
+    """The width of the registers that the compiler targets."""
+    return ctypes.c_int.in_dll(pool.library(), "vector_bytes").value
+
+
+@cache
+def find(name: str, dtype: np.dtype[np.floating]) -> int | None:
+    """The address of the system's vector form of a function, if there is one to be trusted."""
+    lanes, arguments = vector_bytes() // dtype.itemsize, getattr(np, name).nin
+    if platform.system() == "Darwin":
+        path = "libSystem.dylib"
+        symbol = f"_simd_{name}_{dtype.char}{lanes}"
+    else:
+        path = "libmvec.so.1"
+        unit = (
+            "n" if platform.machine() == "aarch64" else {16: "b", 32: "d", 64: "e"}[vector_bytes()]
+        )
+        symbol = f"_ZGV{unit}N{lanes}{'v' * arguments}_{name}{'f' * (dtype.itemsize == 4)}"
+    with suppress(OSError, AttributeError, toolchain.CompileError):
+        address = ctypes.cast(ctypes.CDLL(path)[symbol], ctypes.c_void_p).value
+        if address and _agrees_with_numpy(address, name, dtype):
+            return address
+    return None
+
+
+@cache
+def _probe() -> ctypes.CDLL:
+    return toolchain.load(_PROBE_SOURCE % vector_bytes())
+
+
+def _agrees_with_numpy(address: int, name: str, dtype: np.dtype[np.floating]) -> bool:
+    """Whether special values are the same, and a sample is within 3 ulp, which leaves a margin."""
+    limits = np.finfo(dtype)
+    special = np.array([0, 1, 0.5, 2, 3, np.inf, np.nan, limits.smallest_subnormal], dtype)
+    pairs = np.stack(np.meshgrid(*2 * [np.concatenate([special, -special])])).reshape(2, -1)
+    spread = np.sin(np.arange(1, 16385)).reshape(2, 4, -1) * [[1], [3], [100], [1e6]]
+    a, b = np.concatenate([pairs, spread.reshape(2, -1)], axis=1, dtype=dtype)
+    found = np.empty_like(a)
+    pointers = (ctypes.c_void_p(x.ctypes.data) for x in (a, b, found))
+    count = ctypes.c_long(a.nbytes // vector_bytes())
+    _probe()[dtype.name](ctypes.c_void_p(address), count, *pointers)
+    function = getattr(np, name)
+    with np.errstate(all="ignore"):
+        expected = function(*(a, b)[: function.nin])
+        slack = np.where(expected == 0, 0, 3 * np.spacing(np.abs(expected)))
+        close = (found == expected) | (np.abs(found - expected) <= slack)
+    same = close & (np.signbit(found) == np.signbit(expected))
+    return bool(np.all(same | (np.isnan(found) & np.isnan(expected))))

@@ -1,0 +1,1 @@
+"""The representation: immutable, and free of arrays and addresses."""

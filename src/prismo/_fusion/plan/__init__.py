@@ -1,0 +1,1 @@
+"""From recorded values and writes to kernels."""

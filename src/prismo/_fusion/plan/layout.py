@@ -1,0 +1,53 @@
+"""The order in which a kernel walks through strided arrays."""
+
+import math
+from collections.abc import Sequence
+
+from ..ir.graph import Region, Shape
+from .kernels import Kernel
+
+
+def axis_order(region: Region) -> list[int]:
+    """A region's axes that are longer than 1, from the outermost in memory to the innermost."""
+    axes = [axis for axis, length in enumerate(region.shape) if length > 1]
+    if len(axes) > 1:
+        axes.sort(key=lambda axis: -abs(region.strides[axis]))
+    return axes
+
+
+def _broadcast_strides(region: Region, shape: Shape) -> Sequence[int]:
+    if region.shape == shape:
+        return region.strides
+    own = [0 if n == 1 else step for n, step in zip(region.shape, region.strides, strict=True)]
+    return [0] * (len(shape) - len(own)) + own
+
+
+class Layout:
+    """A kernel's shape and its arrays' strides, with the axes in the order of its first output."""
+
+    def __init__(self, kernel: Kernel) -> None:
+        self.regions = kernel.inputs + kernel.outputs
+        self.size = math.prod(kernel.shape)
+        order = axis_order(kernel.outputs[0])
+        by_axis = list(
+            zip(*[_broadcast_strides(r, kernel.shape) for r in self.regions], strict=True)
+        )
+        self.shape = [kernel.shape[axis] for axis in order] or [1]
+        self.steps: list[tuple[int, ...]] = [by_axis[axis] for axis in order] or [
+            (0,) * len(self.regions)
+        ]
+        """For each axis, the stride of each region."""
+
+    def merged(self, least: int = 1) -> tuple[list[int], list[tuple[int, ...]]]:
+        """The shape and each region's strides, with axes joined where every region allows that."""
+        shape, steps = self.shape[:1], self.steps[:1]
+        for length, inner in zip(self.shape[1:], self.steps[1:], strict=True):
+            if steps[-1] == tuple([length * step for step in inner]):
+                shape[-1] *= length
+                steps[-1] = inner
+            else:
+                shape.append(length)
+                steps.append(inner)
+        missing = least - len(shape)
+        steps = [(0,) * len(self.regions)] * missing + steps
+        return [1] * missing + shape, list(zip(*steps, strict=True))

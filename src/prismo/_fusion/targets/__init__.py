@@ -1,0 +1,1 @@
+"""What each array library's kernels can do, and running them."""

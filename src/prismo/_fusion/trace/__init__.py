@@ -1,0 +1,1 @@
+"""Recording operations, through a tree that remembers the sequences it has seen."""

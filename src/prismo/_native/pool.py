@@ -1,0 +1,54 @@
+"""prismo's own threads, which `pool.c` implements because Apple's clang has no OpenMP."""
+
+import ctypes
+import os
+from functools import cache
+from importlib import resources
+
+from . import toolchain
+
+
+def problem() -> str | None:
+    """Why no kernel can be built here, if that is so. The pool itself is the test."""
+    outcome = _attempt()
+    return outcome if isinstance(outcome, str) else None
+
+
+def library() -> ctypes.CDLL:
+    outcome = _attempt()
+    if isinstance(outcome, str):
+        raise toolchain.CompileError(outcome)
+    return outcome
+
+
+@cache
+def _attempt() -> ctypes.CDLL | str:
+    source = resources.files(__package__).joinpath("pool.c").read_text()
+    try:
+        pool = toolchain.load(source, ["run_tasks", "run_sweep", "vector_bytes"])
+    except toolchain.CompileError as error:
+        return str(error)
+    _loaded.append(pool)
+    pool.run_tasks.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64
+    pool.run_tasks.restype = pool.run_sweep.restype = None
+    return pool
+
+
+# Two threads may each load a copy, and one that has started workers must never be unloaded.
+_loaded: list[ctypes.CDLL] = []
+
+
+def thread_count() -> int:
+    """The CPUs that this process may use now, or fewer if ``OMP_NUM_THREADS`` says so."""
+    count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    # The variable may list a number for each level of nesting.
+    limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
+    return min(count or 1, int(limit)) if limit.isdecimal() and int(limit) else count or 1
+
+
+def run_tasks(task: object, context: object, count: int) -> None:
+    """Call the C function ``void task(const void *context, long long number)`` `count` times.
+
+    `context` is bytes, a ctypes pointer or an address.
+    """
+    library().run_tasks(task, context, count, thread_count() if count > 1 else 1)

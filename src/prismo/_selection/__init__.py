@@ -1,0 +1,1 @@
+"""Choosing a namespace, moving data, and asking about devices."""

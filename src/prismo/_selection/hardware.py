@@ -1,0 +1,72 @@
+"""What a target's device is, and how its memory stands."""
+
+from .._values.records import DeviceInfo, MemoryInfo
+from . import targets
+from .selector import home_of
+
+
+def device_info(target: object = None) -> DeviceInfo:
+    """Describe the device on which a target runs.
+
+    Parameters
+    ----------
+    target
+        Anything that `namespace` takes.
+
+    Returns
+    -------
+    DeviceInfo
+        A frozen record: `device`, the hardware's `name`, `total_memory` in bytes, and
+        `compute_capability`, which is ``(major, minor)`` on CUDA and None elsewhere.
+
+    Examples
+    --------
+    >>> info = device_info("cpu")
+    >>> info.device, info.compute_capability
+    (Device('cpu'), None)
+    """
+    xp = home_of(target)
+    return targets.runtime_of(xp).device_info(xp)
+
+
+def memory_info(target: object = None) -> MemoryInfo:
+    """Report the memory of a target's device. Lazy arrays count once they are computed.
+
+    Parameters
+    ----------
+    target
+        Anything that `namespace` takes.
+
+    Returns
+    -------
+    MemoryInfo
+        A frozen record, in bytes. `total` and `free` are the device's. `used` is held by this
+        process's arrays (on NumPy, by the whole process), and `cached` is kept by the library for
+        reuse. None marks what the library cannot know.
+
+    Examples
+    --------
+    >>> memory = memory_info("cpu")
+    >>> 0 < memory.used < memory.total
+    True
+    """
+    xp = home_of(target)
+    return targets.runtime_of(xp).memory_info(xp)
+
+
+def free_memory(target: object = None) -> None:
+    """Hand the blocks that a target's library has cached back to the system.
+
+    Arrays that are alive keep their memory, so delete those that you no longer need first.
+
+    Parameters
+    ----------
+    target
+        Anything that `namespace` takes.
+
+    Examples
+    --------
+    >>> free_memory("auto")
+    """
+    xp = home_of(target)
+    targets.runtime_of(xp).free_memory(xp)

@@ -1,0 +1,1 @@
+"""The command line, its checks, and the pytest plugin."""

@@ -1,0 +1,1 @@
+"""Devices, records, errors and whole numbers. Nothing here imports an array library."""

@@ -1,0 +1,1 @@
+"""The array, its views, the engine and conversion. Other packages use the modules with no `_`."""

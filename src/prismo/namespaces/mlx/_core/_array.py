@@ -1,0 +1,386 @@
+"""The array class."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Iterator
+from types import ModuleType
+from typing import Any, TypeAlias
+from weakref import ref
+
+import mlx.core as mx
+import numpy as np
+from numpy.typing import NDArray
+
+from ...._pickles import load_array
+from ...._values.device import Device
+from . import _engine, _writes
+from ._dtype_objects import PUBLIC, DataType
+from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
+from ._kernels import COMPARISONS, KERNELS
+from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
+from ._shapes import Shape
+from ._sizes import checked_bytes
+from ._window import Window, whole
+
+_API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+Method: TypeAlias = Callable[["Array", Any], "Array"]
+
+
+def _operator(name: str) -> Method:
+    direct = KERNELS[name].direct
+    on_floats, compares = direct.get(float32), name in COMPARISONS
+
+    def method(self: Array, other: Any, /) -> Array:
+        # Most calls are for two whole arrays of one dtype, and need only MLX's own function.
+        if type(other) is Array:
+            dtype = self._dtype
+            a, b = self._data, other._data
+            kernel = on_floats if dtype is float32 else direct.get(dtype)
+            if dtype is other._dtype and kernel is not None and a is not None and b is not None:
+                array = Array()
+                array._data = data = kernel(a, b, stream=_engine.stream)
+                array._dtype = bool_ if compares else dtype
+                # `track`, spelt out for the usual case: the call would add a tenth to the cost.
+                # MLX's count of bytes wraps around at 2**64, which takes two huge operands.
+                load = backlog.load + data.nbytes + PER_OPERATION
+                if load > BATCH or traces or a.size > BATCH:
+                    track(data, checked_bytes(data.shape, data.itemsize))
+                else:
+                    backlog.load = load
+                    lazy.append(ref(data))
+                return array
+            return _operate.binary(name, self, other)
+        return _operate.operator(name, self, other)
+
+    return method
+
+
+def _operators(name: str) -> tuple[Method, Method, Method]:
+    """An operator in its plain, reflected and in-place forms."""
+    plain = _operator(name)
+
+    def reflected(self: Array, other: Any, /) -> Array:
+        return _operate.operator(name, other, self)
+
+    def in_place(self: Array, other: Any, /) -> Array:
+        return _operate.in_place(self, plain, other)
+
+    return plain, reflected, in_place
+
+
+class Array:
+    """An array of the MLX namespace. `asarray` and the other creation functions make them.
+
+    `_data` says which of three things it is:
+
+    - an ``mx.array``, which is never changed in place: a write replaces it;
+    - None, for a view of `_base` through `_window`;
+    - a NumPy array, for float64 and complex128, which Metal lacks.
+    """
+
+    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_was_read", "_window")
+    _base: Array
+    _bounds: tuple[int, int] | None
+    """If set, limits that its integers are known to lie within, which spare a bounds check."""
+    _data: Any
+    _dtype: DType
+    _was_read: bool
+    """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
+    _window: Window
+    __hash__ = None  # type: ignore[assignment]
+
+    def _mlx(self, any_size: bool = False) -> mx.array:
+        """The current values. For a view this builds operations, so the stream must be set.
+
+        Most operations fill out a broadcast view, even those with a small result, so it has to
+        fit in memory. A gather or an export does not, and takes `any_size`.
+        """
+        data: mx.array | None = self._data
+        if data is not None:
+            self._was_read = True
+            return data
+        window, base = self._window, self._base
+        if not (window.writable or any_size):
+            checked_bytes(window.shape, self._dtype.itemsize)
+        base._was_read = True
+        return window.read(base._data)
+
+    def _host(self) -> NDArray[Any]:
+        """The current values as a NumPy array that shares their memory."""
+        if isinstance(self._data, np.ndarray):
+            return self._data
+        with _engine.lock, mx.stream(_engine.stream):
+            return _engine.host_view(self._mlx(any_size=True))
+
+    def _layout(self) -> Window:
+        return self._window if self._data is None else whole(self._data.shape)
+
+    def _root(self) -> Array:
+        return self._base if self._data is None else self
+
+    def _view(self, window: Window) -> Array:
+        view = Array()
+        view._data, view._dtype, view._base, view._window = None, self._dtype, self._root(), window
+        return view
+
+    def _check_writable(self) -> None:
+        if self._data is None and not self._window.writable:
+            raise ValueError("assignment destination is read-only: it is a broadcast view")
+
+    def _store(self, values: mx.array) -> None:
+        """Overwrite every element. The caller holds the lock and has set the stream."""
+        _writes.store(self, values)
+
+    def _within(self, lowest: int, highest: int) -> Array:
+        """Note the limits of a new array of indices, and return it."""
+        self._bounds = (lowest, highest)
+        return self
+
+    def _known_bounds(self) -> tuple[int, int] | None:
+        return getattr(self._root(), "_bounds", None)
+
+    def _taken_from(self, source: Array) -> Array:
+        """Note that every element of this new array is one of `source`, and return it."""
+        self._bounds = source._known_bounds()
+        return self
+
+    @property
+    def dtype(self) -> DataType:
+        return PUBLIC[self._dtype]
+
+    @property
+    def device(self) -> Device:
+        return _engine.DEVICE
+
+    @property
+    def shape(self) -> Shape:
+        data = self._data
+        return self._window.shape if data is None else data.shape
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def T(self) -> Array:
+        return _manipulation.permute_dims(self, tuple(reversed(range(self.ndim))))
+
+    @property
+    def mT(self) -> Array:
+        return _linear_algebra.matrix_transpose(self)
+
+    def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
+        if api_version is not None and api_version not in _API_VERSIONS:
+            raise ValueError(f"unknown api_version {api_version!r}; known are {_API_VERSIONS}")
+        return sys.modules["prismo.namespaces.mlx"]
+
+    def to_device(self, device: Device, /, *, stream: Any = None) -> Array:
+        _engine.check_device(device)
+        if stream is not None:
+            raise ValueError("the MLX namespace manages its own stream; leave out stream=")
+        return self
+
+    # Indexing
+
+    def __getitem__(self, key: Any, /) -> Array:
+        return _subscript.getitem(self, key)
+
+    def __setitem__(self, key: Any, value: Operand, /) -> None:
+        _subscript.setitem(self, key, value)
+
+    def __len__(self) -> int:
+        if not self.shape:
+            raise TypeError("a 0-d array has no length and cannot be iterated over")
+        return self.shape[0]
+
+    def __iter__(self) -> Iterator[Array]:
+        return map(self.__getitem__, range(len(self)))
+
+    def __contains__(self, value: object) -> bool:
+        return bool(np.any(self == value))
+
+    # Reading values
+
+    def item(self) -> Any:
+        """The only element, as a Python scalar."""
+        return self._host().item()
+
+    def tolist(self) -> Any:
+        """The values as nested lists of Python scalars."""
+        return self._host().tolist()
+
+    def _scalar(self) -> Any:
+        if self.shape:
+            raise TypeError(f"only a 0-d array is a Python scalar; this has shape {self.shape}")
+        return self.item()
+
+    def __bool__(self, /) -> bool:
+        if self.size != 1:
+            raise ValueError(
+                f"the truth value of an array of shape {self.shape} is ambiguous; "
+                "use xp.any or xp.all"
+            )
+        return bool(self.item())
+
+    def __int__(self, /) -> int:
+        return int(self._scalar())
+
+    def __float__(self, /) -> float:
+        return float(self._scalar())
+
+    def __complex__(self, /) -> complex:
+        return complex(self._scalar())
+
+    def __round__(self, digits: int | None = None, /) -> Any:
+        return round(self._scalar(), digits)
+
+    def __index__(self, /) -> int:
+        if self._dtype.kind not in "iu":
+            raise TypeError(f"only an integer array can be an index; this one is {self._dtype}")
+        return operator.index(self._scalar())
+
+    def __repr__(self) -> str:
+        try:
+            values = self._host()
+        except ValueError:  # Inside `mx.compile` there are no values to show.
+            return f"Array(<traced>, shape={self.shape}, dtype={self._dtype})"
+        text = np.array2string(values, separator=", ", prefix="Array(")
+        shape = f", shape={self.shape}" if self.size == 0 and self.ndim > 1 else ""
+        return f"Array({text}{shape}, dtype={self._dtype})"
+
+    def __str__(self) -> str:
+        try:
+            return str(self._host())
+        except ValueError:
+            return repr(self)
+
+    def __format__(self, spec: str) -> str:
+        return format(self._host(), spec) if spec else str(self)
+
+    # Other libraries
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        if copy is False:
+            return np.asarray(interop.to_numpy(self, False), dtype=dtype, copy=False)
+        # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
+        return np.array(_host_route.values_of(self, "conversion to NumPy"), dtype=dtype)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        return interop.array_ufunc(ufunc, method, inputs, options)
+
+    def __dlpack__(
+        self,
+        /,
+        *,
+        stream: Any = None,
+        max_version: tuple[int, int] | None = None,
+        dl_device: tuple[Any, int] | None = None,
+        copy: bool | None = None,
+    ) -> Any:
+        return interop.export(self, stream, max_version, dl_device, copy)
+
+    def __dlpack_device__(self, /) -> tuple[Any, int]:
+        return interop.dlpack_device(self), 0
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_array, (np.array(self._host(), order="C"),)
+
+    def __copy__(self) -> Array:
+        return _convert.duplicate(self)
+
+    def __deepcopy__(self, memo: object) -> Array:
+        return _convert.duplicate(self)
+
+    # Operators
+
+    def __abs__(self, /) -> Array:
+        return _operate.unary("abs", self)
+
+    def __neg__(self, /) -> Array:
+        return _operate.unary("negative", self)
+
+    def __pos__(self, /) -> Array:
+        return _operate.unary("positive", self)
+
+    def __invert__(self, /) -> Array:
+        return _operate.unary("bitwise_invert", self)
+
+    __eq__ = _operator("equal")  # type: ignore[assignment]
+    __ne__ = _operator("not_equal")  # type: ignore[assignment]
+    __lt__ = _operator("less")
+    __le__ = _operator("less_equal")
+    __gt__ = _operator("greater")
+    __ge__ = _operator("greater_equal")
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("subtract")
+    __mul__, __rmul__, __imul__ = _operators("multiply")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("divide")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide")
+    __mod__, __rmod__, __imod__ = _operators("remainder")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __and__, __rand__, __iand__ = _operators("bitwise_and")
+    __or__, __ror__, __ior__ = _operators("bitwise_or")
+    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift")
+    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift")
+
+    def __divmod__(self, other: Operand, /) -> tuple[Array, Array]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Operand, /) -> tuple[Array, Array]:
+        return _operate.binary("floor_divide", other, self), _operate.binary(
+            "remainder", other, self
+        )
+
+    def __matmul__(self, other: Array, /) -> Array:
+        return _linear_algebra.matmul_operator(self, other)
+
+    def __rmatmul__(self, other: Array, /) -> Array:
+        return _linear_algebra.matmul_operator(other, self)
+
+    def __imatmul__(self, other: Array, /) -> Array:
+        return _operate.in_place(self, Array.__matmul__, other)
+
+
+Operand: TypeAlias = Array | Scalar
+Selector: TypeAlias = Array
+"""An array that picks elements, and so takes no part in promotion."""
+
+
+def wrap(data: mx.array, dtype: DType | None = None) -> Array:
+    """A new array with these lazy contents."""
+    array = Array()
+    array._data = data
+    array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
+    track(data, checked_bytes(data.shape, data.itemsize))
+    return array
+
+
+def wrap_elementwise(data: mx.array) -> Array:
+    """`wrap` for a result that is no larger than its one operand, and so needs no check."""
+    array = Array()
+    array._data = data
+    array._dtype = FROM_MLX[data.dtype]
+    track(data, data.nbytes)
+    return array
+
+
+def hold(values: NDArray[Any], dtype: DType) -> Array:
+    """A new array of doubles that takes over this memory."""
+    array = Array()
+    array._data = values
+    array._dtype = dtype
+    return array
+
+
+# These modules need the class, and its methods need them.
+from .. import _linear_algebra, _manipulation  # noqa: E402
+from . import _convert, _host_route, _operate, _subscript, interop  # noqa: E402

@@ -1,0 +1,98 @@
+"""What every function that is not elementwise does before its own work."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec, TypeVar
+
+import mlx.core as mx
+
+from ...._values.deferred import deferrable
+from . import _engine
+from ._convert import as_operand, common_dtype, to_array, unrounded
+from ._dtypes import DOUBLES, as_dtype, int64
+from ._host_route import in_doubles
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+def _to_arrays(values: Any) -> list[Any]:
+    return [to_array(value) for value in values]
+
+
+def _to_selector(value: Any) -> Any:
+    # An empty list has no dtype, and as indices it cannot mean floats.
+    return to_array(value, int64 if isinstance(value, list | tuple) and not value else None)
+
+
+# How an argument is converted, by the annotation of its parameter.
+_CONVERTERS: dict[str, Callable[[Any], Any]] = {
+    "Array": to_array,
+    "Operand": as_operand,
+    "Selector": _to_selector,
+    "Sequence[Array]": _to_arrays,
+    "DType": as_dtype,
+}
+
+
+def also_called_as(
+    count: int, numpy_form: Callable[..., Any]
+) -> Callable[[Callable[P, R]], Callable[P, R]]:
+    """Take NumPy's form of a call too, which has `count` arguments by position.
+
+    scikit-learn 1.9 relies on these forms. The signature stays the standard's.
+    """
+
+    def decorate(function: Callable[P, R]) -> Callable[P, R]:
+        @wraps(function)
+        def call(*args: Any, **options: Any) -> Any:
+            return (numpy_form if len(args) == count else function)(*args, **options)
+
+        return call
+
+    return decorate
+
+
+def routed(function: Callable[P, R]) -> Callable[P, R]:
+    """Convert the arguments, then run `function` on prismo's stream, or NumPy's for doubles.
+
+    So the body sees only real `Array` objects and checked dtypes, and never a double.
+    """
+    extension = function.__module__.rpartition(".")[2]
+    name = f"{extension}." * (extension in ("fft", "linalg")) + function.__name__
+    signature = inspect.signature(function)
+    parameters = signature.parameters.values()
+    kinds = {p.name: p.annotation.removesuffix(" | None") for p in parameters}
+    optional = {p.name for p in parameters if p.default is None}
+    positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+
+    @wraps(function)
+    def call(*args: Any, **options: Any) -> Any:
+        operands: list[Any] = []
+
+        def convert(parameter: str, value: Any) -> Any:
+            kind = kinds.get(parameter)
+            if kind not in _CONVERTERS or (value is None and parameter in optional):
+                return value
+            value = _CONVERTERS[kind](value)
+            if kind in ("Array", "Operand"):
+                operands.append(value)
+            elif kind == "Sequence[Array]":
+                operands.extend(value)
+            return value
+
+        ready = (*map(convert, positional, args), *args[len(positional) :])
+        keywords = {key: convert(key, value) for key, value in options.items()}
+        if "device" in kinds:
+            _engine.check_device(keywords.pop("device", None))
+        if keywords.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
+            signature.bind(*args, **options)  # NumPy's function may take more than this one.
+            keywords = {key: unrounded(options[key], value) for key, value in keywords.items()}
+            return in_doubles(name, None, *map(unrounded, args, ready), **keywords)
+        with _engine.lock, mx.stream(_engine.stream):
+            return function(*ready, **keywords)
+
+    return deferrable(call)

@@ -1,0 +1,48 @@
+"""The dtype objects that users see. Inside the namespace, dtypes are NumPy's own.
+
+NumPy's will not do outside, because its float64 equals None. MLX's do not pickle.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ...._pickles import load_dtype
+from ._dtypes import ALL, FROM_MLX, DType
+
+
+class DataType:
+    """One of the 13 dtypes. It equals NumPy's of the same name, and NumPy takes it as that."""
+
+    __slots__ = ("dtype",)
+
+    def __init__(self, dtype: DType) -> None:
+        self.dtype = dtype  # NumPy looks for this attribute.
+
+    def __getattr__(self, name: str) -> Any:
+        if name not in ("char", "itemsize", "kind", "name", "type"):
+            raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")
+        return getattr(self.dtype, name)
+
+    def __eq__(self, other: object) -> bool:
+        if isinstance(other, DataType):
+            return self is other
+        if isinstance(other, mx.Dtype):
+            return self.dtype is FROM_MLX.get(other)
+        return isinstance(other, np.dtype | type | str) and (self.dtype == other) is True
+
+    def __hash__(self) -> int:
+        return hash(self.dtype)
+
+    def __repr__(self) -> str:
+        return self.dtype.name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return load_dtype, (self.dtype.name,)
+
+
+PUBLIC = {dtype: DataType(dtype) for dtype in ALL}
+BY_NAME = {dtype.name: public for dtype, public in PUBLIC.items()}

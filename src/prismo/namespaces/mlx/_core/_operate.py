@@ -1,0 +1,127 @@
+"""Running elementwise functions and operators: promotion, scalars, and the choice of kernel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, partial
+from typing import Any
+
+import mlx.core as mx
+import numpy as np
+
+from ...._values.deferred import Deferred, deferrable
+from . import _engine
+from ._array import Array, Method, Operand, wrap, wrap_elementwise
+from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
+from ._dtypes import DOUBLES, DType, bool_, fits, uint64
+from ._host_route import in_doubles
+from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
+from ._window import copied
+
+
+def unary(name: str, x: Any) -> Array:
+    kernels = KERNELS[name]
+    if type(x) is not Array:
+        if isinstance(x, Deferred):
+            return _deferred(unary, name)(x)
+        x = to_array(x)
+    direct = kernels.direct.get(x._dtype)
+    if direct is not None and x._data is not None:
+        return wrap_elementwise(direct(x._data, stream=_engine.stream))
+    if x._dtype in DOUBLES:
+        return _in_doubles(name, x)
+    dtype, kernel = kernels.choose(name, x._dtype)
+    with _engine.lock, mx.stream(_engine.stream):
+        return wrap(_outside(kernel(to_mlx(x, dtype)), x))
+
+
+def operator(name: str, x1: Any, x2: Any) -> Array:
+    """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
+    x1, x2 = for_operator(x1), for_operator(x2)
+    if x1 is None or x2 is None:
+        return NotImplemented  # type: ignore[no-any-return]
+    return binary(name, x1, x2)
+
+
+def binary(name: str, x1: Any, x2: Any) -> Array:
+    kernels, given = KERNELS[name], (x1, x2)
+    if type(x1) is Array and type(x2) is Array:
+        if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):
+            with _engine.lock, mx.stream(_engine.stream):
+                return wrap(
+                    direct(x1._mlx(), x2._mlx()), bool_ if name in COMPARISONS else x1._dtype
+                )
+    elif isinstance(x1, Deferred) or isinstance(x2, Deferred):
+        return _deferred(binary, name)(x1, x2)
+    else:
+        x1, x2 = as_operand(x1), as_operand(x2)
+    common = common_dtype(x1, x2)
+    with _engine.lock, mx.stream(_engine.stream):
+        if name in COMPARISONS and (pair := _same_order(x1, x2, common)):
+            return wrap(kernels.direct[uint64](*pair), bool_)
+        if common not in DOUBLES:
+            dtype, kernel = kernels.choose(name, common)
+            a = to_mlx(x1, dtype)
+            shortcut = None if isinstance(x2, Array) else SCALAR_SHORTCUTS.get(name)
+            quick = shortcut(a, x2) if shortcut else None
+            if quick is a:  # Such as a first power.
+                quick = copied(a)
+            return wrap(_outside(kernel(a, to_mlx(x2, dtype)), x1, x2) if quick is None else quick)
+    return _in_doubles(name, *map(unrounded, given, (x1, x2)))
+
+
+def in_place(x: Array, operation: Method, other: Any) -> Array:
+    """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise."""
+    x._check_writable()
+    if isinstance(other, Deferred):
+        other = other._read()
+    with _engine.lock, mx.stream(_engine.stream):
+        result = operation(x, other)
+        if result is NotImplemented:
+            return NotImplemented  # type: ignore[no-any-return]
+        if result.shape != x.shape:
+            raise ValueError(f"cannot store a result of shape {result.shape} in shape {x.shape}")
+        if result._dtype is not x._dtype and not np.can_cast(result._dtype, x._dtype, "same_kind"):
+            raise TypeError(
+                f"cannot store a {result._dtype} result in a {x._dtype} array; "
+                "write x = x + y, or cast with xp.astype"
+            )
+        if x._dtype in DOUBLES:
+            in_doubles("assignment", np.copyto, x, result)
+        else:
+            x._store(to_mlx(result, x._dtype))
+    return x
+
+
+def _outside(result: mx.array, *operands: Operand) -> mx.array:
+    """A compiled kernel may write its result over a slice, and so keep all of the slice's base."""
+    if result.size >= _engine.FUSE_FROM and any(
+        type(x) is Array and x._root().size > 2 * result.size for x in operands
+    ):
+        return copied(result)
+    return result
+
+
+@cache
+def _deferred(function: Callable[..., Array], name: str) -> Callable[..., Array]:
+    return deferrable(partial(function, name), name, __name__)
+
+
+def _in_doubles(name: str, *operands: Operand) -> Array:
+    result: Array = in_doubles(name, KERNELS[name].host, *operands)
+    return result
+
+
+def _same_order(x1: Operand, x2: Operand, common: DType) -> list[mx.array] | None:
+    """Stand-ins that compare like two integers for which no one dtype is wide enough."""
+    for a, b, step in ((x1, x2, 1), (x2, x1, -1)):
+        if not isinstance(a, Array):
+            continue
+        if isinstance(b, Array) and a._dtype is uint64 and b._dtype.kind == "i":
+            negative = b._mlx() < 0
+            return [mx.where(negative, 1, a._mlx()), mx.where(negative, 0, to_mlx(b, uint64))][
+                ::step
+            ]
+        if isinstance(b, int) and common.kind in "iu" and not fits(b, common):
+            return [mx.zeros(a.shape, mx.int8), mx.array(1 if b > 0 else -1, mx.int8)][::step]
+    return None
