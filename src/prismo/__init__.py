@@ -9,6 +9,7 @@
 import importlib as _importlib
 import typing as _typing
 
+from . import _pickles as _pickles
 from ._values.device import Device
 from ._values.errors import (
     BackendUnavailableError,

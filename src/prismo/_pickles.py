@@ -3,22 +3,58 @@
 Users' pickles hold this module's path and the functions' names, so none may ever change.
 """
 
+import sys
 from contextlib import suppress
+from importlib import import_module
+from importlib.machinery import ModuleSpec
+from types import ModuleType
 from typing import Any
 
-import numpy as np
-
-from ._runtimes import mlx
 from ._values.errors import BackendUnavailableError
+
+# Pickles also name the module of any class or function that they hold. So a module that defines a
+# public one, or the class of a result, leaves its old name here when it moves.
+MOVED = {
+    "prismo._data": "prismo._selection.data",
+    "prismo._fusion._decorator": "prismo._fusion",
+    "prismo._hardware": "prismo._selection.hardware",
+    "prismo._host_policy": "prismo._values.host_policy",
+    "prismo._records": "prismo._values.records",
+    "prismo._selector": "prismo._selection.selector",
+    "prismo.namespaces.mlx._array": "prismo.namespaces.mlx._core._array",
+    "prismo.namespaces.mlx._dtype_objects": "prismo.namespaces.mlx._core._dtype_objects",
+}
+
+
+class _OldNames:
+    """An importer, so that an old name costs nothing until a pickle asks for it."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> ModuleSpec | None:
+        return ModuleSpec(name, self) if name in MOVED else None  # type: ignore[arg-type]
+
+    def create_module(self, spec: ModuleSpec) -> None:
+        return None
+
+    def exec_module(self, module: ModuleType) -> None:
+        sys.modules[module.__name__] = import_module(MOVED[module.__name__])
+
+
+sys.meta_path.append(_OldNames())
 
 
 def load_array(values: Any) -> Any:
     """An array of the MLX namespace, or the NumPy array itself on a machine without MLX."""
+    from ._runtimes import mlx
+
     return mlx.restore(values)
 
 
 def load_dtype(name: str) -> Any:
     """A dtype of the MLX namespace, or NumPy's on a machine without MLX."""
+    import numpy as np
+
+    from ._runtimes import mlx
+
     return getattr(mlx.namespace(None), name) if mlx.is_installed() else np.dtype(name)
 
 

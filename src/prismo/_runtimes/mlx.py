@@ -110,9 +110,7 @@ def native(x: Any) -> Any:
 def restore(values: NDArray[Any]) -> Any:
     if not is_installed():
         return values
-    from ..namespaces.mlx._core import _convert
-
-    return _convert.from_host(values)
+    return _interop().restore(values)
 
 
 def synchronize(target: Any) -> None:
@@ -136,10 +134,4 @@ def memory_info(xp: ModuleType) -> MemoryInfo:
 
 
 def free_memory(xp: ModuleType) -> None:
-    from ..namespaces.mlx._core import _engine
-
-    # Pending work keeps its inputs alive, and its temporaries would fill the cache again.
-    synchronize(xp)
-    with _engine.lock:
-        _library().synchronize(_engine.stream)
-        _library().clear_cache()
+    _interop().free_memory()

@@ -1,4 +1,4 @@
-"""What `device_info` and `memory_info` return. Pickles name this module, so it cannot move."""
+"""What `device_info` and `memory_info` return."""
 
 from dataclasses import dataclass
 

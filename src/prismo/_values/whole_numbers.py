@@ -3,16 +3,16 @@
 import operator
 from collections.abc import Iterable
 from contextlib import suppress
+from numbers import Integral, Real
 from typing import Any, SupportsIndex, TypeAlias
-
-import numpy as np
 
 Integers: TypeAlias = SupportsIndex | Iterable[SupportsIndex]
 
 
 def integer(name: str, value: Any) -> int:
     """A Python int from an integer of any class. ``True`` and ``2.0`` are taken for mistakes."""
-    if not isinstance(value, bool | np.bool):
+    # NumPy's boolean has the same name as Python's.
+    if type(value).__name__ != "bool":
         with suppress(TypeError):
             return operator.index(value)
     raise TypeError(f"{name} must be an integer, not {value!r}{_hint(value)}")
@@ -26,7 +26,7 @@ def count(name: str, value: Any) -> int:
 
 def _hint(value: Any) -> str:
     parts = value if isinstance(value, tuple | list) else [value]
-    has_float = any(isinstance(part, float | np.floating) for part in parts)
+    has_float = any(isinstance(part, Real) and not isinstance(part, Integral) for part in parts)
     return "; divide with // instead of /, or convert with int()" * has_float
 
 

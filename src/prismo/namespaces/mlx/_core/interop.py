@@ -10,7 +10,7 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _engine, _pending
+from . import _convert, _engine, _pending
 from ._array import Array
 from ._dtypes import DOUBLES
 from ._host_route import values_of
@@ -128,3 +128,16 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
         data = x._mlx(any_size=True)
         _engine.evaluate(data)
         return data.__dlpack__(dl_device=(int(kind), 0), copy=copy)
+
+
+def restore(values: NDArray[Any]) -> Array:
+    """A pickled array."""
+    return _convert.from_host(values)
+
+
+def free_memory() -> None:
+    # Pending work keeps its inputs alive, and its temporaries would fill the cache again.
+    finish(None)
+    with _engine.lock:
+        mx.synchronize(_engine.stream)
+        mx.clear_cache()
