@@ -108,12 +108,18 @@ __attribute__((constructor)) static void watch_forks(void) {
 typedef struct {
     i64 words; /* The length of this record, with what follows it. */
     Kernel kernel;
-    i64 scalars; /* Where its own begin among the sweep's. */
+    i64 scalars; /* Where its own begin among the call's. */
     i64 inputs, arrays, ndim; /* ndim is at least 2. */
     i64 rows, row_size, lag;  /* See `Sweep`. */
     i64 ahead;                /* How many bytes past its first output to prefetch, or 0. */
-    i64 rest[];               /* The shape; then each array's address, item size and strides. */
+    i64 rest[];               /* The shape; then each array's slot, offset, item size, strides. */
 } Launch;
+
+/* What changes from one call to the next. The records do not. */
+typedef struct {
+    char *const *addresses; /* Of the buffer in each slot. */
+    const char *scalars;
+} Call;
 
 static i64 least(i64 a, i64 b) { return a < b ? a : b; }
 static i64 most(i64 a, i64 b) { return a > b ? a : b; }
@@ -138,7 +144,8 @@ __attribute__((noinline)) static void move(int outwards, char *restrict packed,
 
 /* Run elements begin to end - 1, counted in C order. What is not contiguous goes through a small
    buffer, so that one compiled kernel serves every shape and layout. */
-static void run_elements(const Launch *launch, const char *scalars, i64 begin, i64 end) {
+static void run_elements(const Launch *launch, Call call, i64 begin, i64 end) {
+    const char *scalars = call.scalars + launch->scalars;
     const i64 arrays = launch->arrays, last = launch->ndim - 1, *shape = launch->rest;
     const i64 width = shape[last], *strides[arrays];
     i64 index[last + 1], sizes[arrays], steps[arrays], block_steps[arrays];
@@ -148,8 +155,8 @@ static void run_elements(const Launch *launch, const char *scalars, i64 begin, i
     for (i64 axis = last, rest = begin; axis >= 0; rest /= shape[axis--])
         index[axis] = rest % shape[axis];
     for (i64 k = 0; k < arrays; k++) {
-        const i64 *array = shape + last + 1 + k * (last + 3);
-        row[k] = (char *)array[0], sizes[k] = array[1], strides[k] = array + 2;
+        const i64 *array = shape + last + 1 + k * (last + 4);
+        row[k] = call.addresses[array[0]] + array[1], sizes[k] = array[2], strides[k] = array + 3;
         for (i64 axis = 0; axis < last; axis++) row[k] += index[axis] * strides[k][axis];
         steps[k] = strides[k][last - 1];
         buffered |= strides[k][last] != sizes[k];
@@ -210,22 +217,26 @@ static void run_elements(const Launch *launch, const char *scalars, i64 begin, i
    the seam between two parts depend on both, and are left until all parts are done. */
 
 typedef struct {
-    const char *scalars;
+    i64 words; /* The length of this record, with what follows it. */
     i64 launches, rows, parts, tile, lag, threads; /* `rows` and `lag` are the launches' largest. */
     i64 records[];
 } Sweep;
 
-static void run_rows(const Sweep *sweep, const Launch *launch, i64 begin, i64 end) {
+typedef struct {
+    const Sweep *sweep;
+    Call call;
+} Job;
+
+static void run_rows(const Job *context, const Launch *launch, i64 begin, i64 end) {
     end = least(end, launch->rows);
     if (begin < end)
-        run_elements(launch, sweep->scalars + launch->scalars,
-                     begin * launch->row_size, end * launch->row_size);
+        run_elements(launch, context->call, begin * launch->row_size, end * launch->row_size);
 }
 
 static i64 seam(const Sweep *sweep, i64 part) { return sweep->rows * part / sweep->parts; }
 
 static void run_part(const void *context, i64 number) {
-    const Sweep *sweep = context;
+    const Sweep *sweep = ((const Job *)context)->sweep;
     /* Threads that keep pace each take adjoining parts, and so do not fault in the same pages. */
     const i64 each = sweep->parts % sweep->threads ? 0 : sweep->parts / sweep->threads;
     const i64 part = each ? number % sweep->threads * each + number / sweep->threads : number;
@@ -235,22 +246,27 @@ static void run_part(const void *context, i64 number) {
         for (i64 k = 0; k < sweep->launches; k++, record += record[0]) {
             const i64 lag = ((const Launch *)record)->lag;
             const i64 low = part ? begin + lag : 0, high = part + 1 < sweep->parts ? end - lag : end;
-            run_rows(sweep, (const Launch *)record, most(low, front - lag),
+            run_rows(context, (const Launch *)record, most(low, front - lag),
                      least(high, front + sweep->tile - lag));
         }
     }
 }
 
 static void run_seam(const void *context, i64 number) {
-    const Sweep *sweep = context;
+    const Sweep *sweep = ((const Job *)context)->sweep;
     const i64 *record = sweep->records, middle = seam(sweep, number + 1);
     for (i64 k = 0; k < sweep->launches; k++, record += record[0]) {
         const Launch *launch = (const Launch *)record;
-        run_rows(sweep, launch, middle - launch->lag, middle + launch->lag);
+        run_rows(context, launch, middle - launch->lag, middle + launch->lag);
     }
 }
 
-void run_sweep(const Sweep *sweep) {
-    run_tasks(run_part, sweep, sweep->parts, sweep->threads);
-    if (sweep->lag) run_tasks(run_seam, sweep, sweep->parts - 1, sweep->threads);
+/* The records of the sweeps follow one another, and end with a 0. */
+void run_sweeps(const i64 *record, char *const *addresses, const char *scalars) {
+    for (; *record; record += *record) {
+        const Sweep *sweep = (const Sweep *)record;
+        const Job context = {sweep, {addresses, scalars}};
+        run_tasks(run_part, &context, sweep->parts, sweep->threads);
+        if (sweep->lag) run_tasks(run_seam, &context, sweep->parts - 1, sweep->threads);
+    }
 }

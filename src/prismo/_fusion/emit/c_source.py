@@ -10,9 +10,10 @@ from __future__ import annotations
 import platform
 from typing import NamedTuple
 
-from ..ir.graph import COSTLY, DType
+from ..ir.maps import DType
+from ..ir.operations import OPERATIONS, weight
 from ..plan.kernels import Program
-from .expressions import TRANSCENDENTAL, Dialect, Expressions, c_type
+from .expressions import Dialect, Expressions, c_type
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
 _DIALECT = Dialect("__builtin_", through_signed=True)
@@ -95,7 +96,7 @@ def _is_own(op: str, dtype: DType) -> bool:
 def _is_call(op: str, dtype: DType) -> bool:
     if dtype.kind != "f" or (dtype.char == "f" and op in ("exp", "log")):
         return False
-    return op in TRANSCENDENTAL or op == "scalar_pow"
+    return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 
 
 def _over_rows(arrays: dict[str, str], outputs: dict[str, str], with_tail: bool) -> str:
@@ -146,7 +147,7 @@ class _Emitter:
         span = f"INLINE void span(i64 n, const char *scalars, {parameters}) {{\n"
         span += "".join(f"    {line}\n" for line in (*head, *body)) + "}\n"
         # A second copy of a heavy loop would cost more to compile than it saves.
-        is_light = len(self._steps) <= 64 and not any(op in COSTLY for op, _, _ in self._steps)
+        is_light = len(self._steps) <= 64 and all(weight(op) == 1 for op, _, _ in self._steps)
         parts = [
             _PRELUDE,
             *self._expressions.definitions(),

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import struct
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -71,20 +72,29 @@ def emit(program: Program) -> list[str]:
     return [_PRELUDE, *expressions.definitions(), kernel]
 
 
-def launch_arguments(kernel: Kernel) -> tuple[int, Any] | None:
-    """The number of blocks and the kernel's one argument; None if there are too many axes."""
+def arguments(kernel: Kernel) -> tuple[int, Callable[[list[int], list[bytes]], Any]] | None:
+    """The number of blocks, and the maker of the one argument; None if there are too many axes."""
     layout = Layout(kernel)
     shape, strides = layout.merged()
     if len(shape) > MAX_AXES:
         return None
     unused = [0] * (MAX_AXES - len(shape))
     words = [layout.size, len(shape), *reversed(shape), *unused]
-    for region, steps in zip(layout.regions, strides, strict=True):
-        words += [region.address, *reversed(steps), *unused]
-    scalars = b"".join(kernel.scalars)
-    data = struct.pack(f"{len(words)}q{_padded(len(scalars))}s", *words, scalars)
+    first = len(words)
+    for steps in strides:
+        words += [0, *reversed(steps), *unused]
+    accesses = [region.access for region in layout.regions]
+    size = sum(dtype.itemsize for op, dtype, _ in kernel.program.steps if op == "scalar")
+    packer = struct.Struct(f"{len(words)}q{_padded(size)}s")
     # CuPy passes a NumPy array of one record by value.
-    record = np.frombuffer(data, [("bytes", f"V{len(data)}")])
+    dtype = np.dtype([("bytes", f"V{packer.size}")])
+
+    def record(addresses: list[int], scalars: list[bytes]) -> Any:
+        given = words.copy()
+        given[first :: MAX_AXES + 1] = [addresses[a.slot] + a.offset for a in accesses]
+        own = b"".join([scalars[n] for n in kernel.scalars])
+        return np.frombuffer(packer.pack(*given, own), dtype)
+
     return min(-(-layout.size // BLOCK), 1 << 20), record
 
 

@@ -1,4 +1,4 @@
-"""Each operation as C that is also CUDA C. The loops around it are the emitters' business."""
+"""A program's steps as C that is also CUDA C. The loops around it are the emitters' business."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..ir.graph import DType
+from ..ir.maps import DType
+from ..ir.operations import COMPARISONS, OPERATIONS
 from ..plan.kernels import Program
 
 TYPES = """\
@@ -15,112 +16,6 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 typedef unsigned long long u64; typedef float f32; typedef double f64;
 """
 
-_COMPARISONS = {
-    "equal": "==",
-    "not_equal": "!=",
-    "less": "<",
-    "less_equal": "<=",
-    "greater": ">",
-    "greater_equal": ">=",
-}
-
-# {T} is the type of the operands, {U} an unsigned one at least as wide as `int`, in which sums
-# wrap around, and {R} that of a complex number's parts. {m} and {f} go around a name from libm.
-_ANY = {
-    **{name: f"{{0}} {sign} {{1}}" for name, sign in _COMPARISONS.items()},
-    **dict.fromkeys(["positive", "conj", "real"], "{0}"),
-    "imag": "0",
-    "logical_and": "({0} != 0) & ({1} != 0)",
-    "logical_or": "({0} != 0) | ({1} != 0)",
-    "logical_xor": "({0} != 0) ^ ({1} != 0)",
-    "logical_not": "{0} == 0",
-    "where": "{0} ? {1} : {2}",
-}
-_WHOLE = _ANY | {
-    **dict.fromkeys(["abs", "ceil", "floor", "round", "trunc"], "{0}"),
-    "bitwise_and": "{0} & {1}",
-    "bitwise_or": "{0} | {1}",
-    "bitwise_xor": "{0} ^ {1}",
-    "isfinite": "1",
-    "isinf": "0",
-    "isnan": "0",
-    "maximum": "{0} > {1} ? {0} : {1}",
-    "minimum": "{0} < {1} ? {0} : {1}",
-}
-_BOOLEAN = _WHOLE | {"add": "{0} | {1}", "multiply": "{0} & {1}", "bitwise_invert": "{0} ^ 1"}
-_UNSIGNED = _WHOLE | {
-    "add": "({U}){0} + ({U}){1}",
-    "subtract": "({U}){0} - ({U}){1}",
-    "multiply": "({U}){0} * ({U}){1}",
-    "square": "({U}){0} * ({U}){0}",
-    "negative": "0 - ({U}){0}",
-    "sign": "{0} > 0",
-    "bitwise_invert": "~{0}",
-    "bitwise_left_shift": "({U}){1} < {bits} ? ({U}){0} << {1} : 0",
-    "bitwise_right_shift": "({U}){1} < {bits} ? {0} >> {1} : 0",
-    "floor_divide": "{1} ? {0} / {1} : 0",
-    "remainder": "{1} ? {0} % {1} : 0",
-    "pow": "power_{T}({0}, {1})",
-    "clip": "{0} > {2} || {1} > {2} ? {2} : {0} < {1} ? {1} : {0}",
-}
-_SIGNED = _UNSIGNED | {
-    "abs": "{0} < 0 ? 0 - ({U}){0} : ({U}){0}",
-    "sign": "({0} > 0) - ({0} < 0)",
-    "bitwise_right_shift": "{0} >> (({U}){1} < {bits} ? {1} : {bits} - 1)",
-    "floor_divide": "quotient_{T}({0}, {1})",
-    "remainder": "modulo_{T}({0}, {1})",
-}
-TRANSCENDENTAL = """acos acosh asin asinh atan atan2 atanh cos cosh exp expm1 hypot log log1p log2
-    log10 pow sin sinh tan tanh""".split()
-_REAL = _ANY | {
-    **{
-        name: f"{{m}}{name}{{f}}({'{0}, {1}' if getattr(np, name).nin == 2 else '{0}'})"
-        for name in (*TRANSCENDENTAL, "ceil", "copysign", "floor", "nextafter", "sqrt", "trunc")
-    },
-    "add": "{0} + {1}",
-    "subtract": "{0} - {1}",
-    "multiply": "{0} * {1}",
-    "divide": "{0} / {1}",
-    "square": "{0} * {0}",
-    "reciprocal": "1 / {0}",
-    "negative": "-{0}",
-    "abs": "{m}fabs{f}({0})",
-    "round": "{m}rint{f}({0})",
-    "sign": "{0} > 0 ? 1 : {0} < 0 ? -1 : {0} == 0 ? 0 : {0}",
-    "signbit": "{m}copysign{f}(({T})1, {0}) < 0",
-    "isnan": "{0} != {0}",
-    "isinf": "{m}fabs{f}({0}) > {largest}",
-    "isfinite": "{m}fabs{f}({0}) <= {largest}",
-    "maximum": "(({0} > {1}) | ({0} != {0})) ? {0} : {1}",
-    "minimum": "(({0} < {1}) | ({0} != {0})) ? {0} : {1}",
-    "clip": "clamp_{T}({0}, {1}, {2})",
-    "logaddexp": "log_of_sum_{T}({0}, {1})",
-    "floor_divide": "quotient_{T}({0}, {1})",
-    "remainder": "modulo_{T}({0}, {1})",
-    "scalar_pow": "{1} == 2 ? {0} * {0} : {2} ? {m}sqrt{f}({0}) : {1} == -1 ? 1 / {0} "
-    ": {m}pow{f}({0}, {1})",
-    # CuPy's own // and %, and the standard's //, which differs from NumPy's at infinity.
-    "rounded_floor_divide": "{m}floor{f}({0} / {1})",
-    "rounded_remainder": "{m}fma{f}(-{m}floor{f}({0} / {1}), {1}, {0})",
-    "standard_floor_divide": "{m}fabs{f}({0} / {1}) <= {largest} && {m}fabs{f}({1}) <= {largest} "
-    "? quotient_{T}({0}, {1}) : {0} / {1}",
-}
-_COMPLEX = {
-    "add": "pair_{T}({0}.re + {1}.re, {0}.im + {1}.im)",
-    "subtract": "pair_{T}({0}.re - {1}.re, {0}.im - {1}.im)",
-    "multiply": "product_{T}({0}, {1})",
-    "square": "product_{T}({0}, {0})",
-    "negative": "pair_{T}(-{0}.re, -{0}.im)",
-    "positive": "{0}",
-    "conj": "pair_{T}({0}.re, -{0}.im)",
-    "real": "{0}.re",
-    "imag": "{0}.im",
-    "equal": "({0}.re == {1}.re) & ({0}.im == {1}.im)",
-    "not_equal": "({0}.re != {1}.re) | ({0}.im != {1}.im)",
-    "where": "pair_{T}({0} ? {1}.re : {2}.re, {0} ? {1}.im : {2}.im)",
-}
-FORMULAS = {"b": _BOOLEAN, "u": _UNSIGNED, "i": _SIGNED, "f": _REAL, "c": _COMPLEX}
-
 _POWER = """\
 INLINE {T} power_{T}({U} base, {U} exponent) {{
     {U} result = 1;
@@ -128,6 +23,7 @@ INLINE {T} power_{T}({U} base, {U} exponent) {{
     return ({T})result;
 }}
 """
+# The functions that formulas call, by the kind of dtype and the name.
 _HELPERS = {
     ("u", "power"): _POWER,
     ("i", "power"): _POWER,
@@ -236,12 +132,12 @@ class Expressions:
         names, given = [f"v{arg}" for arg in args], [self._steps[arg][1] for arg in args]
         if op == "astype":
             return self._cast(names[0], given[0], dtype)
-        if op in _COMPARISONS and given[0] != given[1]:  # int64 and uint64
-            sign, signed = _COMPARISONS[op], given[1].kind == "i"
+        if op in COMPARISONS and given[0] != given[1]:  # int64 and uint64
+            sign, signed = COMPARISONS[op], given[1].kind == "i"
             known = f"{int(signed)} {sign} {int(not signed)}"
             return f"{names[signed]} < 0 ? {known} : (u64){names[0]} {sign} (u64){names[1]}"
         working = given[op == "where"]
-        formula, fields = FORMULAS[working.kind][op], self._fields(working)
+        formula, fields = OPERATIONS[op].formulas[working.kind], self._fields(working)
         for (kind, name), helper in _HELPERS.items():
             if kind == working.kind and f"{name}_{{T}}" in formula:
                 self._definitions[helper.format(**fields)] = None

@@ -1,10 +1,10 @@
 """The order in which a kernel walks through strided arrays."""
 
 import math
-from collections.abc import Sequence
 
-from ..ir.graph import Region, Shape
+from ..ir.maps import broadcast_strides
 from .kernels import Kernel
+from .regions import Region
 
 
 def axis_order(region: Region) -> list[int]:
@@ -15,13 +15,6 @@ def axis_order(region: Region) -> list[int]:
     return axes
 
 
-def _broadcast_strides(region: Region, shape: Shape) -> Sequence[int]:
-    if region.shape == shape:
-        return region.strides
-    own = [0 if n == 1 else step for n, step in zip(region.shape, region.strides, strict=True)]
-    return [0] * (len(shape) - len(own)) + own
-
-
 class Layout:
     """A kernel's shape and its arrays' strides, with the axes in the order of its first output."""
 
@@ -29,9 +22,8 @@ class Layout:
         self.regions = kernel.inputs + kernel.outputs
         self.size = math.prod(kernel.shape)
         order = axis_order(kernel.outputs[0])
-        by_axis = list(
-            zip(*[_broadcast_strides(r, kernel.shape) for r in self.regions], strict=True)
-        )
+        strides = [broadcast_strides(r.shape, r.strides, kernel.shape) for r in self.regions]
+        by_axis = list(zip(*strides, strict=True))
         self.shape = [kernel.shape[axis] for axis in order] or [1]
         self.steps: list[tuple[int, ...]] = [by_axis[axis] for axis in order] or [
             (0,) * len(self.regions)

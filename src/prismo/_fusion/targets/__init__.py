@@ -1,1 +1,23 @@
 """What each array library's kernels can do, and running them."""
+
+from functools import lru_cache
+from importlib import import_module
+
+import numpy as np
+
+from ... import _runtimes
+from .base import Target
+
+_LIBRARIES = ("numpy", "cupy", "mlx")
+
+
+@lru_cache(maxsize=1024)
+def target_for(cls: type) -> Target | None:
+    """The target whose array class this is, or is derived from."""
+    runtime = None if issubclass(cls, np.generic) else _runtimes.for_class(cls)
+    if runtime is None or cls.__module__ == "mlx.core":
+        return None
+    if (name := _runtimes.name_of(runtime)) not in _LIBRARIES:
+        return None
+    target: Target = import_module(f"{__name__}.on_{name}").TARGET
+    return target

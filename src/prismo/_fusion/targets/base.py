@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-from ..ir.graph import DType, Region, Shape
+from ..ir.maps import Access, DType, Form, Shape, moved
 from ..plan.kernels import Kernel, Program
 
-if TYPE_CHECKING:
-    from ..capture.no_source.stand_in import StandIn
+Launch: TypeAlias = Callable[[list[Any], list[int], list[bytes]], None]
+"""Runs some kernels, given the array and the address in each slot, and the scalars."""
 
 
 class Signature(NamedTuple):
@@ -21,40 +22,80 @@ class Signature(NamedTuple):
     output: DType
 
 
-class Backend(ABC):
+class Target(ABC):
+    name: str
     array_class: type
-    stand_in_class: type[StandIn]
-    modules: Sequence[ModuleType] = ()
-    """The namespaces to watch; see `_namespaces`."""
+    subclasses: tuple[type, ...] = ()
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
+    keeps_layout = False
+    """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
     parts_are_views = True
     """Whether `real` and `imag` share their argument's memory."""
+    squares_any_two = False
+    """Whether a power must be a square for any exponent that equals 2, and not just a literal."""
+    call_cost: int
+    """About how many nanoseconds the library takes for one operation on tiny arrays."""
+
+    describe: Callable[[Any], Hashable]
+    """A quick key for an array. Arrays with the same key have the same `form` and `is_usable`."""
 
     @abstractmethod
-    def takes(self, array: Any) -> bool:
-        """Whether kernels can work on this instance of `array_class`."""
+    def form(self, array: Any) -> Form: ...
 
     @abstractmethod
-    def region(self, array: Any) -> Region: ...
+    def is_usable(self, array: Any) -> bool:
+        """Whether kernels can work on it."""
 
     @abstractmethod
-    def owner(self, array: Any) -> Any:
-        """The array whose memory this one shows. It lives as long as any view of it."""
+    def address(self, array: Any) -> int:
+        """Where its first element is. A library with no addresses makes them up."""
+
+    def base(self, array: Any) -> Any:
+        """What a view keeps alive; None for an array that owns its memory."""
+        return array.base
+
+    def mapping(self, array: Any) -> tuple[Hashable, object] | None:
+        """The file that an instance of `subclasses` shows, and the mapping through which."""
+        return None
 
     @abstractmethod
-    def is_writable(self, region: Region) -> bool: ...
-
-    @abstractmethod
-    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
-        """A new array. If there are `strides`, its axes lie in memory in their order."""
+    def empty(self, form: Form) -> Any: ...
 
     @abstractmethod
     def broadcast_to(self, array: Any, shape: Shape) -> Any: ...
 
-    @abstractmethod
+    def public(self, dtype: DType) -> Any:
+        """The dtype as the library's arrays give it."""
+        return dtype
+
+    def problem(self) -> str | None:
+        """Why there can be no kernels in this process, if that is so."""
+        return None
+
     def obstacle(self) -> str | None:
         """Why nothing may be deferred just now, if that is so."""
+        return None
+
+    def device(self) -> Hashable:
+        """The current device, on which `accepts` may depend."""
+        return None
+
+    def context(self) -> Any:
+        """Where the library's work goes just now, if that can change."""
+        return None
+
+    def inside(self, context: Any) -> AbstractContextManager[Any]:
+        """Send work where it went earlier."""
+        return nullcontext()
+
+    @abstractmethod
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        """Where the library's functions are, and whether there `clip` keeps the dtype."""
+
+    def accepts(self, function: Any) -> bool:
+        """Whether a function from `modules`, of any target, is for this one's arrays."""
+        return any(function is f for module, _ in self.modules() for f in vars(module).values())
 
     @abstractmethod
     def signature(
@@ -65,27 +106,24 @@ class Backend(ABC):
         `kinds` has each array's dtype and each scalar's class.
         """
 
-    @abstractmethod
-    def power(
-        self, function: Callable[..., Any], dtype: DType, exponent: Any
-    ) -> tuple[str, bool | None]:
-        """The operation for a scalar exponent, and whether it means a square root, if it asks."""
-
-    @abstractmethod
-    def standard_namespace(self, asker: str) -> ModuleType:
-        """The namespace that a module of this name would get for a real array."""
+    def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool] | None:
+        """A test of a scalar exponent, if the library has shortcuts for powers of floats."""
+        return None
 
     @abstractmethod
     def source(self, program: Program) -> list[str]:
         """The definitions that a kernel needs, and last the kernel itself."""
 
     @abstractmethod
-    def run(self, kernels: list[Kernel]) -> None: ...
+    def compiled(self, kernels: list[Kernel]) -> Launch: ...
 
-    def lend(self, array: Any) -> tuple[Any, Any]:
-        """The array for other code to keep, and an object that lives as long as it does so."""
-        return array, self.owner(array)
+    @abstractmethod
+    def interpreted(self, kernels: list[Kernel]) -> Launch:
+        """The same with no compiler to wait for."""
 
-    def taken_back(self, value: Any) -> Any:
-        """The array that `lend` was given, if this is what it gave for it."""
-        return value
+    def reached(self, access: Access, arrays: list[Any]) -> Any:
+        """An access as one of the library's arrays."""
+        array = arrays[access.slot]
+        for shape, move in access.path:
+            array = moved(array if array.shape == shape else self.broadcast_to(array, shape), move)
+        return array

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import inspect
 import operator
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import contextmanager
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -13,130 +14,122 @@ import array_api_compat.cupy as compat
 import cupy as cp
 import numpy as np
 
+from ..._runtimes import cupy as runtime
 from ...namespaces import cupy as namespace
-from ..capture.no_source import watching
-from ..capture.no_source.stand_in import NumPyLikeStandIn
 from ..emit import cuda_source
-from ..ir.graph import BINARY, DTYPES, UNARY, DType, Region, Shape
+from ..ir.maps import DTYPES, DType, Form, Shape, overlaps_itself
 from ..plan.kernels import Kernel, Program
-from .base import Backend, Signature
-from .strided import interpret, numpy_signature, warn_once
+from .base import Launch, Signature, Target
+from .strided import interpreter, numpy_signature, warn_once
 
-_UFUNCS = {f: name for name in UNARY | BINARY if isinstance(f := getattr(compat, name), cp.ufunc)}
 _REPAIRED = {namespace.floor_divide: "standard_floor_divide", namespace.remainder: "remainder"}
 
 
-class CuPyStandIn(NumPyLikeStandIn):
-    __slots__ = ()
-
-    _library = "cupy"
-
-    def __cupy_override_elementwise_kernel__(self, kernel: Any, *args: Any, **options: Any) -> Any:
-        if isinstance(options.get("out"), CuPyStandIn) and kernel in _UFUNCS:
-            # In the form that NumPy's protocol gives it, which CuPy's ufuncs take too.
-            options["out"] = (options["out"],)
-        return self._apply(_UFUNCS.get(kernel, f".{kernel.name}"), kernel, args, options)
-
-    def __cupy_override_reduction_kernel__(self, kernel: Any, *args: Any) -> Any:
-        return self._apply(f".{kernel.name}", kernel, (self, *args), None)
-
-    def __cupy_get_ndarray__(self) -> Any:
-        return self._share()
-
-    @property
-    def __cuda_array_interface__(self) -> Any:
-        return self._share().__cuda_array_interface__
-
-
-class CuPyBackend(Backend):
-    """For one call, on the device and the stream that were current when it began."""
-
+class CuPyTarget(Target):
+    name = "cupy"
     array_class = cp.ndarray
-    stand_in_class = CuPyStandIn
-    modules = (namespace, namespace.fft, namespace.linalg)
+    inert_classes = (cp.cuda.Device,)
+    call_cost = 10_000
 
     def __init__(self) -> None:
-        self._number, self._stream = _current()
-        self.inert_classes = (cp.cuda.Device,)
+        self.describe = _describe
 
-    def takes(self, array: Any) -> bool:
-        if type(array) is not cp.ndarray or array.dtype not in DTYPES:
+    def form(self, array: Any) -> Form:
+        is_writable = not overlaps_itself(array.shape, array.strides, array.itemsize)
+        return Form(array.dtype, array.shape, array.strides, is_writable)
+
+    def is_usable(self, array: Any) -> bool:
+        if array.dtype not in DTYPES or array.data.device_id != cp.cuda.runtime.getDevice():
             return False
-        is_aligned = not any(n % array.dtype.alignment for n in (array.data.ptr, *array.strides))
-        return is_aligned and array.data.device_id == self._number
+        return not any(n % array.dtype.alignment for n in (array.data.ptr, *array.strides))
 
-    def region(self, array: Any) -> Region:
-        address = array.data.ptr
-        region = Region(array, array.dtype, array.shape, address=address, strides=array.strides)
-        region.is_turned = False  # CuPy's ufuncs give C order, whatever their input has.
-        return region
+    def address(self, array: Any) -> int:
+        return int(array.data.ptr)
 
-    def owner(self, array: Any) -> Any:
-        return array if array.base is None else array.base
-
-    def is_writable(self, region: Region) -> bool:
-        return not region.overlaps_itself()
-
-    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
-        with cp.cuda.Device(self._number):
-            return cp.ndarray(shape, dtype)
+    def empty(self, form: Form) -> Any:
+        return cp.ndarray(form.shape, form.dtype)
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return cp.broadcast_to(array, shape)
 
-    def obstacle(self) -> str | None:
-        number, stream = _current()
-        if number == self._number and stream.ptr == self._stream.ptr:
-            return None
-        return "another device or stream is current than at the start of the call"
+    def device(self) -> Hashable:
+        return cp.cuda.runtime.getDevice()  # type: ignore[no-any-return]
+
+    def context(self) -> Any:
+        number = cp.cuda.runtime.getDevice()
+        return number, cp.cuda.get_current_stream(number)
+
+    @contextmanager
+    def inside(self, context: Any) -> Iterator[None]:
+        number, stream = context
+        with cp.cuda.Device(number), stream:
+            yield
+            stream.synchronize()  # The caller may have waited for it before it went on to another.
+
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        bound = [(runtime.namespace(gpu), True) for gpu in runtime.probe().gpus]
+        return (cp, False), (compat, True), (namespace, True), *bound
+
+    def accepts(self, function: Any) -> bool:
+        # NumPy's ufuncs hand over to CuPy's. The namespace of another GPU must raise its error.
+        here = runtime.namespace(runtime.gpu(cp.cuda.runtime.getDevice()))
+        own = (f for module in (cp, compat, namespace, here) for f in vars(module).values())
+        return type(function) is np.ufunc or any(function is f for f in own)
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
     ) -> Signature | None:
         signature = numpy_signature(name, *kinds)
+        if signature is None or name == "astype":
+            return signature
         ufunc = function = inspect.unwrap(function)
         if not isinstance(ufunc, cp.ufunc):
             ufunc = getattr(cp if isinstance(function, np.ufunc) else compat, name)
-        if signature is None or (isinstance(ufunc, cp.ufunc) and not _agrees(ufunc, signature)):
+        if isinstance(ufunc, cp.ufunc) and not _agrees(ufunc, signature):
             return None
         if name in ("floor_divide", "remainder") and signature.output.kind == "f":
             return signature._replace(op=_REPAIRED.get(function, f"rounded_{name}"))
         return signature
 
-    def power(
-        self, function: Callable[..., Any], dtype: DType, exponent: Any
-    ) -> tuple[str, bool | None]:
-        if dtype.kind != "f":
-            return "pow", None
-        return "scalar_pow", function is operator.pow and type(
-            exponent
-        ) is float and exponent == 0.5
-
-    def standard_namespace(self, asker: str) -> ModuleType:
-        return watching.as_compat_would(asker, "cupy", compat)
+    def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
+        return lambda n: function is operator.pow and type(n) is float and n == 0.5
 
     def source(self, program: Program) -> list[str]:
         return cuda_source.emit(program)
 
-    def run(self, kernels: list[Kernel]) -> None:
-        if self.obstacle() is None:
-            for kernel in kernels:
-                _launch(kernel)
-            return
-        # The caller may have waited for this stream before it went on to another.
-        with cp.cuda.Device(self._number), self._stream:
-            self.run(kernels)
-            self._stream.synchronize()
+    def compiled(self, kernels: list[Kernel]) -> Launch:
+        launches = list(map(self._launcher, kernels))
+
+        def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+            for one in launches:
+                one(arrays, addresses, scalars)
+
+        return launch
+
+    def interpreted(self, kernels: list[Kernel]) -> Launch:
+        return interpreter(self, kernels, namespace)
+
+    def _launcher(self, kernel: Kernel) -> Launch:
+        if (found := cuda_source.arguments(kernel)) is None:
+            return self.interpreted([kernel])
+        (blocks, record), function = found, _compiled(kernel.program)
+
+        def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+            try:
+                function((blocks,), (cuda_source.BLOCK,), (record(addresses, scalars),))
+            except cp.cuda.compiler.CompileException as error:
+                warn_once(str(error))
+                self.interpreted([kernel])(arrays, addresses, scalars)
+
+        return launch
 
 
-def backend_for(array: Any) -> Backend | None:
-    backend = CuPyBackend()
-    return backend if backend.takes(array) else None
+def _describe(array: Any) -> Hashable:
+    data, here = array.data, cp.cuda.runtime.getDevice()
+    return array.dtype, array.shape, array.strides, data.ptr % 16, data.device_id, here
 
 
-def _current() -> tuple[int, Any]:
-    number = cp.cuda.Device().id
-    return number, cp.cuda.get_current_stream(number)
+TARGET = CuPyTarget()
 
 
 @lru_cache(maxsize=4096)
@@ -155,15 +148,3 @@ def _agrees(ufunc: Any, signature: Signature) -> bool:
 def _compiled(program: Program) -> Any:
     options = cuda_source.HIP_OPTIONS if cp.cuda.runtime.is_hip else cuda_source.OPTIONS
     return cp.RawKernel("".join(cuda_source.emit(program)), "kernel", options=options)
-
-
-def _launch(kernel: Kernel) -> None:
-    if (arguments := cuda_source.launch_arguments(kernel)) is not None:
-        blocks, record = arguments
-        try:
-            _compiled(kernel.program)((blocks,), (cuda_source.BLOCK,), (record,))
-        except cp.cuda.compiler.CompileException as error:
-            warn_once(str(error))
-        else:
-            return
-    interpret(kernel, namespace)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import ctypes
 import operator
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -15,132 +15,88 @@ import numpy as np
 
 from ..._native import pool, toolchain
 from ...namespaces import numpy as namespace
-from ..capture.no_source import watching
-from ..capture.no_source.stand_in import NumPyLikeStandIn, function_name
 from ..emit import c_source, vector_math
-from ..ir.graph import COSTLY, COSTLY_WEIGHT, DTYPES, DType, Region, Shape, outline
+from ..ir.maps import DTYPES, DType, Form, Shape, overlaps_itself
+from ..ir.operations import weight
 from ..plan.kernels import Kernel, Program
 from . import sweeps
-from .base import Backend, Signature
-from .strided import interpret, numpy_signature, warn_once
+from .base import Launch, Signature, Target
+from .strided import interpreter, numpy_signature, warn_once
 
 _QUIET = frozenset(("ignore", "warn"))
+# The pointer to an array's data follows the object's header, which NumPy's C ABI fixes. Reading it
+# there takes a fifth of the time of `array.ctypes.data`.
+_HEADER, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
 
 
-class _Loan(np.ndarray[Any, Any]):
-    """The base of an array that was handed out. Once it is gone, so is every view of that array."""
-
-    array: Any
-
-
-class NumPyStandIn(NumPyLikeStandIn):
-    __slots__ = ()
-
-    _library = "numpy"
-    device = "cpu"
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        is_copy = copy or (dtype is not None and np.dtype(dtype) != self._dtype)
-        return np.asarray(self._read() if is_copy else self._share(), dtype=dtype, copy=copy)
-
-    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        if not {NumPyStandIn, np.ndarray}.issuperset(types):
-            return super().__array_function__(function, types, args, options)
-
-        # Calling the function again would come back here, if a stand-in is in a `deque`, say.
-        def undispatched(*args: Any, **options: Any) -> Any:
-            return np.empty(0).__array_function__(function, (np.ndarray,), args, options)
-
-        return self._apply(function_name(function), undispatched, args, options)
-
-
-class NumPyBackend(Backend):
+class NumPyTarget(Target):
+    name = "numpy"
     array_class = np.ndarray
-    stand_in_class = NumPyStandIn
-    modules = (namespace,)
+    subclasses = (np.memmap,)
+    keeps_layout = True
+    call_cost = 600
 
-    def takes(self, array: Any) -> bool:
-        return type(array) is np.ndarray and array.dtype in DTYPES and array.flags.aligned
+    def __init__(self) -> None:
+        self.describe = operator.attrgetter("dtype", "shape", "strides", "flags.num", "__class__")
 
-    def region(self, array: Any) -> Region:
-        address = array.ctypes.data
-        return Region(array, array.dtype, array.shape, address=address, strides=array.strides)
-
-    def owner(self, array: Any) -> Any:
-        while isinstance(array.base, np.ndarray):
-            array = array.base
-        return array
-
-    def is_writable(self, region: Region) -> bool:
-        flags = region.array.flags
+    def form(self, array: Any) -> Form:
+        flags, shape, strides = array.flags, array.shape, array.strides
         # `num` has the flag of arrays from `broadcast_arrays`, which warn when asked by name.
-        return (
-            not flags.num >> 31 and flags.writeable and (flags.forc or not region.overlaps_itself())
-        )
+        is_writable = not flags.num >> 31 and flags.writeable
+        is_writable = is_writable and not overlaps_itself(shape, strides, array.itemsize)
+        return Form(array.dtype, shape, strides, is_writable, type(array) is np.ndarray)
 
-    def empty(self, shape: Shape, dtype: DType, strides: Shape = ()) -> Any:
-        return np.empty_like(outline(shape, strides), dtype) if strides else np.empty(shape, dtype)
+    def is_usable(self, array: Any) -> bool:
+        return array.dtype in DTYPES and array.flags.aligned
+
+    def address(self, array: Any) -> int:
+        return _pointer_at(id(array) + _HEADER).value
+
+    def mapping(self, array: Any) -> tuple[Hashable, object]:
+        return array.filename and str(array.filename), array._mmap
+
+    def empty(self, form: Form) -> Any:
+        return np.ndarray(form[1], form[0], None, 0, form[2])
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return np.broadcast_to(array, shape)
+
+    def problem(self) -> str | None:
+        if problem := pool.problem():
+            warn_once(problem)
+        return problem
 
     def obstacle(self) -> str | None:
         if _QUIET.issuperset(np.geterr().values()):
             return None
         return "NumPy's errstate asks for floating-point errors, which kernels do not report"
 
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        return (np, False), (compat, True), (namespace, True)
+
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
     ) -> Signature | None:
         return numpy_signature(name, *kinds)
 
-    def power(
-        self, function: Callable[..., Any], dtype: DType, exponent: Any
-    ) -> tuple[str, bool | None]:
-        if dtype.kind != "f":
-            return "pow", None
+    def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
         is_operator = function in (operator.pow, operator.ipow)
-        return "scalar_pow", bool(exponent == 0.5 and _takes_root(is_operator, dtype, exponent))
-
-    def standard_namespace(self, asker: str) -> ModuleType:
-        return watching.as_compat_would(asker, "numpy", np)
-
-    def lend(self, array: Any) -> tuple[Any, Any]:
-        # NumPy would skip a single one when it chooses the base.
-        loan = array.view(_Loan).view()
-        loan.array = array
-        return loan.view(np.ndarray), loan
-
-    def taken_back(self, value: Any) -> Any:
-        loan: Any = value.base if type(value) is np.ndarray else None
-        if type(loan) is _Loan:
-            is_unchanged = value.__array_interface__ == loan.__array_interface__
-            return loan.array if is_unchanged else value
-        return value
+        return lambda exponent: exponent == 0.5 and _takes_root(is_operator, dtype, exponent)
 
     def source(self, program: Program) -> list[str]:
         return c_source.emit(program).parts
 
-    def run(self, kernels: list[Kernel]) -> None:
+    def compiled(self, kernels: list[Kernel]) -> Launch:
         codes = [code for kernel in kernels if (code := _compiled(kernel.program)) is not None]
-        if len(codes) == len(kernels):
-            sweeps.run(kernels, codes)
-            return
-        for kernel in kernels:
-            interpret(kernel, compat)
+        if len(codes) < len(kernels):
+            return self.interpreted(kernels)
+        return sweeps.launcher(kernels, codes)
+
+    def interpreted(self, kernels: list[Kernel]) -> Launch:
+        return interpreter(self, kernels, namespace)
 
 
-_BACKEND = NumPyBackend()
-
-
-def backend_for(array: Any) -> Backend | str | None:
-    """The backend; None if it cannot work on this array; or why it cannot work at all."""
-    if not _BACKEND.takes(array):
-        return None
-    if problem := pool.problem():
-        warn_once(problem)
-        return problem
-    return _BACKEND
+TARGET = NumPyTarget()
 
 
 @lru_cache(typed=True)
@@ -162,6 +118,6 @@ def _compiled(program: Program) -> sweeps.Code | None:
     return sweeps.Code(
         ctypes.c_void_p.from_buffer(library["kernel"]).value or 0,
         struct.pack(f"{len(addresses)}P", *addresses),
-        sum(COSTLY_WEIGHT if op in COSTLY else 1 for op, _, _ in program.steps) + 8,
+        sum(weight(op) for op, _, _ in program.steps) + 8,
         library,
     )

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
 import numpy as np
 
 from ..._values.errors import warn
-from ..emit.expressions import FORMULAS
-from ..ir.graph import BOOL, DTYPES, DType
+from ..ir.maps import BOOL, DTYPES, DType
+from ..ir.operations import OPERATIONS
 from ..plan.kernels import Kernel
-from .base import Signature
+from .base import Launch, Signature, Target
 
 _warned: set[str] = set()
 
@@ -37,7 +37,7 @@ def numpy_signature(name: str, *kinds: DType | type) -> Signature | None:
             dtypes = list(getattr(np, name).resolve_dtypes((*given, None)))
         except TypeError:
             return None
-    if not DTYPES.issuperset(dtypes) or name not in FORMULAS[dtypes[-2].kind]:
+    if not DTYPES.issuperset(dtypes) or dtypes[-2].kind not in OPERATIONS[name].formulas:
         return None
     # Before NumPy 2.3, ``x**2`` of booleans had another dtype than `pow`.
     if name == "pow" and kinds[0] is BOOL and isinstance(kinds[1], type):
@@ -51,33 +51,42 @@ def warn_once(problem: str) -> None:
         warn(f"fuse runs eagerly, with the same results but no faster: {problem}", RuntimeWarning)
 
 
-def interpret(kernel: Kernel, xp: Any) -> None:
-    """Carry out a kernel with the library's own functions, when it could not be compiled."""
-    inputs, scalars = iter(kernel.inputs), iter(kernel.scalars)
+def unpacked(kernel: Kernel, scalars: list[bytes]) -> list[Any]:
+    """A kernel's scalars as NumPy's."""
+    dtypes = [dtype for op, dtype, _ in kernel.program.steps if op == "scalar"]
+    return [np.frombuffer(scalars[n], t)[0] for n, t in zip(kernel.scalars, dtypes, strict=True)]
+
+
+def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
+    """Carry out kernels with the library's own functions."""
+
+    def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+        for kernel in kernels:
+            inputs = [target.reached(region.access, arrays) for region in kernel.inputs]
+            values = _evaluated(kernel, inputs, unpacked(kernel, scalars), xp)
+            for region, value in zip(kernel.outputs, values, strict=True):
+                target.reached(region.access, arrays)[...] = value
+
+    return launch
+
+
+def _evaluated(kernel: Kernel, inputs: list[Any], scalars: list[Any], xp: Any) -> list[Any]:
     steps, results = kernel.program
+    given = {"load": iter(inputs), "scalar": iter(scalars)}
     last_use = {arg: n for n, step in enumerate(steps) for arg in step[2] if arg not in results}
     values: dict[int, Any] = {}
     with np.errstate(all="ignore"):
         for n, (op, dtype, args) in enumerate(steps):
-            given = [values[arg] for arg in args]
-            if op == "load":
-                values[n] = next(inputs).array
-            elif op == "scalar":
-                values[n] = next(scalars)
+            if op in given:
+                values[n] = next(given[op])
             elif op == "astype":
-                values[n] = given[0].astype(dtype)
-            elif op == "scalar_pow":
-                values[n] = xp.sqrt(given[0]) if given[2] else xp.pow(*given[:2])
-            elif op.startswith("rounded_"):
-                values[n] = (
-                    given[0] % given[1] if op.endswith("remainder") else given[0] // given[1]
-                )
+                values[n] = values[args[0]].astype(dtype)
             else:
-                values[n] = getattr(xp, op.removeprefix("standard_"))(*given)
+                eager = OPERATIONS[op].eager
+                function = partial(eager, xp) if eager else getattr(xp, op)
+                values[n] = function(*[values[arg] for arg in args])
             for arg in args:
                 if last_use.get(arg) == n:
                     values.pop(arg, None)
     # A result may be an input, or a view of one, that another result is about to overwrite.
-    finished = [xp.asarray(values[n], copy=True) for n in results]
-    for region, value in zip(kernel.outputs, finished, strict=True):
-        region.array[...] = value
+    return [xp.asarray(values[n], copy=True) for n in results]

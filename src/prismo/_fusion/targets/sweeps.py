@@ -6,17 +6,18 @@ make one sweep through memory together. `pool.c` has the loops, and the records 
 
 from __future__ import annotations
 
+import math
 import struct
-from array import array
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterable
 from functools import cached_property
 from itertools import accumulate
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..._native import pool
-from ..ir.graph import Region
 from ..plan.kernels import Kernel
 from ..plan.layout import Layout
+from ..plan.regions import Region
+from .base import Launch
 
 # Work is counted in steps of a program, for each element. Waking a thread is worth this much:
 _GRAIN = 1 << 21
@@ -24,10 +25,6 @@ _PARTS_PER_THREAD = 8
 # Kernels with less output than this find their arrays in the cache anyway.
 _SWEEP_BYTES = 1 << 20
 _TILE_BYTES = 64 << 10
-
-# A time step runs the same kernels on the same memory, call after call.
-_MAX_KNOWN = 64
-_known: dict[Hashable, list[bytes]] = {}
 
 
 class Code(NamedTuple):
@@ -50,7 +47,7 @@ class _Launch:
         words = [0, self.code.address, self.scalars, len(self.kernel.inputs)]
         words += [len(strides), len(shape), rows, self.layout.size // rows, self.lag, ahead, *shape]
         for region, steps in zip(self.layout.regions, strides, strict=True):
-            words += [region.address, region.dtype.itemsize, *steps]
+            words += [region.access.slot, region.access.offset, region.dtype.itemsize, *steps]
         words[0] = len(words)
         return words
 
@@ -82,25 +79,32 @@ class _Launch:
         return [(region, step, region.high - (self.rows - 1) * step) for region, step in pairs]
 
 
-def run(kernels: list[Kernel], codes: list[Code]) -> None:
-    threads, scalars = pool.thread_count(), []
-    facts: list[Hashable] = []
-    for kernel, code in zip(kernels, codes, strict=True):
-        scalars.append(b"".join([*kernel.scalars, code.functions]))
-        facts.append((code.address, code.cost, len(scalars[-1]), len(kernel.inputs)))
-        facts += [region.key for region in kernel.inputs + kernel.outputs]
-    key = (threads, *facts)
-    if (sweeps := _known.get(key)) is None:
-        if len(_known) >= _MAX_KNOWN:
-            _known.clear()
-        launches = map(_Launch, kernels, codes, accumulate(map(len, scalars), initial=0))
-        sweeps = _known[key] = [_packed(sweep, threads) for sweep in _sweeps(launches, threads)]
-    together = array("B", b"".join(scalars))
-    for sweep in sweeps:
-        pool.library().run_sweep(struct.pack("P", together.buffer_info()[0]) + sweep)
+def launcher(kernels: list[Kernel], codes: list[Code]) -> Launch:
+    # Each kernel's scalars are followed by its functions, which go at the end of the list.
+    order, sizes = [], []
+    for n, (kernel, code) in enumerate(zip(kernels, codes, strict=True)):
+        order += kernel.scalars + [n - len(codes)] * bool(code.functions)
+        own = sum(dtype.itemsize for op, dtype, _ in kernel.program.steps if op == "scalar")
+        sizes.append(own + len(code.functions))
+    functions = [code.functions for code in codes]
+    work = sum(math.prod(k.shape) * code.cost for k, code in zip(kernels, codes, strict=True))
+    slots = 1 + max(region.access.slot for k in kernels for region in k.inputs + k.outputs)
+    pack, run = struct.Struct(f"{slots}P").pack, pool.library().run_sweeps
+    by_threads: dict[int, bytes] = {}
+
+    def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+        threads = pool.thread_count() if work >= _GRAIN else 1
+        if (sweeps := by_threads.get(threads)) is None:
+            launches = map(_Launch, kernels, codes, accumulate(sizes, initial=0))
+            parts = [_packed(sweep, threads) for sweep in _sweeps(launches, threads)]
+            sweeps = by_threads[threads] = b"".join([*parts, bytes(8)])
+        given = b"".join(map((scalars + functions).__getitem__, order))
+        run(sweeps, pack(*addresses[:slots]), given)
+
+    return launch
 
 
-def _sweeps(launches: Iterator[_Launch], threads: int) -> list[list[_Launch]]:
+def _sweeps(launches: Iterable[_Launch], threads: int) -> list[list[_Launch]]:
     sweeps: list[list[_Launch]] = []
     for launch in launches:
         if not (sweeps and _joins(sweeps[-1], launch, threads)):
@@ -139,5 +143,5 @@ def _packed(sweep: list[_Launch], threads: int) -> bytes:
         records = [word for x in sweep for word in x.words(x.rows, x.next_tile(tile))]
     if parts > threads:
         parts -= parts % threads
-    words = [len(sweep), rows, parts, tile, lag, threads, *records]
+    words = [7 + len(records), len(sweep), rows, parts, tile, lag, threads, *records]
     return struct.pack(f"{len(words)}q", *words)

@@ -1,218 +1,354 @@
-"""The state of one fused call: what is pending, and which memory other code can reach."""
+"""One call's walk through the tree: the arrays and scalars that it has met, and its flushes."""
 
 from __future__ import annotations
 
-import math
+import struct
 import sys
-import threading
-import traceback
-from collections.abc import Callable
-from itertools import islice
+from collections.abc import Hashable
 from typing import Any
 from weakref import ref
 
-from ..capture.no_source import eager
-from ..capture.no_source.stand_in import StandIn
-from ..ir.graph import MAX_COST, DType, Graph, Node, Region, Shape, outline
-from ..plan import kernels
-from ..report import Break, Report
-from ..targets.base import Backend
-from . import rules
+from ..ir.maps import Access, Form, extent
+from ..plan.kernels import Program
+from ..report import Report
+from ..targets import target_for
+from ..targets.base import Target
+from . import costs, routes, states
+from .pending import Pending
+from .rules import SETTLE, VIEW, Rule
+from .step import SCALAR_KINDS, Break, Retry
+from .tree import TREE, State
 
-# Pending work is run when this much has piled up, which bounds memory and the time to plan. The
-# first limits wait for a moment at which no value is half computed, since it would need storing.
-_EASY_WRITES, _EASY_ARRAYS = 18, 3
-_MAX_WRITES, _MAX_ARRAYS, _MAX_NODES = 48, 6, 4096
+# Pending work keeps arrays alive that the function may have dropped. It is run when this many have
+# been made: at the first limit if no value is half computed, since that would need storing.
+_EASY_ARRAYS, _MAX_ARRAYS = 3, 6
 # A loop whose operations never repeat would compile without end. It goes on eagerly instead.
 _MAX_CUT_KERNELS = 24
-# A slice of a pending value computes its part again. Past this cost, the value is stored instead.
+# A view of a pending value computes its part again. Past this cost, the value is stored instead.
 _MAX_REPEATED_COST = 160
+# Once recording has lost this much, only larger arrays are recorded for the rest of the call.
+_MAX_LOSS = 400_000
+
+ARRAYS: dict[type, Target] = {}
+"""The array classes that kernels may work on, as far as they have been met."""
+_forms: dict[Hashable, Form] = {}
 
 
-class Recording:
-    def __init__(self, backend: Backend, report: Report | None) -> None:
-        self.backend, self.report = backend, report
-        self.graph = Graph()
-        self.lock = threading.RLock()  # The function may hand its arguments to other threads.
-        self.finished = False
-        self._pending: list[ref[StandIn]] = []
-        self._new_arrays = self._largest = 0
-        self._cuts: set[tuple[int, ...]] = set()
-        self._cut_kernels: set[kernels.Program] = set()
-        self._clock = object()  # A new one whenever memory may have changed.
-        self._exposed: dict[int, tuple[ref[Any], Region]] = {}
+def is_array_class(cls: type) -> bool:
+    if cls not in ARRAYS and (target := target_for(cls)) is not None:
+        ARRAYS.update(dict.fromkeys((target.array_class, *target.subclasses), target))
+    return cls in ARRAYS
 
-    def apply(
-        self, name: str, function: Callable[..., Any], args: tuple[Any, ...], options: Any = None
-    ) -> Any:
-        """Record an operation if a kernel can do it, and otherwise carry it out now."""
-        if self.finished:
-            return eager.forward(function, args, options)
-        with self.lock:
-            if self.graph.writes or self._new_arrays or self.graph.count >= _MAX_NODES:
-                self._limit_backlog()
-            try:
-                if len(self._cut_kernels) > _MAX_CUT_KERNELS:
-                    raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
-                if self.finished:
-                    raise Break("the call has returned")
-                return rules.record(self, name, function, args, options)
-            except Break as stop:
-                reason = str(stop)
-        return eager.run(self, name, function, args, options or {}, reason)
 
-    # Stand-ins
+class Recorder:
+    """It belongs to one thread. Operands are real arrays, `Pending` values and scalars."""
 
-    def adopt(self, array: Any) -> StandIn:
-        x = self.backend.stand_in_class(self, array)
-        self._count_memory(x._shape)
-        return x
+    # The defaults are here, since one recorder is made for every call.
+    target: Target
+    refusal = ""
+    """Why the last operation was not recorded."""
+    obstructed: Target | None = None
+    made = 0
+    """How many arrays may have been made since work became pending."""
+    balance = 0
+    """What it has saved so far, less what it has cost."""
+    misses = 0
+    free_misses = 1500
+    """How many operations may be new before that counts as a cost."""
+    fused = 0
+    _losing = 0
+    _born: tuple[int, ...] = ()
+    """The slots of the arrays that were made for pending values."""
+    _cuts: frozenset[tuple[int, ...]] = frozenset()
+    _cut_kernels: frozenset[Program] = frozenset()
+    _mappings: dict[Hashable, object] | None = None
 
-    def _count_memory(self, shape: Shape) -> None:
-        """Note a new array, which pending work may keep alive after the function has dropped it."""
-        size = math.prod(shape)
-        self._largest = max(self._largest, size)
-        self._new_arrays += self.graph.count > 0 and 8 * size >= self._largest
+    def __init__(self, floor: int, report: Report | None) -> None:
+        self.floor, self.report = floor, report
+        self.state = TREE.root
+        self.arrays: list[Any] = []
+        """One for each of the graph's buffers. If it is empty, nothing is pending."""
+        self._addresses: list[int] = []
+        self._known: dict[int, Access] = {}
+        self._scalars: list[bytes] = []
+        self._pending: list[ref[Pending]] = []
 
-    def defer(self, node: Node) -> StandIn:
-        result = self.backend.stand_in_class(self, None)
-        result._node, result._shape, result._dtype = node, node.shape, node.dtype
-        self._pending.append(ref(result))
-        return result
+    # Recording
 
-    def view(self, parent: StandIn, step: Any, shape: Shape, dtype: DType) -> StandIn:
-        """A view of a pending value. `step` is a basic index, or "real" or "imag"."""
-        root = parent._root()
-        root._repeated_cost += self.graph.cost(root._node.members)
-        result = self.backend.stand_in_class(self, None)
-        result._parent, result._step, result._shape, result._dtype = parent, step, shape, dtype
-        parent._views += (ref(result),)
-        if root._repeated_cost > _MAX_REPEATED_COST:
-            self.settle(root)
-        return result
+    def record(self, rule: Rule, operands: tuple[Any, ...], params: Hashable = None) -> Any:
+        """The result, which for a rule that writes is its first operand; None if it is refused."""
+        if self.state.is_ripe or self.made >= _EASY_ARRAYS:
+            self._limit_backlog()
+        if rule.writes and type(out := operands[0]) is Pending and (out.parent or out.views):
+            self.keep(out)
+        start, key = self.state, [rule, params]
+        try:
+            for x in operands:
+                cls = type(x)
+                if cls is Pending:
+                    if (node := x.node) is not None:
+                        key.append(node)
+                        continue
+                    x = x.real()
+                elif cls in SCALAR_KINDS:
+                    key.append(cls)
+                    continue
+                key.append(self._known.get(id(x)) or self._enter(x))
+            state = self.state.next.get(path := tuple(key)) or self._extend(path)
+            if state.check is not None:
+                state.check(self, operands)
+            for place, convert in state.scalars:
+                self._scalars.append(convert(operands[place]))
+        except (Break, Retry, OverflowError, struct.error) as stop:
+            self._go_back(start)
+            if not isinstance(stop, Retry):
+                self.refusal = str(stop) if type(stop) is Break else "a scalar does not fit"
+                return None
+            place, is_cut = stop.place, stop.is_cut
+        else:
+            self.state = state
+            if rule.writes:
+                if state.node is not None:
+                    out.node = state.node  # It has no memory, so it can simply be the new value.
+                return out
+            result = Pending()
+            result.node = state.node
+            self._pending.append(ref(result))
+            return result
+        if place is not None:
+            self.keep(operands[place])
+        elif is_cut:
+            self._cut()
+        else:
+            self.flush()
+        return self.record(rule, operands, params)
 
-    def value(self, x: StandIn) -> Node:
-        """What a stand-in holds now."""
-        if x._array is not None:
-            if x._as_of is not self._clock:
-                x._node, x._as_of = self.graph.load(self.region(x)), self._clock
-            if self._exposed and self._is_exposed(x._node.source):
-                raise Break("other code holds its memory, and could read or write it at any time")
-        elif x._parent is not None and x._as_of is not (whole := self.value(x._parent)):
-            x._node, x._as_of = self._part(whole, x), whole
-        return x._node
+    def _enter(self, array: Any) -> Access:
+        target = ARRAYS.get(type(array))
+        if not self.arrays:
+            target = self._begin(array)
+        elif target is None or target is not self.target:
+            # If the work before this operation is out of the way, it mixes two libraries.
+            is_array = is_array_class(type(array))
+            raise Retry if is_array and self.state.operations else _unusable(array)
+        if target.subclasses and type(array) is not target.array_class:
+            self._check_mapping(array)
+        key = target.describe(array)
+        state = self.state.next.get(key)
+        if state is None:
+            self.misses += 1
+            state = states.entered(self.state, key, target, array)
+        self.state = state
+        self.arrays.append(array)
+        self._addresses.append(target.address(array))
+        self._known[id(array)] = access = state.access
+        return access
 
-    def region(self, x: StandIn) -> Region:
-        if x._region is None:
-            x._region = self.backend.region(x._array)
-        return x._region
+    def _begin(self, array: Any) -> Target:
+        if type(array) not in ARRAYS and not is_array_class(type(array)):
+            raise _unusable(array)
+        self.target = target = ARRAYS[type(array)]
+        if obstacle := target.problem() or target.obstacle():
+            self.obstructed = target
+            raise Break(obstacle)
+        if len(self._cut_kernels) > _MAX_CUT_KERNELS:
+            raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
+        self.made = 0
+        return target
 
-    def _part(self, whole: Node, view: StandIn) -> Node:
-        if isinstance(view._step, str):
-            return self.graph.node(view._step, view._dtype, whole.shape, (whole,))
+    def _check_mapping(self, array: Any) -> None:
+        """Two mappings of one file are one memory at two addresses."""
+        if self._mappings is None:
+            self._mappings = {}
+        file, mapping = self.target.mapping(array) or (None, None)
+        if file is not None and self._mappings.setdefault(file, mapping) is not mapping:
+            raise Break("its file is mapped into memory twice")
 
-        def cut(region: Region) -> Region:
-            array = region.array
-            if region.shape != whole.shape:
-                array = self.backend.broadcast_to(array, whole.shape)
-            return self.backend.region(array[view._step])
+    def _extend(self, key: tuple[Any, ...]) -> State:
+        if not self.arrays:
+            raise Break("it has no array among its operands")
+        self.misses += 1
+        return states.applied(self.state, key, self.target)
 
-        part = self.graph.sliced(whole, view._shape, cut, {})
-        strides = outline(whole.shape, whole.strides)[view._step].strides if whole.strides else ()
-        return self.graph.lay_out(part, strides)
+    def _go_back(self, start: State) -> None:
+        count = len(start.graph.buffers)
+        for array in self.arrays[count:]:
+            del self._known[id(array)]
+        del self.arrays[count:], self._addresses[count:], self._scalars[start.graph.scalars :]
+        self.state = start
 
-    def settle(self, x: StandIn) -> None:
-        """Give a pending value memory of its own. Filling that is a pending write."""
-        if x._array is None:
-            root = x._root()
-            target, node = self._allocate(root._node), root._node
-            root._become(target.array)
-            self._count_memory(node.shape)
-            self.write(target, node)
+    def view(self, parent: Pending, move: Any) -> Any:
+        """A view of a value that has no memory yet; None if there is no such view."""
+        root = parent.root()
+        if move in ("real", "imag"):
+            root.repeated_cost += 1
+        elif root.node is not None:
+            root.repeated_cost += self.state.graph.cost(root.node.members)
+        if root.repeated_cost > _MAX_REPEATED_COST:
+            self.keep(root)
+        elif self.state.is_ripe or self.made >= _EASY_ARRAYS:
+            self._limit_backlog()
+        if parent.node is None:
+            return None
+        key = VIEW, VIEW.hashable(move), parent.node
+        state = self.state.next.get(key) or self._extend(key)
+        if state.check is not None:
+            return None
+        self.state, view = state, Pending()
+        view.node, view.parent, view.move = state.node, parent, move
+        parent.views += (ref(view),)
+        return view
 
-    def write(self, target: Region, node: Node) -> None:
-        self.graph.writes.append((target, node))
-        self._clock = object()
+    def keep(self, value: Any) -> Any:
+        """For a `Pending`, a real array, whose writing may be what is pending now."""
+        if type(value) is not Pending:
+            return value
+        if value.node is not None:
+            root = value.root()
+            assert root.node is not None
+            access = self._enter(array := self.target.empty(root.node.form()))
+            key = SETTLE, None, access, root.node
+            self.state = self.state.next.get(key) or self._extend(key)
+            self._born += (access.slot,)
+            self.made += 1
+            root.become(array)
+        return value.real()
 
-    def is_current(self, x: StandIn) -> bool:
-        """Whether a stand-in's array has its values already."""
-        if x._array is None:
+    def example(self, value: Any) -> Any:
+        """An array with the shape, dtype and layout of a `Pending`, whose values mean nothing."""
+        if type(value) is not Pending or (node := value.node) is None:
+            return self.keep(value)
+        if node.order:
+            return self.target.empty(node.form())
+        return self.target.broadcast_to(self.target.empty(Form(node.dtype, (), ())), node.shape)
+
+    # What may happen beside the pending work
+
+    def is_current(self, array: Any) -> bool:
+        """Whether an array can be read now."""
+        return not self.arrays or self._avoids(array, [a.slot for a, _ in self.state.graph.writes])
+
+    def is_untouched(self, array: Any) -> bool:
+        """Whether an array can be written now."""
+        return not self.arrays or self._avoids(array, range(len(self.arrays)))
+
+    def _avoids(self, array: Any, slots: Any) -> bool:
+        target = self.target
+        if type(array) is not target.array_class:
             return False
-        return not any(self.region(x).overlaps(target) for target, _ in self.graph.writes)
+        form = _forms.get(key := target.describe(array))
+        if form is None:
+            if len(_forms) > 4096:
+                _forms.clear()
+            form = _forms[key] = target.form(array)
+        if form.dtype.hasobject:  # Its elements have code of their own.
+            return False
+        start, (low, high) = target.address(array), span(form)
+        low, high, buffers = start + low, start + high, self.state.graph.buffers
+        for slot in slots:
+            address, (first, end) = self._addresses[slot], span(buffers[slot])
+            if address + first < high and low < address + end:
+                return False
+        return True
 
-    # Memory that other code can reach
-
-    def expose(self, array: Any, keeper: Any = None) -> None:
-        """Defer nothing on an array's memory while `keeper` lives; by default, its owner."""
-        if keeper is None or keeper is self.backend.owner(array):
-            array = keeper = self.backend.owner(array)
-        region = self.backend.region(array)
-        region.array = None
-        self._exposed[id(keeper)] = ref(keeper), region
-
-    def _is_exposed(self, region: Region) -> bool:
-        self._exposed = {key: pair for key, pair in self._exposed.items() if pair[0]() is not None}
-        return any(region.overlaps(exposed) for _, exposed in self._exposed.values())
+    def has_unfinished_arrays(self) -> bool:
+        return bool(self._born)
 
     # Running what is pending
 
-    def flush(self) -> set[kernels.Program]:
+    def flush(self) -> list[Program]:
         """Compute all that is pending, and return the programs that did it."""
-        graph, programs = self.graph, set()
-        alive = [x for weak in self._pending if (x := weak()) is not None and x._array is None]
-        self.graph, self._pending, self._new_arrays, self._clock = Graph(), [], 0, object()
-        wanted: list[kernels.Statement] = []
+        if not self.arrays:
+            return []
+        alive = [x for weak in self._pending if (x := weak()) is not None and x.node is not None]
+        state, target, failure = self.state, self.target, None
         try:
-            try:
-                wanted = [(self._allocate(x._node), x._node) for x in alive]
-            finally:  # If memory is short, the writes still happen.
-                for batch in kernels.batches(graph, wanted, self._allocate):
-                    programs.update(self._run(batch))
-        except BaseException:
-            self.finished = True  # The stand-ins that have no values now never get any.
-            raise
-        for x, (target, _) in zip(alive, wanted, strict=True):
-            x._become(target.array)
-        return programs
-
-    def _run(self, batch: list[kernels.Kernel]) -> list[kernels.Program]:
+            results = [target.empty(x.node.form()) for x in alive]  # type: ignore[union-attr]
+        except MemoryError as error:  # The writes still happen.
+            results, failure = [], error
+        wanted = tuple([x.node for x in alive]) if failure is None else ()
+        route, is_new, interruption = routes.find(
+            state, target, self.arrays, self._addresses, wanted, self._born
+        )
+        arrays, addresses, scalars = self.arrays, self._addresses, self._scalars
+        self.state, self.made, self._born = TREE.root, 0, ()
+        self.arrays, self._addresses, self._scalars = [], [], []
+        self._known, self._pending = {}, []
+        if failure is not None:
+            results = [None] * len(alive)
+        else:
+            arrays += results
+            addresses += map(target.address, results)
+        try:
+            routes.run(route, target, arrays, addresses, scalars)
+        finally:
+            for x, array in zip(alive, results, strict=True):
+                x.become(array)
+        if failure := failure or interruption:  # type: ignore[assignment]
+            raise failure
+        self._account(state, route.cost, is_new)
+        if self.report is None and not self._cuts:
+            return []
+        kernels = [kernel for batch in route.plan.batches for kernel in batch.kernels]
         if self.report is not None:
-            for kernel in batch:
-                self.report.kernel(kernel, self.backend.source(kernel.program))
-        self.backend.run(batch)
-        return [kernel.program for kernel in batch]
+            self.report.operations += state.operations
+            for kernel in kernels:
+                self.report.kernel(kernel, target.source(kernel.program))
+        return [kernel.program for kernel in kernels]
 
-    def cut_if_long(self, members: int) -> bool:
-        """Compute what is pending if a chain has grown too long for one kernel.
+    def _account(self, state: State, cost: int, is_new: bool) -> None:
+        saving = state.saving - cost - costs.FLUSH
+        self.misses += is_new * state.operations
+        if self.misses > self.free_misses:
+            saving -= (self.misses - self.free_misses) * costs.MISS
+            self.free_misses = self.misses
+        self.balance += saving
+        self.fused += state.operations
+        if saving < 0 or self._losing:
+            self._losing = max(self._losing - saving, 0)
+            if self._losing > _MAX_LOSS and self.floor:
+                self._losing = 0
+                self.raise_floor(2 * max(self.floor, states.largest(state)))
 
-        A loop is cut where it was cut before, if that is possible, so that its kernels repeat.
-        """
-        fits = self.graph.fits(members)
-        if fits and not (self._cuts and self.graph.cost(members) > MAX_COST // 2):
-            return False
-        frames = islice(traceback.walk_stack(sys._getframe()), 16)
-        place = tuple(frame.f_lasti for frame, _ in frames)
-        if fits and place not in self._cuts:
-            return False
-        self._cuts.add(place)
-        self._cut_kernels |= self.flush()
-        return True
-
-    def finish(self) -> None:
-        with self.lock:
-            try:
-                self.flush()
-            finally:
-                self.finished = True
+    def raise_floor(self, floor: int) -> None:
+        self.floor = floor
+        if self.report is not None:
+            self.report.note(f"fusing did not pay, so from then on it took {floor} elements")
 
     def _limit_backlog(self) -> None:
-        writes, arrays = len(self.graph.writes), self._new_arrays
-        if writes >= _MAX_WRITES or arrays >= _MAX_ARRAYS or self.graph.count >= _MAX_NODES:
+        if not self.arrays:
+            self.made = 0
+        elif self.made >= _MAX_ARRAYS or states.is_full(self.state.graph):
             self.flush()
-        elif writes >= _EASY_WRITES or arrays >= _EASY_ARRAYS:
-            alive = (weak() for weak in reversed(self._pending))
-            if all(x is None or x._array is not None for x in alive):
+        else:
+            self._pending = [w for w in self._pending if (x := w()) and x.node is not None]
+            if not self._pending:
                 self.flush()
 
-    def _allocate(self, like: Node | Region) -> Region:
-        return self.backend.region(self.backend.empty(like.shape, like.dtype, like.strides))
+    def _cut(self) -> None:
+        """End a chain that has grown too long for one kernel."""
+        self._cuts |= {_place(sys._getframe(2))}
+        self._cut_kernels |= set(self.flush())
+
+    def check_long(self) -> None:
+        """A loop is cut where it was cut before, if that is possible, so that its kernels repeat."""
+        if self._cuts and _place(sys._getframe(3)) in self._cuts:
+            raise Retry(is_cut=True)
+
+
+def span(form: Form) -> tuple[int, int]:
+    return extent(form.shape, form.strides, form.dtype.itemsize)
+
+
+def _place(frame: Any) -> tuple[int, ...]:
+    places = []
+    while frame is not None and len(places) < 10:
+        places.append(frame.f_lasti)
+        frame = frame.f_back
+    return tuple(places)
+
+
+def _unusable(value: object) -> Break:
+    return Break(f"it has an operand of the class {type(value).__name__}")
+
+

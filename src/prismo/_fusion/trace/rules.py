@@ -1,227 +1,270 @@
-"""How each operation that fuses is recorded.
+"""How each kind of operation is recorded.
 
-A rule raises `Break` before it changes anything. That covers mistakes too: the operation then
-runs eagerly, and the library raises its own error.
+A rule's `call` sorts out the arguments, and runs every time. Its `build` adds to the graph, and
+runs once for each state of the tree, so it sees no array and no scalar's value.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Hashable
 from functools import lru_cache
 from types import EllipsisType, NoneType
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import psutil
 
 from ..._selection.selector import namespace_of
-from ..capture.no_source.stand_in import StandIn
-from ..ir.graph import BINARY, COSTLY_WEIGHT, DTYPES, UNARY, DType, Node, Shape, outline
-from ..report import Break
-from ..targets.base import Signature
+from ..ir.graph import Node, laid_out
+from ..ir.maps import BOOL, Access, DType, Move, extent, moved, outline
+from ..ir.operations import OPERATIONS, STANDARD
+from ..targets import target_for
+from ..targets.base import Signature, Target
+from .pending import Pending
+from .step import SCALAR_KINDS, Break, Retry, Step, broadcast, packer
 
 if TYPE_CHECKING:
-    from .recorder import Recording
+    from .recorder import Recorder
 
-Function: TypeAlias = Callable[..., Any]
+Function = Callable[..., Any]
 
-_SCALAR_KINDS = {bool: "b", int: "i", float: "f", complex: "c"} | {
-    dtype.type: dtype.kind for dtype in (*DTYPES, np.dtype("q"), np.dtype("Q"))
-}
-_ARITIES = dict.fromkeys(UNARY, 1) | dict.fromkeys(BINARY, 2) | {"where": 3}
-_COMPLEX = frozenset(
-    "add subtract multiply negative positive square conj real imag where equal not_equal".split()
-)
-_INTEGERS = frozenset(cls for cls, kind in _SCALAR_KINDS.items() if kind in "iu")
-_BOUNDS = _INTEGERS | {NoneType}
-_MEMORY = psutil.virtual_memory().total
+INTEGERS = frozenset(cls for cls, kind in SCALAR_KINDS.items() if kind in "iu")
+_BOUNDS = INTEGERS | {NoneType}
 _UNUSUAL_FORM = "kernels do not take these arguments"
 
 
-def record(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...], options: Any
-) -> Any:
-    if name == "getitem":
-        return _getitem(recording, *args)
-    if name not in _RULES and name.removesuffix("=") not in _ARITIES:
-        raise Break("it is not elementwise")
-    if obstacle := recording.backend.obstacle():
-        raise Break(obstacle)
-    if name in _RULES:
-        return _RULES[name](recording, name, function, args, options or {})
-    if name not in _ARITIES:
-        return _into(recording, args[0], name[:-1], function, args)
-    if not options:
-        return recording.defer(_elementwise(recording, name, function, args))
-    if options.keys() == {"out"} and type(out := options["out"]) is tuple and len(out) == 1:
-        return _into(recording, out[0], name, function, args)
-    raise Break(_UNUSUAL_FORM)
+class Rule:
+    writes = False
+    """Whether the first operand is where the result goes."""
+    counts = True
+    """Whether the library would make a pass over memory for it."""
+
+    def __init__(self, name: str, function: Function | None = None, *, is_named: bool = False):
+        self.name, self.function = name, function
+        self._is_named = is_named
+        """Whether `function` is from some library's namespace, which may not be the arrays'."""
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """The result; None if it has to run eagerly."""
+        return recorder.record(self, args)
+
+    def build(self, step: Step, params: Any) -> Node | None:
+        """The value, or None after a write to an array."""
+        if self._is_named and not step.target.accepts(self.function):
+            raise Break("the function is another library's, or another device's")
+        return self._build(step, params)
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        raise NotImplementedError
+
+    @staticmethod
+    def _refuse(recorder: Recorder, reason: str = _UNUSUAL_FORM) -> None:
+        recorder.refusal = reason
 
 
-# Operands
+# Elementwise functions
 
 
-def _own(recording: Recording, value: Any) -> StandIn:
-    if isinstance(value, StandIn) and value._recording is recording:
-        return value
-    if hasattr(value, "shape") and not isinstance(value, np.generic):
-        raise Break(
-            "one of its arrays is not recorded: it was not passed as an argument, "
-            "or has an unusual class, dtype or alignment"
-        )
-    raise Break(f"it has an operand of the class {type(value).__name__}")
+class Elementwise(Rule):
+    """A function of the standard, or an operator."""
+
+    def __init__(self, name: str, function: Function, *, is_named: bool = False) -> None:
+        super().__init__(name, function, is_named=is_named)
+        self.arity, self._into = STANDARD[name].arity, Into(self)
+        self._takes_out = hasattr(function, "nout")
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if len(args) == self.arity and not options:
+            return recorder.record(self, args, self.params(recorder, args))
+        outs = (*args[self.arity :], *options.values())
+        if self._takes_out and len(outs) == 1 and options.keys() <= {"out"}:
+            out, given = outs[0], args[: self.arity]
+            out = out[0] if options and type(out) is tuple and len(out) == 1 else out
+            if len(given) == self.arity:
+                return recorder.record(self._into, (out, *given), self.params(recorder, given))
+        return self._refuse(recorder)
+
+    def params(self, recorder: Recorder, args: tuple[Any, ...]) -> Hashable:
+        return None
+
+    def _build(self, step: Step, params: Any) -> Node:
+        return self.value(step, range(self.arity), params)
+
+    def value(self, step: Step, places: range, params: Any) -> Node:
+        shape, signature = step.shape(places), self._signature(step, places)
+        args = tuple(map(step.node, places, signature.inputs))
+        return step.graph.apply(signature.op, signature.output, shape, args)
+
+    def _signature(self, step: Step, places: range) -> Signature:
+        kinds = tuple(map(step.kind, places))
+        signature = step.target.signature(self.name, self.function, kinds)  # type: ignore[arg-type]
+        is_complex = signature is not None and signature.inputs[-1].kind == "c"
+        if signature is None or (is_complex and "c" not in OPERATIONS[self.name].formulas):
+            names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
+            raise Break(f"no kernel computes it for {' and '.join(names)}")
+        return signature
 
 
-def _operands(recording: Recording, args: tuple[Any, ...]) -> tuple[list[Any], Shape]:
-    """A node for each array, the scalars as they are, and the shape that they broadcast to."""
-    operands, shape, members, stretched = [], None, 0, False
-    for arg in args:
-        if type(arg) not in _SCALAR_KINDS:
-            arg = recording.value(_own(recording, arg))
-            members |= arg.members
-            if shape is None:
-                shape = arg.shape
-            elif arg.shape != shape:
-                shape, stretched = _broadcast(shape, arg.shape), True
-        operands.append(arg)
-    if not shape or 0 in shape:
-        raise Break("its result is empty or 0-d")
-    if recording.cut_if_long(members):
-        return _operands(recording, args)
-    if stretched:
-        if math.prod(shape) > _MEMORY:
-            raise Break("its result is larger than this machine's memory")
-        for place, (arg, node) in enumerate(zip(args, operands, strict=True)):
-            # Left pending, it would be computed again for each element that it is broadcast to.
-            is_costly = type(node) is Node and recording.graph.cost(node.members) > COSTLY_WEIGHT
-            if is_costly and 2 * math.prod(node.shape) <= math.prod(shape):
-                recording.settle(arg)
-                operands[place] = recording.value(arg)
-    return operands, shape
-
-
-@lru_cache(maxsize=256)
-def _broadcast(a: Shape, b: Shape) -> Shape:
-    try:
-        return np.broadcast_shapes(a, b)
-    except (ValueError, RuntimeError):
-        raise Break(f"the shapes {a} and {b} do not broadcast") from None
-
-
-def _as_node(recording: Recording, operand: Any, dtype: DType) -> Node:
-    if type(operand) is Node:
-        return recording.graph.cast(operand, dtype)
-    if dtype.kind in "iu":
-        operand = int(operand)  # NumPy checks the range of Python's integers, but not of its own.
-    elif type(operand) is int and abs(operand) > 2**53:
-        raise Break("NumPy's functions differ in how they round or refuse so large an integer")
-    try:
-        if dtype.kind in "fc" and not -1e38 < operand.real < 1e38:
-            with np.errstate(over="ignore"):
-                return recording.graph.scalar(dtype.type(operand))
-        return recording.graph.scalar(dtype.type(operand))
-    except OverflowError:
-        raise Break(f"a scalar does not fit in {dtype}") from None
-
-
-# Functions
-
-
-def _elementwise(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...]
-) -> Node:
-    if len(args) != _ARITIES[name]:
-        raise Break(_UNUSUAL_FORM)
-    operands, shape = _operands(recording, args)
-    kinds = tuple([x.dtype if type(x) is Node else type(x) for x in operands])
-    signature = recording.backend.signature(name, function, kinds)
-    if signature is None or (signature.inputs[-1].kind == "c" and name not in _COMPLEX):
-        names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
-        raise Break(f"no kernel computes it for {' and '.join(names)}")
-    if name == "pow":
-        return _power(recording, function, args, signature)
-    for place, dtype in enumerate(signature.inputs):
-        if kinds[place] is not dtype:
-            operands[place] = _as_node(recording, operands[place], dtype)
-    return recording.graph.node(signature.op, signature.output, shape, tuple(operands))
-
-
-def _power(
-    recording: Recording, function: Function, args: tuple[Any, ...], signature: Signature
-) -> Node:
+class Power(Elementwise):
     """Libraries refuse negative powers of integers, and have shortcuts for some exponents."""
-    op, dtype, exponent, is_root = "pow", signature.output, args[1], None
-    if not isinstance(exponent, StandIn):
-        is_negative = dtype.kind == "i" and exponent < 0
-        op, is_root = recording.backend.power(function, dtype, exponent)
-    elif exponent.size == 1:
-        raise Break("the exponent is an array of one element, which may count as a scalar")
-    else:
-        is_negative = dtype.kind == exponent._dtype.kind == "i"
-        if is_negative:
-            if not recording.is_current(exponent):
-                recording.flush()
-            is_negative = bool(namespace_of(exponent).min(exponent._array) < 0)
-    if is_negative:
+
+    is_square = False
+    """Whether the exponent is a literal 2, and so will never be anything else."""
+
+    def params(self, recorder: Recorder, args: tuple[Any, ...]) -> Hashable:
+        return type(args[1]) in SCALAR_KINDS and bool(args[1] == 2)
+
+    def value(self, step: Step, places: range, is_two: Any) -> Node:
+        base, exponent = places
+        shape, dtype = step.shape(places), self._signature(step, places).output
+        graph, x = step.graph, step.node(base, dtype)
+        if not step.is_scalar(exponent):
+            if all(n == 1 for n in step.operands[exponent].shape):
+                raise Break("the exponent is an array of one element, which may count as a scalar")
+            if dtype.kind == step.operands[exponent].dtype.kind == "i":
+                step.check = lambda recorder, operands: _check_signs(recorder, operands[exponent])
+            return graph.apply("pow", dtype, shape, (x, step.node(exponent, dtype)))
+        if is_two and (self.is_square or step.target.squares_any_two):
+            return graph.apply("square", dtype, shape, (x,))
+        if dtype.kind == "i":
+            step.check = lambda recorder, operands: _check_sign(operands[exponent])
+        args = x, step.node(exponent, dtype)
+        if dtype.kind != "f" or not (is_root := step.target.takes_root(self.function, dtype)):
+            return graph.apply("pow", dtype, shape, args)
+        flag = step.scalar(exponent, BOOL, lambda value: bytes([bool(is_root(value))]))
+        return graph.apply("scalar_pow", dtype, shape, (*args, flag))
+
+
+def _check_signs(recorder: Recorder, exponents: Any) -> None:
+    if type(exponents) is Pending and (exponents := exponents.array) is None:
+        raise Retry
+    if not recorder.is_current(exponents):
+        raise Retry if recorder.state.operations else Break("its exponents cannot be checked")
+    _check_sign(namespace_of(exponents).min(exponents))
+
+
+def _check_sign(exponent: Any) -> None:
+    if exponent < 0:
         raise Break("an integer has a negative exponent")
-    operands, shape = _operands(recording, args)
-    nodes = [_as_node(recording, operand, dtype) for operand in operands]
-    if is_root is not None:
-        nodes.append(recording.graph.scalar(np.bool(is_root)))
-    return recording.graph.node(op, dtype, shape, tuple(nodes))
 
 
-def _part(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...], options: Any
-) -> StandIn:
-    """`real` and `imag`."""
-    if options or len(args) != 1:
-        raise Break(_UNUSUAL_FORM)
-    if not recording.backend.parts_are_views:
-        return recording.defer(_elementwise(recording, name, function, args))
-    x = _own(recording, args[0])
-    if x._dtype.kind != "c":
-        if name == "real":
-            return x
-        raise Break("the array is real")
-    if x._array is not None:
-        return recording.backend.stand_in_class(recording, getattr(x._array, name))
-    return recording.view(x, name, x._shape, np.finfo(x._dtype).dtype)
+class Into(Rule):
+    """A function with ``out=``, which is the first operand."""
+
+    writes = True
+    _first_input = 1
+
+    def __init__(self, plain: Elementwise) -> None:
+        super().__init__(plain.name, plain.function, is_named=plain._is_named)
+        self._plain = plain
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        if step.is_scalar(0):
+            raise Break("its output is no array")
+        out = step.operands[0]
+        node = self._plain.value(step, range(self._first_input, len(step.operands)), params)
+        if node.shape != out.shape:
+            raise Break(f"its result does not have the shape {out.shape}")
+        if not np.can_cast(node.dtype, out.dtype, "same_kind"):
+            raise Break(f"its result does not fit in {out.dtype}")
+        return _stored(step, node)
 
 
-def _astype(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...], options: Any
-) -> StandIn:
+class InPlace(Into):
+    """An operator such as ``+=``."""
+
+    _first_input = 0
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        return recorder.record(self, args, self._plain.params(recorder, args))
+
+
+def _stored(step: Step, node: Node) -> Node | None:
+    out = step.operands[0]
+    node = step.graph.cast(node, out.dtype)
+    if isinstance(out, Node):
+        return laid_out(node, out.order)
+    if not step.graph.buffers[out.slot].is_writable:
+        raise Break("the array is read-only, or its elements overlap")
+    step.graph.write(out, node)
+    return None
+
+
+class Part(Elementwise):
+    """`real` and `imag`, which some libraries give as views."""
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if len(args) != 1 or options:
+            return self._refuse(recorder)
+        x = args[0]
+        if type(x) is Pending and x.node is not None:
+            if recorder.target.parts_are_views and x.node.dtype.kind == "c":
+                if (view := recorder.view(x, self.name)) is not None:
+                    return view
+            elif recorder.target.parts_are_views:
+                return x if self.name == "real" else self._refuse(recorder, "the array is real")
+        array = x.array if type(x) is Pending else x
+        if not hasattr(array, self.name):
+            return recorder.record(self, args)
+        if self.name == "real" or array.dtype.kind == "c":
+            return getattr(array, self.name)
+        return self._refuse(recorder, "the array is real")
+
+
+class Cast(Rule):
     """`astype` and `asarray`."""
-    given = {"copy": True if name == "astype" else None, "dtype": None, "device": None} | options
-    if len(args) == 2 and name == "astype" and "dtype" not in options:
-        given["dtype"] = args[1]
-    elif len(args) != 1 or (name == "astype" and "dtype" not in options):
-        raise Break(_UNUSUAL_FORM)
-    x, copy, wanted = _own(recording, args[0]), given["copy"], given["dtype"]
-    is_dtype = isinstance(wanted, (np.dtype, type, str, *recording.backend.inert_classes))
-    if len(given) > 3 or type(copy) not in (bool, NoneType) or not (is_dtype or name == "asarray"):
-        raise Break(_UNUSUAL_FORM)
-    if given["device"] is not None and given["device"] != x.device:
-        raise Break("it names another device")
-    try:
-        dtype = x._dtype if wanted is None else np.dtype(wanted)
-    except (TypeError, ValueError):
-        raise Break(_UNUSUAL_FORM) from None
-    if dtype == x._dtype and not copy:
-        return x
-    if name == "asarray" and copy is False:
-        raise Break("it needs a copy")
-    return recording.defer(_cast(recording, x, dtype))
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        is_astype = self.name == "astype"
+        given = {"copy": is_astype or None, "dtype": None} | options
+        if self.function is not None and given.pop("device", None) is not None:
+            if not args or options["device"] != getattr(recorder.example(args[0]), "device", None):
+                return self._refuse(recorder, "it names another device")
+        if len(args) == 2 and "dtype" not in options and (is_astype or self.function is np.asarray):
+            given["dtype"] = args[1]
+        elif len(args) != 1 or (is_astype and self.function is not None):
+            return self._refuse(recorder)
+        x, copy, wanted = args[0], given["copy"], given["dtype"]
+        if len(given) > 2 or type(copy) not in (bool, NoneType) or (is_astype and wanted is None):
+            return self._refuse(recorder)
+        try:
+            dtype = None if wanted is None else np.dtype(wanted)
+        except (TypeError, ValueError):
+            return self._refuse(recorder)
+        if not copy and self._is_same(recorder, x, dtype):
+            return x
+        if not is_astype and copy is False:
+            return self._refuse(recorder, "it needs a copy")
+        return recorder.record(self, (x,), dtype)
+
+    def _is_same(self, recorder: Recorder, x: Any, dtype: DType | None) -> bool:
+        if type(x) is Pending and x.node is not None:
+            target, own = recorder.target, x.node.dtype
+        else:
+            array = recorder.keep(x)
+            found = target_for(type(array))
+            if found is None or type(array) is not found.array_class:
+                return False
+            target, own = found, array.dtype
+        if dtype is not None and (own != dtype or dtype.metadata):
+            return False
+        return not self._is_named or _accepts(target, self.function, target.device())
+
+    def _build(self, step: Step, dtype: Any) -> Node:
+        _check_plain(step)
+        return _cast(step, step.operands[0].dtype if dtype is None else dtype)
 
 
-def _cast(recording: Recording, x: StandIn, dtype: DType) -> Node:
-    _check_cast(x._dtype, dtype)
-    if recording.backend.signature("astype", _cast, (dtype,)) is None:
+@lru_cache
+def _accepts(target: Target, function: Function, device: object) -> bool:
+    return target.accepts(function)
+
+
+def _cast(step: Step, dtype: DType) -> Node:
+    _check_cast(step.operands[0].dtype, dtype)
+    if dtype.metadata or step.target.signature("astype", _cast, (dtype,)) is None:
         raise Break(f"no kernel computes in {dtype}")
-    (node,), shape = _operands(recording, (x,))
-    return recording.graph.node("astype", dtype, shape, (node,))
+    return step.graph.apply("astype", dtype, step.shape([0]), (step.node(0),))
 
 
 def _check_cast(source: DType, target: DType) -> None:
@@ -229,136 +272,210 @@ def _check_cast(source: DType, target: DType) -> None:
         raise Break("it discards an imaginary part")
 
 
-def _clip(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...], options: Any
-) -> StandIn:
-    """The standard's `clip`, which keeps the dtype, and NumPy's ("promoting clip")."""
-    given = dict(zip(("x", "min", "max"), args, strict=False))
-    if not 1 <= len(args) <= 3 or options.keys() - ({"min", "max"} - given.keys()):
-        raise Break(_UNUSUAL_FORM)
-    if name != "clip" and len(args) == 2:
-        raise Break(_UNUSUAL_FORM)
-    x = _own(recording, args[0])
-    dtype, given = x._dtype, given | options
-    bounds = {side: given[side] for side in ("min", "max") if given.get(side) is not None}
-    if dtype.kind in "bc":
-        raise Break(f"no kernel computes it for {dtype}")
-    if not bounds:
-        return recording.defer(_cast(recording, x, dtype))
-    (node, *limits), shape = _operands(recording, (x, *bounds.values()))
-    for place, (side, limit) in enumerate(zip(bounds, limits, strict=True)):
-        kind = limit.dtype.kind if type(limit) is Node else _SCALAR_KINDS[type(limit)]
-        widens = np.result_type(dtype, getattr(limit, "dtype", limit)) != dtype
-        if widens and not (name == "clip" and dtype.kind == "f" and kind != "c"):
+def _check_plain(step: Step) -> None:
+    if step.is_scalar(0) or not all(map(step.is_plain, range(len(step.operands)))):
+        raise Break("it is given a scalar, or an array of a subclass")
+
+
+class Clip(Rule):
+    """The standard's `clip`, which keeps the dtype."""
+
+    promotes = False
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        given = dict(zip(("x", "min", "max"), args, strict=False))
+        if not 1 <= len(args) <= 3 or options.keys() - ({"min", "max"} - given.keys()):
+            return self._refuse(recorder)
+        if self.promotes and (len(args) == 2 or (self.function is not None and options)):
+            return self._refuse(recorder)
+        given |= options
+        sides = tuple([side for side in ("min", "max") if given.get(side) is not None])
+        return recorder.record(self, (args[0], *[given[side] for side in sides]), sides)
+
+    def _build(self, step: Step, sides: Any) -> Node:
+        _check_plain(step)
+        dtype, graph = step.operands[0].dtype, step.graph
+        if dtype.kind in "bc":
+            raise Break(f"no kernel computes it for {dtype}")
+        if not sides:
+            return _cast(step, dtype)
+        shape, node = step.shape(range(len(step.operands))), step.node(0)
+        limits = [self._limit(step, place, side, dtype) for place, side in enumerate(sides, 1)]
+        if len(limits) == 2 and limits[0].op == limits[1].op == "scalar":
+            node = graph.apply("clip", dtype, shape, (node, *limits))
+        else:
+            for side, limit in zip(sides, limits, strict=True):
+                op = "maximum" if side == "min" else "minimum"
+                node = graph.apply(op, dtype, shape, (node, limit))
+        return node if self.promotes else laid_out(node, ())
+
+    def _limit(self, step: Step, place: int, side: str, dtype: DType) -> Node:
+        kind = step.kind(place)
+        like = kind(0) if isinstance(kind, type) else kind
+        common = np.result_type(dtype, like)
+        if common != dtype and (self.promotes or dtype.kind != "f" or common.kind == "c"):
             raise Break(f"a bound does not fit in {dtype}")
-        if type(limit) is int and dtype.kind in "iu":
-            span = np.iinfo(dtype)
-            limit = max(limit, span.min) if side == "min" else min(limit, span.max)
-        limits[place] = _as_node(recording, limit, dtype)
-    if len(limits) == 2 and limits[0].op == limits[1].op == "scalar":
-        node = recording.graph.node("clip", dtype, shape, (node, *limits))
-    else:
-        for side, limit in zip(bounds, limits, strict=True):
-            op = "maximum" if side == "min" else "minimum"
-            node = recording.graph.node(op, dtype, shape, (node, limit))
-    return recording.defer(recording.graph.lay_out(node, ()) if name == "clip" else node)
+        if kind is not int or dtype.kind == "f":
+            return step.node(place, dtype)
+        pack, span = packer(int, dtype), np.iinfo(dtype)
+        nearer, end = (max, span.min) if side == "min" else (min, span.max)
+        return step.scalar(place, dtype, lambda limit: pack(nearer(limit, end)))
+
+
+class PromotingClip(Clip):
+    """NumPy's own."""
+
+    promotes = True
 
 
 # Indexing and assignment
 
 
-def _basic(key: Any) -> tuple[Any, ...]:
+def basic(key: Any) -> tuple[Any, ...] | None:
+    """The parts of an index, if they are only integers, slices, None and the ellipsis."""
     parts = key if type(key) is tuple else (key,)
     for part in parts:
         cls = type(part)
         if cls is slice:
-            if {type(part.start), type(part.stop), type(part.step)} <= _BOUNDS:
-                continue
-        elif cls in _BOUNDS or cls is EllipsisType:
-            continue
-        raise Break("the index is not made of integers and slices")
+            if not (
+                type(part.start) in _BOUNDS
+                and type(part.stop) in _BOUNDS
+                and type(part.step) in _BOUNDS
+            ):
+                return None
+        elif cls not in _BOUNDS and cls is not EllipsisType:
+            return None
     return parts
 
 
-def _getitem(recording: Recording, x: StandIn, key: Any) -> StandIn:
-    key = _basic(key)
-    if len(key) == len(x._shape) and _INTEGERS.issuperset(map(type, key)):
-        raise Break("it reads one element")
-    if x._array is not None:
-        return type(x)(recording, x._array[key])
+def picks_element(parts: tuple[Any, ...], ndim: int) -> bool:
+    return len(parts) == ndim and INTEGERS.issuperset(map(type, parts))
+
+
+class _View(Rule):
+    counts = False
+
+    @staticmethod
+    def hashable(move: Move) -> Hashable:
+        if isinstance(move, str):
+            return move
+        return tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in move])
+
+    def _build(self, step: Step, move: Any) -> Node:
+        (whole,) = step.operands
+        if move in ("real", "imag"):
+            return step.graph.apply(move, np.finfo(whole.dtype).dtype, whole.shape, (whole,))
+        if isinstance(move, tuple):
+            move = tuple(slice(*part) if type(part) is tuple else part for part in move)
+        try:
+            moved(outline(whole.shape), move)
+        except (IndexError, ValueError, OverflowError):
+            raise Break("the index does not fit") from None
+        return step.graph.view(whole, move)
+
+
+class _Assign(Rule):
+    """``view[...] = value``."""
+
+    writes = True
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        out, value = step.operands
+        if 0 in out.shape:
+            raise Break("it assigns to no elements")
+        if step.is_scalar(1):
+            if SCALAR_KINDS[value] == "c" and out.dtype.kind in "iuf":
+                raise Break(f"it rounds a scalar to {out.dtype}")
+            return _stored(step, step.node(1, out.dtype))
+        _check_cast(value.dtype, out.dtype)
+        if broadcast(value.shape, out.shape) != out.shape:
+            raise Break(f"the shape {value.shape} does not broadcast to {out.shape}")
+        if isinstance(value, Access) and len(out.shape) == len(value.shape) == 1:
+            if abs(out.strides[0]) != abs(value.strides[0]):
+                step.check = _check_apart
+        step.limit([1])
+        return _stored(step, step.node(1))
+
+
+def _check_apart(recorder: Recorder, operands: tuple[Any, ...]) -> None:
+    ends = []
+    for array in map(recorder.keep, operands):
+        form, address = recorder.target.form(array), recorder.target.address(array)
+        ends += [address + n for n in extent(form.shape, form.strides, form.dtype.itemsize)]
+    if ends[0] < ends[3] and ends[2] < ends[1]:
+        raise Break("NumPy copies between such overlapping views without a buffer")
+
+
+class _Settle(Rule):
+    """Storing a pending value in an array that was made for it."""
+
+    writes, counts = True, False
+
+    def _build(self, step: Step, params: Any) -> None:
+        step.graph.write(*step.operands)
+
+
+VIEW, ASSIGN, SETTLE = _View("view"), _Assign("assignment"), _Settle("settle")
+
+
+def assign(recorder: Recorder, array: Any, parts: tuple[Any, ...], value: Any) -> bool:
+    """Record ``array[parts] = value`` for a real array, if that is possible."""
     try:
-        shape = outline(x._shape)[key].shape
+        # With an ellipsis, even one element is a view.
+        view = array[parts if Ellipsis in parts else (*parts, Ellipsis)]
     except (IndexError, ValueError, OverflowError):
-        raise Break("the index does not fit") from None
-    return recording.view(x, key, shape, x._dtype)
+        recorder.refusal = "the index does not fit"
+        return False
+    return recorder.record(ASSIGN, (view, value)) is not None
 
 
-def _setitem(
-    recording: Recording, name: str, function: Function, args: tuple[Any, ...], options: Any
-) -> None:
-    x, key, value = args
-    key = _basic(key)
-    # With an ellipsis, even one element is a view.
-    target = _getitem(recording, x, key if Ellipsis in key else (*key, Ellipsis))
-    if 0 in target._shape:
-        raise Break("it assigns to no elements")
-    if type(value) in _SCALAR_KINDS:
-        kind = _SCALAR_KINDS[type(value)]
-        if x._dtype.kind in {"c": "iuf", "f": "iu"}.get(kind, "") and not (
-            type(value) is float and value.is_integer()
-        ):
-            raise Break(f"it rounds a scalar to {x._dtype}")
-        _store(recording, target, _as_node(recording, value, x._dtype))
-        return
-    _check_cast(_own(recording, value)._dtype, x._dtype)
-    if value._shape != target._shape and _broadcast(value._shape, target._shape) != target._shape:
-        raise Break(f"the shape {value._shape} does not broadcast to {target._shape}")
-    if target.ndim == value.ndim == 1 and value._array is not None and target._array is not None:
-        source, place = recording.region(value), recording.region(target)
-        is_uneven = len({*map(abs, source.strides + place.strides)}) > 1
-        if is_uneven and source.overlaps(place):
-            raise Break("NumPy copies between such overlapping views without a buffer")
-    recording.cut_if_long(recording.value(value).members)
-    _store(recording, target, recording.value(value))
+# Finding the rule
+
+_CLASSES: dict[str, type[Rule]] = dict.fromkeys(STANDARD, Elementwise)
+_CLASSES |= {"pow": Power, "real": Part, "imag": Part, "astype": Cast, "asarray": Cast, "clip": Clip}
+NAMES = tuple(_CLASSES)
 
 
-def _into(
-    recording: Recording, out: Any, name: str, function: Function, args: tuple[Any, ...]
-) -> StandIn:
-    """An in-place operator, or a function with ``out=``."""
-    target = _own(recording, out)
-    node = _elementwise(recording, name, function, args)
-    if node.shape != target._shape:
-        raise Break(f"its result does not have the shape {target._shape}")
-    if node.dtype != target._dtype and not np.can_cast(node.dtype, target._dtype, "same_kind"):
-        raise Break(f"its result does not fit in {target._dtype}")
-    _store(recording, target, node)
-    return target
+@lru_cache(maxsize=4096)
+def rule_for(
+    name: str, function: Function | None, *, is_named: bool = False, promotes: bool = False
+) -> Rule | None:
+    """The rule for the standard's function of this name; with no `function`, for the method."""
+    cls = PromotingClip if promotes and name == "clip" else _CLASSES.get(name)
+    return None if cls is None else cls(name, function, is_named=is_named)
 
 
-def _store(recording: Recording, target: StandIn, node: Node) -> None:
-    node = recording.graph.cast(node, target._dtype)
-    if target._array is None and target._parent is None:
-        # It has no memory yet, so it can simply be the new value.
-        target._node = recording.graph.lay_out(node, target._node.strides)
-        return
-    recording.settle(target)
-    region = recording.value(target).source
-    if not recording.backend.is_writable(region):
-        raise Break("the array is read-only, or its elements overlap")
-    if node.op == "load" and node.source.key == region.key:
-        spoilt = (place for place, _ in recording.graph.writes[node.time :])
-        if not any(map(region.overlaps, spoilt)):
-            return  # ``x[key] += y`` has already written through the view.
-    recording.write(region, node)
+def _operator(name: str, function: Function) -> Elementwise:
+    return (Power if name == "pow" else Elementwise)(name, function)
 
 
-_RULES: dict[str, Callable[[Recording, str, Function, tuple[Any, ...], Any], Any]] = {
-    "asarray": _astype,
-    "astype": _astype,
-    "clip": _clip,
-    "imag": _part,
-    "promoting clip": _clip,
-    "real": _part,
-    "setitem": _setitem,
+_ARITHMETIC = {
+    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "pow"},
+    **{"floordiv": "floor_divide", "mod": "remainder"},
+    **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
+    **{"lshift": "bitwise_left_shift", "rshift": "bitwise_right_shift"},
 }
+_OTHERS = {
+    **{"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater"},
+    **{"ge": "greater_equal", "neg": "negative", "pos": "positive", "invert": "bitwise_invert"},
+    "abs": "abs",
+}
+OPERATORS: dict[str, Rule] = {
+    short: _operator(name, getattr(operator, f"__{short}__"))
+    for short, name in (_ARITHMETIC | _OTHERS).items()
+} | {
+    f"i{short}": InPlace(_operator(name, getattr(operator, f"__i{short}__")))
+    for short, name in _ARITHMETIC.items()
+}
+"""By the name of the special method, without its underscores."""
+
+SQUARE = Power("pow", operator.pow)
+SQUARE.is_square = True
+
+METHODS = {
+    "astype": Cast("astype"),
+    "clip": PromotingClip("clip"),
+    "round": Elementwise("round", np.round),
+}
+COMPLEX_METHODS = dict.fromkeys(["conj", "conjugate"], Elementwise("conj", np.ndarray.conj))
+"""For any other dtype, these methods give the array itself."""

@@ -1,0 +1,326 @@
+"""Rewriting expressions so that each operation asks a hook first.
+
+A hook only prepares. It records the operation, or finishes whatever the operation could observe,
+and then the twin's own frame carries it out. So errors, warnings and callees see the user's line.
+``a + b`` becomes ``hooks.add(a, b) + hooks.take()``: the hook returns the left operand and hands
+over the right one. For a recorded operation, these two are such that the sum is its result.
+"""
+
+from __future__ import annotations
+
+import ast
+import copy
+from collections.abc import Collection
+from typing import Any, TypeVar
+
+N = TypeVar("N", bound=ast.AST)
+
+HOOKS = ".fuse"
+"""No name in a program can be this one, and it sorts before them all."""
+
+OPERATORS = dict(
+    zip(
+        """Add Sub Mult Div FloorDiv Mod Pow MatMult BitAnd BitOr BitXor LShift RShift Lt LtE Gt GtE
+        Eq NotEq USub UAdd Invert""".split(),
+        """add sub mul truediv floordiv mod pow matmul and or xor lshift rshift lt le gt ge
+        eq ne neg pos invert""".split(),
+        strict=True,
+    )
+)
+
+
+def at(place: ast.AST, node: N) -> N:
+    return ast.copy_location(node, place)
+
+
+def changed(node: N, **fields: Any) -> N:
+    """A copy, since the tree is shared."""
+    new = copy.copy(node)
+    vars(new).update(fields)
+    return new
+
+
+def is_literal(node: ast.AST | None) -> bool:
+    if isinstance(node, ast.UnaryOp):
+        return is_literal(node.operand)
+    if isinstance(node, ast.BinOp):
+        return is_literal(node.left) and is_literal(node.right)
+    return isinstance(node, ast.Constant)
+
+
+def is_fixed_view(key: ast.expr) -> bool:
+    """Whether an index is a constant, and on an array gives a view."""
+
+    def is_integer(node: ast.expr | None) -> bool:
+        node = node.operand if isinstance(node, ast.UnaryOp) and type(node.op) is ast.USub else node
+        return isinstance(node, ast.Constant) and type(node.value) is int
+
+    def keeps_axis(part: ast.expr) -> bool:
+        if isinstance(part, ast.Slice):
+            return all(n is None or is_integer(n) for n in (part.lower, part.upper, part.step))
+        return isinstance(part, ast.Constant) and (part.value is None or part.value is ...)
+
+    parts = key.elts if isinstance(key, ast.Tuple) else [key]
+    return any(map(keeps_axis, parts)) and all(keeps_axis(p) or is_integer(p) for p in parts)
+
+
+class Expressions:
+    """`lazy` gives an expression that may be a `Pending`, and `real` one that never is."""
+
+    def __init__(self, private: Collection[str], owner: str | None) -> None:
+        self._private, self._owner = private, (owner or "").lstrip("_")
+        self.count = 0
+        """How many hooks have been put in."""
+
+    def mangled(self, name: str) -> str:
+        is_hidden = self._owner and name.startswith("__") and not name.endswith("__")
+        return f"_{self._owner}{name}" if is_hidden else name
+
+    def is_private(self, node: ast.expr) -> bool:
+        """Whether this is a variable that only the twin's own code can see."""
+        return isinstance(node, ast.Name) and self.mangled(node.id) in self._private
+
+    def hook(self, name: str, place: Any, *args: Any, **fields: Any) -> ast.Call:
+        self.count += name != "take"
+        line = {"lineno": place.lineno, "end_lineno": place.lineno}
+        spot = line | {"col_offset": place.col_offset, "end_col_offset": place.col_offset}
+        function = ast.Attribute(ast.Name(HOOKS, ast.Load(), **spot), name, ast.Load(), **spot)
+        given = [a if isinstance(a, ast.AST) else at(place, ast.Constant(a)) for a in args]
+        return at(place, ast.Call(function, given, fields.get("keywords", [])))  # type: ignore[arg-type]
+
+    def lazy(self, node: ast.expr) -> ast.expr:
+        if is_literal(node):
+            return node
+        return getattr(self, f"_{type(node).__name__}")(node)  # type: ignore[no-any-return]
+
+    def real(self, node: ast.expr) -> ast.expr:
+        return self.hook("keep", node, self.lazy(node)) if self._may_wait(node) else self.lazy(node)
+
+    def through(self, name: str, node: ast.expr) -> ast.expr:
+        return node if is_literal(node) else self.hook(name, node, self.lazy(node))
+
+    def test(self, node: ast.expr) -> ast.expr:
+        """For an expression whose truth Python asks, once for each part as it always does."""
+        if isinstance(node, ast.BoolOp):
+            return changed(node, values=list(map(self.test, node.values)))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return self.lazy(node)
+        if isinstance(node, ast.IfExp):
+            parts = {name: self.test(getattr(node, name)) for name in node._fields}
+            return changed(node, **parts)
+        if isinstance(node, ast.Compare) and not self._may_wait(node) and len(node.ops) == 1:
+            return self.lazy(node)
+        return self.through("truth", node)
+
+    def _may_wait(self, node: ast.expr) -> bool:
+        if is_literal(node):
+            return False
+        if isinstance(node, ast.Name):
+            return self.is_private(node)
+        if isinstance(node, ast.Compare):
+            return len(node.ops) == 1 and type(node.ops[0]).__name__ in OPERATORS
+        kinds = ast.BinOp, ast.UnaryOp, ast.Call, ast.Attribute, ast.Subscript, ast.IfExp
+        return isinstance(node, (*kinds, ast.BoolOp, ast.NamedExpr))
+
+    # Operators
+
+    def _Name(self, node: ast.Name) -> ast.expr:
+        return node
+
+    def _BinOp(self, node: ast.BinOp) -> ast.expr:
+        name = OPERATORS[type(node.op).__name__]
+        if name == "pow" and isinstance(node.right, ast.Constant) and node.right.value == 2:
+            name = "square"
+        left = self.hook(name, node, self.lazy(node.left), self.lazy(node.right))
+        return changed(node, left=left, right=self.hook("take", node))
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        if isinstance(node.op, ast.Not):
+            return changed(node, operand=self.test(node.operand))
+        name = OPERATORS[type(node.op).__name__]
+        return changed(node, operand=self.hook(name, node, self.lazy(node.operand)))
+
+    def _Compare(self, node: ast.Compare) -> ast.expr:
+        operands = [node.left, *node.comparators]
+        if all(isinstance(op, ast.Is | ast.IsNot) for op in node.ops):
+            is_simple = len(operands) == 2 and any(map(is_literal, operands))
+            left, *others = map(self.lazy if is_simple else self.real, operands)
+        elif len(operands) > 2:
+            # Working out a later operand may change an earlier one.
+            left, *others = (
+                self.through("read" if isinstance(x, ast.Name) else "now", x) for x in operands
+            )
+        else:
+            name = OPERATORS.get(type(node.ops[0]).__name__, "contains")
+            left, others = self.hook(name, node, *map(self.lazy, operands)), [self.hook("take", node)]
+        return changed(node, left=left, comparators=others)
+
+    def _BoolOp(self, node: ast.BoolOp) -> ast.expr:
+        *tested, last = node.values
+        return changed(node, values=[*map(self._tested_value, tested), self.lazy(last)])
+
+    def _tested_value(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.BoolOp):
+            return changed(node, values=list(map(self._tested_value, node.values)))
+        return self.through("truth", node)
+
+    def _IfExp(self, node: ast.IfExp) -> ast.expr:
+        test, body, orelse = self.test(node.test), self.lazy(node.body), self.lazy(node.orelse)
+        return changed(node, test=test, body=body, orelse=orelse)
+
+    def _NamedExpr(self, node: ast.NamedExpr) -> ast.expr:
+        return changed(node, value=self.for_name(node.target, node.value))
+
+    def for_name(self, name: ast.expr, value: ast.expr) -> ast.expr:
+        return self.lazy(value) if self.is_private(name) else self.through("publish", value)
+
+    # Attributes, subscripts and calls
+
+    def _Attribute(self, node: ast.Attribute, hook: str = "attribute") -> ast.expr:
+        owner = self.hook(hook, node, self.lazy(node.value), self.mangled(node.attr))
+        return changed(node, value=owner)
+
+    def _Subscript(self, node: ast.Subscript) -> ast.expr:
+        if is_fixed_view(node.slice):
+            return changed(node, value=self.hook("sliced", node, self.lazy(node.value)))
+        owner = self.hook("getitem", node, self.lazy(node.value), self.real(node.slice))
+        return changed(node, value=owner, slice=self.hook("take", node))
+
+    def _Slice(self, node: ast.Slice) -> ast.expr:
+        parts = {name: getattr(node, name) for name in node._fields}
+        return changed(node, **{name: part and self.real(part) for name, part in parts.items()})
+
+    def _Call(self, node: ast.Call) -> ast.expr:
+        name = node.func.id if isinstance(node.func, ast.Name) else None
+        call = self._call(node)
+        if name in ("locals", "vars") and not node.args:
+            return self.hook("visible", node, call)
+        if name == "sum" and not node.keywords and 1 <= len(node.args) <= 2:
+            first, *start = node.args
+            if isinstance(first, ast.GeneratorExp) and not any(map(self._may_wait, start)):
+                # This generator cannot outlive the call, so it can be rewritten too.
+                total = self.hook("total", node, self._ListComp(first), *map(self.real, start))
+                return at(node, ast.IfExp(self.hook("is_sum", node, node.func), total, call))
+        return call
+
+    def _call(self, node: ast.Call) -> ast.expr:
+        if isinstance(node.func, ast.Attribute):
+            function = self._Attribute(node.func, "method")
+        else:
+            function = self.real(node.func)
+
+        def take() -> ast.expr:
+            return self.hook("take", node)
+
+        keywords = node.keywords
+        if any(isinstance(a, ast.Starred) for a in node.args) or not all(k.arg for k in keywords):
+            given = [
+                changed(k, value=self.real(k.value) if k.arg else self.through("whole", k.value))
+                for k in keywords
+            ]
+            func = self.hook("spread", node, function, *map(self.real, node.args), keywords=given)
+            starred = at(node, ast.Starred(take(), ast.Load()))
+            return changed(node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take()))])
+        values = map(self.lazy, [*node.args, *(k.value for k in keywords)])
+        func = self.hook("call", node, function, tuple(k.arg for k in keywords), *values)
+        keywords = [changed(k, value=take()) for k in keywords]
+        return changed(node, func=func, args=[take() for _ in node.args], keywords=keywords)
+
+    # Displays
+
+    def _Tuple(self, node: ast.Tuple | ast.List) -> ast.expr:
+        return changed(node, elts=list(map(self.real, node.elts)))
+
+    _List = _Tuple
+
+    def _Set(self, node: ast.Set) -> ast.expr:
+        return changed(node, elts=list(map(self._hashed, node.elts)))
+
+    def _hashed(self, node: ast.expr) -> ast.expr:
+        if isinstance(node, ast.Starred):
+            return changed(node, value=self.through("now", node.value))
+        return self.through("read", node)
+
+    def _Dict(self, node: ast.Dict) -> ast.expr:
+        keys = [key and self._hashed(key) for key in node.keys]
+        pairs = zip(node.keys, node.values, strict=True)
+        values = [self.real(v) if key else self.through("whole", v) for key, v in pairs]
+        return changed(node, keys=keys, values=values)
+
+    def _Starred(self, node: ast.Starred) -> ast.expr:
+        return changed(node, value=self.through("whole", node.value))
+
+    def _JoinedStr(self, node: ast.JoinedStr) -> ast.expr:
+        return changed(node, values=list(map(self.lazy, node.values)))
+
+    def _FormattedValue(self, node: ast.FormattedValue) -> ast.expr:
+        spec = node.format_spec and self.lazy(node.format_spec)
+        return changed(node, value=self.through("read", node.value), format_spec=spec)
+
+    # Scopes inside the function
+
+    def _ListComp(self, node: Any) -> ast.expr:
+        return self._comprehension(node, lambda: {"elt": self.lazy(node.elt) if isinstance(node, ast.GeneratorExp) else self.real(node.elt)})
+
+    def _SetComp(self, node: ast.SetComp) -> ast.expr:
+        return self._comprehension(node, lambda: {"elt": self._hashed(node.elt)})
+
+    def _DictComp(self, node: ast.DictComp) -> ast.expr:
+        return self._comprehension(
+            node, lambda: {"key": self._hashed(node.key), "value": self.real(node.value)}
+        )
+
+    def _comprehension(self, node: Any, results: Any) -> ast.expr:
+        before = self.count
+        new = changed(node, **results())
+        new.generators = [
+            changed(
+                loop,
+                target=self.target(loop.target),
+                iter=self.each(loop.iter, loop.target),
+                ifs=list(map(self.test, loop.ifs)),
+            )
+            for loop in node.generators
+        ]
+        new.generators[-1].ifs.insert(0, self.hook("lap", node, self.count - before))
+        return new  # type: ignore[no-any-return]
+
+    # The bodies of these may run after the call, so they stay as they are.
+
+    def _GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
+        first, *others = node.generators
+        first = changed(first, iter=self.through("whole", first.iter))
+        return changed(node, generators=[first, *others])
+
+    def _Lambda(self, node: ast.Lambda) -> ast.expr:
+        return changed(node, args=self.defaults(node.args))
+
+    def defaults(self, args: ast.arguments) -> ast.arguments:
+        named = [value and self.real(value) for value in args.kw_defaults]
+        return changed(args, defaults=list(map(self.real, args.defaults)), kw_defaults=named)
+
+    # Where values go
+
+    def each(self, iterable: ast.expr, target: ast.expr) -> ast.expr:
+        return self.hook("each", iterable, self.lazy(iterable), pattern(target))
+
+    def target(self, node: ast.expr) -> ast.expr:
+        """A place that Python assigns a real value to, or deletes."""
+        if isinstance(node, ast.Tuple | ast.List):
+            return changed(node, elts=list(map(self.target, node.elts)))
+        if isinstance(node, ast.Starred):
+            return changed(node, value=self.target(node.value))
+        if isinstance(node, ast.Attribute):
+            owner = self.hook("settable", node, self.lazy(node.value), self.mangled(node.attr))
+            return changed(node, value=owner)
+        if isinstance(node, ast.Subscript):
+            key = self.hook("now", node, self.lazy(node.slice))
+            return changed(node, value=self.real(node.value), slice=key)
+        return node
+
+
+def pattern(target: ast.expr) -> Any:
+    """How a target unpacks: None for not at all, or else the pattern of each of its items."""
+    if isinstance(target, ast.Starred):
+        return None if pattern(target.value) is None else ...
+    return tuple(map(pattern, target.elts)) if isinstance(target, ast.Tuple | ast.List) else None

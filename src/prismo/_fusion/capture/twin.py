@@ -1,0 +1,117 @@
+"""A function's twin: the same code on the same globals and cells, with hooks in it.
+
+Nothing is patched and nothing is searched for. An array is met where it is used.
+"""
+
+from __future__ import annotations
+
+import ast
+import inspect
+from types import CellType, CodeType, FunctionType
+from typing import Any
+
+from . import source
+from .rewrite_expressions import HOOKS, at, changed
+from .rewrite_statements import Statements
+
+RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
+# Code that uses one of these may look at its variables by name, so they all hold real arrays.
+_PEEKING = frozenset("dir eval evaluate exec f_locals locals query vars".split())
+_MAX_KNOWN = 4096
+
+# By the code's `id`, since hashing it reads all of it. The code itself keeps that `id` taken.
+_known: dict[int, tuple[CodeType, CodeType | None]] = {}
+
+
+def code_of(function: FunctionType) -> CodeType | None:
+    """The twin's code; None for a generator, a coroutine, or a function with no source."""
+    code = function.__code__
+    if (entry := _known.get(id(code))) is None:
+        if len(_known) >= _MAX_KNOWN:
+            _known.clear()
+        try:
+            new = None if code.co_flags & RUNS_LATER else _rewritten(code, function.__globals__)
+        except (RecursionError, AttributeError, SyntaxError):
+            new = None  # It is nested too deeply, or has syntax from a later Python.
+        entry = _known[id(code)] = code, new
+    return entry[1]
+
+
+def bound(function: FunctionType, code: CodeType, hooks: CellType) -> FunctionType:
+    cells = (hooks, *(function.__closure__ or ()))
+    twin = FunctionType(code, function.__globals__, None, function.__defaults__, cells)
+    if code.co_kwonlyargcount:
+        twin.__kwdefaults__ = function.__kwdefaults__
+    return twin
+
+
+def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
+    if (found := source.definition(code, scope)) is None:
+        return None
+    node, owner = found
+    shared = {*code.co_cellvars, *code.co_freevars, *_globals(node)}
+    private = set() if _PEEKING & set(code.co_names) else set(code.co_varnames) - shared
+    rewriter = Statements(private, owner)
+
+    arguments = node.args
+    named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
+    bare = {
+        field: [changed(a, annotation=None) for a in getattr(arguments, field)]
+        for field in ("posonlyargs", "args", "kwonlyargs")
+    } | {field: (a := getattr(arguments, field)) and changed(a, annotation=None) for field in ("vararg", "kwarg")}
+    bare |= {"defaults": [], "kw_defaults": [None] * len(arguments.kwonlyargs)}
+
+    # A caller's twin may pass a `Pending`, which only a private variable can keep.
+    body: list[ast.stmt] = []
+    for name in (at(a, ast.Name(a.arg, ast.Load())) for a in named):
+        if not rewriter.is_private(name):
+            kept = rewriter.hook("keep", name, name)
+            body.append(at(name, ast.Assign([changed(name, ctx=ast.Store())], kept)))
+    statements = node.body if isinstance(node.body, list) else [at(node.body, ast.Return(node.body))]
+    body += rewriter.counted(statements, statements[0])
+
+    # Around it go scopes that give it the same free variables, and the same private names.
+    module = ast.parse("class _:\n def _(_):\n  def _(): pass")
+    enclosing: Any = module.body[0]
+    outer = enclosing.body[0]
+    outer.args.args = [at(outer, ast.arg(name)) for name in (HOOKS, *code.co_freevars)]
+    inner = changed(outer.body[0], name=".twin", args=changed(arguments, **bare), body=body)
+    outer.body = [at(node, inner)]
+    inner.lineno = code.co_firstlineno
+    if code.co_freevars:  # Some are used only by what was left out, such as an annotation.
+        used = [at(node, ast.Name(name, ast.Load())) for name in code.co_freevars]
+        never = [at(node, ast.Expr(at(node, ast.Tuple(used, ast.Load()))))]
+        body.append(at(node, ast.If(at(node, ast.Constant(False)), never, [])))
+    enclosing.name = owner or "_"
+    module.body = [enclosing if owner else outer]
+    whole = source.compiled(module, code.co_filename, code.co_flags & source.FUTURE_FLAGS)
+    twin = next(found for found in source.codes_in(whole) if found.co_name == ".twin")
+    if twin.co_freevars != (HOOKS, *code.co_freevars):
+        return None
+    originals = {_identity(inner): inner for inner in source.codes_in(code)}
+    return _restored(twin, originals).replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+
+def _globals(node: ast.AST) -> list[str]:
+    return [name for part in ast.walk(node) if isinstance(part, ast.Global) for name in part.names]
+
+
+def _identity(code: CodeType) -> tuple[Any, ...]:
+    """What tells inner functions apart, whether or not the compiler has seen the imports."""
+    places = frozenset((line, column) for line, _, column, _ in code.co_positions())
+    ends = max(((end, after) for _, end, _, after in code.co_positions() if end and after), default=None)
+    start = min((place for place in places if place[0] and place[1]), default=None)
+    return code.co_name, code.co_firstlineno, code.co_freevars, start, ends
+
+
+def _restored(code: CodeType, originals: dict[tuple[Any, ...], CodeType]) -> CodeType:
+    """Put back the very code of inner functions and classes, with their qualified names."""
+
+    def restore(constant: Any) -> Any:
+        if not isinstance(constant, CodeType):
+            return constant
+        if HOOKS in constant.co_freevars:
+            return _restored(constant, originals)
+        return originals.get(_identity(constant), constant)
+
+    return code.replace(co_consts=tuple(map(restore, code.co_consts)))

@@ -1,0 +1,57 @@
+"""A value that has been recorded and not yet computed."""
+
+from __future__ import annotations
+
+from typing import Any
+from weakref import ref
+
+import numpy as np
+
+from ..ir.graph import Node
+from ..ir.maps import Move, moved
+
+
+class Pending:
+    """It has a `node` until it gets memory, and from then on an `array`.
+
+    One is made for every operation, so it has no `__init__`, and only views set the defaults.
+    """
+
+    node: Node | None
+    array: Any = None
+    parent: Pending | None = None
+    """What this is a view of, by `move`."""
+    move: Move
+    views: tuple[ref[Pending], ...] = ()
+    repeated_cost = 0
+    """How much of its work its views have done again."""
+
+    def root(self) -> Pending:
+        root = self
+        while root.parent is not None:
+            root = root.parent
+        return root
+
+    def become(self, array: Any) -> None:
+        self.node, self.array = None, array
+        if self.views:
+            for weak in self.views:
+                if (view := weak()) is not None:
+                    view.parent = None
+                    view.become(None if array is None else moved(array, view.move))
+            self.views = ()
+
+    def real(self) -> Any:
+        if self.array is None:
+            raise RuntimeError("this array has no values: the fused call that made it failed")
+        return self.array
+
+    # A debugger, or a library that reads its caller's variables, may come across one.
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.real(), dtype=dtype, copy=copy)
+
+    def __repr__(self) -> str:
+        if self.node is None:
+            return repr(self.array)
+        return f"<pending {self.node.dtype} array of shape {self.node.shape}>"

@@ -1,0 +1,83 @@
+"""Finding the kernels for a flush, and running them."""
+
+from __future__ import annotations
+
+from sys import getrefcount
+from typing import Any
+
+from ..plan.kernels import plan
+from ..plan.regions import Aliasing, aliasing
+from ..targets.base import Target
+from . import costs
+from .tree import TREE, Route, State
+
+_MAX_ADDRESSES, _MAX_ROUTES = 16, 32
+
+
+def find(
+    state: State,
+    target: Target,
+    arrays: list[Any],
+    addresses: list[int],
+    wanted: tuple[Any, ...],
+    born: tuple[int, ...],
+) -> tuple[Route, bool, BaseException | None]:
+    """The route, whether it is new, and what interrupted its compiling, to be raised later."""
+    # A time step meets the same memory call after call.
+    if (known := state.aliasings.get(places := tuple(addresses))) is None:
+        if len(state.aliasings) >= _MAX_ADDRESSES:
+            state.aliasings.clear()
+        found = aliasing(state.graph.buffers, addresses)
+        known = state.aliasings[places] = found, repr(found)
+    overlaps, name = known
+    unread = tuple([n for n in born if _is_dropped(n, arrays, overlaps, target)]) if born else ()
+    if (route := state.routes.get(key := (name, wanted, unread))) is not None:
+        return route, False, None
+
+    planned = plan(state.graph, wanted, overlaps, unread)
+    batches = [batch.kernels for batch in planned.batches]
+    cost = sum(costs.kernel(target.call_cost, kernel) for batch in batches for kernel in batch)
+    try:
+        route = Route(planned, list(map(target.compiled, batches)), cost)
+    except BaseException as error:
+        # The function may already have stored arrays that only these kernels fill.
+        return Route(planned, list(map(target.interpreted, batches)), cost), True, error
+    if len(state.routes) >= _MAX_ROUTES:
+        state.routes.clear()
+    state.routes[key] = route
+    TREE.grow(state.operations)
+    return route, True, None
+
+
+def _is_dropped(slot: int, arrays: list[Any], overlaps: Aliasing, target: Target) -> bool:
+    """Whether only the recorder still refers to an array that it made, and to any view of it."""
+    space = overlaps[slot][0]
+    views = [n for n, (other, _) in enumerate(overlaps) if other == space and n != slot]
+    return _references(arrays, slot) == _ALONE + len(views) and all(
+        target.base(arrays[n]) is arrays[slot] and _references(arrays, n) == _ALONE for n in views
+    )
+
+
+def _references(items: list[Any], place: int) -> int:
+    return getrefcount(items[place])
+
+
+_ALONE = _references([object()], 0)
+
+
+def run(
+    route: Route, target: Target, arrays: list[Any], addresses: list[int], scalars: list[bytes]
+) -> None:
+    if not (count := route.plan.temporaries):
+        for launch in route.launches:
+            launch(arrays, addresses, scalars)
+        return
+    arrays += [None] * count
+    addresses += [0] * count
+    for batch, launch in zip(route.plan.batches, route.launches, strict=True):
+        for slot, form in batch.made:
+            arrays[slot] = target.empty(form)
+            addresses[slot] = target.address(arrays[slot])
+        launch(arrays, addresses, scalars)
+        for slot in batch.spent:
+            arrays[slot] = None

@@ -1,0 +1,126 @@
+"""What a rule works with when an operation is met for the first time in a state."""
+
+from __future__ import annotations
+
+import math
+import struct
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+import psutil
+
+from ..ir.graph import MAX_COST, Graph, Node
+from ..ir.maps import DTYPES, Access, DType, Shape
+from ..ir.operations import COSTLY
+from ..targets.base import Target
+from .tree import Check, Convert
+
+SCALAR_KINDS = {bool: "b", int: "i", float: "f", complex: "c"} | {
+    dtype.type: dtype.kind for dtype in (*DTYPES, np.dtype("q"), np.dtype("Q"))
+}
+_MEMORY = psutil.virtual_memory().total
+_CODES = {"b1": "?", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "f4": "f", "f8": "d"}
+_CODES |= {"u1": "B", "u2": "H", "u4": "I", "u8": "Q", "c8": "ff", "c16": "dd"}
+
+
+class Break(Exception):
+    """An operation cannot be deferred. The message says why.
+
+    That covers mistakes too: the operation then runs eagerly, and the library raises its own error.
+    """
+
+
+class Retry(Exception):
+    """An operation can be recorded after a flush or, with a place, once that operand is stored."""
+
+    def __init__(self, place: int | None = None, *, is_cut: bool = False) -> None:
+        self.place, self.is_cut = place, is_cut
+
+
+class Step:
+    """Each operand is a pending `Node`, the `Access` to a real array, or a scalar's class."""
+
+    def __init__(self, target: Target, graph: Graph, operands: tuple[Any, ...]) -> None:
+        self.target, self.graph, self.operands = target, graph, operands
+        self.scalars: list[tuple[int, Convert]] = []
+        self.check: Check | None = None
+        self.is_long = False
+        """Whether a chain is past half of what a kernel takes."""
+
+    def is_scalar(self, place: int) -> bool:
+        return isinstance(self.operands[place], type)
+
+    def kind(self, place: int) -> DType | type:
+        """An array's dtype, or a scalar's class."""
+        operand = self.operands[place]
+        return operand if self.is_scalar(place) else operand.dtype  # type: ignore[no-any-return]
+
+    def is_plain(self, place: int) -> bool:
+        operand = self.operands[place]
+        return not isinstance(operand, Access) or self.graph.buffers[operand.slot].is_plain
+
+    def shape(self, places: Iterable[int]) -> Shape:
+        """What these operands broadcast to, if one kernel can take them all."""
+        arrays = {n: self.operands[n] for n in places if not self.is_scalar(n)}
+        shape = broadcast(*(x.shape for x in arrays.values()))
+        if not shape or 0 in shape:
+            raise Break("its result is empty or 0-d")
+        if math.prod(shape) > _MEMORY:
+            raise Break("its result is larger than this machine's memory")
+        self.limit(arrays)
+        for place, x in arrays.items():
+            # Left pending, it would be computed again for each element that it is broadcast to.
+            is_costly = isinstance(x, Node) and self.graph.cost(x.members) > COSTLY
+            if is_costly and 2 * math.prod(x.shape) <= math.prod(shape):
+                raise Retry(place)
+        return shape
+
+    def limit(self, places: Iterable[int]) -> None:
+        members = 0
+        for place in places:
+            members |= getattr(self.operands[place], "members", 0)
+        if not self.graph.fits(members):
+            raise Retry(is_cut=True)
+        self.is_long = self.graph.cost(members) > MAX_COST // 2
+
+    def node(self, place: int, dtype: DType | None = None) -> Node:
+        """An operand's value, in this dtype."""
+        operand = self.operands[place]
+        if dtype is not None and self.is_scalar(place):
+            return self.scalar(place, dtype, packer(operand, dtype))
+        node = self.graph.load(operand) if isinstance(operand, Access) else operand
+        return node if dtype is None else self.graph.cast(node, dtype)
+
+    def scalar(self, place: int, dtype: DType, convert: Convert) -> Node:
+        self.scalars.append((place, convert))
+        return self.graph.scalar(dtype)
+
+
+def broadcast(*shapes: Shape) -> Shape:
+    try:
+        return np.broadcast_shapes(*shapes)
+    except (ValueError, RuntimeError):
+        raise Break(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
+
+
+@lru_cache
+def packer(cls: type, dtype: DType) -> Convert:
+    """From a scalar of this class to its bytes. It raises for a value that needs the library."""
+    pack = struct.Struct("=" + _CODES[dtype.str[1:]]).pack
+    if dtype.kind == "b" or (dtype.kind == "f" and SCALAR_KINDS[cls] in "bf"):
+        return pack
+
+    def whole(value: Any) -> bytes:
+        if SCALAR_KINDS[cls] == "f" and not value.is_integer():
+            raise Break(f"it rounds a scalar to {dtype}")
+        return pack(int(value))
+
+    def inexact(value: Any) -> bytes:
+        if is_integer and not -(2**53) <= int(value) <= 2**53:
+            raise Break("NumPy's functions differ in how they round or refuse so large an integer")
+        return pack(value.real, value.imag) if is_complex else pack(value)
+
+    is_integer, is_complex = SCALAR_KINDS[cls] in "iu", dtype.kind == "c"
+    return whole if dtype.kind in "iu" else inexact

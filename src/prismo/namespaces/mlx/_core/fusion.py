@@ -1,0 +1,158 @@
+"""All that `fuse` needs of this namespace: how its arrays lie, and programs under `mx.compile`."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeAlias
+
+import mlx.core as mx
+
+from . import _compiler, _engine, _wrapping
+from ._array import Array as Array
+from ._convert import as_scalar_array, converted
+from ._dtype_objects import PUBLIC as PUBLIC
+from ._dtype_objects import DataType as DataType
+from ._dtypes import FROM_MLX, TO_MLX, DType, promote_all
+from ._kernels import KERNELS
+from ._shapes import Shape
+
+Steps: TypeAlias = tuple[tuple[str, DType, tuple[int, ...]], ...]
+"""Each is an operation, its dtype, and the steps that are its arguments."""
+Program: TypeAlias = tuple[Steps, tuple[int, ...]]
+"""The steps, and those of them that are the results."""
+
+
+def computes(dtype: DType) -> bool:
+    """Whether MLX holds this dtype, and not the host."""
+    return dtype in TO_MLX
+
+
+def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
+    """The dtype, the shape, a view's strides in elements, and whether it can be written to."""
+    if x._data is not None:
+        return x._dtype, x.shape, None, True
+    return x._dtype, x.shape, x._window.places.strides, x._window.writable
+
+
+def base(x: Array) -> Array | None:
+    return x._base if x._data is None else None
+
+
+def offset(x: Array) -> int:
+    """In bytes from the start of its base."""
+    return x._window.places.offset * x._dtype.itemsize if x._data is None else 0
+
+
+def empty(shape: Shape, dtype: DType) -> Array:
+    # These zeros are replaced before anything computes them.
+    array = Array()
+    array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
+    array._dtype = FROM_MLX[array._data.dtype]
+    return array
+
+
+def broadcast_to(x: Array, shape: Shape) -> Array:
+    return x._view(x._layout().broadcast(shape))
+
+
+def dtypes(name: str, kinds: Sequence[Any]) -> tuple[DType, DType] | None:
+    """The dtype that a function works in and that of its result; None if MLX does not do it."""
+    common = promote_all(*kinds)
+    if common not in TO_MLX:
+        return None
+    if name == "where":
+        return common, common
+    try:
+        working, kernel = KERNELS[name].choose(name, common)
+    except TypeError:
+        return None
+    with _engine.lock, mx.stream(_engine.stream):
+        return working, FROM_MLX[kernel(*[mx.ones(1, TO_MLX[working])] * len(kinds)).dtype]
+
+
+def run(program: Program, inputs: list[Array], scalars: list[Any], outputs: list[Array]) -> None:
+    """The loads take the inputs in turn, and the scalar steps the NumPy scalars."""
+    with _engine.lock, mx.stream(_engine.stream):
+        loaded = [x._mlx() for x in inputs]
+        # As arrays, or MLX would compile for each value.
+        numbers = [as_scalar_array(value.item(), value.dtype) for value in scalars]
+        function = _compiled(program, tuple(x.shape for x in loaded))
+        for x, data in zip(outputs, function(loaded, numbers), strict=True):
+            x._store(data if data.shape == x.shape else mx.broadcast_to(data, x.shape))
+
+
+@lru_cache(maxsize=256)
+def _compiled(program: Program, shapes: tuple[Shape, ...]) -> Callable[..., list[mx.array]]:
+    """A function of its own for each set of shapes, since MLX keeps a trace for each for good."""
+    steps, results = program
+    operands: list[_compiler.Operand] = []
+    load_shapes = iter(shapes)
+    for op, dtype, args in steps:
+        parts = [next(load_shapes)] if op == "load" else [operands[arg][0] for arg in args]
+        operands.append((mx.broadcast_shapes((), *parts), TO_MLX[dtype]))
+    ops = [op for op, _, _ in steps]
+    given = [n for source in ("load", "scalar") for n, op in enumerate(ops) if op == source]
+    stages = list(_stages(program, [n for n in range(len(ops)) if n not in given], operands))
+
+    def kernel(inputs: list[mx.array], scalars: list[mx.array]) -> list[mx.array]:
+        values = dict(zip(given, inputs + scalars, strict=True))
+        for function, reads, writes in stages:
+            values.update(zip(writes, function(*[values[n] for n in reads]), strict=True))
+        return [values[n] for n in results]
+
+    return kernel
+
+
+class _Stage(NamedTuple):
+    """A function, and the steps whose values it takes and gives."""
+
+    function: Callable[..., list[mx.array]]
+    reads: list[int]
+    writes: list[int]
+
+
+def _stages(
+    program: Program, steps: list[int], operands: list[_compiler.Operand]
+) -> Iterator[_Stage]:
+    """These steps as compiled functions, halved until Metal takes every kernel's arguments."""
+    inside, (every, results) = set(steps), program
+    uses = Counter(arg for n in steps for arg in set(every[n][2]))
+    later = {arg for n, step in enumerate(every) if n not in inside for arg in step[2]}
+    reads = sorted(uses.keys() - inside)
+    writes = sorted(inside & later.union(results))
+    if not writes:
+        return
+
+    def function(*arrays: mx.array) -> list[mx.array]:
+        values = dict(zip(reads, arrays, strict=True))
+        for n in steps:
+            op, dtype, args = every[n]
+            given = [values[arg].astype(_wrapping.carrier(op, operands[arg][1])) for arg in args]
+            values[n] = _step(op, dtype, given)
+        return [values[n].astype(operands[n][1]) for n in writes]
+
+    # MLX passes a value that has two uses from one kernel to the next, like any other argument.
+    arguments = {*reads, *writes, *(n for n, count in uses.items() if count > 1)}
+    is_narrow = len(arguments) <= _compiler.MAX_ARGUMENTS
+    if is_narrow and (compiled := _compiler.compiled(function, [operands[n] for n in reads])):
+        yield _Stage(compiled, reads, writes)
+    elif len(steps) == 1:
+        yield _Stage(function, reads, writes)
+    else:
+        yield from _stages(program, steps[: len(steps) // 2], operands)
+        yield from _stages(program, steps[len(steps) // 2 :], operands)
+
+
+def _step(op: str, dtype: DType, args: list[mx.array]) -> mx.array:
+    if op == "astype":
+        return converted(args[0], dtype)
+    if op == "where":
+        return mx.where(*args)
+    if op == "clip":
+        return mx.minimum(mx.maximum(args[0], args[1]), args[2])
+    working = FROM_MLX[args[0].dtype]
+    if working.kind in "iu" and op in _wrapping.KERNELS:
+        return _wrapping.KERNELS[op](*args)  # Exponents have been checked.
+    return KERNELS[op].choose(op, working)[1](*args)
