@@ -20,9 +20,7 @@ def number(request):
 
 @pytest.fixture
 def x(gpu, number):
-    dask = pytest.importorskip("dask")
-    # Dask's threads start on GPU 0, so this one does the work.
-    with prismo.use(f"cuda:{number}"), dask.config.set(scheduler="synchronous"):
+    with prismo.use(f"cuda:{number}"):
         yield namespace_or_skip("dask").from_array(upload(VALUES, number), chunks=2) + 1
 
 
@@ -50,7 +48,7 @@ def test_it_is_on_the_device_of_its_chunks(x, number):
 
 def test_as_a_target_it_puts_the_chunks_on_its_gpu(x, number):
     moved = prismo.transfer(VALUES, x)
-    assert moved.compute().device.id == number
+    assert moved.compute(scheduler="synchronous").device.id == number
     assert_same(moved + x, 2 * VALUES + 1)
 
 

@@ -63,3 +63,8 @@ def test_a_program_keeps_its_exit_status_and_a_plain_one_never_loads_cupy(cp):
     program = "import cupy; raise SystemExit(int(cupy.arange(3).sum()))"
     assert run_python("-c", program, check=False).returncode == 3
     run_python("-c", "import sys, prismo; assert 'cupy' not in sys.modules", cwd=ROOT)
+
+
+def test_a_full_device_gives_cupys_error(cp):
+    with pytest.raises(cp.cuda.memory.OutOfMemoryError):
+        cp.empty(2**33, "u1")

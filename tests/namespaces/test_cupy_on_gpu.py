@@ -129,3 +129,18 @@ def test_nans_are_ordered_as_in_numpy(xp, name):
     call, values = (CALLS | DATA_DEPENDENT)[name], sample((2, 3, 3), "f4")
     values[0, 1, :2] = values[1, 0, 0] = np.nan
     assert_same(call(xp, xp.asarray(values)), call(prismo.namespace("numpy"), values))
+
+
+def test_repairs_hold_with_out_and_under_numpys_other_names(xp):
+    x, out = xp.ones(1), xp.empty(1)
+    assert xp.floor_divide(x, 0.1, out=out) is out
+    assert_same((out, xp.mod(x, np.inf, out=xp.empty(1))), (np.array([9.0]), np.ones(1)))
+    assert_same(xp.power(xp.asarray([1j]), 2), np.array([-1 + 0j]))
+    assert (xp.true_divide, xp.arccosh) == (xp.divide, xp.acosh)
+    assert_same(xp.remainder.outer(x * 7, x * 4), np.array([[3.0]]))
+
+
+@pytest.mark.parametrize("name", ["empty", "zeros", "ones", "full"])
+def test_a_size_that_overflows_is_refused(xp, name):
+    with pytest.raises(ValueError, match="too large"):
+        getattr(xp, name)((65536,) * 4, *[1.0] * (name == "full"))

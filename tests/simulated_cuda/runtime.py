@@ -10,6 +10,7 @@ from . import activity, memory
 from .memory import current
 
 COUNT = 2
+_OUT_OF_MEMORY = 2  # cudaErrorMemoryAllocation
 SHARED_MEMORY, MOST_SHARED_MEMORY = 48 << 10, 99 << 10
 
 _NO_DEVICE, _INVALID_DEVICE = 100, 101
@@ -66,7 +67,7 @@ def _attribute(key, device):
 
 def _allocate(size, holder):
     if not (address := memory.allocate(size, holder)):
-        raise real.CUDARuntimeError(real.errorMemoryAllocation)
+        raise real.CUDARuntimeError(_OUT_OF_MEMORY)
     return address
 
 

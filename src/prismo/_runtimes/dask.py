@@ -42,7 +42,18 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
     if copy is False:
         raise ValueError("a Dask array has no memory to share with NumPy; leave out copy=False")
     # Chunk by chunk, since the whole array may not fit on one GPU.
-    return np.asarray(_chunk_on(_with_chunks_on(x, None).compute(), None), copy=copy)
+    return np.asarray(_chunk_on(_computed(x, _with_chunks_on(x, None))[0], None), copy=copy)
+
+
+def _computed(x: Any, *work: Any) -> Any:
+    """Compute what is derived from `x`."""
+    import dask
+
+    if (gpu := _gpu_of(x)) is None or dask.base.get_scheduler() is not None:
+        return dask.compute(*work)
+    # Dask's own threads would be on GPU 0, and one GPU gains nothing from them.
+    with cupy.make_current(gpu):
+        return dask.compute(*work, scheduler="synchronous")
 
 
 def receive(x: Any, xp: ModuleType, like: Any) -> Any:
@@ -74,4 +85,4 @@ def synchronize(target: Any) -> None:
 
     # Every block is computed and dropped, since the whole array may not fit in memory.
     finish = np.size if _gpu_of(target) is None else cupy.synchronize
-    dask.compute(*(dask.delayed(finish)(block) for block in target.to_delayed().flat))
+    _computed(target, *(dask.delayed(finish)(block) for block in target.to_delayed().flat))

@@ -1,5 +1,9 @@
 """The functions that take ``device=``, which array-api-compat ignores or mishandles."""
 
+import math
+import operator
+from collections.abc import Callable
+from functools import wraps
 from typing import Any
 
 import array_api_compat.cupy as compat
@@ -27,18 +31,32 @@ __all__ = [
     "zeros_like",
 ]
 
+
+def _sized(function: Callable[..., Any]) -> Callable[..., Any]:
+    """CuPy counts bytes in 64 bits, and makes an array of whatever is left when they wrap."""
+
+    @wraps(function)
+    def call(shape: Any, *args: Any, **options: Any) -> Any:
+        if isinstance(shape, tuple | list) and math.prod(map(operator.index, shape)) >= 2**59:
+            raise ValueError(f"shape {tuple(shape)} is too large for any GPU")
+        return function(shape, *args, **options)
+
+    return call
+
+
 arange = placing(compat.arange)
-empty = placing(compat.empty)
+empty = placing(_sized(compat.empty))
 empty_like = placing(compat.empty_like)
 eye = placing(compat.eye)
 linspace = placing(compat.linspace)
-ones = placing(compat.ones)
+ones = placing(_sized(compat.ones))
 ones_like = placing(compat.ones_like)
-zeros = placing(compat.zeros)
+zeros = placing(_sized(compat.zeros))
 zeros_like = placing(compat.zeros_like)
 
 
 @placing
+@_sized
 def full(
     shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Any:

@@ -14,6 +14,7 @@ from . import _complex
 
 __all__ = [
     "acosh",
+    "arccosh",
     "argmax",
     "argmin",
     "clip",
@@ -24,13 +25,16 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "mod",
     "pow",
+    "power",
     "reciprocal",
     "remainder",
     "reshape",
     "sign",
     "tan",
     "tanh",
+    "true_divide",
 ]
 
 _NUMBERS = (cp.ndarray, int, float, complex, np.number, np.bool)
@@ -44,16 +48,22 @@ def _complex_repaired(name: str) -> Callable[..., Any]:
         is_plain = len(args) == arity and options.keys() <= {"out"}
         if not is_plain or (dtype := _complex_dtype(args)) is None:
             return own(*args, **options)
-        result = _complex.kernel(name)(*(_as(dtype, x) for x in args))
-        if (out := options.get("out")) is None:
-            return result
-        return cp.positive(result, out=out)
+        return _into(_complex.kernel(name)(*(_as(dtype, x) for x in args)), options)
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"CuPy's `{name}`, with NumPy's accuracy and edge cases for complex numbers."
-    if isinstance(own, cp.ufunc):
-        vars(call).update((key, getattr(own, key)) for key in dir(own) if key[0] != "_")
-    return deferrable(call)
+    return deferrable(_as_ufunc(call))
+
+
+def _as_ufunc(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Give a repair the attributes and the methods, unrepaired, of the ufunc that it replaces."""
+    if isinstance(own := getattr(compat, function.__name__), cp.ufunc):
+        vars(function).update((key, getattr(own, key)) for key in dir(own) if key[0] != "_")
+    return function
+
+
+def _into(result: Any, options: dict[str, Any]) -> Any:
+    return result if options.get("out") is None else cp.positive(result, out=options["out"])
 
 
 def _complex_dtype(operands: tuple[Any, ...]) -> np.dtype[Any] | None:
@@ -117,18 +127,24 @@ def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     return compat.clip(x, min, max, **options)
 
 
+@_as_ufunc
 def floor_divide(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
     """The floor of the exact quotient, as Python's ``//`` gives it."""
-    if args or options or (floats := _as_floats(x1, x2)) is None:
+    if args or options.keys() - {"out"} or (floats := _as_floats(x1, x2)) is None:
         return compat.floor_divide(x1, x2, *args, **options)
-    return _repairs.floor_divide(compat, *floats, compat.fmod)
+    return _into(_repairs.floor_divide(compat, *floats, compat.fmod), options)
 
 
+@_as_ufunc
 def remainder(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
     """The exact remainder with the sign of `x2`, as Python's ``%`` gives it."""
-    if args or options or (floats := _as_floats(x1, x2)) is None:
+    if args or options.keys() - {"out"} or (floats := _as_floats(x1, x2)) is None:
         return compat.remainder(x1, x2, *args, **options)
-    return _repairs.remainder(compat, *floats)
+    return _into(_repairs.remainder(compat, *floats), options)
+
+
+# In NumPy these are the same functions.
+arccosh, mod, power, true_divide = acosh, remainder, pow, divide
 
 
 def _as_floats(x1: Any, x2: Any) -> tuple[Any, Any] | None:
