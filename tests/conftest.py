@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import prismo
+from prismo._fusion.trace.tree import TREE
 
 import simulated_cuda
 from support import ROOT, namespace_or_skip
@@ -25,8 +26,14 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
-    for name in ("PRISMO_DEVICE", "PRISMO_FALLBACK", "ARRAY_API_TESTS_SKIP_DTYPES"):
+    for name in ("PRISMO_DEVICE", "PRISMO_FALLBACK", "PRISMO_FUSE", "ARRAY_API_TESTS_SKIP_DTYPES"):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def _no_recorded_sequences():
+    """They hold ready kernels, and tests change how kernels are built."""
+    TREE.clear()
 
 
 @pytest.fixture(scope="session", autouse=True)

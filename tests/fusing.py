@@ -7,8 +7,12 @@ import pytest
 
 import prismo
 from prismo._fusion import toolchain_summary
+from prismo._fusion.ir.operations import STANDARD
 
 from support import quietly
+
+UNARY, BINARY = ({name for name, op in STANDARD.items() if op.arity == n} for n in (1, 2))
+TRANSCENDENTAL = [name for name, op in STANDARD.items() if op.is_transcendental]
 
 
 def need_compiler():

@@ -4,11 +4,18 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.emit.expressions import TRANSCENDENTAL
-from prismo._fusion.ir.graph import BINARY, UNARY
 
 import simulated_cuda
-from fusing import assert_identical, breaks, edge_pairs, explained, launches
+from fusing import (
+    BINARY,
+    TRANSCENDENTAL,
+    UNARY,
+    assert_identical,
+    breaks,
+    edge_pairs,
+    explained,
+    launches,
+)
 from gpus import check_with_nvrtc, need_cupy
 from support import quietly, sample
 

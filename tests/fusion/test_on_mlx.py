@@ -1,20 +1,31 @@
 """Fusion on the MLX namespace gives what the namespace gives eagerly."""
 
 import threading
+from importlib import import_module
 
 import array_api_compat
 import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.emit.expressions import TRANSCENDENTAL
-from prismo._fusion.ir.graph import BINARY, UNARY
 
-from fusing import assert_identical, breaks, compare, edge_pairs, explained, launches, need_compiler
+from fusing import (
+    BINARY,
+    TRANSCENDENTAL,
+    UNARY,
+    assert_identical,
+    breaks,
+    compare,
+    edge_pairs,
+    explained,
+    launches,
+    need_compiler,
+)
 from support import can_compile, namespace_or_skip, sample
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
+fusion = import_module("prismo.namespaces.mlx._core.fusion")
 
 
 def arrays(*shapes, dtype="float32"):
@@ -24,12 +35,10 @@ def arrays(*shapes, dtype="float32"):
 @pytest.fixture
 def uncompiled(monkeypatch):
     """The same graphs without `mx.compile`, which takes most of a second for each."""
-    from prismo._fusion.targets import on_mlx
-
     monkeypatch.setattr(mx, "compile", lambda function: function)
-    on_mlx._compiled.cache_clear()
+    fusion._compiled.cache_clear()
     yield
-    on_mlx._compiled.cache_clear()
+    fusion._compiled.cache_clear()
 
 
 @pytest.mark.usefixtures("uncompiled")
@@ -69,13 +78,11 @@ def test_a_stencil_and_a_new_scalar():
     report = compare(update, arrays(*[(4, 5)] * 3))
     assert (launches(report), breaks(report)) == (1, [])
     if can_compile():
-        from prismo._fusion.targets import on_mlx
-
-        step, on_mlx._step = on_mlx._step, None  # Tracing again would fail.
+        step, fusion._step = fusion._step, None  # Tracing again would fail.
         try:
             compare(lambda *fields: update(*fields, c=-0.25), arrays(*[(4, 5)] * 3))
         finally:
-            on_mlx._step = step
+            fusion._step = step
 
 
 @pytest.mark.usefixtures("uncompiled")

@@ -8,12 +8,13 @@ import pytest
 
 import prismo
 from prismo._fusion.emit import vector_math
-from prismo._fusion.emit.expressions import TRANSCENDENTAL
-from prismo._fusion.ir.graph import BINARY, UNARY
 from prismo._fusion.targets import on_numpy
 from prismo._native import toolchain
 
 from fusing import (
+    BINARY,
+    TRANSCENDENTAL,
+    UNARY,
     assert_identical,
     breaks,
     compare,

@@ -135,8 +135,7 @@ def test_kernels_that_share_a_sweep(seed, monkeypatch):
     need_compiler()
     for name, value in {"_GRAIN": 64, "_SWEEP_BYTES": 0, "_TILE_BYTES": 1 << 2 * seed}.items():
         monkeypatch.setattr(sweeps, name, value)
-    monkeypatch.setattr(sweeps._pool, "thread_count", lambda: 3)
-    monkeypatch.setattr(sweeps, "_known", {})
+    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 3)
     lags, pack = [], sweeps._packed
     monkeypatch.setattr(sweeps, "_packed", lambda s, n: lags.append(s[-1].lag) or pack(s, n))
 
@@ -162,7 +161,7 @@ def test_on_mlx(with_breaks, monkeypatch):
         report = check(xp, Program(seed, shape, 9, with_breaks=with_breaks), seed, shape, "int32")
         assert launches(report) >= 1
         assert with_breaks or not breaks(report)
-    prismo._fusion.targets.on_mlx._compiled.cache_clear()
+    prismo.namespaces.mlx._core.fusion._compiled.cache_clear()
 
 
 @pytest.mark.parametrize("shape", [(1_000_003,), (1201, 1000), (64, 130, 129)])

@@ -1,33 +1,22 @@
-"""`fuse` itself: deciding whether to record a call, and the call's way in and out."""
+"""`fuse` itself."""
 
 from __future__ import annotations
 
-import inspect
 import operator
-from collections.abc import Callable, Hashable
-from functools import lru_cache, partial, wraps
-from importlib import import_module
-from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, cast, overload
+from collections.abc import Callable
+from functools import partial, wraps
+from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
-from .. import _runtimes
-from .._values.deferred import Deferred
-from .capture.no_source import watching
-from .capture.no_source.containers import PLAIN, Arguments, items_of
-from .capture.no_source.stand_in import StandIn
-from .report import Report
-from .targets.base import Backend
-from .trace.recorder import Recording
+from .capture.helpers import Decorated
+from .methods import ClassMethod, Method, is_method
+from .running import Runner
 
 P = ParamSpec("P")
 Q = ParamSpec("Q")
 R = TypeVar("R")
 R_co = TypeVar("R_co", covariant=True)
-
-# Recording costs about 10 microseconds for each operation, which a kernel saves on arrays of
-# this size. `tests/benchmarks/fusion.py sizes` measures it.
-MIN_BYTES = 768 << 10
 
 
 class Fused(Protocol[P, R_co]):
@@ -46,7 +35,7 @@ class Fused(Protocol[P, R_co]):
     @overload
     def __get__(
         self: Fused[Concatenate[Any, Q], R], instance: object, owner: type | None = None, /
-    ) -> Callable[Q, R]: ...
+    ) -> Fused[Q, R]: ...
 
 
 class _Decorator(Protocol):
@@ -60,15 +49,16 @@ def fuse(*, min_size: int | None = None) -> _Decorator: ...
 def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
     """Make a function's elementwise chains and stencils run as generated kernels.
 
-    For array code this changes only the speed. The function runs on every call, with stand-ins
-    for the arrays among its arguments. What a kernel cannot do runs eagerly in the middle.
-    ``f.explain(*args)`` runs it too, and returns a report of the kernels and the breaks.
+    This changes only the speed. The function runs on every call, and its work on arrays is
+    recorded wherever it finds them. What a kernel cannot do runs eagerly in the middle, and a
+    function that gains nothing is simply called. ``f.explain(*args)`` runs it too, and returns a
+    report of the kernels and the breaks. ``PRISMO_FUSE=0`` turns fusion off.
 
     Parameters
     ----------
     min_size
-        A call is recorded if one of its arrays has this many elements. By default it takes an
-        array of 768 KiB, below which recording costs more than it saves.
+        Operations on arrays of this many elements, and on their views, are recorded. By default
+        an operation must have 8,192 elements itself. With 0, the function is always recorded.
 
     Examples
     --------
@@ -78,36 +68,30 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
     >>> smooth(np.asarray([0.0, 4.0, 0.0, 8.0]))
     array([2., 3.])
     """
-    min_bytes, min_count = (MIN_BYTES, 0) if min_size is None else (0, _checked(min_size))
+    min_size = None if min_size is None else _checked(min_size)
     if f is None:
         return partial(fuse, min_size=min_size)
     if isinstance(f, staticmethod | classmethod):
-        return type(f)(fuse(f.__func__, min_size=min_size))
+        kind = ClassMethod if type(f) is classmethod else type(f)
+        return kind(fuse(f.__func__, min_size=min_size))
     if not callable(f):
         raise TypeError(f"fuse takes a function, not {f!r}; a size goes in as min_size=")
-    ndarray, floor = np.ndarray, max(min_bytes, min_count)  # An element has a byte at least.
+    f = f.func if type(f) is Method else f
+    runner = Runner(f, min_size)
+    guards, run = runner.verdicts.guards, runner.run
 
     @wraps(f)
     def fused(*args: Any, **options: Any) -> Any:
-        # This loop is all that a call with small NumPy arrays pays.
-        for arg in args:
-            if type(arg) is ndarray:
-                if arg.nbytes >= floor:
-                    break
-            elif type(arg) not in PLAIN and not _is_small(arg, floor):
-                break
-        else:
-            if not options or _is_small(options, floor):
+        # This loop is all that a call pays once such calls are known to gain nothing.
+        for guard in guards:
+            if guard(args, options):
                 return f(*args, **options)
-        return _call(f, args, options, min_bytes, min_count, None)
+        return run(args, options, None)
 
-    def explain(*args: Any, **options: Any) -> str:
-        report = Report(getattr(f, "__name__", type(f).__name__))
-        _call(f, args, options, min_bytes, min_count, report)
-        return str(report)
-
-    vars(fused)["explain"] = explain
-    return fused
+    vars(fused).update(
+        explain=runner.explain, _decorated=Decorated(fused.__code__, f, runner.floor)
+    )
+    return Method(fused) if is_method(f) else fused
 
 
 def _checked(min_size: Any) -> int:
@@ -118,136 +102,3 @@ def _checked(min_size: Any) -> int:
     if operator.index(min_size) < 0:
         raise ValueError(f"min_size cannot be negative, and is {min_size}")
     return operator.index(min_size)
-
-
-def _is_small(value: Any, min_bytes: int, depth: int = 2) -> bool:
-    """A quick test that there is nothing to record in a value. False may mean "look closer"."""
-    items = items_of(value)
-    if items is None:
-        return _library_of(value) is None or _nbytes(value) < min_bytes
-    if len(items) > 16 and PLAIN.issuperset(map(type, items)):
-        return True
-    for item in items:
-        if type(item) is np.ndarray:
-            if item.nbytes >= min_bytes:
-                return False
-        elif type(item) not in PLAIN and not (depth and _is_small(item, min_bytes, depth - 1)):
-            return False
-    return True
-
-
-def _library_of(value: object) -> str | None:
-    """Which library's kernels may work on a value."""
-    return _library_of_class(cast(Hashable, type(value)))
-
-
-@lru_cache(maxsize=256)
-def _library_of_class(cls: Any) -> str | None:
-    if issubclass(cls, Deferred):
-        return "stand-in"
-    runtime = _runtimes.for_class(cls)
-    if runtime is None or issubclass(cls, np.generic) or cls.__module__ == "mlx.core":
-        return None
-    return name if (name := _runtimes.name_of(runtime)) in ("numpy", "cupy", "mlx") else None
-
-
-def _nbytes(array: Any) -> int:
-    return cast(int, array.size * array.dtype.itemsize)
-
-
-def _find_arrays(value: Any, found: dict[int, Any], entered: set[int]) -> None:
-    items = items_of(value)
-    if items is None:
-        if isinstance(value, StandIn) and value._recording.finished:
-            value = value._read()
-        if _library_of(value) is not None:
-            found[id(value)] = value
-    elif id(value) not in entered and not PLAIN.issuperset(map(type, items)):
-        entered.add(id(value))
-        for item in items:
-            if type(item) is np.ndarray:
-                found[id(item)] = item
-            else:
-                _find_arrays(item, found, entered)
-
-
-def _choose(function: Any, arrays: list[Any], min_bytes: int, min_count: int) -> Backend | str:
-    """The backend of the largest array that kernels can work on, or why nothing is recorded."""
-    if any(isinstance(array, StandIn) for array in arrays):
-        return "it is part of the fused function that called it"
-    if getattr(getattr(function, "__code__", None), "co_flags", 0) & _RUNS_LATER:
-        return "the body of a generator or coroutine runs after the call has returned"
-    if not arrays:
-        return (
-            "no argument is an array of the NumPy, CuPy or MLX namespace; "
-            "attributes and globals are not recorded, so pass them in"
-        )
-    sized = sorted(((_nbytes(x), x) for x in arrays), key=operator.itemgetter(0), reverse=True)
-    large = [
-        x for nbytes, x in sized if nbytes >= min_bytes and (not min_count or x.size >= min_count)
-    ]
-    if not large:
-        least = f"{min_count} elements" if min_count else f"{min_bytes} bytes"
-        return f"its arrays are small: none has {least}; min_size= sets that limit"
-    for array in large:
-        backend = _module(_library_of(array)).backend_for(array)
-        if isinstance(backend, str):
-            return backend
-        if backend is not None:
-            return cast(Backend, backend).obstacle() or cast(Backend, backend)
-    return "its arrays have a class, dtype or alignment that kernels do not take"
-
-
-_RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-
-
-@lru_cache
-def _module(library: str) -> Any:
-    return import_module(f"{__package__}.targets.on_{library}")
-
-
-def _call(
-    function: Callable[..., Any],
-    args: tuple[Any, ...],
-    options: dict[str, Any],
-    min_bytes: int,
-    min_count: int,
-    report: Report | None,
-) -> Any:
-    arrays: dict[int, Any] = {}
-    _find_arrays((args, options), arrays, set())
-    backend = _choose(function, list(arrays.values()), min_bytes, min_count)
-    if isinstance(backend, str):
-        if report is not None:
-            report.bypass(backend)
-        return function(*args, **options)
-
-    recording = Recording(backend, report)
-    stand_ins = {}
-    for key, array in arrays.items():
-        if isinstance(array, backend.array_class):
-            if backend.takes(array):
-                stand_ins[key] = recording.adopt(array)
-            else:
-                recording.expose(array)
-
-    def enter(value: Any) -> Any:
-        return stand_ins.get(id(value._read() if isinstance(value, StandIn) else value), value)
-
-    def leave(value: Any) -> Any:
-        if isinstance(value, StandIn):
-            is_done = value._recording.finished and value._array is not None
-            return value._array if is_done else value
-        return backend.taken_back(value)
-
-    arguments, result = Arguments(args, options, enter), None
-    watching.watch(backend.modules)
-    try:
-        result = function(*arguments.args, **arguments.options)
-    finally:
-        watching.unwatch(backend.modules)
-        try:
-            recording.finish()
-        finally:
-            result = arguments.restore(result, leave)
-    return result

@@ -12,8 +12,8 @@ _LIBRARIES = ("prismo", "array_api_compat", "numpy", "cupy")
 
 
 class Report:
-    def __init__(self, title: str) -> None:
-        self._title = title
+    def __init__(self, title: str, where: str | None) -> None:
+        self._title, self._where = title, f" at {where}" if where else ""
         self.operations = 0
         self._notes: Counter[str] = Counter()
         self._kernels: dict[str, tuple[Kernel, int]] = {}
@@ -33,7 +33,8 @@ class Report:
         self._notes[f"break: {name}{where} ran eagerly: {reason}"] += 1
 
     def bypass(self, reason: str) -> None:
-        self._notes[f"bypass: {reason}"] += 1
+        text = f"bypass: {self._title}{self._where}: {reason}"
+        self._notes = Counter({text: 1}) + self._notes
 
     def note(self, text: str) -> None:
         self._notes[f"note: {text}"] += 1
@@ -47,7 +48,9 @@ class Report:
         lines = [f"{self._title}: {', '.join(totals)}"]
         lines += [text if n == 1 else f"{text} ({n} times)" for text, n in self._notes.items()]
         for number, (source, (kernel, runs)) in enumerate(self._kernels.items(), 1):
-            arrays = f"{_count(len(kernel.inputs), 'input')}, {_count(len(kernel.outputs), 'output')}"
+            arrays = (
+                f"{_count(len(kernel.inputs), 'input')}, {_count(len(kernel.outputs), 'output')}"
+            )
             again = f" ({runs} times)" * (runs > 1)
             lines.append(f"kernel {number}: shape {kernel.shape}, {arrays}{again}")
             lines.append(textwrap.indent(source.rstrip(), "    "))

@@ -13,6 +13,7 @@ from .. import _runtimes
 from .._values.deferred import Deferred
 from .._values.device import Device
 from .._values.errors import BackendUnavailableError, DeviceFallbackWarning, warn
+from .._values.switches import is_on
 from . import targets
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> "Namesp
             request = targets.for_device(best_gpu() if request == "gpu" else default_device())
         return request.runtime.namespace(request.device)
     except BackendUnavailableError as error:
-        if not (_fallback_variable() if fallback is None else fallback):
+        if not (is_on("PRISMO_FALLBACK", False) if fallback is None else fallback):
             raise
         wants_mlx = not isinstance(request, str) and request.runtime is _runtimes.mlx
         if wants_mlx and _runtimes.mlx.is_installed():
@@ -184,12 +185,3 @@ def default_target() -> Default:
 def set_process_default(xp: ModuleType | None) -> None:
     global _process_default
     _process_default = xp
-
-
-def _fallback_variable() -> bool:
-    text = os.environ.get("PRISMO_FALLBACK", "").strip().lower()
-    if text in ("1", "true", "yes", "on"):
-        return True
-    if text in ("", "0", "false", "no", "off"):
-        return False
-    raise ValueError(f"PRISMO_FALLBACK must be 1 or 0, not {text!r}")

@@ -22,7 +22,7 @@ xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
 engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 compiler = pytest.importorskip("prismo.namespaces.mlx._core._compiler")
-on_mlx = pytest.importorskip("prismo._fusion.targets.on_mlx")
+fusion = pytest.importorskip("prismo.namespaces.mlx._core.fusion")
 
 FACTORISATIONS = {"QRF", "SVD", "Inverse", "Cholesky", "Eig", "Eigh", "LUF"}
 SCATTERS = {"Scatter", "ScatterAxis"}
@@ -267,7 +267,7 @@ def compiling(monkeypatch):
         pytest.skip("mx.compile needs g++ on the CPU")
     monkeypatch.setattr(engine, "FUSE_FROM", 1)
     prismo.synchronize()  # This ends the traces of other tests, and any batch that was due.
-    caches = (compiler._fused_for, on_mlx._compiled)
+    caches = (compiler._fused_for, fusion._compiled)
     for cache in caches:
         cache.cache_clear()
     yield

@@ -152,7 +152,10 @@ class Expressions:
             )
         else:
             name = OPERATORS.get(type(node.ops[0]).__name__, "contains")
-            left, others = self.hook(name, node, *map(self.lazy, operands)), [self.hook("take", node)]
+            left, others = (
+                self.hook(name, node, *map(self.lazy, operands)),
+                [self.hook("take", node)],
+            )
         return changed(node, left=left, comparators=others)
 
     def _BoolOp(self, node: ast.BoolOp) -> ast.expr:
@@ -220,7 +223,9 @@ class Expressions:
             ]
             func = self.hook("spread", node, function, *map(self.real, node.args), keywords=given)
             starred = at(node, ast.Starred(take(), ast.Load()))
-            return changed(node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take()))])
+            return changed(
+                node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take()))]
+            )
         values = map(self.lazy, [*node.args, *(k.value for k in keywords)])
         func = self.hook("call", node, function, tuple(k.arg for k in keywords), *values)
         keywords = [changed(k, value=take()) for k in keywords]
@@ -260,7 +265,14 @@ class Expressions:
     # Scopes inside the function
 
     def _ListComp(self, node: Any) -> ast.expr:
-        return self._comprehension(node, lambda: {"elt": self.lazy(node.elt) if isinstance(node, ast.GeneratorExp) else self.real(node.elt)})
+        return self._comprehension(
+            node,
+            lambda: {
+                "elt": self.lazy(node.elt)
+                if isinstance(node, ast.GeneratorExp)
+                else self.real(node.elt)
+            },
+        )
 
     def _SetComp(self, node: ast.SetComp) -> ast.expr:
         return self._comprehension(node, lambda: {"elt": self._hashed(node.elt)})

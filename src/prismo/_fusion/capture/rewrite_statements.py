@@ -52,14 +52,16 @@ class Statements(Expressions):
     def _store(self, target: ast.expr, value: ast.expr) -> Block:
         """Assign an expression that has been rewritten already, and may be a `Pending`."""
         if isinstance(target, ast.Subscript):
-            value = self.hook("setitem", target, value, self.lazy(target.value), self.real(target.slice))
-            place = changed(target, value=self.hook("take", target), slice=self.hook("take", target))
+            value = self.hook(
+                "setitem", target, value, self.lazy(target.value), self.real(target.slice)
+            )
+            place = changed(
+                target, value=self.hook("take", target), slice=self.hook("take", target)
+            )
             return [at(target, ast.Assign([place], value))]
         if isinstance(target, ast.Tuple | ast.List):
             return self._unpack(target, self.hook("unpacked", target, value, pattern(target)))
-        if isinstance(target, ast.Attribute):
-            value = self.hook("keep", target, value)
-        elif not self.is_private(target):
+        if not self.is_private(target):
             value = self.hook("publish", target, value)
         return [at(target, ast.Assign([self.target(target)], value))]
 
@@ -68,7 +70,9 @@ class Statements(Expressions):
             return [at(target, ast.Assign([self.target(target)], value))]
         names = [self._spare(item, []) for item in target.elts]
         items = changed(target, elts=[changed(name, ctx=ast.Store()) for name in names])
-        stores = (new for pair in zip(target.elts, names, strict=True) for new in self._store(*pair))
+        stores = (
+            new for pair in zip(target.elts, names, strict=True) for new in self._store(*pair)
+        )
         return [at(target, ast.Assign([items], value)), *stores, self._release(*names)]
 
     def _Assign(self, node: ast.Assign) -> Block:
@@ -105,7 +109,10 @@ class Statements(Expressions):
 
         if self.is_private(target):
             left = self.hook(name, node, changed(target, ctx=ast.Load()), self.lazy(node.value))
-            return [at(node, ast.Assign([target], left)), changed(node, value=self.hook("take", node))]
+            return [
+                at(node, ast.Assign([target], left)),
+                changed(node, value=self.hook("take", node)),
+            ]
         if isinstance(target, ast.Name):
             new = updated(changed(target, ctx=ast.Load()))
             return [*block, *self._store(target, new), self._release(new)]
@@ -116,7 +123,9 @@ class Statements(Expressions):
             return [*block, *self._store(target, new), self._release(owner, new)]
         is_view = is_fixed_view(target.slice)
         key = self._spare(self.real(target.slice), block)
-        source = self.hook("sliced", node, owner) if is_view else self.hook("getitem", node, owner, key)
+        source = (
+            self.hook("sliced", node, owner) if is_view else self.hook("getitem", node, owner, key)
+        )
         item = key if is_view else self.hook("take", node)
         old = self._spare(changed(target, value=source, slice=item, ctx=ast.Load()), block)
         new = updated(old)
@@ -131,7 +140,9 @@ class Statements(Expressions):
 
     def _If(self, node: ast.If) -> Block:
         test = self.test(node.test)
-        return [changed(node, test=test, body=self.block(node.body), orelse=self.block(node.orelse))]
+        return [
+            changed(node, test=test, body=self.block(node.body), orelse=self.block(node.orelse))
+        ]
 
     def _While(self, node: ast.While) -> Block:
         test, body = self.test(node.test), self.counted(node.body, node.body[0])
@@ -154,7 +165,11 @@ class Statements(Expressions):
 
     def _Try(self, node: ast.Try) -> Block:
         handlers = [
-            changed(handler, type=handler.type and self.real(handler.type), body=self.block(handler.body))
+            changed(
+                handler,
+                type=handler.type and self.real(handler.type),
+                body=self.block(handler.body),
+            )
             for handler in node.handlers
         ]
         blocks = {name: self.block(getattr(node, name)) for name in ("body", "orelse", "finalbody")}
@@ -171,7 +186,11 @@ class Statements(Expressions):
 
     def _Match(self, node: ast.Match) -> Block:
         cases = [
-            changed(case, guard=case.guard and self.through("now", case.guard), body=self.block(case.body))
+            changed(
+                case,
+                guard=case.guard and self.through("now", case.guard),
+                body=self.block(case.body),
+            )
             for case in node.cases
         ]
         return [changed(node, subject=self.through("read", node.subject), cases=cases)]

@@ -58,7 +58,10 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     bare = {
         field: [changed(a, annotation=None) for a in getattr(arguments, field)]
         for field in ("posonlyargs", "args", "kwonlyargs")
-    } | {field: (a := getattr(arguments, field)) and changed(a, annotation=None) for field in ("vararg", "kwarg")}
+    } | {
+        field: (a := getattr(arguments, field)) and changed(a, annotation=None)
+        for field in ("vararg", "kwarg")
+    }
     bare |= {"defaults": [], "kw_defaults": [None] * len(arguments.kwonlyargs)}
 
     # A caller's twin may pass a `Pending`, which only a private variable can keep.
@@ -67,7 +70,9 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         if not rewriter.is_private(name):
             kept = rewriter.hook("keep", name, name)
             body.append(at(name, ast.Assign([changed(name, ctx=ast.Store())], kept)))
-    statements = node.body if isinstance(node.body, list) else [at(node.body, ast.Return(node.body))]
+    statements = (
+        node.body if isinstance(node.body, list) else [at(node.body, ast.Return(node.body))]
+    )
     body += rewriter.counted(statements, statements[0])
 
     # Around it go scopes that give it the same free variables, and the same private names.
@@ -99,7 +104,9 @@ def _globals(node: ast.AST) -> list[str]:
 def _identity(code: CodeType) -> tuple[Any, ...]:
     """What tells inner functions apart, whether or not the compiler has seen the imports."""
     places = frozenset((line, column) for line, _, column, _ in code.co_positions())
-    ends = max(((end, after) for _, end, _, after in code.co_positions() if end and after), default=None)
+    ends = max(
+        ((end, after) for _, end, _, after in code.co_positions() if end and after), default=None
+    )
     start = min((place for place in places if place[0] and place[1]), default=None)
     return code.co_name, code.co_firstlineno, code.co_freevars, start, ends
 

@@ -99,14 +99,21 @@ class Graph:
         return Node("scalar", dtype, (), (), self._bit(), source=self.scalars - 1)
 
     def apply(
-        self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...], order: Shape | None = None
+        self,
+        op: str,
+        dtype: DType,
+        shape: Shape,
+        args: tuple[Node, ...],
+        order: Shape | None = None,
     ) -> Node:
         members = self._bit()
         if weight(op) > 1:
             self._costly |= members
         for arg in args:
             members |= arg.members
-        return Node(op, dtype, shape, args, members, _order(args, shape) if order is None else order)
+        return Node(
+            op, dtype, shape, args, members, _order(args, shape) if order is None else order
+        )
 
     def cast(self, node: Node, dtype: DType) -> Node:
         return node if node.dtype == dtype else self.apply("astype", dtype, node.shape, (node,))

@@ -56,7 +56,9 @@ class _Ordering:
             place: [(target, node if node.version >= place else self._at(place, node))]
             for place, (target, node) in self._writes.items()
         }
-        return [s for place, saves in enumerate(self._before) for s in saves + writes.get(place, [])]
+        return [
+            s for place, saves in enumerate(self._before) for s in saves + writes.get(place, [])
+        ]
 
     def _window(self, node: Node) -> tuple[int, int]:
         """The first and the last place at which a node can be computed. There may be none."""

@@ -17,6 +17,7 @@ HOOK = 200
 """Anything that the twin does."""
 OPERATION = 1500
 """Recording an operation, or taking in an array."""
+REFUSAL = 3000
 FLUSH = 9000
 MISS = 40_000
 """Recording an operation for the first time, with its share of planning."""

@@ -19,6 +19,8 @@ class Pending:
 
     node: Node | None
     array: Any = None
+    size = 1 << 200
+    """Larger than any limit while it has no array, so that work on it goes on being recorded."""
     parent: Pending | None = None
     """What this is a view of, by `move`."""
     move: Move
@@ -33,7 +35,7 @@ class Pending:
         return root
 
     def become(self, array: Any) -> None:
-        self.node, self.array = None, array
+        self.node, self.array, self.size = None, array, 0 if array is None else array.size
         if self.views:
             for weak in self.views:
                 if (view := weak()) is not None:

@@ -28,15 +28,19 @@ _MAX_CUT_KERNELS = 24
 _MAX_REPEATED_COST = 160
 # Once recording has lost this much, only larger arrays are recorded for the rest of the call.
 _MAX_LOSS = 400_000
+_UNUSABLE = "an array has a dtype, an alignment or a device that kernels do not take"
 
 ARRAYS: dict[type, Target] = {}
 """The array classes that kernels may work on, as far as they have been met."""
+SIZED: set[type] = {Pending}
+"""Those and `Pending`."""
 _forms: dict[Hashable, Form] = {}
 
 
 def is_array_class(cls: type) -> bool:
     if cls not in ARRAYS and (target := target_for(cls)) is not None:
         ARRAYS.update(dict.fromkeys((target.array_class, *target.subclasses), target))
+        SIZED.update(ARRAYS)
     return cls in ARRAYS
 
 
@@ -47,11 +51,16 @@ class Recorder:
     target: Target
     refusal = ""
     """Why the last operation was not recorded."""
+    obstacle = ""
+    """Why it could not take in an array, if that has happened."""
     obstructed: Target | None = None
+    """The target, if that was the cause."""
     made = 0
     """How many arrays may have been made since work became pending."""
     balance = 0
     """What it has saved so far, less what it has cost."""
+    work = 0
+    """What the library would have taken for the operations that were fused."""
     misses = 0
     free_misses = 1500
     """How many operations may be new before that counts as a cost."""
@@ -103,8 +112,12 @@ class Recorder:
             self._go_back(start)
             if not isinstance(stop, Retry):
                 self.refusal = str(stop) if type(stop) is Break else "a scalar does not fit"
+                self.balance -= costs.REFUSAL
                 return None
             place, is_cut = stop.place, stop.is_cut
+        except BaseException:  # From a signal's handler, say.
+            self._go_back(start)
+            raise
         else:
             self.state = state
             if rule.writes:
@@ -136,6 +149,9 @@ class Recorder:
         key = target.describe(array)
         state = self.state.next.get(key)
         if state is None:
+            if not target.is_usable(array):
+                self.obstacle = _UNUSABLE
+                raise Break(_UNUSABLE)
             self.misses += 1
             state = states.entered(self.state, key, target, array)
         self.state = state
@@ -149,7 +165,7 @@ class Recorder:
             raise _unusable(array)
         self.target = target = ARRAYS[type(array)]
         if obstacle := target.problem() or target.obstacle():
-            self.obstructed = target
+            self.obstacle, self.obstructed = obstacle, target
             raise Break(obstacle)
         if len(self._cut_kernels) > _MAX_CUT_KERNELS:
             raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
@@ -173,7 +189,7 @@ class Recorder:
     def _go_back(self, start: State) -> None:
         count = len(start.graph.buffers)
         for array in self.arrays[count:]:
-            del self._known[id(array)]
+            self._known.pop(id(array), None)
         del self.arrays[count:], self._addresses[count:], self._scalars[start.graph.scalars :]
         self.state = start
 
@@ -251,9 +267,6 @@ class Recorder:
                 return False
         return True
 
-    def has_unfinished_arrays(self) -> bool:
-        return bool(self._born)
-
     # Running what is pending
 
     def flush(self) -> list[Program]:
@@ -297,7 +310,8 @@ class Recorder:
         return [kernel.program for kernel in kernels]
 
     def _account(self, state: State, cost: int, is_new: bool) -> None:
-        saving = state.saving - cost - costs.FLUSH
+        saving = state.work - state.steps * costs.OPERATION - cost - costs.FLUSH
+        self.work += state.work
         self.misses += is_new * state.operations
         if self.misses > self.free_misses:
             saving -= (self.misses - self.free_misses) * costs.MISS
@@ -350,5 +364,3 @@ def _place(frame: Any) -> tuple[int, ...]:
 
 def _unusable(value: object) -> Break:
     return Break(f"it has an operand of the class {type(value).__name__}")
-
-

@@ -418,21 +418,26 @@ class _Settle(Rule):
 VIEW, ASSIGN, SETTLE = _View("view"), _Assign("assignment"), _Settle("settle")
 
 
-def assign(recorder: Recorder, array: Any, parts: tuple[Any, ...], value: Any) -> bool:
-    """Record ``array[parts] = value`` for a real array, if that is possible."""
+def view_of(array: Any, parts: tuple[Any, ...]) -> Any:
+    """The place that a basic index assigns to; None if the index does not fit."""
     try:
         # With an ellipsis, even one element is a view.
-        view = array[parts if Ellipsis in parts else (*parts, Ellipsis)]
+        return array[parts if Ellipsis in parts else (*parts, Ellipsis)]
     except (IndexError, ValueError, OverflowError):
-        recorder.refusal = "the index does not fit"
-        return False
-    return recorder.record(ASSIGN, (view, value)) is not None
+        return None
 
 
 # Finding the rule
 
 _CLASSES: dict[str, type[Rule]] = dict.fromkeys(STANDARD, Elementwise)
-_CLASSES |= {"pow": Power, "real": Part, "imag": Part, "astype": Cast, "asarray": Cast, "clip": Clip}
+_CLASSES |= {
+    "pow": Power,
+    "real": Part,
+    "imag": Part,
+    "astype": Cast,
+    "asarray": Cast,
+    "clip": Clip,
+}
 NAMES = tuple(_CLASSES)
 
 
@@ -450,14 +455,29 @@ def _operator(name: str, function: Function) -> Elementwise:
 
 
 _ARITHMETIC = {
-    **{"add": "add", "sub": "subtract", "mul": "multiply", "truediv": "divide", "pow": "pow"},
-    **{"floordiv": "floor_divide", "mod": "remainder"},
-    **{"and": "bitwise_and", "or": "bitwise_or", "xor": "bitwise_xor"},
-    **{"lshift": "bitwise_left_shift", "rshift": "bitwise_right_shift"},
+    "add": "add",
+    "sub": "subtract",
+    "mul": "multiply",
+    "truediv": "divide",
+    "pow": "pow",
+    "floordiv": "floor_divide",
+    "mod": "remainder",
+    "and": "bitwise_and",
+    "or": "bitwise_or",
+    "xor": "bitwise_xor",
+    "lshift": "bitwise_left_shift",
+    "rshift": "bitwise_right_shift",
 }
 _OTHERS = {
-    **{"eq": "equal", "ne": "not_equal", "lt": "less", "le": "less_equal", "gt": "greater"},
-    **{"ge": "greater_equal", "neg": "negative", "pos": "positive", "invert": "bitwise_invert"},
+    "eq": "equal",
+    "ne": "not_equal",
+    "lt": "less",
+    "le": "less_equal",
+    "gt": "greater",
+    "ge": "greater_equal",
+    "neg": "negative",
+    "pos": "positive",
+    "invert": "bitwise_invert",
     "abs": "abs",
 }
 OPERATORS: dict[str, Rule] = {

@@ -20,10 +20,8 @@ _EASY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 18, 48, 512, 2048
 
 def entered(state: State, key: Hashable, target: Target, array: Any) -> State:
     """The state after taking in an array."""
-    if not target.is_usable(array):
-        raise Break("one of its arrays has a dtype, an alignment or a device that kernels do not take")
     graph = state.graph.copy() if state.graph.buffers else Graph(target.keeps_layout)
-    new = State(graph, state.operations, state.saving - costs.OPERATION)
+    new = State(graph, state.operations, state.steps + 1, state.work)
     new.access, new.is_ripe = graph.buffer(target.form(array)), state.is_ripe
     return _linked(state, key, new)
 
@@ -32,7 +30,7 @@ def applied(state: State, key: tuple[Any, ...], target: Target) -> State:
     """The state after an operation. The key is its rule, its parameters and its operands."""
     rule, params, *operands = key
     step = Step(target, graph := state.graph.copy(), tuple(operands))
-    new = State(graph, state.operations + rule.counts, state.saving - costs.OPERATION)
+    new = State(graph, state.operations + rule.counts, state.steps + 1, state.work)
     try:
         new.node = node = rule.build(step, params)
     except (Break, Retry) as stop:
@@ -40,8 +38,10 @@ def applied(state: State, key: tuple[Any, ...], target: Target) -> State:
         return _linked(state, key, new)
     if rule.counts:
         out = operands[0] if node is None else node
-        arrays = [_shape_and_steps(x) for x in (*operands[rule.writes :], out) if not isinstance(x, type)]
-        new.saving += costs.eager(target.call_cost, out.shape, arrays)
+        arrays = [
+            _shape_and_steps(x) for x in (*operands[rule.writes :], out) if not isinstance(x, type)
+        ]
+        new.work += costs.eager(target.call_cost, out.shape, arrays)
     new.scalars = tuple(step.scalars)
     new.check = _checking_length(step.check) if step.is_long else step.check
     new.is_ripe = len(graph.writes) >= _EASY_WRITES or is_full(graph)

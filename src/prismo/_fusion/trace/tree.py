@@ -37,14 +37,16 @@ class State:
 
     __slots__ = (
         *("access", "aliasings", "check", "graph", "is_ripe", "next", "node", "operations"),
-        *("routes", "saving", "scalars"),
+        *("routes", "scalars", "steps", "work"),
     )
     access: Access
     node: Node | None
     """The operation's value; None if that went to an array."""
 
-    def __init__(self, graph: Graph, operations: int = 0, saving: int = 0) -> None:
-        self.graph, self.operations, self.saving = graph, operations, saving
+    def __init__(self, graph: Graph, operations: int = 0, steps: int = 0, work: int = 0) -> None:
+        self.graph, self.operations, self.steps = graph, operations, steps
+        self.work = work
+        """What the library would take for the operations."""
         self.next: dict[Hashable, State] = {}
         self.scalars: tuple[tuple[int, Convert], ...] = ()
         """Which operands are scalars, and how each becomes a kernel's argument."""

@@ -75,7 +75,8 @@ class Arguments:
     def restore(self, result: Any, convert: Callable[[Any], Any]) -> Any:
         """Convert the leaves of the result and of the arguments, and return the result."""
         seen: Seen = {id(given): (given, original) for original, given in self._entered.values()}
-        restored = partial(_restored, convert=convert, seen=seen)
+        waiting: list[Any] = []
+        restored = partial(_restored, convert=convert, seen=seen, waiting=waiting)
         for original, given, before in self._copies:
             (_update_dict if isinstance(given, dict) else _update_list)(original, before, given)
         for original, given in self._entered.values():
@@ -85,7 +86,14 @@ class Arguments:
                     _restore_items(given, restored)  # The function may have kept it.
         for arg in (*self.args, *self.options.values()):
             _restore_attributes(arg, convert)
-        return restored(result)
+        result = restored(result)
+        for value in waiting:  # It grows, since a chain of records may be too long to recurse into.
+            if isinstance(value, list | dict | deque):
+                _restore_items(value, restored)
+            else:
+                is_record = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
+                _restore_attributes(value, restored if is_record else convert)
+        return result
 
 
 def _update_dict(original: Any, before: Any, after: Any) -> None:
@@ -110,21 +118,17 @@ def _update_list(original: list[Any], before: list[Any], after: list[Any]) -> No
     original.extend(after[len(before) :])
 
 
-def _restored(value: Any, convert: Callable[[Any], Any], seen: Seen) -> Any:
+def _restored(value: Any, convert: Callable[[Any], Any], seen: Seen, waiting: list[Any]) -> Any:
+    """What takes a value's place. One that can be changed in place is left in `waiting`."""
     if id(value) in seen:
         return seen[id(value)][1]
     if (converted := convert(value)) is not value or type(value) in PLAIN:
         return converted
-    restored = partial(_restored, convert=convert, seen=seen)
     if isinstance(value, tuple) and items_of(value) is not None:
-        new = list(map(restored, value))
+        new = [_restored(item, convert, seen, waiting) for item in value]
         return value if _same(new, value) else _with_items(value, new)
     seen[id(value)] = value, value
-    if isinstance(value, list | dict | deque):
-        _restore_items(value, restored)
-    else:
-        is_record = isinstance(value, SimpleNamespace) or dataclasses.is_dataclass(value)
-        _restore_attributes(value, restored if is_record else convert)
+    waiting.append(value)
     return value
 
 

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ...._values.deferred import real
-from ...ir.graph import BINARY, UNARY, Region
+from ...ir.operations import STANDARD
 from .containers import PLAIN, mapped
 from .stand_in import StandIn
 
 if TYPE_CHECKING:
-    from ...trace.recorder import Recording
+    from .recording import Recording
 
 # Pending work can stay pending during these, if they get only the one array. The first read no
 # values, the second usually give views, and the third write to nothing.
@@ -29,7 +29,7 @@ _READ = frozenset(
     """all any argmax argmin bool complex copy count_nonzero float format getitem imag index int
     item max mean min prod repr std str sum tolist var""".split()
 )
-_INERT = (np.generic, np.dtype, type, np.finfo, np.iinfo, type(np.empty(0).flags))
+INERT = (np.generic, np.dtype, type, np.finfo, np.iinfo, type(np.empty(0).flags))
 
 
 def forward(function: Callable[..., Any], args: tuple[Any, ...], options: Any) -> Any:
@@ -54,24 +54,20 @@ def run(
             result = call.make(StandIn._example)
             return call.adopted(result) if plain_name.endswith("_like") else result
         if plain_name in _VIEW and is_alone and not recording.finished:
-            recording.settle(args[0])
+            recording.keep(args[0]._value)
             result = call.make(_array_of)
-            is_view = isinstance(result, recording.backend.array_class) and call.shares_own(result)
-            if is_view and recording.backend.takes(result):
+            if recording.takes(result) and call.shares_own(result):
                 return args[0] if result is args[0]._array else type(args[0])(recording, result)
-        arity = 1 if name in UNARY else 2 if name in BINARY else None
+        arity = STANDARD[name].arity if name in STANDARD else None
         is_elementwise = len(args) == arity and not call.others
         only_reads = is_elementwise or (plain_name in _READ and is_alone)
-        if not (only_reads and "out" not in options and all(map(recording.is_current, call.own))):
+        is_ready = all(recording.can_read(x._value) for x in call.own)
+        if not (only_reads and "out" not in options and is_ready):
             recording.flush()
         if recording.report is not None:
             recording.report.interruption(name, reason)
-    try:
-        # Without the lock, since this may wait for a thread that uses a stand-in.
-        result = call.make(_array_of)
-    finally:
-        for x in call.own:
-            x._refresh()  # Some methods change the shape.
+    # Without the lock, since this may wait for a thread that uses a stand-in.
+    result = call.make(_array_of)
     with recording.lock:
         return result if recording.finished else call.adopted(result)
 
@@ -91,20 +87,19 @@ class _Call:
         mapped(self._arguments, self._note, {})
 
     def _note(self, value: Any) -> Any:
-        if isinstance(value, StandIn) and value._recording is self._recording:
+        if self._recording.owns(value):
             self.own.append(value)
         elif not self._is_inert(value):
             self.others.append(real(value))
         return value
 
     def _is_inert(self, value: Any) -> bool:
-        inert = self._recording.backend.inert_classes
-        return type(value) in PLAIN or isinstance(value, (*_INERT, *inert))
+        inert = self._recording.target.inert_classes
+        return type(value) in PLAIN or isinstance(value, (*INERT, *inert))
 
     def make(self, array_for: Callable[[StandIn], Any]) -> Any:
         def convert(value: Any) -> Any:
-            is_own = isinstance(value, StandIn) and value._recording is self._recording
-            return array_for(value) if is_own else real(value)
+            return array_for(value) if self._recording.owns(value) else real(value)
 
         args, options = mapped(self._arguments, convert, {})
         return self._function(*args, **options)
@@ -114,14 +109,14 @@ class _Call:
         return mapped(result, self._adopt, {})
 
     def _adopt(self, value: Any) -> Any:
-        recording, backend = self._recording, self._recording.backend
+        recording = self._recording
         if self._is_inert(value):
             return value
-        if isinstance(value, backend.array_class):
+        if isinstance(value, recording.target.array_class):
             for x in self.own:
                 if x._array is value:
                     return x
-            if backend.takes(value) and not self._shares_other(value):
+            if recording.takes(value) and not self._shares_other(value):
                 return recording.adopt(value)
             if not self.shares_own(value):
                 return value
@@ -133,17 +128,12 @@ class _Call:
         return value
 
     def shares_own(self, array: Any) -> bool:
-        region = self._recording.backend.region(array)
-        return any(x._array is not None and self._meet(region, x._array) for x in self.own)
+        return any(x._array is not None and self._recording.meet(array, x._array) for x in self.own)
 
     def _shares_other(self, array: Any) -> bool:
-        backend = self._recording.backend
         return any(
-            self._meet(backend.region(array), other)
-            if isinstance(other, backend.array_class)
+            self._recording.meet(array, other)
+            if isinstance(other, self._recording.target.array_class)
             else not isinstance(other, np.ndarray)
             for other in self.others
         )
-
-    def _meet(self, region: Region, array: Any) -> bool:
-        return region.overlaps(self._recording.backend.region(array))

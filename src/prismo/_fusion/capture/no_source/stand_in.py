@@ -6,52 +6,54 @@ import copy
 import math
 import operator
 import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from types import ModuleType
-from typing import TYPE_CHECKING, Any
-from weakref import ref
+from typing import TYPE_CHECKING, Any, ClassVar
 
 import numpy as np
 from array_api_compat import array_namespace
 
 from ...._values.deferred import Deferred
-from ...ir.graph import BINARY, UNARY, DType, Node, Region, Shape
+from ...ir.maps import Shape
+from ...ir.operations import STANDARD
+from ...trace.pending import Pending
+from ...trace.rules import COMPLEX_METHODS, METHODS, NAMES, OPERATORS, Rule, rule_for
 
 if TYPE_CHECKING:
-    from ...trace.recorder import Recording
+    from .recording import Recording
 
 Method = Callable[..., Any]
 
-UFUNCS = {f: name for name in UNARY | BINARY if isinstance(f := getattr(np, name), np.ufunc)}
-# The methods that are functions of the standard. The others' names get a leading dot.
-_METHODS = {"astype": "astype", "clip": "promoting clip", "round": "round"}
+UFUNCS = {f: name for name in STANDARD if isinstance(f := getattr(np, name), np.ufunc)}
 
 
-def _method(name: str, function: Callable[..., Any]) -> Method:
+def _method(name: str, function: Callable[..., Any], rule: Rule | None = None) -> Method:
     def method(self: StandIn, *args: Any) -> Any:
-        return self._recording.apply(name, function, (self, *args))
+        return self._recording.apply(name, function, (self, *args), None, rule)
 
     return method
 
 
-def _binary(name: str, function: Callable[..., Any]) -> Method:
+def _reflected(name: str, function: Callable[..., Any], rule: Rule | None = None) -> Method:
     def method(self: StandIn, other: Any) -> Any:
-        return self._recording.apply(name, function, (self, other))
+        return self._recording.apply(name, function, (other, self), None, rule)
 
     return method
 
 
-def _reflected(name: str, function: Callable[..., Any]) -> Method:
-    def method(self: StandIn, other: Any) -> Any:
-        return self._recording.apply(name, function, (other, self))
+def _operator(short: str, form: Callable[..., Method] = _method) -> Method:
+    rule = OPERATORS.get(short)
+    name = short if rule is None else rule.name + "=" * rule.writes
+    return form(name, getattr(operator, f"__{short}__"), rule)
 
-    return method
 
-
-def _operators(name: str, short: str) -> tuple[Method, Method, Method]:
+def _operators(short: str) -> tuple[Method, Method, Method]:
     """An operator in its plain, reflected and in-place forms."""
-    plain, in_place = getattr(operator, f"__{short}__"), getattr(operator, f"__i{short}__")
-    return _binary(name, plain), _reflected(name, plain), _binary(f"{name}=", in_place)
+    return _operator(short), _operator(short, _reflected), _operator(f"i{short}")
+
+
+def _part(name: str) -> Method:
+    return _method(name, operator.attrgetter(name), rule_for(name, None))
 
 
 def _setter(name: str) -> Callable[[StandIn, Any], None]:
@@ -62,55 +64,42 @@ def _setter(name: str) -> Callable[[StandIn, Any], None]:
 
 
 class StandIn(Deferred):
-    """It is one of three things, and the last two become the first when they get memory:
+    """Its `_value` is a `Pending`, or a real array, to which writes may be pending."""
 
-    - a real `_array`, to which writes may be pending;
-    - a pending value, `_node`;
-    - a view of a pending value: `_step` applied to `_parent`.
-
-    In the first and the third, `_node` remembers the value, and `_as_of` when that was right.
-    """
-
-    __slots__ = (
-        *("__weakref__", "_array", "_as_of", "_dtype", "_node", "_parent", "_recording"),
-        *("_region", "_repeated_cost", "_shape", "_step", "_views"),
-    )
-    _dtype: DType
-    _node: Node
-    _shape: Shape
-    _step: Any
+    __slots__ = ("__weakref__", "_recording", "_value")
     __hash__ = None  # type: ignore[assignment]
 
-    def __init__(self, recording: Recording, array: Any) -> None:
-        self._recording, self._array = recording, array
-        self._as_of: object = None
-        self._parent: StandIn | None = None
-        self._region: Region | None = None
-        self._views: tuple[ref[StandIn], ...] = ()
-        self._repeated_cost = 0
-        if array is not None:
-            self._refresh()
+    _watched: ClassVar[Sequence[ModuleType]] = ()
+    """The namespaces whose functions must be told about stand-ins; see `watching`."""
 
-    def _refresh(self) -> None:
-        self._shape, self._dtype, self._region = self._array.shape, self._array.dtype, None
+    def __init__(self, recording: Recording, value: Any) -> None:
+        self._recording, self._value = recording, value
 
-    def _root(self) -> StandIn:
-        return self if self._parent is None else self._parent._root()
+    @property
+    def _array(self) -> Any:
+        """None while it has no memory."""
+        return self._value.array if type(self._value) is Pending else self._value
 
-    def _become(self, array: Any) -> None:
-        self._array, self._parent = array, None
-        # The value would keep the arrays that it was computed from alive.
-        self._node = self._as_of = None  # type: ignore[assignment]
-        for weak in self._views:
-            if (view := weak()) is not None:
-                step = view._step
-                view._become(getattr(array, step) if isinstance(step, str) else array[step])
-        self._views = ()
+    @staticmethod
+    def _namespace_for(asker: str) -> ModuleType:
+        """The namespace that a module of this name would get for a real array."""
+        raise NotImplementedError
+
+    @staticmethod
+    def _lend(array: Any) -> tuple[Any, Any]:
+        """The array for other code to keep, and what lives as long as it does; None for its owner."""
+        return array, None
+
+    @staticmethod
+    def _taken_back(value: Any) -> Any:
+        """The array that `_lend` was given, if this is what it gave for it."""
+        return value
 
     def _apply(
         self, name: str, function: Callable[..., Any], args: tuple[Any, ...], options: Any
     ) -> Any:
-        return self._recording.apply(name, function, args, options)
+        rule = rule_for(name, function) if name in NAMES else None
+        return self._recording.apply(name, function, args, options, rule)
 
     def _read(self) -> Any:
         recording = self._recording
@@ -119,39 +108,40 @@ class StandIn(Deferred):
                 recording.flush()
                 if recording.report is not None:
                     recording.report.interruption("a conversion", "other code needs the values")
-        if self._array is None:
-            raise RuntimeError("this array has no values: the fused call that made it failed")
-        return self._array
+        return recording.keep(self._value)
 
     def _share(self) -> Any:
         recording = self._recording
         if recording.finished:
             return self._read()
         with recording.lock:
-            lent, keeper = recording.backend.lend(self._read())
+            lent, keeper = self._lend(self._read())
             recording.expose(self._array, keeper)
             return lent
 
     def _example(self) -> Any:
-        if self._array is not None:
-            return self._array
-        backend = self._recording.backend
-        if strides := self._recording.value(self).strides:
-            return backend.empty(self._shape, self._dtype, strides)
-        return backend.broadcast_to(backend.empty((), self._dtype), self._shape)
+        return self._recording.example(self._value)
 
     # Attributes
 
-    shape = property(operator.attrgetter("_shape"), _setter("shape"))
-    dtype = property(operator.attrgetter("_dtype"), _setter("dtype"))
+    def _shape(self) -> Shape:
+        return (self._value.node if self._array is None else self._array).shape  # type: ignore[no-any-return]
+
+    def _dtype(self) -> Any:
+        if self._array is None:
+            return self._recording.target.public(self._value.node.dtype)
+        return self._array.dtype
+
+    shape = property(_shape, _setter("shape"))
+    dtype = property(_dtype, _setter("dtype"))
 
     @property
     def ndim(self) -> int:
-        return len(self._shape)
+        return len(self.shape)
 
     @property
     def size(self) -> int:
-        return math.prod(self._shape)
+        return math.prod(self.shape)
 
     @property
     def device(self) -> Any:
@@ -163,18 +153,15 @@ class StandIn(Deferred):
             raise AttributeError(f"a stand-in for an array has no attribute {name!r}")
         if self._recording.finished:
             return getattr(self._read(), name)
-        if name in ("itemsize", "nbytes") or not hasattr(self._recording.backend.array_class, name):
+        if name in ("itemsize", "nbytes") or not hasattr(self._recording.target.array_class, name):
             return getattr(self._example(), name)
-        member = getattr(self._recording.backend.array_class, name)
+        member = getattr(self._recording.target.array_class, name)
         if not callable(member):
             return self._apply(name, operator.attrgetter(name), (self,), None)
-        is_conj = name in ("conj", "conjugate") and self._dtype.kind == "c"
-        label = "conj" if is_conj else _METHODS.get(name, f".{name}")
+        rule = METHODS.get(name) or (COMPLEX_METHODS.get(name) if self.dtype.kind == "c" else None)
 
         def method(*args: Any, **options: Any) -> Any:
-            # The standard's functions take `device=`, and the methods refuse it.
-            known_as = f".{name}" if "device" in options else label
-            return self._apply(known_as, member, (self, *args), options)
+            return self._recording.apply(f".{name}", member, (self, *args), options, rule)
 
         return method
 
@@ -182,7 +169,7 @@ class StandIn(Deferred):
         if api_version is not None:
             array_namespace(self._example(), api_version=api_version)  # It checks the version.
         asker = sys._getframe(1).f_globals.get("__name__", "")
-        return self._recording.backend.standard_namespace(asker)
+        return self._namespace_for(asker)
 
     # Other libraries
 
@@ -207,13 +194,13 @@ class StandIn(Deferred):
         return self.__copy__()
 
     def __len__(self) -> int:
-        return self._shape[0] if self._shape else len(self._example())
+        return self.shape[0] if self.shape else len(self._example())
 
     def __iter__(self) -> Iterator[Any]:
         return map(self.__getitem__, range(len(self)))
 
     __copy__ = _method("copy", copy.copy)
-    __getitem__ = _binary("getitem", operator.getitem)
+    __getitem__ = _method("getitem", operator.getitem)
     __setitem__ = _method("setitem", operator.setitem)
     __delitem__ = _method("del", operator.delitem)
     __contains__ = _method("in", operator.contains)
@@ -227,29 +214,29 @@ class StandIn(Deferred):
     __str__ = _method("str", str)
     __format__ = _method("format", format)
 
-    __abs__ = _method("abs", operator.abs)
-    __neg__ = _method("negative", operator.neg)
-    __pos__ = _method("positive", operator.pos)
-    __invert__ = _method("bitwise_invert", operator.invert)
-    __eq__ = _method("equal", operator.eq)
-    __ne__ = _method("not_equal", operator.ne)
-    __lt__ = _method("less", operator.lt)
-    __le__ = _method("less_equal", operator.le)
-    __gt__ = _method("greater", operator.gt)
-    __ge__ = _method("greater_equal", operator.ge)
-    __add__, __radd__, __iadd__ = _operators("add", "add")
-    __sub__, __rsub__, __isub__ = _operators("subtract", "sub")
-    __mul__, __rmul__, __imul__ = _operators("multiply", "mul")
-    __truediv__, __rtruediv__, __itruediv__ = _operators("divide", "truediv")
-    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floor_divide", "floordiv")
-    __mod__, __rmod__, __imod__ = _operators("remainder", "mod")
-    __pow__, __rpow__, __ipow__ = _operators("pow", "pow")
-    __and__, __rand__, __iand__ = _operators("bitwise_and", "and")
-    __or__, __ror__, __ior__ = _operators("bitwise_or", "or")
-    __xor__, __rxor__, __ixor__ = _operators("bitwise_xor", "xor")
-    __lshift__, __rlshift__, __ilshift__ = _operators("bitwise_left_shift", "lshift")
-    __rshift__, __rrshift__, __irshift__ = _operators("bitwise_right_shift", "rshift")
-    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul", "matmul")
+    __abs__ = _operator("abs")
+    __neg__ = _operator("neg")
+    __pos__ = _operator("pos")
+    __invert__ = _operator("invert")
+    __eq__ = _operator("eq")
+    __ne__ = _operator("ne")
+    __lt__ = _operator("lt")
+    __le__ = _operator("le")
+    __gt__ = _operator("gt")
+    __ge__ = _operator("ge")
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
+    __mod__, __rmod__, __imod__ = _operators("mod")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __and__, __rand__, __iand__ = _operators("and")
+    __or__, __ror__, __ior__ = _operators("or")
+    __xor__, __rxor__, __ixor__ = _operators("xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("lshift")
+    __rshift__, __rrshift__, __irshift__ = _operators("rshift")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
     __divmod__, __rdivmod__ = _method("divmod", divmod), _reflected("divmod", divmod)
 
 
@@ -258,17 +245,17 @@ class NumPyLikeStandIn(StandIn):
 
     __slots__ = ()
 
-    real = property(_method("real", operator.attrgetter("real")), _setter("real"))
-    imag = property(_method("imag", operator.attrgetter("imag")), _setter("imag"))
+    real = property(_part("real"), _setter("real"))
+    imag = property(_part("imag"), _setter("imag"))
     flat = property(_method("flat", operator.attrgetter("flat")), _setter("flat"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return self._apply(function_name(function), function, args, options)
+        return self._apply_numpy_s(function, function, args, options)
 
-
-def function_name(function: Any) -> str:
-    """The name under which one of NumPy's functions is recorded."""
-    name: str = function.__name__
-    if function.__module__ != "numpy":  # `numpy.emath.sqrt` is not the standard's.
-        return f"{function.__module__}.{name}"
-    return "promoting clip" if name == "clip" else name
+    def _apply_numpy_s(self, function: Any, eager: Any, args: Any, options: Any) -> Any:
+        name, rule = function.__name__, None
+        if function.__module__ != "numpy":  # `numpy.emath.sqrt` is not the standard's.
+            name = f"{function.__module__}.{name}"
+        elif name in NAMES:
+            rule = rule_for(name, function, promotes=name == "clip")
+        return self._recording.apply(name, eager, args, options, rule)

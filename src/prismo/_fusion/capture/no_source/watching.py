@@ -17,7 +17,7 @@ from typing import Any
 
 from ...._values.deferred import deferrable
 
-_lock = threading.Lock()
+_lock = threading.RLock()  # A signal's handler may call a fused function.
 _watchers: Counter[ModuleType] = Counter()
 if hasattr(os, "register_at_fork"):  # Windows has no fork.
     os.register_at_fork(

@@ -1,0 +1,161 @@
+"""The hooks for attributes. Most only find a value, and some run code."""
+
+from __future__ import annotations
+
+import math
+from abc import ABCMeta
+from collections import deque, namedtuple
+from enum import EnumType
+from types import (
+    ClassMethodDescriptorType,
+    FunctionType,
+    MemberDescriptorType,
+    MethodDescriptorType,
+    ModuleType,
+    SimpleNamespace,
+    WrapperDescriptorType,
+)
+from typing import Any, NamedTuple
+
+from ..methods import ClassMethod, Method
+from ..trace.pending import Pending
+from ..trace.recorder import ARRAYS, is_array_class
+from ..trace.rules import rule_for
+from .helpers import Helpers
+from .results import with_property
+from .values import INERT, is_inert
+
+_MISSING = object()
+_BINDING = frozenset(
+    (
+        *(FunctionType, classmethod, staticmethod, Method, ClassMethod, MemberDescriptorType),
+        *(MethodDescriptorType, ClassMethodDescriptorType, WrapperDescriptorType),
+        type(vars(namedtuple("Record", "field"))["field"]),
+    )
+)
+"""Descriptors that only bind a function, or fetch a value."""
+_USUAL = (object, tuple, list, dict, set, deque, SimpleNamespace, ModuleType, FunctionType)
+_USUAL_GETTERS = frozenset(id(cls.__getattribute__) for cls in _USUAL)
+_USUAL_SETTERS = frozenset(id(cls.__setattr__) for cls in _USUAL)
+_FROM_NODE: dict[str, Any] = {
+    "shape": lambda node: node.shape,
+    "ndim": lambda node: len(node.shape),
+    "size": lambda node: math.prod(node.shape),
+}
+
+
+class PendingMethod(NamedTuple):
+    """A method of a value that has no memory yet."""
+
+    owner: Pending
+    name: str
+
+
+class Attributes(Helpers):
+    _plain: frozenset[tuple[type, str]] | set[tuple[type, str]] = frozenset()
+    """The attributes that run no code. A class may change between calls, so each call asks anew."""
+
+    def attribute(self, owner: Any, name: str) -> Any:
+        cls = type(owner)
+        if cls is ModuleType:
+            if name in owner.__dict__:
+                return owner
+        elif (cls, name) in self._plain or (cls in ARRAYS and name[0] != "_") or cls in INERT:
+            return owner
+        elif cls is Pending:
+            return self._of_pending(owner, name)
+        elif type(member := self._member(owner, name)) is property:
+            if (getter := self.twin_of(member.fget, ())) is not None:
+                return with_property(name)(getter, owner)
+        elif member is None:
+            return owner
+        self.interrupt(f".{name}")
+        return owner
+
+    def method(self, owner: Any, name: str) -> Any:
+        cls = type(owner)
+        if cls is ModuleType and name in owner.__dict__:
+            return owner
+        if cls is Pending and owner.node is not None:
+            return SimpleNamespace(**{name: PendingMethod(owner, name)})
+        return owner if cls in ARRAYS else self.attribute(owner, name)
+
+    def _of_pending(self, x: Pending, name: str) -> Any:
+        if (node := x.node) is None:
+            return self.attribute(x.real(), name)
+        value = None
+        if name in _FROM_NODE:
+            value = _FROM_NODE[name](node)
+        elif name == "dtype":
+            value = self.target.public(node.dtype)
+        elif name in ("device", "itemsize", "nbytes"):
+            return self.example(x)
+        elif name in ("T", "mT"):
+            value = self.view(x, name) if len(node.shape) == 2 else None
+        elif name in ("real", "imag") and hasattr(self.target.array_class, name):
+            value = rule_for(name, None).call(self, (x,), {})  # type: ignore[union-attr]
+        return (
+            self.attribute(self.keep(x), name)
+            if value is None
+            else SimpleNamespace(**{name: value})
+        )
+
+    def _member(self, owner: Any, name: str) -> Any:
+        """What runs when an attribute is read; None if nothing does."""
+        cls = type(owner)
+        if cls is super or issubclass(cls, type):
+            return None if _is_plain_on_class(owner, name) else _MISSING
+        if id(cls.__getattribute__) not in _USUAL_GETTERS:
+            return _MISSING
+        member, has_fallback = _found(cls, name), _found(cls, "__getattr__") is not _MISSING
+        if not has_fallback:
+            if type(member) is property:
+                return member
+            if member is _MISSING or _is_plain(member) or name in ("__class__", "__dict__"):
+                self._plain = self._plain or set()
+                self._plain.add((cls, name))  # type: ignore[union-attr]
+                return None
+        if type(member) is FunctionType or is_inert(owner):
+            return None
+        if is_array_class(cls) and name[0] != "_":
+            return None
+        is_stored = cls.__dictoffset__ and not _is_data(member) and name in vars(owner)
+        return None if is_stored else _MISSING
+
+    def settable(self, owner: Any, name: str) -> Any:
+        if self.arrays and not is_plain_store(type(owner), name):
+            self.interrupt(f"assignment to .{name}")
+        return self.keep(owner)
+
+
+def is_plain_store(cls: Any, name: str, *, directly: bool = False) -> bool:
+    """Whether setting or deleting an attribute runs no code; `directly`, as `object` does it."""
+    is_usual = id(cls.__setattr__) in _USUAL_SETTERS and type(cls.__delattr__) is not FunctionType
+    if cls is Pending or not (is_usual or directly):
+        return False
+    return type(member := _found(cls, name)) is MemberDescriptorType or not _is_data(member)
+
+
+def _found(cls: type, name: str) -> Any:
+    for base in cls.__mro__:
+        if name in (members := base.__dict__):
+            return members[name]
+    return _MISSING
+
+
+def _is_plain(member: Any) -> bool:
+    return type(member) in _BINDING or _found(type(member), "__get__") is _MISSING
+
+
+def _is_data(member: Any) -> bool:
+    cls = type(member)
+    return member is not _MISSING and (hasattr(cls, "__set__") or hasattr(cls, "__delete__"))
+
+
+def _is_plain_on_class(owner: Any, name: str) -> bool:
+    if type(owner) is super:
+        bases = getattr(owner.__self_class__, "__mro__", ())
+        return all(_is_plain(vars(base).get(name)) for base in bases)
+    return type(owner) is EnumType or (
+        type(owner) in (type, ABCMeta) and _is_plain(_found(owner, name))
+    )

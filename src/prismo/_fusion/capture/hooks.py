@@ -1,0 +1,68 @@
+"""All of a twin's hooks in one object. Those for loops, unpacking and `with` are here."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from itertools import repeat
+from typing import Any
+
+from .calls import Calls
+from .subscripts import Subscripts
+from .values import iterates_quietly
+
+
+class Hooks(Calls, Subscripts):
+    def whole(self, items: Any) -> Any:
+        """Something that is stepped through to its end at once."""
+        items = self.keep(items)
+        if self.arrays and not iterates_quietly(items):
+            self.interrupt("iteration")
+        return items
+
+    def unpacked(self, items: Any, pattern: Any) -> Any:
+        items = self.whole(items)
+        if self.arrays and (pattern is ... or any(part is not None for part in pattern)):
+            if type(items) in (tuple, list) and pattern is not ... and len(items) == len(pattern):
+                for item, part in zip(items, pattern, strict=True):
+                    if part is not None:
+                        self.unpacked(item, part)
+            else:
+                self.interrupt("iteration")
+        return items
+
+    def each(self, items: Any, pattern: Any) -> Any:
+        """What a loop steps through, while its body goes on recording."""
+        if type(items) is not range:
+            items = self.keep(items)
+            if not iterates_quietly(items):
+                self.interrupt("iteration")
+                items = self._steps(iter(items))
+        return items if pattern is None else map(self.unpacked, items, repeat(pattern))
+
+    def _steps(self, iterator: Iterable[Any]) -> Iterator[Any]:
+        try:
+            for item in _Stepping(iterator):
+                yield item
+                del item
+                if self.arrays:
+                    self.interrupt("iteration")
+        except GeneratorExit:
+            self.flush()  # A generator that is dropped runs the rest of its `finally` blocks.
+            raise
+
+    def entering(self, manager: Any) -> Any:
+        self.interrupt("with")
+        return self.keep(manager)
+
+    def leaving(self) -> None:
+        self.flush()
+
+
+class _Stepping:
+    """An iterator need not be iterable, and is not asked to be."""
+
+    def __init__(self, iterator: Any) -> None:
+        self._iterator = iterator
+
+    def __iter__(self) -> Any:
+        return self._iterator

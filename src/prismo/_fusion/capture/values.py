@@ -1,0 +1,65 @@
+"""Which values can be used without running anybody's code or reading any array."""
+
+from collections import OrderedDict, deque
+from enum import EnumType
+from itertools import count, product
+from types import EllipsisType, ModuleType, NoneType, NotImplementedType
+from typing import Any
+
+import numpy as np
+
+from ..._values.device import Device
+from ..trace.recorder import ARRAYS
+from ..trace.step import SCALAR_KINDS
+
+INERT: set[type] = {*SCALAR_KINDS, np.float16, np.longdouble, np.clongdouble, np.finfo, np.iinfo}
+"""Classes whose instances hold no array. Each library adds its dtypes and devices."""
+INERT |= {str, bytes, range, NoneType, EllipsisType, NotImplementedType, ModuleType, Device}
+INERT |= {getattr(np.dtypes, name) for name in np.dtypes.__all__}
+
+SEQUENCES = frozenset((tuple, list, deque))
+MAPPINGS = frozenset((dict, OrderedDict))
+_HASHED = frozenset((*MAPPINGS, set, frozenset, type({}.keys())))
+_COLLECTIONS = SEQUENCES | _HASHED | {str, bytes, range, type({}.values()), type({}.items())}
+_ITERATORS = frozenset(
+    type(iterator)
+    for items in ((), [], "", "é", range(0), {}, {}.values(), {}.items())
+    for iterator in (iter(items), reversed(items))
+    if type(iterator) is not reversed
+) | {type(iter(set())), type(iter(deque())), count, product}
+# These step through other things, which they name when they are pickled.
+_ADAPTERS = frozenset((enumerate, reversed, zip, type(iter(np.empty(0)))))
+
+
+def is_inert(value: Any) -> bool:
+    cls = type(value)
+    return cls in INERT or type(cls) is EnumType or (cls is type and value in INERT)
+
+
+def is_sequence(cls: Any) -> bool:
+    """Whether it is a list or the like, or a named tuple."""
+    if cls in SEQUENCES:
+        return True
+    methods = "__getitem__", "__iter__", "__len__"
+    return issubclass(cls, tuple) and all(getattr(cls, m) is getattr(tuple, m) for m in methods)
+
+
+def is_collection(cls: type) -> bool:
+    return cls in _COLLECTIONS or is_sequence(cls)
+
+
+def is_hashed(cls: type) -> bool:
+    return cls in _HASHED
+
+
+def iterates_quietly(value: Any) -> bool:
+    """Whether stepping through it reads no element of an array, and calls no other code."""
+    cls = type(value)
+    if cls in _COLLECTIONS or cls in _ITERATORS:
+        return True
+    if cls in ARRAYS:
+        return bool(value.ndim > 1)  # Its rows are views.
+    if cls in _ADAPTERS:
+        sources = value.__reduce__()[1]
+        return all(type(source) is int or iterates_quietly(source) for source in sources)
+    return is_sequence(cls)

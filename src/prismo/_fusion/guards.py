@@ -1,0 +1,180 @@
+"""A quick test that a call is no larger than one that recording did not help.
+
+A function may get its sizes from anything that it reaches: an argument, an attribute, a cell or a
+global. So a guard notes what lay along the names that the function's code uses.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Collection, Iterator
+from functools import lru_cache, partial
+from itertools import islice
+from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
+from typing import Any, TypeAlias
+
+from .capture import source
+from .capture.functions import KNOWN
+from .capture.helpers import is_installed
+from .capture.values import INERT, MAPPINGS, is_sequence
+from .trace.recorder import is_array_class
+from .trace.rules import INTEGERS
+from .trace.step import SCALAR_KINDS
+
+Guard: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], bool]
+Witness: TypeAlias = tuple[str, Any]
+"""An expression, and the value that it has now."""
+
+_MAX_WITNESSES, _MAX_ITEMS = 40, 6
+_MISSING = object()
+
+
+class Builder:
+    """The guard's source holds only numbered variables. Names and keys are among their values."""
+
+    def __init__(self, floor: int, *, integers: bool, floats: bool) -> None:
+        self._floor, self._integers, self._floats = floor, integers, floats
+        self._tests: list[str] = []
+        self._constants: list[Any] = []
+        self._names: Collection[str] = ()
+        self.largest = 0
+        """The most elements that one of the arrays had."""
+
+    def follow(
+        self, f: Any, helpers: list[FunctionType], names: Collection[str], args: Any, options: Any
+    ) -> None:
+        self._names = {*names, *(name for g in helpers for name in _names_in(g.__code__))}
+        self._tests += [f"len(args) == {len(args)}", f"len(options) == {len(options)}"]
+        waiting = deque((f"args[{n}]", value) for n, value in enumerate(args))
+        waiting += ((f"options[{self._constant(name)}]", x) for name, x in options.items())
+        if f is not None and (type(f) is not FunctionType or f.__closure__):
+            waiting += self._parts(self._constant(f), f)
+        scopes = {id(g.__globals__): g.__globals__ for g in helpers}
+        used = ((id(g.__globals__), name) for g in helpers for name in _names_in(g.__code__))
+        for scope, name in ((scopes[key], name) for key, name in dict.fromkeys(used)):
+            if _may_vary(value := scope.get(name, _MISSING)):
+                waiting.append((f"{self._constant(scope)}[{self._constant(name)}]", value))
+        seen: set[int] = set()
+        for number in range(_MAX_WITNESSES):
+            if not waiting:
+                break
+            expression, value = waiting.popleft()
+            self._tests.append(f"type(v{number} := {expression}) is {self._constant(type(value))}")
+            if not self._limit(f"v{number}", value) and id(value) not in seen:
+                seen.add(id(value))
+                waiting += self._parts(f"v{number}", value)
+
+    def require(self, condition: Callable[[], Any]) -> None:
+        self._tests.append(f"{self._constant(condition)}()")
+
+    def guard(self, uses: Iterator[bool]) -> Guard:
+        """It holds for as long as `uses` lasts."""
+        tests = [*self._tests, f"next({self._constant(uses)}, False)"]
+        return _factory(" and ".join(tests), len(self._constants))(*self._constants)  # type: ignore[no-any-return]
+
+    def _constant(self, value: Any) -> str:
+        self._constants.append(value)
+        return f"c{len(self._constants) - 1}"
+
+    def _at_most(self, expression: str, size: int) -> None:
+        limit = size + size // 4
+        limit = min(limit, self._floor - 1) if size < self._floor else limit
+        self._tests.append(f"{expression} <= {self._constant(limit)}")
+
+    def _limit(self, name: str, value: Any) -> bool:
+        """Add the test for a value, and say whether that is all there is to it."""
+        cls = type(value)
+        if cls in INTEGERS:
+            if self._integers:
+                self._at_most(
+                    f"abs({name})" if cls is int else f"abs(int({name}))", abs(int(value))
+                )
+        elif SCALAR_KINDS.get(cls) == "f":
+            if self._floats and value == value:
+                low, high = sorted((float(value) / 1.25, float(value) * 1.25))
+                self._tests.append(
+                    f"{self._constant(low)} <= float({name}) <= {self._constant(high)}"
+                )
+        elif cls is bool or cls is str:
+            if self._integers and len(str(value)) < 1000:
+                self._tests.append(f"{name} == {self._constant(value)}")
+        elif cls is range:
+            self._tests.append(f"not {name}[{self._constant(abs(value.stop - value.start) * 2)}:]")
+        elif cls not in INERT and is_array_class(cls):
+            self.largest = max(self.largest, value.size)
+            self._at_most(f"{name}.size", value.size)
+            if value.size >= self._floor:  # Kernels may take another one.
+                self._tests.append(f"{name}.dtype == {self._constant(value.dtype)}")
+        else:
+            return cls in INERT and not (cls is ModuleType and _may_vary(value))
+        return True
+
+    def _parts(self, name: str, value: Any) -> Iterator[Witness]:
+        cls = type(value)
+        if is_sequence(cls):
+            self._at_most(f"len({name})", len(value))
+            yield from ((f"{name}[{n}]", x) for n, x in enumerate(islice(value, _MAX_ITEMS)))
+        elif cls in MAPPINGS:
+            for key, x in list(islice(value.items(), 4 * _MAX_ITEMS)):
+                if type(key) in INERT:
+                    yield f"{name}[{self._constant(key)}]", x
+        elif cls is FunctionType:
+            self._tests.append(f"{name}.__code__ is {self._constant(value.__code__)}")
+            for n, cell in enumerate(value.__closure__ or ()):
+                try:
+                    if _may_vary(contents := cell.cell_contents) or type(contents) is FunctionType:
+                        yield f"{name}.__closure__[{n}].cell_contents", contents
+                except ValueError:  # The cell is empty.
+                    pass
+        elif cls is MethodType:
+            yield from (
+                (f"{name}.{part}", getattr(value, part)) for part in ("__self__", "__func__")
+            )
+        elif issubclass(cls, partial):
+            yield from ((f"{name}.{p}", getattr(value, p)) for p in ("args", "keywords", "func"))
+        else:
+            yield from self._attributes(name, value)
+
+    def _attributes(self, name: str, value: Any) -> Iterator[Witness]:
+        """Those that are stored. Reading them must run none of the user's code."""
+        cls = type(value)
+        if type(cls.__getattribute__) is FunctionType:
+            return
+        is_quiet = not hasattr(cls, "__getattr__") and cls is not ModuleType
+        stored = vars(value) if cls.__dictoffset__ else {}
+        for key in sorted(self._names):
+            member = next((vars(base)[key] for base in cls.__mro__ if key in vars(base)), _MISSING)
+            if key in stored:
+                is_direct = is_quiet and member is _MISSING
+                if _may_vary(stored[key]) or type(stored[key]) is FunctionType:
+                    place = "getattr({}, {})" if is_direct else "vars({})[{}]"
+                    yield place.format(name, self._constant(key)), stored[key]
+            elif is_quiet and type(member) is MemberDescriptorType and not key.startswith("__"):
+                if (found := getattr(value, key, _MISSING)) is not _MISSING:
+                    yield f"getattr({name}, {self._constant(key)})", found
+            elif is_quiet and _may_vary(member) and not hasattr(type(member), "__get__"):
+                yield f"getattr({name}, {self._constant(key)})", member
+
+
+def _may_vary(value: Any) -> bool:
+    """Whether it may be data, and not a library or a piece of code."""
+    if type(value) is ModuleType:
+        package, filename = value.__name__.partition(".")[0], vars(value).get("__file__")
+        return package != "prismo" and not is_installed(package, str(filename))
+    if issubclass(type(value), type):
+        return not is_installed(str(value.__module__).partition(".")[0], "")
+    return value is not _MISSING and type(value) is not FunctionType and id(value) not in KNOWN
+
+
+@lru_cache(maxsize=1024)
+def _names_in(code: CodeType) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(name for inner in source.codes_in(code) for name in inner.co_names))
+
+
+@lru_cache(maxsize=1024)
+def _factory(condition: str, count: int) -> Any:
+    constants = ", ".join(f"c{n}" for n in range(count))
+    lines = f"def make({constants}):", " def guard(args, options):", f"  try: return {condition}"
+    scope: dict[str, Any] = {}
+    exec("\n".join([*lines, "  except Exception: return False", " return guard"]), scope)
+    return scope["make"]

@@ -1,0 +1,89 @@
+"""A fused function in a class. A method's attributes are its function's, so `explain` on an
+ordinary bound method could not know the instance. These classes pass for the ordinary ones."""
+
+from __future__ import annotations
+
+import inspect
+from functools import partial
+from types import FunctionType, MethodType
+from typing import Any
+
+
+class _Forwarding(partial[Any]):
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.func, name)
+
+    def __init_subclass__(cls) -> None:
+        # Every class has these two, so `__getattr__` would not be asked.
+        cls.__doc__ = property(lambda self: self.func.__doc__)  # type: ignore[assignment]
+        cls.__module__ = property(lambda self: self.func.__module__)  # type: ignore[assignment]
+
+
+class Method(_Forwarding):
+    __class__ = FunctionType  # type: ignore[assignment]
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self.func if instance is None else Bound(self.func, instance)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        setattr(self.func, name, value)
+
+    @property
+    def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
+        return vars(self.func)
+
+    def __reduce__(self) -> str:  # type: ignore[override]
+        return self.func.__qualname__
+
+    def __repr__(self) -> str:
+        return repr(self.func)
+
+
+class ClassMethod(classmethod):  # type: ignore[type-arg]
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        function = self.__func__.func if type(self.__func__) is Method else self.__func__  # type: ignore[comparison-overlap]
+        return Bound(function, type(instance) if owner is None else owner)
+
+
+class Bound(_Forwarding):
+    __class__ = MethodType  # type: ignore[assignment]
+    __func__ = property(lambda self: self.func)
+    __self__ = property(lambda self: self.args[0])
+
+    def explain(self, /, *args: Any, **options: Any) -> str:
+        explain = self.func.explain  # type: ignore[attr-defined]
+        if args and args[0] is self.__self__ and _takes(self.func, args, options):
+            return explain(*args, **options)  # type: ignore[no-any-return]
+        return explain(self.__self__, *args, **options)  # type: ignore[no-any-return]
+
+    def _ordinary(self) -> MethodType:
+        return MethodType(self.func, self.__self__)
+
+    def __eq__(self, other: object) -> bool:
+        return self._ordinary() == (other._ordinary() if type(other) is Bound else other)
+
+    def __hash__(self) -> int:
+        return hash(self._ordinary())
+
+    def __reduce__(self) -> Any:
+        return self._ordinary().__reduce__()
+
+    def __repr__(self) -> str:
+        return repr(self._ordinary())
+
+
+def is_method(f: Any) -> bool:
+    """Whether a function was written to be one."""
+    if type(f) is not FunctionType:
+        return False
+    scope = f.__qualname__.rpartition(".")[0]
+    return bool(scope and not scope.endswith(">")) or f.__code__.co_varnames[:1] == ("self",)
+
+
+def _takes(function: Any, args: tuple[Any, ...], options: dict[str, Any]) -> bool:
+    """Whether the caller has passed the instance itself, as it would through the class."""
+    try:
+        inspect.signature(function).bind(*args, **options)
+    except TypeError:
+        return False
+    return True

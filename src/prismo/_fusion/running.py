@@ -1,0 +1,105 @@
+"""A call's way in and out: through the twin, with stand-ins, or straight to the function."""
+
+from __future__ import annotations
+
+import inspect
+from functools import partial
+from types import CellType, FunctionType
+from typing import Any
+
+from .._values.switches import is_on
+from .capture import twin
+from .capture.functions import KNOWN
+from .capture.helpers import package_of
+from .capture.hooks import Hooks
+from .capture.no_source import entry
+from .capture.session import Session
+from .report import Report, place
+from .trace.pending import Pending
+from .verdicts import Verdicts, why_unhelped
+
+# Below about this many elements, recording an operation costs more than a kernel can save.
+# `tests/benchmarks/fusion.py sizes` measures it.
+FLOOR = 8192
+
+
+class Runner:
+    def __init__(self, function: Any, min_size: int | None) -> None:
+        self._function, self._min_size = function, min_size
+        self.floor = FLOOR if min_size is None else min_size
+        self.verdicts = Verdicts(function, self.floor)
+        self._packages = (package_of(function),)
+
+    def explain(self, /, *args: Any, **options: Any) -> str:
+        f = self._function
+        while isinstance(f, partial):
+            f = f.func
+        code = getattr(inspect.unwrap(f), "__code__", None)
+        where = code and place(code.co_filename, code.co_firstlineno)
+        report = Report(getattr(f, "__name__", type(f).__name__), where)
+        if reason := self.verdicts.reason(args, options):
+            self._simply(args, options, report, reason)
+        else:
+            self.run(args, options, report)
+        return str(report)
+
+    def run(self, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
+        if not is_on("PRISMO_FUSE", True):
+            return self._simply(args, options, report, "PRISMO_FUSE turns fusion off")
+        f, session = self._function, Hooks(self.floor, report)
+        session.packages = self._packages
+        if self._min_size:
+            session.counts_bases = True
+        if self.verdicts.never_repeats:
+            session.free_misses = 0
+        if type(f) is FunctionType and "_decorated" not in f.__dict__:
+            hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
+            session.helpers = {id(f.__code__): [f, 0, 0]}
+        elif id(f) in KNOWN:
+            hooked = partial(_calling, session, f)
+        else:
+            hooked = session.twin_of(f, args, is_fused=True)
+        if hooked is None:
+            return self._with_stand_ins(args, options, report)
+        try:
+            result = hooked(*args, **options)
+        finally:
+            session.flush()
+        if self.floor or report:
+            self._judge(session, args, options)
+        return result.real() if type(result) is Pending else result
+
+    def _with_stand_ins(self, args: tuple[Any, ...], options: Any, report: Report | None) -> Any:
+        f = self._function
+        if getattr(getattr(f, "__code__", None), "co_flags", 0) & twin.RUNS_LATER:
+            reason = "the body of a generator or coroutine runs after the call has returned"
+            return self._simply(args, options, report, reason)
+        if report is not None:
+            report.note("its source is not available, so only its array arguments are recorded")
+        found = entry.prepared((args, options), self._min_size, report)
+        if isinstance(found, entry.Refusal):
+            if found.is_for_size and self.floor:
+                self.verdicts.too_small(found.reason, args, options)
+            return self._simply(args, options, report, found.reason)
+        result = entry.call(*found, f, *args, **options)
+        if self.floor:
+            self._judge(found[0], args, options)
+        return result
+
+    def _simply(self, args: Any, options: Any, report: Report | None, reason: str) -> Any:
+        if report is not None:
+            report.bypass(reason)
+        return self._function(*args, **options)
+
+    def _judge(self, session: Session, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+        reason = self.verdicts.judge(session, args, options) if self.floor else None
+        if session.report is None:
+            return
+        if not (reason or session.fused) and (session.obstacle or not session.has_met_large):
+            reason = why_unhelped(session, self.floor)
+        if reason:
+            session.report.bypass(reason)
+
+
+def _calling(session: Hooks, f: Any, /, *args: Any, **options: Any) -> Any:
+    return session.spread(f, *args, **options)(*session.take(), **session.take())
