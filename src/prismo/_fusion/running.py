@@ -46,15 +46,13 @@ class Runner:
     def run(self, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
         if not is_on("PRISMO_FUSE", True):
             return self._simply(args, options, report, "PRISMO_FUSE turns fusion off")
-        f, session = self._function, Hooks(self.floor, report)
-        session.packages = self._packages
+        f, session = self._function, Hooks(self.floor, report, self._packages)
         if self._min_size:
             session.counts_bases = True
         if self.verdicts.never_repeats:
             session.free_misses = 0
         if type(f) is FunctionType and "_decorated" not in f.__dict__:
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
-            session.helpers = {id(f.__code__): [f, 0, 0]}
         elif id(f) in KNOWN:
             hooked = partial(_calling, session, f)
         else:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from itertools import repeat
 from operator import length_hint
+from types import FunctionType
 from typing import Any, NamedTuple
 
 from .capture.session import Session
@@ -67,7 +68,8 @@ class Verdicts:
             self._credit += gain
             return None
         if built < _GUARDS_WITH_ANYTHING:
-            helpers = [entry[0] for entry in (session.helpers or {}).values()]
+            helpers = [entry[0] for entry in session.helpers.values()]
+            helpers += [self._function] * (type(self._function) is FunctionType)
             builder.follow(self._function, helpers, session.fetched, args, options)
         allowed = _USES_IF_COSTLY if gain < -10 * _CLEAR_LOSS else _USES_IF_SMALL
         if session.fused or builder.largest >= self._floor or built >= _GUARDS_WITH_ANYTHING:

@@ -31,8 +31,6 @@ class Decorated(NamedTuple):
 
 
 class Helpers(Session):
-    packages: tuple[str, ...] = ()
-    """Those of the fused functions, which count as the user's wherever they are installed."""
     takes_pending = False
     """Whether the function that `twin_of` last gave has a parameter for each argument."""
 
@@ -57,8 +55,6 @@ class Helpers(Session):
         if (mark := f.__dict__.get("_decorated")) is not None and mark.code is code:
             # With a lower limit of its own, it records what this call would not.
             return None if mark.floor < self.least else self.twin_of(mark.function, args, True)
-        if self.helpers is None:
-            self.helpers = {}
         if (entry := self.helpers.get(id(code))) is None:
             if is_fused:
                 self.packages += (package_of(f),)

@@ -8,15 +8,15 @@ from typing import Any
 
 from .calls import Calls
 from .subscripts import Subscripts
-from .values import iterates_quietly
+from .values import vectors_in
 
 
 class Hooks(Calls, Subscripts):
     def whole(self, items: Any) -> Any:
         """Something that is stepped through to its end at once."""
         items = self.keep(items)
-        if self.arrays and not iterates_quietly(items):
-            self.interrupt("iteration")
+        if self.arrays:
+            self._before_step(vectors_in(items))
         return items
 
     def unpacked(self, items: Any, pattern: Any) -> Any:
@@ -34,20 +34,27 @@ class Hooks(Calls, Subscripts):
         """What a loop steps through, while its body goes on recording."""
         if type(items) is not range:
             items = self.keep(items)
-            if not iterates_quietly(items):
-                self.interrupt("iteration")
-                items = self._steps(iter(items))
+            if (vectors := vectors_in(items)) != []:
+                self._before_step(vectors)
+                items = self._steps(iter(items), vectors)
         return items if pattern is None else map(self.unpacked, items, repeat(pattern))
 
-    def _steps(self, iterator: Iterable[Any]) -> Iterator[Any]:
+    def _before_step(self, vectors: list[Any] | None) -> None:
+        if vectors is None:
+            self.interrupt("iteration")
+        elif not all(map(self.is_current, vectors)):
+            self.interrupt("iteration", "it reads one element")
+
+    def _steps(self, iterator: Iterable[Any], vectors: list[Any] | None) -> Iterator[Any]:
         try:
             for item in _Stepping(iterator):
                 yield item
                 del item
                 if self.arrays:
-                    self.interrupt("iteration")
+                    self._before_step(vectors)
         except GeneratorExit:
-            self.flush()  # A generator that is dropped runs the rest of its `finally` blocks.
+            if vectors is None:
+                self.flush()  # A generator that is dropped runs its `finally` blocks.
             raise
 
     def entering(self, manager: Any) -> Any:

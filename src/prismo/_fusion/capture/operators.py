@@ -10,7 +10,7 @@ from ..trace.recorder import ARRAYS, SIZED
 from ..trace.rules import OPERATORS, SQUARE, Power, Rule
 from .results import DONE, Operand
 from .session import FOREIGN, NOT_ELEMENTWISE, SMALL, Session
-from .values import INERT, SEQUENCES, is_hashed, iterates_quietly
+from .values import INERT, SEQUENCES, compares_quietly, is_hashed, iterates_quietly
 
 Binary = Callable[[Any, Any, Any], Any]
 
@@ -41,7 +41,7 @@ class Operators(Session):
     def contains(self, item: Any, items: Any) -> Any:
         if is_hashed(type(items)):
             item = self.read(item)
-        else:
+        elif not _compare_quietly(item, items):
             item, items = self.reading("in", NOT_ELEMENTWISE, (item, items))
         self._give(items)
         return item
@@ -53,7 +53,7 @@ class Operators(Session):
 
 def _binary(rule: Rule) -> Binary:
     name, has_params = rule.name, isinstance(rule, Power)
-    is_joining = name in ("add", "multiply")
+    is_joining, is_equality = name in ("add", "multiply"), name in ("equal", "not_equal")
 
     def hook(self: Operators, a: Any, b: Any) -> Any:
         first, second = type(a), type(b)
@@ -61,21 +61,31 @@ def _binary(rule: Rule) -> Binary:
             self._give(b)
             return a
         args = a, b
-        if (first in SIZED and a.size >= self.floor) or self.wants(args):
+        if (
+            (first is Pending and a.node)
+            or (first in SIZED and a.size >= self.floor)
+            or (second in SIZED and b.size >= self.floor)
+            or self.wants(args)
+        ):
             result = rule.call(self, args, {}) if has_params else self.record(rule, args)
             if result is not None:
-                self._give(result)
+                self._stack.append(result)
                 return DONE
             a, b = self.reading(name, self.refusal, args)
             self.made += 1
         elif self.arrays or first is Pending or second is Pending:
             # Joining or repeating lists does not look at what they hold.
-            if not (is_joining and first in SEQUENCES and second in (first, int)):
+            is_quiet = is_joining and first in SEQUENCES and second in (first, int)
+            if not (is_quiet or (is_equality and _compare_quietly(a, b))):
                 a, b = self.reading(name, self._why(args), args)
         self._give(b)
         return a
 
     return hook
+
+
+def _compare_quietly(a: Any, b: Any) -> bool:
+    return compares_quietly(a) and compares_quietly(b)
 
 
 def _in_place(rule: Rule, plain: Binary) -> Binary:
@@ -88,7 +98,7 @@ def _in_place(rule: Rule, plain: Binary) -> Binary:
         if (first in SIZED and a.size >= self.floor) or (self.wants(args) and first in SIZED):
             result = rule.call(self, args, {}) if has_params else self.record(rule, args)
             if result is not None:
-                self._give(result)
+                self._stack.append(result)
                 return DONE
             a, b = self.writing(name, self.refusal, args)
         elif self.arrays or first is Pending or type(b) is Pending:

@@ -25,12 +25,9 @@ _MAX_ITEMS, _MAX_DEPTH = 32, 3
 class Session(Recorder):
     """One call of a fused function, with everything that it calls."""
 
-    steps = 0
-    """How many hooks have run, as far as the twins have said."""
+    __slots__ = ("_give", "_stack", "helpers", "least", "packages", "steps", "take")
     counts_bases = False
     """Whether a small view is recorded for being part of a large array."""
-    least = 0
-    """The floor that it began with."""
 
     # What a verdict on the call needs to know
     has_met_arrays = has_met_large = False
@@ -38,12 +35,17 @@ class Session(Recorder):
     """Whether it has made an array whose size a number may have given."""
     fetched: frozenset[str] = frozenset()
     """The names that were given to `getattr`."""
-    helpers: dict[int, list[Any]] | None = None
-    """By its code's `id`: a function, its idle entries, and the operations before the last."""
 
-    def __init__(self, floor: int, report: Report | None) -> None:
+    def __init__(self, floor: int, report: Report | None, packages: tuple[str, ...] = ()) -> None:
         Recorder.__init__(self, floor, report)
         self.least = floor
+        """The floor that it began with."""
+        self.packages = packages
+        """Those of the fused functions, which count as the user's wherever they are installed."""
+        self.helpers: dict[int, list[Any]] = {}
+        """By its code's `id`: a function, its idle entries, and the operations before the last."""
+        self.steps = 0
+        """How many hooks have run, as far as the twins have said."""
         self._stack: list[Any] = []
         self.take, self._give = self._stack.pop, self._stack.append
 

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..._values.device import Device
+from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS
 from ..trace.step import SCALAR_KINDS
 
@@ -29,6 +30,7 @@ _ITERATORS = frozenset(
 ) | {type(iter(set())), type(iter(deque())), count, product}
 # These step through other things, which they name when they are pickled.
 _ADAPTERS = frozenset((enumerate, reversed, zip, type(iter(np.empty(0)))))
+_SEARCHING = "__contains__", "__getitem__", "__iter__"
 
 
 def is_inert(value: Any) -> bool:
@@ -52,14 +54,30 @@ def is_hashed(cls: type) -> bool:
     return cls in _HASHED
 
 
+def compares_quietly(value: Any, depth: int = 2) -> bool:
+    """Whether ``==`` or ``in`` on it reads no array, and calls no other code."""
+    cls: Any = type(value)
+    if cls is tuple or cls is list:
+        return depth > 0 and len(value) <= 32 and all(compares_quietly(x, depth - 1) for x in value)
+    if cls in INERT or cls is Pending:
+        return cls in INERT
+    is_by_identity = cls.__eq__ is object.__eq__ and cls.__ne__ is object.__ne__
+    return is_by_identity and not any(hasattr(cls, name) for name in _SEARCHING)
+
+
 def iterates_quietly(value: Any) -> bool:
     """Whether stepping through it reads no element of an array, and calls no other code."""
+    return vectors_in(value) == []
+
+
+def vectors_in(value: Any) -> list[Any] | None:
+    """The arrays whose elements stepping through it reads; None if it may call other code."""
     cls = type(value)
     if cls in _COLLECTIONS or cls in _ITERATORS:
-        return True
+        return []
     if cls in ARRAYS:
-        return bool(value.ndim > 1)  # Its rows are views.
-    if cls in _ADAPTERS:
-        sources = value.__reduce__()[1]
-        return all(type(source) is int or iterates_quietly(source) for source in sources)
-    return is_sequence(cls)
+        return [] if value.ndim > 1 else [value]  # Rows are views.
+    if cls not in _ADAPTERS:
+        return [] if is_sequence(cls) else None
+    parts = [vectors_in(source) for source in value.__reduce__()[1] if type(source) is not int]
+    return None if None in parts else [x for part in parts for x in part or ()]

@@ -39,6 +39,8 @@ class Target(ABC):
 
     describe: Callable[[Any], Hashable]
     """A quick key for an array. Arrays with the same key have the same `form` and `is_usable`."""
+    address: Callable[[Any], int]
+    """Where an array's first element is. A library with no addresses makes them up."""
 
     @abstractmethod
     def form(self, array: Any) -> Form: ...
@@ -46,10 +48,6 @@ class Target(ABC):
     @abstractmethod
     def is_usable(self, array: Any) -> bool:
         """Whether kernels can work on it."""
-
-    @abstractmethod
-    def address(self, array: Any) -> int:
-        """Where its first element is. A library with no addresses makes them up."""
 
     def base(self, array: Any) -> Any:
         """What a view keeps alive; None for an array that owns its memory."""

@@ -32,7 +32,7 @@ class CuPyTarget(Target):
     call_cost = 10_000
 
     def __init__(self) -> None:
-        self.describe = _describe
+        self.describe, self.address = _describe, operator.attrgetter("data.ptr")
 
     def form(self, array: Any) -> Form:
         is_writable = not overlaps_itself(array.shape, array.strides, array.itemsize)
@@ -42,9 +42,6 @@ class CuPyTarget(Target):
         if array.dtype not in DTYPES or array.data.device_id != cp.cuda.runtime.getDevice():
             return False
         return not any(n % array.dtype.alignment for n in (array.data.ptr, *array.strides))
-
-    def address(self, array: Any) -> int:
-        return int(array.data.ptr)
 
     def empty(self, form: Form) -> Any:
         return cp.ndarray(form.shape, form.dtype)

@@ -30,7 +30,7 @@ class MLXTarget(Target):
     call_cost = 8000
 
     def __init__(self) -> None:
-        self.describe = fusion.layout
+        self.describe, self.address = fusion.layout, _address
 
     def form(self, array: Any) -> Form:
         dtype, shape, steps, is_writable = fusion.layout(array)
@@ -40,10 +40,6 @@ class MLXTarget(Target):
 
     def is_usable(self, array: Any) -> bool:
         return fusion.computes(array.dtype.dtype)
-
-    def address(self, array: Any) -> int:
-        base = fusion.base(array)
-        return (id(array if base is None else base) << 64) + fusion.offset(array)
 
     def base(self, array: Any) -> Any:
         return fusion.base(array)
@@ -91,6 +87,11 @@ class MLXTarget(Target):
         return launch
 
     compiled = interpreted  # MLX compiles when it comes to compute.
+
+
+def _address(array: Any) -> int:
+    base = fusion.base(array)
+    return (id(array if base is None else base) << 64) + fusion.offset(array)
 
 
 TARGET = MLXTarget()

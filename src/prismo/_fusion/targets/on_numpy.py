@@ -37,6 +37,7 @@ class NumPyTarget(Target):
     call_cost = 600
 
     def __init__(self) -> None:
+        self.address = _address
         self.describe = operator.attrgetter("dtype", "shape", "strides", "flags.num", "__class__")
 
     def form(self, array: Any) -> Form:
@@ -48,9 +49,6 @@ class NumPyTarget(Target):
 
     def is_usable(self, array: Any) -> bool:
         return array.dtype in DTYPES and array.flags.aligned
-
-    def address(self, array: Any) -> int:
-        return _pointer_at(id(array) + _HEADER).value
 
     def mapping(self, array: Any) -> tuple[Hashable, object]:
         return array.filename and str(array.filename), array._mmap
@@ -94,6 +92,10 @@ class NumPyTarget(Target):
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return interpreter(self, kernels, namespace)
+
+
+def _address(array: Any) -> int:
+    return _pointer_at(id(array) + _HEADER).value
 
 
 TARGET = NumPyTarget()

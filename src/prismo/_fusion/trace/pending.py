@@ -17,6 +17,7 @@ class Pending:
     One is made for every operation, so it has no `__init__`, and only views set the defaults.
     """
 
+    __slots__ = ("__dict__", "__weakref__", "node")
     node: Node | None
     array: Any = None
     size = 1 << 200

@@ -47,7 +47,11 @@ def is_array_class(cls: type) -> bool:
 class Recorder:
     """It belongs to one thread. Operands are real arrays, `Pending` values and scalars."""
 
-    # The defaults are here, since one recorder is made for every call.
+    # Python reads slots fastest. What few calls change has a default in the class instead.
+    __slots__ = (
+        *("__dict__", "_addresses", "_born", "_known", "_pending", "_scalars", "arrays", "balance"),
+        *("floor", "fused", "made", "misses", "report", "state", "target", "work"),
+    )
     target: Target
     refusal = ""
     """Why the last operation was not recorded."""
@@ -55,19 +59,9 @@ class Recorder:
     """Why it could not take in an array, if that has happened."""
     obstructed: Target | None = None
     """The target, if that was the cause."""
-    made = 0
-    """How many arrays may have been made since work became pending."""
-    balance = 0
-    """What it has saved so far, less what it has cost."""
-    work = 0
-    """What the library would have taken for the operations that were fused."""
-    misses = 0
     free_misses = 1500
     """How many operations may be new before that counts as a cost."""
-    fused = 0
     _losing = 0
-    _born: tuple[int, ...] = ()
-    """The slots of the arrays that were made for pending values."""
     _cuts: frozenset[tuple[int, ...]] = frozenset()
     _cut_kernels: frozenset[Program] = frozenset()
     _mappings: dict[Hashable, object] | None = None
@@ -77,10 +71,19 @@ class Recorder:
         self.state = TREE.root
         self.arrays: list[Any] = []
         """One for each of the graph's buffers. If it is empty, nothing is pending."""
+        self.made = 0
+        """How many arrays may have been made since work became pending."""
+        self.balance = 0
+        """What it has saved so far, less what it has cost."""
+        self.work = 0
+        """What the library would have taken for the operations that were fused."""
+        self.fused = self.misses = 0
         self._addresses: list[int] = []
         self._known: dict[int, Access] = {}
         self._scalars: list[bytes] = []
         self._pending: list[ref[Pending]] = []
+        self._born: tuple[int, ...] = ()
+        """The slots of the arrays that were made for pending values."""
 
     # Recording
 
@@ -88,26 +91,24 @@ class Recorder:
         """The result, which for a rule that writes is its first operand; None if it is refused."""
         if self.state.is_ripe or self.made >= _EASY_ARRAYS:
             self._limit_backlog()
-        if rule.writes and type(out := operands[0]) is Pending and (out.parent or out.views):
+        writes = rule.writes
+        if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
             self.keep(out)
-        start, key = self.state, [rule, params]
+        start = self.state
+        key: tuple[Any, ...] = (rule, params)
         try:
             for x in operands:
                 cls = type(x)
                 if cls is Pending:
-                    if (node := x.node) is not None:
-                        key.append(node)
-                        continue
-                    x = x.real()
-                elif cls in SCALAR_KINDS:
-                    key.append(cls)
-                    continue
-                key.append(self._known.get(id(x)) or self._enter(x))
-            state = self.state.next.get(path := tuple(key)) or self._extend(path)
+                    key += (x.node or self._enter(x.real()),)
+                else:
+                    key += (cls if cls in SCALAR_KINDS else self._enter(x),)
+            state = self.state.next.get(key) or self._extend(key)
             if state.check is not None:
                 state.check(self, operands)
-            for place, convert in state.scalars:
-                self._scalars.append(convert(operands[place]))
+            if state.scalars:
+                for place, convert in state.scalars:
+                    self._scalars.append(convert(operands[place]))
         except (Break, Retry, OverflowError, struct.error) as stop:
             self._go_back(start)
             if not isinstance(stop, Retry):
@@ -120,7 +121,7 @@ class Recorder:
             raise
         else:
             self.state = state
-            if rule.writes:
+            if writes:
                 if state.node is not None:
                     out.node = state.node  # It has no memory, so it can simply be the new value.
                 return out
@@ -137,30 +138,30 @@ class Recorder:
         return self.record(rule, operands, params)
 
     def _enter(self, array: Any) -> Access:
-        target = ARRAYS.get(type(array))
-        if not self.arrays:
-            target = self._begin(array)
-        elif target is None or target is not self.target:
-            # If the work before this operation is out of the way, it mixes two libraries.
-            is_array = is_array_class(type(array))
-            raise Retry if is_array and self.state.operations else _unusable(array)
-        if target.subclasses and type(array) is not target.array_class:
-            self._check_mapping(array)
-        key = target.describe(array)
-        state = self.state.next.get(key)
-        if state is None:
-            if not target.is_usable(array):
-                self.obstacle = _UNUSABLE
-                raise Break(_UNUSABLE)
-            self.misses += 1
-            state = states.entered(self.state, key, target, array)
-        self.state = state
-        self.arrays.append(array)
-        self._addresses.append(target.address(array))
-        self._known[id(array)] = access = state.access
+        identity, arrays = id(array), self.arrays
+        if identity in self._known:
+            return self._known[identity]
+        if not arrays:
+            self._begin(array)
+        target = self.target
+        if type(array) is not target.array_class:
+            self._check_class(array)
+        describe, address = target.describe, target.address
+        key = describe(array)
+        self.state = state = self.state.next.get(key) or self._entered(key, array)
+        arrays.append(array)
+        self._addresses.append(address(array))
+        self._known[identity] = access = state.access
         return access
 
-    def _begin(self, array: Any) -> Target:
+    def _entered(self, key: Hashable, array: Any) -> State:
+        if not self.target.is_usable(array):
+            self.obstacle = _UNUSABLE
+            raise Break(_UNUSABLE)
+        self.misses += 1
+        return states.entered(self.state, key, self.target, array)
+
+    def _begin(self, array: Any) -> None:
         if type(array) not in ARRAYS and not is_array_class(type(array)):
             raise _unusable(array)
         self.target = target = ARRAYS[type(array)]
@@ -170,10 +171,14 @@ class Recorder:
         if len(self._cut_kernels) > _MAX_CUT_KERNELS:
             raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
         self.made = 0
-        return target
 
-    def _check_mapping(self, array: Any) -> None:
-        """Two mappings of one file are one memory at two addresses."""
+    def _check_class(self, array: Any) -> None:
+        if not is_array_class(type(array)):
+            raise _unusable(array)
+        if ARRAYS[type(array)] is not self.target:
+            # If the work before this operation is out of the way, it mixes two libraries.
+            raise Retry if self.state.operations else _unusable(array)
+        # Two mappings of one file are one memory at two addresses.
         if self._mappings is None:
             self._mappings = {}
         file, mapping = self.target.mapping(array) or (None, None)

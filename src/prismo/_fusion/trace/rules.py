@@ -34,13 +34,14 @@ _UNUSUAL_FORM = "kernels do not take these arguments"
 
 
 class Rule:
-    writes = False
-    """Whether the first operand is where the result goes."""
+    _writes = False
     counts = True
     """Whether the library would make a pass over memory for it."""
 
     def __init__(self, name: str, function: Function | None = None, *, is_named: bool = False):
         self.name, self.function = name, function
+        self.writes = self._writes
+        """Whether the first operand is where the result goes."""
         self._is_named = is_named
         """Whether `function` is from some library's namespace, which may not be the arrays'."""
 
@@ -151,7 +152,7 @@ def _check_sign(exponent: Any) -> None:
 class Into(Rule):
     """A function with ``out=``, which is the first operand."""
 
-    writes = True
+    _writes = True
     _first_input = 1
 
     def __init__(self, plain: Elementwise) -> None:
@@ -377,7 +378,7 @@ class _View(Rule):
 class _Assign(Rule):
     """``view[...] = value``."""
 
-    writes = True
+    _writes = True
 
     def _build(self, step: Step, params: Any) -> Node | None:
         out, value = step.operands
@@ -409,7 +410,7 @@ def _check_apart(recorder: Recorder, operands: tuple[Any, ...]) -> None:
 class _Settle(Rule):
     """Storing a pending value in an array that was made for it."""
 
-    writes, counts = True, False
+    _writes, counts = True, False
 
     def _build(self, step: Step, params: Any) -> None:
         step.graph.write(*step.operands)

@@ -109,7 +109,7 @@ def broadcast(*shapes: Shape) -> Shape:
 def packer(cls: type, dtype: DType) -> Convert:
     """From a scalar of this class to its bytes. It raises for a value that needs the library."""
     pack = struct.Struct("=" + _CODES[dtype.str[1:]]).pack
-    if dtype.kind == "b" or (dtype.kind == "f" and SCALAR_KINDS[cls] in "bf"):
+    if (dtype.kind == "b" and cls is not int) or (dtype.kind == "f" and SCALAR_KINDS[cls] in "bf"):
         return pack
 
     def whole(value: Any) -> bytes:
