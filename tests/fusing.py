@@ -1,5 +1,7 @@
 """Helpers for the tests of `fuse`."""
 
+import itertools
+import linecache
 import re
 
 import numpy as np
@@ -106,3 +108,14 @@ def compare(function, make_arguments, *, ulps=0):
     assert_identical(actual, expected, ulps=ulps, label="result")
     assert_identical(given, plain, ulps=ulps, label="arguments")
     return report
+
+
+def defined(source, name, scope):
+    """A function from text, which is made known as a notebook makes its cells known."""
+    filename = f"<text {next(_numbers)}>"
+    linecache.cache[filename] = len(source), None, source.splitlines(True), filename
+    exec(compile(source, filename, "exec"), scope)
+    return scope[name]
+
+
+_numbers = itertools.count()

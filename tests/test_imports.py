@@ -1,4 +1,4 @@
-"""Imports point one way: values, backends, the selector, what is built on it, and the tools."""
+"""Imports point one way, and no folder reaches into another's private modules."""
 
 import ast
 from importlib.util import resolve_name
@@ -7,15 +7,29 @@ import pytest
 
 from support import ROOT
 
+SOURCE = ROOT / "src" / "prismo"
+# From the lowest up. What is not named lies in the layer marked "".
 LAYERS = {
-    **dict.fromkeys(["_deferred", "_device", "_errors", "_host_policy", "_records", "typing"], 0),
-    **dict.fromkeys(["namespaces", "_runtimes", "_pickles"], 1),
-    **dict.fromkeys(["_targets", "_selector"], 2),
-    **dict.fromkeys(["__main__", "_checks", "_cli", "_pytest_plugin", "_survey"], 4),
+    (): [
+        ["_values", "typing"],
+        ["namespaces", "_runtimes", "_pickles"],
+        ["_selection"],
+        ["_native", "_cuda"],
+        [""],
+        ["__init__", "__main__", "_tools"],
+    ],
+    ("_fusion",): [
+        *(["ir"], ["plan"], ["emit", "report"], ["targets", "methods"], ["trace"], ["capture"]),
+        *(["guards"], ["verdicts"], ["running"], ["decorator"], ["__init__"]),
+    ],
 }
-OTHERS = 3
 # Only inside a function: `Device("gpu")` asks the machine, and a pickle can hold anything.
-LATE = {("_device", "_selector"), ("_pickles", "_selector"), ("_pickles", "random")}
+LATE = {("_values", "_selection"), ("_pickles", "_selection"), ("_pickles", "random")}
+# What the rest of prismo may use of a folder that has an interface.
+INTERFACES = {
+    ("_fusion",): [()],
+    ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",)],
+}
 LIBRARIES = {"numpy", "cupy", "cupyx", "mlx", "dask", "array_api_compat", "array_api_strict"}
 
 
@@ -31,41 +45,79 @@ def imports(node, package, late=False):
         yield from imports(child, package, late or isinstance(node, ast.FunctionDef))
 
 
+def module_of(parts):
+    """Without the name that is taken from it."""
+    path = SOURCE.joinpath(*parts)
+    return parts if path.is_dir() or path.with_suffix(".py").exists() else module_of(parts[:-1])
+
+
+def layer(folder, parts):
+    name = (*parts, "__init__")[len(folder)]
+    found = [n for wanted in (name, "") for n, row in enumerate(LAYERS[folder]) if wanted in row]
+    return found[0]
+
+
+def is_inside(folder, parts):
+    return parts[: len(folder)] == folder
+
+
+def is_allowed(own, other, late):
+    for folder in LAYERS:
+        is_among = is_inside(folder, own) and is_inside(folder, other)
+        if is_among and layer(folder, other) > layer(folder, own):
+            return late and (own[0], *other[:1]) in LATE
+    for folder, doors in INTERFACES.items():
+        is_outside = not is_inside(folder[:-1] or folder, own)
+        if is_outside and is_inside(folder, other):
+            return other[len(folder) :] in doors
+    # Below the top, an underscore keeps a module to its own folder and the folders around that.
+    hidden = [n for n, part in enumerate(other) if n and part.startswith("_")]
+    return not hidden or is_inside(other[: hidden[0]], own)
+
+
 def faults(path, source):
     """The imports against the grain in a file, whose path starts at the package's folder."""
-    *folders, _ = parts = path.removesuffix(".py").split("/")
-    own = parts[0]
-    layer = LAYERS.get(own, OTHERS)
-    for name, late in imports(ast.parse(source), ".".join(["prismo", *folders])):
-        top, part, *_ = (*name.split("."), "")
+    own = tuple(path.removesuffix(".py").split("/"))
+    for name, late in imports(ast.parse(source), ".".join(["prismo", *own[:-1]])):
+        top, *parts = name.split(".")
         if top == "prismo":
-            if LAYERS.get(part, OTHERS) > layer and not (late and (own, part) in LATE):
+            if not is_allowed(own, module_of(tuple(parts)), late):
                 yield f"{path} imports {name}"
-        elif top in LIBRARIES and layer == 0:
+        elif top in LIBRARIES and layer((), own) == 0:
             yield f"{path} imports {name}"
 
 
-def test_no_module_imports_from_a_layer_above_it():
-    folder = ROOT / "src" / "prismo"
-    files = {file.relative_to(folder).as_posix(): file for file in folder.rglob("*.py")}
-    assert {name.split("/")[0].removesuffix(".py") for name in files} > LAYERS.keys()
+def test_no_module_imports_against_the_grain():
+    files = {file.relative_to(SOURCE).as_posix(): file for file in SOURCE.rglob("*.py")}
     found = (faults(name, file.read_text(encoding="utf-8")) for name, file in files.items())
     assert [fault for some in found for fault in some] == []
+
+
+def test_the_layers_name_what_is_there():
+    for folder, rows in LAYERS.items():
+        present = {path.stem for path in SOURCE.joinpath(*folder).iterdir()}
+        assert {name for row in rows for name in row} - {""} <= present
 
 
 @pytest.mark.parametrize(
     ("path", "source", "allowed"),
     [
-        ("_device.py", "import numpy as np", False),
-        ("_device.py", "from ._selector import devices", False),
-        ("_device.py", "def f():\n from ._selector import devices", True),
-        ("_errors.py", "def f():\n from ._selector import devices", False),
-        ("namespaces/mlx/_set.py", "from ... import _selector", False),
-        ("namespaces/mlx/__init__.py", "from ..._device import Device", True),
+        ("_values/device.py", "import numpy as np", False),
+        ("_values/device.py", "from .._selection.selector import devices", False),
+        ("_values/device.py", "def f():\n from .._selection.selector import devices", True),
+        ("namespaces/mlx/_set.py", "from ..._selection import selector", False),
+        ("namespaces/mlx/__init__.py", "from ..._values.device import Device", True),
         ("_runtimes/cupy.py", "def f():\n import prismo", False),
-        ("_selector.py", "from .random import bits", False),
-        ("_selector.py", "if TYPE_CHECKING:\n from .random import bits", True),
+        ("_runtimes/cupy.py", "from ..namespaces.cupy._binding import bound_namespace", False),
+        ("_selection/selector.py", "from ..random import bits", False),
+        ("_selection/selector.py", "if TYPE_CHECKING:\n from ..random import bits", True),
         ("nn.py", "import prismo._tools.cli", False),
+        ("random.py", "from ._fusion.targets import sweeps", False),
+        ("random.py", "from ._fusion import fuse", True),
+        ("_fusion/plan/layout.py", "from ..trace import recorder", False),
+        ("_fusion/trace/rules.py", "from ..ir.graph import Node", True),
+        ("_fusion/targets/on_mlx.py", "from ...namespaces.mlx._core import _engine", False),
+        ("_fusion/targets/on_mlx.py", "from ...namespaces.mlx._core import fusion", True),
     ],
 )
 def test_the_rule_notices_each_form_of_import(path, source, allowed):

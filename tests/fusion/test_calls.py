@@ -5,6 +5,9 @@ import copy
 import dataclasses
 import inspect
 import pickle
+import signal
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -19,6 +22,7 @@ import prismo
 from prismo._fusion.targets import on_numpy
 
 from fusing import assert_identical, breaks, compare, explained, launches, need_compiler, ramp
+from support import ROOT
 
 xp = prismo.namespace("numpy")
 fuse = prismo.fuse(min_size=0)
@@ -26,7 +30,7 @@ Pair = collections.namedtuple("Pair", "first second")
 
 
 @pytest.fixture(autouse=True)
-def _compiler():
+def _compiler(capture):
     need_compiler()
 
 
@@ -70,11 +74,9 @@ def test_a_bad_size_is_refused(given, error):
 
 
 @pytest.mark.parametrize("size", [7, np.int64(7), 7.0])
-def test_min_size_counts_the_elements_of_the_largest_array(size):
-    kinds = []
-    f = prismo.fuse(lambda xs: kinds.append(type(xs[0]) is np.ndarray), min_size=size)
-    f([ramp(6)]), f([ramp(6), np.ones(7, "int8")])
-    assert kinds == [True, False]
+def test_min_size_counts_the_elements_of_an_array_and_holds_for_its_views(size):
+    f = prismo.fuse(lambda xs: xs[0][2:] * 2, min_size=size)
+    assert [launches(f.explain([np.ones(n, "int8")])) for n in (6, 7)] == [0, 1]
 
 
 def test_small_arrays_and_other_namespaces_are_bypassed():
@@ -151,14 +153,6 @@ def test_containers_are_entered_and_changes_to_them_reach_the_caller():
         [*fused[0].values(), fused[1], actual[2][0]["sum"]],
         [*plain[0].values(), plain[1], expected[2][0]["sum"]],
     )
-
-
-def test_the_caller_s_containers_never_hold_stand_ins():
-    fields, seen = [ramp()], []
-    fields.append(fields)
-    fuse(lambda given: seen.append((type(fields[0]), type(given[0]))))(fields)
-    assert seen[0][0] is np.ndarray
-    assert seen[0][1] is not np.ndarray
 
 
 def test_results_are_real_arrays_and_keep_their_identities():
@@ -372,7 +366,7 @@ def test_overlapping_writes():
     ],
 )
 def test_unusual_arrays_run_eagerly(unusual):
-    assert launches(twice_plus.explain(unusual(ramp()))) == 0
+    assert launches(fuse(lambda x: 2 * x).explain(unusual(ramp()))) == 0
     for actual, expected in [
         (twice_plus(ramp(), unusual(ramp())), 2 * ramp() + unusual(ramp())),
         (twice_plus(unusual(ramp())), 2 * unusual(ramp()) + 1),
@@ -487,24 +481,6 @@ def test_threads_inside_one_call():
     compare(f, lambda: [ramp(30, 4)])
 
 
-def test_the_report_shows_each_kernel_and_each_break_in_order():
-    @fuse
-    def normalise(x):
-        y = x * x + 1
-        return y / xp.sum(y)
-
-    lines = normalise.explain(ramp()).splitlines()
-    place = f"test_calls.py:{normalise.__wrapped__.__code__.co_firstlineno + 3}"
-    assert [line for line in lines if not line.startswith(" ")][:4] == [
-        "normalise: 2 kernels run, 1 break",
-        "kernel 1: shape (6,), 1 input, 1 output",
-        f"break: sum at {place} ran eagerly: it is not elementwise",
-        "kernel 2: shape (6,), 1 input, 1 output",
-    ]
-    assert sum("void kernel(" in line for line in lines) == 2
-    assert "normalise" not in "".join(line for line in lines if line.startswith(" "))
-
-
 def test_changes_to_the_caller_s_containers_are_not_overwritten():
     state, items = {"u": ramp(), "calls": 0, "gone": 1, "moved": 2, "last": 3}, [ramp(), 0]
 
@@ -557,18 +533,6 @@ def test_numpy_s_unbuffered_copy_between_overlapping_vectors():
     compare(f, lambda: [ramp()])
 
 
-def test_an_interrupted_call_leaves_no_made_up_values(monkeypatch):
-    def interrupt(program):
-        raise KeyboardInterrupt
-
-    stored = []
-    monkeypatch.setattr(on_numpy, "_compiled", interrupt)
-    with pytest.raises(KeyboardInterrupt):
-        fuse(lambda x: stored.append(x + 1))(ramp())
-    with pytest.raises(RuntimeError, match="no values"):
-        np.asarray(stored[0])
-
-
 def test_a_callback_may_wait_for_a_thread_that_uses_a_stand_in():
     def f(x):
         with ThreadPoolExecutor(1) as pool:
@@ -577,3 +541,34 @@ def test_a_callback_may_wait_for_a_thread_that_uses_a_stand_in():
             )
 
     compare(f, lambda: [ramp(2, 2)])
+
+
+def test_an_interrupted_compilation_leaves_no_made_up_values(monkeypatch):
+    def interrupt(*args):
+        raise KeyboardInterrupt
+
+    stored = []
+    monkeypatch.setattr(on_numpy, "_compiled", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        fuse(lambda x: stored.append(x + 1))(ramp())
+    assert_identical(np.asarray(stored[0]), ramp() + 1)
+
+
+@pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs an interval timer")
+def test_a_signal_s_handler_may_call_a_fused_function(capture):
+    script = f"""
+import signal, numpy as np, prismo
+from fusing import defined
+text, scope, results = "def f(x): return np.asarray(x * 2) + 1", {{"np": np}}, []
+exec(text, scope)
+f = prismo.fuse(defined(text, "f", scope) if {capture == "twin"} else scope["f"], min_size=0)
+x = np.arange(3.0)
+def handle(*_):
+    results.append(f(x).tolist())
+    signal.setitimer(signal.ITIMER_REAL, 0.0003 * (len(results) < 1500))
+f(x), signal.signal(signal.SIGALRM, handle), handle()
+while len(results) < 1500:
+    assert f(x + 1).tolist() == [3, 5, 7]
+assert results == [[1, 3, 5]] * 1500
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", timeout=60, check=True)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import on_numpy, sweeps
+from prismo._fusion.targets import sweeps
 
-from fusing import breaks, compare, launches, need_compiler
+from fusing import breaks, compare, defined, launches, need_compiler
 from support import namespace_or_skip
 
 BINARY = ["{} + {}", "{} - {}", "{} * {}", "xp.maximum({}, {}) + 0", "xp.where({} > 2, {}, 1)"]
@@ -26,9 +26,7 @@ class Program:
         kept = self.rng.sample(sorted(self.shapes), 3)
         body = "\n    ".join([*self.lines, f"return {', '.join(kept)}"])
         self.source = f"def program(a, b, c):\n    xp = prismo.namespace_of(a)\n    {body}"
-        names = {"prismo": prismo}
-        exec(self.source, names)
-        self.function = names["program"]
+        self.function = defined(self.source, "program", {"prismo": prismo})
 
     def part(self, shape, may_broadcast):
         """A view with this shape, or one that broadcasts to it."""
@@ -112,14 +110,7 @@ def test_compiled(seed):
     assert not breaks(report)
 
 
-@pytest.fixture
-def interpreted(monkeypatch):
-    """The same plans, carried out by NumPy, which allows for many more programs."""
-    need_compiler()
-    monkeypatch.setattr(on_numpy, "_compiled", lambda program: None)
-
-
-@pytest.mark.usefixtures("interpreted")
+@pytest.mark.usefixtures("interpreted", "capture")
 @pytest.mark.parametrize("with_breaks", [False, True])
 def test_plans(with_breaks):
     for seed in range(600):
@@ -151,6 +142,7 @@ def test_kernels_that_share_a_sweep(seed, monkeypatch):
     assert max(lags) > 2
 
 
+@pytest.mark.usefixtures("capture")
 @pytest.mark.parametrize("with_breaks", [False, True])
 def test_on_mlx(with_breaks, monkeypatch):
     xp, mx = namespace_or_skip("mlx"), pytest.importorskip("mlx.core")

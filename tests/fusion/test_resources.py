@@ -137,8 +137,8 @@ def test_a_loop_that_never_repeats_stops_compiling(monkeypatch):
             x = x + 1 if step else x / 2
         return x
 
-    # The third cut passes the limit, and one more kernel finishes what was pending.
-    assert compare(f, lambda: [ramp()]).count("void kernel") == 4
+    # The third cut passes the limit.
+    assert compare(f, lambda: [ramp()]).count("void kernel") == 3
 
 
 def test_an_impossible_allocation_raises_where_it_would():

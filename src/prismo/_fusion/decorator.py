@@ -88,9 +88,8 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
                 return f(*args, **options)
         return run(args, options, None)
 
-    vars(fused).update(
-        explain=runner.explain, _decorated=Decorated(fused.__code__, f, runner.floor)
-    )
+    code = fused.__code__  # type: ignore[attr-defined]
+    vars(fused).update(explain=runner.explain, _decorated=Decorated(code, f, runner.floor))
     return Method(fused) if is_method(f) else fused
 
 

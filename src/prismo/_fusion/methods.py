@@ -32,7 +32,7 @@ class Method(_Forwarding):
     def __dict__(self) -> dict[str, Any]:  # type: ignore[override]
         return vars(self.func)
 
-    def __reduce__(self) -> str:  # type: ignore[override]
+    def __reduce__(self) -> str:
         return self.func.__qualname__
 
     def __repr__(self) -> str:
@@ -41,7 +41,7 @@ class Method(_Forwarding):
 
 class ClassMethod(classmethod):  # type: ignore[type-arg]
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        function = self.__func__.func if type(self.__func__) is Method else self.__func__  # type: ignore[comparison-overlap]
+        function = self.__func__.func if type(self.__func__) is Method else self.__func__
         return Bound(function, type(instance) if owner is None else owner)
 
 

@@ -51,6 +51,7 @@ class Runner:
             session.counts_bases = True
         if self.verdicts.never_repeats:
             session.free_misses = 0
+        hooked: Any
         if type(f) is FunctionType and "_decorated" not in f.__dict__:
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
         elif id(f) in KNOWN:

@@ -153,7 +153,8 @@ def _is_data(member: Any) -> bool:
 
 
 def _is_plain_on_class(owner: Any, name: str) -> bool:
-    if type(owner) is super:
+    cls: Any = type(owner)
+    if cls is super:
         bases = getattr(owner.__self_class__, "__mro__", ())
         return all(_is_plain(vars(base).get(name)) for base in bases)
     return type(owner) is EnumType or (

@@ -69,9 +69,14 @@ class Calls(Attributes, Operators):
                 if known
                 else self._unknown(f, names, values)
             )
-        if cls is FunctionType and f.__code__.co_filename[:1] == "<" and self.wants(values):
-            if twin.code_of(f) is None and is_closed(f, values):
-                return self._with_stand_ins(f, values)
+        if (
+            cls is FunctionType
+            and f.__code__.co_filename[:1] == "<"
+            and self.wants(values)
+            and twin.code_of(f) is None
+            and is_closed(f, values)
+        ):
+            return self._with_stand_ins(f, values)
         if self.arrays or self.report or Pending in map(type, values):
             values = self.leaving_for(_name_of(f) if self.report else "", FOREIGN, values)
         return self.keep(f), values
@@ -247,9 +252,14 @@ class Calls(Attributes, Operators):
         return known.function, self.leaving_for(known.name, FOREIGN, values)
 
     def _sum(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
-        if not names and 1 <= len(values) <= 2 and type(values[0]) in (list, tuple):
-            if values[0] and self.wants(values[0][:1]):
-                return self.total, values
+        if (
+            not names
+            and 1 <= len(values) <= 2
+            and type(values[0]) in (list, tuple)
+            and values[0]
+            and self.wants(values[0][:1])
+        ):
+            return self.total, values
         return self._read(known, names, values)
 
     # Builtins that the rewriting knows
@@ -319,7 +329,7 @@ def _only_stores(cls: Any) -> bool:
     if not dataclasses.is_dataclass(cls) or hasattr(cls, "__post_init__"):
         return False
     parameters = vars(cls).get("__dataclass_params__")
-    if not (parameters and parameters.init and is_generated(cls.__init__)):
+    if not (parameters and parameters.init and is_generated(vars(cls).get("__init__"))):
         return False
     return cls.__new__ is object.__new__ and all(
         field.default_factory in (dataclasses.MISSING, list, dict)

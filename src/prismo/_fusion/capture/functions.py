@@ -123,13 +123,12 @@ def _add_python() -> None:
             _add(function, name, Role.READ)
     for cls in (np.dtype, *(cls for cls in INERT if issubclass(cls, np.generic))):
         _add(cls, cls.__name__, Role.READ)
-    for function in (abs, *(rule.function for rule in OPERATORS.values())):
-        rule = OPERATORS[function.__name__.rstrip("_")]  # type: ignore[union-attr]
+    for function, rule in [(abs, OPERATORS["abs"]), *((r.function, r) for r in OPERATORS.values())]:
         _add(function, rule.name, Role.RULE, 0 if rule.writes else 2, rule)
     _add(operator.index, "index", Role.READ)
     _add(object.__setattr__, "setattr", Role.SET)
     _add(SimpleNamespace, "SimpleNamespace", Role.HOLD)
-    asking = selector.namespace, selector.namespace_of, selector.device_of
+    asking: Any = selector.namespace, selector.namespace_of, selector.device_of
     for function in (*asking, array_api_compat.array_namespace, array_api_compat.device):
         _add(function, function.__name__, Role.DESCRIBE)
 

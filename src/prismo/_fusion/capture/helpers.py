@@ -63,9 +63,13 @@ class Helpers(Session):
             entry = self.helpers[id(code)] = [f, 0, -1]
         operations = self.fused + self.state.operations
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations
-        if entry[1] > _PATIENCE and entry[1] % _RETRY and self.floor:
-            if not (self.arrays or self.wants(args)):
-                return None
+        if (
+            entry[1] > _PATIENCE
+            and entry[1] % _RETRY
+            and self.floor
+            and not (self.arrays or self.wants(args))
+        ):
+            return None
         if (hooked := twin.code_of(f)) is None:
             return None
         self.steps += 8

@@ -55,8 +55,8 @@ class Session(Recorder):
 
     def gain(self) -> int:
         """What the call has saved, beside the plain function."""
-        slack = self.work // 32  # The estimates are no better than that.
-        return self.balance + slack - costs.CALL - self.steps * costs.HOOK
+        margin = self.work // 8  # The estimates are no better than that.
+        return self.balance - margin - costs.CALL - self.steps * costs.HOOK
 
     def raise_floor(self, floor: int) -> None:
         self.counts_bases = False
@@ -149,9 +149,12 @@ class Session(Recorder):
             return value
         if cls in SIZED:
             return self.reading("a condition", "it needs the values", (value,))[0]
-        if self.arrays and cls not in (tuple, list, dict):
-            if hasattr(cls, "__bool__") or hasattr(cls, "__len__"):
-                self.interrupt("a condition")
+        if (
+            self.arrays
+            and cls not in (tuple, list, dict)
+            and (hasattr(cls, "__bool__") or hasattr(cls, "__len__"))
+        ):
+            self.interrupt("a condition")
         return value
 
 
@@ -160,7 +163,7 @@ def _real(values: Sequence[Any]) -> list[Any]:
 
 
 def _base_size(x: Any) -> int:
-    base = None if type(x) is Pending else ARRAYS[type(x)].base(x)
+    base: Any = None if type(x) is Pending else ARRAYS[type(x)].base(x)
     return int(base.size) if type(base) in ARRAYS else 0
 
 

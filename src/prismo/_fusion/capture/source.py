@@ -105,7 +105,7 @@ def _holds(node: Definition, code: CodeType) -> bool:
     body = node.body
     start, end = (body.lineno, body.col_offset), (body.end_lineno, body.end_col_offset)
     return all(
-        start <= (line, column) and (last, after) <= end  # type: ignore[operator]
+        start <= (line, column) and (last, after) <= end
         for line, last, column, after in code.co_positions()
         if column is not None and (column, after) != (0, 0)
     )

@@ -99,9 +99,13 @@ class Subscripts(Session):
 
     def put_back(self, new: Any, owner: Any, key: Any, old: Any, is_view: bool) -> Any:
         """The end of ``owner[key] += value``, which has already written through a view."""
-        if new is old and type(owner) in ARRAYS and type(old) in ARRAYS:
-            if is_view or ((parts := basic(key)) and not picks_element(parts, owner.ndim)):
-                self._give(key)
-                self._give(SINK)
-                return new
+        if (
+            new is old
+            and type(owner) in ARRAYS
+            and type(old) in ARRAYS
+            and (is_view or ((parts := basic(key)) and not picks_element(parts, owner.ndim)))
+        ):
+            self._give(key)
+            self._give(SINK)
+            return new
         return self.setitem(new, owner, key)

@@ -16,7 +16,7 @@ from .rewrite_statements import Statements
 
 RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 # Code that uses one of these may look at its variables by name, so they all hold real arrays.
-_PEEKING = frozenset("dir eval evaluate exec f_locals locals query vars".split())
+_PEEKING = frozenset("eval evaluate exec f_locals query".split())
 _MAX_KNOWN = 4096
 
 # By the code's `id`, since hashing it reads all of it. The code itself keeps that `id` taken.
@@ -50,7 +50,7 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         return None
     node, owner = found
     shared = {*code.co_cellvars, *code.co_freevars, *_globals(node)}
-    private = set() if _PEEKING & set(code.co_names) else set(code.co_varnames) - shared
+    private = set() if any(map(_peeks, ast.walk(node))) else set(code.co_varnames) - shared
     rewriter = Statements(private, owner)
 
     arguments = node.args
@@ -70,7 +70,7 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         if not rewriter.is_private(name):
             kept = rewriter.hook("keep", name, name)
             body.append(at(name, ast.Assign([changed(name, ctx=ast.Store())], kept)))
-    statements = (
+    statements: Any = (
         node.body if isinstance(node.body, list) else [at(node.body, ast.Return(node.body))]
     )
     body += rewriter.counted(statements, statements[0])
@@ -84,8 +84,8 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     outer.body = [at(node, inner)]
     inner.lineno = code.co_firstlineno
     if code.co_freevars:  # Some are used only by what was left out, such as an annotation.
-        used = [at(node, ast.Name(name, ast.Load())) for name in code.co_freevars]
-        never = [at(node, ast.Expr(at(node, ast.Tuple(used, ast.Load()))))]
+        used: Any = [at(node, ast.Name(name, ast.Load())) for name in code.co_freevars]
+        never: Any = [at(node, ast.Expr(at(node, ast.Tuple(used, ast.Load()))))]
         body.append(at(node, ast.If(at(node, ast.Constant(False)), never, [])))
     enclosing.name = owner or "_"
     module.body = [enclosing if owner else outer]
@@ -95,6 +95,12 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         return None
     originals = {_identity(inner): inner for inner in source.codes_in(code)}
     return _restored(twin, originals).replace(co_name=code.co_name, co_qualname=code.co_qualname)
+
+
+def _peeks(node: ast.AST) -> bool:
+    if isinstance(node, ast.Call) and not node.args:
+        return getattr(node.func, "id", None) in ("locals", "vars")
+    return (getattr(node, "id", None) or getattr(node, "attr", None)) in _PEEKING
 
 
 def _globals(node: ast.AST) -> list[str]:

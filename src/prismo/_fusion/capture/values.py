@@ -22,9 +22,10 @@ SEQUENCES = frozenset((tuple, list, deque))
 MAPPINGS = frozenset((dict, OrderedDict))
 _HASHED = frozenset((*MAPPINGS, set, frozenset, type({}.keys())))
 _COLLECTIONS = SEQUENCES | _HASHED | {str, bytes, range, type({}.values()), type({}.items())}
+_SAMPLES: Any = (), [], "", "é", range(0), {}, {}.values(), {}.items()
 _ITERATORS = frozenset(
     type(iterator)
-    for items in ((), [], "", "é", range(0), {}, {}.values(), {}.items())
+    for items in _SAMPLES
     for iterator in (iter(items), reversed(items))
     if type(iterator) is not reversed
 ) | {type(iter(set())), type(iter(deque())), count, product}

@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from importlib import import_module
+from typing import Any
 
 import numpy as np
 
@@ -12,7 +13,7 @@ _LIBRARIES = ("numpy", "cupy", "mlx")
 
 
 @lru_cache(maxsize=1024)
-def target_for(cls: type) -> Target | None:
+def target_for(cls: Any) -> Target | None:
     """The target whose array class this is, or is derived from."""
     runtime = None if issubclass(cls, np.generic) else _runtimes.for_class(cls)
     if runtime is None or cls.__module__ == "mlx.core":

@@ -13,17 +13,20 @@ from ..plan.layout import Layout
 
 CALL = 5000
 """Entering a fused function's twin."""
-HOOK = 200
+HOOK = 250
 """Anything that the twin does."""
-OPERATION = 1500
+OPERATION = 1100
 """Recording an operation, or taking in an array."""
+CHECK = 2000
+"""Finding that an array is apart from the pending work."""
 REFUSAL = 3000
 FLUSH = 9000
 MISS = 40_000
 """Recording an operation for the first time, with its share of planning."""
 
-_BYTES_IN_A_NANOSECOND = 36
-_ROW, _SCATTERED_ELEMENT = 8, 0.4
+# The figures are those of a fast machine, where there is least to gain.
+_BYTES_IN_A_NANOSECOND = 70
+_ROW, _BUFFERED_ELEMENT, _CACHE_LINE = 14, 0.2, 2.5
 _BEYOND_THE_CACHE = 4 << 20
 
 
@@ -35,7 +38,7 @@ def eager(call: int, shape: Shape, operands: Iterable[tuple[Shape, Shape, int]])
         steps = zip(shape, broadcast_strides(own, strides, shape), strict=True)
         run, step = _innermost_run(steps)
         rows = max(rows, size // run)
-        cost += _traffic(math.prod(own) * item) + (step > item) * size * _SCATTERED_ELEMENT
+        cost += _traffic(math.prod(own) * item) + size * _scattering(step, item)
     return int(cost + rows * _ROW)
 
 
@@ -48,15 +51,21 @@ def kernel(call: int, kernel: Kernel) -> int:
     written = [math.prod(r.shape) * r.dtype.itemsize for r in kernel.outputs]
     cost += sum(map(_traffic, (*sizes.values(), *written)))
     for region, steps in zip(layout.regions, strides, strict=True):
-        cost += layout.size / width * _ROW / 4 + layout.size * region.dtype.itemsize / 200
+        cost += layout.size / width * _ROW / 7 + layout.size * region.dtype.itemsize / 400
         if steps[-1] != region.dtype.itemsize or width < 16:  # It goes through a buffer.
-            cost += layout.size * _SCATTERED_ELEMENT * (1 if steps[-1] else 0.5)
+            cost += layout.size * (
+                _BUFFERED_ELEMENT + _scattering(abs(steps[-1]), region.dtype.itemsize)
+            )
     # So large a kernel is shared between threads.
-    return int(cost * (0.7 if max(written) >= _BEYOND_THE_CACHE else 1))
+    return int(cost * (0.7 if max(written) >= 4 * _BEYOND_THE_CACHE else 1))
 
 
 def _traffic(count: int) -> float:
     return count / _BYTES_IN_A_NANOSECOND * (3 if count >= _BEYOND_THE_CACHE else 1)
+
+
+def _scattering(step: int, item: int) -> float:
+    return min(step, 64) / 64 * _CACHE_LINE if step > item else 0
 
 
 def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:

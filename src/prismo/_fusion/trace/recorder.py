@@ -115,7 +115,7 @@ class Recorder:
                 self.refusal = str(stop) if type(stop) is Break else "a scalar does not fit"
                 self.balance -= costs.REFUSAL
                 return None
-            place, is_cut = stop.place, stop.is_cut
+            stored, is_cut = stop.place, stop.is_cut
         except BaseException:  # From a signal's handler, say.
             self._go_back(start)
             raise
@@ -129,8 +129,8 @@ class Recorder:
             result.node = state.node
             self._pending.append(ref(result))
             return result
-        if place is not None:
-            self.keep(operands[place])
+        if stored is not None:
+            self.keep(operands[stored])
         elif is_cut:
             self._cut()
         else:
@@ -257,6 +257,7 @@ class Recorder:
         target = self.target
         if type(array) is not target.array_class:
             return False
+        self.balance -= costs.CHECK
         form = _forms.get(key := target.describe(array))
         if form is None:
             if len(_forms) > 4096:
@@ -350,7 +351,7 @@ class Recorder:
         self._cut_kernels |= set(self.flush())
 
     def check_long(self) -> None:
-        """A loop is cut where it was cut before, if that is possible, so that its kernels repeat."""
+        """A loop is cut where it was cut before, if possible, so that its kernels repeat."""
         if self._cuts and _place(sys._getframe(3)) in self._cuts:
             raise Retry(is_cut=True)
 
@@ -360,7 +361,7 @@ def span(form: Form) -> tuple[int, int]:
 
 
 def _place(frame: Any) -> tuple[int, ...]:
-    places = []
+    places: list[int] = []
     while frame is not None and len(places) < 10:
         places.append(frame.f_lasti)
         frame = frame.f_back

@@ -217,10 +217,15 @@ class Cast(Rule):
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         is_astype = self.name == "astype"
-        given = {"copy": is_astype or None, "dtype": None} | options
-        if self.function is not None and given.pop("device", None) is not None:
-            if not args or options["device"] != getattr(recorder.example(args[0]), "device", None):
-                return self._refuse(recorder, "it names another device")
+        given: dict[str, Any] = {"copy": is_astype or None, "dtype": None} | options
+        if (
+            self.function is not None
+            and given.pop("device", None) is not None
+            and (
+                not args or options["device"] != getattr(recorder.example(args[0]), "device", None)
+            )
+        ):
+            return self._refuse(recorder, "it names another device")
         if len(args) == 2 and "dtype" not in options and (is_astype or self.function is np.asarray):
             given["dtype"] = args[1]
         elif len(args) != 1 or (is_astype and self.function is not None):
@@ -242,9 +247,9 @@ class Cast(Rule):
         if type(x) is Pending and x.node is not None:
             target, own = recorder.target, x.node.dtype
         else:
-            array = recorder.keep(x)
-            found = target_for(type(array))
-            if found is None or type(array) is not found.array_class:
+            cls: Any = type(array := recorder.keep(x))
+            found = target_for(cls)
+            if found is None or cls is not found.array_class:
                 return False
             target, own = found, array.dtype
         if dtype is not None and (own != dtype or dtype.metadata):
@@ -391,9 +396,12 @@ class _Assign(Rule):
         _check_cast(value.dtype, out.dtype)
         if broadcast(value.shape, out.shape) != out.shape:
             raise Break(f"the shape {value.shape} does not broadcast to {out.shape}")
-        if isinstance(value, Access) and len(out.shape) == len(value.shape) == 1:
-            if abs(out.strides[0]) != abs(value.strides[0]):
-                step.check = _check_apart
+        if (
+            isinstance(value, Access)
+            and len(out.shape) == len(value.shape) == 1
+            and abs(out.strides[0]) != abs(value.strides[0])
+        ):
+            step.check = _check_apart
         step.limit([1])
         return _stored(step, step.node(1))
 

@@ -99,9 +99,12 @@ class Recording(Session):
             if self.owns(x):
                 if self._exposed and x._array is not None and self._is_exposed(x._array):
                     obstacle = "other code holds its memory, and could read or write it at any time"
-            elif type(x) not in SCALAR_KINDS and type(getattr(x, "ndim", None)) is int:
-                if not isinstance(x, eager.INERT):
-                    obstacle = "one of its arrays was not passed as an argument, or is unusual"
+            elif (
+                type(x) not in SCALAR_KINDS
+                and type(getattr(x, "ndim", None)) is int
+                and not isinstance(x, eager.INERT)
+            ):
+                obstacle = "one of its arrays was not passed as an argument, or is unusual"
         self.refusal = obstacle or self.refusal
         return not obstacle
 
@@ -121,9 +124,12 @@ class Recording(Session):
         return self.stand_in_class(self, array)
 
     def keep(self, value: Any) -> Any:
-        if type(value) is Pending and value.node is not None:
-            if self.target.context() != self._context:
-                self.flush()
+        if (
+            type(value) is Pending
+            and value.node is not None
+            and self.target.context() != self._context
+        ):
+            self.flush()
         return super().keep(value)
 
     # Memory that other code can reach

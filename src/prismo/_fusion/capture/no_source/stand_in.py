@@ -87,7 +87,7 @@ class StandIn(Deferred):
 
     @staticmethod
     def _lend(array: Any) -> tuple[Any, Any]:
-        """The array for other code to keep, and what lives as long as it does; None for its owner."""
+        """The array for other code to keep, and what lives as long; None for its owner."""
         return array, None
 
     @staticmethod

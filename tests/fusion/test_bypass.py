@@ -1,0 +1,153 @@
+"""A function that recording cannot help is simply called, and one that it can help is not."""
+
+import sys
+import types
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion.capture.twin import HOOKS
+
+from fusing import assert_identical, breaks, launches, need_compiler
+
+LARGE = 300_000
+SETTINGS = {"size": 0}
+
+
+@pytest.fixture(autouse=True)
+def _compiler():
+    need_compiler()
+
+
+def is_recorded():
+    """Whether the caller is a twin."""
+    return HOOKS in sys._getframe(1).f_code.co_freevars
+
+
+def formula(x):
+    return (x * 2 + 1) * (x - 3) + x * x
+
+
+def scalar_loop(a):
+    for i in range(1, 500):
+        a[i, 0] += a[i - 1, 0] / 2
+    return is_recorded()
+
+
+def tiny_slices(a):
+    for i in range(1, 500):
+        a[i, :8] -= a[i - 1, :8] * 0.5
+    return is_recorded()
+
+
+def mostly_blas(a):
+    (a @ a[0]) @ a
+    return is_recorded()
+
+
+@pytest.mark.parametrize("function", [scalar_loop, tiny_slices, mostly_blas])
+def test_it_is_found_out(function):
+    f, a, plain = prismo.fuse(function), np.ones((500, 500)), np.ones((500, 500))
+    assert [f(a) for _ in range(6)][2:] == [False] * 4
+    assert breaks(f.explain(a))[0].startswith(f"bypass: {function.__name__} at test_bypass.py:")
+    for _ in range(7):
+        function(plain)
+    assert_identical(a, plain)
+    always = prismo.fuse(function, min_size=0)
+    assert all(always(a) for _ in range(3))
+
+
+def test_recording_stops_within_the_call_that_finds_it_out():
+    def f(a):
+        for i in range(3000):
+            a[i % 7] += 1
+            a[0, 0] = a[i % 7, 1]
+
+    report = prismo.fuse(f).explain(np.ones((7, 9000), "int8"))
+    assert 0 < launches(report) < 300
+
+
+class Grid:
+    __slots__ = ("fields",)
+
+    def __init__(self, n):
+        self.fields = {"u": [np.ones(n)]}
+
+    def update(self):
+        return formula(self.fields["u"][0])
+
+
+def with_global(n):
+    SETTINGS["size"] = n
+    return ()
+
+
+def with_closure(n, box=[]):  # noqa: B006
+    box[:] = [np.ones(n)]
+    return (lambda: box[0],)
+
+
+WARM_UPS = {
+    "argument": (formula, lambda n: [np.ones(n)]),
+    "self": (lambda self: self.grid.update(), lambda n: [types.SimpleNamespace(grid=Grid(n))]),
+    "size": (lambda n: formula(np.ones(n)), lambda n: [n]),
+    "shape": (lambda shape: formula(np.ones(shape)), lambda n: [(2, np.int64(n))]),
+    "step": (lambda dx: formula(np.arange(0, 1, dx)), lambda n: [1 / n]),
+    "setting": (lambda c: formula(np.ones(c.n)), lambda n: [types.SimpleNamespace(n=n)]),
+    "global": (lambda: formula(np.ones(SETTINGS["size"])), with_global),
+    "callback": (lambda find: formula(find()), with_closure),
+    "broadcast": (lambda x: formula(x[:, None] - x), lambda n: [np.ones(int(n**0.5))]),
+    "number or array": (formula, lambda n: [np.ones(n) if n == LARGE else 1.0]),
+}
+
+
+@pytest.mark.parametrize("name", WARM_UPS)
+def test_a_warm_up_does_not_turn_fusion_off(name):
+    function, given = WARM_UPS[name]
+    f = prismo.fuse(function)
+    for _ in range(3):
+        for _ in range(30):
+            f(*given(10))
+        assert breaks(f.explain(*given(10)))[0].startswith("bypass")
+        report = f.explain(*given(LARGE))
+        assert (launches(report), breaks(report)) == (1, [])
+
+
+def test_a_counter_does_not_keep_a_small_function_recorded():
+    f = prismo.fuse(lambda x, step, time: (np.zeros(3) + x * time + step, is_recorded())[1])
+    assert sum(f(np.ones(3), n, 0.1 * n) for n in range(5000)) < 150
+
+
+def test_sizes_that_no_guard_sees_are_found_in_time():
+    sizes = iter([10] * 5 + [LARGE] * 1100)
+    f = prismo.fuse(lambda: (formula(np.ones(next(sizes), "int8")), is_recorded())[1])
+    assert [f() for _ in range(1105)][-50:] == [True] * 50
+
+
+def test_an_error_state_turns_fusion_off_only_while_it_lasts():
+    f, x = prismo.fuse(formula), np.ones(LARGE)
+    with np.errstate(all="raise"):
+        assert all("errstate" in f.explain(x) for _ in range(4))
+    assert launches(f.explain(x)) == 1
+
+
+def test_an_occasional_early_return_does_not_turn_fusion_off():
+    f = prismo.fuse(lambda x, turns: next(turns) or (formula(x), is_recorded())[1])
+    turns, x = iter(["skipped", None, "skipped", "skipped", None] * 9), np.ones(LARGE)
+    assert {f(x, turns) for _ in range(45)} == {"skipped", True}
+
+
+@pytest.mark.parametrize("text", ["0", " Off ", "FALSE"])
+def test_the_variable_turns_fusion_off(text, monkeypatch):
+    f = prismo.fuse(lambda x: is_recorded(), min_size=0)
+    assert f(np.ones(3))
+    monkeypatch.setenv("PRISMO_FUSE", text)
+    assert not f(np.ones(3))
+    assert "PRISMO_FUSE" in breaks(f.explain(np.ones(3)))[0]
+
+
+def test_a_misspelt_variable_is_an_error(monkeypatch):
+    monkeypatch.setenv("PRISMO_FUSE", "nope")
+    with pytest.raises(ValueError, match="PRISMO_FUSE must be 1 or 0"):
+        prismo.fuse(formula)(np.ones(3))
