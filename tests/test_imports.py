@@ -28,6 +28,7 @@ LATE = {("_values", "_selection"), ("_pickles", "_selection"), ("_pickles", "ran
 # What the rest of prismo may use of a folder that has an interface.
 INTERFACES = {
     ("_fusion",): [()],
+    ("namespaces", "cupy", "_gpus"): [()],
     ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",)],
 }
 LIBRARIES = {"numpy", "cupy", "cupyx", "mlx", "dask", "array_api_compat", "array_api_strict"}

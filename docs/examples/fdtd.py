@@ -1,7 +1,7 @@
 """Find the resonant frequency of a metal box, on any backend.
 
 Maxwell's equations are stepped on a 3-D Yee grid. A short pulse rings the cavity, and the Fourier
-transform of one probe's record shows its lowest mode, TM110. From a size of about 80, the grid is
+transform of one probe's record shows its lowest mode, TM110. From a size of about 30, the grid is
 large enough for `prismo.fuse` to turn the time step into kernels.
 
     python docs/examples/fdtd.py --target gpu --size 128 --plot cavity.png

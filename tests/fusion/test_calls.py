@@ -549,6 +549,7 @@ def test_an_interrupted_compilation_leaves_no_made_up_values(monkeypatch):
 
     stored = []
     monkeypatch.setattr(on_numpy, "_compiled", interrupt)
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # Or storing would have to wait.
     with pytest.raises(KeyboardInterrupt):
         fuse(lambda x: stored.append(x + 1))(ramp())
     assert_identical(np.asarray(stored[0]), ramp() + 1)

@@ -73,9 +73,9 @@ def namespace(device: Device | None) -> ModuleType:
 
 
 def _bound(number: int) -> ModuleType:
-    from ..namespaces.cupy import _binding
+    from ..namespaces.cupy._gpus import bound_namespace
 
-    return _binding.bound_namespace(number)
+    return bound_namespace(number)
 
 
 def namespace_of(target: Any) -> ModuleType:
@@ -95,9 +95,9 @@ def activate(xp: ModuleType) -> AbstractContextManager[object]:
 
 
 def make_current(device: Device) -> AbstractContextManager[object]:
-    from ..namespaces.cupy import _placement
+    from ..namespaces.cupy._gpus import on
 
-    return _placement.on(device.id)
+    return on(device.id)
 
 
 class _HostView:
@@ -138,10 +138,10 @@ def synchronize(target: Any) -> None:
     if target is not None:
         numbers = {device_of(namespace_of(target)).id}
     elif sys.modules.get("cupy") is not None and probe().gpus:
-        from ..namespaces.cupy import _placement
+        from ..namespaces.cupy._gpus import devices_used
 
         # Waiting on a GPU that is not in use would set up a context, and take memory, there.
-        numbers = {library().cuda.Device().id, *_placement.devices_used}
+        numbers = {library().cuda.Device().id, *devices_used}
     else:
         return
     for number in sorted(numbers):

@@ -251,16 +251,20 @@ class Calls(Attributes, Operators):
                 return known.function, (owner, name, self.publish(value))
         return known.function, self.leaving_for(known.name, FOREIGN, values)
 
-    def _sum(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
-        if (
-            not names
-            and 1 <= len(values) <= 2
-            and type(values[0]) in (list, tuple)
-            and values[0]
-            and self.wants(values[0][:1])
-        ):
-            return self.total, values
+    def _fold(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+        """`sum` and `math.prod` of a list of arrays."""
+        first = values[0] if len(values) > len(names) else None
+        if type(first) in (list, tuple) and self.wants(first[:1]):
+            if known.function is sum and len(values) <= 2 and names in ((), ("start",)):
+                return self.total, values
+            if len(values) == 1 + len(names) and names in ((), ("start",)):
+                return self._product, values
         return self._read(known, names, values)
+
+    def _product(self, items: Iterable[Any], start: Any = 1) -> Any:
+        for item in items:
+            start = self.applied(OPERATORS["mul"], (start, item))
+        return start
 
     # Builtins that the rewriting knows
 

@@ -39,7 +39,7 @@ class Role(Enum):
     CLASSIFY = auto()
     GET = auto()
     SET = auto()
-    SUM = auto()
+    FOLD = auto()
 
 
 class Known(NamedTuple):
@@ -79,7 +79,7 @@ _BUILTIN_ROLES = {
     Role.HOLD: "id super",
     Role.GET: "getattr hasattr",
     Role.SET: "setattr",
-    Role.SUM: "sum",
+    Role.FOLD: "sum",
 }
 _learnt: set[Target] = set()
 
@@ -118,6 +118,7 @@ def _add_python() -> None:
     for role, names in _BUILTIN_ROLES.items():
         for name in names.split():
             _add(getattr(builtins, name), name, role)
+    _add(math.prod, "prod", Role.FOLD)
     for name, function in (*vars(math).items(), *vars(cmath).items()):
         if callable(function) and name[0] != "_":
             _add(function, name, Role.READ)

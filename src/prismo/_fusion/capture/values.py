@@ -16,7 +16,9 @@ from ..trace.step import SCALAR_KINDS
 INERT: set[type] = {*SCALAR_KINDS, np.float16, np.longdouble, np.clongdouble, np.finfo, np.iinfo}
 """Classes whose instances hold no array. Each library adds its dtypes and devices."""
 INERT |= {str, bytes, range, NoneType, EllipsisType, NotImplementedType, ModuleType, Device}
-INERT |= {getattr(np.dtypes, name) for name in np.dtypes.__all__}
+INERT |= {
+    cls for cls in vars(np.dtypes).values() if isinstance(cls, type) and issubclass(cls, np.dtype)
+}
 
 SEQUENCES = frozenset((tuple, list, deque))
 MAPPINGS = frozenset((dict, OrderedDict))

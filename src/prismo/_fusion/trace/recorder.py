@@ -13,15 +13,15 @@ from ..plan.kernels import Program
 from ..report import Report
 from ..targets import target_for
 from ..targets.base import Target
-from . import costs, routes, states
+from . import costs, memory, routes, states
 from .pending import Pending
 from .rules import SETTLE, VIEW, Rule
 from .step import SCALAR_KINDS, Break, Retry
 from .tree import TREE, State
 
-# Pending work keeps arrays alive that the function may have dropped. It is run when this many have
-# been made: at the first limit if no value is half computed, since that would need storing.
-_EASY_ARRAYS, _MAX_ARRAYS = 3, 6
+# Pending work keeps arrays alive that the function has dropped. It is run when there are this many:
+# at the first limit if no value is half computed, since that would need storing.
+_EASY_ARRAYS, _MAX_ARRAYS = 2, 4
 # A loop whose operations never repeat would compile without end. It goes on eagerly instead.
 _MAX_CUT_KERNELS = 24
 # A view of a pending value computes its part again. Past this cost, the value is stored instead.
@@ -72,7 +72,7 @@ class Recorder:
         self.arrays: list[Any] = []
         """One for each of the graph's buffers. If it is empty, nothing is pending."""
         self.made = 0
-        """How many arrays may have been made since work became pending."""
+        """How many arrays may have been made since it last looked for dropped ones."""
         self.balance = 0
         """What it has saved so far, less what it has cost."""
         self.work = 0
@@ -89,7 +89,7 @@ class Recorder:
 
     def record(self, rule: Rule, operands: tuple[Any, ...], params: Hashable = None) -> Any:
         """The result, which for a rule that writes is its first operand; None if it is refused."""
-        if self.state.is_ripe or self.made >= _EASY_ARRAYS:
+        if self.state.is_ripe or self.made > 1:
             self._limit_backlog()
         writes = rule.writes
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
@@ -207,7 +207,7 @@ class Recorder:
             root.repeated_cost += self.state.graph.cost(root.node.members)
         if root.repeated_cost > _MAX_REPEATED_COST:
             self.keep(root)
-        elif self.state.is_ripe or self.made >= _EASY_ARRAYS:
+        elif self.state.is_ripe or self.made > 1:
             self._limit_backlog()
         if parent.node is None:
             return None
@@ -336,11 +336,11 @@ class Recorder:
             self.report.note(f"fusing did not pay, so from then on it took {floor} elements")
 
     def _limit_backlog(self) -> None:
-        if not self.arrays:
-            self.made = 0
-        elif self.made >= _MAX_ARRAYS or states.is_full(self.state.graph):
+        dropped = memory.count_dropped(self.arrays, self.target) if self.made and self.arrays else 0
+        self.made = 0
+        if dropped >= _MAX_ARRAYS or states.is_full(self.state.graph):
             self.flush()
-        else:
+        elif dropped >= _EASY_ARRAYS or self.state.is_ripe:
             self._pending = [w for w in self._pending if (x := w()) and x.node is not None]
             if not self._pending:
                 self.flush()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from sys import getrefcount
 from typing import Any
 
 from ..plan.kernels import plan
-from ..plan.regions import Aliasing, aliasing
+from ..plan.regions import aliasing
 from ..targets.base import Target
-from . import costs
+from . import costs, memory
 from .tree import TREE, Route, State
 
 _MAX_ADDRESSES, _MAX_ROUTES = 16, 32
@@ -30,7 +29,7 @@ def find(
         found = aliasing(state.graph.buffers, addresses)
         known = state.aliasings[places] = found, repr(found)
     overlaps, name = known
-    unread = tuple([n for n in born if _is_dropped(n, arrays, overlaps, target)]) if born else ()
+    unread = memory.dropped(arrays, target, born) if born else ()
     if (route := state.routes.get(key := (name, wanted, unread))) is not None:
         return route, False, None
 
@@ -47,22 +46,6 @@ def find(
     state.routes[key] = route
     TREE.grow(state.operations)
     return route, True, None
-
-
-def _is_dropped(slot: int, arrays: list[Any], overlaps: Aliasing, target: Target) -> bool:
-    """Whether only the recorder still refers to an array that it made, and to any view of it."""
-    space = overlaps[slot][0]
-    views = [n for n, (other, _) in enumerate(overlaps) if other == space and n != slot]
-    return _references(arrays, slot) == _ALONE + len(views) and all(
-        target.base(arrays[n]) is arrays[slot] and _references(arrays, n) == _ALONE for n in views
-    )
-
-
-def _references(items: list[Any], place: int) -> int:
-    return getrefcount(items[place])
-
-
-_ALONE = _references([object()], 0)
 
 
 def run(
