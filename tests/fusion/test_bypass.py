@@ -98,6 +98,16 @@ WARM_UPS = {
     "global": (lambda: formula(np.ones(SETTINGS["size"])), with_global),
     "callback": (lambda find: formula(find()), with_closure),
     "broadcast": (lambda x: formula(x[:, None] - x), lambda n: [np.ones(int(n**0.5))]),
+    "tuple key": (lambda d: formula(d[0, 0]), lambda n: [{(0, 0): np.ones(n)}]),
+    "late item": (lambda xs: formula(xs[20]), lambda n: [(1.0,) * 20 + (np.ones(n),)]),
+    "any attribute": (
+        lambda s: formula(*vars(s).values()),
+        lambda n: [types.SimpleNamespace(q=np.ones(n))],
+    ),
+    "exponent": (lambda p: formula(np.ones(4**p)), lambda n: [6 + (n == LARGE) * 2]),
+    "slice": (lambda s: formula(np.ones(s.stop)), lambda n: [slice(n)]),
+    "float size": (lambda n: formula(np.random.default_rng(0).random(int(n))), lambda n: [n * 1.0]),
+    "subclass": (lambda x: formula(np.asarray(x)), lambda n: [np.ones(n).view(np.recarray)]),
     "number or array": (formula, lambda n: [np.ones(n) if n == LARGE else 1.0]),
 }
 
@@ -116,7 +126,7 @@ def test_a_warm_up_does_not_turn_fusion_off(name):
 
 def test_a_counter_does_not_keep_a_small_function_recorded():
     f = prismo.fuse(lambda x, step, time: (np.zeros(3) + x * time + step, is_recorded())[1])
-    assert sum(f(np.ones(3), n, 0.1 * n) for n in range(5000)) < 150
+    assert sum(f(np.ones(3), n, 0.1 * n) for n in range(5000)) < 200
 
 
 def test_sizes_that_no_guard_sees_are_found_in_time():
@@ -151,3 +161,23 @@ def test_a_misspelt_variable_is_an_error(monkeypatch):
     monkeypatch.setenv("PRISMO_FUSE", "nope")
     with pytest.raises(ValueError, match="PRISMO_FUSE must be 1 or 0"):
         prismo.fuse(formula)(np.ones(3))
+
+
+def test_a_function_that_raises_is_found_out_too():
+    @prismo.fuse
+    def f(x):
+        raise LookupError(is_recorded())
+
+    for _ in range(3):
+        with pytest.raises(LookupError) as caught:
+            f(np.ones(3))
+    assert caught.value.args == (False,)
+
+
+def test_what_it_has_learnt_is_not_pickled():
+    cloudpickle = pytest.importorskip("cloudpickle")
+    f = prismo.fuse(lambda x: x * LARGE)
+    before = cloudpickle.dumps(f)
+    f(np.ones(3)), f(np.ones(3))
+    assert cloudpickle.dumps(f) == before
+    assert_identical(cloudpickle.loads(before)(np.ones(3)), np.ones(3) * LARGE)

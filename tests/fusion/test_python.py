@@ -237,3 +237,53 @@ def test_a_large_body_of_ordinary_code(monkeypatch):
     text = (ROOT / "pyproject.toml").read_text()
     assert fuse(ordinary_work)(ramp(), text) == ordinary_work(ramp(), text)
     assert len(twins) > 100
+
+
+def test_constant_lambdas_on_one_line():
+    def f():
+        sides = lambda t: 0.0, lambda t: 1.0, lambda t: 2.0
+        return [side(0) for side in sides]
+
+    assert fuse(f)() == [0, 1, 2]
+
+
+def test_a_fused_function_may_borrow_another_s_docstring():
+    first = fuse(lambda x: x * 2)
+    second = functools.wraps(first)(fuse(lambda x: x * 100))
+    assert_identical(fuse(lambda x: second(x))(ramp()), ramp() * 100)
+
+
+def test_making_a_twin_repeats_no_warning_and_leaves_the_filters_alone():
+    with warnings.catch_warnings(action="ignore"):
+        f = defined("def f(x): return x is 1", "f", {})
+    with warnings.catch_warnings(record=True, action="default") as caught:
+        filters = list(warnings.filters)
+        for function in (f, fuse(f)):
+            function(0)
+            warnings.warn("once", stacklevel=1)
+        assert warnings.filters == filters
+    assert [str(warning.message) for warning in caught] == ["once"]
+
+
+def test_generators_that_are_used_up_at_once_are_recorded():
+    def f(x):
+        return tuple(a * 2 + 1 for a in (x, x)), list(-a for a in [x])  # noqa: C400
+
+    assert launches(compare(f, lambda: [ramp()])) == 1
+
+
+def test_a_class_s_own_test_of_an_instance_sees_finished_arrays():
+    class ByValue(type):
+        def __instancecheck__(cls, x):
+            return bool(x[0] > 0)
+
+    def f(x, cls):
+        x -= 10
+        y = x * 2
+
+        def inner(a: y.dtype): ...
+
+        return isinstance(x, cls), inner.__annotations__, y.__class__, dir()
+
+    positive = ByValue("Positive", (), {})
+    assert fuse(f)(ramp(), positive) == f(ramp(), positive)

@@ -9,7 +9,6 @@ from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overloa
 
 import numpy as np
 
-from .capture.helpers import Decorated
 from .methods import ClassMethod, Method, is_method
 from .running import Runner
 
@@ -78,18 +77,16 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
         raise TypeError(f"fuse takes a function, not {f!r}; a size goes in as min_size=")
     f = f.func if type(f) is Method else f
     runner = Runner(f, min_size)
-    guards, run = runner.verdicts.guards, runner.run
 
     @wraps(f)
     def fused(*args: Any, **options: Any) -> Any:
         # This loop is all that a call pays once such calls are known to gain nothing.
-        for guard in guards:
+        for guard in runner.guards:
             if guard(args, options):
-                return f(*args, **options)
-        return run(args, options, None)
+                return runner.function(*args, **options)
+        return runner.run(args, options, None)
 
-    code = fused.__code__  # type: ignore[attr-defined]
-    vars(fused).update(explain=runner.explain, _decorated=Decorated(code, f, runner.floor))
+    vars(fused)["explain"] = runner.explain
     return Method(fused) if is_method(f) else fused
 
 

@@ -6,8 +6,10 @@ global. So a guard notes what lay along the names that the function's code uses.
 
 from __future__ import annotations
 
+from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator
+from enum import Enum
 from functools import lru_cache, partial
 from itertools import islice
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
@@ -16,8 +18,8 @@ from typing import Any, TypeAlias
 from .capture import source
 from .capture.functions import KNOWN
 from .capture.helpers import is_installed
-from .capture.values import INERT, MAPPINGS, is_sequence
-from .trace.recorder import is_array_class
+from .capture.values import INERT, is_sequence
+from .targets import target_for
 from .trace.rules import INTEGERS
 from .trace.step import SCALAR_KINDS
 
@@ -25,18 +27,20 @@ Guard: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], bool]
 Witness: TypeAlias = tuple[str, Any]
 """An expression, and the value that it has now."""
 
-_MAX_WITNESSES, _MAX_ITEMS = 40, 6
+_MAX_WITNESSES, _MAX_ITEMS = 128, 40
 _MISSING = object()
 
 
 class Builder:
     """The guard's source holds only numbered variables. Names and keys are among their values."""
 
-    def __init__(self, floor: int, *, integers: bool, floats: bool) -> None:
-        self._floor, self._integers, self._floats = floor, integers, floats
+    def __init__(self, floor: int, *, integers: bool, settings: bool) -> None:
+        self._floor, self._integers, self._settings = floor, integers, settings
         self._tests: list[str] = []
         self._constants: list[Any] = []
         self._names: Collection[str] = ()
+        self.is_partial = False
+        """Whether there was something that it could not look into."""
         self.largest = 0
         """The most elements that one of the arrays had."""
 
@@ -63,6 +67,7 @@ class Builder:
             if not self._limit(f"v{number}", value) and id(value) not in seen:
                 seen.add(id(value))
                 waiting += self._parts(f"v{number}", value)
+        self.is_partial |= bool(waiting)
 
     def require(self, condition: Callable[[], Any]) -> None:
         self._tests.append(f"{self._constant(condition)}()")
@@ -77,33 +82,35 @@ class Builder:
         return f"c{len(self._constants) - 1}"
 
     def _at_most(self, expression: str, size: int) -> None:
-        limit = size + size // 4
+        limit = size if size < 64 else size + size // 4  # A small one may be an exponent.
         limit = min(limit, self._floor - 1) if size < self._floor else limit
         self._tests.append(f"{expression} <= {self._constant(limit)}")
 
     def _limit(self, name: str, value: Any) -> bool:
         """Add the test for a value, and say whether that is all there is to it."""
-        cls = type(value)
+        cls: Any = type(value)
         if cls in INTEGERS:
             if self._integers:
                 self._at_most(
                     f"abs({name})" if cls is int else f"abs(int({name}))", abs(int(value))
                 )
         elif SCALAR_KINDS.get(cls) == "f":
-            if self._floats and value == value:
+            if self._settings and value == value:
                 low, high = sorted((float(value) / 1.25, float(value) * 1.25))
                 self._tests.append(
                     f"{self._constant(low)} <= float({name}) <= {self._constant(high)}"
                 )
         elif cls is bool or cls is str:
-            if self._integers and len(str(value)) < 1000:
+            if self._settings and len(str(value)) < 1000:
                 self._tests.append(f"{name} == {self._constant(value)}")
         elif cls is range:
             self._tests.append(f"not {name}[{self._constant(abs(value.stop - value.start) * 2)}:]")
-        elif cls not in INERT and is_array_class(cls):
+        elif cls not in INERT and _is_array(value):
             self.largest = max(self.largest, value.size)
-            self._at_most(f"{name}.size", value.size)
-            if value.size >= self._floor:  # Kernels may take another one.
+            if value.size < self._floor:
+                self._at_most(f"{name}.size", value.size)
+            else:  # Another shape or dtype may suit kernels better.
+                self._tests.append(f"{name}.shape == {self._constant(value.shape)}")
                 self._tests.append(f"{name}.dtype == {self._constant(value.dtype)}")
         else:
             return cls in INERT and not (cls is ModuleType and _may_vary(value))
@@ -113,11 +120,23 @@ class Builder:
         cls = type(value)
         if is_sequence(cls):
             self._at_most(f"len({name})", len(value))
-            yield from ((f"{name}[{n}]", x) for n, x in enumerate(islice(value, _MAX_ITEMS)))
-        elif cls in MAPPINGS:
-            for key, x in list(islice(value.items(), 4 * _MAX_ITEMS)):
-                if type(key) in INERT:
-                    yield f"{name}[{self._constant(key)}]", x
+            self.is_partial |= len(value) > _MAX_ITEMS and not INERT.issuperset(
+                map(type, islice(value, _MAX_ITEMS))
+            )
+            count = _MAX_ITEMS if len(value) <= _MAX_ITEMS else 4
+            yield from ((f"{name}[{n}]", x) for n, x in enumerate(islice(value, count)))
+        elif issubclass(cls, dict):
+            self._at_most(f"dict.__len__({name})", dict.__len__(value))
+            for number, (key, x) in enumerate(list(islice(dict.items(value), _MAX_ITEMS + 1))):
+                if number < _MAX_ITEMS and _is_plain_key(key):
+                    yield f"dict.get({name}, {self._constant(key)})", x
+                else:
+                    self.is_partial = True
+            yield from self._attributes(name, value)
+        elif cls is slice:
+            yield from ((f"{name}.{p}", getattr(value, p)) for p in ("start", "stop", "step"))
+        elif cls in (array, bytearray, memoryview):
+            self._at_most(f"len({name})", len(value))
         elif cls is FunctionType:
             self._tests.append(f"{name}.__code__ is {self._constant(value.__code__)}")
             for n, cell in enumerate(value.__closure__ or ()):
@@ -139,10 +158,15 @@ class Builder:
         """Those that are stored. Reading them must run none of the user's code."""
         cls = type(value)
         if type(cls.__getattribute__) is FunctionType:
+            self.is_partial = True
             return
         is_quiet = not hasattr(cls, "__getattr__") and cls is not ModuleType
         stored = vars(value) if cls.__dictoffset__ else {}
-        for key in sorted(self._names):
+        # Code that had no twin may have used an array under any other name.
+        is_record = len(stored) <= _MAX_ITEMS and cls is not ModuleType
+        arrays = [key for key, x in stored.items() if _is_array(x)] if is_record else []
+        self.is_partial |= hasattr(cls, "__next__")
+        for key in sorted({*self._names, *arrays}):
             member = next((vars(base)[key] for base in cls.__mro__ if key in vars(base)), _MISSING)
             if key in stored:
                 is_direct = is_quiet and member is _MISSING
@@ -154,6 +178,19 @@ class Builder:
                     yield f"getattr({name}, {self._constant(key)})", found
             elif is_quiet and _may_vary(member) and not hasattr(type(member), "__get__"):
                 yield f"getattr({name}, {self._constant(key)})", member
+
+
+def _is_array(value: Any) -> bool:
+    cls: Any = type(value)
+    return target_for(cls) is not None
+
+
+def _is_plain_key(key: Any) -> bool:
+    return (
+        all(map(_is_plain_key, key))
+        if type(key) is tuple
+        else type(key) in INERT or isinstance(key, Enum)
+    )
 
 
 def _may_vary(value: Any) -> bool:

@@ -44,11 +44,17 @@ class ClassMethod(classmethod):  # type: ignore[type-arg]
         function = self.__func__.func if type(self.__func__) is Method else self.__func__
         return Bound(function, type(instance) if owner is None else owner)
 
+    def __reduce__(self) -> Any:
+        return ClassMethod, (self.__func__,)
+
 
 class Bound(_Forwarding):
     __class__ = MethodType  # type: ignore[assignment]
     __func__ = property(lambda self: self.func)
     __self__ = property(lambda self: self.args[0])
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self
 
     def explain(self, /, *args: Any, **options: Any) -> str:
         explain = self.func.explain  # type: ignore[attr-defined]
@@ -74,7 +80,12 @@ class Bound(_Forwarding):
 
 def is_method(f: Any) -> bool:
     """Whether a function was written to be one."""
-    if type(f) is not FunctionType:
+    # Python makes class methods of these, and a static one, only if they are real functions.
+    if type(f) is not FunctionType or f.__name__ in (
+        "__class_getitem__",
+        "__init_subclass__",
+        "__new__",
+    ):
         return False
     scope = f.__qualname__.rpartition(".")[0]
     return bool(scope and not scope.endswith(">")) or f.__code__.co_varnames[:1] == ("self",)

@@ -10,7 +10,7 @@ from typing import Any
 from .._values.switches import is_on
 from .capture import twin
 from .capture.functions import KNOWN
-from .capture.helpers import package_of
+from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
 from .capture.no_source import entry
 from .capture.session import Session
@@ -23,15 +23,21 @@ from .verdicts import Verdicts, why_unhelped
 FLOOR = 8192
 
 
-class Runner:
+class Runner(Decorated):
     def __init__(self, function: Any, min_size: int | None) -> None:
-        self._function, self._min_size = function, min_size
+        self.function, self._min_size = function, min_size
         self.floor = FLOOR if min_size is None else min_size
         self.verdicts = Verdicts(function, self.floor)
+        self.guards = self.verdicts.guards
         self._packages = (package_of(function),)
+        self._is_plain = type(function) is FunctionType and decorated(function) is None
+
+    def __reduce__(self) -> Any:
+        """For cloudpickle. What it has learnt refers to whole modules."""
+        return Runner, (self.function, self._min_size)
 
     def explain(self, /, *args: Any, **options: Any) -> str:
-        f = self._function
+        f = self.function
         while isinstance(f, partial):
             f = f.func
         code = getattr(inspect.unwrap(f), "__code__", None)
@@ -46,13 +52,13 @@ class Runner:
     def run(self, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
         if not is_on("PRISMO_FUSE", True):
             return self._simply(args, options, report, "PRISMO_FUSE turns fusion off")
-        f, session = self._function, Hooks(self.floor, report, self._packages)
+        f, session = self.function, Hooks(self.floor, report, self._packages)
         if self._min_size:
             session.counts_bases = True
         if self.verdicts.never_repeats:
             session.free_misses = 0
         hooked: Any
-        if type(f) is FunctionType and "_decorated" not in f.__dict__:
+        if self._is_plain:
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
         elif id(f) in KNOWN:
             hooked = partial(_calling, session, f)
@@ -64,12 +70,12 @@ class Runner:
             result = hooked(*args, **options)
         finally:
             session.flush()
-        if self.floor or report:
-            self._judge(session, args, options)
+            if self.floor or report:
+                self._judge(session, args, options)
         return result.real() if type(result) is Pending else result
 
     def _with_stand_ins(self, args: tuple[Any, ...], options: Any, report: Report | None) -> Any:
-        f = self._function
+        f = self.function
         if getattr(getattr(f, "__code__", None), "co_flags", 0) & twin.RUNS_LATER:
             reason = "the body of a generator or coroutine runs after the call has returned"
             return self._simply(args, options, report, reason)
@@ -88,7 +94,7 @@ class Runner:
     def _simply(self, args: Any, options: Any, report: Report | None, reason: str) -> Any:
         if report is not None:
             report.bypass(reason)
-        return self._function(*args, **options)
+        return self.function(*args, **options)
 
     def _judge(self, session: Session, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         reason = self.verdicts.judge(session, args, options) if self.floor else None

@@ -14,13 +14,14 @@ from .guards import Builder, Guard
 _MAX_GUARDS = 8
 # A guard may miss what matters. So after this many calls one is recorded again, and each time that
 # confirms the verdict, four times as many go by.
-_USES_IF_SMALL, _USES_IF_LARGE, _USES_IF_COSTLY = 1024, 64, 256
+_USES_IF_SMALL, _USES_IF_LARGE, _USES_IF_COSTLY, _USES_IF_PARTIAL = 1024, 64, 256, 2
 # With large arrays at hand, one call may be a fluke, such as an early return. Not so if it lost:
 _CLEAR_LOSS = 100_000
 # What earlier calls have saved pays for later ones that lose, up to:
 _MAX_CREDIT = 2_000_000
-# Numbers that change on every call are no sizes. After this many guards, they stop counting.
-_GUARDS_WITH_FLOATS, _GUARDS_WITH_INTEGERS, _GUARDS_WITH_ANYTHING = 64, 256, 512
+# What changes on every call is no size. After this many guards, floats, flags and strings stop
+# counting, and later integers too.
+_GUARDS_WITH_SETTINGS, _GUARDS_WITH_INTEGERS, _GUARDS_WITH_ANYTHING = 64, 256, 512
 # Meeting new shapes is a cost once this many calls in a row have done so.
 _FREE_NEW_CALLS = 8
 
@@ -62,7 +63,7 @@ class Verdicts:
         builder = Builder(
             self._floor,
             integers=built < _GUARDS_WITH_INTEGERS,
-            floats=built < _GUARDS_WITH_FLOATS and session.creates,
+            settings=built < _GUARDS_WITH_SETTINGS,
         )
         if session.fused and self._credit + gain > 0:
             self._credit += gain
@@ -85,12 +86,14 @@ class Verdicts:
     def too_small(self, reason: str, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         """The verdict on a call in which only the arguments could have been recorded."""
         if self._built < _GUARDS_WITH_ANYTHING:
-            builder = Builder(self._floor, integers=False, floats=False)
+            builder = Builder(self._floor, integers=False, settings=False)
             builder.follow(None, [], (), args, options)
             self._add(builder, _USES_IF_SMALL, reason)
 
     def _add(self, builder: Builder, allowed: int, reason: str) -> str:
         lasting = [verdict for verdict in self._verdicts if length_hint(verdict.uses)]
+        if builder.is_partial and allowed != _USES_IF_COSTLY:
+            allowed = _USES_IF_PARTIAL
         spent = [verdict.allowed for verdict in self._verdicts if not length_hint(verdict.uses)]
         allowed = min(4 * max(spent), 1 << 20) if spent else allowed
         uses = repeat(True, allowed)
@@ -108,7 +111,7 @@ def why_unhelped(session: Session, floor: int) -> str:
     if session.obstacle:
         return session.obstacle
     if not session.has_met_arrays:
-        return "it works on no array of the NumPy, CuPy or MLX namespace"
+        return "its own code does nothing to a plain array of the NumPy, CuPy or MLX namespace"
     if session.has_met_large:
         return "kernels can do none of its large operations, so such calls are simply made"
     return f"its operations are small: none has {floor} elements; min_size= sets that limit"

@@ -23,7 +23,7 @@ from ..trace.recorder import ARRAYS, is_array_class
 from ..trace.rules import rule_for
 from .helpers import Helpers
 from .results import with_property
-from .values import INERT, is_inert
+from .values import INERT
 
 _MISSING = object()
 _BINDING = frozenset(
@@ -76,7 +76,7 @@ class Attributes(Helpers):
         cls = type(owner)
         if cls is ModuleType and name in owner.__dict__:
             return owner
-        if cls is Pending and owner.node is not None:
+        if cls is Pending and owner.node is not None and name != "__class__":
             return SimpleNamespace(**{name: PendingMethod(owner, name)})
         return owner if cls in ARRAYS else self.attribute(owner, name)
 
@@ -115,7 +115,7 @@ class Attributes(Helpers):
                 self._plain = self._plain or set()
                 self._plain.add((cls, name))  # type: ignore[union-attr]
                 return None
-        if type(member) is FunctionType or is_inert(owner):
+        if type(member) is FunctionType:
             return None
         if is_array_class(cls) and name[0] != "_":
             return None

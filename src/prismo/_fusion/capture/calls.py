@@ -2,11 +2,15 @@
 
 from __future__ import annotations
 
+import builtins
 import dataclasses
+from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
-from types import BuiltinMethodType, FunctionType, MethodType
-from typing import Any, TypeAlias
+from types import BuiltinMethodType, FunctionType, MethodType, UnionType
+from typing import Any, TypeAlias, get_args
+
+import numpy as np
 
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, SIZED
@@ -58,6 +62,9 @@ class Calls(Attributes, Operators):
                 return f, self._for_container(kind, f.__name__, values)
             if kind in (str, float, int, complex) and cls is BuiltinMethodType:
                 return f, self.reading(f.__name__, NOT_ELEMENTWISE, values)
+        elif cls is np.ufunc and id(getattr(np, f.__name__, None)) == id(f):
+            reason = "no kernel computes it"
+            return self._read(Known(f, f.__name__, Role.READ, f.nin), names, values, reason)
         elif cls is type and _only_stores(f):
             return f, self._kept(values)
         if (hooked := self.twin_of(f, values)) is not None:
@@ -168,7 +175,6 @@ class Calls(Attributes, Operators):
         return known.function, self.reading(known.name, reason, values)
 
     def _create(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
-        self.creates = True
         self.made += 1
         return known.function, self.reading(known.name, NOT_ELEMENTWISE, values)
 
@@ -228,7 +234,7 @@ class Calls(Attributes, Operators):
         if known.function is len:
             is_quiet = all(type(x) in SIZED or is_collection(type(x)) for x in values)
         else:
-            is_quiet = len(values) < 3  # With three, `type` makes a class.
+            is_quiet = all(map(_is_ordinary_class, values[1:]))
         if not is_quiet:
             self.interrupt(known.name)
         return known.function, list(map(self.example, values))
@@ -253,7 +259,7 @@ class Calls(Attributes, Operators):
 
     def _fold(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
         """`sum` and `math.prod` of a list of arrays."""
-        first = values[0] if len(values) > len(names) else None
+        first: Any = values[0] if len(values) > len(names) else None
         if type(first) in (list, tuple) and self.wants(first[:1]):
             if known.function is sum and len(values) <= 2 and names in ((), ("start",)):
                 return self.total, values
@@ -268,8 +274,8 @@ class Calls(Attributes, Operators):
 
     # Builtins that the rewriting knows
 
-    def is_sum(self, f: Any) -> bool:
-        return f is sum
+    def is_builtin(self, f: Any, name: str) -> bool:
+        return f is getattr(builtins, name)
 
     def total(self, items: Iterable[Any], start: Any = 0) -> Any:
         """`sum`. Numbers go to the builtin, which may add them more accurately."""
@@ -291,10 +297,12 @@ class Calls(Attributes, Operators):
         return result
 
     def visible(self, variables: Any) -> Any:
-        """The result of `locals()`, without the twin's own variables."""
+        """The result of `locals()` or `dir()`, without the twin's own variables."""
         if type(variables) is dict:
             for name in [name for name in variables if str(name)[:2] in (".f", ".s")]:
                 del variables[name]
+        if type(variables) is list:
+            return [name for name in variables if str(name)[:2] not in (".f", ".s")]
         return variables
 
 
@@ -311,6 +319,12 @@ def _split(names: Names, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[s
 
 def _only_reads(inputs: int, names: Names, values: Sequence[Any]) -> bool:
     return len(values) - len(names) <= inputs and "out" not in names
+
+
+def _is_ordinary_class(value: Any) -> bool:
+    if type(value) is tuple or type(value) is UnionType:
+        return all(map(_is_ordinary_class, value if type(value) is tuple else get_args(value)))
+    return type(value) is type or type(value) is ABCMeta
 
 
 def _name_of(f: Any) -> str:

@@ -129,9 +129,10 @@ def _add_python() -> None:
     _add(operator.index, "index", Role.READ)
     _add(object.__setattr__, "setattr", Role.SET)
     _add(SimpleNamespace, "SimpleNamespace", Role.HOLD)
-    asking: Any = selector.namespace, selector.namespace_of, selector.device_of
-    for function in (*asking, array_api_compat.array_namespace, array_api_compat.device):
-        _add(function, function.__name__, Role.DESCRIBE)
+    asking: list[Any] = [selector.namespace, selector.namespace_of, selector.device_of]
+    asking += array_api_compat.array_namespace, array_api_compat.device
+    for asker in asking:
+        _add(asker, asker.__name__, Role.DESCRIBE)
 
 
 _add_python()

@@ -11,7 +11,7 @@ import sys
 from collections.abc import Callable, Sequence
 from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType
-from typing import Any, NamedTuple
+from typing import Any
 
 from . import twin
 from .session import Session
@@ -22,10 +22,9 @@ _PATIENCE, _RETRY = 16, 64
 _NO_HELPERS = ("prismo", "numpy", "cupy", "mlx", "array_api_compat")
 
 
-class Decorated(NamedTuple):
-    """What `fuse` leaves on its wrapper. Other decorators copy that, and so it names the code."""
+class Decorated:
+    """What the wrapper that `fuse` makes has in its only cell."""
 
-    code: Any
     function: Any
     floor: int
 
@@ -52,7 +51,7 @@ class Helpers(Session):
 
     def _twin_of_function(self, f: FunctionType, args: Sequence[Any], is_fused: bool) -> Any:
         code = f.__code__
-        if (mark := f.__dict__.get("_decorated")) is not None and mark.code is code:
+        if code.co_name == "fused" and (mark := decorated(f)) is not None:
             # With a lower limit of its own, it records what this call would not.
             return None if mark.floor < self.least else self.twin_of(mark.function, args, True)
         if (entry := self.helpers.get(id(code))) is None:
@@ -81,6 +80,13 @@ class Helpers(Session):
         if package in _NO_HELPERS:
             return str(module).startswith("prismo.backends")
         return package in self.packages or not is_installed(package, filename)
+
+
+def decorated(f: FunctionType) -> Decorated | None:
+    if f.__code__.co_qualname != "fuse.<locals>.fused" or len(f.__closure__ or ()) != 1:
+        return None
+    found = f.__closure__[0].cell_contents  # type: ignore[index]
+    return found if isinstance(found, Decorated) else None
 
 
 def package_of(f: Callable[..., Any]) -> str:

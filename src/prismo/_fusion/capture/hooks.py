@@ -62,7 +62,7 @@ class Hooks(Calls, Subscripts):
         return self.keep(manager)
 
     def leaving(self) -> None:
-        self.flush()
+        self.interrupt("the end of with")
 
 
 class _Stepping:

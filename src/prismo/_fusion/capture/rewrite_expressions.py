@@ -196,14 +196,19 @@ class Expressions:
     def _Call(self, node: ast.Call) -> ast.expr:
         name = node.func.id if isinstance(node.func, ast.Name) else None
         call = self._call(node)
-        if name in ("locals", "vars") and not node.args:
+        if name in ("dir", "locals", "vars") and not node.args:
             return self.hook("visible", node, call)
-        if name == "sum" and not node.keywords and 1 <= len(node.args) <= 2:
-            first, *start = node.args
-            if isinstance(first, ast.GeneratorExp) and not any(map(self._may_wait, start)):
-                # This generator cannot outlive the call, so it can be rewritten too.
-                total = self.hook("total", node, self._ListComp(first), *map(self.real, start))
-                return at(node, ast.IfExp(self.hook("is_sum", node, node.func), total, call))
+        first, *others = node.args or [node]
+        is_plain = not node.keywords and not any(map(self._may_wait, others))
+        if name in ("list", "sum", "tuple") and is_plain and isinstance(first, ast.GeneratorExp):
+            # This generator cannot outlive the call, so it can be rewritten too.
+            element = self.lazy if name == "sum" else self.real
+            items = self._comprehension(first, lambda: {"elt": element(first.elt)})
+            if name == "sum" and len(others) < 2:
+                own = self.hook("total", node, items, *map(self.real, others))
+            else:
+                own = changed(node, args=[items, *map(self.real, others)])
+            return at(node, ast.IfExp(self.hook("is_builtin", node, node.func, name), own, call))
         return call
 
     def _call(self, node: ast.Call) -> ast.expr:
@@ -264,15 +269,8 @@ class Expressions:
 
     # Scopes inside the function
 
-    def _ListComp(self, node: Any) -> ast.expr:
-        return self._comprehension(
-            node,
-            lambda: {
-                "elt": self.lazy(node.elt)
-                if isinstance(node, ast.GeneratorExp)
-                else self.real(node.elt)
-            },
-        )
+    def _ListComp(self, node: ast.ListComp) -> ast.expr:
+        return self._comprehension(node, lambda: {"elt": self.real(node.elt)})
 
     def _SetComp(self, node: ast.SetComp) -> ast.expr:
         return self._comprehension(node, lambda: {"elt": self._hashed(node.elt)})

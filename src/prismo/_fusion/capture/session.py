@@ -31,8 +31,6 @@ class Session(Recorder):
 
     # What a verdict on the call needs to know
     has_met_arrays = has_met_large = False
-    creates = False
-    """Whether it has made an array whose size a number may have given."""
     fetched: frozenset[str] = frozenset()
     """The names that were given to `getattr`."""
 

@@ -4,9 +4,11 @@ import __future__
 
 import ast
 import linecache
+import re
 import sys
 import warnings
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import lru_cache, reduce
 from operator import or_
 from types import CodeType
@@ -17,6 +19,8 @@ Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 FUTURE_FLAGS: int = reduce(
     or_, (getattr(__future__, name).compiler_flag for name in ("annotations", "barry_as_FLUFL"))
 )
+_FILENAME = "<fused>"
+_QUIET = "ignore", None, Warning, re.compile(_FILENAME), 0
 
 
 def definition(code: CodeType, scope: dict[str, Any]) -> tuple[Definition, str | None] | None:
@@ -52,7 +56,7 @@ def definition(code: CodeType, scope: dict[str, Any]) -> tuple[Definition, str |
 @lru_cache(maxsize=16)
 def _parsed(text: str, by_pytest: bool) -> ast.Module | None:
     try:
-        module: ast.Module = compiled(text, "", ast.PyCF_ONLY_AST)
+        module: ast.Module = compiled(text, ast.PyCF_ONLY_AST)
         if by_pytest:  # It rewrites each `assert` of a test module.
             sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(module, text.encode())
     except (SyntaxError, ValueError, KeyError, AttributeError, TypeError):
@@ -63,16 +67,22 @@ def _parsed(text: str, by_pytest: bool) -> ast.Module | None:
 @lru_cache(maxsize=16)
 def _compiled(unit: ast.Module, flags: int) -> list[CodeType]:
     try:
-        return list(codes_in(compiled(unit, "", flags)))
+        return list(codes_in(compiled(unit, flags)))
     except SyntaxError:
         return []
 
 
-def compiled(source: Any, filename: str, flags: int) -> Any:
+def compiled(source: Any, flags: int) -> Any:
     """Python gave its warnings about this text when it was imported."""
-    with warnings.catch_warnings(action="ignore"):
+    # `catch_warnings` would swap the whole list, which other threads use too.
+    filters: Any = warnings.filters
+    filters.insert(0, _QUIET)
+    try:
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
-        return compile(source, filename, "exec", flags, dont_inherit=True)
+        return compile(source, _FILENAME, "exec", flags, dont_inherit=True)
+    finally:
+        with suppress(ValueError):
+            filters.remove(_QUIET)
 
 
 def codes_in(code: CodeType) -> Iterator[CodeType]:
@@ -95,7 +105,7 @@ def _first_line(node: Any) -> int:
 
 
 def _has_columns(code: CodeType) -> bool:
-    return any(column is not None for _, _, column, _ in code.co_positions())
+    return any(after for *_, after in code.co_positions())
 
 
 def _holds(node: Definition, code: CodeType) -> bool:

@@ -49,7 +49,7 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     if (found := source.definition(code, scope)) is None:
         return None
     node, owner = found
-    shared = {*code.co_cellvars, *code.co_freevars, *_globals(node)}
+    shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
     private = set() if any(map(_peeks, ast.walk(node))) else set(code.co_varnames) - shared
     rewriter = Statements(private, owner)
 
@@ -89,12 +89,12 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         body.append(at(node, ast.If(at(node, ast.Constant(False)), never, [])))
     enclosing.name = owner or "_"
     module.body = [enclosing if owner else outer]
-    whole = source.compiled(module, code.co_filename, code.co_flags & source.FUTURE_FLAGS)
+    whole = source.compiled(module, code.co_flags & source.FUTURE_FLAGS)
     twin = next(found for found in source.codes_in(whole) if found.co_name == ".twin")
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None
-    originals = {_identity(inner): inner for inner in source.codes_in(code)}
-    return _restored(twin, originals).replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    twin = _restored(twin, list(source.codes_in(code)))
+    return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
 def _peeks(node: ast.AST) -> bool:
@@ -107,6 +107,13 @@ def _globals(node: ast.AST) -> list[str]:
     return [name for part in ast.walk(node) if isinstance(part, ast.Global) for name in part.names]
 
 
+def _in_annotations(node: ast.AST) -> list[str]:
+    """An inner function's annotations are not rewritten."""
+    inner = list(ast.walk(node))
+    notes = [getattr(x, "returns", None) or (type(x) is ast.arg and x.annotation) for x in inner]
+    return [x.id for note in notes if note for x in ast.walk(note) if isinstance(x, ast.Name)]
+
+
 def _identity(code: CodeType) -> tuple[Any, ...]:
     """What tells inner functions apart, whether or not the compiler has seen the imports."""
     places = frozenset((line, column) for line, _, column, _ in code.co_positions())
@@ -117,14 +124,19 @@ def _identity(code: CodeType) -> tuple[Any, ...]:
     return code.co_name, code.co_firstlineno, code.co_freevars, start, ends
 
 
-def _restored(code: CodeType, originals: dict[tuple[Any, ...], CodeType]) -> CodeType:
-    """Put back the very code of inner functions and classes, with their qualified names."""
+def _restored(code: CodeType, originals: list[CodeType]) -> CodeType:
+    """Put back the file's name, and the very code of inner functions and classes."""
 
     def restore(constant: Any) -> Any:
         if not isinstance(constant, CodeType):
             return constant
-        if HOOKS in constant.co_freevars:
-            return _restored(constant, originals)
-        return originals.get(_identity(constant), constant)
+        if HOOKS not in constant.co_freevars:
+            near = [c for c in originals if c.co_firstlineno == constant.co_firstlineno]
+            like = [c for c in near if _identity(c) == _identity(constant)]
+            # Without columns, lambdas on one line differ only in their code.
+            if like := like if len(like) == 1 else [c for c in like if c == constant]:
+                return like[0]
+        return _restored(constant, originals)
 
-    return code.replace(co_consts=tuple(map(restore, code.co_consts)))
+    constants = tuple(map(restore, code.co_consts))
+    return code.replace(co_consts=constants, co_filename=originals[0].co_filename)

@@ -1,7 +1,6 @@
 """Which values can be used without running anybody's code or reading any array."""
 
 from collections import OrderedDict, deque
-from enum import EnumType
 from itertools import count, product
 from types import EllipsisType, ModuleType, NoneType, NotImplementedType
 from typing import Any
@@ -38,7 +37,7 @@ _SEARCHING = "__contains__", "__getitem__", "__iter__"
 
 def is_inert(value: Any) -> bool:
     cls = type(value)
-    return cls in INERT or type(cls) is EnumType or (cls is type and value in INERT)
+    return cls in INERT or (cls is type and value in INERT)
 
 
 def is_sequence(cls: Any) -> bool:
@@ -65,7 +64,7 @@ def compares_quietly(value: Any, depth: int = 2) -> bool:
     if cls in INERT or cls is Pending:
         return cls in INERT
     is_by_identity = cls.__eq__ is object.__eq__ and cls.__ne__ is object.__ne__
-    return is_by_identity and not any(hasattr(cls, name) for name in _SEARCHING)
+    return is_by_identity and not any(name in vars(b) for b in cls.__mro__ for name in _SEARCHING)
 
 
 def iterates_quietly(value: Any) -> bool:
