@@ -16,17 +16,14 @@ from .capture.no_source import entry
 from .capture.session import Session
 from .report import Report, place
 from .trace.pending import Pending
+from .trace.states import SMALL
 from .verdicts import Verdicts, why_unhelped
-
-# Below about this many elements, recording an operation costs more than a kernel can save.
-# `tests/benchmarks/fusion.py sizes` measures it.
-FLOOR = 8192
 
 
 class Runner(Decorated):
     def __init__(self, function: Any, min_size: int | None) -> None:
         self.function, self._min_size = function, min_size
-        self.floor = FLOOR if min_size is None else min_size
+        self.floor = SMALL if min_size is None else min_size
         self.verdicts = Verdicts(function, self.floor)
         self.guards = self.verdicts.guards
         self._packages = (package_of(function),)

@@ -25,12 +25,12 @@ def library() -> ctypes.CDLL:
 def _attempt() -> ctypes.CDLL | str:
     source = resources.files(__package__).joinpath("pool.c").read_text()
     try:
-        pool = toolchain.load(source, ["run_tasks", "run_sweeps", "vector_bytes"])
+        pool = toolchain.load(source, ["run_tasks", "vector_bytes"])
     except toolchain.CompileError as error:
         return str(error)
     _loaded.append(pool)
     pool.run_tasks.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64
-    pool.run_tasks.restype = pool.run_sweeps.restype = None
+    pool.run_tasks.restype = None
     return pool
 
 

@@ -17,6 +17,9 @@ from types import (
 )
 from typing import Any, NamedTuple
 
+import numpy as np
+
+from ..ir.maps import Move
 from ..methods import ClassMethod, Method
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, is_array_class
@@ -74,14 +77,29 @@ class Attributes(Helpers):
 
     def method(self, owner: Any, name: str) -> Any:
         cls = type(owner)
-        if cls is ModuleType and name in owner.__dict__:
+        if (cls is ModuleType and name in owner.__dict__) or cls is np.ufunc:
             return owner
         if cls is Pending and owner.node is not None and name != "__class__":
             return SimpleNamespace(**{name: PendingMethod(owner, name)})
         return owner if cls in ARRAYS else self.attribute(owner, name)
 
+    def peek(self, owner: Any, name: str) -> Any:
+        """An attribute, if reading it runs no code."""
+        cls = type(owner)
+        if (cls, name) not in self._plain and not (cls in ARRAYS and name[0] != "_"):
+            is_plain = (
+                name in vars(owner)
+                if cls is ModuleType
+                else cls in INERT or self._member(owner, name) is None
+            )
+            if cls is Pending or not is_plain:
+                raise LookupError
+        return getattr(owner, name)
+
     def _of_pending(self, x: Pending, name: str) -> Any:
-        if (node := x.node) is None:
+        if (node := x.node) is None or not (node.is_array or name == "dtype"):
+            if node is not None:
+                self.interrupt(f".{name}", "it needs the values")
             return self.attribute(x.real(), name)
         value = None
         if name in _FROM_NODE:
@@ -91,7 +109,8 @@ class Attributes(Helpers):
         elif name in ("device", "itemsize", "nbytes"):
             return self.example(x)
         elif name in ("T", "mT"):
-            value = self.view(x, name) if len(node.shape) == 2 else None
+            is_free = len(node.shape) == 2 or (self.target.is_general and len(node.shape) > 2)
+            value = self.view(x, Move("attribute", name)) if is_free else None
         elif name in ("real", "imag") and hasattr(self.target.array_class, name):
             value = rule_for(name, None).call(self, (x,), {})  # type: ignore[union-attr]
         return (

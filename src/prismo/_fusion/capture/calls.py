@@ -12,7 +12,10 @@ from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
+from ..trace import catalogue
+from ..trace.arguments import General
 from ..trace.pending import Pending
+from ..trace.rearranging import Join
 from ..trace.recorder import ARRAYS, SIZED
 from ..trace.rules import COMPLEX_METHODS, METHODS, OPERATORS, Rule
 from . import twin
@@ -37,11 +40,33 @@ class Calls(Attributes, Operators):
     def call(self, f: Any, names: Names, *values: Any) -> Any:
         given: Sequence[Any]
         if (known := KNOWN.get(id(f))) is not None:
-            f, given = _WAYS[known.role](self, known, names, values)
+            f, given = self._known_call(known, names, values)
         else:
             f, given = self._unknown(f, names, values)
         self._stack += given[::-1]
         return f
+
+    def joining(self, f: Any, names: Names, items: Any, *values: Any) -> Any:
+        """A call whose first argument is a new list or tuple, which may hold `Pending` values."""
+        known = KNOWN.get(id(f))
+        if known and isinstance(known.general, Join):
+            if (result := self._generally(known.general, names, (items, *values))) is not None:
+                self._stack += (items, *values)
+                return returning(result)
+        return self.call(f, names, type(items)(map(self.keep, items)), *values)
+
+    def _known_call(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+        if known.general is not None:
+            if (result := self._generally(known.general, names, values)) is not None:
+                return returning(result), values
+            if self.report is not None:
+                known = known._replace(reason=self.refusal or SMALL)
+        return _WAYS[known.role](self, known, names, values)
+
+    def _generally(self, rule: General, names: Names, values: Sequence[Any]) -> Any:
+        args, options = _split(names, values) if names else (tuple(values), {})
+        self.refusal = ""
+        return rule.call(self, args, options) if rule.is_wanted(self, args) else None
 
     def spread(self, f: Any, /, *args: Any, **options: Any) -> Any:
         f = self.call(f, tuple(options), *args, *options.values())
@@ -60,6 +85,9 @@ class Calls(Attributes, Operators):
                 return self._method(owner, getattr(f, "__name__", ""), f, names, values)
             if (kind in SEQUENCES or kind in MAPPINGS) and cls is BuiltinMethodType:
                 return f, self._for_container(kind, f.__name__, values)
+            if kind is np.ufunc and (rule := catalogue.UFUNC_METHODS.get((owner, f.__name__))):
+                known = Known(f, rule.name, Role.READ, 2, None, rule)
+                return self._known_call(known, names, values)
             if kind in (str, float, int, complex) and cls is BuiltinMethodType:
                 return f, self.reading(f.__name__, NOT_ELEMENTWISE, values)
         elif cls is np.ufunc and id(getattr(np, f.__name__, None)) == id(f):
@@ -70,12 +98,9 @@ class Calls(Attributes, Operators):
         if (hooked := self.twin_of(f, values)) is not None:
             return hooked, values if self.takes_pending else self._kept(values)
         if learn((getattr(f, "__self__", None) if cls in _BOUND else None, *values)):
-            known = KNOWN.get(id(f))
-            return (
-                _WAYS[known.role](self, known, names, values)
-                if known
-                else self._unknown(f, names, values)
-            )
+            if id(f) in KNOWN:
+                return self._known_call(KNOWN[id(f)], names, values)
+            return self._unknown(f, names, values)
         if (
             cls is FunctionType
             and f.__code__.co_filename[:1] == "<"
@@ -131,6 +156,10 @@ class Calls(Attributes, Operators):
             if (result := rule.call(self, *_split(names, args))) is not None:
                 return returning(result), values
             reason = self.refusal
+        elif name in catalogue.METHODS and self._is_general(owner):
+            if (result := self._generally(catalogue.METHODS[name], names, args)) is not None:
+                return returning(result), values
+            reason = self.refusal or SMALL
         if name == "__array_namespace__":
             owner, values = self.example(owner), self._kept(values)
         elif role is Role.VIEW:
@@ -143,6 +172,11 @@ class Calls(Attributes, Operators):
         else:
             owner, *values = self.leaving_for(name, reason, args)
         return f or getattr(owner, name), values
+
+    def _is_general(self, owner: Any) -> bool:
+        if type(owner) is Pending and owner.node is not None:
+            return self.target.is_general
+        return isinstance(self.keep(owner), np.ndarray)
 
     def _has_method(self, owner: Any, name: str) -> bool:
         if type(owner) is Pending and owner.node is not None:
@@ -165,18 +199,19 @@ class Calls(Attributes, Operators):
         return self._read(known, names, values, reason)
 
     def _read(
-        self, known: Known, names: Names, values: Sequence[Any], reason: str = NOT_ELEMENTWISE
+        self, known: Known, names: Names, values: Sequence[Any], reason: str | None = None
     ) -> Prepared:
         if not (self.arrays or self.report or Pending in map(type, values)):
             return known.function, values
+        reason = reason or known.reason
         if not _only_reads(known.inputs, names, values):
             return known.function, self.leaving_for(known.name, reason, values)
-        self.made += reason is NOT_ELEMENTWISE and not INERT.issuperset(map(type, values))
+        self.made += known.role is Role.READ and not INERT.issuperset(map(type, values))
         return known.function, self.reading(known.name, reason, values)
 
     def _create(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
         self.made += 1
-        return known.function, self.reading(known.name, NOT_ELEMENTWISE, values)
+        return known.function, self.reading(known.name, known.reason, values)
 
     def _describe(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
         if self.arrays and not all(type(x) in SIZED or self.can_read(x) for x in values):

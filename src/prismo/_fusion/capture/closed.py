@@ -17,7 +17,7 @@ from .twin import RUNS_LATER
 from .values import is_inert
 
 _ATTRIBUTES = frozenset((*NAMES, *ROLES, "T", "device", "dtype", "namespace_of", "pi"))
-_ATTRIBUTES -= {"array", "get_array_module", "isscalar"}
+_ATTRIBUTES -= {"norm", "vector_norm", "pad", "array", "get_array_module", "isscalar"}
 _BUILTINS = frozenset("abs len range".split())
 _LIBRARIES = ("math", "numpy", "prismo")
 _ESCAPES = frozenset("IMPORT_NAME LOAD_BUILD_CLASS MAKE_FUNCTION STORE_ATTR STORE_GLOBAL".split())

@@ -15,8 +15,11 @@ import numpy as np
 
 from ..._selection import selector
 from ..targets.base import Target
+from ..trace import catalogue
+from ..trace.arguments import General
 from ..trace.recorder import ARRAYS, is_array_class
 from ..trace.rules import NAMES, OPERATORS, Rule, rule_for
+from .session import NOT_ELEMENTWISE
 from .values import INERT
 
 
@@ -49,6 +52,9 @@ class Known(NamedTuple):
     role: Role
     inputs: int = 1 << 30
     rule: Rule | None = None
+    general: General | None = None
+    """The rule to try first, whatever its role."""
+    reason: str = NOT_ELEMENTWISE
 
 
 KNOWN: dict[int, Known] = {}
@@ -59,10 +65,11 @@ _ARRAY_ROLES = {
         ndim promote_types result_type shape size""",
     Role.LIKE: "empty_like full_like ones_like zeros_like",
     Role.CREATE: "arange array empty eye full linspace meshgrid ones zeros",
-    Role.VIEW: """broadcast_to expand_dims flip matrix_transpose moveaxis permute_dims ravel reshape
-        squeeze swapaxes transpose view""",
-    Role.READ: """all:2 any:2 argmax:2 argmin:2 concat:2 concatenate:2 copy count_nonzero diff dot:2
-        item matmul:2 max:2 mean:2 min:2 outer:2 prod:2 roll stack:2 std:2 sum:2 tolist var:2""",
+    Role.VIEW: """broadcast_to expand_dims flip fliplr flipud matrix_transpose moveaxis permute_dims
+        ravel reshape squeeze swapaxes transpose view""",
+    Role.READ: """all:2 amax:2 amin:2 any:2 argmax:2 argmin:2 concat:2 concatenate:2 copy count_nonzero
+        diff dot:2 flatten hstack item matmul:2 max:2 mean:2 min:2 norm outer:2 pad:2 prod:2 repeat
+        roll stack:2 std:2 sum:2 take:3 tile tolist var:2 vecdot:2 vector_norm vstack""",
 }
 ROLES = {
     name: (role, int(inputs or 1 << 30))
@@ -70,6 +77,8 @@ ROLES = {
     for name, _, inputs in (word.partition(":") for word in words.split())
 }
 """For functions and methods alike, with the array as the first argument."""
+
+_OF_LINALG = "norm", "vecdot", "vector_norm"
 
 _BUILTIN_ROLES = {
     Role.READ: """all any bool chr complex divmod float format hash int max min ord pow range repr
@@ -94,20 +103,31 @@ def learn(values: Any) -> bool:
     for target in {*ARRAYS.values()} - _learnt:
         INERT.update(target.inert_classes)
         for module, keeps_dtype in target.modules():
-            _learn_module(module, keeps_dtype)
+            _learn_module(module, keeps_dtype, target.is_general)
         _learnt.add(target)
     return True
 
 
-def _learn_module(module: Any, keeps_dtype: bool) -> None:
+def _learn_module(module: Any, keeps_dtype: bool, is_general: bool) -> None:
     for name in NAMES:
         if (function := getattr(module, name, None)) is not None:
             promotes = name == "clip" and not keeps_dtype
             rule = rule_for(name, function, is_named=True, promotes=promotes)
             _add(function, name, Role.RULE, getattr(rule, "arity", 3), rule)
-    for name, (role, inputs) in ROLES.items():
-        if callable(function := getattr(module, name, None)):
-            _add(function, name, role, inputs)
+    linalg = getattr(module, "linalg", None) if is_general else None
+    pairs = [(module, name) for name in ROLES] + [(linalg, name) for name in _OF_LINALG]
+    for owner, name in pairs:
+        role, inputs = ROLES[name]
+        if callable(function := getattr(owner, name, None)):
+            is_its = is_general and name in catalogue.CLASSES
+            _add(
+                function,
+                name,
+                role,
+                inputs,
+                None,
+                catalogue.general_rule(name, function) if is_its else None,
+            )
 
 
 def _add(function: Any, name: str, role: Role, *details: Any) -> None:

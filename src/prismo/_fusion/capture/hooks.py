@@ -7,11 +7,12 @@ from itertools import repeat
 from typing import Any
 
 from .calls import Calls
+from .replaying import Replaying
 from .subscripts import Subscripts
 from .values import vectors_in
 
 
-class Hooks(Calls, Subscripts):
+class Hooks(Calls, Subscripts, Replaying):
     def whole(self, items: Any) -> Any:
         """Something that is stepped through to its end at once."""
         items = self.keep(items)

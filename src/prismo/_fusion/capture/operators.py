@@ -46,6 +46,11 @@ class Operators(Session):
         self._give(items)
         return item
 
+    def _joins(self, values: tuple[Any, ...]) -> bool:
+        """Whether a small operation needs an array that has work pending, and can wait with it."""
+        is_plain = self._why(values) is SMALL
+        return is_plain and self.may_join(self.state) and not all(map(self.can_read, values))
+
     @staticmethod
     def _why(values: tuple[Any, ...]) -> str:
         return SMALL if all(type(x) in SIZED or type(x) in INERT for x in values) else FOREIGN
@@ -66,6 +71,7 @@ def _binary(rule: Rule) -> Binary:
             or (first in SIZED and a.size >= self.floor)
             or (second in SIZED and b.size >= self.floor)
             or self.wants(args)
+            or (self.arrays and self._joins(args))
         ):
             result = rule.call(self, args, {}) if has_params else self.record(rule, args)
             if result is not None:
@@ -93,9 +99,14 @@ def _in_place(rule: Rule, plain: Binary) -> Binary:
 
     def hook(self: Operators, a: Any, b: Any) -> Any:
         first, args = type(a), (a, b)
-        if first in INERT or first is tuple:
+        is_number = first is Pending and (
+            a.size < 0 if a.node is None else not (a.node.shape or a.node.is_array)
+        )
+        if first in INERT or first is tuple or is_number:
             return plain(self, a, b)
-        if (first in SIZED and a.size >= self.floor) or (self.wants(args) and first in SIZED):
+        if (first in SIZED and a.size >= self.floor) or (
+            (self.wants(args) or (self.arrays and self._joins(args))) and first in SIZED
+        ):
             result = rule.call(self, args, {}) if has_params else self.record(rule, args)
             if result is not None:
                 self._stack.append(result)

@@ -10,10 +10,17 @@ from __future__ import annotations
 
 import ast
 import copy
-from collections.abc import Collection
+from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
+from . import liveness, sites
+from .sites import Site
+
 N = TypeVar("N", bound=ast.AST)
+T = TypeVar("T")
+
+_JOINING = frozenset("concat concatenate hstack stack vstack".split())
 
 HOOKS = ".fuse"
 """No name in a program can be this one, and it sorts before them all."""
@@ -71,6 +78,11 @@ class Expressions:
         self._private, self._owner = private, (owner or "").lstrip("_")
         self.count = 0
         """How many hooks have been put in."""
+        self.sites: dict[str, Site] = {}
+        """By the constants that stand for them."""
+        self._in_site = False
+        self._dying: Counter[str] = Counter()
+        """The variables that this statement reads for the last time, and how often it does."""
 
     def mangled(self, name: str) -> str:
         is_hidden = self._owner and name.startswith("__") and not name.endswith("__")
@@ -91,7 +103,42 @@ class Expressions:
     def lazy(self, node: ast.expr) -> ast.expr:
         if is_literal(node):
             return node
-        return getattr(self, f"_{type(node).__name__}")(node)  # type: ignore[no-any-return]
+        rewrite: Callable[[Any], ast.expr] = getattr(self, f"_{type(node).__name__}")
+        if self._in_site or (names := sites.names_in(node)) is None:
+            return rewrite(node)
+        self._in_site = True
+        replay, ordinary = self.site(node, names, lambda: rewrite(node))
+        self._in_site = False
+        return at(node, ast.BoolOp(ast.Or(), [replay, ordinary]))
+
+    def site(self, node: Any, names: list[str], rewrite: Callable[[], T]) -> tuple[ast.expr, T]:
+        """The call that replays it, and what the twin does otherwise."""
+        self.sites[key := f"{HOOKS} site {len(self.sites)}"] = site = Site(
+            node, names, self.mangled
+        )
+        before, ordinary = self.count, rewrite()
+        site.hooks = self.count - before
+        values = (at(node, ast.Name(name, ast.Load())) for name in names)
+        return self.hook("replay", node, key, *values), ordinary
+
+    def argument(self, node: ast.expr) -> ast.expr:
+        """For what may be passed to other code, which needs all that is pending to be computed."""
+        in_site, self._in_site = self._in_site, False
+        value, self._in_site = self.lazy(node), in_site
+        if not (self._dying and isinstance(node, sites.OPERATIONS)):
+            return value
+        counts = liveness.reads(node)
+        names = [
+            n for n in dict.fromkeys(liveness.surely_read(node)) if counts[n] == self._dying[n]
+        ]
+        spent = [at(node, ast.NamedExpr(*self.spending(node, name))) for name in names]
+        return self.hook("first", node, value, *spent) if spent else value
+
+    def spending(self, place: ast.AST, name: str) -> tuple[ast.Name, ast.expr]:
+        """The target and the value of an assignment that lets go of a `Pending`."""
+        value = self.hook("spent", place, at(place, ast.Name(name, ast.Load())))
+        self.count -= 1
+        return at(place, ast.Name(name, ast.Store())), value
 
     def real(self, node: ast.expr) -> ast.expr:
         return self.hook("keep", node, self.lazy(node)) if self._may_wait(node) else self.lazy(node)
@@ -131,7 +178,8 @@ class Expressions:
         name = OPERATORS[type(node.op).__name__]
         if name == "pow" and isinstance(node.right, ast.Constant) and node.right.value == 2:
             name = "square"
-        left = self.hook(name, node, self.lazy(node.left), self.lazy(node.right))
+        operand = self.argument if name == "matmul" else self.lazy
+        left = self.hook(name, node, operand(node.left), operand(node.right))
         return changed(node, left=left, right=self.hook("take", node))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
@@ -186,7 +234,7 @@ class Expressions:
     def _Subscript(self, node: ast.Subscript) -> ast.expr:
         if is_fixed_view(node.slice):
             return changed(node, value=self.hook("sliced", node, self.lazy(node.value)))
-        owner = self.hook("getitem", node, self.lazy(node.value), self.real(node.slice))
+        owner = self.hook("getitem", node, self.lazy(node.value), self.lazy(node.slice))
         return changed(node, value=owner, slice=self.hook("take", node))
 
     def _Slice(self, node: ast.Slice) -> ast.expr:
@@ -231,10 +279,29 @@ class Expressions:
             return changed(
                 node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take()))]
             )
-        values = map(self.lazy, [*node.args, *(k.value for k in keywords)])
-        func = self.hook("call", node, function, tuple(k.arg for k in keywords), *values)
+        first, *others = [*node.args, *(k.value for k in keywords)] or [None]  # type: ignore[list-item]
+        is_joining = getattr(node.func, "attr", getattr(node.func, "id", None)) in _JOINING
+        listed = self._listed(first) if is_joining and node.args else None
+        values = [listed or self.argument(first)] if first else []
+        names = tuple(k.arg for k in keywords)
+        func = self.hook(
+            "joining" if listed else "call",
+            node,
+            function,
+            names,
+            *values,
+            *map(self.argument, others),
+        )
         keywords = [changed(k, value=take()) for k in keywords]
         return changed(node, func=func, args=[take() for _ in node.args], keywords=keywords)
+
+    def _listed(self, node: ast.expr) -> ast.expr | None:
+        """A new list or tuple that only a hook will see, and that can hold `Pending` values."""
+        if isinstance(node, ast.List | ast.Tuple):
+            return changed(node, elts=list(map(self.lazy, node.elts)))
+        if isinstance(node, ast.ListComp):
+            return self._comprehension(node, lambda: {"elt": self.lazy(node.elt)})
+        return None
 
     # Displays
 
@@ -281,7 +348,7 @@ class Expressions:
         )
 
     def _comprehension(self, node: Any, results: Any) -> ast.expr:
-        before = self.count
+        before, dying, self._dying = self.count, self._dying, Counter()
         new = changed(node, **results())
         new.generators = [
             changed(
@@ -293,13 +360,15 @@ class Expressions:
             for loop in node.generators
         ]
         new.generators[-1].ifs.insert(0, self.hook("lap", node, self.count - before))
+        self._dying = dying
         return new  # type: ignore[no-any-return]
 
     # The bodies of these may run after the call, so they stay as they are.
 
     def _GeneratorExp(self, node: ast.GeneratorExp) -> ast.expr:
         first, *others = node.generators
-        first = changed(first, iter=self.through("whole", first.iter))
+        dying, self._dying = self._dying, Counter()  # Python allows no assignment there.
+        first, self._dying = changed(first, iter=self.through("whole", first.iter)), dying
         return changed(node, generators=[first, *others])
 
     def _Lambda(self, node: ast.Lambda) -> ast.expr:

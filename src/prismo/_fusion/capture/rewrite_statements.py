@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 import ast
+from collections import Counter
+from collections.abc import Callable, Collection
 from typing import Any
 
+from . import liveness, sites
 from .rewrite_expressions import OPERATORS, Expressions, at, changed, is_fixed_view, pattern
 
 Block = list[ast.stmt]
@@ -13,8 +16,41 @@ Block = list[ast.stmt]
 class Statements(Expressions):
     _spares = 0
 
+    def __init__(self, private: Collection[str], owner: str | None, body: Block) -> None:
+        super().__init__(private, owner)
+        self._last_reads = liveness.last_reads(body)
+
     def block(self, statements: Block) -> Block:
-        return [new for old in statements for new in getattr(self, f"_{type(old).__name__}")(old)]
+        return [new for old in statements for new in self._statement(old)]
+
+    def _statement(self, node: ast.stmt) -> Block:
+        rewrite: Callable[[Any], Block] = getattr(self, f"_{type(node).__name__}")
+        if node not in self._last_reads:
+            return rewrite(node)
+        last = self._last_reads[node]
+        self._dying = Counter(
+            {
+                n: count
+                for n, count in liveness.reads(node).items()
+                if n in last and self.mangled(n) in self._private
+            }
+        )
+        if (names := sites.names_in(node)) is None:
+            block = rewrite(node)
+        else:
+            replay, ordinary = self.site(node, names, lambda: rewrite(node))
+            block = [at(node, ast.If(at(node, ast.UnaryOp(ast.Not(), replay)), ordinary, []))]
+        spent = (
+            self._dying.keys() - liveness.written(node)
+            if not isinstance(node, ast.Return)
+            else set()
+        )
+        self._dying = Counter()
+        for name in dict.fromkeys(liveness.surely_read(node)):
+            if name in spent:
+                target, value = self.spending(node, name)
+                block.append(at(node, ast.Assign([target], value)))
+        return block
 
     def counted(self, statements: Block, place: ast.AST) -> Block:
         """A block that begins by saying how many hooks it has, outside its own loops."""
@@ -53,7 +89,7 @@ class Statements(Expressions):
         """Assign an expression that has been rewritten already, and may be a `Pending`."""
         if isinstance(target, ast.Subscript):
             value = self.hook(
-                "setitem", target, value, self.lazy(target.value), self.real(target.slice)
+                "setitem", target, value, self.lazy(target.value), self.lazy(target.slice)
             )
             place = changed(
                 target, value=self.hook("take", target), slice=self.hook("take", target)
@@ -122,7 +158,7 @@ class Statements(Expressions):
             new = updated(self.lazy(changed(target, ctx=ast.Load())))
             return [*block, *self._store(target, new), self._release(owner, new)]
         is_view = is_fixed_view(target.slice)
-        key = self._spare(self.real(target.slice), block)
+        key = self._spare(self.lazy(target.slice), block)
         source = (
             self.hook("sliced", node, owner) if is_view else self.hook("getitem", node, owner, key)
         )

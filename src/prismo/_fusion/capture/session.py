@@ -12,14 +12,17 @@ from ..trace import costs
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, SIZED, Recorder, is_array_class
 from ..trace.step import Break, broadcast
+from ..trace.tree import State
 from .values import INERT, is_inert
 
-NOT_ELEMENTWISE = "it is not elementwise"
+NOT_ELEMENTWISE = "no kernel does it"
 SMALL = "it has too few elements to be recorded, and uses an array that has work pending"
+_NUMBER = "it needs a single value as a number"
 FOREIGN = "it may run code that is not recorded, and that may use any array"
 
 # A list that is longer or deeper than this is not searched. Pending work is run instead.
 _MAX_ITEMS, _MAX_DEPTH = 32, 3
+_MAX_SMALL_WRITES = 24
 
 
 class Session(Recorder):
@@ -49,7 +52,14 @@ class Session(Recorder):
 
     def lap(self, count: int) -> bool:
         self.steps += count
+        if self.state.is_ripe:
+            self.turn()
         return True
+
+    def may_join(self, state: State) -> bool:
+        """Whether a small operation may be recorded, so as not to end the work that is pending."""
+        is_open = state.operations > 0 and state.small_writes < _MAX_SMALL_WRITES
+        return is_open and self.floor == self.least and self.target.is_general
 
     def gain(self) -> int:
         """What the call has saved, beside the plain function."""
@@ -82,7 +92,7 @@ class Session(Recorder):
             return True
         if cls in SIZED:
             array = value.array if cls is Pending else value
-            return array is not None and self.is_current(array)
+            return array is not None and (type(array) in INERT or self.is_current(array))
         if cls is slice:
             value = value.start, value.stop, value.step
         elif cls is not tuple and cls is not list:
@@ -94,7 +104,7 @@ class Session(Recorder):
     def reading(self, name: str, reason: str, values: Sequence[Any]) -> Sequence[Any]:
         """The real values, for an operation that reads them and does nothing else."""
         if self.arrays and not all(map(self.can_read, values)):
-            self.interrupt(name, reason)
+            self.interrupt(name, _NUMBER if _are_numbers(values) else reason)
         elif self.report is not None and self.wants(values) and reason is not SMALL:
             self.report.interruption(name, reason)
         return _real(values) if Pending in map(type, values) else values
@@ -133,6 +143,13 @@ class Session(Recorder):
             self.flush()
         return value
 
+    def spent(self, value: Any) -> Any:
+        """What a variable holds once it has been read for the last time."""
+        return None if type(value) is Pending and value.node is not None else value
+
+    def first(self, value: Any, *spent: Any) -> Any:
+        return value
+
     def now(self, value: Any) -> Any:
         self.interrupt("a statement")
         return self.keep(value)
@@ -154,6 +171,12 @@ class Session(Recorder):
         ):
             self.interrupt("a condition")
         return value
+
+
+def _are_numbers(values: Sequence[Any]) -> bool:
+    return all(
+        type(x) in INERT or (type(x) is Pending and x.node and not x.node.shape) for x in values
+    )
 
 
 def _real(values: Sequence[Any]) -> list[Any]:

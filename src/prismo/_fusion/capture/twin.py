@@ -51,7 +51,10 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     node, owner = found
     shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
     private = set() if any(map(_peeks, ast.walk(node))) else set(code.co_varnames) - shared
-    rewriter = Statements(private, owner)
+    statements: Any = node.body
+    if isinstance(node, ast.Lambda):
+        statements = [at(node.body, ast.Return(node.body))]
+    rewriter = Statements(private, owner, statements)
 
     arguments = node.args
     named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
@@ -70,9 +73,6 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         if not rewriter.is_private(name):
             kept = rewriter.hook("keep", name, name)
             body.append(at(name, ast.Assign([changed(name, ctx=ast.Store())], kept)))
-    statements: Any = (
-        node.body if isinstance(node.body, list) else [at(node.body, ast.Return(node.body))]
-    )
     body += rewriter.counted(statements, statements[0])
 
     # Around it go scopes that give it the same free variables, and the same private names.
@@ -93,7 +93,7 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     twin = next(found for found in source.codes_in(whole) if found.co_name == ".twin")
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None
-    twin = _restored(twin, list(source.codes_in(code)))
+    twin = _restored(twin, list(source.codes_in(code)), rewriter.sites)
     return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
@@ -124,19 +124,19 @@ def _identity(code: CodeType) -> tuple[Any, ...]:
     return code.co_name, code.co_firstlineno, code.co_freevars, start, ends
 
 
-def _restored(code: CodeType, originals: list[CodeType]) -> CodeType:
-    """Put back the file's name, and the very code of inner functions and classes."""
+def _restored(code: CodeType, originals: list[CodeType], sites: dict[str, Any]) -> CodeType:
+    """Put in the sites. Put back the file's name, and the very code of inner functions and classes."""
 
     def restore(constant: Any) -> Any:
         if not isinstance(constant, CodeType):
-            return constant
+            return sites.get(constant, constant) if type(constant) is str else constant
         if HOOKS not in constant.co_freevars:
             near = [c for c in originals if c.co_firstlineno == constant.co_firstlineno]
             like = [c for c in near if _identity(c) == _identity(constant)]
             # Without columns, lambdas on one line differ only in their code.
             if like := like if len(like) == 1 else [c for c in like if c == constant]:
                 return like[0]
-        return _restored(constant, originals)
+        return _restored(constant, originals, sites)
 
     constants = tuple(map(restore, code.co_consts))
     return code.replace(co_consts=constants, co_filename=originals[0].co_filename)

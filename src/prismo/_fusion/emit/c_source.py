@@ -1,4 +1,4 @@
-"""A program as a C function over contiguous elements. `pool.c` deals with strides and threads.
+"""A program as a C function over contiguous elements. `loops.c` deals with strides and threads.
 
 Most programs are one loop. A function from the system's vector library cannot be called from
 inside a loop that the compiler vectorises, so a program that needs one works through blocks
@@ -12,16 +12,16 @@ from typing import NamedTuple
 
 from ..ir.maps import DType
 from ..ir.operations import OPERATIONS, weight
-from ..plan.kernels import Program
+from ..plan.kernels import INPUTS, Program
 from .expressions import Dialect, Expressions, c_type
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
-_DIALECT = Dialect("__builtin_", through_signed=True)
+DIALECT = Dialect("__builtin_", through_signed=True)
 # Arm saturates when it converts, and so NumPy wraps nothing there.
 if platform.machine() != "x86_64":
-    _DIALECT = _DIALECT._replace(through_signed=False)
+    DIALECT = DIALECT._replace(through_signed=False)
 
-_PRELUDE = """\
+PRELUDE = """\
 #define INLINE static inline __attribute__((always_inline))
 /* An output is an input's very elements or none of them, so iterations are independent. */
 #ifdef __clang__
@@ -31,16 +31,20 @@ _PRELUDE = """\
 #define EACH(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
 #endif
 """
+# It gets at least 16 elements. The compiler would finish a row one element at a time, which on
+# short rows is most of the work. So the last 16 are computed whole, before the rest overwrites
+# their inputs.
 _KERNEL = """\
 void kernel(i64 rows, i64 n, char *const *restrict arrays, const i64 *restrict steps,
             const char *restrict scalars, i64 ahead) {{
-    enum {{ TAIL = 16 }};
-    const int has_tail = n > TAIL && n % TAIL;
-    for (i64 row = 0; row < rows; row++) {{
-        {places}
+    {places}
+    for (const i64 last = n - 16; rows--; {next}) {{
         for (i64 i = 0; ahead && i < n; i += 64 / sizeof *out0)
             __builtin_prefetch((char *)(out0 + i) + ahead, 0, 2);
-        {row}
+        {tails}
+        if (n & 15) span(16, scalars, {ends});
+        span(n & -16, scalars, {names});
+        {copies}
     }}
 }}
 """
@@ -99,33 +103,27 @@ def _is_call(op: str, dtype: DType) -> bool:
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 
 
-def _over_rows(arrays: dict[str, str], outputs: dict[str, str], with_tail: bool) -> str:
-    """The function that `pool.c` calls, which applies `span` to each row."""
-    names = ", ".join(arrays)
-    row = [f"span(n, scalars, {names});"]
-    if with_tail:
-        # The compiler would finish a row one element at a time, which on short rows is most of the
-        # work. So the row's last vector is computed whole, before the rest overwrites its inputs.
-        ends = ", ".join(f"last_{x}" if x in outputs else f"{x} + n - TAIL" for x in arrays)
-        copy = "if (has_tail) __builtin_memcpy({0} + n - TAIL, last_{0}, sizeof last_{0});"
-        row = [
-            *(f"{T} last_{name}[TAIL];" for name, T in outputs.items()),
-            f"if (has_tail) span(TAIL, scalars, {ends});",
-            f"span(has_tail ? n - n % TAIL : n, scalars, {names});",
-            *map(copy.format, outputs),
-        ]
-    places = [
-        f"{T} *{name} = ({T} *)(arrays[{k}] + row * steps[{k}]);"
-        for k, (name, T) in enumerate(arrays.items())
-    ]
-    return _KERNEL.format(places="\n        ".join(places), row="\n        ".join(row))
+def _over_rows(arrays: dict[str, str], outputs: dict[str, str], fixed: set[str]) -> str:
+    """The function that `loops.c` calls, which applies `span` to each row."""
+    moving = [(k, name, T) for k, (name, T) in enumerate(arrays.items()) if name not in fixed]
+    copy = "if (n & 15) __builtin_memcpy({0} + last, last_{0}, sizeof last_{0});"
+    ends = (f"last_{x}" if x in outputs else x if x in fixed else f"{x} + last" for x in arrays)
+    places = (f"{T} *{name} = ({T} *)arrays[{k}];" for k, (name, T) in enumerate(arrays.items()))
+    return _KERNEL.format(
+        places="\n    ".join(places),
+        next=", ".join(f"{x} = ({T} *)((char *){x} + steps[{k}])" for k, x, T in moving),
+        tails="\n        ".join(f"{T} last_{name}[16];" for name, T in outputs.items()),
+        ends=", ".join(ends),
+        names=", ".join(arrays),
+        copies="\n        ".join(map(copy.format, outputs)),
+    )
 
 
 class _Emitter:
     def __init__(self, program: Program) -> None:
         self._steps, self._results = program
-        self._expressions = Expressions(program, _DIALECT)
-        self._inputs = [n for n, step in enumerate(self._steps) if step[0] == "load"]
+        self._expressions = Expressions(program, DIALECT)
+        self._inputs = [n for n, step in enumerate(self._steps) if step[0] in INPUTS]
         self._calls = [n for n, (op, dtype, _) in enumerate(self._steps) if _is_call(op, dtype)]
         self._stage: list[int] = []  # The first loop in which a step's value is there.
         for n, (_, _, args) in enumerate(self._steps):
@@ -139,22 +137,32 @@ class _Emitter:
         arrays = {f"in{k}": f"const {self._type(n)}" for k, n in enumerate(self._inputs)}
         outputs = {f"out{k}": self._type(n) for k, n in enumerate(self._results)}
         arrays |= outputs
-        body = self._blocks(list(arrays)) if self._calls else self._last_loop()
+        kinds = {f"in{k}": (n, self._steps[n][0]) for k, n in enumerate(self._inputs)}
+        fixed = {name for name, (_, op) in kinds.items() if op != "load"}
+        head += [
+            self._expressions.load(n, f"*{x}") for x, (n, op) in kinds.items() if op == "uniform"
+        ]
+        body = (
+            self._blocks([x for x in arrays if x not in fixed])
+            if self._calls
+            else self._last_loop()
+        )
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
             head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
         parameters = ", ".join(f"{T} *{name}" for name, T in arrays.items())
-        span = f"INLINE void span(i64 n, const char *scalars, {parameters}) {{\n"
-        span += "".join(f"    {line}\n" for line in (*head, *body)) + "}\n"
         # A second copy of a heavy loop would cost more to compile than it saves.
-        is_light = len(self._steps) <= 64 and all(weight(op) == 1 for op, _, _ in self._steps)
+        is_light = len(self._steps) <= 48 and all(weight(op) == 1 for op, _, _ in self._steps)
+        kind = "INLINE" if is_light else "static __attribute__((noinline))"
+        span = f"{kind} void span(i64 n, const char *scalars, {parameters}) {{\n"
+        span += "".join(f"    {line}\n" for line in ("n &= -16;", *head, *body)) + "}\n"
         parts = [
-            _PRELUDE,
+            PRELUDE,
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
             _BLOCKS * bool(self._calls),
             *self._helpers,
-            span + _over_rows(arrays, outputs, is_light),
+            span + _over_rows(arrays, outputs, fixed),
         ]
         return Source(parts, self._functions)
 
@@ -174,7 +182,7 @@ class _Emitter:
         return [
             *(f"BUFFER({self._type(n)}, kept{n});" for n in sorted(self._buffered)),
             "for (i64 left = n; left > 0; left -= BLOCK) {",
-            "    n = left < BLOCK ? left : BLOCK;",
+            "    n = left < BLOCK ? left & -16 : BLOCK;",
             *(f"    {line}" for line in stages),
             f"    {', '.join(f'{name} += n' for name in arrays)};",
             "}",
@@ -188,13 +196,17 @@ class _Emitter:
         needed, lines = set(stores.values()), []
         for n in reversed(range(len(self._steps))):
             op, dtype, args = self._steps[n]
-            if n not in needed or op == "scalar":
+            if n not in needed or op in ("scalar", "uniform"):
                 continue
             if op == "load":
                 lines.append(self._expressions.load(n, f"in{self._inputs.index(n)}[i]"))
             elif n in self._calls or self._stage[n] < stage:
                 self._buffered.add(n)
                 lines.append(f"const {c_type(dtype)} v{n} = kept{n}[i];")
+            elif op == "gather":
+                needed.update(args)
+                place = f"(const char *)in{self._inputs.index(n)} + v{args[0]}"
+                lines.append(self._expressions.load(n, f"*(const {c_type(dtype)} *)({place})"))
             else:
                 needed.update(args)
                 is_own = _is_own(op, dtype)

@@ -66,6 +66,54 @@ INLINE {T} log_of_sum_{T}({T} a, {T} b) {{
     return (a > b ? a : b) + {m}log1p{f}({m}exp{f}(-{m}fabs{f}(a - b)));
 }}
 """,
+    # Smith's method, which does not overflow early.
+    ("c", "ratio"): """\
+INLINE {T} ratio_{T}({T} a, {T} b) {{
+    const int flat = {m}fabs{f}(b.re) >= {m}fabs{f}(b.im), zero = (b.re == 0) & (b.im == 0);
+    const {R} large = flat ? b.re : b.im, small = flat ? b.im : b.re;
+    const {R} slope = small / large, scale = 1 / (zero ? 0 : large + small * slope);
+    const {R} re = flat ? a.re + a.im * slope : a.re * slope + a.im;
+    const {R} im = flat ? a.im - a.re * slope : a.im * slope - a.re;
+    return pair_{T}((zero ? a.re : re) * scale, (zero ? a.im : im) * scale);
+}}
+""",
+    ("c", "modulus"): """\
+INLINE {R} modulus_{T}({T} z) {{
+    const {R} x = {m}fabs{f}(z.re), y = {m}fabs{f}(z.im);
+    const {R} large = x > y ? x : y, small = x > y ? y : x, slope = small / (large == 0 ? 1 : large);
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const {R} size = {m}sqrt{f}({m}fma{f}(slope, slope, 1)) * large;
+#else
+    const {R} size = {m}sqrt{f}(slope * slope + 1) * large;
+#endif
+    return x > {largest} ? x : y > {largest} ? y : size;
+}}
+""",
+    ("c", "whole_power"): """\
+INLINE {T} times_{T}({T} a, {T} b) {{
+    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}}
+INLINE {T} whole_power_{T}({T} z, {T} exponent) {{
+    const int n = (int)exponent.re;
+    if (n == 0) return pair_{T}(1, 0);
+    if (z.re == 0 && z.im == 0) return n > 0 ? pair_{T}(0, 0) : pair_{T}({m}nan(""), {m}nan(""));
+    if (n == 1) return z;
+    if (n == 2 || n == 3) return times_{T}(z, n == 2 ? z : times_{T}(z, z));
+    {T} result = pair_{T}(1, 0);
+    for (int left = n < 0 ? -n : n; left; left >>= 1, z = times_{T}(z, z))
+        if (left & 1) result = times_{T}(result, z);
+    return n < 0 ? ratio_{T}(pair_{T}(1, 0), result) : result;
+}}
+""",
+    ("c", "polar"): """\
+INLINE {T} polar_{T}({T} z, {R} size, {R} factor, {R} cosine, {R} sine) {{
+    const int lost = !({m}fabs{f}(z.im) <= {largest});
+    const {R} re = size * cosine * factor, im = z.im == 0 ? z.im : size * sine * factor;
+    const int vanishes = lost & (z.re < -{largest});
+    return pair_{T}(vanishes ? 0 : lost & (z.re > {largest}) ? z.re : re,
+                    vanishes ? {m}copysign{f}(({R})0, z.im) : im);
+}}
+""",
     # NumPy's vector loops and CUDA's compiler both round a complex product this way.
     ("c", "product"): """\
 INLINE {T} product_{T}({T} a, {T} b) {{
@@ -139,7 +187,8 @@ class Expressions:
         working = given[op == "where"]
         formula, fields = OPERATIONS[op].formulas[working.kind], self._fields(working)
         for (kind, name), helper in _HELPERS.items():
-            if kind == working.kind and f"{name}_{{T}}" in formula:
+            needs = formula + "ratio_{T}" * (op == "whole_pow")
+            if kind == working.kind and f"{name}_{{T}}" in needs:
                 self._definitions[helper.format(**fields)] = None
         return formula.format(*names, **fields)
 

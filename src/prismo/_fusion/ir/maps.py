@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
@@ -12,11 +12,11 @@ import numpy as np
 
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
-Move: TypeAlias = str | tuple[Any, ...]
-"""A way to a view: a basic index, or the name of an attribute such as ``T``."""
 
 DTYPES = frozenset(map(np.dtype, "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()))
-BOOL = np.dtype(bool)
+BOOL, INDEX = np.dtype(bool), np.dtype(np.int64)
+COUNTER = -1
+"""The slot of what `counting` gives."""
 _NOWHERE = 1 << 60
 
 
@@ -31,6 +31,29 @@ class Form(NamedTuple):
     """False for a subclass, which only ufuncs and assignments treat as its base class."""
 
 
+class Move(NamedTuple):
+    """A way to a view.
+
+    - "index": a basic index, with a tuple for each slice;
+    - "attribute": a name such as ``T``;
+    - "call": a function that gives a view, its further arguments and its options;
+    - "reshape": a shape;
+    - "extend": an axis, a start and a length. The array becomes that part of a longer axis, whose
+      other elements must never be read.
+    """
+
+    kind: str
+    detail: Any
+
+
+Path: TypeAlias = tuple[tuple[Shape, Move], ...]
+"""Broadcast to each shape, and make the move."""
+
+
+class NotAffineError(Exception):
+    """No strides lead to these elements."""
+
+
 @dataclass(frozen=True, eq=False)
 class Access:
     """Element ``i, j, ...`` is ``offset + i * strides[0] + ...`` bytes into buffer `slot`."""
@@ -40,19 +63,77 @@ class Access:
     shape: Shape
     strides: Shape
     offset: int = 0
-    path: tuple[tuple[Shape, Move], ...] = ()
-    """The same map for a library with no addresses: broadcast to each shape, and make the move."""
+    path: Path = ()
+    """The same map for a library with no addresses."""
 
     def moved(self, shape: Shape, move: Move) -> Access:
         """A view of this, after it is broadcast to `shape`."""
-        view = moved(outline(shape, broadcast_strides(self.shape, self.strides, shape)), move)
-        offset = self.offset + view.__array_interface__["data"][0] - _NOWHERE
+        strides = broadcast_strides(self.shape, self.strides, shape)
+        new, strides, offset = geometry(shape, strides, move)
         path = (*self.path, (shape, move))
-        return replace(self, shape=view.shape, strides=view.strides, offset=offset, path=path)
+        return Access(self.slot, self.dtype, new, strides, self.offset + offset, path)
+
+    def along(self, path: Path) -> Access:
+        access = self
+        for shape, move in path:
+            access = access.moved(shape, move)
+        return access
+
+    def collapsed(self) -> Access:
+        """With a length of 1 for each axis along which it only repeats."""
+        if all(step or n == 1 for n, step in zip(self.shape, self.strides, strict=True)):
+            return self
+        parts = tuple(slice(None if step else 1) for step in self.strides)
+        return self.moved(self.shape, index(parts))
+
+    @property
+    def key(self) -> tuple[Any, ...]:
+        steps = (step * (n > 1) for n, step in zip(self.shape, self.strides, strict=True))
+        return self.slot, self.offset, self.shape, tuple(steps)
+
+
+def counting(shape: Shape, strides: Shape) -> Access:
+    """An array that is nowhere: each element is its own place."""
+    return Access(COUNTER, INDEX, shape, strides)
+
+
+def index(parts: tuple[Any, ...]) -> Move:
+    return Move(
+        "index", tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in parts])
+    )
+
+
+def part(axis: int, start: int | None, stop: int | None, step: int | None = None) -> Move:
+    return index((*[slice(None)] * axis, slice(start, stop, step)))
 
 
 def moved(array: Any, move: Move) -> Any:
-    return getattr(array, move) if isinstance(move, str) else array[move]
+    kind, detail = move
+    if kind == "index":
+        parts = tuple([slice(*s) if type(s) is tuple else s for s in detail])
+        # With an ellipsis, even one element is a view.
+        return array[parts if Ellipsis in parts else (*parts, Ellipsis)]
+    if kind == "attribute":
+        return getattr(array, detail)
+    if kind == "reshape":
+        return np.reshape(array, detail, copy=False)
+    function, args, options = detail
+    return function(array, *args, **dict(options))
+
+
+@lru_cache(maxsize=16384)
+def geometry(shape: Shape, strides: Shape, move: Move) -> tuple[Shape, Shape, int]:
+    """The shape, strides and offset of a view."""
+    if move.kind == "extend":
+        axis, start, length = move.detail
+        return (*shape[:axis], length, *shape[axis + 1 :]), strides, -start * strides[axis]
+    try:
+        view = moved(outline(shape, strides), move)
+    except ValueError:
+        if move.kind == "reshape":
+            raise NotAffineError from None
+        raise
+    return view.shape, view.strides, view.__array_interface__["data"][0] - _NOWHERE
 
 
 def outline(shape: Shape, strides: Sequence[int] = (), size: int = 1, start: int = 0) -> Any:
@@ -77,11 +158,16 @@ def broadcast_strides(shape: Shape, strides: Shape, wider: Shape) -> Shape:
 @lru_cache(maxsize=1024)
 def packed(dtype: DType, shape: Shape, order: Shape = ()) -> Form:
     """The form of a new array. Its axes lie in the order of the strides `order`, or in C order."""
-    axes = sorted(range(len(shape)), key=lambda axis: -abs(order[axis]) if order else 0)
+    axes = in_memory_order(len(shape), order)
     strides, step = [0] * len(shape), dtype.itemsize
     for axis in reversed(axes):
         strides[axis], step = step, step * shape[axis]
     return Form(dtype, shape, tuple(strides))
+
+
+def in_memory_order(ndim: int, order: Shape) -> list[int]:
+    """The axes from the outermost to the innermost."""
+    return sorted(range(ndim), key=lambda axis: -abs(order[axis]) if order else 0)
 
 
 @lru_cache(maxsize=4096)

@@ -67,14 +67,16 @@ _define(
     "multiply", 2, b="{0} & {1}", ui="({U}){0} * ({U}){1}", f="{0} * {1}", c="product_{T}({0}, {1})"
 )
 _define("square", 1, ui="({U}){0} * ({U}){0}", f="{0} * {0}", c="product_{T}({0}, {0})")
-_define("divide", 2, f="{0} / {1}")
+_define("divide", 2, f="{0} / {1}", c="ratio_{T}({0}, {1})")
 _define("reciprocal", 1, f="1 / {0}")
 _define("sqrt", 1, f=_libm("sqrt"))
 _define("floor_divide", 2, COSTLY, u="{1} ? {0} / {1} : 0", fi="quotient_{T}({0}, {1})")
 _define("remainder", 2, COSTLY, u="{1} ? {0} % {1} : 0", fi="modulo_{T}({0}, {1})")
 _define("negative", 1, ui="0 - ({U}){0}", f="-{0}", c="pair_{T}(-{0}.re, -{0}.im)")
 _define("positive", 1, buifc="{0}")
-_define("abs", 1, bu="{0}", i="{0} < 0 ? 0 - ({U}){0} : ({U}){0}", f=_libm("fabs"))
+_define(
+    "abs", 1, bu="{0}", i="{0} < 0 ? 0 - ({U}){0} : ({U}){0}", f=_libm("fabs"), c="modulus_{T}({0})"
+)
 _define(
     "sign",
     1,
@@ -177,6 +179,27 @@ _define(
     f="{m}fabs{f}({0} / {1}) <= {largest} && {m}fabs{f}({1}) <= {largest} "
     "? quotient_{T}({0}, {1}) : {0} / {1}",
 )
+
+
+_define(
+    "whole_pow",
+    2,
+    COSTLY,
+    eager=lambda xp, z, exponent: xp.pow(z, exponent),
+    c="whole_power_{T}({0}, {1})",
+)
+# The operand is followed by two factors of the modulus, and by the cosine and the sine.
+_define(
+    "complex_exp",
+    5,
+    eager=lambda xp, z, *parts: xp.exp(z),
+    c="polar_{T}({0}, {1}, {2}, {3}, {4})",
+)
+
+EVERYWHERE = frozenset(
+    "add subtract multiply negative positive square conj real imag where equal not_equal".split()
+)
+"""The operations on complex numbers that all libraries compute alike."""
 
 
 def weight(name: str) -> int:

@@ -5,6 +5,7 @@ import math
 from ..ir.maps import broadcast_strides
 from .kernels import Kernel
 from .regions import Region
+from .storing import levels
 
 
 def axis_order(region: Region) -> list[int]:
@@ -16,13 +17,22 @@ def axis_order(region: Region) -> list[int]:
 
 
 class Layout:
-    """A kernel's shape and its arrays' strides, with the axes in the order of its first output."""
+    """A kernel's shape and its arrays' strides, with the axes in the order in which it walks them.
+
+    That is the order of its first output, or for a reduction that of its levels.
+    """
 
     def __init__(self, kernel: Kernel) -> None:
         self.regions = kernel.inputs + kernel.outputs
         self.size = math.prod(kernel.shape)
-        order = axis_order(kernel.outputs[0])
-        strides = [broadcast_strides(r.shape, r.strides, kernel.shape) for r in self.regions]
+        reduction = kernel.reduction
+        order = axis_order(kernel.outputs[0]) if reduction is None else levels(reduction)[0]
+        strides = [
+            (0,) * len(kernel.shape)
+            if r.is_table
+            else broadcast_strides(r.shape, r.strides, kernel.shape)
+            for r in self.regions
+        ]
         by_axis = list(zip(*strides, strict=True))
         self.shape = [kernel.shape[axis] for axis in order] or [1]
         self.steps: list[tuple[int, ...]] = [by_axis[axis] for axis in order] or [
@@ -32,14 +42,20 @@ class Layout:
 
     def merged(self, least: int = 1) -> tuple[list[int], list[tuple[int, ...]]]:
         """The shape and each region's strides, with axes joined where every region allows that."""
-        shape, steps = self.shape[:1], self.steps[:1]
-        for length, inner in zip(self.shape[1:], self.steps[1:], strict=True):
-            if steps[-1] == tuple([length * step for step in inner]):
-                shape[-1] *= length
-                steps[-1] = inner
-            else:
-                shape.append(length)
-                steps.append(inner)
-        missing = least - len(shape)
-        steps = [(0,) * len(self.regions)] * missing + steps
-        return [1] * missing + shape, list(zip(*steps, strict=True))
+        return merged(self.shape, self.steps, least)
+
+
+def merged(
+    lengths: list[int], by_axis: list[tuple[int, ...]], least: int
+) -> tuple[list[int], list[tuple[int, ...]]]:
+    shape, steps = lengths[:1], by_axis[:1]
+    for length, inner in zip(lengths[1:], by_axis[1:], strict=True):
+        if steps[-1] == tuple([length * step for step in inner]):
+            shape[-1] *= length
+            steps[-1] = inner
+        else:
+            shape.append(length)
+            steps.append(inner)
+    missing = least - len(shape)
+    steps = [(0,) * len(steps[0])] * missing + steps
+    return [1] * missing + shape, list(zip(*steps, strict=True))

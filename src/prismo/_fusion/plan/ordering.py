@@ -1,83 +1,114 @@
-"""Putting writes and wanted values in an order that gives the eager result."""
+"""Putting statements in an order that gives the eager result."""
 
 from __future__ import annotations
 
-from typing import TypeAlias
+import bisect
+import math
+from collections import defaultdict
 
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph, Node, reached
+from .lowering import Statement
 from .regions import Memory, Region
 
-Statement: TypeAlias = tuple[Region, Node]
 
-
-def statements(graph: Graph, wanted: list[Statement], memory: Memory) -> list[Statement]:
+def ordered(graph: Graph, given: list[Statement], memory: Memory) -> list[Statement]:
     """Each can be computed where it stands, element by element, without spoiling its own input."""
     result = []
-    for target, node in _Ordering(graph, memory).statements(wanted):
-        if any(target.clashes(memory.region(load.source)) for load in node.loads()):
-            spare = _temporary(node, memory)
-            result.append((memory.region(spare.source), node))
-            node = spare
-        result.append((target, node))
+    for statement in _Ordering(graph, given, memory).statements():
+        target, node = statement[:2]
+        reads = (x for x in reached([node]) if x.reads)
+        if clashing := [x for x in reads if target.clashes(memory.read_by(x))]:
+            # A row or a column is quicker to copy than the whole result.
+            is_small = 2 * sum(x.size for x in clashing) <= math.prod(target.shape)
+            spares = {x: _temporary(graph, x, memory) for x in (clashing if is_small else [node])}
+            for x in sorted(spares, key=lambda x: x.serial):
+                result.append(Statement(memory.region(spares[x].source), x))
+            node = _replaced(node, spares)
+        result.append(statement._replace(value=node))
     return result
 
 
-def _temporary(node: Node, memory: Memory) -> Node:
+def _temporary(graph: Graph, node: Node, memory: Memory) -> Node:
     """A load of memory that does not exist yet, and never will if one kernel has all its uses."""
-    return Node("load", node.dtype, node.shape, order=node.order, source=memory.new(node.form()))
+    return graph.node("load", node.dtype, node.shape, (), node.order, memory.new(node.form()))
+
+
+def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
+    if args == node.args:
+        return node
+    members = 1 << node.serial - 1
+    for arg in args:
+        members |= arg.members
+    new = Node(node.op, node.dtype, node.shape, args, members, node.order, node.source, node.time)
+    new.serial = node.serial
+    return new
+
+
+def _replaced(node: Node, done: dict[Node, Node]) -> Node:
+    if node not in done:
+        done[node] = _with_args(node, tuple([_replaced(arg, done) for arg in node.args]))
+    return done[node]
 
 
 class _Ordering:
-    """Finds a place for each value at which the memory that it reads holds what was recorded.
+    """Finds a position for each value at which the memory that it reads holds what was recorded.
 
-    Place `n` is just before write `n`. A value that is needed after a write has spoilt its
+    Position `n` is just before statement `n`. A value that is needed after a write has spoilt its
     input is saved before that write.
     """
 
-    def __init__(self, graph: Graph, memory: Memory) -> None:
-        self._memory, self._end = memory, len(graph.writes)
-        self._writes: dict[int, Statement] = {}
-        for place, (access, node) in enumerate(graph.writes):
-            target = memory.region(access)
-            # ``x[key] += y`` ends by assigning a view to itself.
-            is_current = node.op == "load" and node.version == place
-            if not (is_current and memory.region(node.source).key == target.key):
-                self._writes[place] = target, node
+    def __init__(self, graph: Graph, given: list[Statement], memory: Memory) -> None:
+        self._graph, self._memory = graph, memory
+        self._given = [statement for statement in given if not self._is_idle(statement, given)]
+        self._places, self._end = [x.place for x in self._given], len(self._given)
+        self._writes: defaultdict[int, list[tuple[int, Region]]] = defaultdict(list)
+        for position, statement in enumerate(self._given):
+            self._writes[statement.target.space].append((position, statement.target))
         self._before: list[list[Statement]] = [[] for _ in range(self._end + 1)]
         self._windows: dict[Node, tuple[int, int]] = {}
         self._saved: dict[Node, Node] = {}
         self._rebuilt: dict[Node, Node] = {}
 
-    def statements(self, wanted: list[Statement]) -> list[Statement]:
-        for target, node in wanted:
-            node = self._computable(node)
-            self._before[self._window(node)[1]].append((target, node))
-        writes = {
-            place: [(target, node if node.version >= place else self._at(place, node))]
-            for place, (target, node) in self._writes.items()
-        }
-        return [
-            s for place, saves in enumerate(self._before) for s in saves + writes.get(place, [])
-        ]
+    def _is_idle(self, statement: Statement, given: list[Statement]) -> bool:
+        """Whether it assigns to a view what that holds already."""
+        target, node, place = statement[:3]
+        if node.op != "load" or self._memory.read_by(node).key != target.key:
+            return False
+        others = (x for x in given if node.time <= x.place <= place and x is not statement)
+        return not any(x.target.overlaps(target) for x in others)
+
+    def statements(self) -> list[Statement]:
+        own: list[list[Statement]] = []
+        for position, statement in enumerate(self._given):
+            node = self._computable(statement.value)
+            if statement.is_fresh and (last := self._window(node)[1]) < position:
+                self._before[last].append(statement._replace(value=node))
+                own.append([])
+            else:
+                own.append([statement._replace(value=self._at(position, node))])
+        return [x for saves, one in zip(self._before, own, strict=False) for x in saves + one]
 
     def _window(self, node: Node) -> tuple[int, int]:
-        """The first and the last place at which a node can be computed. There may be none."""
+        """The first and the last position at which a node can be computed. There may be none."""
         window = self._windows.get(node)
         if window is None:
-            first, last = 0, self._end
-            if node.op == "load":
-                source = self._memory.region(node.source)
-                for place, (target, _) in self._writes.items():
-                    if target.overlaps(source):
-                        if place >= node.version:
-                            last = place
-                            break
-                        first = place + 1
+            first, last = self._own_window(node) if node.reads else (0, self._end)
             for arg in node.args:
                 low, high = self._window(arg)
                 first, last = max(first, low), min(last, high)
             window = self._windows[node] = first, last
         return window
+
+    def _own_window(self, node: Node) -> tuple[int, int]:
+        source, now = self._memory.read_by(node), bisect.bisect_left(self._places, node.time)
+        writes = self._writes.get(source.space, [])
+        middle = bisect.bisect_left(writes, now, key=lambda write: write[0])
+        first = next(
+            (n + 1 for n, target in reversed(writes[:middle]) if target.overlaps(source)), 0
+        )
+        return first, next(
+            (n for n, target in writes[middle:] if target.overlaps(source)), self._end
+        )
 
     def _computable(self, node: Node) -> Node:
         """The same value, with enough of its past saved for there to be a place to compute it."""
@@ -85,19 +116,16 @@ class _Ordering:
         if first <= last:
             return node
         if node not in self._rebuilt:
-            args = tuple(self._at(first, arg) for arg in node.args)
-            self._rebuilt[node] = Node(
-                node.op, node.dtype, node.shape, args, node.members, node.order
-            )
+            self._rebuilt[node] = _with_args(node, tuple([self._at(first, x) for x in node.args]))
         return self._rebuilt[node]
 
-    def _at(self, place: int, node: Node) -> Node:
+    def _at(self, position: int, node: Node) -> Node:
         node = self._computable(node)
         last = self._window(node)[1]
-        if place <= last:
+        if position <= last:
             return node
         if node not in self._saved:
-            saved = self._saved[node] = _temporary(node, self._memory)
+            saved = self._saved[node] = _temporary(self._graph, node, self._memory)
             self._windows[saved] = last, self._end
-            self._before[last].append((self._memory.region(saved.source), node))
+            self._before[last].append(Statement(self._memory.region(saved.source), node))
         return self._saved[node]

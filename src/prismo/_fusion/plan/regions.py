@@ -2,31 +2,43 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
-from typing import TypeAlias
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from ..ir.maps import Access, Form, extent, outline
+from ..ir.graph import Graph, Node
+from ..ir.maps import COUNTER, Access, Form, Shape, extent, outline
 
 Aliasing: TypeAlias = tuple[tuple[int, int], ...]
 """For each buffer, the lowest of those that it may overlap, and how many bytes after that it is."""
 
 
-def aliasing(forms: Sequence[Form], addresses: Sequence[int]) -> Aliasing:
-    spans = []
-    for slot, (form, address) in enumerate(zip(forms, addresses, strict=True)):
-        low, high = extent(form.shape, form.strides, form.dtype.itemsize)
-        spans.append((address + low, slot, address + high))
-    spans.sort()
-    found, first, end = [(0, 0)] * len(spans), 0, -1
+def aliasing(graph: Graph, addresses: Sequence[int]) -> Aliasing:
+    """How buffers that are only read lie among themselves makes no difference, and is left out."""
+    spans = sorted(
+        [
+            (address + low, slot, address + high)
+            for slot, (address, (low, high)) in enumerate(
+                zip(addresses, graph.extents, strict=True)
+            )
+        ]
+    )
+    leaders, first, end = [0] * len(spans), 0, -1
     for low, slot, high in spans:
         if low >= end:
             first = slot
         if high > end:
             end = high
-        found[slot] = first, addresses[slot] - addresses[first]
-    return tuple(found)
+        leaders[slot] = first
+    written = {leaders[access.slot] for access, _ in graph.writes}
+    return tuple(
+        [
+            (first, addresses[slot] - addresses[first]) if first in written else (slot, 0)
+            for slot, first in enumerate(leaders)
+        ]
+    )
 
 
 class Region:
@@ -36,25 +48,45 @@ class Region:
     same `key`, they are the same elements in the same order.
     """
 
-    __slots__ = ("access", "dtype", "high", "key", "low", "shape", "space", "start", "strides")
+    __slots__ = (
+        "access",
+        "dtype",
+        "high",
+        "is_table",
+        "key",
+        "low",
+        "shape",
+        "space",
+        "start",
+        "strides",
+    )
 
-    def __init__(self, access: Access, space: int, distance: int = 0) -> None:
+    def __init__(
+        self, access: Access, space: int, distance: int = 0, *, is_table: bool = False
+    ) -> None:
         self.access, self.space, self.start = access, space, distance + access.offset
         self.dtype, self.shape, self.strides = access.dtype, access.shape, access.strides
+        self.is_table = is_table
+        """Whether each element of a kernel may read any of its elements."""
         low, high = extent(self.shape, self.strides, self.dtype.itemsize)
         self.low, self.high = self.start + low, self.start + high
-        self.key: Hashable = (space, self.start, self.shape, self.strides, self.dtype)
+        self.key: tuple[Any, ...] = (space, self.start, *access.key[2:], self.dtype, is_table)
 
     def overlaps(self, other: Region) -> bool:
         if self.space != other.space or self.low >= other.high or other.low >= self.high:
             return False
-        # This tells interleaved views apart. It says yes if that takes too long.
-        a, b = (outline(r.shape, r.strides, r.dtype.itemsize, r.start) for r in (self, other))
-        return self.start == other.start or np.may_share_memory(a, b, max_work=256)  # type: ignore[arg-type, unused-ignore]
+        a, b = ((r.shape, r.strides, r.dtype.itemsize) for r in (self, other))
+        return self.start == other.start or _interleaved_meet(a, b, other.start - self.start)
 
     def clashes(self, other: Region) -> bool:
         """Whether writing to one, element by element, would spoil reading the other."""
         return self.key != other.key and self.overlaps(other)
+
+
+@lru_cache(maxsize=16384)
+def _interleaved_meet(a: tuple[Shape, Shape, int], b: tuple[Shape, Shape, int], gap: int) -> bool:
+    """It says yes if finding out takes too long."""
+    return np.may_share_memory(outline(*a), outline(*b, gap), max_work=256)  # type: ignore[arg-type, unused-ignore]
 
 
 class Memory:
@@ -62,15 +94,23 @@ class Memory:
 
     def __init__(self, forms: Sequence[Form], aliasing: Aliasing) -> None:
         self.forms, self._aliasing = list(forms), list(aliasing)
-        self._regions: dict[Access, Region] = {}
+        self._regions: dict[tuple[Access, bool], Region] = {}
 
-    def region(self, access: Access) -> Region:
-        if access not in self._regions:
-            self._regions[access] = Region(access, *self._aliasing[access.slot])
-        return self._regions[access]
+    def region(self, access: Access, is_table: bool = False) -> Region:
+        if (region := self._regions.get((access, is_table))) is None:
+            place = (COUNTER, 0) if access.slot == COUNTER else self._aliasing[access.slot]
+            region = self._regions[access, is_table] = Region(access, *place, is_table=is_table)
+        return region
+
+    def read_by(self, node: Node) -> Region:
+        return self.region(node.source, node.op == "gather")
 
     def new(self, form: Form) -> Access:
         slot = len(self.forms)
         self.forms.append(form)
         self._aliasing.append((slot, 0))
         return Access(slot, form.dtype, form.shape, form.strides)
+
+    def forget(self, count: int) -> None:
+        """Keep only the first buffers."""
+        del self.forms[count:], self._aliasing[count:]

@@ -8,6 +8,7 @@ from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
+from ..ir.graph import Limits
 from ..ir.maps import Access, DType, Form, Shape, moved
 from ..plan.kernels import Kernel, Program
 
@@ -30,12 +31,18 @@ class Target(ABC):
     """The library's dtypes and devices, which hold no array."""
     keeps_layout = False
     """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
+    is_general = False
+    """Whether its kernels also take reductions, gathers, counters, choices and single values."""
+    limits = Limits(cost=160, loads=32, outputs=12)
+    """These keep a kernel's arguments within CUDA's 4 KiB."""
     parts_are_views = True
     """Whether `real` and `imag` share their argument's memory."""
     squares_any_two = False
     """Whether a power must be a square for any exponent that equals 2, and not just a literal."""
     call_cost: int
     """About how many nanoseconds the library takes for one operation on tiny arrays."""
+    launch_cost = 10_000
+    """The same for one kernel among others."""
 
     describe: Callable[[Any], Hashable]
     """A quick key for an array. Arrays with the same key have the same `form` and `is_usable`."""
@@ -59,6 +66,10 @@ class Target(ABC):
 
     @abstractmethod
     def empty(self, form: Form) -> Any: ...
+
+    def zeros(self, form: Form) -> Any:
+        """For a general target, in C order."""
+        raise NotImplementedError
 
     @abstractmethod
     def broadcast_to(self, array: Any, shape: Shape) -> Any: ...

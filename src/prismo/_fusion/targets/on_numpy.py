@@ -5,9 +5,11 @@ from __future__ import annotations
 import ctypes
 import operator
 import struct
+import threading
 from collections.abc import Callable, Hashable, Iterable
-from functools import lru_cache
-from types import ModuleType
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import array_api_compat.numpy as compat
@@ -16,25 +18,32 @@ import numpy as np
 from ..._native import pool, toolchain
 from ...namespaces import numpy as namespace
 from ..emit import c_source, vector_math
-from ..ir.maps import DTYPES, DType, Form, Shape, overlaps_itself
+from ..emit import sinks as sink_source
+from ..ir.graph import Limits
+from ..ir.maps import COUNTER, DTYPES, Access, DType, Form, Shape, overlaps_itself
 from ..ir.operations import weight
 from ..plan.kernels import Kernel, Program
 from . import sweeps
 from .base import Launch, Signature, Target
+from .records import SELECTING, Code, Sink, computed_part
 from .strided import interpreter, numpy_signature, warn_once
 
 _QUIET = frozenset(("ignore", "warn"))
 # The pointer to an array's data follows the object's header, which NumPy's C ABI fixes. Reading it
 # there takes a fifth of the time of `array.ctypes.data`.
 _HEADER, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
+_SINKS = dict.fromkeys(SELECTING, "add")
+_MAX_KEPT = 512
+_met: set[Any] = set()
 
 
 class NumPyTarget(Target):
     name = "numpy"
     array_class = np.ndarray
     subclasses = (np.memmap,)
-    keeps_layout = True
-    call_cost = 600
+    keeps_layout = is_general = True
+    limits = Limits(cost=480, loads=64, outputs=24)
+    call_cost, launch_cost = 600, 200
 
     def __init__(self) -> None:
         self.address = _address
@@ -81,14 +90,38 @@ class NumPyTarget(Target):
         is_operator = function in (operator.pow, operator.ipow)
         return lambda exponent: exponent == 0.5 and _takes_root(is_operator, dtype, exponent)
 
+    def zeros(self, form: Form) -> Any:
+        return np.zeros(form.shape, form.dtype)
+
+    def reached(self, access: Access, arrays: list[Any]) -> Any:
+        if access.slot == COUNTER:
+            places = np.ix_(
+                *(np.arange(n) * step for n, step in zip(access.shape, access.strides, strict=True))
+            )
+            return np.asarray(sum(places, access.offset), access.dtype)
+        owner = arrays[access.slot]
+        interface = {"shape": access.shape, "strides": access.strides, "typestr": access.dtype.str}
+        interface |= {"data": (_address(owner) + access.offset, False), "version": 3}
+        return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
+
     def source(self, program: Program) -> list[str]:
         return c_source.emit(program).parts
 
     def compiled(self, kernels: list[Kernel]) -> Launch:
-        codes = [code for kernel in kernels if (code := _compiled(kernel.program)) is not None]
-        if len(codes) < len(kernels):
+        programs = [computed_part(kernel)[0].program for kernel in kernels]
+        sinks = [
+            kernel.reduction
+            and (_SINKS.get(op := kernel.reduction.op, op), kernel.outputs[0].dtype)
+            for kernel in kernels
+        ]
+        jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
+        jobs |= {key: partial(_sink, *key) for key in sinks if key}
+        built = _all_built({"loops": _loops} | jobs)
+        if None in built.values():
             return self.interpreted(kernels)
-        return sweeps.launcher(kernels, codes)
+        return sweeps.launcher(
+            kernels, [built[p] for p in programs], [key and built[key] for key in sinks]
+        )
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return interpreter(self, kernels, namespace)
@@ -108,18 +141,68 @@ def _takes_root(is_operator: bool, dtype: DType, half: Any) -> bool:
     return bool(np.signbit(zeros**half if is_operator else np.pow(zeros, half))[0])
 
 
-@lru_cache(maxsize=256)
-def _compiled(program: Program) -> sweeps.Code | None:
+def _all_built(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
+    """Compilers run side by side. What has been built before is found at once."""
+    new = [key for key in jobs if key not in _met]
+    if len(new) > 1 and (threads := pool.thread_count()) > 1:
+        workers = [
+            threading.Thread(target=_quietly, args=(jobs, new))
+            for _ in range(min(threads, len(new)) - 1)
+        ]
+        with suppress(RuntimeError):  # No thread can be started.
+            for worker in workers:
+                worker.start()
+        _quietly(jobs, new)
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()
+    if len(_met) > _MAX_KEPT:
+        _met.clear()
+    _met.update(jobs)
+    built = {}
+    for key, job in jobs.items():
+        try:
+            built[key] = job()
+        except toolchain.CompileError as error:
+            built[key] = warn_once(str(error))  # type: ignore[func-returns-value]
+    return built
+
+
+def _quietly(jobs: dict[Any, Callable[[], Any]], keys: list[Any]) -> None:
+    """Whatever goes wrong does so again in the caller's thread."""
+    with suppress(Exception):
+        while keys:
+            jobs[keys.pop()]()
+
+
+def _loops() -> object:
+    return sweeps.library()
+
+
+def _address_of(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.c_void_p.from_buffer(library[name]).value or 0
+
+
+@lru_cache(maxsize=_MAX_KEPT)
+def _compiled(program: Program) -> Code | None:
+    if not program.results:
+        return Code(0, b"", 6, None)
     source = c_source.emit(program)
-    try:
-        library = toolchain.load("".join(source.parts), ["kernel"])
-    except toolchain.CompileError as error:
-        warn_once(str(error))
-        return None
+    library = toolchain.load("".join(source.parts), ["kernel"])
     addresses = [vector_math.find(*function) or 0 for function in source.functions]
-    return sweeps.Code(
-        ctypes.c_void_p.from_buffer(library["kernel"]).value or 0,
+    return Code(
+        _address_of(library, "kernel"),
         struct.pack(f"{len(addresses)}P", *addresses),
-        sum(weight(op) for op, _, _ in program.steps) + 8,
+        sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8,
         library,
     )
+
+
+@cache
+def _sink(op: str, dtype: DType) -> Sink:
+    library = toolchain.load(sink_source.emit(op, dtype), names := ["clear", "runs", "columns"])
+    return Sink(tuple(_address_of(library, name) for name in names), _piece(), library)
+
+
+def _piece() -> int:
+    """Before 2.3, NumPy adds a long run in pieces of its buffer's length."""
+    return 8192 if np.lib.NumpyVersion(np.__version__) < "2.3.0" else 1 << 60

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 
 from ..._values.errors import warn
-from ..ir.maps import BOOL, DTYPES, DType
+from ..ir.graph import Reduction
+from ..ir.maps import BOOL, DTYPES, DType, extent, packed
 from ..ir.operations import OPERATIONS
-from ..plan.kernels import Kernel
+from ..plan.kernels import INPUTS, Kernel
 from .base import Launch, Signature, Target
 
 _warned: set[str] = set()
@@ -37,7 +38,10 @@ def numpy_signature(name: str, *kinds: DType | type) -> Signature | None:
             dtypes = list(getattr(np, name).resolve_dtypes((*given, None)))
         except TypeError:
             return None
-    if not DTYPES.issuperset(dtypes) or dtypes[-2].kind not in OPERATIONS[name].formulas:
+    if not DTYPES.issuperset(dtypes) or dtypes[-2].kind not in (
+        *OPERATIONS[name].formulas,
+        *"c" * (name in ("exp", "pow")),
+    ):
         return None
     # Before NumPy 2.3, ``x**2`` of booleans had another dtype than `pow`.
     if name == "pow" and kinds[0] is BOOL and isinstance(kinds[1], type):
@@ -54,7 +58,8 @@ def warn_once(problem: str) -> None:
 def unpacked(kernel: Kernel, scalars: list[bytes]) -> list[Any]:
     """A kernel's scalars as NumPy's."""
     dtypes = [dtype for op, dtype, _ in kernel.program.steps if op == "scalar"]
-    return [np.frombuffer(scalars[n], t)[0] for n, t in zip(kernel.scalars, dtypes, strict=True)]
+    given = (n if isinstance(n, bytes) else scalars[n] for n in kernel.scalars)
+    return [np.frombuffer(data, t)[0] for data, t in zip(given, dtypes, strict=True)]
 
 
 def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
@@ -64,6 +69,8 @@ def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
         for kernel in kernels:
             inputs = [target.reached(region.access, arrays) for region in kernel.inputs]
             values = _evaluated(kernel, inputs, unpacked(kernel, scalars), xp)
+            if kernel.reduction is not None:
+                values = [_reduced(kernel.reduction, *values)]
             for region, value in zip(kernel.outputs, values, strict=True):
                 target.reached(region.access, arrays)[...] = value
 
@@ -72,12 +79,14 @@ def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
 
 def _evaluated(kernel: Kernel, inputs: list[Any], scalars: list[Any], xp: Any) -> list[Any]:
     steps, results = kernel.program
-    given = {"load": iter(inputs), "scalar": iter(scalars)}
+    given = dict.fromkeys(INPUTS, iter(inputs)) | {"scalar": iter(scalars)}
     last_use = {arg: n for n, step in enumerate(steps) for arg in step[2] if arg not in results}
     values: dict[int, Any] = {}
     with np.errstate(all="ignore"):
         for n, (op, dtype, args) in enumerate(steps):
-            if op in given:
+            if op == "gather":
+                values[n] = _gathered(next(given[op]), values[args[0]])
+            elif op in given:
                 values[n] = next(given[op])
             elif op == "astype":
                 values[n] = values[args[0]].astype(dtype)
@@ -90,3 +99,23 @@ def _evaluated(kernel: Kernel, inputs: list[Any], scalars: list[Any], xp: Any) -
                     values.pop(arg, None)
     # A result may be an input, or a view of one, that another result is about to overwrite.
     return [xp.asarray(values[n], copy=True) for n in results]
+
+
+def _reduced(reduction: Reduction, values: Any, mask: Any = None) -> Any:
+    form = packed(values.dtype, reduction.shape, reduction.order)
+    whole = np.ndarray(form.shape, form.dtype, strides=form.strides)
+    whole[...] = values
+    with np.errstate(all="ignore"):
+        if mask is None:
+            return getattr(np, reduction.op).reduce(
+                whole, reduction.axes, whole.dtype, keepdims=True
+            )
+        chosen = whole[np.broadcast_to(mask, whole.shape)]
+        return chosen.sum() / np.intp(chosen.size) if reduction.op == "mean" else chosen.sum()
+
+
+def _gathered(table: Any, offsets: Any) -> Any:
+    low, high = extent(table.shape, table.strides, table.itemsize)
+    lowest = table[tuple(slice(-1, None) if step < 0 else slice(1) for step in table.strides)]
+    everywhere = np.lib.stride_tricks.as_strided(lowest, (high - low - table.itemsize + 1,), (1,))
+    return everywhere[offsets - low]

@@ -1,147 +1,241 @@
 """Running kernels on the CPU: how they are shared among threads, and interleaved for the cache.
 
-Large kernels that follow one another over the same arrays, as the updates of a time step do,
-make one sweep through memory together. `pool.c` has the loops, and the records packed here.
+Kernels that follow one another over the same rows make one sweep through memory together. Those
+may be the updates of a time step, its boundaries, or many steps. `sweeps.c` has the loops.
 """
 
 from __future__ import annotations
 
-import math
+import ctypes
 import struct
-from collections.abc import Iterable
-from functools import cached_property
+from collections.abc import Iterator, Sequence
+from functools import cache
+from importlib import resources
 from itertools import accumulate
 from typing import Any, NamedTuple
 
-from ..._native import pool
+from ..._native import pool, toolchain
 from ..plan.kernels import Kernel
-from ..plan.layout import Layout
 from ..plan.regions import Region
+from ..plan.storing import levels
 from .base import Launch
+from .records import SELECTING, Code, Record, Rows, Sink
 
-# Work is counted in steps of a program, for each element. Waking a thread is worth this much:
-_GRAIN = 1 << 21
+# Work is counted in steps of a program, for each element. A thread's share is at least:
+_GRAIN = 1 << 20
 _PARTS_PER_THREAD = 8
-# Kernels with less output than this find their arrays in the cache anyway.
-_SWEEP_BYTES = 1 << 20
-_TILE_BYTES = 64 << 10
+# How much of one array a kernel takes at a turn, and how much the kernels may trail one another by.
+_TILE_BYTES, _TRAILING_BYTES = 32 << 10, 256 << 10
+# Arrays past this size are in no cache when a sweep begins.
+_PREFETCH_BYTES = 1 << 20
+_MAX_LAUNCHES = 256
 
 
-class Code(NamedTuple):
-    address: int
-    functions: bytes
-    """What follows the scalars."""
-    cost: int
-    library: object
+@cache
+def library() -> ctypes.CDLL:
+    folder = resources.files(__package__)
+    parts = (folder.joinpath(f"{name}.c").read_text() for name in ("loops", "reductions", "sweeps"))
+    return toolchain.load("\n".join(parts), ["run_sweeps"])
 
 
-class _Launch:
-    def __init__(self, kernel: Kernel, code: Code, scalars: int) -> None:
-        self.kernel, self.code, self.scalars = kernel, code, scalars
-        self.layout = Layout(kernel)
-        self.rows, self.lag = self.layout.shape[0], 0
-        self.is_large = self.layout.size * kernel.outputs[0].dtype.itemsize >= _SWEEP_BYTES
-
-    def words(self, rows: int, ahead: int) -> list[int]:
-        shape, strides = self.layout.merged(least=2)
-        words = [0, self.code.address, self.scalars, len(self.kernel.inputs)]
-        words += [len(strides), len(shape), rows, self.layout.size // rows, self.lag, ahead, *shape]
-        for region, steps in zip(self.layout.regions, strides, strict=True):
-            words += [region.access.slot, region.access.offset, region.dtype.itemsize, *steps]
-        words[0] = len(words)
-        return words
-
-    def next_tile(self, tile: int) -> int:
-        """The bytes from where it writes to where the sweep will next read that array.
-
-        Otherwise a tile's first kernel would wait for memory, and the rest would leave it idle.
-        """
-        return (tile + self.lag) * self.layout.steps[0][len(self.kernel.inputs)]
-
-    def reach(self, earlier: _Launch) -> int | None:
-        """By how many rows this must trail an earlier launch; None if no number is enough."""
-        lag = 0
-        for writer, other in ((self, earlier), (earlier, self)):
-            for written, step, first_end in writer.first_rows[len(writer.kernel.inputs) :]:
-                for region, other_step, other_end in other.first_rows:
-                    if not written.overlaps(region):
-                        continue
-                    if step != other_step or step <= 0:
-                        return None
-                    span = max(first_end - region.low, other_end - written.low)
-                    lag = max(lag, earlier.lag + (span - 1) // step)
-        return lag
-
-    @cached_property
-    def first_rows(self) -> list[tuple[Region, int, int]]:
-        """Each region, the bytes from one of its rows to the next, and where its first ends."""
-        pairs = zip(self.layout.regions, self.layout.steps[0], strict=True)
-        return [(region, step, region.high - (self.rows - 1) * step) for region, step in pairs]
-
-
-def launcher(kernels: list[Kernel], codes: list[Code]) -> Launch:
-    # Each kernel's scalars are followed by its functions, which go at the end of the list.
-    order, sizes = [], []
-    for n, (kernel, code) in enumerate(zip(kernels, codes, strict=True)):
-        order += kernel.scalars + [n - len(codes)] * bool(code.functions)
-        own = sum(dtype.itemsize for op, dtype, _ in kernel.program.steps if op == "scalar")
-        sizes.append(own + len(code.functions))
-    functions = [code.functions for code in codes]
-    work = sum(math.prod(k.shape) * code.cost for k, code in zip(kernels, codes, strict=True))
-    slots = 1 + max(region.access.slot for k in kernels for region in k.inputs + k.outputs)
-    pack, run = struct.Struct(f"{slots}P").pack, pool.library().run_sweeps
+def launcher(kernels: list[Kernel], codes: list[Code], sinks: list[Sink | None]) -> Launch:
+    records = [Record(*parts, 0) for parts in zip(kernels, codes, sinks, strict=True)]
+    # Each kernel's scalars are followed by its functions. Constants go at the end of the list.
+    given = [[*r.kernel.scalars, *[r.code.functions] * bool(r.code.functions)] for r in records]
+    constants = list(dict.fromkeys(x for own in given for x in own if isinstance(x, bytes)))
+    places = {value: n - len(constants) for n, value in enumerate(constants)}
+    order = [places[x] if isinstance(x, bytes) else x for own in given for x in own]
+    sizes = [
+        len(r.code.functions)
+        + sum(t.itemsize for op, t, _ in r.kernel.program.steps if op == "scalar")
+        for r in records
+    ]
+    work = sum(record.work for record in records)
+    slots = 1 + max(
+        (region.access.slot for k in kernels for region in k.inputs + k.outputs), default=0
+    )
+    pack, run = struct.Struct(f"{slots}P").pack, library().run_sweeps
     by_threads: dict[int, bytes] = {}
 
     def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
-        threads = pool.thread_count() if work >= _GRAIN else 1
+        threads = pool.thread_count() if work >= 2 * _GRAIN else 1
         if (sweeps := by_threads.get(threads)) is None:
-            launches = map(_Launch, kernels, codes, accumulate(sizes, initial=0))
-            parts = [_packed(sweep, threads) for sweep in _sweeps(launches, threads)]
-            sweeps = by_threads[threads] = b"".join([*parts, bytes(8)])
-        given = b"".join(map((scalars + functions).__getitem__, order))
-        run(sweeps, pack(*addresses[:slots]), given)
+            fresh = list(map(Record, kernels, codes, sinks, accumulate(sizes, initial=0)))
+            words = [ctypes.c_void_p.from_buffer(pool.library()["run_tasks"]).value]
+            words += [word for sweep in _sweeps(fresh, threads) for word in _packed(sweep, threads)]
+            sweeps = by_threads[threads] = struct.pack(f"{len(words) + 1}q", *words, 0)
+        own = b"".join(map((scalars + constants).__getitem__, order))
+        if run(sweeps, pack(*addresses[:slots]), own):
+            raise MemoryError("there is no room for the elements that a mask selects")
 
     return launch
 
 
-def _sweeps(launches: Iterable[_Launch], threads: int) -> list[list[_Launch]]:
-    sweeps: list[list[_Launch]] = []
-    for launch in launches:
-        if not (sweeps and _joins(sweeps[-1], launch, threads)):
-            sweeps.append([])
-        sweeps[-1].append(launch)
-    return sweeps
+class _Use(NamedTuple):
+    """A region as some launch of a sweep goes through it."""
+
+    region: Region
+    is_written: bool
+    step: int
+    first_end: int
+    """Where its first row ends."""
+    ahead: int
+    behind: int
 
 
-def _joins(sweep: list[_Launch], launch: _Launch, threads: int) -> bool:
-    rows = sweep[0].rows
-    if not (launch.is_large and sweep[0].is_large and abs(launch.rows - rows) <= rows // 8):
-        return False
-    lag = 0
-    for earlier in sweep:
-        if (reach := launch.reach(earlier)) is None:
+class _Sweep:
+    """Launches, each with its rows and with how far these reach ahead and behind."""
+
+    def __init__(self, positions: int, threads: int) -> None:
+        self.positions, self._threads = positions, threads
+        self.members: list[tuple[Record, Rows, int, int]] = []
+        self.before: list[Record] = []
+        """Small launches that depend on none of the others, and are run first."""
+        self._uses: dict[int, dict[Any, _Use]] = {}
+
+    def join(self, record: Record, ways: Sequence[Rows]) -> bool:
+        if (reduction := record.kernel.reduction) and reduction.op in SELECTING:
             return False
-        lag = max(lag, reach)
-    # There must be rows enough for each thread to have a part that is wide beside its seams.
-    if 8 * (lag + 1) * threads > rows:
+        largest = max((member[0].work for member in self.members), default=record.work)
+        is_small = 8 * record.work <= largest
+        for rows in ways:
+            if rows.count > 2 * self.positions or (
+                4 * rows.count < self.positions and not is_small
+            ):
+                continue
+            uses = list(_uses(record, rows))
+            if (reach := self._reach(uses)) is None:
+                continue
+            if not reach and is_small:
+                self.before.append(record)
+                return True
+            ahead, behind = reach or (0, 0)
+            if self.members and not (
+                self._shares(uses) and self._allows(ahead - behind, record, rows)
+            ):
+                continue
+            self.members.append((record, rows, ahead, behind))
+            for use in uses:
+                # A later use of the same rows reaches at least as far, if it depends on this one.
+                known = self._uses.setdefault(use.region.space, {})
+                key = use.region.key, use.is_written, use.step
+                old = known.get(key, use._replace(ahead=ahead, behind=behind))
+                known[key] = use._replace(
+                    ahead=max(ahead, old.ahead), behind=min(behind, old.behind)
+                )
+            return True
         return False
-    launch.lag = lag
-    return True
+
+    def _shares(self, uses: list[_Use]) -> bool:
+        return any(use.region.space in self._uses for use in uses) or len(self.members) < 4
+
+    def _allows(self, width: int, record: Record, rows: Rows) -> bool:
+        # Each thread must have a part that is wide beside its seams.
+        if self._threads > 1 and 3 * width * self._threads > self.positions:
+            return False
+        first, first_rows = self.members[0][:2]
+        return width <= 4 or width * _row_bytes(first, first_rows) <= 2 * _TRAILING_BYTES
+
+    def _reach(self, uses: list[_Use]) -> tuple[int, int] | tuple[()] | None:
+        """How far its rows reach; () if they depend on nothing, and None if on rows all over."""
+        aheads, behinds = [], []
+        for new in uses:
+            for old in self._uses.get(new.region.space, {}).values():
+                if not (new.is_written or old.is_written) or not new.region.overlaps(old.region):
+                    continue
+                # A single row has the step None, and goes with any other.
+                steps = {new.step, old.step} - {None}
+                step = steps.pop() if steps else 1 << 60
+                if steps or step <= 0:
+                    return None
+                # Row r of the new meets the rows r + low to r + high of the old, at most.
+                high = (new.first_end - 1 - old.region.low) // step
+                low = -((old.first_end - 1 - new.region.low) // step)
+                if low <= high:
+                    aheads.append(old.ahead + high)
+                    behinds.append(old.behind + low)
+        return (max(aheads), min(behinds)) if aheads else ()
 
 
-def _packed(sweep: list[_Launch], threads: int) -> bytes:
-    shares = sum(launch.layout.size * launch.code.cost for launch in sweep) // _GRAIN
-    parts = min(shares, threads * _PARTS_PER_THREAD) if threads > 1 and shares else 1
-    if len(sweep) == 1:
-        rows = tile = sweep[0].layout.size
-        lag, records = 0, sweep[0].words(rows, 0)
-    else:
-        rows, lag = max(x.rows for x in sweep), max(x.lag for x in sweep)
-        row_bytes = max(x.layout.size // x.rows * x.kernel.outputs[0].dtype.itemsize for x in sweep)
-        tile = max(_TILE_BYTES // row_bytes, 1)
-        parts = max(min(parts, max(threads, rows // (32 * lag + 1)), rows // (3 * lag + 1)), 1)
-        records = [word for x in sweep for word in x.words(x.rows, x.next_tile(tile))]
-    if parts > threads:
-        parts -= parts % threads
-    words = [7 + len(records), len(sweep), rows, parts, tile, lag, threads, *records]
-    return struct.pack(f"{len(words)}q", *words)
+def _uses(record: Record, rows: Rows) -> Iterator[_Use]:
+    for number, (region, step) in enumerate(zip(record.layout.regions, rows.steps, strict=True)):
+        own: Any = step if rows.count > 1 else None
+        end = region.high - (rows.count - 1) * max(step, 0)
+        yield _Use(region, number >= record.reads, own, end, 0, 0)
+
+
+def _row_bytes(record: Record, rows: Rows) -> int:
+    """How much of the cache a row takes in the array where that is most."""
+    return max(min(max(map(abs, rows.steps)), 64 * record.layout.size // rows.count), 1)
+
+
+def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record]:
+    done = 0
+    while done < len(records):
+        best, count = None, 1
+        first = records[done]
+        # Of two ways that go equally far, the finer.
+        for rows in first.ways_to_divide[:-1]:
+            sweep = _Sweep(rows.count, threads if rows.count >= 2 * threads else 1)
+            if rows.count < 2 * threads and first.work >= _GRAIN:
+                continue
+            taken = int(sweep.join(first, [rows]))
+            for record in records[done + 1 : done + _MAX_LAUNCHES * taken]:
+                if not sweep.join(record, record.ways_to_divide):
+                    break
+                taken += 1
+            if taken > count:
+                best, count = sweep, taken
+        if best is None:
+            yield first
+        else:
+            yield from best.before
+            yield best if len(best.members) > 1 else first
+        done += count
+
+
+def _packed(sweep: _Sweep | Record, threads: int) -> list[int]:
+    if isinstance(sweep, Record):
+        return _packed_alone(sweep, threads)
+    records = []
+    for record, *placing in sweep.members:
+        record.rows, record.ahead, record.behind = placing  # type: ignore[assignment]
+        records.append(record)
+    width = max(record.ahead - record.behind for record in records)
+    # The first launch's rows are the positions. Others may lie a little beyond them.
+    positions = sweep.positions
+    row_bytes = max(_row_bytes(record, record.rows) for record in records if record.rows.count > 1)
+    parts = _parts(sum(record.work for record in records), threads)
+    parts = max(
+        min(parts, max(threads, positions // (32 * width + 1)), positions // (width + 1)), 1
+    )
+    parts -= parts % threads if parts > threads else 0
+    tile = max(_TILE_BYTES // row_bytes, 1)
+    words, seen = [], set()
+    for record in records:
+        # Otherwise a tile's first kernel would wait for memory, and the rest would leave it idle.
+        out = record.layout.regions[record.reads]
+        is_cold = out.high - out.low >= _PREFETCH_BYTES and out.space not in seen
+        ahead = (tile + record.ahead) * record.rows.steps[record.reads]
+        words += record.words(ahead if is_cold and len(records) <= 12 else 0)
+        seen.add(out.space)
+    head = [len(records), positions, parts, tile, threads, width > 0 and parts > 1, 0]
+    return [len(words) + len(head) + 1, *head, *words]
+
+
+def _packed_alone(record: Record, threads: int) -> list[int]:
+    record.rows, parts = record.alone(), _parts(record.work, threads)
+    reduction, inner = record.kernel.reduction, record.inner_parts()
+    is_selecting = reduction is not None and reduction.op in SELECTING
+    is_shared = is_selecting or (record.rows.count < min(parts, 2 * threads) and inner > 1)
+    if is_shared and reduction and not levels(reduction)[3]:
+        parts = min(parts, threads)  # Wide parts are read fastest.
+    parts = max(min(parts, inner if is_shared else record.rows.count), 1)
+    parts -= parts % threads if parts > threads else 0
+    words = record.words(0)
+    head = [1, record.rows.count, parts, record.rows.count, threads, 0, is_shared]
+    return [len(words) + len(head) + 1, *head, *words]
+
+
+def _parts(work: int, threads: int) -> int:
+    return min(work // _GRAIN, threads * _PARTS_PER_THREAD) if threads > 1 else 1

@@ -5,9 +5,10 @@ The unit is about a nanosecond on one core. Arithmetic is left out, since both s
 """
 
 import math
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from typing import Any
 
-from ..ir.maps import Shape, broadcast_strides
+from ..ir.maps import Form, Shape, broadcast_strides
 from ..plan.kernels import Kernel
 from ..plan.layout import Layout
 
@@ -26,20 +27,30 @@ MISS = 40_000
 
 # The figures are those of a fast machine, where there is least to gain.
 _BYTES_IN_A_NANOSECOND = 70
-_ROW, _BUFFERED_ELEMENT, _CACHE_LINE = 14, 0.2, 2.5
+_ROW, _GATHERED_ELEMENT, _CACHE_LINE = 14, 1.0, 2.5
 _BEYOND_THE_CACHE = 4 << 20
 
 
-def eager(call: int, shape: Shape, operands: Iterable[tuple[Shape, Shape, int]]) -> int:
+def eager(call: int, rule: Any, operands: Sequence[tuple[Shape, Shape, int]]) -> int:
     """One operation of the library's. Each array, the result too, is shape, strides, item size."""
-    size, cost = math.prod(shape), float(call)
-    rows = 0
+    shape = max((own for own, _, _ in operands), key=math.prod)
+    size, cost, rows = math.prod(shape), 0.0, 0
     for own, strides, item in operands:
-        steps = zip(shape, broadcast_strides(own, strides, shape), strict=True)
+        is_spread = len(own) <= len(shape) and all(
+            n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False)
+        )
+        steps = (
+            zip(shape, broadcast_strides(own, strides, shape), strict=True)
+            if is_spread
+            else zip(own, strides, strict=True)
+        )
         run, step = _innermost_run(steps)
-        rows = max(rows, size // run)
-        cost += _traffic(math.prod(own) * item) + size * _scattering(step, item)
-    return int(cost + rows * _ROW)
+        count = math.prod(own)
+        rows = max(rows, (size if is_spread else count) // run)
+        cost += _traffic(count * item) + count * _scattering(step, item)
+    if len(own := operands[-1][0]) and 8 * math.prod(own) <= size and own[-1] > 1:
+        rows = max(rows, size // own[-1])  # A reduction adds row to row.
+    return int(call + rule.call_cost + rule.passes * (cost + rows * _ROW) + size * rule.per_element)
 
 
 def kernel(call: int, kernel: Kernel) -> int:
@@ -47,17 +58,18 @@ def kernel(call: int, kernel: Kernel) -> int:
     shape, strides = layout.merged()
     width, cost = shape[-1], float(call)
     # Shifted views of one array are read from memory once.
-    sizes = {r.space: math.prod(r.shape) * r.dtype.itemsize for r in kernel.inputs}
-    written = [math.prod(r.shape) * r.dtype.itemsize for r in kernel.outputs]
-    cost += sum(map(_traffic, (*sizes.values(), *written)))
+    regions = [r for r in layout.regions if r.space >= 0]
+    sizes = {r.space: math.prod(r.shape) * r.dtype.itemsize for r in regions}
+    cost += sum(map(_traffic, sizes.values()))
     for region, steps in zip(layout.regions, strides, strict=True):
-        cost += layout.size / width * _ROW / 7 + layout.size * region.dtype.itemsize / 400
-        if steps[-1] != region.dtype.itemsize or width < 16:  # It goes through a buffer.
-            cost += layout.size * (
-                _BUFFERED_ELEMENT + _scattering(abs(steps[-1]), region.dtype.itemsize)
-            )
+        item = region.dtype.itemsize
+        cost += layout.size / width * _ROW / 12 + layout.size * item / 400
+        if region.is_table:
+            cost += layout.size * _GATHERED_ELEMENT
+        elif steps[-1] != item and region.shape:  # It goes through a buffer.
+            cost += layout.size * (item / 100 + _scattering(abs(steps[-1]), item))
     # So large a kernel is shared between threads.
-    return int(cost * (0.7 if max(written) >= 4 * _BEYOND_THE_CACHE else 1))
+    return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
 
 
 def _traffic(count: int) -> float:
@@ -70,12 +82,23 @@ def _scattering(step: int, item: int) -> float:
 
 def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
     """How many elements are evenly spaced, and by how many bytes."""
-    ordered = sorted((abs(step), n) for n, step in axes if n > 1 and step)
-    if not ordered:
+    pairs = [(abs(step), n) for n, step in axes if n > 1]
+    if not (ordered := sorted(pair for pair in pairs if pair[0])):
         return 1 << 62, 0
+    if not pairs[-1][0]:  # It repeats along the last axis.
+        return pairs[-1][1], 0
     (step, run), *others = ordered
     for outer, n in others:
         if outer != run * step:
             break
         run *= n
     return run, step
+
+
+def formula(size: int, arrays: Sequence[Form], views: int) -> int:
+    """Recording a small formula in one step, and running it."""
+    cost = 2500 + OPERATION * views + size * (len(arrays) + 1) / 12
+    for form in arrays:
+        step = _innermost_run(zip(form.shape, form.strides, strict=True))[1]
+        cost += min(size, math.prod(form.shape)) * _scattering(step, form.dtype.itemsize)
+    return int(cost)

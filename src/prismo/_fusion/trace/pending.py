@@ -26,8 +26,6 @@ class Pending:
     """What this is a view of, by `move`."""
     move: Move
     views: tuple[ref[Pending], ...] = ()
-    repeated_cost = 0
-    """How much of its work its views have done again."""
 
     def root(self) -> Pending:
         root = self
@@ -36,7 +34,9 @@ class Pending:
         return root
 
     def become(self, array: Any) -> None:
-        self.node, self.array, self.size = None, array, 0 if array is None else array.size
+        """It may be a NumPy scalar, or None if the call failed."""
+        is_array = array is not None and not isinstance(array, np.generic)
+        self.node, self.array, self.size = None, array, array.size if is_array else -1
         if self.views:
             for weak in self.views:
                 if (view := weak()) is not None:

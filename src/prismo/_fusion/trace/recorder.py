@@ -8,13 +8,14 @@ from collections.abc import Hashable
 from typing import Any
 from weakref import ref
 
-from ..ir.maps import Access, Form, extent
+from ..ir.maps import Access, Form, Move, extent
 from ..plan.kernels import Program
 from ..report import Report
 from ..targets import target_for
 from ..targets.base import Target
 from . import costs, memory, routes, states
 from .pending import Pending
+from .results import Results
 from .rules import SETTLE, VIEW, Rule
 from .step import SCALAR_KINDS, Break, Retry
 from .tree import TREE, State
@@ -24,8 +25,7 @@ from .tree import TREE, State
 _EASY_ARRAYS, _MAX_ARRAYS = 2, 4
 # A loop whose operations never repeat would compile without end. It goes on eagerly instead.
 _MAX_CUT_KERNELS = 24
-# A view of a pending value computes its part again. Past this cost, the value is stored instead.
-_MAX_REPEATED_COST = 160
+_MAX_VIEWS = 24
 # Once recording has lost this much, only larger arrays are recorded for the rest of the call.
 _MAX_LOSS = 400_000
 _UNUSABLE = "an array has a dtype, an alignment or a device that kernels do not take"
@@ -59,7 +59,7 @@ class Recorder:
     """Why it could not take in an array, if that has happened."""
     obstructed: Target | None = None
     """The target, if that was the cause."""
-    free_misses = 1500
+    free_misses = 30_000
     """How many operations may be new before that counts as a cost."""
     _losing = 0
     _cuts: frozenset[tuple[int, ...]] = frozenset()
@@ -89,7 +89,7 @@ class Recorder:
 
     def record(self, rule: Rule, operands: tuple[Any, ...], params: Hashable = None) -> Any:
         """The result, which for a rule that writes is its first operand; None if it is refused."""
-        if self.state.is_ripe or self.made > 1:
+        if self.state.is_full or self.made > 1:
             self._limit_backlog()
         writes = rule.writes
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
@@ -100,7 +100,19 @@ class Recorder:
             for x in operands:
                 cls = type(x)
                 if cls is Pending:
-                    key += (x.node or self._enter(x.real()),)
+                    if x.node is None and x.size < 0:  # It has become a scalar.
+                        self._go_back(start)
+                        return self.record(
+                            rule,
+                            tuple(
+                                [
+                                    x.real() if type(x) is Pending and x.node is None else x
+                                    for x in operands
+                                ]
+                            ),
+                            params,
+                        )
+                    key += (x.node or self._enter(x.array),)
                 else:
                     key += (cls if cls in SCALAR_KINDS else self._enter(x),)
             state = self.state.next.get(key) or self._extend(key)
@@ -198,22 +210,17 @@ class Recorder:
         del self.arrays[count:], self._addresses[count:], self._scalars[start.graph.scalars :]
         self.state = start
 
-    def view(self, parent: Pending, move: Any) -> Any:
+    def view(self, parent: Pending, move: Move) -> Any:
         """A view of a value that has no memory yet; None if there is no such view."""
-        root = parent.root()
-        if move in ("real", "imag"):
-            root.repeated_cost += 1
-        elif root.node is not None:
-            root.repeated_cost += self.state.graph.cost(root.node.members)
-        if root.repeated_cost > _MAX_REPEATED_COST:
-            self.keep(root)
-        elif self.state.is_ripe or self.made > 1:
-            self._limit_backlog()
-        if parent.node is None:
+        # A loop that goes through a value piece by piece would add to the tree without end.
+        if parent.node is None or not parent.node.is_array or len(parent.views) >= _MAX_VIEWS:
             return None
-        key = VIEW, VIEW.hashable(move), parent.node
+        key = VIEW, move, parent.node
         state = self.state.next.get(key) or self._extend(key)
-        if state.check is not None:
+        try:
+            if state.check is not None:
+                state.check(self, ())
+        except (Break, Retry):
             return None
         self.state, view = state, Pending()
         view.node, view.parent, view.move = state.node, parent, move
@@ -221,23 +228,31 @@ class Recorder:
         return view
 
     def keep(self, value: Any) -> Any:
-        """For a `Pending`, a real array, whose writing may be what is pending now."""
+        """For a `Pending`, a real value. An array's writing may be what is pending now."""
         if type(value) is not Pending:
             return value
         if value.node is not None:
             root = value.root()
-            assert root.node is not None
-            access = self._enter(array := self.target.empty(root.node.form()))
-            key = SETTLE, None, access, root.node
-            self.state = self.state.next.get(key) or self._extend(key)
-            self._born += (access.slot,)
-            self.made += 1
-            root.become(array)
+            node: Any = root.node
+            if not node.is_array:
+                self.flush()
+            elif node.op == "zeros":
+                root.become(self.target.zeros(node.form()))
+                self.made += 1
+                if not self.state.operations and not self._alive():
+                    self._start_again()
+            else:
+                access = self._enter(array := self.target.empty(node.form()))
+                key = SETTLE, None, access, node
+                self.state = self.state.next.get(key) or self._extend(key)
+                self._born += (access.slot,)
+                self.made += 1
+                root.become(array)
         return value.real()
 
     def example(self, value: Any) -> Any:
         """An array with the shape, dtype and layout of a `Pending`, whose values mean nothing."""
-        if type(value) is not Pending or (node := value.node) is None:
+        if type(value) is not Pending or (node := value.node) is None or not node.is_array:
             return self.keep(value)
         if node.order:
             return self.target.empty(node.form())
@@ -266,9 +281,9 @@ class Recorder:
         if form.dtype.hasobject:  # Its elements have code of their own.
             return False
         start, (low, high) = target.address(array), span(form)
-        low, high, buffers = start + low, start + high, self.state.graph.buffers
+        low, high, extents = start + low, start + high, self.state.graph.extents
         for slot in slots:
-            address, (first, end) = self._addresses[slot], span(buffers[slot])
+            address, (first, end) = self._addresses[slot], extents[slot]
             if address + first < high and low < address + end:
                 return False
         return True
@@ -279,31 +294,23 @@ class Recorder:
         """Compute all that is pending, and return the programs that did it."""
         if not self.arrays:
             return []
-        alive = [x for weak in self._pending if (x := weak()) is not None and x.node is not None]
-        state, target, failure = self.state, self.target, None
-        try:
-            results = [target.empty(x.node.form()) for x in alive]  # type: ignore[union-attr]
-        except MemoryError as error:  # The writes still happen.
-            results, failure = [], error
-        wanted = tuple([x.node for x in alive]) if failure is None else ()
-        route, is_new, interruption = routes.find(
-            state, target, self.arrays, self._addresses, wanted, self._born
+        state, target, results = (
+            self.state,
+            self.target,
+            Results(self._alive(), self.target, self.state.graph, self._born),
         )
         arrays, addresses, scalars = self.arrays, self._addresses, self._scalars
-        self.state, self.made, self._born = TREE.root, 0, ()
-        self.arrays, self._addresses, self._scalars = [], [], []
-        self._known, self._pending = {}, []
-        if failure is not None:
-            results = [None] * len(alive)
-        else:
-            arrays += results
-            addresses += map(target.address, results)
+        route, is_new, interruption = routes.find(
+            state, target, arrays, addresses, results.wanted, self._born, scalars
+        )
+        self._start_again()
+        arrays += results.arrays
+        addresses += map(target.address, results.arrays)
         try:
             routes.run(route, target, arrays, addresses, scalars)
         finally:
-            for x, array in zip(alive, results, strict=True):
-                x.become(array)
-        if failure := failure or interruption:  # type: ignore[assignment]
+            results.hand_over(arrays)
+        if failure := results.failure or interruption:
             raise failure
         self._account(state, route.cost, is_new)
         if self.report is None and not self._cuts:
@@ -314,6 +321,14 @@ class Recorder:
             for kernel in kernels:
                 self.report.kernel(kernel, target.source(kernel.program))
         return [kernel.program for kernel in kernels]
+
+    def _alive(self) -> list[Pending]:
+        return [x for weak in self._pending if (x := weak()) is not None and x.node is not None]
+
+    def _start_again(self) -> None:
+        self.state, self.made, self._born = TREE.root, 0, ()
+        self.arrays, self._addresses, self._scalars = [], [], []
+        self._known, self._pending = {}, []
 
     def _account(self, state: State, cost: int, is_new: bool) -> None:
         saving = state.work - state.steps * costs.OPERATION - cost - costs.FLUSH
@@ -328,7 +343,7 @@ class Recorder:
             self._losing = max(self._losing - saving, 0)
             if self._losing > _MAX_LOSS and self.floor:
                 self._losing = 0
-                self.raise_floor(2 * max(self.floor, states.largest(state)))
+                self.raise_floor(2 * max(self.floor, state.largest, state.size))
 
     def raise_floor(self, floor: int) -> None:
         self.floor = floor
@@ -338,12 +353,21 @@ class Recorder:
     def _limit_backlog(self) -> None:
         dropped = memory.count_dropped(self.arrays, self.target) if self.made and self.arrays else 0
         self.made = 0
-        if dropped >= _MAX_ARRAYS or states.is_full(self.state.graph):
+        if (
+            dropped >= _MAX_ARRAYS
+            or self.state.is_full
+            or (dropped >= _EASY_ARRAYS and self._is_between_values())
+        ):
             self.flush()
-        elif dropped >= _EASY_ARRAYS or self.state.is_ripe:
-            self._pending = [w for w in self._pending if (x := w()) and x.node is not None]
-            if not self._pending:
-                self.flush()
+
+    def turn(self) -> None:
+        """A loop's next turn begins."""
+        if self.state.is_overripe or (self.state.is_ripe and self._is_between_values()):
+            self.flush()
+
+    def _is_between_values(self) -> bool:
+        self._pending = [w for w in self._pending if (x := w()) and x.node is not None]
+        return not self._pending
 
     def _cut(self) -> None:
         """End a chain that has grown too long for one kernel."""

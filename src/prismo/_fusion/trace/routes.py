@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..plan.kernels import plan
+from ..plan import repeats
+from ..plan.plans import plan
 from ..plan.regions import aliasing
 from ..targets.base import Target
 from . import costs, memory
 from .tree import TREE, Route, State
 
-_MAX_ADDRESSES, _MAX_ROUTES = 16, 32
+_MAX_ADDRESSES, _MAX_ROUTES = 256, 256
 
 
 def find(
@@ -20,22 +21,26 @@ def find(
     addresses: list[int],
     wanted: tuple[Any, ...],
     born: tuple[int, ...],
+    scalars: list[bytes],
 ) -> tuple[Route, bool, BaseException | None]:
     """The route, whether it is new, and what interrupted its compiling, to be raised later."""
     # A time step meets the same memory call after call.
     if (known := state.aliasings.get(places := tuple(addresses))) is None:
         if len(state.aliasings) >= _MAX_ADDRESSES:
             state.aliasings.clear()
-        found = aliasing(state.graph.buffers, addresses)
+        found = aliasing(state.graph, addresses)
         known = state.aliasings[places] = found, repr(found)
     overlaps, name = known
     unread = memory.dropped(arrays, target, born) if born else ()
-    if (route := state.routes.get(key := (name, wanted, unread))) is not None:
+    if state.twins is None:
+        state.twins = repeats.candidates(state.graph, wanted)
+    same = repeats.equal_scalars(state.twins, scalars) if state.twins else ()
+    if (route := state.routes.get(key := (name, wanted, unread, same))) is not None:
         return route, False, None
 
-    planned = plan(state.graph, wanted, overlaps, unread)
+    planned = plan(state.graph, wanted, overlaps, unread, dict(same), target.is_general)
     batches = [batch.kernels for batch in planned.batches]
-    cost = sum(costs.kernel(target.call_cost, kernel) for batch in batches for kernel in batch)
+    cost = sum(costs.kernel(target.launch_cost, kernel) for batch in batches for kernel in batch)
     try:
         route = Route(planned, list(map(target.compiled, batches)), cost)
     except BaseException as error:
@@ -44,7 +49,7 @@ def find(
     if len(state.routes) >= _MAX_ROUTES:
         state.routes.clear()
     state.routes[key] = route
-    TREE.grow(state.operations)
+    TREE.grow(sum(map(len, batches)))
     return route, True, None
 
 

@@ -15,9 +15,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..._selection.selector import namespace_of
-from ..ir.graph import Node, laid_out
-from ..ir.maps import BOOL, Access, DType, Move, extent, moved, outline
-from ..ir.operations import OPERATIONS, STANDARD
+from ..ir.graph import Node
+from ..ir.maps import BOOL, Access, DType, Move, extent
+from ..ir.operations import COMPARISONS, EVERYWHERE, STANDARD
 from ..targets import target_for
 from ..targets.base import Signature, Target
 from .pending import Pending
@@ -30,13 +30,23 @@ Function = Callable[..., Any]
 
 INTEGERS = frozenset(cls for cls, kind in SCALAR_KINDS.items() if kind in "iu")
 _BOUNDS = INTEGERS | {NoneType}
-_UNUSUAL_FORM = "kernels do not take these arguments"
+UNUSUAL_FORM = "kernels do not take these arguments"
+_COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow"}
+_OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
+_SMALL_POWERS = frozenset(range(-99, 100))
+# A loop over single values is no work for a kernel.
+_MAX_SCALAR_COST = 40
 
 
 class Rule:
     _writes = False
     counts = True
     """Whether the library would make a pass over memory for it."""
+    passes, per_element, call_cost = 1, 0.0, 0
+    """How many that is, and the nanoseconds that it takes beyond those."""
+    is_positional = False
+    """Whether its operands are its first arguments, and the others alone make its parameters."""
+    is_elementwise = takes_selections = False
 
     def __init__(self, name: str, function: Function | None = None, *, is_named: bool = False):
         self.name, self.function = name, function
@@ -53,13 +63,22 @@ class Rule:
         """The value, or None after a write to an array."""
         if self._is_named and not step.target.accepts(self.function):
             raise Break("the function is another library's, or another device's")
-        return self._build(step, params)
+        places = [n for n, x in enumerate(step.operands) if getattr(x, "op", None) == "select"]
+        if not places or self.takes_selections:
+            return self._build(step, params)
+        if not self.is_elementwise or (self.writes and places[0]):
+            raise Retry(places[0])
+        mask = step.unselect()
+        node = self._build(step, params)
+        if step.check is not None or node is None or mask is None:
+            raise Retry(places[0])
+        return step.selection(node, mask)
 
     def _build(self, step: Step, params: Any) -> Node | None:
         raise NotImplementedError
 
     @staticmethod
-    def _refuse(recorder: Recorder, reason: str = _UNUSUAL_FORM) -> None:
+    def _refuse(recorder: Recorder, reason: str = UNUSUAL_FORM) -> None:
         recorder.refusal = reason
 
 
@@ -68,6 +87,8 @@ class Rule:
 
 class Elementwise(Rule):
     """A function of the standard, or an operator."""
+
+    is_positional = is_elementwise = True
 
     def __init__(self, name: str, function: Function, *, is_named: bool = False) -> None:
         super().__init__(name, function, is_named=is_named)
@@ -92,18 +113,45 @@ class Elementwise(Rule):
         return self.value(step, range(self.arity), params)
 
     def value(self, step: Step, places: range, params: Any) -> Node:
-        shape, signature = step.shape(places), self._signature(step, places)
+        shape = step.shape(places, may_be_scalar=self._gives_scalars(step, places))
+        signature = self._signature(step, places)
         args = tuple(map(step.node, places, signature.inputs))
+        if signature.op == "exp" and signature.output.kind == "c":
+            return _complex_exp(step, args[0])
         return step.graph.apply(signature.op, signature.output, shape, args)
+
+    def _gives_scalars(self, step: Step, places: range) -> bool:
+        """Whether it stays pending on single values. What a comparison gives is needed at once."""
+        operands = [step.operands[place] for place in places]
+        is_short = all(
+            step.graph.cost(getattr(x, "members", 0)) < _MAX_SCALAR_COST for x in operands
+        )
+        is_ufunc = self._takes_out or self.function in _OPERATOR_FUNCTIONS
+        return is_short and is_ufunc and self.name not in COMPARISONS and complex not in operands
 
     def _signature(self, step: Step, places: range) -> Signature:
         kinds = tuple(map(step.kind, places))
         signature = step.target.signature(self.name, self.function, kinds)  # type: ignore[arg-type]
         is_complex = signature is not None and signature.inputs[-1].kind == "c"
-        if signature is None or (is_complex and "c" not in OPERATIONS[self.name].formulas):
+        known = _COMPLEX if step.target.is_general else EVERYWHERE
+        if signature is None or (is_complex and self.name not in known):
             names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
             raise Break(f"no kernel computes it for {' and '.join(names)}")
         return signature
+
+
+def _complex_exp(step: Step, z: Node) -> Node:
+    """Where the modulus would overflow and a part might not, it is split into two factors."""
+    graph, real = step.graph, np.finfo(z.dtype).dtype
+    x, y = (graph.compute(name, z, dtype=real) for name in ("real", "imag"))
+    limit, half, one = (graph.constant(n, real) for n in (int(np.log(np.finfo(real).max)), 0.5, 1))
+    is_large = graph.compute("greater", x, limit, dtype=BOOL)
+    size = graph.compute(
+        "exp", graph.compute("where", is_large, graph.compute("multiply", x, half), x)
+    )
+    factor = graph.compute("where", is_large, size, one)
+    parts = size, factor, graph.compute("cos", y), graph.compute("sin", y)
+    return graph.compute("complex_exp", z, *parts, dtype=z.dtype)
 
 
 class Power(Elementwise):
@@ -113,12 +161,19 @@ class Power(Elementwise):
     """Whether the exponent is a literal 2, and so will never be anything else."""
 
     def params(self, recorder: Recorder, args: tuple[Any, ...]) -> Hashable:
-        return type(args[1]) in SCALAR_KINDS and bool(args[1] == 2)
+        return exponent_kind(args[1])
 
-    def value(self, step: Step, places: range, is_two: Any) -> Node:
+    def value(self, step: Step, places: range, kind: Any) -> Node:
         base, exponent = places
         shape, dtype = step.shape(places), self._signature(step, places).output
-        graph, x = step.graph, step.node(base, dtype)
+        graph, x, is_two = step.graph, step.node(base, dtype), kind == 2
+        if dtype.kind == "c":
+            if not kind:
+                raise Break("a complex number has an exponent that is not a small integer")
+            # NumPy's operator squares, and its function multiplies in another way.
+            if is_two and step.kind(exponent) is int and self.function in _OPERATOR_FUNCTIONS:
+                return graph.apply("square", dtype, shape, (x,))
+            return graph.apply("whole_pow", dtype, shape, (x, step.node(exponent, dtype)))
         if not step.is_scalar(exponent):
             if all(n == 1 for n in step.operands[exponent].shape):
                 raise Break("the exponent is an array of one element, which may count as a scalar")
@@ -134,6 +189,13 @@ class Power(Elementwise):
             return graph.apply("pow", dtype, shape, args)
         flag = step.scalar(exponent, BOOL, lambda value: bytes([bool(is_root(value))]))
         return graph.apply("scalar_pow", dtype, shape, (*args, flag))
+
+
+def exponent_kind(exponent: Any) -> int:
+    """2 for that exponent, 1 for another small whole one, and otherwise 0."""
+    if type(exponent) not in SCALAR_KINDS:
+        return 0
+    return 2 if exponent == 2 else int(exponent in _SMALL_POWERS)
 
 
 def _check_signs(recorder: Recorder, exponents: Any) -> None:
@@ -153,6 +215,7 @@ class Into(Rule):
     """A function with ``out=``, which is the first operand."""
 
     _writes = True
+    is_elementwise = True
     _first_input = 1
 
     def __init__(self, plain: Elementwise) -> None:
@@ -160,31 +223,37 @@ class Into(Rule):
         self._plain = plain
 
     def _build(self, step: Step, params: Any) -> Node | None:
-        if step.is_scalar(0):
-            raise Break("its output is no array")
         out = step.operands[0]
+        if step.is_scalar(0) or (isinstance(out, Node) and not out.shape):
+            raise Break("its output is no array")
         node = self._plain.value(step, range(self._first_input, len(step.operands)), params)
         if node.shape != out.shape:
             raise Break(f"its result does not have the shape {out.shape}")
-        if not np.can_cast(node.dtype, out.dtype, "same_kind"):
+        # ``x[i] += y`` ends with an assignment, which checks that an integer fits.
+        rule: Any = "safe" if out.dtype.kind in "iu" and not out.shape else "same_kind"
+        if not np.can_cast(node.dtype, out.dtype, rule):
             raise Break(f"its result does not fit in {out.dtype}")
-        return _stored(step, node)
+        return written(step, node)
 
 
 class InPlace(Into):
     """An operator such as ``+=``."""
 
-    _first_input = 0
+    _first_input, is_positional = 0, True
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         return recorder.record(self, args, self._plain.params(recorder, args))
 
 
-def _stored(step: Step, node: Node) -> Node | None:
+def written(step: Step, node: Node) -> Node | None:
     out = step.operands[0]
     node = step.graph.cast(node, out.dtype)
     if isinstance(out, Node):
-        return laid_out(node, out.order)
+        return (
+            node
+            if node.order == out.order and node.op != "view"
+            else step.graph.laid_out(node, out.order)
+        )
     if not step.graph.buffers[out.slot].is_writable:
         raise Break("the array is read-only, or its elements overlap")
     step.graph.write(out, node)
@@ -194,13 +263,17 @@ def _stored(step: Step, node: Node) -> Node | None:
 class Part(Elementwise):
     """`real` and `imag`, which some libraries give as views."""
 
+    is_positional = is_elementwise = False
+
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if len(args) != 1 or options:
             return self._refuse(recorder)
         x = args[0]
+        if type(x) is Pending and not (x.node and x.node.is_array):
+            x = recorder.keep(x)
         if type(x) is Pending and x.node is not None:
             if recorder.target.parts_are_views and x.node.dtype.kind == "c":
-                if (view := recorder.view(x, self.name)) is not None:
+                if (view := recorder.view(x, Move("attribute", self.name))) is not None:
                     return view
             elif recorder.target.parts_are_views:
                 return x if self.name == "real" else self._refuse(recorder, "the array is real")
@@ -214,6 +287,8 @@ class Part(Elementwise):
 
 class Cast(Rule):
     """`astype` and `asarray`."""
+
+    is_elementwise = True
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         is_astype = self.name == "astype"
@@ -244,7 +319,7 @@ class Cast(Rule):
         return recorder.record(self, (x,), dtype)
 
     def _is_same(self, recorder: Recorder, x: Any, dtype: DType | None) -> bool:
-        if type(x) is Pending and x.node is not None:
+        if type(x) is Pending and x.node is not None and x.node.is_array:
             target, own = recorder.target, x.node.dtype
         else:
             cls: Any = type(array := recorder.keep(x))
@@ -286,7 +361,7 @@ def _check_plain(step: Step) -> None:
 class Clip(Rule):
     """The standard's `clip`, which keeps the dtype."""
 
-    promotes = False
+    promotes, is_elementwise, call_cost = False, True, 3000
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         given = dict(zip(("x", "min", "max"), args, strict=False))
@@ -313,7 +388,7 @@ class Clip(Rule):
             for side, limit in zip(sides, limits, strict=True):
                 op = "maximum" if side == "min" else "minimum"
                 node = graph.apply(op, dtype, shape, (node, limit))
-        return node if self.promotes else laid_out(node, ())
+        return node if self.promotes or not node.order else graph.laid_out(node, ())
 
     def _limit(self, step: Step, place: int, side: str, dtype: DType) -> Node:
         kind = step.kind(place)
@@ -361,40 +436,32 @@ def picks_element(parts: tuple[Any, ...], ndim: int) -> bool:
 class _View(Rule):
     counts = False
 
-    @staticmethod
-    def hashable(move: Move) -> Hashable:
-        if isinstance(move, str):
-            return move
-        return tuple([(s.start, s.stop, s.step) if type(s) is slice else s for s in move])
-
     def _build(self, step: Step, move: Any) -> Node:
-        (whole,) = step.operands
-        if move in ("real", "imag"):
-            return step.graph.apply(move, np.finfo(whole.dtype).dtype, whole.shape, (whole,))
-        if isinstance(move, tuple):
-            move = tuple(slice(*part) if type(part) is tuple else part for part in move)
+        whole = step.node(0)
+        step.limit([0])
+        if move.kind == "attribute" and move.detail in ("real", "imag"):
+            part = step.graph.compute(move.detail, whole, dtype=np.finfo(whole.dtype).dtype)
+            part.is_array = True
+            return part
         try:
-            moved(outline(whole.shape), move)
-        except (IndexError, ValueError, OverflowError):
+            view = step.graph.view(whole, move)
+        except (IndexError, ValueError, TypeError, OverflowError):
             raise Break("the index does not fit") from None
-        return step.graph.view(whole, move)
+        if not view.size:
+            raise Break("the view is empty")
+        return view
 
 
 class _Assign(Rule):
     """``view[...] = value``."""
 
-    _writes = True
+    _writes = is_positional = True
 
     def _build(self, step: Step, params: Any) -> Node | None:
         out, value = step.operands
         if 0 in out.shape:
             raise Break("it assigns to no elements")
-        if step.is_scalar(1):
-            if SCALAR_KINDS[value] == "c" and out.dtype.kind in "iuf":
-                raise Break(f"it rounds a scalar to {out.dtype}")
-            return _stored(step, step.node(1, out.dtype))
-        _check_cast(value.dtype, out.dtype)
-        if broadcast(value.shape, out.shape) != out.shape:
+        if not step.is_scalar(1) and broadcast(value.shape, out.shape) != out.shape:
             raise Break(f"the shape {value.shape} does not broadcast to {out.shape}")
         if (
             isinstance(value, Access)
@@ -402,8 +469,21 @@ class _Assign(Rule):
             and abs(out.strides[0]) != abs(value.strides[0])
         ):
             step.check = _check_apart
-        step.limit([1])
-        return _stored(step, step.node(1))
+        return written(step, assigned(step, 1, out.dtype))
+
+
+def assigned(step: Step, place: int, dtype: DType) -> Node:
+    """An operand that is to be assigned to an array of this dtype."""
+    value = step.operands[place]
+    if step.is_scalar(place):
+        if SCALAR_KINDS[value] == "c" and dtype.kind in "iuf":
+            raise Break(f"it rounds a scalar to {dtype}")
+        return step.node(place, dtype)
+    _check_cast(value.dtype, dtype)
+    if not value.shape and dtype.kind in "iu" and not np.can_cast(value.dtype, dtype):
+        raise Break(f"NumPy checks that a single value fits in {dtype}")
+    step.limit([place])
+    return step.node(place)
 
 
 def _check_apart(recorder: Recorder, operands: tuple[Any, ...]) -> None:

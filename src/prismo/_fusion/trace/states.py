@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 
 from ..ir.graph import Graph, Node
@@ -13,61 +13,70 @@ from . import costs
 from .step import Break, Retry, Step
 from .tree import TREE, Check, State
 
-# Pending work is run when this much has piled up, which bounds the time to plan. The first limit
-# waits for a moment at which no value is half computed, since that would need storing.
-_EASY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 18, 48, 512, 2048
+# Pending work is run when this much has piled up, which bounds the time to plan. The first two
+# limits wait for a loop's next turn, so that the same kernels come up again, and the first also for
+# one at which no value is half computed, since that would need storing.
+_EASY_WRITES, _MANY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 48, 96, 192, 1024, 8192
+SMALL = 8192
+"""Below about this many elements, recording an operation costs more than a kernel can save."""
 
 
 def entered(state: State, key: Hashable, target: Target, array: Any) -> State:
     """The state after taking in an array."""
-    graph = state.graph.copy() if state.graph.buffers else Graph(target.keeps_layout)
-    new = State(graph, state.operations, state.steps + 1, state.work)
-    new.access, new.is_ripe = graph.buffer(target.form(array)), state.is_ripe
-    return _linked(state, key, new)
+    is_first = not state.graph.buffers
+    graph = Graph(target.keeps_layout, target.limits) if is_first else state.graph.copy()
+    new = state.followed_by(graph)
+    new.access = graph.buffer(target.form(array))
+    return linked(state, key, new)
 
 
 def applied(state: State, key: tuple[Any, ...], target: Target) -> State:
     """The state after an operation. The key is its rule, its parameters and its operands."""
     rule, params, *operands = key
-    step = Step(target, graph := state.graph.copy(), tuple(operands))
-    new = State(graph, state.operations + rule.counts, state.steps + 1, state.work)
+    new = state.followed_by(state.graph.copy())
     try:
-        new.node = node = rule.build(step, params)
+        step = built(new, rule, params, operands, target)
     except (Break, Retry) as stop:
         new.check = _raising(stop)
-        return _linked(state, key, new)
-    if rule.counts:
+        return linked(state, key, new)
+    new.scalars = tuple(step.scalars)
+    new.check = _checking_length(step.check) if step.is_long else step.check
+    return linked(state, key, new)
+
+
+def built(state: State, rule: Any, params: Any, operands: Sequence[Any], target: Target) -> Step:
+    """Add an operation to a state that is not yet in the tree."""
+    step = Step(target, graph := state.graph, tuple(operands))
+    state.node = node = rule.build(step, params)
+    if rule.counts and (node is None or node.op != "zeros"):
         out = operands[0] if node is None else node
         arrays = [
             _shape_and_steps(x) for x in (*operands[rule.writes :], out) if not isinstance(x, type)
         ]
-        new.work += costs.eager(target.call_cost, out.shape, arrays)
-    new.scalars = tuple(step.scalars)
-    new.check = _checking_length(step.check) if step.is_long else step.check
-    new.is_ripe = len(graph.writes) >= _EASY_WRITES or is_full(graph)
-    return _linked(state, key, new)
-
-
-def is_full(graph: Graph) -> bool:
-    return (
-        len(graph.writes) >= _MAX_WRITES
-        or len(graph.buffers) >= _MAX_BUFFERS
-        or graph.nodes >= _MAX_NODES
+        state.operations += 1
+        state.work += costs.eager(target.call_cost, rule, arrays)
+        state.size = max(state.size, size := max(math.prod(shape) for shape, _, _ in arrays))
+        state.small_writes = 0 if size >= SMALL else state.small_writes + (node is None)
+    writes = len(graph.writes)
+    state.is_full = (
+        writes >= _MAX_WRITES or len(graph.buffers) >= _MAX_BUFFERS or graph.nodes >= _MAX_NODES
     )
+    state.is_overripe = (
+        writes >= _MANY_WRITES
+        or 2 * len(graph.buffers) >= _MAX_BUFFERS
+        or 2 * graph.nodes >= _MAX_NODES
+    )
+    state.is_ripe = writes >= _EASY_WRITES or state.is_overripe
+    return step
 
 
-def largest(state: State) -> int:
-    """The most elements that one of its arrays has."""
-    return max(math.prod(form.shape) for form in state.graph.buffers)
-
-
-def _linked(state: State, key: Hashable, new: State) -> State:
+def linked(state: State, key: Hashable, new: State) -> State:
     TREE.grow()
     return state.next.setdefault(key, new)
 
 
 def _shape_and_steps(x: Access | Node) -> tuple[tuple[int, ...], tuple[int, ...], int]:
-    return x.shape, x.strides if isinstance(x, Access) else x.form().strides, x.dtype.itemsize
+    return x.shape, x.strides if isinstance(x, Access) else x.strides(), x.dtype.itemsize
 
 
 def _raising(stop: Break | Retry) -> Check:

@@ -11,9 +11,8 @@ from typing import Any
 import numpy as np
 import psutil
 
-from ..ir.graph import MAX_COST, Graph, Node
+from ..ir.graph import MAX_DEPTH, Graph, Node
 from ..ir.maps import DTYPES, Access, DType, Shape
-from ..ir.operations import COSTLY
 from ..targets.base import Target
 from .tree import Check, Convert
 
@@ -61,29 +60,47 @@ class Step:
         operand = self.operands[place]
         return not isinstance(operand, Access) or self.graph.buffers[operand.slot].is_plain
 
-    def shape(self, places: Iterable[int]) -> Shape:
+    def shape(self, places: Iterable[int], *, may_be_scalar: bool = False) -> Shape:
         """What these operands broadcast to, if one kernel can take them all."""
         arrays = {n: self.operands[n] for n in places if not self.is_scalar(n)}
         shape = broadcast(*(x.shape for x in arrays.values()))
-        if not shape or 0 in shape:
+        if 0 in shape or not (shape or (may_be_scalar and self.target.is_general)):
             raise Break("its result is empty or 0-d")
-        if math.prod(shape) > _MEMORY:
-            raise Break("its result is larger than this machine's memory")
+        self.check_size(math.prod(shape))
         self.limit(arrays)
-        for place, x in arrays.items():
-            # Left pending, it would be computed again for each element that it is broadcast to.
-            is_costly = isinstance(x, Node) and self.graph.cost(x.members) > COSTLY
-            if is_costly and 2 * math.prod(x.shape) <= math.prod(shape):
-                raise Retry(place)
         return shape
 
+    def check_size(self, size: int) -> None:
+        if size > _MEMORY:
+            raise Break("its result is larger than this machine's memory")
+
     def limit(self, places: Iterable[int]) -> None:
-        members = 0
+        members = depth = 0
         for place in places:
             members |= getattr(self.operands[place], "members", 0)
-        if not self.graph.fits(members):
+            depth = max(depth, getattr(self.operands[place], "depth", 0))
+        if not self.graph.fits(members) or depth >= MAX_DEPTH:
             raise Retry(is_cut=True)
-        self.is_long = self.graph.cost(members) > MAX_COST // 2
+        self.is_long = (
+            2 * self.graph.cost(members) > self.graph.limits.cost or 2 * depth > MAX_DEPTH
+        )
+
+    def selection(self, values: Node, mask: Node) -> Node:
+        node = self.graph.node("select", values.dtype, mask.shape, (values, mask))
+        node.is_array = False
+        return node
+
+    def unselect(self) -> Node | None:
+        """Put the whole values in place of operands that one mask has selected, and return that."""
+        places = [n for n, x in enumerate(self.operands) if getattr(x, "op", None) == "select"]
+        if not places:
+            return None
+        mask: Node = self.operands[places[0]].args[1]
+        for n, x in enumerate(self.operands):
+            if x.args[1] is not mask if n in places else not self.is_scalar(n) and x.shape:
+                raise Retry(places[0])
+        self.operands = tuple(x.args[0] if n in places else x for n, x in enumerate(self.operands))
+        return mask
 
     def node(self, place: int, dtype: DType | None = None) -> Node:
         """An operand's value, in this dtype."""

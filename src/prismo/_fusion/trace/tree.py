@@ -12,16 +12,16 @@ from typing import Any, NamedTuple, TypeAlias
 
 from ..ir.graph import Graph, Node
 from ..ir.maps import Access
-from ..plan.kernels import Plan
+from ..plan.plans import Plan
 from ..plan.regions import Aliasing
-from ..targets.base import Launch
+from ..targets.base import Launch, Target
 
 Convert: TypeAlias = Callable[[Any], bytes]
 Check: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
 """Given the recorder and the operands, it raises if the operation cannot be recorded as it is."""
 
 # Past this many states, each of about a kilobyte, the tree starts again.
-MAX_STATES = 30_000
+MAX_STATES = 60_000
 
 
 class Route(NamedTuple):
@@ -36,25 +36,43 @@ class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
     __slots__ = (
-        *("access", "aliasings", "check", "graph", "is_ripe", "next", "node", "operations"),
-        *("routes", "scalars", "steps", "work"),
+        *("access", "aliasings", "check", "graph", "is_full", "is_overripe", "is_ripe", "largest"),
+        *("next", "node", "operations", "routes", "scalars", "size", "small_writes", "steps"),
+        *("twins", "work"),
     )
     access: Access
     node: Node | None
     """The operation's value; None if that went to an array."""
 
-    def __init__(self, graph: Graph, operations: int = 0, steps: int = 0, work: int = 0) -> None:
-        self.graph, self.operations, self.steps = graph, operations, steps
-        self.work = work
-        """What the library would take for the operations."""
+    def __init__(self, graph: Graph) -> None:
+        self.graph = graph
         self.next: dict[Hashable, State] = {}
         self.scalars: tuple[tuple[int, Convert], ...] = ()
         """Which operands are scalars, and how each becomes a kernel's argument."""
         self.check: Check | None = None
-        self.is_ripe = False
+        self.size = 0
+        """The most elements that the step worked on."""
+
+        # These go on from one state to the next.
+        self.is_ripe = self.is_overripe = self.is_full = False
+        self.operations = self.steps = self.largest = 0
+        self.work = 0
+        """What the library would take for the operations."""
+        self.small_writes = 0
+        """How many there have been since the last large operation."""
+
+        # For a flush
         self.aliasings: dict[tuple[int, ...], tuple[Aliasing, str]] = {}
         """By the addresses, each with its text, which unlike a tuple remembers its hash."""
+        self.twins: list[list[tuple[int, ...]]] | None = None
         self.routes: dict[Hashable, Route] = {}
+
+    def followed_by(self, graph: Graph) -> State:
+        new = State(graph)
+        new.is_ripe, new.is_overripe, new.is_full = self.is_ripe, self.is_overripe, self.is_full
+        new.operations, new.steps, new.work = self.operations, self.steps + 1, self.work
+        new.small_writes, new.largest = self.small_writes, max(self.largest, self.size)
+        return new
 
 
 class Tree:
@@ -62,7 +80,7 @@ class Tree:
         self.clear()
 
     def clear(self) -> None:
-        self.root, self._size = State(Graph(False)), 0
+        self.root, self._size = State(Graph(False, Target.limits)), 0
 
     def grow(self, count: int = 1) -> None:
         self._size += count

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from typing import Any
 from weakref import ref
 
+from ...ir.maps import index
 from ...plan.kernels import Program
 from ...report import Report
 from ...targets.base import Target
@@ -69,6 +70,8 @@ class Recording(Session):
         named = {name: self._inside(value) for name, value in options.items()}
         if (result := rule.call(self, tuple(map(self._inside, args)), named)) is None:
             return None
+        if type(result) is Pending and result.node is not None and not result.node.is_array:
+            return self.keep(result)  # A stand-in cannot pass for a scalar.
         for x in given:
             if self.owns(x) and (x._value is result or x._array is result):
                 return x
@@ -78,7 +81,7 @@ class Recording(Session):
         if (parts := basic(key)) is None or picks_element(parts, x.ndim):
             self.refusal = _ADVANCED if parts is None else "it reads one element"
             return None
-        view = self.view(x._value, parts) if x._array is None else None
+        view = self.view(x._value, index(parts)) if x._array is None else None
         return self.stand_in_class(self, self.keep(x._value)[key] if view is None else view)
 
     def _setitem(self, x: StandIn, key: Any, value: Any) -> bool:

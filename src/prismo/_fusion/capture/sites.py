@@ -1,0 +1,63 @@
+"""Formulas that can be recorded in one step.
+
+A *site* is an expression, or an assignment to a subscript, that is made only of names, constants,
+attributes, subscripts, operators and calls. The twin offers the values of its names to `replay`
+before it goes through it hook by hook.
+"""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Callable
+from typing import Any
+
+_PARTS = (
+    *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.BinOp),
+    *(ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.expr_context, ast.operator),
+    *(ast.UAdd, ast.USub, ast.Invert, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
+)
+OPERATIONS = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call
+_MIN_PARTS, _MAX_PARTS = 3, 400
+
+
+class Site:
+    """All threads share it, and what they race for can only change the speed."""
+
+    __slots__ = (
+        *("declines", "hooks", "is_hot", "is_large", "joins", "last_size", "mangled", "names"),
+        *("node", "rest", "runs", "variants"),
+    )
+
+    def __init__(self, node: ast.AST, names: list[str], mangled: Callable[[str], str]) -> None:
+        self.node, self.names, self.mangled = node, names, mangled
+        self.variants: list[Callable[..., Any]] = []
+        self.hooks = 0
+        """How many a replay saves."""
+        self.rest = self.declines = self.runs = self.last_size = 0
+        """It is not tried again for `rest` runs, which grows with the `declines` in a row."""
+        self.is_large = self.joins = self.is_hot = False
+        """Whether it has been large; needed an array with work pending; repaid a kernel while small."""
+
+
+def names_in(node: ast.AST) -> list[str] | None:
+    """None if this is no site."""
+    if isinstance(node, ast.Assign | ast.AugAssign):
+        targets = node.targets if isinstance(node, ast.Assign) else [node.target]
+        if len(targets) > 1 or not isinstance(targets[0], ast.Subscript):
+            return None
+    elif not isinstance(node, OPERATIONS):
+        return None
+    parts = list(ast.walk(node))
+    if not all(map(_is_part, parts[isinstance(node, ast.stmt) :])):
+        return None
+    count = sum(isinstance(part, (*OPERATIONS, ast.Subscript)) for part in parts)
+    if count > _MAX_PARTS or (count < _MIN_PARTS and isinstance(node, ast.expr)):
+        return None
+    return list(dict.fromkeys(part.id for part in parts if isinstance(part, ast.Name))) or None
+
+
+def _is_part(node: ast.AST) -> bool:
+    if isinstance(node, ast.Compare):
+        return len(node.ops) == 1
+    is_spread = isinstance(node, ast.keyword) and node.arg is None
+    return isinstance(node, _PARTS) and not (is_spread or isinstance(node, ast.MatMult))

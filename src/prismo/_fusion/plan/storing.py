@@ -1,0 +1,115 @@
+"""Which values get memory of their own. The others are computed wherever they are used."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Sequence
+
+from ..ir.graph import Graph, Node, Reduction, reached
+from ..ir.maps import BOOL, Access, NotAffineError, Path, packed
+from .regions import Memory
+
+# For each element, storing a value and reading it again is worth this many plain operations, and so
+# is a transcendental function.
+_STORING, _TRANSCENDENTAL = 48, 50
+# A reduction of fewer elements is written out, and so stays in its neighbours' kernel.
+_SHORT_RUN, _FEW_ROWS, _MAX_WRITTEN_OUT = 8, 10, 120
+
+Uses = dict[tuple[Hashable, Path], float]
+"""How many elements each kernel computes, through each view."""
+
+
+def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Node]) -> set[Node]:
+    """The values whose uses would repeat more work than it takes to store them."""
+    uses: defaultdict[Node, Uses] = defaultdict(dict)
+    turns: Counter[int] = Counter()
+    for access, node in graph.writes:
+        # Statements of one shape probably share a kernel, but not those of a loop's turns.
+        turns[space := memory.region(access).space] += 1
+        uses[node][(access.shape, turns[space]), ()] = math.prod(access.shape)
+    for node in wanted:
+        uses[node][(node.shape, 1), ()] = node.size
+    result = set()
+    for node in sorted(reached(uses), key=lambda node: -node.serial):
+        own = uses.pop(node)
+        if len(own) > 1 and not is_free(node):
+            own = _distinct(node, own)
+        extra = sum(own.values()) / node.size - 1
+        is_apart = node.op == "reduce" and not is_written_out(graph, node)
+        # What is viewed can be stored instead, for all its views at once.
+        is_repeated = (
+            node.op not in ("view", "select")
+            and not is_free(node)
+            and extra * graph.cost(node.members, _TRANSCENDENTAL) > _STORING
+        )
+        if is_apart or is_repeated or node in forced or (node.op == "reduce" and extra > 0.5):
+            result.add(node)
+            own = {(node, ()): node.size}
+        for arg, more in _of_arguments(node, own):
+            for key, count in more.items():
+                uses[arg][key] = max(count, uses[arg].get(key, 0))
+    return result
+
+
+def is_free(node: Node) -> bool:
+    """Whether it takes no computing."""
+    while node.op == "view" or (node.op == "astype" and node.args[0].dtype == node.dtype):
+        node = node.args[0]
+    return node.op in ("load", "scalar", "zeros")
+
+
+def is_written_out(graph: Graph, node: Node) -> bool:
+    """Whether a reduction is a few elementwise steps, which come in NumPy's order."""
+    reduction: Reduction = node.source
+    count = math.prod(reduction.shape[axis] for axis in reduction.axes)
+    if node.args[0].op == "select" or node.size < 16:
+        return count == 1 and node.args[0].op != "select"
+    _, repeats, width, is_run = levels(reduction)
+    if is_run:
+        is_few = repeats == 1 and width * (1 + (node.dtype.kind == "c")) < _SHORT_RUN
+    else:
+        is_few = count < _FEW_ROWS
+    return is_few and count * graph.cost(node.args[0].members) <= _MAX_WRITTEN_OUT
+
+
+def levels(reduction: Reduction) -> tuple[list[int], int, int, bool]:
+    """The order in which to walk the axes, the lengths of two levels, and the kind of the inner.
+
+    NumPy's innermost loop is over a run of axes that are all reduced, or all kept. Around it go
+    the other reduced axes, in sequence, and around those the other kept ones.
+    """
+    shape, order = reduction.shape, reduction.order
+    strides = packed(BOOL, shape, order).strides
+    axes = sorted((n for n in range(len(shape)) if shape[n] > 1), key=lambda n: -strides[n])
+    is_run = not axes or axes[-1] in reduction.axes
+    inner: list[int] = []
+    while axes and (axes[-1] in reduction.axes) == is_run:
+        inner.insert(0, axes.pop())
+    kept, reduced = ([n for n in axes if (n in reduction.axes) == flag] for flag in (False, True))
+    repeats, width = (math.prod(shape[n] for n in level) for level in (reduced, inner))
+    return [*kept, *reduced, *inner], repeats, width, is_run
+
+
+def _distinct(node: Node, uses: Uses) -> Uses:
+    """Views that come to the same elements are computed once in a kernel."""
+    whole = Access(0, node.dtype, node.shape, node.form().strides)
+    found: dict[Hashable, tuple[tuple[Hashable, Path], float]] = {}
+    for (kernel, path), count in uses.items():
+        try:
+            place = whole.along(path).key
+        except NotAffineError:
+            place = path
+        found.setdefault((kernel, place), ((kernel, path), count))
+    return dict(found.values())
+
+
+def _of_arguments(node: Node, uses: Uses) -> list[tuple[Node, Uses]]:
+    if node.op == "reduce":
+        share = node.args[0].size / node.size
+        return [(node.args[0], {((node, *key), ()): count * share for key, count in uses.items()})]
+    if node.op == "view" and node.source is not None:
+        step = node.args[0].shape, node.source
+        share = node.args[0].size / node.size if node.source.kind == "extend" else 1
+        uses = {(kernel, (step, *path)): count * share for (kernel, path), count in uses.items()}
+    return [(arg, uses) for arg in node.args]

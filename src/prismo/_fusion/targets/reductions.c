@@ -1,0 +1,237 @@
+/* Reductions, which follow `loops.c`. The values come a block at a time, in the order of three
+   levels: kept axes, `repeats` that are reduced in sequence, and `width`. Those last are a run that
+   is added in pairs, or else columns that are kept. The result is contiguous. */
+
+enum { MAX_PARTS = 64 };
+
+/* After the kernel's inputs comes the array of the values, if they need no computing, and last the
+   output, whose buffer takes computed values. */
+static int passes_values(const Launch *launch) { return launch->operands == launch->inputs + 2; }
+static char *output(Worker *worker) { return worker->lanes[worker->launch->operands - 1].start; }
+
+static void run_kernel(Worker *worker, i64 begin, i64 n) {
+    const Launch *launch = worker->launch;
+    char **results = worker->given + launch->inputs;
+    for (i64 k = 0; k < launch->inputs; k++) worker->given[k] = fetch(worker->lanes + k, begin, n);
+    if (!passes_values(launch)) *results++ = worker->lanes[launch->operands - 1].buffer;
+    *results = worker->lanes[launch->operands].buffer;
+    launch->kernel(1, most(n, LEAST), worker->given, no_steps, worker->scalars, 0);
+}
+
+static const char *produce(Worker *worker, i64 begin, i64 n) {
+    if (passes_values(worker->launch)) return fetch(worker->lanes + worker->launch->inputs, begin, n);
+    run_kernel(worker, begin, n);
+    return worker->lanes[worker->launch->operands - 1].buffer;
+}
+
+/* Where NumPy divides a run. It counts the parts of complex numbers. */
+static i64 half(const Sink *sink, i64 n) { return sink->is_complex ? (n - n % 8) / 2 : n / 2 - n / 2 % 8; }
+
+/* Combine `out` with the result of a run. */
+static void fold(Worker *worker, char *out, i64 begin, i64 n) {
+    const Sink *sink = &worker->launch->sink;
+    if (n <= worker->launch->block) {
+        sink->runs(out, produce(worker, begin, n), 1, n, 0);
+    } else if (n > sink->piece) {
+        for (i64 i = 0; i < n; i += sink->piece) fold(worker, out, begin + i, least(sink->piece, n - i));
+    } else {
+        _Alignas(16) char pair[32];
+        sink->clear(pair, 2);
+        fold(worker, pair, begin, half(sink, n));
+        fold(worker, pair + sink->size, begin + half(sink, n), n - half(sink, n));
+        sink->runs(out, pair, 1, 2, 0);
+    }
+}
+
+/* Finish the results `first` to `last` - 1 of the outer level, and of columns only `low` to `high`. */
+static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, i64 low, i64 high) {
+    WITH_WORKER(worker, launch, call);
+    const Sink *sink = &launch->sink;
+    const i64 repeats = sink->repeats, width = sink->width, unit = repeats * width, size = sink->size;
+    const i64 block = launch->block, each = launch->way == RUNS ? 1 : width;
+    const int is_narrow = width <= block && high - low == width;
+    for (i64 number = first, count; number < last; number += count) {
+        char *out = output(&worker) + number * each * size;
+        count = is_narrow && unit <= block ? least(quotient(block, unit), last - number) : 1;
+        if (!is_narrow && launch->way == COLUMNS) {
+            for (i64 column = low, n; column < high; column += n) {
+                n = least(8 * block, high - column);
+                sink->clear(out + column * size, n);
+                for (i64 row = 0; row < repeats; row++)
+                    for (i64 i = column, m; i < column + n; i += m) {
+                        m = least(block, column + n - i);
+                        sink->columns(out + i * size, produce(&worker, number * unit + row * width + i, m), 1, m);
+                    }
+            }
+            continue;
+        }
+        sink->clear(out, count * each);
+        if (!is_narrow) {
+            for (i64 row = 0; row < repeats; row++) fold(&worker, out, number * unit + row * width, width);
+            continue;
+        }
+        for (i64 row = 0, rows; row < repeats; row += rows) {
+            rows = least(quotient(block, width), repeats - row);
+            const char *values = produce(&worker, number * unit + row * width, count * rows * width);
+            if (launch->way == RUNS && repeats == 1) sink->runs(out, values, count, width, 1);
+            else
+                for (i64 k = 0; k < count; k++, values += unit * size)
+                    if (launch->way == RUNS) sink->runs(out + k * size, values, rows, width, 0);
+                    else sink->columns(out + k * width * size, values, rows, width);
+        }
+    }
+}
+
+/* ---- Sharing a reduction that has few results. The parts follow its own order of additions. ---- */
+
+typedef struct {
+    const Launch *launch;
+    const Call *call;
+    i64 parts, bounds[MAX_PARTS + 1];
+    _Alignas(16) char partial[MAX_PARTS * 16];
+    struct { char *values; i64 count; } lists[MAX_PARTS];
+    atomic_int failed;
+} Shared;
+
+static i64 outer_count(const Launch *launch) {
+    return launch->rows * launch->row_size / (launch->sink.repeats * launch->sink.width);
+}
+
+static void columns_task(const void *context, i64 part) {
+    const Shared *shared = context;
+    const i64 width = shared->launch->sink.width, parts = shared->parts;
+    const i64 low = width * part / parts & -LEAST;
+    const i64 high = part + 1 < parts ? width * (part + 1) / parts & -LEAST : width;
+    reduce(shared->launch, shared->call, 0, outer_count(shared->launch), low, high);
+}
+
+static void run_task(const void *context, i64 part) {
+    Shared *shared = (Shared *)context;
+    const Launch *launch = shared->launch;
+    WITH_WORKER(worker, launch, shared->call);
+    _Alignas(16) char own[16];
+    launch->sink.clear(own, 1);
+    fold(&worker, own, shared->bounds[part], shared->bounds[part + 1] - shared->bounds[part]);
+    memcpy(shared->partial + part * launch->sink.size, own, launch->sink.size);
+}
+
+static void share_run(Shared *shared, char *out, i64 begin, i64 n, i64 threads) {
+    const Sink *sink = &shared->launch->sink;
+    i64 *bounds = shared->bounds, parts = 1;
+    if (n > sink->piece) {
+        for (const i64 end = begin + n; begin < end; begin = bounds[parts]) {
+            for (parts = 0; parts < MAX_PARTS && begin + parts * sink->piece < end; parts++)
+                bounds[parts] = begin + parts * sink->piece;
+            bounds[parts] = least(begin + parts * sink->piece, end);
+            shared->call->run_tasks(run_task, shared, parts, threads);
+            sink->columns(out, shared->partial, parts, 1);
+        }
+        return;
+    }
+    bounds[0] = begin, bounds[1] = begin + n;
+    for (; 2 * parts <= least(shared->parts, MAX_PARTS) && n / parts > 4096; parts *= 2)
+        for (i64 k = parts; k > 0; k--) {
+            const i64 low = bounds[k - 1], high = bounds[k];
+            bounds[2 * k] = high, bounds[2 * k - 1] = low + half(sink, high - low);
+        }
+    shared->call->run_tasks(run_task, shared, parts, threads);
+    for (; parts > 1; parts /= 2) {
+        _Alignas(16) char sums[MAX_PARTS * 8];
+        sink->clear(sums, parts / 2);
+        sink->runs(sums, shared->partial, parts / 2, 2, 1);
+        memcpy(shared->partial, sums, parts / 2 * sink->size);
+    }
+    sink->runs(out, shared->partial, 1, 1, 0);
+}
+
+/* ---- The sum or mean of what a mask selects. Its order depends on how many elements that is. ---- */
+
+static void select_task(const void *context, i64 part) {
+    Shared *shared = (Shared *)context;
+    const Launch *launch = shared->launch;
+    WITH_WORKER(worker, launch, shared->call);
+    const i64 total = launch->rows * launch->row_size, size = launch->sink.size;
+    const i64 end = total * (part + 1) / shared->parts;
+    unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
+    char *list = 0;
+    i64 count = 0, room = 0;
+    for (i64 begin = total * part / shared->parts, n; begin < end; begin += n) {
+        run_kernel(&worker, begin, n = least(launch->block, end - begin));
+        memset(mask + n, 0, SLACK);
+        const char *values = passes_values(launch) ? 0 : lanes[launch->operands - 1].buffer;
+        for (i64 group = 0; group < n; group += 64) {
+            unsigned long long words[8], any = 0;
+            memcpy(words, mask + group, 64);
+            for (int k = 0; k < 8; k++) any |= words[k];
+            if (!any) continue;
+            if (!values) values = fetch(lanes + launch->inputs, begin, n);
+            if (count + 64 > room) {
+                char *larger = realloc(list, (room = least(2 * room + 1024, count + end - begin + 64)) * size);
+                if (!larger) {
+                    free(list), shared->failed = 1;
+                    return;
+                }
+                list = larger;
+            }
+            /* The multiplication gathers the low bit of each byte. */
+            unsigned long long bits = 0;
+            for (int k = 0; k < 8; k++) bits |= words[k] * 0x0102040810204080ull >> 56 << 8 * k;
+            for (; bits; bits &= bits - 1, count++) {
+                const char *from = values + (group + __builtin_ctzll(bits)) * size;
+                if (size == 4) memcpy(list + count * 4, from, 4);
+                else memcpy(list + count * 8, from, 8);
+            }
+        }
+    }
+    shared->lists[part].values = list, shared->lists[part].count = count;
+}
+
+/* Combine `out` with a run of the lists' elements, which are counted as if they were one list. */
+static void fold_lists(const Shared *shared, char *out, i64 begin, i64 n) {
+    const Sink *sink = &shared->launch->sink;
+    i64 part = 0, at = begin;
+    while (at >= shared->lists[part].count) at -= shared->lists[part++].count;
+    _Alignas(16) char few[128 * 8];
+    if (n > sink->piece) {
+        for (i64 i = 0; i < n; i += sink->piece) fold_lists(shared, out, begin + i, least(sink->piece, n - i));
+    } else if (at + n <= shared->lists[part].count) {
+        sink->runs(out, shared->lists[part].values + at * sink->size, 1, n, 0);
+    } else if (n > 128) {
+        sink->clear(few, 2);
+        fold_lists(shared, few, begin, half(sink, n));
+        fold_lists(shared, few + sink->size, begin + half(sink, n), n - half(sink, n));
+        sink->runs(out, few, 1, 2, 0);
+    } else {
+        for (i64 i = 0; i < n; i++, at++) {
+            while (at >= shared->lists[part].count) at = 0, part++;
+            memcpy(few + i * sink->size, shared->lists[part].values + at * sink->size, sink->size);
+        }
+        sink->runs(out, few, 1, n, 0);
+    }
+}
+
+/* The result is whether memory ran out. */
+static int share_reduction(const Launch *launch, const Call *call, i64 parts, i64 threads) {
+    Shared shared = {launch, call, parts};
+    const Sink *sink = &launch->sink;
+    const Operand *last = (const Operand *)launch->rest;
+    for (i64 k = 1; k < launch->operands; k++) last = after(last);
+    char *out = start(last, call);
+    if (launch->way == COLUMNS) {
+        call->run_tasks(columns_task, &shared, parts, threads);
+    } else if (launch->way == RUNS) {
+        sink->clear(out, outer_count(launch));
+        for (i64 row = 0; row < outer_count(launch) * sink->repeats; row++)
+            share_run(&shared, out + row / sink->repeats * sink->size, row * sink->width, sink->width, threads);
+    } else {
+        i64 count = 0;
+        call->run_tasks(select_task, &shared, shared.parts = parts = least(parts, MAX_PARTS), threads);
+        for (i64 part = 0; part < parts; part++) count += shared.lists[part].count;
+        sink->clear(out, 1);
+        if (count) fold_lists(&shared, out, 0, count);
+        if (sink->is_mean && sink->size == 4) *(float *)out = (double)*(float *)out / count;
+        else if (sink->is_mean) *(double *)out /= count;
+        for (i64 part = 0; part < parts; part++) free(shared.lists[part].values);
+    }
+    return shared.failed;
+}

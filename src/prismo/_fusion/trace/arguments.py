@@ -1,0 +1,137 @@
+"""Rules for functions whose first arguments are arrays, and whose others are part of the key."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from types import NoneType
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..ir.graph import Node
+from ..ir.maps import DTYPES, DType, Shape, packed
+from .rules import INTEGERS, UNUSUAL_FORM, Rule
+from .step import Break, Step
+
+if TYPE_CHECKING:
+    from .recorder import Recorder
+
+_SIMPLE = INTEGERS | {bool, str, type, NoneType}
+_FLOATS = frozenset((float, np.float32, np.float64))
+
+
+def frozen(value: Any) -> Hashable:
+    """A key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
+    cls = type(value)
+    if cls in _SIMPLE:
+        return cls, value
+    if (cls is tuple or cls is list) and len(value) <= 64:
+        return cls, tuple(map(frozen, value))
+    if cls in _FLOATS:
+        return cls, float(value).hex()
+    if issubclass(cls, np.dtype) and not value.metadata:
+        return cls, value
+    raise Break(UNUSUAL_FORM)
+
+
+def thawed(key: Any) -> Any:
+    cls, value = key
+    if cls is tuple or cls is list:
+        return cls(map(thawed, value))
+    return cls(float.fromhex(value)) if cls in _FLOATS else value
+
+
+class General(Rule):
+    """What only some targets' kernels do."""
+
+    call_cost = 2500
+    arrays = 1
+    """How many of the first arguments are operands."""
+    names: Sequence[str] = ()
+    """Those of the others, in their order."""
+    keywords: Sequence[str] = ()
+    is_positional = True
+    takes_subclasses = False
+
+    def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
+        """Whether a call is large enough to record."""
+        return bool(session.wants(args[:1]) or session.wants(args[: self.arrays]))
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if len(args) < self.arrays:
+            return self._refuse(recorder)
+        return self.recorded(recorder, args[: self.arrays], args[self.arrays :], options)
+
+    def recorded(self, recorder: Recorder, operands: Any, others: Any, options: Any) -> Any:
+        try:
+            params = frozen(others), frozen(tuple(options.items())) if options else None
+        except Break as stop:
+            return self._refuse(recorder, str(stop))
+        return recorder.record(self, operands, params)
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        if not step.target.is_general:
+            raise Break("this backend's kernels do only elementwise work")
+        others, options = thawed(params[0]), dict(thawed(params[1])) if params[1] else {}
+        given = dict(zip(self.names, others, strict=False))
+        if len(others) > len(self.names) or options.keys() - (
+            {*self.names, *self.keywords} - given.keys()
+        ):
+            raise Break(UNUSUAL_FORM)
+        for place in range(self.arrays):
+            operand = step.operands[place]
+            if step.is_scalar(place) or not operand.shape or 0 in operand.shape:
+                raise Break("it is given a scalar, or an array that is empty or 0-d")
+            if not (self.takes_subclasses or step.is_plain(place)):
+                raise Break("it is given an array of a subclass")
+        step.limit(range(len(step.operands)))
+        return self.value(step, Call(self, others, options, given | options))
+
+    def value(self, step: Step, call: Call) -> Node | None:
+        raise NotImplementedError
+
+
+class Call(dict[str, Any]):
+    """The other arguments, by name."""
+
+    def __init__(self, rule: General, others: Any, options: Any, named: dict[str, Any]) -> None:
+        super().__init__(named)
+        self._rule, self._others, self._options = rule, others, options
+
+    def without_first(self) -> Call:
+        return Call(self._rule, self._others[1:], self._options, self)
+
+    def tried(self, *arrays: Any, **changes: Any) -> Any:
+        """The library's result for small arrays. That shows the dtype, and any mistake."""
+        pairs = zip(self._rule.names, self._others, strict=False)
+        others = [changes.get(name, value) for name, value in pairs]
+        options = {name: changes.get(name, value) for name, value in self._options.items()}
+        try:
+            with np.errstate(all="ignore"):
+                result = self._rule.function(*arrays, *others, **options)  # type: ignore[misc]
+        except Exception as error:
+            raise Break(f"the library refuses it ({type(error).__name__})") from None
+        if not isinstance(result, np.ndarray | np.generic) or result.dtype not in DTYPES:
+            raise Break("no kernel gives its kind of result")
+        return result
+
+
+def small(node: Node, dtype: DType | None = None) -> Any:
+    """An array like a value, with at most 2 elements along each axis."""
+    shape = tuple(min(length, 2) for length in node.shape)
+    form = packed(node.dtype if dtype is None else dtype, shape, node.order)
+    array = np.ndarray(form.shape, form.dtype, strides=form.strides)
+    array[...] = 1
+    return array
+
+
+def order_of(example: Any) -> Shape:
+    return () if example.flags.c_contiguous else example.strides
+
+
+def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:
+    """For an argument that the library has taken."""
+    given = range(ndim) if axis is None else axis if type(axis) in (tuple, list) else [axis]
+    if not INTEGERS.issuperset(map(type, given)):
+        raise Break(UNUSUAL_FORM)
+    return tuple(int(n) % ndim for n in given)

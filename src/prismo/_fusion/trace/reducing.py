@@ -1,0 +1,282 @@
+"""The rules for reductions. Each follows NumPy's own steps, and so rounds as they do."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ..ir.graph import Graph, Node
+from ..ir.maps import BOOL, INDEX, DType, Move, packed
+from ..plan.storing import levels
+from .arguments import Call, General, axes_of, small
+from .rules import UNUSUAL_FORM
+from .step import Break, Retry, Step, broadcast
+
+_DOUBLE = np.dtype(np.float64)
+Axes = tuple[int, ...]
+
+
+class Reducing(General):
+    names: Any = "axis", "dtype", "out", "keepdims"
+    takes_subclasses = True
+    takes_selections = False
+    """Whether it can reduce ``x[mask]`` without knowing how many elements that has."""
+
+    def value(self, step: Step, call: Call) -> Node:
+        x, graph = step.node(0), step.graph
+        try:
+            is_lossy = x.dtype.kind == "c" and np.dtype(call.get("dtype") or x.dtype).kind != "c"
+        except (TypeError, ValueError):
+            raise Break(UNUSUAL_FORM) from None
+        if is_lossy:
+            raise Break("it discards an imaginary part")
+        is_selection = x.op == "select"
+        example = self._tried(call, np.ones(2, x.dtype) if is_selection else small(x))
+        if is_selection:
+            node = self.of_selection(graph, *x.args, example.dtype)
+        else:
+            axes = axes_of(call.get("axis", self._default_axis()), len(x.shape))
+            node = graph.cast(self.reduced(graph, x, axes, example.dtype, call), example.dtype)
+        shape = (
+            node.shape
+            if call.get("keepdims")
+            else _without(x.shape, axes)
+            if not is_selection
+            else ()
+        )
+        return _finished(graph, node, (1,) * example.ndim if is_selection else shape, example)
+
+    def _tried(self, call: Call, example: Any) -> Any:
+        return call.tried(example, ddof=0, correction=0)
+
+    def _default_axis(self) -> int | None:
+        return 0 if self.name.endswith(".reduce") else None
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        """With a length of 1 for each of the axes."""
+        raise NotImplementedError
+
+    def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
+        raise Retry(0)
+
+
+def _without(shape: tuple[int, ...], axes: Axes) -> tuple[int, ...]:
+    return tuple(length for axis, length in enumerate(shape) if axis not in axes)
+
+
+def _finished(graph: Graph, node: Node, shape: tuple[int, ...], example: Any) -> Node:
+    if len(shape) != example.ndim:
+        raise Break(UNUSUAL_FORM)
+    node = graph.laid_out(node, node.order)
+    view = graph.view(node, Move("reshape", shape))
+    result = graph.laid_out(view, view.order)
+    result.is_array = isinstance(example, np.ndarray)
+    return result
+
+
+def _everything(x: Node) -> Axes:
+    return tuple(range(len(x.shape)))
+
+
+def _count(x: Node, axes: Axes) -> int:
+    return math.prod(x.shape[axis] for axis in axes)
+
+
+def _divided(graph: Graph, total: Node, count: float) -> Node:
+    """NumPy divides in double precision, which for a small count changes nothing."""
+    dtype = total.dtype
+    is_exact = dtype.kind == "f" and count == int(count) < 2**24
+    working = dtype if is_exact else np.result_type(dtype, _DOUBLE)
+    quotient = graph.compute("divide", graph.cast(total, working), graph.constant(count, working))
+    return graph.cast(quotient, dtype)
+
+
+def _squared(graph: Graph, x: Node) -> Node:
+    """The square of the absolute value."""
+    if x.dtype.kind != "c":
+        return graph.compute("multiply", x, x)
+    real = np.finfo(x.dtype).dtype
+    parts = (graph.compute(name, x, dtype=real) for name in ("real", "imag"))
+    return graph.compute("add", *(graph.compute("multiply", part, part) for part in parts))
+
+
+def _accurate_sum(graph: Graph, x: Node, axes: Axes) -> Node:
+    """For what NumPy leaves to BLAS. A long sum in sequence would lose more digits than that."""
+    if x.dtype.char in "fF" and levels(graph.reduce("add", x, axes).source)[1] > 8:
+        x = graph.cast(x, np.result_type(x.dtype, _DOUBLE))
+    return graph.reduce("add", x, axes)
+
+
+class Sum(Reducing):
+    takes_selections = True
+    _op = "add"
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        return graph.reduce(self._op, graph.cast(x, dtype), axes)
+
+    def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
+        x = graph.cast(x, dtype)
+        if dtype.kind in "biu":
+            neutral = graph.constant(self._op == "multiply", dtype)
+            return graph.reduce(self._op, graph.compute("where", mask, x, neutral), _everything(x))
+        if dtype.kind == "c" or self._op != "add":
+            raise Retry(0)
+        return graph.reduce("sum", graph.node("select", dtype, x.shape, (x, mask)), _everything(x))
+
+
+class Product(Sum):
+    _op = "multiply"
+
+
+class Mean(Reducing):
+    takes_selections = True
+    call_cost = 6000
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        if dtype.kind not in "fc":
+            raise Break(f"no kernel computes it in {dtype}")
+        return _divided(graph, graph.reduce("add", graph.cast(x, dtype), axes), _count(x, axes))
+
+    def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
+        if dtype.kind != "f":
+            raise Retry(0)
+        chosen = graph.node("select", dtype, x.shape, (graph.cast(x, dtype), mask))
+        return graph.reduce("mean", chosen, _everything(x))
+
+
+class Variance(Reducing):
+    names, keywords = ("axis", "dtype", "out", "ddof", "keepdims"), ("correction",)
+    call_cost, passes = 15_000, 4
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        lost = call.get("correction", call.get("ddof", 0))
+        is_usual = call.get("dtype") is None and not {"correction", "ddof"} <= call.keys()
+        if not (
+            is_usual and isinstance(lost, int | float | np.number) and 0 <= lost < _count(x, axes)
+        ):
+            raise Break(UNUSUAL_FORM)
+        x = x if x.dtype.kind in "fc" else graph.cast(x, _DOUBLE)
+        mean = _divided(graph, graph.reduce("add", x, axes), _count(x, axes))
+        squares = _squared(graph, graph.compute("subtract", x, mean))
+        variance = _divided(
+            graph, graph.reduce("add", squares, axes), _count(x, axes) - float(lost)
+        )
+        return graph.compute("sqrt", variance) if self.name == "std" else variance
+
+
+class Extreme(Reducing):
+    """`min` and `max`, and `all` and `any`, which are the same for booleans."""
+
+    names = "axis", "out", "keepdims"
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        if dtype.kind == "c":
+            raise Break(f"no kernel computes it for {dtype}")
+        op = "minimum" if "min" in self.name or self.name == "all" else "maximum"
+        return graph.reduce(op, graph.cast(x, dtype), axes)
+
+
+class ByUfunc(Extreme):
+    names = Reducing.names
+
+
+class Place(Reducing):
+    """`argmin` and `argmax`: the first place of the extreme value, or of a NaN."""
+
+    names, keywords = ("axis", "out"), ("keepdims",)
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        if x.dtype.kind == "c":
+            raise Break(f"no kernel computes it for {x.dtype}")
+        extreme = graph.reduce("minimum" if self.name == "argmin" else "maximum", x, axes)
+        is_it = graph.compute("equal", x, extreme, dtype=BOOL)
+        if x.dtype.kind == "f":
+            is_it = graph.compute("bitwise_or", is_it, graph.compute("isnan", x, dtype=BOOL))
+        lengths = tuple(length if axis in axes else 1 for axis, length in enumerate(x.shape))
+        places = graph.counter(lengths, packed(BOOL, lengths).strides)
+        found = graph.compute("where", is_it, places, graph.constant(x.size, INDEX))
+        return graph.laid_out(graph.reduce("minimum", found, axes), ())
+
+
+class Count(Reducing):
+    names, keywords = ("axis",), ("keepdims",)
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        # Narrow numbers are quicker to add.
+        working = np.dtype(np.int32) if _count(x, axes) < 2**31 else dtype
+        return graph.reduce("add", graph.cast(graph.cast(x, BOOL), working), axes)
+
+
+class Norm(Reducing):
+    names, passes = ("ord", "axis", "keepdims"), 2
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        power = call.get("ord")
+        is_of_matrix = self.name == "norm" and len(axes) > 1
+        if is_of_matrix and power not in (None, "fro"):
+            raise Break("it is a norm of matrices")
+        x = x if x.dtype.kind in "fc" else graph.cast(x, _DOUBLE)
+        if power in (None, "fro", 2):
+            squares = _squared(graph, x)
+            total = (
+                graph.reduce("add", squares, axes)
+                if len(axes) == 1
+                else _accurate_sum(graph, squares, axes)
+            )
+            return graph.compute("sqrt", total)
+        size = graph.compute("abs", x, dtype=dtype)
+        if math.isinf(power):
+            return graph.reduce("maximum" if power > 0 else "minimum", size, axes)
+        if power in (0, 1):
+            return graph.reduce(
+                "add", size if power else graph.cast(graph.cast(x, BOOL), dtype), axes
+            )
+        total = graph.reduce("add", graph.compute("pow", size, graph.constant(power, dtype)), axes)
+        return graph.compute("pow", total, graph.constant(np.reciprocal(power, dtype=dtype), dtype))
+
+
+class VectorDot(General):
+    arrays, keywords = 2, ("axis",)
+
+    def value(self, step: Step, call: Call) -> Node:
+        graph, a, b = step.graph, step.node(0), step.node(1)
+        axis = call.get("axis", -1)
+        example = call.tried(small(a), small(b))
+        if len(a.shape) == len(b.shape):
+            axis = axes_of(axis, len(a.shape))[0] - len(a.shape)
+        if (
+            example.dtype.kind == "b"
+            or (axis != -1 and len(a.shape) != len(b.shape))
+            or a.shape[axis] != b.shape[axis]
+        ):
+            raise Break(UNUSUAL_FORM)
+        shape, (a, b) = broadcast(a.shape, b.shape), (graph.cast(x, example.dtype) for x in (a, b))
+        products = graph.compute(
+            "multiply", graph.compute("conj", a) if a.dtype.kind == "c" else a, b
+        )
+        total = graph.cast(
+            _accurate_sum(graph, products, axes := (axis + len(shape),)), example.dtype
+        )
+        return _finished(graph, total, _without(shape, axes), example)
+
+
+CLASSES: dict[str, type[General]] = {
+    "sum": Sum,
+    "prod": Product,
+    "mean": Mean,
+    "var": Variance,
+    "std": Variance,
+    **dict.fromkeys(("min", "max", "amin", "amax", "all", "any"), Extreme),
+    "argmin": Place,
+    "argmax": Place,
+    "count_nonzero": Count,
+    "norm": Norm,
+    "vector_norm": Norm,
+    "vecdot": VectorDot,
+    "add.reduce": Sum,
+    "multiply.reduce": Product,
+    "minimum.reduce": ByUfunc,
+    "maximum.reduce": ByUfunc,
+}

@@ -1,0 +1,66 @@
+"""Giving memory to the values that are still referred to at a flush."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from ..ir.graph import Graph, Node
+from ..targets.base import Target
+from .pending import Pending
+
+
+class Results:
+    __slots__ = ("_alive", "_born", "_target", "_writes", "arrays", "failure", "wanted")
+
+    def __init__(
+        self, alive: list[Pending], target: Target, graph: Graph, born: tuple[int, ...]
+    ) -> None:
+        self._born = born  # These may never be written.
+        self._alive, self._target, self._writes = alive, target, len(graph.writes)
+        self.failure: MemoryError | None = None
+        wanted: list[Node] = []
+        for x in alive:
+            node: Any = x.node
+            if node.is_array:
+                wanted += [node] * (node.op != "zeros")
+            else:
+                wanted += [part for part in _parts(node) if not self._is_there(part)]
+        try:
+            self.wanted, self.arrays = tuple(wanted), [target.empty(x.form()) for x in wanted]
+        except MemoryError as error:  # The writes still happen.
+            self.wanted, self.arrays, self.failure = (), [], error
+
+    def _is_there(self, node: Node) -> bool:
+        """Whether it can be read from its array after the flush."""
+        is_unspoilt = node.op == "load" and node.time == self._writes
+        return is_unspoilt and node.source.slot not in self._born
+
+    def hand_over(self, slots: list[Any]) -> None:
+        arrays = iter(self.arrays)
+        for x in self._alive:
+            node: Any = x.node
+            x.node = None
+            try:
+                if self.failure is None:
+                    x.become(self._value(node, arrays, slots))
+            except MemoryError as error:
+                self.failure = error
+            if x.array is None:
+                x.become(None)
+
+    def _value(self, node: Node, arrays: Any, slots: list[Any]) -> Any:
+        if node.is_array:
+            return self._target.zeros(node.form()) if node.op == "zeros" else next(arrays)
+        values, *mask = (
+            self._target.reached(part.source, slots) if self._is_there(part) else next(arrays)
+            for part in _parts(node)
+        )
+        return values[tuple(mask)]
+
+
+def _parts(node: Node) -> tuple[Node, ...]:
+    """What a selection or a scalar is taken from."""
+    if node.op == "select":
+        return node.args
+    is_element = node.op == "view" and node.source is None and node.args[0].op == "load"
+    return node.args if is_element else (node,)
