@@ -190,17 +190,17 @@ def test_a_stored_stand_in_holds_its_final_value():
 
 
 EAGER = {
-    "reduction": lambda y: xp.sum(y, axis=0),
-    "method": lambda y: y.mean(),
+    "reduction": lambda y: xp.cumulative_sum(y, axis=0),
+    "method": lambda y: y.trace(),
     "matmul": lambda y: y @ y.T @ y,
     "branch": lambda y: y if xp.max(y) > 0 else -y,
     "text": lambda y: len(f"{y} {y!r} {y[0, 0]:.1f}"),
     "scipy": lambda y: scipy.ndimage.gaussian_filter(y, 1),
     "scipy ufunc": lambda y: scipy.special.erf(y),
-    "mask": lambda y: y[y > 9].sum(),
+    "mask": lambda y: y[y > 9].size,
     "indices": lambda y: y[[2, 0, 1]],
-    "stack": lambda y: xp.stack([y, y])[0],
-    "linalg": lambda y: xp.linalg.vector_norm(y),
+    "stack": lambda y: np.dstack([y, y])[..., 0],
+    "linalg": lambda y: xp.linalg.matrix_rank(y),
     "emath": lambda y: np.emath.sqrt(-y).imag,
     "float16": lambda y: y.astype("float16") * 3,
     "masked": lambda y: (y + np.ma.masked_array(ramp(3, 4))).data,
@@ -310,7 +310,7 @@ def test_a_pending_value_is_computed_before_other_code_writes(writer):
 
 def test_fusion_resumes_once_other_code_has_let_go():
     def f(x):
-        total = np.asarray(x).sum()
+        total = np.asarray(x).item(2)
         return (x + total) * 2
 
     assert launches(compare(f, lambda: [ramp()])) == 1

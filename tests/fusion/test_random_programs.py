@@ -124,11 +124,16 @@ def test_plans(with_breaks):
 @pytest.mark.parametrize("seed", range(6))
 def test_kernels_that_share_a_sweep(seed, monkeypatch):
     need_compiler()
-    for name, value in {"_GRAIN": 64, "_SWEEP_BYTES": 0, "_TILE_BYTES": 1 << 2 * seed}.items():
+    for name, value in {"_GRAIN": 64, "_TILE_BYTES": 1 << 2 * seed}.items():
         monkeypatch.setattr(sweeps, name, value)
     monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 3)
     lags, pack = [], sweeps._packed
-    monkeypatch.setattr(sweeps, "_packed", lambda s, n: lags.append(s[-1].lag) or pack(s, n))
+
+    def packed(sweep, threads):
+        lags.extend(ahead - behind for *_, ahead, behind in getattr(sweep, "members", ()))
+        return pack(sweep, threads)
+
+    monkeypatch.setattr(sweeps, "_packed", packed)
 
     def steps(a, b, c):
         for _ in range(3):

@@ -126,7 +126,7 @@ class Session(Recorder):
 
     def interrupt(self, name: str, reason: str = FOREIGN) -> None:
         if self.arrays:
-            if self.report is not None:
+            if self.report is not None and (self.state.graph.writes or self._alive()):
                 self.report.interruption(name, reason)
             self.flush()
 

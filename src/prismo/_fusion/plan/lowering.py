@@ -59,7 +59,8 @@ def lowered(
         try:
             return lowering.graph, lowering.statements(stored, results)
         except _Store as need:
-            assert not forced.issuperset(need.nodes)
+            if forced.issuperset(need.nodes):
+                raise
             forced.update(need.nodes)
             memory.forget(count)
 

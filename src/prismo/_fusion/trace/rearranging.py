@@ -260,7 +260,7 @@ class Tile(General):
     def value(self, step: Step, call: Call) -> Node:
         graph, x, counts = step.graph, step.node(0), _integers(call.get("reps"))
         call.tried(small(x), reps=1)
-        if x.order or not counts or len(counts) > 8:
+        if not counts or len(counts) > 8 or (x.order and max(counts) == 1):
             raise Break(UNUSUAL_FORM)
         x = graph.view(x, index((None,) * (len(counts) - len(x.shape))))
         counts = [1] * (len(x.shape) - len(counts)) + counts
