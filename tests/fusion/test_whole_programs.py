@@ -40,7 +40,9 @@ class Program:
         if not fits:
             return None
         name = rng.choice(fits)
-        starts = (rng.randint(0, m - n) for m, n in zip(self.values[name].shape, shape, strict=True))
+        starts = (
+            rng.randint(0, m - n) for m, n in zip(self.values[name].shape, shape, strict=True)
+        )
         key = ", ".join(f"{start}:{start + n}" for start, n in zip(starts, shape, strict=True))
         return name if self.values[name].shape == shape and rng.random() < 0.7 else f"{name}[{key}]"
 
@@ -95,7 +97,9 @@ class Program:
             forms.append(lambda: f"xp.take({inner()}, {picks}, axis={axis})")
         if n <= 3 and ndim > 1:
             rest = shape[:axis] + shape[axis + 1 :]
-            forms.append(lambda: f"xp.stack([{', '.join(inner(rest) for _ in range(n))}], axis={axis})")
+            forms.append(
+                lambda: f"xp.stack([{', '.join(inner(rest) for _ in range(n))}], axis={axis})"
+            )
         if not self.is_standard:
             forms.append(lambda: f"{inner()}.copy()")
             forms.append(lambda: f"({inner()} + np.arange({shape[-1]}).astype(a.dtype))")
@@ -144,7 +148,12 @@ def arguments(xp, seed, shape, dtype):
 
     a, b, c, wide = *map(fresh, [shape] * 3), fresh((*shape[:-1], 2 * shape[-1]))
     turned = xp.permute_dims(fresh(shape[::-1]), tuple(range(len(shape)))[::-1])
-    choices = [[a, b, c], [a, a, c], [wide[..., ::2], wide[..., 1::2], c], [turned, b[::-1, ...], c]]
+    choices = [
+        [a, b, c],
+        [a, a, c],
+        [wide[..., ::2], wide[..., 1::2], c],
+        [turned, b[::-1, ...], c],
+    ]
     # Only for contiguous floats is the order of additions promised.
     return choices[seed % 2 if "float" in dtype else seed % 4]
 

@@ -10,15 +10,15 @@ from weakref import ref
 from ..trace import costs, jumps
 from ..trace.jumps import Formula
 from ..trace.pending import Pending
-from ..trace.step import Break, Retry
+from ..trace.step import SCALAR_KINDS, Break, Retry
 from ..trace.tree import State
 from .attributes import Attributes
 from .sites import Site
 from .variants import MISMATCH, Builder
 
-_MAX_VARIANTS, _FREE_DECLINES, _MAX_REST = 6, 2, 4096
-# A small formula gets a kernel once the library has spent this long on it, if that is twice as fast.
-_HOT_WORK, _HOT_RUNS = 2_000_000, 32
+_MAX_VARIANTS, _FREE_DECLINES, _MAX_REST = 6, 3, 1024
+# A small formula gets a kernel once the library has spent this long on it, if that is much faster.
+_HOT_WORK, _HOT_RUNS, _HOT_GAIN = 2_000_000, 32, 1.2
 
 
 class Replaying(Attributes):
@@ -55,10 +55,10 @@ class Replaying(Attributes):
 
     def _decline(self, site: Site) -> None:
         site.declines += 1
-        site.rest = min(1 << min(site.declines, 20) >> _FREE_DECLINES + 1, _MAX_REST)
+        site.rest = min(1 << min(site.declines, 40) // 2 >> _FREE_DECLINES, _MAX_REST)
         site.runs += site.rest + 1
 
-    def follow(self, site: Site, formula: Formula, arrays: tuple[Any, ...], scalars: Any) -> Any:
+    def follow(self, site: Site, formula: Formula, arrays: Any, views: Any, scalars: Any) -> Any:
         if self.state.is_full or self.made > 1:
             self._limit_backlog()
         start, known = self.state, self._known
@@ -71,22 +71,39 @@ class Replaying(Attributes):
                     raise Retry
                 else:
                     key += (x.node,)
+            if views:
+                if not self.arrays:
+                    self._begin(views[0])
+                if type(views[0]) is not self.target.array_class:
+                    raise Retry
+                key += (*map(self.target.describe, views),)
             before = self.state
-            state = before.next.get(key) or self._jump(key, scalars)
-            is_wanted = state.size >= self.floor and state.size > 1
-            if state.check is None and (is_wanted or self._takes_small(site, start, state)):
-                self._scalars += [convert(scalars[n]) for n, convert in state.scalars]
-                self.state, site.declines = state, 0
+            state = before.next.get(key) or self._jump(key, len(arrays), views, scalars)
+            size = state.size
+            if state.check is None and (
+                size >= self.floor > 0 or self._takes_small(site, start, state)
+            ):
+                last, packed = state.packed
+                if scalars != last:
+                    packed = [convert(scalars[n]) for n, convert in state.scalars]
+                    if formula.has_fixed_scalars or (
+                        last is None and all(map(_is_unique, scalars))
+                    ):
+                        state.packed = scalars, packed
+                self._scalars += packed
+                if views:
+                    self.arrays += views
+                    self._addresses += map(self.target.address, views)
+                self.state = state
                 self.steps -= site.hooks
-                if is_wanted:
-                    site.is_large = True
+                site.declines = 0
                 if formula.writes:
                     return True
                 result = Pending()
                 result.node = state.node
                 self._pending.append(ref(result))
                 return result
-        except (Break, Retry, OverflowError, struct.error):
+        except (Break, Retry, OverflowError, AttributeError, struct.error):
             self._go_back(start)
             return None
         except BaseException:
@@ -94,39 +111,46 @@ class Replaying(Attributes):
             raise
         self._go_back(start)
         if state.check is None and self._reconsider(
-            site, formula, arrays, state.work - before.work, state.size
+            site, formula, (*views, *arrays), len(views), state.work - before.work, size
         ):
-            return self.follow(site, formula, arrays, scalars)
-        return None if site.is_large else self._decline(site)
+            return self.follow(site, formula, arrays, views, scalars)
+        return None if state.check else self._decline(site)
 
-    def _jump(self, key: tuple[Any, ...], scalars: Any) -> State:
-        state = jumps.jumped(self.state, key, scalars, self.target)
+    def _jump(self, key: tuple[Any, ...], count: int, views: Any, scalars: Any) -> State:
+        given = {"array": key[1 : 1 + count], "view": views, "scalar": scalars}
+        state = jumps.jumped(self.state, key, key[0], given, self.target)
         self.misses += state.operations - self.state.operations
         return state
 
     def _takes_small(self, site: Site, start: State, state: State) -> bool:
-        if self.floor != self.least or not self.target.is_general:
+        if self.floor != self.least:
             return False
-        if site.is_hot and state.size == site.last_size:
+        if state.size in site.hot_sizes or (not self.floor and state.size > 1):
             return True
-        return (
-            (site.joins or not self.floor)
-            and self.may_join(start)
-            and (state.size > 1 or state.node is None)
-        )
+        # A single value is left to the hooks, which know whether it is needed at once.
+        is_kept = state.size > 1 or state.node is None
+        return is_kept and (site.joins or not self.floor) and self.may_join(start)
 
-    def _reconsider(self, site: Site, formula: Formula, arrays: Any, work: int, size: int) -> bool:
+    def _reconsider(
+        self, site: Site, formula: Formula, arrays: Any, views: int, work: int, size: int
+    ) -> bool:
         """Whether a small formula has just shown a reason to be recorded."""
         if not site.joins and self.may_join(self.state):
-            site.joins = not all(map(self.can_read, arrays)) or (
-                formula.writes and not self.is_untouched(arrays[0])
-            )
+            test = self.is_untouched if formula.writes else self.is_current
+            site.joins = not all(type(x) is not Pending and test(x) for x in arrays)
             if site.joins:
                 return True
-        if site.is_hot or Pending in map(type, arrays):
-            return False
         is_steady, site.last_size = size == site.last_size, size
-        if is_steady and size > 1 and site.runs >= _HOT_RUNS and site.runs * work >= _HOT_WORK:
-            forms = [self.target.form(x) for x in arrays]
-            site.is_hot = work >= 2 * costs.formula(size, forms, formula.views)
-        return site.is_hot
+        is_due = site.runs >= _HOT_RUNS and site.runs * work >= _HOT_WORK
+        if not (is_steady and is_due and self.target.is_general) or size in site.hot_sizes:
+            return False
+        forms = [self.target.form(x) for x in arrays if type(x) is not Pending]
+        if size > 1 and work >= _HOT_GAIN * costs.formula(size, forms, views):
+            site.hot_sizes = (size, *site.hot_sizes[:7])
+        return size in site.hot_sizes
+
+
+def _is_unique(x: Any) -> bool:
+    """Whether an equal scalar of its class has the same bytes. Zeros have two signs."""
+    kind = SCALAR_KINDS[type(x)]
+    return kind in "biu" or (kind == "f" and x != 0)

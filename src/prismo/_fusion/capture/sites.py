@@ -24,7 +24,7 @@ class Site:
     """All threads share it, and what they race for can only change the speed."""
 
     __slots__ = (
-        *("declines", "hooks", "is_hot", "is_large", "joins", "last_size", "mangled", "names"),
+        *("declines", "hooks", "hot_sizes", "joins", "last_size", "mangled", "names"),
         *("node", "rest", "runs", "variants"),
     )
 
@@ -35,8 +35,10 @@ class Site:
         """How many a replay saves."""
         self.rest = self.declines = self.runs = self.last_size = 0
         """It is not tried again for `rest` runs, which grows with the `declines` in a row."""
-        self.is_large = self.joins = self.is_hot = False
-        """Whether it has been large; needed an array with work pending; repaid a kernel while small."""
+        self.joins = False
+        """Whether it has been small, and needed an array that had work pending."""
+        self.hot_sizes: tuple[int, ...] = ()
+        """The small sizes at which it has run so often, and so slowly, that a kernel pays."""
 
 
 def names_in(node: ast.AST) -> list[str] | None:

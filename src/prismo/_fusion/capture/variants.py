@@ -60,18 +60,17 @@ class Builder:
             for n, (name, x) in enumerate(zip(site.names, values, strict=True))
         }
         self._checked: set[str] = set()
-        self._arrays: dict[str, int] = {}
-        self._scalars: dict[str, int] = {}
-        self._views = 0
+        self._values: dict[str, Known] = {}
+        self._parts: dict[str, dict[str, int]] = {"array": {}, "view": {}, "scalar": {}}
+        self._views: set[str] = set()
         self.sizes: list[int] = []
         self._term = self._statement(site.node)
 
     def function(self) -> Callable[..., Any]:
-        formula = self._constant(Formula(self._term, self._views)).name
-        arrays, scalars = (
-            "".join(f"{name}, " for name in names) for names in (self._arrays, self._scalars)
-        )
-        call = f"s.follow({self._constant(self._site).name}, {formula}, ({arrays}), ({scalars}))"
+        is_fixed = all(name[0] == "c" for name in self._parts["scalar"])
+        given = [self._constant(x).name for x in (self._site, Formula(self._term, is_fixed))]
+        given += (f"({''.join(f'{name}, ' for name in names)})" for names in self._parts.values())
+        call = f"s.follow({', '.join(given)})"
         return _factory(tuple(self._lines), call, len(self._given), len(self._constants))(
             *self._constants
         )  # type: ignore[no-any-return]
@@ -102,12 +101,17 @@ class Builder:
     # The source
 
     def _constant(self, value: Any) -> Known:
-        self._constants.append(value)
-        return Known(f"c{len(self._constants) - 1}", value, True)
+        known = (n for n, other in enumerate(self._constants) if other is value)
+        if (number := next(known, len(self._constants))) == len(self._constants):
+            self._constants.append(value)
+        return Known(f"c{number}", value, True)
 
     def _computed(self, expression: str, value: Any) -> Known:
-        self._lines.append(f"{(name := f'v{len(self._lines)}')} = {expression}")
-        return Known(name, value)
+        """Nothing changes between two lines, so the same expression has the same value."""
+        if expression not in self._values:
+            self._values[expression] = Known(name := f"v{len(self._lines)}", value)
+            self._lines.append(f"{name} = {expression}")
+        return self._values[expression]
 
     def _require(self, condition: str) -> None:
         if condition not in self._checked:
@@ -200,10 +204,9 @@ class Builder:
             raise Break
         if Ellipsis not in value:  # With one, even an element is a view.
             parts, value = [*parts, Known("...", ...)], (*value, ...)
-        self._views += 1
-        return self._computed(
-            f"{self._check(owner).name}[{', '.join(x.name for x in parts)}]", owner.value[value]
-        )
+        text = f"{self._check(owner).name}[{', '.join(x.name for x in parts)}]"
+        self._views.add((view := self._computed(text, owner.value[value])).name)
+        return view
 
     def _index(self, node: ast.expr) -> Known:
         if not isinstance(node, ast.Slice):
@@ -304,12 +307,14 @@ class Builder:
     def _term_of(self, x: Known | Term) -> Term:
         if not isinstance(x, Known):
             return x
-        if not _is_array(x):
-            return Part(False, self._scalars.setdefault(self._number(x).name, len(self._scalars)))
-        if x.name not in self._checked:
-            self._require(f"type({x.name}) in S")
-        self.sizes.append(x.value.size)
-        return Part(True, self._arrays.setdefault(x.name, len(self._arrays)))
+        kind = "scalar" if not _is_array(x) else "view" if x.name in self._views else "array"
+        if kind == "scalar":
+            self._number(x)
+        else:
+            self.sizes.append(x.value.size)
+            if kind == "array" and x.name not in self._checked:
+                self._require(f"type({x.name}) in S")
+        return Part(kind, self._parts[kind].setdefault(x.name, len(self._parts[kind])))
 
 
 def _is_array(x: Known | Term) -> bool:

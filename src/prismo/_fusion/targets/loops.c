@@ -34,7 +34,7 @@ typedef struct {
     i64 words; /* The length of this record, with what follows it. */
     Kernel kernel;
     i64 scalars; /* Where its own begin among the call's. */
-    i64 way, block, width; /* A block has at most `block` elements, and ends where a row does. */
+    i64 way, block; /* A buffer holds `block` elements. */
     i64 inputs, operands;  /* The outputs follow the inputs. See `produce` for a reduction's. */
     i64 rows, row_size, ahead, behind; /* See `Sweep`. */
     i64 prefetch;                      /* How many bytes past its first output, or 0. */
@@ -69,66 +69,24 @@ static char *locate(const Operand *x, char *at, i64 number, i64 *index) {
     return at;
 }
 
-/* ---- Long rows that are contiguous in every array, which then all have one shape ---- */
+/* ---- What is not contiguous goes through a buffer ---- */
 
-static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 end);
-
-static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end) {
-    const Operand *x = (const Operand *)launch->rest;
-    const char *scalars = call->scalars + launch->scalars;
-    const i64 count = launch->operands, last = x->ndim - 1, *shape = x->axes, width = shape[last];
-    const i64 *strides[count];
-    i64 index[last + 1], steps[count], short_steps[count];
-    char *at[count];
-    locate(x, 0, begin, index);
-    for (i64 k = 0; k < count; k++, x = after(x)) {
-        at[k] = start(x, call), strides[k] = x->axes + last + 1;
-        for (i64 axis = 0; axis <= last; axis++) at[k] += index[axis] * strides[k][axis];
-        steps[k] = strides[k][last - 1], short_steps[k] = PREFETCHED * strides[k][last];
-    }
-    while (begin < end) {
-        i64 n = least(width - index[last], end - begin), rows = 1;
-        if (n == width) rows = least(quotient(end - begin, width), shape[last - 1] - index[last - 1]);
-        if (rows == 1 && n >= LONG_ROW) {
-            /* Start at a cache line. Large NumPy arrays all begin the same way into one. */
-            const i64 size = strides[launch->inputs][last], head = (-(i64)at[launch->inputs] & 63) / size;
-            if (head) n = head < LEAST ? head + 64 / size * LEAST : head;
-        }
-        if (n < LEAST) {
-            run_blocks(launch, call, begin, begin + n);
-        } else if (launch->prefetch && rows == 1 && n >= 2 * PREFETCHED) {
-            /* A kernel prefetches a row at a time, which should alternate with its work. */
-            n -= n % PREFETCHED + (n % PREFETCHED && n % PREFETCHED < LEAST) * PREFETCHED;
-            launch->kernel(n / PREFETCHED, PREFETCHED, at, short_steps, scalars, launch->prefetch);
-        } else {
-            launch->kernel(rows, n, at, steps, scalars, launch->prefetch);
-        }
-        begin += rows * n;
-        for (i64 axis = last; axis >= 0 && begin < end; axis--) {
-            const i64 step = axis == last ? n : axis == last - 1 ? rows : 1;
-            const i64 change = index[axis] + step < shape[axis] ? step : -index[axis];
-            index[axis] += change;
-            for (i64 k = 0; k < count; k++) at[k] += change * strides[k][axis];
-            if (change > 0) break;
-        }
-    }
-}
-
-/* ---- Any strides. What is not contiguous goes through a buffer. ---- */
-
+#ifdef __AVX512F__
+#define WIDE 64
+#else
+#define WIDE 32
+#endif
 #define EACH_ROW for (; rows--; packed += n * size, spread += row_step)
 #define COPY(bytes) \
     EACH_ROW memcpy(packed, spread, bytes), \
         memcpy(packed + n * size - bytes, spread + n * size - bytes, bytes)
 #define REPEAT(T)                                                        \
     EACH_ROW {                                                           \
-        typedef T Vector __attribute__((vector_size(32), aligned(1)));   \
+        typedef T Vector __attribute__((vector_size(WIDE), aligned(1)));   \
         T value;                                                         \
         memcpy(&value, spread, sizeof value);                            \
         const Vector all = (Vector){0} + value;                          \
-        *(Vector *)packed = all;                                         \
-        for (i64 i = 32; i < n * size; i += 64)                          \
-            *(Vector *)(packed + i) = *(Vector *)(packed + i + 32) = all; \
+        for (i64 i = 0; i < n * size; i += WIDE) *(Vector *)(packed + i) = all; \
     }
 #define STRIDED(bytes)                                                                    \
     case bytes:                                                                           \
@@ -138,6 +96,7 @@ static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end)
                     memcpy(spread + i * step, packed + i * bytes, bytes);                 \
             } else {                                                                      \
                 _Pragma("GCC unroll 4") for (i64 i = 0; i < n; i++)                       \
+                    __builtin_prefetch(spread + i * step + 64, 0, 2),                     \
                     memcpy(packed + i * bytes, spread + i * step, bytes);                 \
             }                                                                             \
         }                                                                                 \
@@ -246,14 +205,14 @@ static char *fetch(Lane *lane, i64 begin, i64 n) {
     return lane->buffer;
 }
 
+/* ---- Short rows, which a block packs together ---- */
+
 static const i64 no_steps[1024];
 
 static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 end) {
     WITH_WORKER(worker, launch, call);
-    const i64 width = launch->width;
-    for (i64 n, column = begin - quotient(begin, width) * width; begin < end; begin += n) {
-        n = least(least(launch->block, width - column), end - begin);
-        column = column + n < width ? column + n : 0;
+    for (i64 n; begin < end; begin += n) {
+        n = least(launch->block, end - begin);
         for (i64 k = 0; k < launch->inputs; k++) given[k] = fetch(lanes + k, begin, n);
         for (i64 k = launch->inputs; k < launch->operands; k++) {
             i64 index[lanes[k].operand->ndim];
@@ -266,6 +225,66 @@ static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 en
             i64 index[lanes[k].operand->ndim];
             char *at = locate(lanes[k].operand, lanes[k].start, begin, index);
             transfer(1, lanes[k].operand, given[k], at, index, n);
+        }
+    }
+}
+
+/* ---- Long rows, for which all arrays have one shape ---- */
+
+static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end) {
+    WITH_WORKER(worker, launch, call);
+    const Operand *first = lanes[0].operand;
+    const i64 count = launch->operands, last = first->ndim - 1, *shape = first->axes;
+    const i64 width = shape[last], out = launch->inputs, *strides[count];
+    i64 index[last + 1], steps[count], buffered[count], buffers = 0;
+    char *at[count];
+    locate(first, 0, begin, index);
+    for (i64 k = 0; k < count; k++) {
+        const Operand *x = lanes[k].operand;
+        at[k] = lanes[k].start, strides[k] = x->axes + last + 1;
+        for (i64 axis = 0; axis <= last; axis++) at[k] += index[axis] * strides[k][axis];
+        steps[k] = strides[k][last - 1];
+        if (x->kind == COUNTER || (x->kind == MEMORY && strides[k][last] != x->size)) buffered[buffers++] = k;
+    }
+    const i64 most_rows = buffers ? most(quotient(launch->block, width), 1) : end;
+    while (begin < end) {
+        i64 n = least(width - index[last], end - begin), rows = 1;
+        if (n == width) rows = least(least(most_rows, shape[last - 1] - index[last - 1]), quotient(end - begin, width));
+        if (buffers && n > launch->block) {
+            n = n < launch->block + LEAST ? launch->block - LEAST : launch->block;
+        } else if (!buffers && rows == 1 && n >= LONG_ROW) {
+            /* Start at a cache line. Large NumPy arrays all begin the same way into one. */
+            const i64 size = strides[out][last], head = (-(i64)at[out] & 63) / size;
+            if (head) n = head < LEAST ? head + 64 / size * LEAST : head;
+        }
+        if (n < LEAST) {
+            run_blocks(launch, call, begin, begin + n);
+        } else if (buffers) {
+            memcpy(given, at, sizeof at);
+            for (i64 b = 0; b < buffers; b++) {
+                const i64 k = buffered[b];
+                given[k] = lanes[k].buffer, steps[k] = n * lanes[k].operand->size;
+                if (k < out) move(0, lanes[k].operand, given[k], at[k], rows, n);
+            }
+            launch->kernel(rows, n, given, steps, worker.scalars, 0);
+            for (i64 b = buffers - 1; b >= 0 && buffered[b] >= out; b--)
+                move(1, lanes[buffered[b]].operand, given[buffered[b]], at[buffered[b]], rows, n);
+        } else if (launch->prefetch && rows == 1 && n >= 2 * PREFETCHED) {
+            /* A kernel prefetches a row at a time, which should alternate with its work. */
+            i64 short_steps[count];
+            for (i64 k = 0; k < count; k++) short_steps[k] = PREFETCHED * strides[k][last];
+            n -= n % PREFETCHED + (n % PREFETCHED && n % PREFETCHED < LEAST) * PREFETCHED;
+            launch->kernel(n / PREFETCHED, PREFETCHED, at, short_steps, worker.scalars, launch->prefetch);
+        } else {
+            launch->kernel(rows, n, at, steps, worker.scalars, launch->prefetch);
+        }
+        begin += rows * n;
+        for (i64 axis = last; axis >= 0 && begin < end; axis--) {
+            const i64 step = axis == last ? n : axis == last - 1 ? rows : 1;
+            const i64 change = index[axis] + step < shape[axis] ? step : -index[axis];
+            index[axis] += change;
+            for (i64 k = 0; k < count; k++) at[k] += change * strides[k][axis];
+            if (change > 0) break;
         }
     }
 }

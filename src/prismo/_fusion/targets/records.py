@@ -14,8 +14,8 @@ from ..plan.storing import levels
 _MEMORY, _FIXED, _COUNTER = range(3)
 _ROWS, _BLOCKS, _RUNS, _COLUMNS, _SELECTED = range(5)
 _LEAST = 16
-# A block's buffers should fit the fastest cache. Rows of this length are blocks of their own.
-_BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK, _LONG_ROW = 24 << 10, 128, 2048, 96
+# A block's buffers should fit the fastest cache. Shorter rows than these are packed together.
+_BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK, _LONG_ROW = 24 << 10, 128, 2048, 48
 SELECTING = ("sum", "mean")
 
 
@@ -112,19 +112,15 @@ class Record:
             kind == _FIXED or (kind == _MEMORY and steps[-1] == region.dtype.itemsize)
             for kind, region, steps in zip(kinds, regions, strides, strict=True)
         ]
-        way = _ROWS if all(is_direct) and shape[-1] >= _LEAST else _BLOCKS
-        has_long_rows = shape[-1] >= _LONG_ROW
-        sizes = [
-            r.dtype.itemsize
-            for r, direct in zip(regions, is_direct, strict=True)
-            if not (direct and has_long_rows)
-        ]
-        block = _BUFFER_BYTES // sum(sizes, regions[-1].dtype.itemsize) // 64 * 64
-        block = (
-            _MIN_BLOCK
-            if way == _ROWS and self._sink is None
-            else min(max(block, _MIN_BLOCK), _MAX_BLOCK)
-        )
+        has_long_rows = shape[-1] >= (_LEAST if all(is_direct) else _LONG_ROW)
+        way = _ROWS if has_long_rows else _BLOCKS
+        pairs = zip(regions, is_direct, strict=True)
+        sizes = [r.dtype.itemsize for r, direct in pairs if not (direct and has_long_rows)]
+        if sizes or self._sink:
+            total = sum(sizes, regions[-1].dtype.itemsize)
+            block = min(max(_BUFFER_BYTES // total // 64 * 64, _MIN_BLOCK), _MAX_BLOCK)
+        else:
+            block = _LEAST
         sink = [0] * 9
         if (reduction := self.kernel.reduction) is not None and self._sink is not None:
             _, repeats, width, is_run = levels(reduction)
@@ -138,7 +134,7 @@ class Record:
             ]
             sink += [repeats, width, block if is_serial else self._sink.piece]
         words = [0, self.code.address, self._scalars, way, block]
-        words += [shape[-1] if has_long_rows else layout.size, len(ops), len(regions)]
+        words += [len(ops), len(regions)]
         words += [
             self.rows.count,
             layout.size // self.rows.count,

@@ -22,10 +22,12 @@ from .base import Launch
 from .records import SELECTING, Code, Record, Rows, Sink
 
 # Work is counted in steps of a program, for each element. A thread's share is at least:
-_GRAIN = 1 << 20
+_GRAIN = 1 << 19
 _PARTS_PER_THREAD = 8
-# How much of one array a kernel takes at a turn, and how much the kernels may trail one another by.
-_TILE_BYTES, _TRAILING_BYTES = 32 << 10, 256 << 10
+# What the kernels take at a turn should fit the fastest cache, and what they trail by the next.
+_TILE_BYTES, _TRAILING_BYTES = 24 << 10, 256 << 10
+_TURN = 1 << 18
+"""The least work that is worth beginning a launch for."""
 # Arrays past this size are in no cache when a sweep begins.
 _PREFETCH_BYTES = 1 << 20
 _MAX_LAUNCHES = 256
@@ -204,13 +206,12 @@ def _packed(sweep: _Sweep | Record, threads: int) -> list[int]:
     width = max(record.ahead - record.behind for record in records)
     # The first launch's rows are the positions. Others may lie a little beyond them.
     positions = sweep.positions
-    row_bytes = max(_row_bytes(record, record.rows) for record in records if record.rows.count > 1)
     parts = _parts(sum(record.work for record in records), threads)
     parts = max(
         min(parts, max(threads, positions // (32 * width + 1)), positions // (width + 1)), 1
     )
     parts -= parts % threads if parts > threads else 0
-    tile = max(_TILE_BYTES // row_bytes, 1)
+    tile = _tile(records)
     words, seen = [], set()
     for record in records:
         # Otherwise a tile's first kernel would wait for memory, and the rest would leave it idle.
@@ -221,6 +222,17 @@ def _packed(sweep: _Sweep | Record, threads: int) -> list[int]:
         seen.add(out.space)
     head = [len(records), positions, parts, tile, threads, width > 0 and parts > 1, 0]
     return [len(words) + len(head) + 1, *head, *words]
+
+
+def _tile(records: list[Record]) -> int:
+    """As many rows as the fastest cache holds, unless that is too little work for a launch."""
+    by_space: dict[int, int] = {}
+    for record in records:
+        each = 64 * record.layout.size // record.rows.count
+        for region, step in zip(record.layout.regions, record.rows.steps, strict=True):
+            by_space[region.space] = max(by_space.get(region.space, 0), min(abs(step), each))
+    work = sum(record.work // record.rows.count for record in records if record.rows.count > 1)
+    return max(_TILE_BYTES // max(sum(by_space.values()), 1), -(-_TURN * len(records) // work))
 
 
 def _packed_alone(record: Record, threads: int) -> list[int]:

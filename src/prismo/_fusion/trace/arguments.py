@@ -64,7 +64,10 @@ class General(Rule):
 
     def recorded(self, recorder: Recorder, operands: Any, others: Any, options: Any) -> Any:
         try:
-            params = frozen(others), frozen(tuple(options.items())) if options else None
+            params = (
+                frozen(others) if others else None,
+                frozen((*options.items(),)) if options else None,
+            )
         except Break as stop:
             return self._refuse(recorder, str(stop))
         return recorder.record(self, operands, params)
@@ -72,7 +75,10 @@ class General(Rule):
     def _build(self, step: Step, params: Any) -> Node | None:
         if not step.target.is_general:
             raise Break("this backend's kernels do only elementwise work")
-        others, options = thawed(params[0]), dict(thawed(params[1])) if params[1] else {}
+        others, options = (
+            thawed(params[0]) if params[0] else (),
+            dict(thawed(params[1])) if params[1] else {},
+        )
         given = dict(zip(self.names, others, strict=False))
         if len(others) > len(self.names) or options.keys() - (
             {*self.names, *self.keywords} - given.keys()

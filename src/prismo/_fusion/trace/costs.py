@@ -20,6 +20,8 @@ OPERATION = 1100
 """Recording an operation, or taking in an array."""
 CHECK = 2000
 """Finding that an array is apart from the pending work."""
+VIEW = 700
+"""One that a formula makes anew each time."""
 REFUSAL = 3000
 FLUSH = 9000
 MISS = 40_000
@@ -48,12 +50,18 @@ def eager(call: int, rule: Any, operands: Sequence[tuple[Shape, Shape, int]]) ->
         count = math.prod(own)
         rows = max(rows, (size if is_spread else count) // run)
         cost += _traffic(count * item) + count * _scattering(step, item)
-    if len(own := operands[-1][0]) and 8 * math.prod(own) <= size and own[-1] > 1:
-        rows = max(rows, size // own[-1])  # A reduction adds row to row.
+    if 1 < math.prod(operands[-1][0]) < size:  # A reduction goes row by row.
+        rows = max(rows, size // shape[-1])
     return int(call + rule.call_cost + rule.passes * (cost + rows * _ROW) + size * rule.per_element)
 
 
-def kernel(call: int, kernel: Kernel) -> int:
+def kernels(call: int, batch: Iterable[Kernel]) -> int:
+    lines: set[tuple[int, int]] = set()
+    return sum(_kernel(call, kernel, lines) for kernel in batch)
+
+
+def _kernel(call: int, kernel: Kernel, lines: set[tuple[int, int]]) -> int:
+    """`lines` has the cache lines in which earlier strided arrays began."""
     layout = Layout(kernel)
     shape, strides = layout.merged()
     width, cost = shape[-1], float(call)
@@ -67,7 +75,11 @@ def kernel(call: int, kernel: Kernel) -> int:
         if region.is_table:
             cost += layout.size * _GATHERED_ELEMENT
         elif steps[-1] != item and region.shape:  # It goes through a buffer.
-            cost += layout.size * (item / 100 + _scattering(abs(steps[-1]), item))
+            scattering = _scattering(abs(steps[-1]), item)
+            if (line := (region.space, region.start // 64)) in lines:
+                scattering = min(scattering, _GATHERED_ELEMENT / 2)
+            lines.add(line)
+            cost += layout.size * (item / 100 + scattering)
     # So large a kernel is shared between threads.
     return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
 
@@ -97,7 +109,7 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 
 def formula(size: int, arrays: Sequence[Form], views: int) -> int:
     """Recording a small formula in one step, and running it."""
-    cost = 2500 + OPERATION * views + size * (len(arrays) + 1) / 12
+    cost = 2000 + VIEW * views + size * (len(arrays) + 1) / 12
     for form in arrays:
         step = _innermost_run(zip(form.shape, form.strides, strict=True))[1]
         cost += min(size, math.prod(form.shape)) * _scattering(step, form.dtype.itemsize)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .recorder import Recorder
 
 _ONLY_ELEMENTWISE = "this backend's kernels take no index but integers and slices"
+_LONG_ROW = 24
 
 
 def is_mask(key: Any) -> bool:
@@ -167,6 +168,9 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
     picked = math.prod(table.shape[axis] for axis in axes)
     if not picked or max(x.size for x in indices) * (table.size // picked) < recorder.floor:
         recorder.refusal = ""
+        return None
+    if recorder.floor and table.size // picked >= _LONG_ROW:
+        recorder.refusal = "NumPy copies such long rows faster"
         return None
     if not all(map(recorder.is_current, indices)):
         recorder.flush()

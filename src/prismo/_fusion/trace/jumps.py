@@ -15,9 +15,9 @@ from .tree import Convert, State
 
 
 class Part(NamedTuple):
-    """The formula's array or scalar of this number."""
+    """The formula's array, view or scalar of this number."""
 
-    is_array: bool
+    kind: str
     number: int
 
 
@@ -39,21 +39,24 @@ Term = Part | View | Applied
 class Formula:
     """It is a key by its identity."""
 
-    def __init__(self, term: Applied, views: int) -> None:
-        self.term, self.writes = term, term.rule.writes
-        self.views = views
-        """How many of its arrays are views that are made anew each time."""
+    def __init__(self, term: Applied, has_fixed_scalars: bool) -> None:
+        self.term, self.writes, self.has_fixed_scalars = term, term.rule.writes, has_fixed_scalars
 
 
-def jumped(start: State, key: tuple[Any, ...], scalars: Sequence[Any], target: Target) -> State:
-    """The state after a formula. The key is the formula and its arrays.
+def jumped(
+    start: State, key: Hashable, formula: Formula, given: dict[str, Sequence[Any]], target: Target
+) -> State:
+    """The state after a formula. Its views are real arrays, which it takes in on the way.
 
     If the formula has to be recorded one operation at a time, the state has a `check`.
     """
-    formula, *arrays = key
-    state = start.followed_by(start.graph.copy())
-    builder = _Builder(state, arrays, scalars, target)
+    state = start.followed_by(start.graph.copy() if start.graph.buffers else states.empty(target))
     try:
+        if not all(type(x) is target.array_class and target.is_usable(x) for x in given["view"]):
+            raise Break
+        views = [state.graph.buffer(target.form(x)) for x in given["view"]]
+        state.steps += len(views) * 2 // 3
+        builder = _Builder(state, given | {"view": views}, target)
         builder.value(formula.term)
         state.scalars = tuple(builder.converted)
     except (Break, Retry):
@@ -70,13 +73,13 @@ class _Builder:
 
     refusal = ""
 
-    def __init__(self, state: State, arrays: list[Any], scalars: Sequence[Any], target: Target):
-        self._state, self._arrays, self._scalars, self._target = state, arrays, scalars, target
+    def __init__(self, state: State, given: dict[str, Sequence[Any]], target: Target) -> None:
+        self._state, self._given, self._target = state, given, target
         self.converted: list[tuple[int, Convert]] = []
 
     def value(self, term: Term) -> Any:
         if isinstance(term, Part):
-            return (self._arrays if term.is_array else self._scalars)[term.number]
+            return self._given[term.kind][term.number]
         if isinstance(term, View):
             return self._view(self.value(term.whole), term.move)
         given = tuple(map(self.value, term.operands))

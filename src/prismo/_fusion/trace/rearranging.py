@@ -273,7 +273,7 @@ class Tile(General):
 
 
 class Repeat(General):
-    names = "repeats", "axis"
+    names, per_element = ("repeats", "axis"), 0.5
 
     def value(self, step: Step, call: Call) -> Node:
         graph, x = step.graph, step.node(0)

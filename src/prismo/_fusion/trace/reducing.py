@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from .rules import UNUSUAL_FORM
 from .step import Break, Retry, Step, broadcast
 
 _DOUBLE = np.dtype(np.float64)
+_QUICK = frozenset("all any argmax argmin count_nonzero norm vector_norm".split())
 Axes = tuple[int, ...]
 
 
@@ -23,6 +25,17 @@ class Reducing(General):
     takes_subclasses = True
     takes_selections = False
     """Whether it can reduce ``x[mask]`` without knowing how many elements that has."""
+
+    def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
+        # NumPy stops early for some, and has one pass or BLAS for others. A kernel beats that only
+        # by taking in the work that feeds it.
+        if session.floor and self.name in _QUICK and args and session.can_read(args[0]):
+            return (
+                self.name.endswith("norm")
+                and np.ndim(session.keep(args[0])) > 1
+                and session.wants(args[:1])
+            )
+        return super().is_wanted(session, args)
 
     def value(self, step: Step, call: Call) -> Node:
         x, graph = step.node(0), step.graph
@@ -210,7 +223,7 @@ class Count(Reducing):
 
 
 class Norm(Reducing):
-    names, passes = ("ord", "axis", "keepdims"), 2
+    names = "ord", "axis", "keepdims"
 
     def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
         power = call.get("ord")

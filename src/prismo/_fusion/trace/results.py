@@ -10,7 +10,7 @@ from .pending import Pending
 
 
 class Results:
-    __slots__ = ("_alive", "_born", "_target", "_writes", "arrays", "failure", "wanted")
+    __slots__ = ("_alive", "_born", "_target", "_writes", "arrays", "failure", "selected", "wanted")
 
     def __init__(
         self, alive: list[Pending], target: Target, graph: Graph, born: tuple[int, ...]
@@ -18,12 +18,15 @@ class Results:
         self._born = born  # These may never be written.
         self._alive, self._target, self._writes = alive, target, len(graph.writes)
         self.failure: MemoryError | None = None
+        self.selected = 0
+        """How many elements the library has to go through for masks."""
         wanted: list[Node] = []
         for x in alive:
             node: Any = x.node
             if node.is_array:
                 wanted += [node] * (node.op != "zeros")
             else:
+                self.selected += node.size
                 wanted += [part for part in _parts(node) if not self._is_there(part)]
         try:
             self.wanted, self.arrays = tuple(wanted), [target.empty(x.form()) for x in wanted]

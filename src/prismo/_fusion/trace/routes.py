@@ -40,7 +40,7 @@ def find(
 
     planned = plan(state.graph, wanted, overlaps, unread, dict(same), target.is_general)
     batches = [batch.kernels for batch in planned.batches]
-    cost = sum(costs.kernel(target.launch_cost, kernel) for batch in batches for kernel in batch)
+    cost = sum(costs.kernels(target.launch_cost, batch) for batch in batches)
     try:
         route = Route(planned, list(map(target.compiled, batches)), cost)
     except BaseException as error:

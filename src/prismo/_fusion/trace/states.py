@@ -17,15 +17,19 @@ from .tree import TREE, Check, State
 # limits wait for a loop's next turn, so that the same kernels come up again, and the first also for
 # one at which no value is half computed, since that would need storing.
 _EASY_WRITES, _MANY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 48, 96, 192, 1024, 8192
+_SLOW_IN_THE_LIBRARY = {"complex_exp": 8}
+"""Nanoseconds for each element, beyond what a kernel takes."""
 SMALL = 8192
 """Below about this many elements, recording an operation costs more than a kernel can save."""
 
 
+def empty(target: Target) -> Graph:
+    return Graph(target.keeps_layout, target.limits)
+
+
 def entered(state: State, key: Hashable, target: Target, array: Any) -> State:
     """The state after taking in an array."""
-    is_first = not state.graph.buffers
-    graph = Graph(target.keeps_layout, target.limits) if is_first else state.graph.copy()
-    new = state.followed_by(graph)
+    new = state.followed_by(graph := state.graph.copy() if state.graph.buffers else empty(target))
     new.access = graph.buffer(target.form(array))
     return linked(state, key, new)
 
@@ -55,6 +59,8 @@ def built(state: State, rule: Any, params: Any, operands: Sequence[Any], target:
         ]
         state.operations += 1
         state.work += costs.eager(target.call_cost, rule, arrays)
+        if node is not None and node.op in _SLOW_IN_THE_LIBRARY:
+            state.work += _SLOW_IN_THE_LIBRARY[node.op] * node.size
         state.size = max(state.size, size := max(math.prod(shape) for shape, _, _ in arrays))
         state.small_writes = 0 if size >= SMALL else state.small_writes + (node is None)
     writes = len(graph.writes)

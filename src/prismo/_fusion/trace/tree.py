@@ -37,7 +37,17 @@ class State:
 
     __slots__ = (
         *("access", "aliasings", "check", "graph", "is_full", "is_overripe", "is_ripe", "largest"),
-        *("next", "node", "operations", "routes", "scalars", "size", "small_writes", "steps"),
+        *(
+            "next",
+            "node",
+            "operations",
+            "packed",
+            "routes",
+            "scalars",
+            "size",
+            "small_writes",
+            "steps",
+        ),
         *("twins", "work"),
     )
     access: Access
@@ -49,6 +59,8 @@ class State:
         self.next: dict[Hashable, State] = {}
         self.scalars: tuple[tuple[int, Convert], ...] = ()
         """Which operands are scalars, and how each becomes a kernel's argument."""
+        self.packed: tuple[Any, list[bytes]] = None, []
+        """A formula's last scalars, and their bytes."""
         self.check: Check | None = None
         self.size = 0
         """The most elements that the step worked on."""
