@@ -12,6 +12,7 @@ import statistics
 import textwrap
 import tomllib
 import traceback
+import types
 import warnings
 
 import numpy as np
@@ -287,3 +288,49 @@ def test_a_class_s_own_test_of_an_instance_sees_finished_arrays():
 
     positive = ByValue("Positive", (), {})
     assert fuse(f)(ramp(), positive) == f(ramp(), positive)
+
+
+def test_a_variable_keeps_its_value_for_as_long_as_anything_can_read_it():
+    def f(x, turns):
+        kept, carried, for_handler, for_else = x * 2, x + 1, x - 1, x * x
+        for n in range(turns):
+            x = x + carried * kept
+            if n == 1:
+                continue
+            carried = x * 3
+            if n == 3:
+                break
+        else:
+            x = x + for_else
+        with contextlib.suppress(ZeroDivisionError):
+            x = np.sort(x + kept)
+            kept = 1 / 0
+        try:
+            x = np.sort(x * for_handler) + 1 / 0
+        except ZeroDivisionError:
+            x = x + for_handler
+        return np.sort(x + kept) + kept
+
+    for turns in (0, 3, 9):
+        compare(f, lambda turns=turns: [ramp(), turns])
+
+
+def test_a_formula_is_replayed_only_while_its_names_mean_the_same():
+    def f(x, box, op, scale, axis):
+        x[box.start :] += op(box.y[box.start :] * scale**2 - 1, axis=axis) / scale
+
+    fused = fuse(f)
+    for y, start, op, scale, axis in [
+        (ramp(4, 4), 1, np.sum, 2.0, 0),
+        (ramp(4, 4), 2, np.sum, -3.0, 0),
+        (ramp(4, 4), 0, np.sum, 2.0, 1),
+        (ramp(4, 4), 0, np.max, 2, None),
+        (ramp(4, 4).astype("int8"), 0, np.max, np.float32(2), 0),
+        (np.ma.masked_array(ramp(4, 4)), 0, np.max, 2.0, 0),
+        (ramp(4, 4), 1, np.cumsum, ramp(4), 0),
+    ]:
+        box, plain, given = types.SimpleNamespace(y=y, start=start), ramp(4, 4), ramp(4, 4)
+        f(plain, box, op, scale, axis), fused(given, box, op, scale, axis)
+        assert_identical(given, plain)
+    signed = fuse(lambda x, zero: (x * zero + zero) * x)
+    assert [np.signbit(signed(ramp(), zero)[0]) for zero in (0.0, -0.0)] == [False, True]

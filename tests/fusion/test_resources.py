@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import on_numpy
+from prismo._fusion.targets import on_numpy, sweeps
 
-from fusing import assert_identical, compare, need_compiler, ramp
+from fusing import assert_identical, breaks, compare, defined, launches, need_compiler, ramp
 
 xp = prismo.namespace("numpy")
 fuse = prismo.fuse(min_size=0)
@@ -150,3 +150,69 @@ def test_an_impossible_allocation_raises_where_it_would():
         return x * 2
 
     assert_identical(f(np.broadcast_to(1.0, 10**8), ramp()), 2 * ramp() + 2)
+
+
+def test_a_product_that_is_only_summed_is_never_stored():
+    def distances(a, b):
+        return ((a[:, None] - b) ** 2).sum(axis=-1).min(axis=1)
+
+    def stencil(u, new):
+        new[...] = np.roll(u, 1, 0) + np.roll(u, -1, 1) + np.pad(u[1:], ((0, 1), (0, 0)))
+
+    def of_constants(u, _):
+        return (u * np.linspace(0, 1, u.size).reshape(u.shape) + np.ones_like(u)).sum()
+
+    u = np.ones((300, 300))
+    assert peak_in_arrays(distances, u, u) < 1.1
+    assert peak_in_arrays(stencil, u, u.copy()) < 0.1
+    assert peak_in_arrays(of_constants, u, u) < 0.1
+
+
+def test_a_name_alone_forces_nothing_into_memory():
+    lines = [f"    t{n + 1} = t{n} * 0.99 + x * t{n // 2 * 2}" for n in range(40)]
+    text = "\n".join(["def f(x):", "    t0 = x * 2", *lines, "    return float(np.ptp(t40 + t39))"])
+    f = defined(text, "f", {"np": np})
+    assert launches(compare(f, lambda: [ramp() / 1000])) == 1
+    assert peak_in_arrays(f, np.zeros(200_000)) < 1.1
+
+
+def test_work_is_not_repeated():
+    def twice(x, rate):
+        first = np.exp(-rate * x)
+        return first + x * np.exp(-rate * x)
+
+    def on_a_row(x, row):
+        return x * np.exp(row)
+
+    def kernels(function, *args):
+        body = fuse(function).explain(*args).partition("definitions that")[0]
+        return [
+            (part.partition(",")[0], part.count("exp_f32(")) for part in body.split(": shape (")[1:]
+        ]
+
+    x = np.ones((50, 40), "float32")
+    assert kernels(twice, x, 0.5) == [("50", 1)]
+    assert kernels(on_a_row, x, x[0]) == [("40", 1), ("50", 0)]
+
+
+def test_time_steps_and_their_boundaries_share_sweeps(monkeypatch):
+    counts, pack = [], sweeps._packed
+
+    def packed(sweep, threads):
+        counts.append(len(getattr(sweep, "members", [sweep])))
+        return pack(sweep, threads)
+
+    def f(u, new):
+        for n in range(6):
+            new[1:-1, 1:-1] = (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2]) / 4
+            new[-1], new[:, 0] = new[-2], 1
+            new[300, 7] += n
+            u, new = new, u
+
+    monkeypatch.setattr(sweeps, "_packed", packed)
+    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 2)
+    plain, given = ([ramp(600, 50), np.zeros((600, 50))] for _ in range(2))
+    f(*plain)
+    assert not breaks(prismo.fuse(f).explain(*given))
+    assert_identical(given, plain)
+    assert counts == [24]

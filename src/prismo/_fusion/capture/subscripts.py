@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
 from typing import Any
 
@@ -11,6 +12,7 @@ from ..ir.maps import index
 from ..trace.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, SIZED, is_array_class
+from ..trace.results import NEEDED_WHOLE
 from ..trace.rules import ASSIGN, basic, picks_element, view_of
 from .results import DONE, SINK, Subscriptable
 from .session import FOREIGN, SMALL, Session
@@ -79,7 +81,15 @@ class Subscripts(Session):
         if not is_mask(key):
             result = gather(self, owner, key)
         elif self.wants((owner, key)):
-            result = self.record(SELECT, (owner, key))
+            twin = sys._getframe(2)
+            self.refusal, place = (
+                "how many elements it selects is needed",
+                (id(twin.f_code), twin.f_lasti),
+            )
+            if not (self.floor and place in NEEDED_WHOLE) and (
+                result := self.record(SELECT, (owner, key))
+            ):
+                result.place = place
         if result is None:
             self.reading("getitem", self.refusal or SMALL, (owner, key))
             self.made += 1

@@ -61,6 +61,7 @@ class Record:
         self.layout = Layout(own._replace(inputs=own.inputs + [passed] * bool(passed)))  # type: ignore[list-item]
         self.reads = len(self.layout.regions) - len(own.outputs)
         self.rows = self.ways_to_divide[0]
+        self.is_selecting = kernel.reduction is not None and kernel.reduction.op in SELECTING
         self.work = self.layout.size * code.cost
 
     @cached_property
@@ -96,8 +97,6 @@ class Record:
         if (reduction := self.kernel.reduction) is None:
             return 0
         _, _, width, is_run = levels(reduction)
-        if reduction.op in SELECTING:
-            return max(width // 4096, 1)
         return 0 if self._is_serial() and is_run else width // (16384 if is_run else 128)
 
     def words(self, prefetch: int) -> list[int]:
@@ -124,7 +123,7 @@ class Record:
         sink = [0] * 9
         if (reduction := self.kernel.reduction) is not None and self._sink is not None:
             _, repeats, width, is_run = levels(reduction)
-            way = _SELECTED if reduction.op in SELECTING else _RUNS if is_run else _COLUMNS
+            way = _SELECTED if self.is_selecting else _RUNS if is_run else _COLUMNS
             dtype, is_serial = regions[-1].dtype, self._is_serial()
             sink = [
                 *self._sink.addresses,

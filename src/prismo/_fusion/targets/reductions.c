@@ -89,8 +89,6 @@ typedef struct {
     const Call *call;
     i64 parts, bounds[MAX_PARTS + 1];
     _Alignas(16) char partial[MAX_PARTS * 16];
-    struct { char *values; i64 count; } lists[MAX_PARTS];
-    atomic_int failed;
 } Shared;
 
 static i64 outer_count(const Launch *launch) {
@@ -144,94 +142,23 @@ static void share_run(Shared *shared, char *out, i64 begin, i64 n, i64 threads) 
     sink->runs(out, shared->partial, 1, 1, 0);
 }
 
-/* ---- The sum or mean of what a mask selects. Its order depends on how many elements that is. ---- */
-
-static void select_task(const void *context, i64 part) {
-    Shared *shared = (Shared *)context;
-    const Launch *launch = shared->launch;
-    WITH_WORKER(worker, launch, shared->call);
-    const i64 total = launch->rows * launch->row_size, size = launch->sink.size;
-    const i64 end = total * (part + 1) / shared->parts;
-    unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
-    char *list = 0;
-    i64 count = 0, room = 0;
-    for (i64 begin = total * part / shared->parts, n; begin < end; begin += n) {
-        run_kernel(&worker, begin, n = least(launch->block, end - begin));
-        memset(mask + n, 0, SLACK);
-        const char *values = passes_values(launch) ? 0 : lanes[launch->operands - 1].buffer;
-        for (i64 group = 0; group < n; group += 64) {
-            unsigned long long words[8], any = 0;
-            memcpy(words, mask + group, 64);
-            for (int k = 0; k < 8; k++) any |= words[k];
-            if (!any) continue;
-            if (!values) values = fetch(lanes + launch->inputs, begin, n);
-            if (count + 64 > room) {
-                char *larger = realloc(list, (room = least(2 * room + 1024, count + end - begin + 64)) * size);
-                if (!larger) {
-                    free(list), shared->failed = 1;
-                    return;
-                }
-                list = larger;
-            }
-            /* The multiplication gathers the low bit of each byte. */
-            unsigned long long bits = 0;
-            for (int k = 0; k < 8; k++) bits |= words[k] * 0x0102040810204080ull >> 56 << 8 * k;
-            for (; bits; bits &= bits - 1, count++) {
-                const char *from = values + (group + __builtin_ctzll(bits)) * size;
-                if (size == 4) memcpy(list + count * 4, from, 4);
-                else memcpy(list + count * 8, from, 8);
-            }
-        }
-    }
-    shared->lists[part].values = list, shared->lists[part].count = count;
-}
-
-/* Combine `out` with a run of the lists' elements, which are counted as if they were one list. */
-static void fold_lists(const Shared *shared, char *out, i64 begin, i64 n) {
-    const Sink *sink = &shared->launch->sink;
-    i64 part = 0, at = begin;
-    while (at >= shared->lists[part].count) at -= shared->lists[part++].count;
-    _Alignas(16) char few[128 * 8];
-    if (n > sink->piece) {
-        for (i64 i = 0; i < n; i += sink->piece) fold_lists(shared, out, begin + i, least(sink->piece, n - i));
-    } else if (at + n <= shared->lists[part].count) {
-        sink->runs(out, shared->lists[part].values + at * sink->size, 1, n, 0);
-    } else if (n > 128) {
-        sink->clear(few, 2);
-        fold_lists(shared, few, begin, half(sink, n));
-        fold_lists(shared, few + sink->size, begin + half(sink, n), n - half(sink, n));
-        sink->runs(out, few, 1, 2, 0);
-    } else {
-        for (i64 i = 0; i < n; i++, at++) {
-            while (at >= shared->lists[part].count) at = 0, part++;
-            memcpy(few + i * sink->size, shared->lists[part].values + at * sink->size, sink->size);
-        }
-        sink->runs(out, few, 1, n, 0);
-    }
-}
-
-/* The result is whether memory ran out. */
-static int share_reduction(const Launch *launch, const Call *call, i64 parts, i64 threads) {
-    Shared shared = {launch, call, parts};
-    const Sink *sink = &launch->sink;
+static char *result_of(const Launch *launch, const Call *call) {
     const Operand *last = (const Operand *)launch->rest;
     for (i64 k = 1; k < launch->operands; k++) last = after(last);
-    char *out = start(last, call);
+    return start(last, call);
+}
+
+static void share_reduction(const Launch *launch, const Call *call, i64 parts, i64 threads) {
+    Shared shared = {launch, call, parts};
+    const Sink *sink = &launch->sink;
     if (launch->way == COLUMNS) {
         call->run_tasks(columns_task, &shared, parts, threads);
-    } else if (launch->way == RUNS) {
-        sink->clear(out, outer_count(launch));
-        for (i64 row = 0; row < outer_count(launch) * sink->repeats; row++)
-            share_run(&shared, out + row / sink->repeats * sink->size, row * sink->width, sink->width, threads);
-    } else {
-        i64 count = 0;
-        call->run_tasks(select_task, &shared, shared.parts = parts = least(parts, MAX_PARTS), threads);
-        for (i64 part = 0; part < parts; part++) count += shared.lists[part].count;
-        sink->clear(out, 1);
-        if (count) fold_lists(&shared, out, 0, count);
-        if (sink->is_mean && sink->size == 4) *(float *)out = (double)*(float *)out / count;
-        else if (sink->is_mean) *(double *)out /= count;
-        for (i64 part = 0; part < parts; part++) free(shared.lists[part].values);
+        return;
     }
-    return shared.failed;
+    char *out = result_of(launch, call);
+    sink->clear(out, outer_count(launch));
+    for (i64 row = 0; row < outer_count(launch) * sink->repeats; row++) {
+        char *own = out + row / sink->repeats * sink->size;
+        share_run(&shared, own, row * sink->width, sink->width, threads);
+    }
 }

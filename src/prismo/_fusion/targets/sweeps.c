@@ -1,4 +1,4 @@
-/* Several kernels in one pass over memory. This follows `reductions.c`.
+/* Several kernels in one pass over memory. This follows `selections.c`.
 
    Row r of a launch depends on the positions r + behind to r + ahead. The launches take turns,
    each as far as a front allows that moves on by `tile` positions, so that they find their input
@@ -68,12 +68,15 @@ int run_sweeps(const i64 *record, char *const *addresses, const char *scalars) {
     for (; *record; record += *record) {
         const Sweep *sweep = (const Sweep *)record;
         const Job job = {sweep, call};
-        if (sweep->is_shared) {
-            failed |= share_reduction((const Launch *)sweep->records, &call, sweep->parts, sweep->threads);
-            continue;
+        const Launch *first = (const Launch *)sweep->records;
+        if (first->way == SELECTED) {
+            failed |= run_selections(sweep->records, sweep->launches, &call, sweep->parts, sweep->threads);
+        } else if (sweep->is_shared) {
+            share_reduction(first, &call, sweep->parts, sweep->threads);
+        } else {
+            call.run_tasks(run_part, &job, sweep->parts, sweep->threads);
+            if (sweep->has_seams) call.run_tasks(run_seam, &job, sweep->parts - 1, sweep->threads);
         }
-        call.run_tasks(run_part, &job, sweep->parts, sweep->threads);
-        if (sweep->has_seams) call.run_tasks(run_seam, &job, sweep->parts - 1, sweep->threads);
     }
     return failed;
 }

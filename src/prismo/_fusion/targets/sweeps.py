@@ -19,7 +19,7 @@ from ..plan.kernels import Kernel
 from ..plan.regions import Region
 from ..plan.storing import levels
 from .base import Launch
-from .records import SELECTING, Code, Record, Rows, Sink
+from .records import Code, Record, Rows, Sink
 
 # Work is counted in steps of a program, for each element. A thread's share is at least:
 _GRAIN = 1 << 19
@@ -30,13 +30,16 @@ _TURN = 1 << 18
 """The least work that is worth beginning a launch for."""
 # Arrays past this size are in no cache when a sweep begins.
 _PREFETCH_BYTES = 1 << 20
-_MAX_LAUNCHES = 256
+_MAX_LAUNCHES, _MAX_SELECTIONS = 256, 16
 
 
 @cache
 def library() -> ctypes.CDLL:
     folder = resources.files(__package__)
-    parts = (folder.joinpath(f"{name}.c").read_text() for name in ("loops", "reductions", "sweeps"))
+    parts = (
+        folder.joinpath(f"{name}.c").read_text()
+        for name in ("loops", "reductions", "selections", "sweeps")
+    )
     return toolchain.load("\n".join(parts), ["run_sweeps"])
 
 
@@ -96,7 +99,7 @@ class _Sweep:
         self._uses: dict[int, dict[Any, _Use]] = {}
 
     def join(self, record: Record, ways: Sequence[Rows]) -> bool:
-        if (reduction := record.kernel.reduction) and reduction.op in SELECTING:
+        if record.is_selecting:
             return False
         largest = max((member[0].work for member in self.members), default=record.work)
         is_small = 8 * record.work <= largest
@@ -171,11 +174,15 @@ def _row_bytes(record: Record, rows: Rows) -> int:
     return max(min(max(map(abs, rows.steps)), 64 * record.layout.size // rows.count), 1)
 
 
-def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record]:
+def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record | list[Record]]:
     done = 0
     while done < len(records):
         best, count = None, 1
         first = records[done]
+        if first.is_selecting:
+            yield (group := _selections(records[done:]))
+            done += len(group)
+            continue
         # Of two ways that go equally far, the finer.
         for rows in first.ways_to_divide[:-1]:
             sweep = _Sweep(rows.count, threads if rows.count >= 2 * threads else 1)
@@ -196,7 +203,36 @@ def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record]:
         done += count
 
 
-def _packed(sweep: _Sweep | Record, threads: int) -> list[int]:
+def _selections(records: list[Record]) -> list[Record]:
+    """The first, the selections that can be collected with it, and small launches in between."""
+    first, count, end = records[0], 1, 1
+    keys, written = {region.key for region in first.layout.regions}, list(first.kernel.outputs)
+    for place, record in enumerate(records[1:], 2):
+        reads = record.layout.regions[: record.reads]
+        if record.is_selecting:
+            is_like = record.layout.size == first.layout.size and any(r.key in keys for r in reads)
+            if (
+                count == _MAX_SELECTIONS
+                or not is_like
+                or any(a.overlaps(b) for a in reads for b in written)
+            ):
+                break
+            count, end = count + 1, place
+        elif record.work >= _GRAIN:
+            break
+        written += record.kernel.outputs
+    return records[:end]
+
+
+def _packed(sweep: _Sweep | Record | list[Record], threads: int) -> list[int]:
+    if isinstance(sweep, list):
+        parts = min(
+            _parts(sum(record.work for record in sweep), threads), sweep[0].layout.size // 4096
+        )
+        for record in sweep:
+            record.rows = record.alone()
+        words = [word for record in sweep for word in record.words(0)]
+        return _record([len(sweep), 1, max(parts, 1), 1, threads, 0, 0], words)
     if isinstance(sweep, Record):
         return _packed_alone(sweep, threads)
     records = []
@@ -220,8 +256,13 @@ def _packed(sweep: _Sweep | Record, threads: int) -> list[int]:
         ahead = (tile + record.ahead) * record.rows.steps[record.reads]
         words += record.words(ahead if is_cold and len(records) <= 12 else 0)
         seen.add(out.space)
-    head = [len(records), positions, parts, tile, threads, width > 0 and parts > 1, 0]
-    return [len(words) + len(head) + 1, *head, *words]
+    return _record(
+        [len(records), positions, parts, tile, threads, width > 0 and parts > 1, 0], words
+    )
+
+
+def _record(head: list[int], launches: list[int]) -> list[int]:
+    return [1 + len(head) + len(launches), *head, *launches]
 
 
 def _tile(records: list[Record]) -> int:
@@ -238,15 +279,13 @@ def _tile(records: list[Record]) -> int:
 def _packed_alone(record: Record, threads: int) -> list[int]:
     record.rows, parts = record.alone(), _parts(record.work, threads)
     reduction, inner = record.kernel.reduction, record.inner_parts()
-    is_selecting = reduction is not None and reduction.op in SELECTING
-    is_shared = is_selecting or (record.rows.count < min(parts, 2 * threads) and inner > 1)
+    is_shared = record.rows.count < min(parts, 2 * threads) and inner > 1
     if is_shared and reduction and not levels(reduction)[3]:
         parts = min(parts, threads)  # Wide parts are read fastest.
     parts = max(min(parts, inner if is_shared else record.rows.count), 1)
     parts -= parts % threads if parts > threads else 0
-    words = record.words(0)
-    head = [1, record.rows.count, parts, record.rows.count, threads, 0, is_shared]
-    return [len(words) + len(head) + 1, *head, *words]
+    rows = record.rows.count
+    return _record([1, rows, parts, rows, threads, 0, is_shared], record.words(0))
 
 
 def _parts(work: int, threads: int) -> int:

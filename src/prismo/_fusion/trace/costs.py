@@ -29,7 +29,7 @@ MISS = 40_000
 
 # The figures are those of a fast machine, where there is least to gain.
 _BYTES_IN_A_NANOSECOND = 70
-_ROW, _GATHERED_ELEMENT, _CACHE_LINE = 14, 1.0, 2.5
+_ROW, _GATHERED_ELEMENT, _COMPLEX_ELEMENT, _CACHE_LINE = 14, 1.0, 0.2, 2.5
 _BEYOND_THE_CACHE = 4 << 20
 
 
@@ -80,6 +80,8 @@ def _kernel(call: int, kernel: Kernel, lines: set[tuple[int, int]]) -> int:
                 scattering = min(scattering, _GATHERED_ELEMENT / 2)
             lines.add(line)
             cost += layout.size * (item / 100 + scattering)
+    # Its parts are taken apart and put together again, which NumPy's own loops avoid.
+    cost += layout.size * sum(r.dtype.kind == "c" for r in regions) * _COMPLEX_ELEMENT
     # So large a kernel is shared between threads.
     return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
 

@@ -312,7 +312,7 @@ class Recorder:
             results.hand_over(arrays)
         if failure := results.failure or interruption:
             raise failure
-        self._account(state, route.cost + results.selected, is_new)
+        self._account(state, route.cost + 2 * results.selected, is_new)
         if self.report is None and not self._cuts:
             return []
         kernels = [kernel for batch in route.plan.batches for kernel in batch.kernels]

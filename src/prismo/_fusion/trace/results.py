@@ -8,6 +8,9 @@ from ..ir.graph import Graph, Node
 from ..targets.base import Target
 from .pending import Pending
 
+NEEDED_WHOLE: set[object] = set()
+"""The places whose selections have had to be made, which the library does with less copying."""
+
 
 class Results:
     __slots__ = ("_alive", "_born", "_target", "_writes", "arrays", "failure", "selected", "wanted")
@@ -27,6 +30,8 @@ class Results:
                 wanted += [node] * (node.op != "zeros")
             else:
                 self.selected += node.size
+                if x.place is not None and len(NEEDED_WHOLE) < 4096:
+                    NEEDED_WHOLE.add(x.place)
                 wanted += [part for part in _parts(node) if not self._is_there(part)]
         try:
             self.wanted, self.arrays = tuple(wanted), [target.empty(x.form()) for x in wanted]
