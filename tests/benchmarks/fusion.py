@@ -276,7 +276,7 @@ def draw(speeds, path):
 def sizes():
     print("fused time / eager time, by default and (in brackets) with min_size=0")
     print(f"{'elements':>9}", *(f"{workload.__name__:>14}" for workload in WORKLOADS))
-    for size in (n**3 for n in (10, 20, 40, 58, 59, 70, 100, 160)):
+    for size in (n**3 for n in (10, 16, 21, 25, 32, 48, 100)):
         cells = []
         for workload in WORKLOADS:
             arrays = inputs(workload, size)

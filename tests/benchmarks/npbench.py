@@ -1,12 +1,13 @@
 """Time `prismo.fuse` on NPBench, a set of scientific NumPy programs by other people.
 
-    python tests/benchmarks/npbench.py CHECKOUT [PROGRAM ...] [--size M] [--no-ports]
+    python tests/benchmarks/npbench.py CHECKOUT [PROGRAM ...] [--ports WHICH] [--chart FILE]
 
 CHECKOUT is spcl/npbench at commit f2d7f27d87ba4881991e62c18a607aa6ba52b260. Each NumPy version is
-decorated unchanged. After a first call, whose result is checked, it takes turns with the plain
-function on fresh copies of the inputs, and the median times count. A program that falls short is
-measured once more. NPBench's own Numba and JAX ports are measured in the same way, if those
-libraries are installed. Each contender has a process of its own, and a time limit.
+decorated unchanged. The first call has an empty kernel cache, and its result is checked. Then it
+takes turns with the plain function on fresh copies of the inputs, and the median times count. A
+program that falls short is measured once more. NPBench's own Numba and JAX ports are measured in
+the same way, if those libraries are installed; `--ports whole` does that only for the programs that
+are whole-array code. Each contender has a process of its own, and a time limit.
 """
 
 import argparse
@@ -17,7 +18,9 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
+import tracemalloc
 import warnings
 from pathlib import Path
 
@@ -27,10 +30,14 @@ import prismo
 
 LEAST = 0.95
 SECONDS, MIN_ROUNDS, MAX_ROUNDS = 2.0, 5, 41
+WHOLE = """arc_distance azimint_naive cavity_flow channel_flow compute conv2d_bias fdtd_2d
+    floyd_warshall gemver hdiff heat_3d jacobi_1d jacobi_2d lenet mandelbrot1 resnet softmax
+    vadv""".split()
 
 
 class Program:
     def __init__(self, checkout, name):
+        self.name = name
         self.info = json.loads((checkout / "bench_info" / f"{name}.json").read_text())["benchmark"]
         self.folder = checkout / "npbench" / "benchmarks" / self.info["relative_path"]
 
@@ -97,24 +104,41 @@ def measure(program, size, contender):
     turns = [(plain, {}, []), (other, options, [])]
     start = time.perf_counter()
     for number in range(MAX_ROUNDS):
-        if number >= MIN_ROUNDS and time.perf_counter() - start > SECONDS:
+        if time.perf_counter() - start > SECONDS * (1 if number >= MIN_ROUNDS else 6):
             break
         for function, how, times in turns[:: -1 if number % 2 else 1]:
             times.append(call(program, function, inputs, **how)[0])
     eager, own = (statistics.median(times) for *_, times in turns)
-    return {"speed": eager / own, "eager": eager, "first": first}
+    result = {"speed": eager / own, "eager": eager, "first": first}
+    if contender == "prismo" and program.name in WHOLE:
+        result["peaks"] = [peak(program, function, inputs) for function in (plain, other)]
+    return result
+
+
+def peak(program, function, inputs):
+    """The most bytes that a call holds beyond its inputs."""
+    arrays = program.info["array_args"]
+    given = [np.copy(x) if name in arrays else x for name, x in inputs.items()]
+    tracemalloc.start()
+    try:
+        function(*given)
+        return tracemalloc.get_traced_memory()[1]
+    finally:
+        tracemalloc.stop()
 
 
 def in_a_process(options, name, contender):
     command = [sys.executable, __file__, options.checkout, name, "--size", options.size]
     try:
-        done = subprocess.run(
-            [*command, "--contender", contender],
-            capture_output=True,
-            text=True,
-            timeout=options.limit * (5 if contender == "prismo" else 1),
-            check=True,
-        )
+        with tempfile.TemporaryDirectory() as cache:
+            done = subprocess.run(
+                [*command, "--contender", contender],
+                env=os.environ | {"XDG_CACHE_HOME": cache, "HOME": cache},
+                capture_output=True,
+                text=True,
+                timeout=options.limit * (5 if contender == "prismo" else 1),
+                check=True,
+            )
     except subprocess.TimeoutExpired:
         return {"problem": "too slow"}
     except subprocess.CalledProcessError as error:
@@ -135,27 +159,65 @@ def cell(result):
     return f"{result['speed']:9.2f}" if "speed" in result else f"{result['problem']:>9}"
 
 
+def mean(rows, columns):
+    """The geometric mean of the best of these columns, over the programs for which one ran."""
+    best = (
+        max((row[n].get("speed", 0) for n in columns if n < len(row)), default=0) for row in rows
+    )
+    speeds = list(filter(None, best))
+    return f"{statistics.geometric_mean(speeds):.2f} ({len(speeds)})" if speeds else "none"
+
+
 def compare(options, names):
-    libraries = [x for x in ("numba", "jax") if options.ports and importlib.util.find_spec(x)]
+    libraries = [
+        x for x in ("numba", "jax") if options.ports != "none" and importlib.util.find_spec(x)
+    ]
     print(f"{prismo.device_info('cpu').name}, {os.cpu_count()} CPUs, NumPy {np.__version__}")
-    print(f"speed over plain NumPy at size {options.size}")
-    print(f"{'':26}", *(f"{title:>9}" for title in ("NumPy ms", "first s", "prismo", *libraries)))
+    print(f"speed over plain NumPy at size {options.size}; peak memory in MB")
+    titles = "NumPy ms", "first s", "NumPy MB", "prismo MB", "prismo", *libraries
+    print(f"{'':24}", *(f"{title:>9}" for title in titles))
     rows = {}
     for name in names:
         own = in_a_process(options, name, "prismo")
         if own.get("speed", 1) < LEAST:
             own = in_a_process(options, name, "prismo")
-        rows[name] = [own, *(best_port(options, name, library) for library in libraries)]
+        ported = libraries if options.ports == "all" or name in WHOLE else []
+        rows[name] = [own, *(best_port(options, name, library) for library in ported)]
         times = f"{1e3 * own.get('eager', np.nan):9.1f} {own.get('first', np.nan):9.2f}"
-        print(f"{name:26}", times, *map(cell, rows[name]), flush=True)
-    columns = [
-        [r["speed"] for r in column if "speed" in r] for column in zip(*rows.values(), strict=True)
-    ]
-    means = (f"{statistics.geometric_mean(c) if c else np.nan:9.2f}" for c in columns)
-    print(f"{'geometric mean':46}", *means)
-    print(f"{'programs that ran':46}", *(f"{len(column):9}" for column in columns))
+        peaks = [f"{size / 1e6:9.2f}" for size in own.get("peaks", ())] or [" " * 19]
+        print(f"{name:24}", times, *peaks, *map(cell, rows[name]), flush=True)
+    whole = {name: row for name, row in rows.items() if name in WHOLE}
+    print("geometric means, and of how many programs")
+    for title, some in {"all": rows, "whole-array": whole}.items():
+        columns = (
+            {"prismo": [0]} | {x: [n] for n, x in enumerate(libraries, 1)} | {"best port": [1, 2]}
+        )
+        print(f"  {title}:", ", ".join(f"{x} {mean(some.values(), c)}" for x, c in columns.items()))
+    if options.chart:
+        draw(whole, ["prismo", *libraries], options.chart)
     if short := [name for name, row in rows.items() if row[0].get("speed", 0) < LEAST]:
         sys.exit(f"wrong, or below {LEAST} times NumPy's speed: {', '.join(short)}")
+
+
+def draw(rows, contenders, path):
+    import matplotlib
+    from matplotlib.figure import Figure
+
+    figure = Figure(figsize=(7, 5), layout="constrained")
+    axes, names = figure.subplots(), sorted(rows, key=lambda name: rows[name][0].get("speed", 0))
+    styles = {"prismo": ("o", "#1f5fbf"), "numba": ("s", "#d08a1d"), "jax": ("^", "#6f7782")}
+    for n, contender in enumerate(contenders):
+        marker, colour = styles[contender]
+        speeds = [rows[name][n].get("speed", np.nan) for name in names]
+        axes.plot(speeds, names, marker, color=colour, label=contender, zorder=3 - n / 4)
+    axes.axvline(1, color="black", linewidth=0.8)
+    axes.set_xscale("log", base=2)
+    axes.xaxis.set_major_formatter("{x:g}")
+    axes.set_xlabel("times as fast as plain NumPy")
+    axes.grid(axis="y", color="#e4e6ea")
+    axes.legend(loc="upper left")
+    with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "prismo"}):
+        figure.savefig(path, metadata={"Date": None} if path.suffix == ".svg" else None)
 
 
 def main():
@@ -163,7 +225,8 @@ def main():
     parser.add_argument("checkout", type=Path)
     parser.add_argument("programs", nargs="*", type=str.lower, help="all of them by default")
     parser.add_argument("--size", default="M", choices=["S", "M", "L"], type=str.upper)
-    parser.add_argument("--no-ports", dest="ports", action="store_false")
+    parser.add_argument("--ports", default="all", choices=["all", "whole", "none"], type=str.lower)
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the whole-array programs")
     parser.add_argument("--limit", type=float, default=60, help="seconds for each port")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     options = parser.parse_args()

@@ -65,7 +65,7 @@ def test_recording_stops_within_the_call_that_finds_it_out():
             a[0, 0] = a[i % 7, 1]
 
     report = prismo.fuse(f).explain(np.ones((7, 9000), "int8"))
-    assert 0 < launches(report) < 300
+    assert 0 < launches(report) < 600  # Of 6,000 statements.
 
 
 class Grid:

@@ -31,6 +31,7 @@ MAPS = [
     lambda y: np.copy(y.T),
     lambda y: np.roll(y.T, (1, -2), (0, 2)),
     lambda y: np.roll(y, 7),
+    lambda y: np.copy(np.broadcast_to(y[0, 0], (4, 5))),
     lambda y: np.concatenate([y, y[:1].astype("float32")]),
     lambda y: np.concatenate((y.T, y.T), axis=-1),
     lambda y: np.stack([y[0], y[1] * 2], axis=-1),
@@ -129,7 +130,7 @@ def test_a_selection_that_is_needed_whole_has_the_values_of_its_time():
         chosen = x > 3
         first, second = x[chosen], x[chosen] * 2
         x[...] = 0
-        return first, second + first[::-1], x[chosen][1:]
+        return first, second + first[::-1], x[chosen][1:], x[chosen].sum(axis=())
 
     compare(f, lambda: [ramp(2, 4)])
 
@@ -137,7 +138,7 @@ def test_a_selection_that_is_needed_whole_has_the_values_of_its_time():
 @pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 def test_complex_functions(dtype):
     def f(a, b):
-        return a / b, abs(a), np.exp(a), a**2, a**3, a**5, b**-2, a**0
+        return a / b, abs(a), np.exp(a), a**2, a**3, a**5, b**-2, a**0, a**-1, a**2.0
 
     a, b = edge_pairs(dtype)
     large = np.array([np.log(np.finfo(dtype).max) + 0.2 + 0.8j, -700 + 1j], dtype)

@@ -216,3 +216,26 @@ def test_time_steps_and_their_boundaries_share_sweeps(monkeypatch):
     assert not breaks(prismo.fuse(f).explain(*given))
     assert_identical(given, plain)
     assert counts == [24]
+
+
+def test_a_selection_that_is_returned_is_soon_left_to_the_library():
+    f, u = (
+        prismo.fuse(lambda u: np.exp(u[u > 0.999]) + (u * u + u * 3)[0]),
+        np.linspace(0, 1, 10**6),
+    )
+    f(u)
+    tracemalloc.start()
+    try:
+        f(u)
+        assert tracemalloc.get_traced_memory()[1] < u.nbytes / 4
+    finally:
+        tracemalloc.stop()
+
+
+def test_a_loop_that_rebinds_its_array_takes_turns_between_two():
+    def f(u):
+        for _ in range(12):
+            u = u - 0.1 * (u - np.roll(u, 1))
+        return u
+
+    assert peak_in_arrays(f, np.ones(200_000)) < 2.1

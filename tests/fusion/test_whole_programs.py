@@ -121,7 +121,7 @@ class Program:
         element = f"{rng.choice('abc')}[{', '.join(str(rng.randrange(n)) for n in self.shape)}]"
         mask = f"m = {self.expression(shape, 1)} > 1"
         others = [self.expression(shape, 1) for _ in range(2)]
-        line = rng.choice(
+        return rng.choice(
             [
                 f"{name} = {value}",
                 f"{name} = {value}",
@@ -131,11 +131,11 @@ class Program:
                 f"{element} += xp.max({value})",
                 f"{target} -= {element}",
                 f"{mask}; {target}[m] = 2; del m",
-                f"{mask}; u, v = {others[0]} + 0, {others[1]} + 0; {target}[m] = u[m] * 2 - v[m]; del m, u, v",
+                f"{mask}; u, v = {others[0]} + 0, {others[1]} + 0; "
+                f"{target}[m] = u[m] * 2 - v[m]; del m, u, v",
                 f"{mask}; {target} += xp.sum({value}[m], dtype=a.dtype); del m",
             ]
         )
-        return line
 
 
 def arguments(xp, seed, shape, dtype):

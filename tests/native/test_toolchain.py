@@ -49,25 +49,25 @@ def machine(tmp_path):
 
 
 def test_a_second_process_compiles_nothing_unless_a_file_is_damaged(machine):
-    assert machine() == 2  # The kernel, and the thread pool.
+    assert machine() == 3  # The kernel, the loops around it, and the thread pool.
     assert machine() == 0
     assert stat.S_IMODE(machine.folder.stat().st_mode) == 0o700
     for library in machine.folder.glob("*.so"):
         os.truncate(library, library.stat().st_size // 2)
-    assert machine() == 2
+    assert machine() == 3
     assert machine() == 0
 
 
 def test_processes_that_race(machine):
     with ThreadPoolExecutor(3) as pool:
         list(pool.map(machine, ["check()"] * 3))
-    assert sorted(file.suffix for file in machine.folder.iterdir()) == [".sha256"] * 2 + [".so"] * 2
+    assert sorted(file.suffix for file in machine.folder.iterdir()) == [".sha256"] * 3 + [".so"] * 3
     assert machine() == 0
 
 
 def test_a_cache_that_cannot_be_made_or_written(machine, tmp_path):
     (tmp_path / "file").touch()
-    assert machine(XDG_CACHE_HOME=str(tmp_path / "file")) == 2
+    assert machine(XDG_CACHE_HOME=str(tmp_path / "file")) == 3
     # Permissions would not stop the superuser.
     refuse = """
         import os, sys
@@ -77,14 +77,14 @@ def test_a_cache_that_cannot_be_made_or_written(machine, tmp_path):
         sys.addaudithook(refuse)
         check()
     """
-    assert machine(refuse) == 2
+    assert machine(refuse) == 3
     assert not list(machine.folder.iterdir())
 
 
 def test_a_folder_that_others_can_write_to_is_not_used(machine):
     machine.folder.mkdir(parents=True)
     machine.folder.chmod(0o777)
-    assert machine() == 2
+    assert machine() == 3
     assert not list(machine.folder.iterdir())
 
 
@@ -177,4 +177,4 @@ def test_clang_builds_the_pool_too(machine):
     if not shutil.which("clang"):
         pytest.skip("clang is not installed")
     machine(CC="clang -Werror")
-    assert len(list(machine.folder.glob("*.so"))) == 2
+    assert len(list(machine.folder.glob("*.so"))) == 3

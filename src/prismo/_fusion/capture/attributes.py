@@ -23,7 +23,7 @@ from ..ir.maps import Move
 from ..methods import ClassMethod, Method
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, is_array_class
-from ..trace.rules import rule_for
+from ..trace.standard import rule_for
 from .helpers import Helpers
 from .results import with_property
 from .values import INERT

@@ -17,7 +17,8 @@ from ..trace.arguments import General
 from ..trace.pending import Pending
 from ..trace.rearranging import Join
 from ..trace.recorder import ARRAYS, SIZED
-from ..trace.rules import COMPLEX_METHODS, METHODS, OPERATORS, Rule
+from ..trace.rules import OPERATORS, Rule
+from ..trace.standard import COMPLEX_METHODS, METHODS
 from . import twin
 from .attributes import Attributes, PendingMethod, is_plain_store
 from .closed import is_closed
@@ -26,7 +27,15 @@ from .no_source import entry
 from .operators import Operators
 from .results import returning
 from .session import FOREIGN, NOT_ELEMENTWISE, SMALL
-from .values import INERT, MAPPINGS, SEQUENCES, is_collection, is_inert, iterates_quietly
+from .values import (
+    INERT,
+    MAPPINGS,
+    SEQUENCES,
+    is_collection,
+    is_inert,
+    iterates_quietly,
+    vectors_in,
+)
 
 Names: TypeAlias = tuple[str, ...]
 """Those of the last arguments, which are passed by keyword."""
@@ -49,10 +58,11 @@ class Calls(Attributes, Operators):
     def joining(self, f: Any, names: Names, items: Any, *values: Any) -> Any:
         """A call whose first argument is a new list or tuple, which may hold `Pending` values."""
         known = KNOWN.get(id(f))
-        if known and isinstance(known.general, Join):
-            if (result := self._generally(known.general, names, (items, *values))) is not None:
-                self._stack += (items, *values)
-                return returning(result)
+        if (known and isinstance(known.general, Join)) and (
+            result := self._generally(known.general, names, (items, *values))
+        ) is not None:
+            self._stack += (items, *values)
+            return returning(result)
         return self.call(f, names, type(items)(map(self.keep, items)), *values)
 
     def _known_call(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
@@ -259,7 +269,10 @@ class Calls(Attributes, Operators):
     def _iterate(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
         values = self._kept(values)
         stepped = values[: len(values) - len(names)]
-        if self.arrays and not all(is_inert(x) or iterates_quietly(x) for x in stepped):
+        if known.function in (enumerate, iter, reversed, zip):  # These only get ready to step.
+            if self.arrays and not all(is_inert(x) or vectors_in(x) is not None for x in stepped):
+                self.interrupt(known.name)
+        elif self.arrays and not all(is_inert(x) or iterates_quietly(x) for x in stepped):
             self.interrupt(known.name)
         elif known.function is dict and stepped and type(stepped[0]) is not dict:
             self.interrupt(known.name)  # It unpacks each item.

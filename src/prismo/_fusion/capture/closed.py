@@ -10,7 +10,7 @@ from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 from ..trace.recorder import SIZED
-from ..trace.rules import NAMES
+from ..trace.standard import NAMES
 from . import source
 from .functions import KNOWN, ROLES, Role
 from .twin import RUNS_LATER

@@ -18,7 +18,8 @@ from ..targets.base import Target
 from ..trace import catalogue
 from ..trace.arguments import General
 from ..trace.recorder import ARRAYS, is_array_class
-from ..trace.rules import NAMES, OPERATORS, Rule, rule_for
+from ..trace.rules import OPERATORS, Rule
+from ..trace.standard import NAMES, rule_for
 from .session import NOT_ELEMENTWISE
 from .values import INERT
 
@@ -67,9 +68,10 @@ _ARRAY_ROLES = {
     Role.CREATE: "arange array empty eye full linspace meshgrid ones zeros",
     Role.VIEW: """broadcast_to expand_dims flip fliplr flipud matrix_transpose moveaxis permute_dims
         ravel reshape squeeze swapaxes transpose view""",
-    Role.READ: """all:2 amax:2 amin:2 any:2 argmax:2 argmin:2 concat:2 concatenate:2 copy count_nonzero
-        diff dot:2 flatten hstack item matmul:2 max:2 mean:2 min:2 norm outer:2 pad:2 prod:2 repeat
-        roll stack:2 std:2 sum:2 take:3 tile tolist var:2 vecdot:2 vector_norm vstack""",
+    Role.READ: """all:2 amax:2 amin:2 any:2 argmax:2 argmin:2 concat:2 concatenate:2 copy
+        count_nonzero diff dot:2 flatten hstack item matmul:2 max:2 mean:2 min:2 norm outer:2
+        pad:2 prod:2 repeat roll stack:2 std:2 sum:2 take:3 tile tolist var:2 vecdot:2
+        vector_norm vstack""",
 }
 ROLES = {
     name: (role, int(inputs or 1 << 30))
@@ -142,7 +144,8 @@ def _add_python() -> None:
     for name, function in (*vars(math).items(), *vars(cmath).items()):
         if callable(function) and name[0] != "_":
             _add(function, name, Role.READ)
-    for cls in (np.dtype, *(cls for cls in INERT if issubclass(cls, np.generic))):
+    _add(np.dtype, "dtype", Role.READ)
+    for cls in [cls for cls in INERT if issubclass(cls, np.generic)]:
         _add(cls, cls.__name__, Role.READ)
     for function, rule in [(abs, OPERATORS["abs"]), *((r.function, r) for r in OPERATORS.values())]:
         _add(function, rule.name, Role.RULE, 0 if rule.writes else 2, rule)

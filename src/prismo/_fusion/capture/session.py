@@ -63,7 +63,7 @@ class Session(Recorder):
 
     def gain(self) -> int:
         """What the call has saved, beside the plain function."""
-        margin = self.work // 8  # The estimates are no better than that.
+        margin = self.work // 5  # The estimates are no better than that.
         return self.balance - margin - costs.CALL - self.steps * costs.HOOK
 
     def raise_floor(self, floor: int) -> None:

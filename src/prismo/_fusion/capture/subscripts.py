@@ -11,8 +11,7 @@ import numpy as np
 from ..ir.maps import index
 from ..trace.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask
 from ..trace.pending import Pending
-from ..trace.recorder import ARRAYS, SIZED, is_array_class
-from ..trace.results import NEEDED_WHOLE
+from ..trace.recorder import ARRAYS, NEEDED_WHOLE, SIZED, is_array_class
 from ..trace.rules import ASSIGN, basic, picks_element, view_of
 from .results import DONE, SINK, Subscriptable
 from .session import FOREIGN, SMALL, Session
@@ -70,9 +69,10 @@ class Subscripts(Session):
             and picks_element(parts, array.ndim)
             and not self.is_current(array)
         ):
-            if self.may_join(self.state) and (view := view_of(array, parts)) is not None:
-                if (element := self.record(ELEMENT, (view,))) is not None:
-                    return element
+            if (self.may_join(self.state) and (view := view_of(array, parts)) is not None) and (
+                element := self.record(ELEMENT, (view,))
+            ) is not None:
+                return element
             self.interrupt("getitem", _ELEMENT)
         return None
 
@@ -89,7 +89,7 @@ class Subscripts(Session):
             if not (self.floor and place in NEEDED_WHOLE) and (
                 result := self.record(SELECT, (owner, key))
             ):
-                result.place = place
+                self.selections.setdefault(result.node.args[1], set()).add(place)
         if result is None:
             self.reading("getitem", self.refusal or SMALL, (owner, key))
             self.made += 1
@@ -135,9 +135,10 @@ class Subscripts(Session):
             return SMALL
         if (view := view_of(array, parts)) is None:
             return "the index does not fit"
-        if not (is_waiting or self.wants((view,))):
-            if not is_joining or (self.is_untouched(view) and self.can_read(value)):
-                return SMALL
+        if not (is_waiting or self.wants((view,))) and (
+            not is_joining or (self.is_untouched(view) and self.can_read(value))
+        ):
+            return SMALL
         return self.refusal if self.record(ASSIGN, (view, value)) is None else None
 
     def put_back(self, new: Any, owner: Any, key: Any, old: Any, is_view: bool) -> Any:

@@ -125,7 +125,7 @@ def _identity(code: CodeType) -> tuple[Any, ...]:
 
 
 def _restored(code: CodeType, originals: list[CodeType], sites: dict[str, Any]) -> CodeType:
-    """Put in the sites. Put back the file's name, and the very code of inner functions and classes."""
+    """Put in the sites, the file's name, and the very code of inner functions and classes."""
 
     def restore(constant: Any) -> Any:
         if not isinstance(constant, CodeType):

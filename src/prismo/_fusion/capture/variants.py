@@ -40,7 +40,7 @@ _SIGNS = dict(
 )
 
 
-class Known(NamedTuple):
+class Held(NamedTuple):
     """A value that the function has in a variable. A fixed one is the same on every run."""
 
     name: str
@@ -49,18 +49,18 @@ class Known(NamedTuple):
 
 
 class Builder:
-    """Its methods raise `Break`, or whatever working out a scalar raises, if there is no variant."""
+    """If there is no variant, it raises `Break`, or whatever working out a scalar raises."""
 
     def __init__(self, session: Any, site: Site, values: tuple[Any, ...]) -> None:
         self._session, self._site = session, site
         self._lines: list[str] = []
         self._constants: list[Any] = []
         self._given = {
-            name: Known(f"a{n}", x)
+            name: Held(f"a{n}", x)
             for n, (name, x) in enumerate(zip(site.names, values, strict=True))
         }
         self._checked: set[str] = set()
-        self._values: dict[str, Known] = {}
+        self._values: dict[str, Held] = {}
         self._parts: dict[str, dict[str, int]] = {"array": {}, "view": {}, "scalar": {}}
         self._views: set[str] = set()
         self.sizes: list[int] = []
@@ -71,17 +71,16 @@ class Builder:
         given = [self._constant(x).name for x in (self._site, Formula(self._term, is_fixed))]
         given += (f"({''.join(f'{name}, ' for name in names)})" for names in self._parts.values())
         call = f"s.follow({', '.join(given)})"
-        return _factory(tuple(self._lines), call, len(self._given), len(self._constants))(
-            *self._constants
-        )  # type: ignore[no-any-return]
+        make = _factory(tuple(self._lines), call, len(self._given), len(self._constants))
+        return make(*self._constants)  # type: ignore[no-any-return]
 
     def _statement(self, node: Any) -> Applied:
         if isinstance(node, ast.expr):
             if not isinstance(term := self._walk(node), Applied):
                 raise Break
             return term
-        place = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if not isinstance(owner := self._walk(place.value), Known):
+        place: Any = node.targets[0] if isinstance(node, ast.Assign) else node.target
+        if not isinstance(owner := self._walk(place.value), Held):
             raise Break
         if type(owner.value) is Pending and (owner.value.node is None or owner.value.node.is_array):
             owner = self._computed(f"s.keep({owner.name})", self._session.keep(owner.value))
@@ -100,16 +99,16 @@ class Builder:
 
     # The source
 
-    def _constant(self, value: Any) -> Known:
+    def _constant(self, value: Any) -> Held:
         known = (n for n, other in enumerate(self._constants) if other is value)
         if (number := next(known, len(self._constants))) == len(self._constants):
             self._constants.append(value)
-        return Known(f"c{number}", value, True)
+        return Held(f"c{number}", value, True)
 
-    def _computed(self, expression: str, value: Any) -> Known:
+    def _computed(self, expression: str, value: Any) -> Held:
         """Nothing changes between two lines, so the same expression has the same value."""
         if expression not in self._values:
-            self._values[expression] = Known(name := f"v{len(self._lines)}", value)
+            self._values[expression] = Held(name := f"v{len(self._lines)}", value)
             self._lines.append(f"{name} = {expression}")
         return self._values[expression]
 
@@ -118,31 +117,31 @@ class Builder:
             self._checked.add(condition)
             self._lines.append(f"if not ({condition}): return M")
 
-    def _check(self, x: Known) -> Known:
+    def _check(self, x: Held) -> Held:
         if not x.is_fixed and x.name not in self._checked:
             self._checked.add(x.name)
             self._require(f"type({x.name}) is {self._constant(type(x.value)).name}")
         return x
 
-    def _pinned(self, x: Known) -> Known:
+    def _pinned(self, x: Held) -> Held:
         if not x.is_fixed:
             self._require(f"{x.name} is {self._constant(x.value).name}")
         return x._replace(is_fixed=True)
 
-    def _inert(self, x: Known | Term) -> Known:
-        if not isinstance(x, Known) or type(x.value) not in INERT:
+    def _inert(self, x: Held | Term) -> Held:
+        if not isinstance(x, Held) or type(x.value) not in INERT:
             raise Break
         return self._check(x)
 
     # The expression
 
-    def _walk(self, node: Any) -> Known | Term:
+    def _walk(self, node: Any) -> Held | Term:
         return getattr(self, f"_{type(node).__name__}")(node)  # type: ignore[no-any-return]
 
-    def _Constant(self, node: ast.Constant) -> Known:
+    def _Constant(self, node: ast.Constant) -> Held:
         return self._constant(node.value)
 
-    def _Name(self, node: ast.Name) -> Known:
+    def _Name(self, node: ast.Name) -> Held:
         x = self._given[node.id]
         is_array = type(x.value) is Pending or type(x.value) in ARRAYS
         if (
@@ -157,20 +156,20 @@ class Builder:
         is_done = type(x.value) is Pending and x.value.node is None
         return x._replace(value=x.value.real()) if is_done else x
 
-    def _Tuple(self, node: ast.Tuple) -> Known:
+    def _Tuple(self, node: ast.Tuple) -> Held:
         parts = [self._inert(self._walk(part)) for part in node.elts]
         value = tuple(x.value for x in parts)
         if all(x.is_fixed for x in parts):
             return self._constant(value)
         return self._computed(f"({''.join(x.name + ', ' for x in parts)})", value)
 
-    def _Attribute(self, node: ast.Attribute) -> Known | Term:
+    def _Attribute(self, node: ast.Attribute) -> Held | Term:
         return self._attribute(self._walk(node.value), self._site.mangled(node.attr))
 
-    def _attribute(self, owner: Known | Term, name: str) -> Known | Term:
-        if name == "T" and isinstance(owner, Known) and type(owner.value) is np.ndarray:
+    def _attribute(self, owner: Held | Term, name: str) -> Held | Term:
+        if name == "T" and isinstance(owner, Held) and type(owner.value) is np.ndarray:
             return View(self._term_of(self._check(owner)), Move("attribute", name))
-        if not isinstance(owner, Known) or type(owner.value) is Pending:
+        if not isinstance(owner, Held) or type(owner.value) is Pending:
             raise Break
         key, value = self._constant(name).name, self._session.peek(owner.value, name)
         if type(owner.value) is not ModuleType:
@@ -178,63 +177,61 @@ class Builder:
         self._pinned(owner)
         return self._computed(f"{self._constant(vars(owner.value)).name}[{key}]", value)
 
-    def _Subscript(self, node: ast.Subscript) -> Known | Term:
+    def _Subscript(self, node: ast.Subscript) -> Held | Term:
         owner = self._walk(node.value)
         if _is_array(owner):
             return self._item(owner, node.slice)
-        assert isinstance(owner, Known)
+        assert isinstance(owner, Held)
         if isinstance(node.slice, ast.Slice) or not (
             type(owner.value) in MAPPINGS or is_sequence(type(owner.value))
         ):
             raise Break
         key = self._walk(node.slice)
         key = (
-            key
-            if isinstance(node.slice, ast.Tuple) and isinstance(key, Known)
-            else self._inert(key)
+            key if isinstance(node.slice, ast.Tuple) and isinstance(key, Held) else self._inert(key)
         )
         return self._computed(f"{self._check(owner).name}[{key.name}]", owner.value[key.value])
 
-    def _item(self, owner: Known | Term, key: ast.expr) -> Known | Term:
+    def _item(self, owner: Held | Term, key: ast.expr) -> Held | Term:
         parts = [self._index(part) for part in (key.elts if isinstance(key, ast.Tuple) else [key])]
         value = tuple(x.value for x in parts)
         if all(x.is_fixed for x in parts):
             return View(self._term_of(owner), index(value))
-        if not isinstance(owner, Known) or type(owner.value) is Pending:
+        if not isinstance(owner, Held) or type(owner.value) is Pending:
             raise Break
         if Ellipsis not in value:  # With one, even an element is a view.
-            parts, value = [*parts, Known("...", ...)], (*value, ...)
+            parts, value = [*parts, Held("...", ...)], (*value, ...)
         text = f"{self._check(owner).name}[{', '.join(x.name for x in parts)}]"
         self._views.add((view := self._computed(text, owner.value[value])).name)
         return view
 
-    def _index(self, node: ast.expr) -> Known:
+    def _index(self, node: ast.expr) -> Held:
         if not isinstance(node, ast.Slice):
             return self._bound(node)
         parts = [self._bound(part) for part in (node.lower, node.upper, node.step)]
         text = ":".join("" if x.value is None else x.name for x in parts)
-        return Known(text, slice(*(x.value for x in parts)), all(x.is_fixed for x in parts))
+        return Held(text, slice(*(x.value for x in parts)), all(x.is_fixed for x in parts))
 
-    def _bound(self, node: ast.expr | None) -> Known:
-        x = Known("None", None, True) if node is None else self._inert(self._walk(node))
+    def _bound(self, node: ast.expr | None) -> Held:
+        x = Held("None", None, True) if node is None else self._inert(self._walk(node))
         if type(x.value) in (NoneType, EllipsisType):
             return x._replace(is_fixed=True)
         if type(x.value) not in INTEGERS:
             raise Break
         return x
 
-    def _BinOp(self, node: ast.BinOp) -> Known | Term:
+    def _BinOp(self, node: ast.BinOp) -> Held | Term:
         return self._operator(node.op, [self._walk(node.left), self._walk(node.right)], node.right)
 
-    def _UnaryOp(self, node: ast.UnaryOp) -> Known | Term:
+    def _UnaryOp(self, node: ast.UnaryOp) -> Held | Term:
         return self._operator(node.op, [self._walk(node.operand)], node)
 
-    def _Compare(self, node: ast.Compare) -> Known | Term:
+    def _Compare(self, node: ast.Compare) -> Held | Term:
         return self._operator(
             node.ops[0], list(map(self._walk, [node.left, *node.comparators])), node
         )
 
-    def _operator(self, op: ast.AST, operands: list[Any], last: ast.expr) -> Known | Term:
+    def _operator(self, op: ast.AST, operands: list[Any], last: ast.expr) -> Held | Term:
         rule = OPERATORS[short := SHORT_NAMES[type(op).__name__]]
         if any(map(_is_array, operands)):
             is_square = short == "pow" and isinstance(last, ast.Constant) and last.value == 2
@@ -246,15 +243,16 @@ class Builder:
         *first, second = (x.name for x in operands)
         return self._computed(" ".join([*first, _SIGNS[short], second]), value)
 
-    def _number(self, x: Known) -> Known:
+    def _number(self, x: Held) -> Held:
         if type(x.value) not in SCALAR_KINDS:
             raise Break
         return self._check(x)
 
-    def _Call(self, node: ast.Call) -> Known | Term:
+    def _Call(self, node: ast.Call) -> Held | Term:
         args: list[Any] = []
         f: Any = node.func
         rule: Rule | None
+        known: Any = None
         if isinstance(f, ast.Attribute) and _is_array(owner := self._walk(f.value)):
             rule, args = catalogue.METHODS.get(f.attr), [owner]
         elif isinstance(f, ast.Attribute) and type(owner.value) is np.ufunc:  # type: ignore[union-attr]
@@ -265,11 +263,11 @@ class Builder:
                 if isinstance(f, ast.Attribute)
                 else self._walk(f)
             )
-            if not isinstance(f, Known) or (known := KNOWN.get(id(f.value))) is None:
+            if not isinstance(f, Held) or (known := KNOWN.get(id(f.value))) is None:
                 raise Break
             f, rule = self._pinned(f), known.general or known.rule
         args += map(self._walk, node.args)
-        if not any(map(_is_array, args)) and isinstance(f, Known):
+        if not any(map(_is_array, args)) and isinstance(f, Held):
             if node.keywords or known.role not in (Role.READ, Role.RULE) or known.general:
                 raise Break
             args = list(map(self._number, args))
@@ -283,8 +281,8 @@ class Builder:
         options = tuple((k.arg or "", self._setting(self._walk(k.value))) for k in node.keywords)
         return self._applied(rule, args[:count])._replace(others=others, options=options)
 
-    def _setting(self, x: Known | Term) -> Any:
-        if not isinstance(x, Known):
+    def _setting(self, x: Held | Term) -> Any:
+        if not isinstance(x, Held):
             raise Break
         key = frozen(x.value)
         if not x.is_fixed:
@@ -296,16 +294,17 @@ class Builder:
             raise Break
         terms = tuple(map(self._term_of, operands))
         last = operands[-1]
-        if isinstance(rule, Power) or rule.name == "pow":
-            if not (_is_array(last) or last.is_fixed):
-                kind = self._constant(exponent_kind).name
-                self._require(
-                    f"{kind}({last.name}) == {self._constant(exponent_kind(last.value)).name}"
-                )
+        if (isinstance(rule, Power) or rule.name == "pow") and (
+            not (_is_array(last) or last.is_fixed)
+        ):
+            kind = self._constant(exponent_kind).name
+            self._require(
+                f"{kind}({last.name}) == {self._constant(exponent_kind(last.value)).name}"
+            )
         return Applied(rule, terms)
 
-    def _term_of(self, x: Known | Term) -> Term:
-        if not isinstance(x, Known):
+    def _term_of(self, x: Held | Term) -> Term:
+        if not isinstance(x, Held):
             return x
         kind = "scalar" if not _is_array(x) else "view" if x.name in self._views else "array"
         if kind == "scalar":
@@ -317,8 +316,8 @@ class Builder:
         return Part(kind, self._parts[kind].setdefault(x.name, len(self._parts[kind])))
 
 
-def _is_array(x: Known | Term) -> bool:
-    if not isinstance(x, Known):
+def _is_array(x: Held | Term) -> bool:
+    if not isinstance(x, Held):
         return True
     return (cls := type(x.value)) is Pending or (cls not in INERT and is_array_class(cls))
 

@@ -92,7 +92,7 @@ def arguments(kernel: Kernel) -> tuple[int, Callable[[list[int], list[bytes]], A
     def record(addresses: list[int], scalars: list[bytes]) -> Any:
         given = words.copy()
         given[first :: MAX_AXES + 1] = [addresses[a.slot] + a.offset for a in accesses]
-        own = b"".join([scalars[n] for n in kernel.scalars])
+        own = b"".join([n if isinstance(n, bytes) else scalars[n] for n in kernel.scalars])
         return np.frombuffer(packer.pack(*given, own), dtype)
 
     return min(-(-layout.size // BLOCK), 1 << 20), record

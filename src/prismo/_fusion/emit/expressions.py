@@ -77,10 +77,19 @@ INLINE {T} ratio_{T}({T} a, {T} b) {{
     return pair_{T}((zero ? a.re : re) * scale, (zero ? a.im : im) * scale);
 }}
 """,
+    ("c", "inverse"): """\
+INLINE {T} inverse_{T}({T} z) {{
+    const int flat = {m}fabs{f}(z.im) <= {m}fabs{f}(z.re);
+    const {R} large = flat ? z.re : z.im, small = flat ? z.im : z.re;
+    const {R} slope = small / large, size = large + small * slope;
+    return pair_{T}((flat ? 1 : slope) / size, -(flat ? slope : 1) / size);
+}}
+""",
     ("c", "modulus"): """\
 INLINE {R} modulus_{T}({T} z) {{
     const {R} x = {m}fabs{f}(z.re), y = {m}fabs{f}(z.im);
-    const {R} large = x > y ? x : y, small = x > y ? y : x, slope = small / (large == 0 ? 1 : large);
+    const {R} large = x > y ? x : y, small = x > y ? y : x;
+    const {R} slope = small / (large == 0 ? 1 : large);
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
     const {R} size = {m}sqrt{f}({m}fma{f}(slope, slope, 1)) * large;
 #else

@@ -49,7 +49,7 @@ INLINE T fold(T total, const T *values, i64 n) {
         T held[2 * LANES];
         __builtin_memcpy(held, values, sizeof held);
         for (i = 2 * LANES; i + 2 * LANES <= n; i += 2 * LANES)
-            { _Pragma("GCC unroll 1") EACH(k, 2 * LANES) held[k] = combine(held[k], values[i + k]); }
+            _Pragma("GCC unroll 1") EACH(k, 2 * LANES) held[k] = combine(held[k], values[i + k]);
         _Pragma("GCC unroll 1") EACH(k, LANES) held[k] = combine(held[k], held[k + LANES]);
         _Pragma("GCC unroll 1") EACH(k, LANES / 2) held[k] = combine(held[k], held[k + LANES / 2]);
         _Pragma("GCC unroll 1") EACH(k, LANES / 4) held[k] = combine(held[k], held[k + LANES / 4]);

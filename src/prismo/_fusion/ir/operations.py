@@ -68,7 +68,7 @@ _define(
 )
 _define("square", 1, ui="({U}){0} * ({U}){0}", f="{0} * {0}", c="product_{T}({0}, {0})")
 _define("divide", 2, f="{0} / {1}", c="ratio_{T}({0}, {1})")
-_define("reciprocal", 1, f="1 / {0}")
+_define("reciprocal", 1, f="1 / {0}", c="inverse_{T}({0})")
 _define("sqrt", 1, f=_libm("sqrt"))
 _define("floor_divide", 2, COSTLY, u="{1} ? {0} / {1} : 0", fi="quotient_{T}({0}, {1})")
 _define("remainder", 2, COSTLY, u="{1} ? {0} % {1} : 0", fi="modulo_{T}({0}, {1})")

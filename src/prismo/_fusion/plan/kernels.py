@@ -55,15 +55,7 @@ def grouped(
         nodes = reached([statement.value])
         reads = [memory.read_by(node) for node in nodes if node.reads]
         turn = statement.target.space, tuple([node.op for node in nodes])
-        for group in reversed(groups[-_REACH:]):
-            if group.takes(graph, statement, reads, turn):
-                break
-            if not group.is_apart(statement.target, reads):
-                group = None  # type: ignore[assignment]
-                break
-        else:
-            group = None  # type: ignore[assignment]
-        if group is None:
+        if (group := _joinable(groups, graph, statement, reads, turn)) is None:
             groups.append(group := _Group(statement, memory, has_uniforms))
         group.add(statement, turn)
     kernels, unneeded = [], set(unneeded)
@@ -72,6 +64,17 @@ def grouped(
             kernels.append(kernel)
             unneeded -= {region.space for region in kernel.inputs}
     return kernels[::-1]
+
+
+def _joinable(
+    groups: list[_Group], graph: Graph, statement: Statement, reads: list[Region], turn: Hashable
+) -> _Group | None:
+    for group in reversed(groups[-_REACH:]):
+        if group.takes(graph, statement, reads, turn):
+            return group
+        if not group.is_apart(statement.target, reads):
+            break
+    return None
 
 
 class _Group:

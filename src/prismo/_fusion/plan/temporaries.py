@@ -52,6 +52,14 @@ def batches(
                     first[home] = first[space]
                     break
 
+    # Until a result is written, its memory can hold the temporaries that are spent by then.
+    temporaries = sorted((n for n in last if n >= first_temporary), key=lambda n: -last[n])
+    for home in (n for n in range(first_result, first_temporary) if n in first):
+        for space in temporaries:
+            if space not in homes and last[space] < first[home] and forms[space] == forms[home]:
+                homes |= {n: home for n, other in homes.items() if other == space} | {space: home}
+                first[home] = first[space]
+
     result, free = [Batch([], [], [])], []  # type: list[Batch], list[int]
     slots: dict[int, int] = {}
     for number, kernel in enumerate(kernels):

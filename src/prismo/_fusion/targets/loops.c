@@ -88,6 +88,7 @@ static char *locate(const Operand *x, char *at, i64 number, i64 *index) {
         const Vector all = (Vector){0} + value;                          \
         for (i64 i = 0; i < n * size; i += WIDE) *(Vector *)(packed + i) = all; \
     }
+/* A loop over the next index along another axis will soon want the next cache line. */
 #define STRIDED(bytes)                                                                    \
     case bytes:                                                                           \
         EACH_ROW {                                                                        \
@@ -103,7 +104,8 @@ static char *locate(const Operand *x, char *at, i64 number, i64 *index) {
         break;
 
 __attribute__((noinline)) static void
-move(int outwards, const Operand *x, char *restrict packed, char *restrict spread, i64 rows, i64 n) {
+move(int outwards, const Operand *x, char *restrict packed, char *restrict spread, i64 rows,
+     i64 n) {
     const i64 size = x->size, step = x->axes[2 * x->ndim - 1], row_step = x->axes[2 * x->ndim - 2];
     if (x->kind == COUNTER) {
         EACH_ROW for (i64 i = 0; i < n; i++) ((i64 *)packed)[i] = (i64)spread + i * step;
@@ -217,7 +219,8 @@ static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 en
         for (i64 k = launch->inputs; k < launch->operands; k++) {
             i64 index[lanes[k].operand->ndim];
             char *at = locate(lanes[k].operand, lanes[k].start, begin, index);
-            given[k] = n >= LEAST && is_contiguous(lanes[k].operand, index, n) ? at : lanes[k].buffer;
+            const int is_direct = n >= LEAST && is_contiguous(lanes[k].operand, index, n);
+            given[k] = is_direct ? at : lanes[k].buffer;
         }
         launch->kernel(1, most(n, LEAST), given, no_steps, worker.scalars, 0);
         for (i64 k = launch->inputs; k < launch->operands; k++) {
@@ -244,12 +247,14 @@ static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end)
         at[k] = lanes[k].start, strides[k] = x->axes + last + 1;
         for (i64 axis = 0; axis <= last; axis++) at[k] += index[axis] * strides[k][axis];
         steps[k] = strides[k][last - 1];
-        if (x->kind == COUNTER || (x->kind == MEMORY && strides[k][last] != x->size)) buffered[buffers++] = k;
+        if (x->kind == COUNTER || (x->kind == MEMORY && strides[k][last] != x->size))
+            buffered[buffers++] = k;
     }
     const i64 most_rows = buffers ? most(quotient(launch->block, width), 1) : end;
     while (begin < end) {
         i64 n = least(width - index[last], end - begin), rows = 1;
-        if (n == width) rows = least(least(most_rows, shape[last - 1] - index[last - 1]), quotient(end - begin, width));
+        if (n == width) rows = least(most_rows, shape[last - 1] - index[last - 1]);
+        if (rows * n > end - begin) rows = quotient(end - begin, width);
         if (buffers && n > launch->block) {
             n = n < launch->block + LEAST ? launch->block - LEAST : launch->block;
         } else if (!buffers && rows == 1 && n >= LONG_ROW) {
@@ -274,7 +279,8 @@ static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end)
             i64 short_steps[count];
             for (i64 k = 0; k < count; k++) short_steps[k] = PREFETCHED * strides[k][last];
             n -= n % PREFETCHED + (n % PREFETCHED && n % PREFETCHED < LEAST) * PREFETCHED;
-            launch->kernel(n / PREFETCHED, PREFETCHED, at, short_steps, worker.scalars, launch->prefetch);
+            launch->kernel(n / PREFETCHED, PREFETCHED, at, short_steps, worker.scalars,
+                           launch->prefetch);
         } else {
             launch->kernel(rows, n, at, steps, worker.scalars, launch->prefetch);
         }

@@ -100,7 +100,11 @@ class NumPyTarget(Target):
             )
             return np.asarray(sum(places, access.offset), access.dtype)
         owner = arrays[access.slot]
-        interface = {"shape": access.shape, "strides": access.strides, "typestr": access.dtype.str}
+        interface: dict[str, Any] = {
+            "shape": access.shape,
+            "strides": access.strides,
+            "typestr": access.dtype.str,
+        }
         interface |= {"data": (_address(owner) + access.offset, False), "version": 3}
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 

@@ -37,7 +37,7 @@ class Sink(NamedTuple):
 class Rows(NamedTuple):
     """One way to see a launch as rows, with the bytes from each region's row to its next."""
 
-    count: int
+    number: int
     steps: tuple[int, ...]
 
 
@@ -81,7 +81,7 @@ class Record:
                 break
             found.append(Rows(count, layout.steps[axis]))
         return [
-            *(rows for rows in reversed(found) if rows.count > 1),
+            *(rows for rows in reversed(found) if rows.number > 1),
             Rows(1, (0,) * len(layout.regions)),
         ]
 
@@ -135,8 +135,8 @@ class Record:
         words = [0, self.code.address, self._scalars, way, block]
         words += [len(ops), len(regions)]
         words += [
-            self.rows.count,
-            layout.size // self.rows.count,
+            self.rows.number,
+            layout.size // self.rows.number,
             self.ahead,
             self.behind,
             prefetch,

@@ -19,13 +19,16 @@ static void run_kernel(Worker *worker, i64 begin, i64 n) {
 }
 
 static const char *produce(Worker *worker, i64 begin, i64 n) {
-    if (passes_values(worker->launch)) return fetch(worker->lanes + worker->launch->inputs, begin, n);
+    if (passes_values(worker->launch))
+        return fetch(worker->lanes + worker->launch->inputs, begin, n);
     run_kernel(worker, begin, n);
     return worker->lanes[worker->launch->operands - 1].buffer;
 }
 
 /* Where NumPy divides a run. It counts the parts of complex numbers. */
-static i64 half(const Sink *sink, i64 n) { return sink->is_complex ? (n - n % 8) / 2 : n / 2 - n / 2 % 8; }
+static i64 half(const Sink *sink, i64 n) {
+    return sink->is_complex ? (n - n % 8) / 2 : n / 2 - n / 2 % 8;
+}
 
 /* Combine `out` with the result of a run. */
 static void fold(Worker *worker, char *out, i64 begin, i64 n) {
@@ -33,7 +36,8 @@ static void fold(Worker *worker, char *out, i64 begin, i64 n) {
     if (n <= worker->launch->block) {
         sink->runs(out, produce(worker, begin, n), 1, n, 0);
     } else if (n > sink->piece) {
-        for (i64 i = 0; i < n; i += sink->piece) fold(worker, out, begin + i, least(sink->piece, n - i));
+        for (i64 i = 0; i < n; i += sink->piece)
+            fold(worker, out, begin + i, least(sink->piece, n - i));
     } else {
         _Alignas(16) char pair[32];
         sink->clear(pair, 2);
@@ -43,11 +47,13 @@ static void fold(Worker *worker, char *out, i64 begin, i64 n) {
     }
 }
 
-/* Finish the results `first` to `last` - 1 of the outer level, and of columns only `low` to `high`. */
+/* Finish the results `first` to `last` - 1 of the outer level, and of columns only `low` to `high`.
+ */
 static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, i64 low, i64 high) {
     WITH_WORKER(worker, launch, call);
     const Sink *sink = &launch->sink;
-    const i64 repeats = sink->repeats, width = sink->width, unit = repeats * width, size = sink->size;
+    const i64 repeats = sink->repeats, width = sink->width, unit = repeats * width,
+              size = sink->size;
     const i64 block = launch->block, each = launch->way == RUNS ? 1 : width;
     const int is_narrow = width <= block && high - low == width;
     for (i64 number = first, count; number < last; number += count) {
@@ -60,19 +66,22 @@ static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, 
                 for (i64 row = 0; row < repeats; row++)
                     for (i64 i = column, m; i < column + n; i += m) {
                         m = least(block, column + n - i);
-                        sink->columns(out + i * size, produce(&worker, number * unit + row * width + i, m), 1, m);
+                        sink->columns(out + i * size,
+                                      produce(&worker, number * unit + row * width + i, m), 1, m);
                     }
             }
             continue;
         }
         sink->clear(out, count * each);
         if (!is_narrow) {
-            for (i64 row = 0; row < repeats; row++) fold(&worker, out, number * unit + row * width, width);
+            for (i64 row = 0; row < repeats; row++)
+                fold(&worker, out, number * unit + row * width, width);
             continue;
         }
         for (i64 row = 0, rows; row < repeats; row += rows) {
             rows = least(quotient(block, width), repeats - row);
-            const char *values = produce(&worker, number * unit + row * width, count * rows * width);
+            const char *values =
+                produce(&worker, number * unit + row * width, count * rows * width);
             if (launch->way == RUNS && repeats == 1) sink->runs(out, values, count, width, 1);
             else
                 for (i64 k = 0; k < count; k++, values += unit * size)
@@ -82,7 +91,8 @@ static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, 
     }
 }
 
-/* ---- Sharing a reduction that has few results. The parts follow its own order of additions. ---- */
+/* ---- Sharing a reduction that has few results. The parts follow its own order of additions. ----
+ */
 
 typedef struct {
     const Launch *launch;

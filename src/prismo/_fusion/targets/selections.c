@@ -21,7 +21,8 @@ typedef struct {
 } Selections;
 
 /* The result is whether memory ran out. */
-static int collect(const Launch *launch, const Call *call, List *list, i64 begin, i64 end, i64 last) {
+static int collect(const Launch *launch, const Call *call, List *list, i64 begin, i64 end,
+                   i64 last) {
     WITH_WORKER(worker, launch, call);
     unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
     const i64 size = launch->sink.size;
@@ -114,12 +115,14 @@ static void run_some(const Launch *launch, const Call *call, i64 begin, i64 end)
 
 /* The first launch is a selection. No selection reads what an earlier one of these launches writes.
    The result is whether memory ran out. */
-static int run_selections(const i64 *first, i64 launches, const Call *call, i64 parts, i64 threads) {
+static int run_selections(const i64 *first, i64 launches, const Call *call, i64 parts,
+                          i64 threads) {
     Selections all = {call, {0}, least(parts, MAX_PARTS)};
     const i64 *record = first;
     int count = 0, number = 0, failed = 0;
     for (i64 k = 0; k < launches; k++, record += record[0])
-        if (((const Launch *)record)->way == SELECTED) all.launches[count++] = (const Launch *)record;
+        if (((const Launch *)record)->way == SELECTED)
+            all.launches[count++] = (const Launch *)record;
     all.active = count;
     call->run_tasks(collect_task, &all, all.parts, threads);
     release(&all, all.active, count);

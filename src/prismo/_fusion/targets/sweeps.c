@@ -27,9 +27,7 @@ static void run_some(const Launch *launch, const Call *call, i64 begin, i64 end)
     else reduce(launch, call, quotient(begin, unit), quotient(end, unit), 0, width);
 }
 
-static i64 seam(const Sweep *sweep, i64 part) {
-    return sweep->positions * part / sweep->parts;
-}
+static i64 seam(const Sweep *sweep, i64 part) { return sweep->positions * part / sweep->parts; }
 
 static void run_part(const void *context, i64 number) {
     const Job *job = context;
@@ -46,7 +44,8 @@ static void run_part(const void *context, i64 number) {
         const i64 *record = sweep->records;
         for (i64 k = 0; k < sweep->launches; k++, record += record[0]) {
             const Launch *launch = (const Launch *)record;
-            run_some(launch, &job->call, most(low - launch->behind, from - launch->ahead), to - launch->ahead);
+            run_some(launch, &job->call, most(low - launch->behind, from - launch->ahead),
+                     to - launch->ahead);
         }
     }
 }
@@ -70,7 +69,8 @@ int run_sweeps(const i64 *record, char *const *addresses, const char *scalars) {
         const Job job = {sweep, call};
         const Launch *first = (const Launch *)sweep->records;
         if (first->way == SELECTED) {
-            failed |= run_selections(sweep->records, sweep->launches, &call, sweep->parts, sweep->threads);
+            failed |= run_selections(sweep->records, sweep->launches, &call, sweep->parts,
+                                     sweep->threads);
         } else if (sweep->is_shared) {
             share_reduction(first, &call, sweep->parts, sweep->threads);
         } else {

@@ -104,8 +104,8 @@ class _Sweep:
         largest = max((member[0].work for member in self.members), default=record.work)
         is_small = 8 * record.work <= largest
         for rows in ways:
-            if rows.count > 2 * self.positions or (
-                4 * rows.count < self.positions and not is_small
+            if rows.number > 2 * self.positions or (
+                4 * rows.number < self.positions and not is_small
             ):
                 continue
             uses = list(_uses(record, rows))
@@ -164,14 +164,14 @@ class _Sweep:
 
 def _uses(record: Record, rows: Rows) -> Iterator[_Use]:
     for number, (region, step) in enumerate(zip(record.layout.regions, rows.steps, strict=True)):
-        own: Any = step if rows.count > 1 else None
-        end = region.high - (rows.count - 1) * max(step, 0)
+        own: Any = step if rows.number > 1 else None
+        end = region.high - (rows.number - 1) * max(step, 0)
         yield _Use(region, number >= record.reads, own, end, 0, 0)
 
 
 def _row_bytes(record: Record, rows: Rows) -> int:
     """How much of the cache a row takes in the array where that is most."""
-    return max(min(max(map(abs, rows.steps)), 64 * record.layout.size // rows.count), 1)
+    return max(min(max(map(abs, rows.steps)), 64 * record.layout.size // rows.number), 1)
 
 
 def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record | list[Record]]:
@@ -185,8 +185,8 @@ def _sweeps(records: list[Record], threads: int) -> Iterator[_Sweep | Record | l
             continue
         # Of two ways that go equally far, the finer.
         for rows in first.ways_to_divide[:-1]:
-            sweep = _Sweep(rows.count, threads if rows.count >= 2 * threads else 1)
-            if rows.count < 2 * threads and first.work >= _GRAIN:
+            sweep = _Sweep(rows.number, threads if rows.number >= 2 * threads else 1)
+            if rows.number < 2 * threads and first.work >= _GRAIN:
                 continue
             taken = int(sweep.join(first, [rows]))
             for record in records[done + 1 : done + _MAX_LAUNCHES * taken]:
@@ -269,22 +269,22 @@ def _tile(records: list[Record]) -> int:
     """As many rows as the fastest cache holds, unless that is too little work for a launch."""
     by_space: dict[int, int] = {}
     for record in records:
-        each = 64 * record.layout.size // record.rows.count
+        each = 64 * record.layout.size // record.rows.number
         for region, step in zip(record.layout.regions, record.rows.steps, strict=True):
             by_space[region.space] = max(by_space.get(region.space, 0), min(abs(step), each))
-    work = sum(record.work // record.rows.count for record in records if record.rows.count > 1)
+    work = sum(record.work // record.rows.number for record in records if record.rows.number > 1)
     return max(_TILE_BYTES // max(sum(by_space.values()), 1), -(-_TURN * len(records) // work))
 
 
 def _packed_alone(record: Record, threads: int) -> list[int]:
     record.rows, parts = record.alone(), _parts(record.work, threads)
     reduction, inner = record.kernel.reduction, record.inner_parts()
-    is_shared = record.rows.count < min(parts, 2 * threads) and inner > 1
+    is_shared = record.rows.number < min(parts, 2 * threads) and inner > 1
     if is_shared and reduction and not levels(reduction)[3]:
         parts = min(parts, threads)  # Wide parts are read fastest.
-    parts = max(min(parts, inner if is_shared else record.rows.count), 1)
+    parts = max(min(parts, inner if is_shared else record.rows.number), 1)
     parts -= parts % threads if parts > threads else 0
-    rows = record.rows.count
+    rows = record.rows.number
     return _record([1, rows, parts, rows, threads, 0, is_shared], record.words(0))
 
 

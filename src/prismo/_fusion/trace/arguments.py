@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from types import NoneType
 from typing import TYPE_CHECKING, Any
 
@@ -20,7 +20,7 @@ _SIMPLE = INTEGERS | {bool, str, type, NoneType}
 _FLOATS = frozenset((float, np.float32, np.float64))
 
 
-def frozen(value: Any) -> Hashable:
+def frozen(value: Any) -> Any:
     """A key that tells 1 from 1.0 and True, and 0.0 from -0.0."""
     cls = type(value)
     if cls in _SIMPLE:
@@ -125,10 +125,12 @@ class Call(dict[str, Any]):
 def small(node: Node, dtype: DType | None = None) -> Any:
     """An array like a value, with at most 2 elements along each axis."""
     shape = tuple(min(length, 2) for length in node.shape)
-    form = packed(node.dtype if dtype is None else dtype, shape, node.order)
+    strides = node.source.strides if node.op == "load" else node.strides()
+    own = tuple(length if step else 1 for length, step in zip(shape, strides, strict=True))
+    form = packed(node.dtype if dtype is None else dtype, own, node.order)
     array = np.ndarray(form.shape, form.dtype, strides=form.strides)
     array[...] = 1
-    return array
+    return array if own == shape else np.broadcast_to(array, shape)
 
 
 def order_of(example: Any) -> Shape:

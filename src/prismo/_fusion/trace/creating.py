@@ -93,7 +93,7 @@ class Range(Creating):
             if not 2 < (length := (stop - start) / gap) < 2**52 or length < recorder.floor:
                 return None
             try:
-                dtype = np.dtype(options.get("dtype") or (INDEX if is_whole else _DOUBLE))
+                dtype: Any = np.dtype(options.get("dtype") or (INDEX if is_whole else _DOUBLE))
             except (TypeError, ValueError):
                 return None
             if dtype.kind == "f":
@@ -127,7 +127,7 @@ class EvenlySpaced(Creating):
     names, keywords = ("num",), ("endpoint", "dtype", "device")
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        count = args[2] if len(args) == 3 else options.get("num")
+        count: Any = args[2] if len(args) == 3 else options.get("num")
         endpoint = options.get("endpoint", True)
         if (
             len(args) not in (2, 3)

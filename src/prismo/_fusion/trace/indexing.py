@@ -201,7 +201,8 @@ class Take(General):
             or len(args) + len(options) > 3
         ):
             return self._refuse(recorder)
-        array, axis = recorder.keep(args[0]), (*args[2:], *options.values(), None)[0]
+        array = recorder.keep(args[0])
+        axis: Any = (*args[2:], *options.values(), None)[0]
         if type(array) is not np.ndarray or not array.ndim:
             return self._refuse(recorder)
         if axis is None and (array.ndim == 1 or (is_numpy_s and array.flags.c_contiguous)):

@@ -25,8 +25,6 @@ class Pending:
     parent: Pending | None = None
     """What this is a view of, by `move`."""
     move: Move
-    place: object = None
-    """For what a mask selects, where in the program that is."""
     views: tuple[ref[Pending], ...] = ()
 
     def root(self) -> Pending:

@@ -57,7 +57,7 @@ class Reshaping(General):
     is_positional, names = False, ("shape",)
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        x = args[0] if args else None
+        x: Any = args[0] if args else None
         is_pending = type(x) is Pending and x.node is not None
         if is_pending and not (x.node.is_array and recorder.target.is_general):
             return self._refuse(recorder)
@@ -277,7 +277,8 @@ class Repeat(General):
 
     def value(self, step: Step, call: Call) -> Node:
         graph, x = step.graph, step.node(0)
-        if type(count := call.get("repeats")) not in INTEGERS:
+        count: Any = call.get("repeats")
+        if type(count) not in INTEGERS:
             raise Break(UNUSUAL_FORM)
         call.tried(small(x), repeats=1)
         step.check_size(x.size * int(count))
@@ -306,8 +307,8 @@ class Outer(General):
         return Elementwise(name, getattr(np, name)).value(step, range(2), None)
 
 
-_VIEWS = """broadcast_to expand_dims flip fliplr flipud matrix_transpose moveaxis permute_dims squeeze
-    swapaxes transpose""".split()
+_VIEWS = """broadcast_to expand_dims flip fliplr flipud matrix_transpose moveaxis permute_dims
+    squeeze swapaxes transpose""".split()
 CLASSES: dict[str, type[General]] = {
     **dict.fromkeys(_VIEWS, Viewing),
     **dict.fromkeys(("reshape", "ravel", "flatten"), Reshaping),

@@ -5,9 +5,11 @@ from __future__ import annotations
 import struct
 import sys
 from collections.abc import Hashable
+from functools import cached_property
 from typing import Any
 from weakref import ref
 
+from ..ir.graph import Node
 from ..ir.maps import Access, Form, Move, extent
 from ..plan.kernels import Program
 from ..report import Report
@@ -34,6 +36,8 @@ ARRAYS: dict[type, Target] = {}
 """The array classes that kernels may work on, as far as they have been met."""
 SIZED: set[type] = {Pending}
 """Those and `Pending`."""
+NEEDED_WHOLE: set[Hashable] = set()
+"""The places whose selections have had to be made, which the library does in less memory."""
 _forms: dict[Hashable, Form] = {}
 
 
@@ -84,6 +88,11 @@ class Recorder:
         self._pending: list[ref[Pending]] = []
         self._born: tuple[int, ...] = ()
         """The slots of the arrays that were made for pending values."""
+
+    @cached_property
+    def selections(self) -> dict[Node, set[Hashable]]:
+        """For each mask, the places in the program that have selected by it."""
+        return {}
 
     # Recording
 
@@ -303,6 +312,10 @@ class Recorder:
         route, is_new, interruption = routes.find(
             state, target, arrays, addresses, results.wanted, self._born, scalars
         )
+        if results.selected and len(NEEDED_WHOLE) < 4096:
+            NEEDED_WHOLE.update(
+                p for mask in results.masks() for p in self.selections.get(mask, ())
+            )
         self._start_again()
         arrays += results.arrays
         addresses += map(target.address, results.arrays)

@@ -46,9 +46,11 @@ class Reducing(General):
         if is_lossy:
             raise Break("it discards an imaginary part")
         is_selection = x.op == "select"
+        if is_selection and call.get("axis") == ():
+            raise Retry(0)
         example = self._tried(call, np.ones(2, x.dtype) if is_selection else small(x))
         if is_selection:
-            node = self.of_selection(graph, *x.args, example.dtype)
+            node = self.of_selection(graph, x.args[0], x.args[1], example.dtype)
         else:
             axes = axes_of(call.get("axis", self._default_axis()), len(x.shape))
             node = graph.cast(self.reduced(graph, x, axes, example.dtype, call), example.dtype)

@@ -8,9 +8,6 @@ from ..ir.graph import Graph, Node
 from ..targets.base import Target
 from .pending import Pending
 
-NEEDED_WHOLE: set[object] = set()
-"""The places whose selections have had to be made, which the library does with less copying."""
-
 
 class Results:
     __slots__ = ("_alive", "_born", "_target", "_writes", "arrays", "failure", "selected", "wanted")
@@ -30,13 +27,14 @@ class Results:
                 wanted += [node] * (node.op != "zeros")
             else:
                 self.selected += node.size
-                if x.place is not None and len(NEEDED_WHOLE) < 4096:
-                    NEEDED_WHOLE.add(x.place)
                 wanted += [part for part in _parts(node) if not self._is_there(part)]
         try:
             self.wanted, self.arrays = tuple(wanted), [target.empty(x.form()) for x in wanted]
         except MemoryError as error:  # The writes still happen.
             self.wanted, self.arrays, self.failure = (), [], error
+
+    def masks(self) -> list[Node]:
+        return [x.node.args[1] for x in self._alive if x.node and x.node.op == "select"]
 
     def _is_there(self, node: Node) -> bool:
         """Whether it can be read from its array after the flush."""

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
-from functools import lru_cache
 from types import EllipsisType, NoneType
 from typing import TYPE_CHECKING, Any
 
@@ -16,12 +15,11 @@ import numpy as np
 
 from ..._selection.selector import namespace_of
 from ..ir.graph import Node
-from ..ir.maps import BOOL, Access, DType, Move, extent
+from ..ir.maps import BOOL, Access, DType, extent
 from ..ir.operations import COMPARISONS, EVERYWHERE, STANDARD
-from ..targets import target_for
-from ..targets.base import Signature, Target
+from ..targets.base import Signature
 from .pending import Pending
-from .step import SCALAR_KINDS, Break, Retry, Step, broadcast, packer
+from .step import SCALAR_KINDS, Break, Retry, Step, broadcast
 
 if TYPE_CHECKING:
     from .recorder import Recorder
@@ -31,8 +29,9 @@ Function = Callable[..., Any]
 INTEGERS = frozenset(cls for cls, kind in SCALAR_KINDS.items() if kind in "iu")
 _BOUNDS = INTEGERS | {NoneType}
 UNUSUAL_FORM = "kernels do not take these arguments"
-_COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow"}
+_COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow", "reciprocal"}
 _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
+_SHORTCUTS = {-1: "reciprocal", 1: "positive", 2: "square"}
 _SMALL_POWERS = frozenset(range(-99, 100))
 # A loop over single values is no work for a kernel.
 _MAX_SCALAR_COST = 40
@@ -170,9 +169,9 @@ class Power(Elementwise):
         if dtype.kind == "c":
             if not kind:
                 raise Break("a complex number has an exponent that is not a small integer")
-            # NumPy's operator squares, and its function multiplies in another way.
-            if is_two and step.kind(exponent) is int and self.function in _OPERATOR_FUNCTIONS:
-                return graph.apply("square", dtype, shape, (x,))
+            is_special = kind in _SHORTCUTS and self.function in _OPERATOR_FUNCTIONS
+            if is_special and _takes_shortcut(dtype, step.kind(exponent), kind):
+                return graph.apply(_SHORTCUTS[kind], dtype, shape, (x,))
             return graph.apply("whole_pow", dtype, shape, (x, step.node(exponent, dtype)))
         if not step.is_scalar(exponent):
             if all(n == 1 for n in step.operands[exponent].shape):
@@ -192,10 +191,17 @@ class Power(Elementwise):
 
 
 def exponent_kind(exponent: Any) -> int:
-    """2 for that exponent, 1 for another small whole one, and otherwise 0."""
-    if type(exponent) not in SCALAR_KINDS:
+    """The exponent itself if NumPy may have a shortcut for it; 3 if small and whole; or else 0."""
+    if type(exponent) not in SCALAR_KINDS or exponent not in _SMALL_POWERS:
         return 0
-    return 2 if exponent == 2 else int(exponent in _SMALL_POWERS)
+    return int(exponent.real) if exponent.real in _SHORTCUTS else 3
+
+
+def _takes_shortcut(dtype: DType, cls: Any, exponent: int) -> bool:
+    """Whether ``**`` is not `pow` for complex numbers. That depends on NumPy's version."""
+    z = np.array([np.inf, complex(-0.0, 0), complex(np.inf, 1), complex(1e30, 1e30)], dtype)
+    with np.errstate(all="ignore"):
+        return bool((z ** cls(exponent)).tobytes() != np.pow(z, cls(exponent)).tobytes())
 
 
 def _check_signs(recorder: Recorder, exponents: Any) -> None:
@@ -260,153 +266,9 @@ def written(step: Step, node: Node) -> Node | None:
     return None
 
 
-class Part(Elementwise):
-    """`real` and `imag`, which some libraries give as views."""
-
-    is_positional = is_elementwise = False
-
-    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        if len(args) != 1 or options:
-            return self._refuse(recorder)
-        x = args[0]
-        if type(x) is Pending and not (x.node and x.node.is_array):
-            x = recorder.keep(x)
-        if type(x) is Pending and x.node is not None:
-            if recorder.target.parts_are_views and x.node.dtype.kind == "c":
-                if (view := recorder.view(x, Move("attribute", self.name))) is not None:
-                    return view
-            elif recorder.target.parts_are_views:
-                return x if self.name == "real" else self._refuse(recorder, "the array is real")
-        array = x.array if type(x) is Pending else x
-        if not hasattr(array, self.name):
-            return recorder.record(self, args)
-        if self.name == "real" or array.dtype.kind == "c":
-            return getattr(array, self.name)
-        return self._refuse(recorder, "the array is real")
-
-
-class Cast(Rule):
-    """`astype` and `asarray`."""
-
-    is_elementwise = True
-
-    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        is_astype = self.name == "astype"
-        given: dict[str, Any] = {"copy": is_astype or None, "dtype": None} | options
-        if (
-            self.function is not None
-            and given.pop("device", None) is not None
-            and (
-                not args or options["device"] != getattr(recorder.example(args[0]), "device", None)
-            )
-        ):
-            return self._refuse(recorder, "it names another device")
-        if len(args) == 2 and "dtype" not in options and (is_astype or self.function is np.asarray):
-            given["dtype"] = args[1]
-        elif len(args) != 1 or (is_astype and self.function is not None):
-            return self._refuse(recorder)
-        x, copy, wanted = args[0], given["copy"], given["dtype"]
-        if len(given) > 2 or type(copy) not in (bool, NoneType) or (is_astype and wanted is None):
-            return self._refuse(recorder)
-        try:
-            dtype = None if wanted is None else np.dtype(wanted)
-        except (TypeError, ValueError):
-            return self._refuse(recorder)
-        if not copy and self._is_same(recorder, x, dtype):
-            return x
-        if not is_astype and copy is False:
-            return self._refuse(recorder, "it needs a copy")
-        return recorder.record(self, (x,), dtype)
-
-    def _is_same(self, recorder: Recorder, x: Any, dtype: DType | None) -> bool:
-        if type(x) is Pending and x.node is not None and x.node.is_array:
-            target, own = recorder.target, x.node.dtype
-        else:
-            cls: Any = type(array := recorder.keep(x))
-            found = target_for(cls)
-            if found is None or cls is not found.array_class:
-                return False
-            target, own = found, array.dtype
-        if dtype is not None and (own != dtype or dtype.metadata):
-            return False
-        return not self._is_named or _accepts(target, self.function, target.device())
-
-    def _build(self, step: Step, dtype: Any) -> Node:
-        _check_plain(step)
-        return _cast(step, step.operands[0].dtype if dtype is None else dtype)
-
-
-@lru_cache
-def _accepts(target: Target, function: Function, device: object) -> bool:
-    return target.accepts(function)
-
-
-def _cast(step: Step, dtype: DType) -> Node:
-    _check_cast(step.operands[0].dtype, dtype)
-    if dtype.metadata or step.target.signature("astype", _cast, (dtype,)) is None:
-        raise Break(f"no kernel computes in {dtype}")
-    return step.graph.apply("astype", dtype, step.shape([0]), (step.node(0),))
-
-
-def _check_cast(source: DType, target: DType) -> None:
+def check_cast(source: DType, target: DType) -> None:
     if source.kind == "c" and target.kind not in "cb":
         raise Break("it discards an imaginary part")
-
-
-def _check_plain(step: Step) -> None:
-    if step.is_scalar(0) or not all(map(step.is_plain, range(len(step.operands)))):
-        raise Break("it is given a scalar, or an array of a subclass")
-
-
-class Clip(Rule):
-    """The standard's `clip`, which keeps the dtype."""
-
-    promotes, is_elementwise, call_cost = False, True, 3000
-
-    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        given = dict(zip(("x", "min", "max"), args, strict=False))
-        if not 1 <= len(args) <= 3 or options.keys() - ({"min", "max"} - given.keys()):
-            return self._refuse(recorder)
-        if self.promotes and (len(args) == 2 or (self.function is not None and options)):
-            return self._refuse(recorder)
-        given |= options
-        sides = tuple([side for side in ("min", "max") if given.get(side) is not None])
-        return recorder.record(self, (args[0], *[given[side] for side in sides]), sides)
-
-    def _build(self, step: Step, sides: Any) -> Node:
-        _check_plain(step)
-        dtype, graph = step.operands[0].dtype, step.graph
-        if dtype.kind in "bc":
-            raise Break(f"no kernel computes it for {dtype}")
-        if not sides:
-            return _cast(step, dtype)
-        shape, node = step.shape(range(len(step.operands))), step.node(0)
-        limits = [self._limit(step, place, side, dtype) for place, side in enumerate(sides, 1)]
-        if len(limits) == 2 and limits[0].op == limits[1].op == "scalar":
-            node = graph.apply("clip", dtype, shape, (node, *limits))
-        else:
-            for side, limit in zip(sides, limits, strict=True):
-                op = "maximum" if side == "min" else "minimum"
-                node = graph.apply(op, dtype, shape, (node, limit))
-        return node if self.promotes or not node.order else graph.laid_out(node, ())
-
-    def _limit(self, step: Step, place: int, side: str, dtype: DType) -> Node:
-        kind = step.kind(place)
-        like = kind(0) if isinstance(kind, type) else kind
-        common = np.result_type(dtype, like)
-        if common != dtype and (self.promotes or dtype.kind != "f" or common.kind == "c"):
-            raise Break(f"a bound does not fit in {dtype}")
-        if kind is not int or dtype.kind == "f":
-            return step.node(place, dtype)
-        pack, span = packer(int, dtype), np.iinfo(dtype)
-        nearer, end = (max, span.min) if side == "min" else (min, span.max)
-        return step.scalar(place, dtype, lambda limit: pack(nearer(limit, end)))
-
-
-class PromotingClip(Clip):
-    """NumPy's own."""
-
-    promotes = True
 
 
 # Indexing and assignment
@@ -479,7 +341,7 @@ def assigned(step: Step, place: int, dtype: DType) -> Node:
         if SCALAR_KINDS[value] == "c" and dtype.kind in "iuf":
             raise Break(f"it rounds a scalar to {dtype}")
         return step.node(place, dtype)
-    _check_cast(value.dtype, dtype)
+    check_cast(value.dtype, dtype)
     if not value.shape and dtype.kind in "iu" and not np.can_cast(value.dtype, dtype):
         raise Break(f"NumPy checks that a single value fits in {dtype}")
     step.limit([place])
@@ -516,27 +378,7 @@ def view_of(array: Any, parts: tuple[Any, ...]) -> Any:
         return None
 
 
-# Finding the rule
-
-_CLASSES: dict[str, type[Rule]] = dict.fromkeys(STANDARD, Elementwise)
-_CLASSES |= {
-    "pow": Power,
-    "real": Part,
-    "imag": Part,
-    "astype": Cast,
-    "asarray": Cast,
-    "clip": Clip,
-}
-NAMES = tuple(_CLASSES)
-
-
-@lru_cache(maxsize=4096)
-def rule_for(
-    name: str, function: Function | None, *, is_named: bool = False, promotes: bool = False
-) -> Rule | None:
-    """The rule for the standard's function of this name; with no `function`, for the method."""
-    cls = PromotingClip if promotes and name == "clip" else _CLASSES.get(name)
-    return None if cls is None else cls(name, function, is_named=is_named)
+# Operators
 
 
 def _operator(name: str, function: Function) -> Elementwise:
@@ -580,11 +422,3 @@ OPERATORS: dict[str, Rule] = {
 
 SQUARE = Power("pow", operator.pow)
 SQUARE.is_square = True
-
-METHODS = {
-    "astype": Cast("astype"),
-    "clip": PromotingClip("clip"),
-    "round": Elementwise("round", np.round),
-}
-COMPLEX_METHODS = dict.fromkeys(["conj", "conjugate"], Elementwise("conj", np.ndarray.conj))
-"""For any other dtype, these methods give the array itself."""

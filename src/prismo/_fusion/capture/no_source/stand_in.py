@@ -17,7 +17,8 @@ from ...._values.deferred import Deferred
 from ...ir.maps import Shape
 from ...ir.operations import STANDARD
 from ...trace.pending import Pending
-from ...trace.rules import COMPLEX_METHODS, METHODS, NAMES, OPERATORS, Rule, rule_for
+from ...trace.rules import OPERATORS, Rule
+from ...trace.standard import COMPLEX_METHODS, METHODS, NAMES, rule_for
 
 if TYPE_CHECKING:
     from .recording import Recording
