@@ -46,7 +46,7 @@ def fuse(f: Callable[P, R], *, min_size: int | None = None) -> Fused[P, R]: ...
 @overload
 def fuse(*, min_size: int | None = None) -> _Decorator: ...
 def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
-    """Make a function's elementwise chains and stencils run as generated kernels.
+    """Make a function's array work run as generated kernels.
 
     This changes only the speed. The function runs on every call, and its work on arrays is
     recorded wherever it finds them. What a kernel cannot do runs eagerly in the middle, and a

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import os
 from functools import partial
 from types import CellType, FunctionType
 from typing import Any
@@ -18,6 +19,10 @@ from .report import Report, place
 from .trace.pending import Pending
 from .trace.states import SMALL
 from .verdicts import Verdicts, why_unhelped
+
+# Asking `os.environ` for a variable that is not set would take a tenth of a small call.
+_VARIABLES = vars(os.environ)["_data"]
+_SWITCH = os.environ.encodekey("PRISMO_FUSE")
 
 
 class Runner(Decorated):
@@ -47,12 +52,12 @@ class Runner(Decorated):
         return str(report)
 
     def run(self, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
-        if not is_on("PRISMO_FUSE", True):
+        if _SWITCH in _VARIABLES and not is_on("PRISMO_FUSE", True):
             return self._simply(args, options, report, "PRISMO_FUSE turns fusion off")
         f, session = self.function, Hooks(self.floor, report, self._packages)
         if self._min_size:
             session.counts_bases = True
-        if self.verdicts.never_repeats:
+        if self.floor and self.verdicts.never_repeats:
             session.free_misses = 0
         hooked: Any
         if self._is_plain:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import dataclasses
+import math
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import lru_cache
@@ -12,7 +13,7 @@ from typing import Any, TypeAlias, get_args
 
 import numpy as np
 
-from ..trace import catalogue
+from ..trace import catalogue, states
 from ..trace.arguments import General
 from ..trace.pending import Pending
 from ..trace.rearranging import Join
@@ -220,6 +221,13 @@ class Calls(Attributes, Operators):
         return known.function, self.reading(known.name, reason, values)
 
     def _create(self, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+        if (
+            self.arrays
+            and known.name == "empty"
+            and values
+            and _count(values[0]) >= max(self.floor, states.SMALL)
+        ):
+            self.make_room()
         self.made += 1
         return known.function, self.reading(known.name, known.reason, values)
 
@@ -363,6 +371,11 @@ _WAYS: dict[Role, Callable[[Calls, Known, Names, Sequence[Any]], Prepared]] = {
 def _split(names: Names, values: Sequence[Any]) -> tuple[tuple[Any, ...], dict[str, Any]]:
     count = len(values) - len(names)
     return tuple(values[:count]), dict(zip(names, values[count:], strict=True))
+
+
+def _count(shape: Any) -> int:
+    lengths = shape if type(shape) in (tuple, list) else (shape,)
+    return math.prod(lengths) if all(type(n) is int for n in lengths) else 0
 
 
 def _only_reads(inputs: int, names: Names, values: Sequence[Any]) -> bool:

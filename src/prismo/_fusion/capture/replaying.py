@@ -24,7 +24,7 @@ _HOT_WORK, _HOT_RUNS, _HOT_GAIN = 2_000_000, 32, 1.2
 class Replaying(Attributes):
     def replay(self, site: Site, *values: Any) -> Any:
         """A `Pending`, or True for an assignment; None if the twin has to go through it itself."""
-        if site.rest and self.floor:
+        if site.rest > 0 and self.floor:
             site.rest -= 1
             return None
         for variant in site.variants:

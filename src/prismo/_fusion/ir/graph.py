@@ -66,6 +66,7 @@ class Node:
     """
 
     __slots__ = (
+        "_form",
         "args",
         "depth",
         "dtype",
@@ -97,6 +98,7 @@ class Node:
         """Strides in the order that NumPy would give the result; none for C order."""
         self.source, self.time, self.serial = source, time, members.bit_length()
         self.depth: int = 1 + max([arg.depth for arg in args], default=0) * (op != "reduce")
+        self._form: Form | None = None
         self.is_array = bool(shape)
         """False if NumPy would give a scalar."""
 
@@ -110,7 +112,9 @@ class Node:
 
     def form(self) -> Form:
         """That of an array to hold it."""
-        return packed(self.dtype, self.shape, self.order)
+        if self._form is None:
+            self._form = packed(self.dtype, self.shape, self.order)
+        return self._form
 
     def strides(self) -> Shape:
         """Those that NumPy's array would have, which for a view need not be packed."""

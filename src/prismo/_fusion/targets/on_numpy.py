@@ -8,6 +8,7 @@ import struct
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from contextlib import suppress
+from contextvars import copy_context
 from functools import cache, lru_cache, partial
 from types import ModuleType, SimpleNamespace
 from typing import Any
@@ -74,7 +75,8 @@ class NumPyTarget(Target):
         return problem
 
     def obstacle(self) -> str | None:
-        if _QUIET.issuperset(np.geterr().values()):
+        # The error state is a context variable, so in an empty context it is the default.
+        if not copy_context() or _QUIET.issuperset(np.geterr().values()):
             return None
         return "NumPy's errstate asks for floating-point errors, which kernels do not report"
 

@@ -63,13 +63,13 @@ def launcher(kernels: list[Kernel], codes: list[Code], sinks: list[Sink | None])
     by_threads: dict[int, bytes] = {}
 
     def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
-        threads = pool.thread_count() if work >= 2 * _GRAIN else 1
+        threads = pool.thread_count() if work >= 4 * _GRAIN else 1
         if (sweeps := by_threads.get(threads)) is None:
             fresh = list(map(Record, kernels, codes, sinks, accumulate(sizes, initial=0)))
             words = [ctypes.c_void_p.from_buffer(pool.library()["run_tasks"]).value]
             words += [word for sweep in _sweeps(fresh, threads) for word in _packed(sweep, threads)]
             sweeps = by_threads[threads] = struct.pack(f"{len(words) + 1}q", *words, 0)
-        own = b"".join(map((scalars + constants).__getitem__, order))
+        own = b"".join(map((scalars + constants).__getitem__, order)) if order else b""
         if run(sweeps, pack(*addresses[:slots]), own):
             raise MemoryError("there is no room for the elements that a mask selects")
 

@@ -17,7 +17,6 @@ class Pending:
     One is made for every operation, so it has no `__init__`, and only views set the defaults.
     """
 
-    __slots__ = ("__dict__", "__weakref__", "node")
     node: Node | None
     array: Any = None
     size = 1 << 200
@@ -35,7 +34,7 @@ class Pending:
 
     def become(self, array: Any) -> None:
         """It may be a NumPy scalar, or None if the call failed."""
-        is_array = array is not None and not isinstance(array, np.generic)
+        is_array = type(array) is np.ndarray or not (array is None or isinstance(array, np.generic))
         self.node, self.array, self.size = None, array, array.size if is_array else -1
         if self.views:
             for weak in self.views:

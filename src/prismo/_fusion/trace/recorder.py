@@ -325,6 +325,7 @@ class Recorder:
             results.hand_over(arrays)
         if failure := results.failure or interruption:
             raise failure
+        self.fused += state.operations
         self._account(state, route.cost + 2 * results.selected, is_new)
         if self.report is None and not self._cuts:
             return []
@@ -351,10 +352,9 @@ class Recorder:
             saving -= (self.misses - self.free_misses) * costs.MISS
             self.free_misses = self.misses
         self.balance += saving
-        self.fused += state.operations
-        if saving < 0 or self._losing:
+        if self.floor and (saving < 0 or self._losing):
             self._losing = max(self._losing - saving, 0)
-            if self._losing > _MAX_LOSS and self.floor:
+            if self._losing > _MAX_LOSS:
                 self._losing = 0
                 self.raise_floor(2 * max(self.floor, state.largest, state.size))
 
@@ -371,6 +371,11 @@ class Recorder:
             or self.state.is_full
             or (dropped >= _EASY_ARRAYS and self._is_between_values())
         ):
+            self.flush()
+
+    def make_room(self) -> None:
+        """A large array is about to be made. The plain function would have freed dropped ones."""
+        if self.arrays and memory.count_dropped(self.arrays, self.target):
             self.flush()
 
     def turn(self) -> None:

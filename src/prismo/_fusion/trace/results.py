@@ -24,12 +24,13 @@ class Results:
         for x in alive:
             node: Any = x.node
             if node.is_array:
-                wanted += [node] * (node.op != "zeros")
+                if node.op != "zeros":
+                    wanted.append(node)
             else:
                 self.selected += node.size
                 wanted += [part for part in _parts(node) if not self._is_there(part)]
         try:
-            self.wanted, self.arrays = tuple(wanted), [target.empty(x.form()) for x in wanted]
+            self.wanted, self.arrays = tuple(wanted), [*map(target.empty, map(Node.form, wanted))]
         except MemoryError as error:  # The writes still happen.
             self.wanted, self.arrays, self.failure = (), [], error
 
@@ -45,6 +46,9 @@ class Results:
         arrays = iter(self.arrays)
         for x in self._alive:
             node: Any = x.node
+            if self.failure is None and node.is_array and node.op != "zeros":
+                x.become(next(arrays))
+                continue
             x.node = None
             try:
                 if self.failure is None:
@@ -56,7 +60,7 @@ class Results:
 
     def _value(self, node: Node, arrays: Any, slots: list[Any]) -> Any:
         if node.is_array:
-            return self._target.zeros(node.form()) if node.op == "zeros" else next(arrays)
+            return self._target.zeros(node.form())
         values, *mask = (
             self._target.reached(part.source, slots) if self._is_there(part) else next(arrays)
             for part in _parts(node)
