@@ -178,3 +178,15 @@ def test_each_compiler_is_told_in_its_own_words_to_round_products(monkeypatch, i
     monkeypatch.setattr(cp, "RawKernel", lambda *_, options: lambda *_: given.append(options))
     prismo.fuse(lambda x: x * x + x, min_size=0)(x)
     assert given == [(option,)]
+
+
+def test_cupy_s_own_functions_get_real_arrays():
+    def f(x):
+        y = x * 2 + 1
+        assert cp.get_array_module(y) is cp
+        return cp.stack([y, x + 1]), cp.concatenate((x, y * y))
+
+    x = cp.asarray(sample(9, "float32"))
+    actual, report = explained(f, x)
+    assert_identical(actual, f(x))
+    assert launches(report) >= 1
