@@ -76,6 +76,14 @@ def edge_pairs(dtype):
     return np.concatenate([pairs, more.astype(dtype)], axis=1)
 
 
+def normal_pairs(dtype):
+    """A GPU flushes subnormal float32 to zero, so none goes in and none comes out."""
+    a, b = edge_pairs(dtype)
+    with np.errstate(all="ignore"):
+        sizes = np.abs([a, b, a * b, a / b, a * a, 1 / a])
+    return np.stack([a, b])[:, ~((sizes > 0) & (sizes < 1e-37)).any(axis=0)]
+
+
 def assert_identical(actual, expected, *, ulps=0, label=""):
     """The same class, shape, dtype, NaNs, infinities and signs; and the same values, or nearly."""
     assert type(actual) is type(expected), label

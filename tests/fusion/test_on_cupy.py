@@ -15,6 +15,7 @@ from fusing import (
     edge_pairs,
     explained,
     launches,
+    normal_pairs,
 )
 from gpus import check_with_nvrtc, need_cupy
 from support import quietly, sample
@@ -45,14 +46,6 @@ def check(function, *values, ulps=0, reference=None):
 
 def functions(names):
     return lambda xp, a, b: [getattr(xp, name)(*(a, b)[: 1 + (name in BINARY)]) for name in names]
-
-
-def normal_pairs(dtype):
-    """A GPU flushes subnormal float32 to zero, so none goes in and none comes out."""
-    a, b = edge_pairs(dtype)
-    with np.errstate(all="ignore"):
-        sizes = np.abs([a, b, a * b, a / b, a * a, 1 / a])
-    return np.stack([a, b])[:, ~((sizes > 0) & (sizes < 1e-37)).any(axis=0)]
 
 
 FLOAT_ONLY = {*TRANSCENDENTAL, "copysign", "divide", "logaddexp", "nextafter", "reciprocal"}

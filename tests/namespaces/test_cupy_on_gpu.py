@@ -1,14 +1,17 @@
 """The values that the CuPy namespace computes. test_special_cases.py has the real functions."""
 
 import itertools
+from functools import partial
 
 import numpy as np
 import pytest
 
 import prismo
+from prismo.namespaces import _repairs
 
 from calls import CALLS, DATA_DEPENDENT
-from gpus import check_with_nvrtc, upload
+from fusing import assert_identical, normal_pairs
+from gpus import upload
 from support import assert_same, namespace_or_skip, quietly, sample
 
 pytestmark = pytest.mark.gpu
@@ -85,17 +88,44 @@ def test_repaired_functions_keep_out_and_the_attributes_of_ufuncs(xp):
     assert_same(xp.divide.outer(xp.ones(2), xp.full(1, 4.0)), np.full((2, 1), 0.25))
 
 
-def test_nvrtc_takes_the_complex_kernels(xp, activity):
-    from prismo.namespaces.cupy import _complex
+@pytest.mark.parametrize("name", ["floor_divide", "remainder", "sign"])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_real_repairs_give_the_standard_s_values(xp, name, dtype):
+    operands = normal_pairs(dtype)[: 1 if name == "sign" else 2]
+    reference = partial(_repairs.floor_divide, np, fmod=np.fmod)
+    expected = quietly(reference if name == "floor_divide" else getattr(np, name), *operands)
+    assert_identical(getattr(xp, name)(*map(xp.asarray, operands)).get(), expected)
 
-    z = xp.asarray(np.ones(1, "c8"))
-    for name in _complex.UNARY:
-        getattr(xp, name)(z)
-    for name in _complex.BINARY:
-        getattr(xp, name)(z.astype("c16"), 2)
-    ours = [launch for launch in activity.launches if launch.name.startswith("prismo_complex")]
-    assert len(ours) == len(_complex.UNARY) + len(_complex.BINARY)
-    check_with_nvrtc(ours)
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_clip_keeps_a_float_dtype_and_nans(xp, dtype):
+    x, low = np.array([0, np.nan, 9, 1, -0.0], dtype), np.array([0.5, 0, 0, np.nan, 0])
+    expected = np.array([0.5, np.nan, 2, np.nan, -0.0], dtype)
+    for bound in (xp.asarray(low), low, low.tolist()):
+        assert_identical(xp.clip(xp.asarray(x), bound, np.float64(2)).get(), expected)
+    assert xp.clip(given := xp.asarray(x)).data.ptr != given.data.ptr
+
+
+def test_an_output_may_overlap_an_operand_or_have_another_dtype(xp):
+    values = np.arange(-300.0, 300)
+    x = xp.asarray(values)
+    xp.remainder(x[:-1], 7, out=x[1:])
+    xp.clip(x[::-1], 2, 5, out=x)
+    assert_same(x, np.clip(np.r_[-300, values[:-1] % 7][::-1], 2, 5))
+    assert_same(
+        xp.clip(x, 3, 4.5, out=xp.empty(600, dtype="i1")), np.clip(x.get(), 3, 4).astype("i1")
+    )
+    with pytest.raises(TypeError):
+        xp.floor_divide(x, 2.0, out=xp.empty(600, dtype="i8"))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex128"])
+def test_pinv_drops_small_singular_values(xp, dtype):
+    x = sample((2, 4, 3), dtype)
+    x[0, :, 2] = x[0, :, 0]
+    for rtol in (None, 0.5, np.array([1e-4, 0.6])):
+        expected = prismo.namespace("numpy").linalg.pinv(x, rtol=rtol)
+        assert_same(xp.linalg.pinv(xp.asarray(x), rtol=rtol), expected, atol=1e-5)
 
 
 @pytest.mark.parametrize("name", ["argmax", "argmin"])
@@ -136,6 +166,7 @@ def test_repairs_hold_with_out_and_under_numpys_other_names(xp):
     assert xp.floor_divide(x, 0.1, out=out) is out
     assert_same((out, xp.mod(x, np.inf, out=xp.empty(1))), (np.array([9.0]), np.ones(1)))
     assert_same(xp.power(xp.asarray([1j]), 2), np.array([-1 + 0j]))
+    assert_same(xp.remainder(-1.0, 3), np.array(2.0))
     assert (xp.true_divide, xp.arccosh) == (xp.divide, xp.acosh)
     assert_same(xp.remainder.outer(x * 7, x * 4), np.array([[3.0]]))
 

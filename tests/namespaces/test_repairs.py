@@ -22,9 +22,8 @@ def assert_identical(actual, expected):
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_remainder_and_floor_divide_are_pythons(dtype):
+def test_floor_divide_is_pythons(dtype):
     x1, x2 = np.array(list(itertools.product(VALUES, repeat=2)), dtype).T
-    assert_identical(quietly(_repairs.remainder, np, x1, x2), quietly(np.remainder, x1, x2))
     standard = quietly(lambda: np.where(np.isinf(x1) | np.isinf(x2), np.floor(x1 / x2), x1 // x2))
     assert_identical(quietly(_repairs.floor_divide, np, x1, x2, np.fmod), standard)
 

@@ -1,4 +1,4 @@
-"""`clip` as plain array code for NumPy, CuPy and Dask. It reads no value back from a device."""
+"""`clip` as plain array code for Dask, and bounds in the dtype of the array, for every backend."""
 
 from typing import Any
 

@@ -37,13 +37,6 @@ def acosh(xp: Any, z: Any) -> Any:
     return out[()]
 
 
-def remainder(xp: Any, x1: Any, x2: Any) -> Any:
-    """Python's `%` for floats; ``x1 - floor(x1 / x2) * x2`` rounds, and makes `1 % inf` NaN."""
-    rest = xp.fmod(x1, x2)
-    rest = xp.where((rest != 0) & ((rest < 0) != (x2 < 0)), rest + x2, rest)
-    return xp.copysign(rest, x2)
-
-
 def floor_divide(xp: Any, x1: Any, x2: Any, fmod: Callable[[Any, Any], Any]) -> Any:
     """Python's `//` for floats; ``floor(x1 / x2)`` rounds first, and makes `1 // 0.1` 10.
 

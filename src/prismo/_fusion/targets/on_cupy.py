@@ -22,7 +22,10 @@ from ..plan.kernels import Kernel, Program
 from .base import Launch, Signature, Target
 from .strided import interpreter, numpy_signature, warn_once
 
-_REPAIRED = {namespace.floor_divide: "standard_floor_divide", namespace.remainder: "remainder"}
+_REPAIRED = {
+    inspect.unwrap(namespace.floor_divide): "standard_floor_divide",
+    inspect.unwrap(namespace.remainder): "remainder",
+}
 
 
 class CuPyTarget(Target):

@@ -1,14 +1,9 @@
-"""Kernels for the complex functions that CuPy's textbook formulas get wrong.
+"""CUDA C for the complex functions that CuPy's textbook formulas get wrong.
 
 Those cancel near 0, lose the sign of a zero, or turn an infinity into NaN.
 """
 
-from functools import cache
-from typing import Any
-
-import cupy as cp
-
-_PREAMBLE = """
+PREAMBLE = """
 template <class R> __device__ complex<R> prismo_log(complex<R> z, R scale = 1) {
     const complex<R> w = log(z);
     const R size = fabs(isinf(z.real()) ? z.real() : z.imag());
@@ -34,7 +29,7 @@ template <class R> __device__ complex<R> prismo_divide(complex<R> z, complex<R> 
 """
 
 # Each sets `out` from z = a + bj and, if it is binary, from w. R is the type of the parts.
-UNARY = {
+BODIES = {
     "acosh": """
         out = acosh(z);
         if (a == 0 && isnan(b)) out = T(b, R(1.5707963267948966));
@@ -66,8 +61,6 @@ UNARY = {
         out = T(turned.imag(), -turned.real());
     """,
     "tanh": "out = prismo_tanh(a, b);",
-}
-BINARY = {
     "divide": "out = prismo_divide(z, w);",
     "pow": """
         const R n = w.real();
@@ -91,13 +84,3 @@ BINARY = {
         }
     """,
 }
-
-
-@cache
-def kernel(name: str) -> Any:
-    """Takes operands of one complex dtype."""
-    parts = "typedef T::value_type R; const R a = z.real(), b = z.imag();"
-    operands, body = ("T z", UNARY[name]) if name in UNARY else ("T z, T w", BINARY[name])
-    return cp.ElementwiseKernel(
-        operands, "T out", parts + body, f"prismo_complex_{name}", preamble=_PREAMBLE
-    )

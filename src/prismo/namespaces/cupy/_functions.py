@@ -9,8 +9,8 @@ import cupy as cp
 import numpy as np
 
 from ..._values.deferred import deferrable
-from .. import _clip, _repairs
-from . import _complex
+from .. import _clip
+from . import _kernels
 
 __all__ = [
     "acosh",
@@ -40,38 +40,27 @@ __all__ = [
 _NUMBERS = (cp.ndarray, int, float, complex, np.number, np.bool)
 
 
-def _complex_repaired(name: str) -> Callable[..., Any]:
-    own, arity = getattr(compat, name), 1 if name in _complex.UNARY else 2
+def _repaired(name: str, arity: int = 1) -> Callable[..., Any]:
+    own, kinds = getattr(compat, name), _kernels.kinds(name)
 
     def call(*args: Any, **options: Any) -> Any:
         # `dtype=` and its like are no part of the standard, and get CuPy's own behaviour.
-        is_plain = len(args) == arity and options.keys() <= {"out"}
-        if not is_plain or (dtype := _complex_dtype(args)) is None:
-            return own(*args, **options)
-        return _into(_complex.kernel(name)(*(_as(dtype, x) for x in args)), options)
+        if len(args) == arity and options.keys() <= {"out"}:
+            dtype = _common_dtype(args) if "f" in kinds or any(map(_is_complex, args)) else None
+            if dtype is not None and _kernels.takes(name, dtype):
+                return _kernels.compute(name, dtype, args, options.get("out"))
+        return own(*args, **options)
 
     call.__name__ = call.__qualname__ = name
-    call.__doc__ = f"CuPy's `{name}`, with NumPy's accuracy and edge cases for complex numbers."
-    return deferrable(_as_ufunc(call))
+    call.__doc__ = f"CuPy's `{name}`, with NumPy's accuracy and the standard's special cases."
+    # It has the attributes and the methods, unrepaired, of the ufunc that it replaces.
+    if isinstance(own, cp.ufunc):
+        vars(call).update((key, getattr(own, key)) for key in dir(own) if key[0] != "_")
+    return deferrable(call)
 
 
-def _as_ufunc(function: Callable[..., Any]) -> Callable[..., Any]:
-    """Give a repair the attributes and the methods, unrepaired, of the ufunc that it replaces."""
-    if isinstance(own := getattr(compat, function.__name__), cp.ufunc):
-        vars(function).update((key, getattr(own, key)) for key in dir(own) if key[0] != "_")
-    return function
-
-
-def _into(result: Any, options: dict[str, Any]) -> Any:
-    return result if options.get("out") is None else cp.positive(result, out=options["out"])
-
-
-def _complex_dtype(operands: tuple[Any, ...]) -> np.dtype[Any] | None:
-    """The common dtype, if that is complex."""
-    for x in operands:
-        if isinstance(x, complex) or getattr(getattr(x, "dtype", None), "kind", None) == "c":
-            return _common_dtype(operands)
-    return None
+def _is_complex(x: Any) -> bool:
+    return isinstance(x, complex) or getattr(getattr(x, "dtype", None), "kind", None) == "c"
 
 
 def _common_dtype(operands: tuple[Any, ...]) -> np.dtype[Any] | None:
@@ -80,22 +69,22 @@ def _common_dtype(operands: tuple[Any, ...]) -> np.dtype[Any] | None:
     return np.result_type(*(getattr(x, "dtype", x) for x in operands))
 
 
-def _as(dtype: np.dtype[Any], x: Any) -> Any:
-    return x.astype(dtype, copy=False) if isinstance(x, cp.ndarray) else dtype.type(x)
-
-
-acosh = _complex_repaired("acosh")
-divide = _complex_repaired("divide")
-expm1 = _complex_repaired("expm1")
-log = _complex_repaired("log")
-log1p = _complex_repaired("log1p")
-log2 = _complex_repaired("log2")
-log10 = _complex_repaired("log10")
-pow = _complex_repaired("pow")
-reciprocal = _complex_repaired("reciprocal")
-sign = _complex_repaired("sign")
-tan = _complex_repaired("tan")
-tanh = _complex_repaired("tanh")
+acosh = _repaired("acosh")
+divide = _repaired("divide", 2)
+expm1 = _repaired("expm1")
+floor_divide = _repaired("floor_divide", 2)
+log = _repaired("log")
+log1p = _repaired("log1p")
+log2 = _repaired("log2")
+log10 = _repaired("log10")
+pow = _repaired("pow", 2)
+reciprocal = _repaired("reciprocal")
+remainder = _repaired("remainder", 2)
+sign = _repaired("sign")
+tan = _repaired("tan")
+tanh = _repaired("tanh")
+# In NumPy these are the same functions.
+arccosh, mod, power, true_divide = acosh, remainder, pow, divide
 
 
 def _finding_the_first_nan(search: Callable[..., Any]) -> Callable[..., Any]:
@@ -117,46 +106,27 @@ argmax = _finding_the_first_nan(compat.argmax)
 argmin = _finding_the_first_nan(compat.argmin)
 
 
-def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
+@deferrable
+def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
-    if x.dtype.kind not in "iu":
-        return compat.clip(x, min, max, **options)
-    if not options:
-        return _clip.clip(cp, x, min, max)
-    min, max = (b if b is None else _clip.fitted(cp, b, x.dtype) for b in (min, max))
-    return compat.clip(x, min, max, **options)
+    if not isinstance(x, cp.ndarray) or x.dtype.kind not in "iuf":
+        return compat.clip(x, min, max, out=out)
+    low, high = (_as_bound(bound, x.dtype) for bound in (min, max))
+    if out is None or out.dtype == x.dtype:
+        return _kernels.clip(x, low, high, out)
+    out[...] = _kernels.clip(x, low, high, None)
+    return out
 
 
-@_as_ufunc
-def floor_divide(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
-    """The floor of the exact quotient, as Python's ``//`` gives it."""
-    if args or options.keys() - {"out"} or (floats := _as_floats(x1, x2)) is None:
-        return compat.floor_divide(x1, x2, *args, **options)
-    return _into(_repairs.floor_divide(compat, *floats, compat.fmod), options)
-
-
-@_as_ufunc
-def remainder(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
-    """The exact remainder with the sign of `x2`, as Python's ``%`` gives it."""
-    if args or options.keys() - {"out"} or (floats := _as_floats(x1, x2)) is None:
-        return compat.remainder(x1, x2, *args, **options)
-    return _into(_repairs.remainder(compat, *floats), options)
-
-
-# In NumPy these are the same functions.
-arccosh, mod, power, true_divide = acosh, remainder, pow, divide
-
-
-def _as_floats(x1: Any, x2: Any) -> tuple[Any, Any] | None:
-    """Both operands as arrays of their common dtype, if that is a real floating one."""
-    dtype = _common_dtype((x1, x2))
-    if dtype is None or dtype.kind != "f":
+def _as_bound(bound: Any, dtype: np.dtype[Any]) -> Any:
+    if isinstance(bound, list | tuple) and any(isinstance(x, cp.ndarray) for x in bound):
+        bound = cp.asarray(bound)
+    if isinstance(bound, cp.ndarray):
+        return bound.astype(dtype) if bound.dtype.kind == "c" else bound
+    if bound is None:
         return None
-    x1, x2 = (
-        x.astype(dtype, copy=False) if isinstance(x, cp.ndarray) else _repairs.zero_d(cp, x, dtype)
-        for x in (x1, x2)
-    )
-    return x1, x2
+    fitted = _clip.fitted(np, bound, dtype)
+    return cp.asarray(fitted) if fitted.ndim else fitted[()]
 
 
 def reshape(x: Any, /, shape: Any, *, copy: bool | None = None, **options: Any) -> Any:

@@ -47,3 +47,14 @@ def eig(x: _Any, /) -> _EigResult:
 def solve(x1: _Any, x2: _Any, /) -> _Any:
     """Solve ``x1 @ x = x2``, broadcasting the stacks of matrices."""
     return _repairs.solve(_xp, x1, x2)
+
+
+def pinv(x: _Any, /, *, rtol: _Any = None, **options: _Any) -> _Any:
+    """The pseudo-inverse. CuPy's waits for the GPU, to assign through a mask."""
+    if options or not x.size:
+        return _compat.pinv(x, rtol=rtol, **options)
+    u, sizes, vh = _compat.svd(x, full_matrices=False)
+    if rtol is None:
+        rtol = max(x.shape[-2:]) * _xp.finfo(sizes.dtype).eps
+    is_kept = sizes > _xp.asarray(rtol)[..., None] * sizes[..., :1]
+    return (vh.conj().mT * _xp.where(is_kept, 1 / sizes, 0)[..., None, :]) @ u.conj().mT
