@@ -1,4 +1,5 @@
 import os
+import shutil
 import warnings
 
 import numpy as np
@@ -26,8 +27,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def _plain_environment(monkeypatch):
-    for name in ("PRISMO_DEVICE", "PRISMO_FALLBACK", "PRISMO_FUSE", "ARRAY_API_TESTS_SKIP_DTYPES"):
+    for name in ("PRISMO_DEVICE", "PRISMO_FALLBACK", "PRISMO_FUSE", "PRISMO_METAL_KERNELS"):
         monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("ARRAY_API_TESTS_SKIP_DTYPES", raising=False)
 
 
 @pytest.fixture(autouse=True)
@@ -81,3 +83,18 @@ def activity():
     namespace_or_skip("cuda:1")
     with simulated_cuda.watch() as activity:
         yield activity
+
+
+@pytest.fixture
+def metal(request):
+    """The MLX namespace with prismo's Metal kernels, and the list of their launches.
+
+    Away from a Mac they are built as C++, by g++ or by the compiler that the test names.
+    """
+    xp, compiler = namespace_or_skip("mlx"), getattr(request, "param", "g++")
+    if not (prismo.Device.MPS.is_available() or shutil.which(compiler)):
+        pytest.skip(f"there is no {compiler}")
+    import simulated_metal
+
+    with simulated_metal.kernels(compiler) as launches:
+        yield xp, launches

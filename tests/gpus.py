@@ -1,5 +1,7 @@
 """Helpers for the tests of CUDA, which run on real GPUs or on the simulated ones."""
 
+import re
+
 import numpy as np
 import pytest
 
@@ -34,3 +36,11 @@ def check_with_nvrtc(launches):
     need_nvrtc()
     for source, options in {(launch.source, launch.options) for launch in launches}:
         assert ".entry" in nvrtc.to_ptx(source, arch="sm_80", options=options)
+
+
+def instructions(launch):
+    """The PTX's, but for the loading of parameters."""
+    need_nvrtc()
+    ptx = nvrtc.to_ptx(launch.source, arch="sm_80", options=launch.options)
+    found = re.findall(r"^\s+(?:@\S+ )?([a-z][\w.]*)[ \t;]", ptx, re.MULTILINE)
+    return [name for name in found if not name.startswith("ld.param")]

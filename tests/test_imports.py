@@ -29,7 +29,7 @@ LATE = {("_values", "_selection"), ("_pickles", "_selection"), ("_pickles", "ran
 INTERFACES = {
     ("_fusion",): [()],
     ("namespaces", "cupy", "_gpus"): [()],
-    ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",)],
+    ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",), ("custom",)],
 }
 LIBRARIES = {"numpy", "cupy", "cupyx", "mlx", "dask", "array_api_compat", "array_api_strict"}
 

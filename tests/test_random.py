@@ -14,6 +14,7 @@ import prismo
 from prismo import random
 from prismo._stream import distributions, draw, on_numpy, philox, series
 
+from gpus import check_with_nvrtc
 from support import INTEGERS, assert_same, bound, namespace_or_skip, run_source
 
 LAST = 2**64 - 1
@@ -404,3 +405,38 @@ def test_a_clone_of_a_generator_goes_on_from_its_position(any_xp, clone):
     for values in (rng.bits(4), twin.bits(4)):
         assert prismo.namespace_of(values) is bound(any_xp)
         assert_same(values, np.array(block(0, LAST, 1), "u4"))
+
+
+ONE_KERNEL = [
+    lambda rng: rng.bits((3, 1001)),
+    lambda rng: rng.uniform(2049, low=-3.3, high=0.7),
+    lambda rng: rng.uniform(5, low=-3e38, high=3e38),
+    lambda rng: rng.integers(-100, 100, (), dtype="int8"),
+    lambda rng: rng.integers(0, 2**64, 777, dtype="uint64"),
+    lambda rng: rng.integers(-(2**62), 3**39, 777),
+    lambda rng: rng.normal(1023, mean=-1, std=0.5),
+]
+
+
+def assert_as_on_numpy(make, actual):
+    is_normal = make is ONE_KERNEL[-1]
+    assert_same(actual, make(random.Generator(LAST - 5)), atol=2e-6 * is_normal)
+
+
+@pytest.mark.parametrize("make", ONE_KERNEL)
+def test_a_draw_on_cuda_is_one_launch(gpu, activity, make):
+    values = make(random.Generator(LAST - 5, xp=gpu))
+    assert (len(activity.launches), activity.waits) == (1, [])
+    check_with_nvrtc(activity.launches)
+    assert_as_on_numpy(make, values)
+
+
+@pytest.mark.parametrize("metal", ["g++", "clang++"], indirect=True)
+@pytest.mark.parametrize("make", ONE_KERNEL)
+def test_a_draw_on_metal_is_one_kernel(metal, make):
+    xp, launches = metal
+    make(random.Generator(0, xp=xp))
+    launches.clear()
+    values = make(random.Generator(LAST - 5, xp=xp))
+    assert [launch.feeds for launch in launches] == [[]]
+    assert_as_on_numpy(make, values)

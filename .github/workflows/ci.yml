@@ -50,6 +50,11 @@ jobs:
         with:
           python-version: "3.11"
       - run: bash prismo/.ci/run "$TARGET"
+      - name: Time the Metal kernels
+        if: matrix.target == 'metal'
+        run: |
+          pip install ./prismo pytest torch
+          python prismo/tests/benchmarks/gpu.py metal --size 16777216
 
   versions:
     name: Python ${{ matrix.python }} ${{ matrix.dependencies }}

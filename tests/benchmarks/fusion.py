@@ -1,18 +1,16 @@
 """Time `prismo.fuse`.
 
-    python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [cuda] [--chart FILE]
+    python tests/benchmarks/fusion.py [peers] [sizes] [compile] [memory] [mlx] [--chart FILE]
 
 `peers` needs gcc with OpenMP and glibc, and numba, numexpr, jax and torch; it leaves out any that
 is missing. Contenders take turns, after a warm-up in which their results are checked, and each
 one's median time counts. All allocate the results of poly and wave anew, and update the Yee fields
-in place. `cuda` needs a GPU, and runs only when it is named.
+in place.
 """
 
 import argparse
 import ctypes
-import itertools
 import os
-import statistics
 import subprocess
 import sys
 import tempfile
@@ -25,28 +23,9 @@ import numpy as np
 
 import prismo
 
-SIZE, SIDE, COURANT = 2**24, 192, 0.5
+from workloads import COURANT, functional_yee, median_times, poly, wave, yee, yee_updates
 
-
-def poly(xp, x, y, z):
-    return (2.5 * x + y * z) * (x - 0.5 * y) + z * z / (1 + x * x)
-
-
-def wave(xp, x, y, z):
-    return xp.exp(-x * x) * xp.sin(3 * y + z) + xp.sqrt(xp.abs(z))
-
-
-def yee(xp, ex, ey, ez, hx, hy, hz):
-    c = COURANT
-    hx[:, :-1, :-1] -= c * ((ez[:, 1:, :-1] - ez[:, :-1, :-1]) - (ey[:, :-1, 1:] - ey[:, :-1, :-1]))
-    hy[:-1, :, :-1] -= c * ((ex[:-1, :, 1:] - ex[:-1, :, :-1]) - (ez[1:, :, :-1] - ez[:-1, :, :-1]))
-    hz[:-1, :-1, :] -= c * ((ey[1:, :-1, :] - ey[:-1, :-1, :]) - (ex[:-1, 1:, :] - ex[:-1, :-1, :]))
-    ex[:, 1:, 1:] += c * ((hz[:, 1:, 1:] - hz[:, :-1, 1:]) - (hy[:, 1:, 1:] - hy[:, 1:, :-1]))
-    ey[1:, :, 1:] += c * ((hx[1:, :, 1:] - hx[1:, :, :-1]) - (hz[1:, :, 1:] - hz[:-1, :, 1:]))
-    ez[1:, 1:, :] += c * ((hy[1:, 1:, :] - hy[:-1, 1:, :]) - (hx[1:, 1:, :] - hx[1:, :-1, :]))
-    return ex, ey, ez, hx, hy, hz
-
-
+SIZE, SIDE = 2**24, 192
 WORKLOADS = poly, wave, yee
 
 
@@ -54,20 +33,6 @@ def inputs(workload, size=None):
     side = SIDE if size is None else round(size ** (1 / 3))
     shape = (6, side, side, side) if workload is yee else (3, size or SIZE)
     return [x.copy() for x in np.random.default_rng(0).standard_normal(shape, dtype=np.float32)]
-
-
-def median_times(calls, rounds, repeats=3, pause=0.0):
-    """Each call's time. In each round it runs once to warm up, and is then timed."""
-    times = {name: [] for name in calls}
-    for _ in range(rounds):
-        for name, call in calls.items():
-            time.sleep(pause)  # Some libraries' threads spin for a while after their work.
-            call()
-            start = time.perf_counter()
-            for _ in range(repeats):
-                call()
-            times[name].append((time.perf_counter() - start) / repeats)
-    return {name: statistics.median(taken) for name, taken in times.items()}
 
 
 # Each contender takes a workload and its inputs, and gives a call to time, or None.
@@ -172,28 +137,6 @@ def with_numexpr(workload, arrays):
         return arrays
 
     return call
-
-
-def yee_updates():
-    """The Yee step as data: a target, its scale and four terms, each a field's number and a key."""
-    low, high = slice(None, -1), slice(1, None)
-    for own, other, kept, scale in ((3, 0, low, -COURANT), (0, 3, high, COURANT)):
-        for axis in range(3):
-            base = [slice(None) if n == axis else kept for n in range(3)]
-            terms = [
-                (other + field % 3, tuple(side if n == along % 3 else base[n] for n in range(3)))
-                for field, along in ((axis + 2, axis + 1), (axis + 1, axis + 2))
-                for side in (high, low)
-            ]
-            yield (own + axis, tuple(base)), scale, terms
-
-
-def functional_yee(add, *fields):
-    fields = list(fields)
-    for (target, key), scale, terms in yee_updates():
-        a1, a0, b1, b0 = (fields[field][part] for field, part in terms)
-        fields[target] = add(fields[target], key, scale * ((a1 - a0) - (b1 - b0)))
-    return fields
 
 
 def with_jax(workload, arrays):
@@ -343,23 +286,8 @@ def mlx():
             print(f"  {workload.__name__:5} {size:9} {taken:7.1f} ms {ratio:5.2f}")
 
 
-def cuda():
-    print(f"on {prismo.device_info('cuda').name}: speed over eager CuPy")
-    with prismo.use("cuda") as xp:
-        for size, workload in itertools.product((2**18, SIZE), WORKLOADS):
-            calls, expected = {}, np.asarray(workload(np, *inputs(workload, size)))
-            for name, form in {"eager": workload, "fused": prismo.fuse(workload)}.items():
-                call = partial(form, xp, *map(xp.asarray, inputs(workload, size)))
-                np.testing.assert_allclose(xp.asarray(call()).get(), expected, atol=1e-4, rtol=1e-4)
-                calls[name] = lambda call=call: prismo.synchronize(call())
-            times = median_times(calls, 7)
-            speed, taken = times["eager"] / times["fused"], 1e3 * times["fused"]
-            print(f"  {workload.__name__:5} {size:9} {taken:8.3f} ms {speed:5.2f}", flush=True)
-
-
 def main():
     parts = {"peers": peers, "sizes": sizes, "compile": compile_times, "memory": memory, "mlx": mlx}
-    usual, parts["cuda"] = list(parts), cuda
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("parts", nargs="*", metavar="|".join(parts), type=str.lower)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the result of `peers`")
@@ -368,7 +296,7 @@ def main():
         parser.error(f"there is no part {min(unknown)!r}; the parts are {', '.join(parts)}")
     parts["peers"] = partial(peers, options.chart)
     print(f"{prismo.device_info('cpu').name}, {os.cpu_count()} CPUs, NumPy {np.__version__}")
-    for name in options.parts or usual:
+    for name in options.parts or parts:
         parts[name]()
 
 

@@ -1,9 +1,16 @@
 """Fusion on CuPy. What the simulated device runs is compiled by NVRTC as well."""
 
+import re
+
 import numpy as np
 import pytest
 
 import prismo
+from prismo._fusion.emit import cuda_source
+from prismo._fusion.ir.graph import Graph
+from prismo._fusion.ir.maps import packed
+from prismo._fusion.plan.plans import plan
+from prismo._fusion.targets import target_for
 
 import simulated_cuda
 from fusing import (
@@ -12,13 +19,14 @@ from fusing import (
     UNARY,
     assert_identical,
     breaks,
+    compare,
     edge_pairs,
     explained,
     launches,
     normal_pairs,
 )
-from gpus import check_with_nvrtc, need_cupy
-from support import quietly, sample
+from gpus import check_with_nvrtc, instructions, need_cupy
+from support import ROOT, quietly, run_python, sample
 
 cp = need_cupy()
 host = prismo.namespace("numpy")
@@ -103,14 +111,131 @@ def test_stencils_strides_broadcasting_and_overlap():
     assert "__global__" in report
 
 
-def test_a_new_size_or_number_of_axes_is_the_same_kernel():
+def test_a_new_size_is_the_same_kernel_and_so_are_contiguous_axes():
     from prismo._fusion.targets import on_cupy
 
     on_cupy._compiled.cache_clear()
-    for shape in [(3,), (700,), (2, 3, 4, 2, 3)]:
-        report = check(lambda xp, x: [x.T[::-1] * 2 + 1], sample(shape, "int32"))
-        assert launches(report) == 1
+    for shape in [(30,), (701,), (2, 3, 4, 2, 3)]:
+        assert launches(check(lambda xp, x: [x * 2 + 1], sample(shape, "int32"))) == 1
     assert on_cupy._compiled.cache_info().misses == 1
+
+
+def test_a_contiguous_chain_has_wide_loads_and_few_instructions(activity):
+    x, y = cp.asarray(sample(4099, "float32")), cp.asarray(sample(4099, "float32", 1))
+    prismo.fuse(lambda a, x, y: a * x + y, min_size=0)(2.5, x, y)
+    (launch,) = activity.launches
+    found = instructions(launch)
+    assert launch.grid[0] * launch.block[0] < 4099 / 3
+    # A thread takes four elements, and this counts the code for the last three too.
+    assert len(found) <= 12 * 4
+    assert (found.count("ld.global.v4.f32"), found.count("st.global.v4.f32")) == (2, 1)
+
+
+def test_a_stencil_has_32_bit_indices_and_no_division(activity):
+    def step(u, v):
+        u[1:, :, 1:] += v[1:, :, 1:] - v[:-1, :, :-1]
+
+    prismo.fuse(step, min_size=0)(*(cp.asarray(sample((5, 6, 70), "f4", n)) for n in range(2)))
+    (launch,) = activity.launches
+    assert not [x for x in instructions(launch) if re.match(r"div|rem|(mul|mad)\.lo\..64", x)]
+
+
+@pytest.mark.parametrize("start", [0, 1, 2, 4])
+def test_wide_loads_are_only_for_aligned_arrays(start):
+    def f(xp, x):
+        x[start:] = x[start:] * 2 + 1
+        return []
+
+    assert ("Pack<" in check(f, sample(99, "float32")).partition("definitions")[0]) == (
+        not start % 4
+    )
+
+
+def test_indices_past_32_bits():
+    graph = Graph(target_for(cp.ndarray).traits)
+    x = graph.load(graph.buffer(packed(np.dtype("int8"), (2**31 + 5,))))
+    (batch,) = plan(graph, [graph.compute("negative", x)], ((0, 0),), (), {}).batches
+    assert cuda_source.body_of(batch.kernels, True).index_type == "i64"
+
+
+PICKS = np.array([[2, -1], [0, 2]])
+MAPS = [
+    lambda xp, y: xp.moveaxis(y, 0, -1)[::-1],
+    lambda xp, y: y.transpose(1, 0, 2).reshape(-1),
+    lambda xp, y: y.ravel(),
+    lambda xp, y: y[:, :, ::2].flatten(),
+    lambda xp, y: xp.roll(y, (1, -2), (0, 2)),
+    lambda xp, y: xp.stack([y[0], y[1] * 2], axis=-1),
+    lambda xp, y: xp.concat([y.T, y.T], axis=1),
+    lambda xp, y: xp.pad(y, 2, "reflect"),
+    lambda xp, y: xp.outer(y[0], y[1, 1]),
+    lambda xp, y: xp.subtract.outer(y[0, 0], y[1]),
+    lambda xp, y: xp.add.reduce(y, 1) + xp.linalg.vector_norm(y, ord=1, axis=1),
+    lambda xp, y: xp.zeros_like(y) + xp.arange(3, 33, 7) + xp.linspace(0, 1, 5),
+]
+
+
+@pytest.mark.parametrize("function", MAPS)
+def test_index_maps_and_whether_they_are_views(function):
+    def f(xp, x):
+        y = x * 2
+        z = function(prismo.namespace("numpy" if xp is host else "cupy"), y)
+        z += 1
+        return [y, z]
+
+    check(f, sample((3, 4, 5), "float64"))
+
+
+def test_gathers_wrap_around_and_masks_do_not_wait(activity):
+    def f(x, picks):
+        x[x > 2] = 0
+        low = x < 0
+        x[low] = x[low] * 2
+        return x[picks * 3], x[:, picks], cp.sum(x[x > 1]), x[x > 1].mean(), cp.take(x, picks - 90)
+
+    given, plain = ([cp.asarray(sample((4, 9), "float32")), cp.asarray(PICKS)] for _ in range(2))
+    actual, report = explained(f, *given)
+    assert (breaks(report), activity.waits) == ([], [])
+    assert_identical([*actual, *given], [*f(*plain), *plain], ulps=2)
+
+
+def test_an_element_is_a_view_as_in_cupy():
+    def f(x):
+        y = x + 1
+        first, corner = y[0, 0], x[1, 1]
+        y *= 2
+        x -= 3
+        return first, corner, first + corner
+
+    assert not breaks(compare(f, lambda: [cp.asarray(sample((3, 4), "float32"))]))
+
+
+def test_complex_division_powers_and_moduli(gpu):
+    def f(z, w):
+        return z / w, gpu.divide(z, w), gpu.pow(z, 3), gpu.reciprocal(w), abs(z), gpu.exp(z)
+
+    z, w = (cp.asarray(sample(40, "complex64", n) + 0.125) for n in range(2))
+    actual, report = explained(f, z, w)
+    assert not breaks(report)
+    for found, expected in zip(actual, f(z, w), strict=True):
+        np.testing.assert_allclose(found.get(), expected.get(), rtol=1e-6)
+
+
+def test_a_kernel_that_does_not_compile_gives_way_to_cupy(monkeypatch):
+    from prismo._fusion.targets import on_cupy, strided
+
+    def refuse(*args):
+        raise cp.cuda.compiler.CompileException("no", "", "", (), "nvrtc")
+
+    def f(x, picks):
+        return cp.sum(cp.roll(x, 3) * x), x[picks] + 1
+
+    monkeypatch.setattr(on_cupy, "_compiled", lambda source: refuse)
+    given = cp.asarray(sample(70_000, "int32")), cp.asarray(PICKS)
+    with pytest.warns(RuntimeWarning, match="runs eagerly"):
+        actual = prismo.fuse(f, min_size=0)(*given)
+    strided._warned.clear()
+    assert_identical(actual, f(*given))
 
 
 def test_cupy_s_own_ufuncs_and_array_namespace_are_recorded():
@@ -136,7 +261,8 @@ def test_fusion_goes_on_around_breaks(gpu):
     x = sample(9, "float32")
     actual, report = explained(f, xp.asarray(x))
     assert_identical(actual, f(xp.asarray(x)))
-    assert launches(report) > 2
+    assert launches(report) > 1
+    assert len(breaks(report)) == 2
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64", "int16"])
@@ -183,3 +309,11 @@ def test_cupy_s_own_functions_get_real_arrays():
     actual, report = explained(f, x)
     assert_identical(actual, f(x))
     assert launches(report) >= 1
+
+
+@pytest.mark.usefixtures("activity")
+def test_the_benchmark_counts_and_gives_no_time():
+    done = run_python(ROOT / "tests" / "benchmarks" / "gpu.py", "cuda", timeout=300)
+    counts = dict(re.findall(r"^(\w+) +prismo +(\d+) +0 ", done.stdout, re.MULTILINE))
+    assert list(map(int, counts.values())) == [1, 1, 2, 1, 2, 1], done.stdout
+    assert "of copy" not in done.stdout

@@ -16,13 +16,13 @@ class Report:
         self._title, self._where = title, f" at {where}" if where else ""
         self.operations = 0
         self._notes: Counter[str] = Counter()
-        self._kernels: dict[str, tuple[Kernel, int]] = {}
+        self._kernels: dict[str, tuple[list[Kernel], int]] = {}
         self._definitions: dict[str, None] = {}
 
-    def kernel(self, kernel: Kernel, parts: list[str]) -> None:
+    def launch(self, kernels: list[Kernel], parts: list[str]) -> None:
         *definitions, source = parts
         self._definitions |= dict.fromkeys(definitions)
-        first, runs = self._kernels.get(source, (kernel, 0))
+        first, runs = self._kernels.get(source, (kernels, 0))
         self._kernels[source] = first, runs + 1
 
     def interruption(self, name: str, reason: str) -> None:
@@ -39,6 +39,9 @@ class Report:
     def note(self, text: str) -> None:
         self._notes[f"note: {text}"] += 1
 
+    def way(self, text: str) -> None:
+        self._notes[f"runs on {text}"] = 1
+
     def __str__(self) -> str:
         launches = sum(runs for _, runs in self._kernels.values())
         totals = [f"{_count(self.operations, 'operation')} fused, {_count(launches, 'kernel')} run"]
@@ -47,12 +50,12 @@ class Report:
             totals.append(_count(breaks, "break"))
         lines = [f"{self._title}: {', '.join(totals)}"]
         lines += [text if n == 1 else f"{text} ({n} times)" for text, n in self._notes.items()]
-        for number, (source, (kernel, runs)) in enumerate(self._kernels.items(), 1):
-            arrays = (
-                f"{_count(len(kernel.inputs), 'input')}, {_count(len(kernel.outputs), 'output')}"
-            )
+        for number, (source, (kernels, runs)) in enumerate(self._kernels.items(), 1):
+            shapes = " and ".join(dict.fromkeys(str(kernel.shape) for kernel in kernels))
+            inputs = _count(sum(len(kernel.inputs) for kernel in kernels), "input")
+            outputs = _count(sum(len(kernel.outputs) for kernel in kernels), "output")
             again = f" ({runs} times)" * (runs > 1)
-            lines.append(f"kernel {number}: shape {kernel.shape}, {arrays}{again}")
+            lines.append(f"kernel {number}: shape {shapes}, {inputs}, {outputs}{again}")
             lines.append(textwrap.indent(source.rstrip(), "    "))
         if shared := "".join(self._definitions).rstrip():
             lines += ["definitions that come before the kernels:", textwrap.indent(shared, "    ")]

@@ -168,3 +168,11 @@ def free_memory(xp: ModuleType) -> None:
     with activate(xp):
         cp.get_default_memory_pool().free_all_blocks()
         cp.get_default_pinned_memory_pool().free_all_blocks()  # Uploads are staged there.
+
+
+def exact_kernel(source: str, name: str) -> Any:
+    """A kernel that rounds a product before it adds to it, as separate operations do."""
+    cp = library()
+    # hipRTC takes clang's options, and refuses NVRTC's.
+    option = "-ffp-contract=off" if cp.cuda.runtime.is_hip else "--fmad=false"
+    return cp.RawKernel(source, name, options=(option,))

@@ -1,8 +1,8 @@
 """The stream behind `prismo.random`.
 
 `philox` makes blocks of words, `distributions` turns them into values, and `draw` fills an array
-with those. All three are written against `xp`. NumPy has a C kernel in their place, and Dask
-runs that for each chunk.
+with those. All three are written against `xp`. NumPy, CuPy and Metal each have a kernel in their
+place, and Dask runs NumPy's for each chunk.
 """
 
 from importlib import import_module
@@ -10,14 +10,14 @@ from typing import Any
 
 from .. import _runtimes
 from .._selection import targets
-from .draw import Draw, Shape
+from .draw import PIECE, Draw, Shape
 
 _OWN_MODULES: dict[_runtimes.Runtime, str] = {
     _runtimes.numpy: "on_numpy",
+    _runtimes.cupy: "on_cupy",
+    _runtimes.mlx: "on_mlx",
     _runtimes.dask: "on_dask",
 }
-_PIECE = 1 << 18
-"""Blocks to make at a time. A GPU wants few launches."""
 
 
 def generate(xp: Any, draw: Draw, shape: Shape) -> Any:
@@ -25,4 +25,4 @@ def generate(xp: Any, draw: Draw, shape: Shape) -> Any:
     with runtime.activate(xp):
         if runtime in _OWN_MODULES:
             return import_module(f"{__name__}.{_OWN_MODULES[runtime]}").generate(xp, draw, shape)
-        return draw.fill(xp, _PIECE, shape)
+        return draw.fill(xp, PIECE, shape)

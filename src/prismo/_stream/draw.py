@@ -10,6 +10,9 @@ from .distributions import Distribution
 
 Shape = tuple[int, ...]
 
+PIECE = 1 << 18
+"""Blocks to make at a time, on a device that wants few operations."""
+
 
 @dataclass(frozen=True)
 class Draw:

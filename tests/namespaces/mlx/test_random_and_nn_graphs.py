@@ -16,7 +16,7 @@ def _metal_form(monkeypatch):
 
 @pytest.mark.parametrize("piece", [2, 100])
 def test_draws(piece, monkeypatch):
-    monkeypatch.setattr("prismo._stream._PIECE", piece)
+    monkeypatch.setattr("prismo._stream.on_mlx.PIECE", piece)
 
     def draws(xp, _):
         rng = random.Generator(2**64 - 1, xp=xp)

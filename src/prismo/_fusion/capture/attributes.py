@@ -17,10 +17,9 @@ from types import (
 )
 from typing import Any, NamedTuple
 
-import numpy as np
-
 from ..ir.maps import Move
 from ..methods import ClassMethod, Method
+from ..trace.catalogue import UFUNC_CLASSES
 from ..trace.pending import Pending
 from ..trace.recorder import ARRAYS, is_array_class
 from ..trace.standard import rule_for
@@ -77,7 +76,7 @@ class Attributes(Helpers):
 
     def method(self, owner: Any, name: str) -> Any:
         cls = type(owner)
-        if (cls is ModuleType and name in owner.__dict__) or cls is np.ufunc:
+        if (cls is ModuleType and name in owner.__dict__) or cls in UFUNC_CLASSES:
             return owner
         if cls is Pending and owner.node is not None and name != "__class__":
             return SimpleNamespace(**{name: PendingMethod(owner, name)})

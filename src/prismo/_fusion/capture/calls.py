@@ -76,6 +76,9 @@ class Calls(Attributes, Operators):
 
     def _generally(self, rule: General, names: Names, values: Sequence[Any]) -> Any:
         args, options = _split(names, values) if names else (tuple(values), {})
+        if (library := rule.library) is not None and not library.variant().is_general:
+            self.refusal = NOT_ELEMENTWISE
+            return None
         self.refusal = ""
         return rule.call(self, args, options) if rule.is_wanted(self, args) else None
 
@@ -96,7 +99,9 @@ class Calls(Attributes, Operators):
                 return self._method(owner, getattr(f, "__name__", ""), f, names, values)
             if (kind in SEQUENCES or kind in MAPPINGS) and cls is BuiltinMethodType:
                 return f, self._for_container(kind, f.__name__, values)
-            if kind is np.ufunc and (rule := catalogue.UFUNC_METHODS.get((owner, f.__name__))):
+            if kind in catalogue.UFUNC_CLASSES and (
+                rule := catalogue.UFUNC_METHODS.get((owner, f.__name__))
+            ):
                 known = Known(f, rule.name, Role.READ, 2, None, rule)
                 return self._known_call(known, names, values)
             if kind in (str, float, int, complex) and cls is BuiltinMethodType:
@@ -167,7 +172,7 @@ class Calls(Attributes, Operators):
             if (result := rule.call(self, *_split(names, args))) is not None:
                 return returning(result), values
             reason = self.refusal
-        elif name in catalogue.METHODS and self._is_general(owner):
+        elif name in catalogue.METHODS and self._is_general(owner, name):
             if (result := self._generally(catalogue.METHODS[name], names, args)) is not None:
                 return returning(result), values
             reason = self.refusal or SMALL
@@ -184,10 +189,14 @@ class Calls(Attributes, Operators):
             owner, *values = self.leaving_for(name, reason, args)
         return f or getattr(owner, name), values
 
-    def _is_general(self, owner: Any) -> bool:
+    def _is_general(self, owner: Any, name: str) -> bool:
         if type(owner) is Pending and owner.node is not None:
-            return self.target.is_general
-        return isinstance(self.keep(owner), np.ndarray)
+            target = self.target
+        elif (cls := type(self.keep(owner))) in ARRAYS:
+            target = ARRAYS[cls].variant()
+        else:
+            return False
+        return target.is_general and hasattr(target.array_class, name)
 
     def _has_method(self, owner: Any, name: str) -> bool:
         if type(owner) is Pending and owner.node is not None:

@@ -14,9 +14,11 @@ import array_api_compat
 import numpy as np
 
 from ..._selection import selector
+from ...namespaces import numpy as numpy_namespace
+from ..ir.maps import BOOL
 from ..targets.base import Target
 from ..trace import catalogue
-from ..trace.arguments import General
+from ..trace.arguments import DTYPE_CLASSES, General
 from ..trace.recorder import ARRAYS, is_array_class
 from ..trace.rules import OPERATORS, Rule
 from ..trace.standard import NAMES, rule_for
@@ -104,32 +106,28 @@ def learn(values: Any) -> bool:
         return False
     for target in {*ARRAYS.values()} - _learnt:
         INERT.update(target.inert_classes)
+        if not isinstance(dtype := target.public(BOOL), np.dtype):
+            DTYPE_CLASSES.add(type(dtype))
         for module, keeps_dtype in target.modules():
-            _learn_module(module, keeps_dtype, target.is_general)
+            _learn_module(module, keeps_dtype, target)
+            catalogue.learn_ufuncs(module, target)
         _learnt.add(target)
     return True
 
 
-def _learn_module(module: Any, keeps_dtype: bool, is_general: bool) -> None:
+def _learn_module(module: Any, keeps_dtype: bool, target: Target) -> None:
     for name in NAMES:
         if (function := getattr(module, name, None)) is not None:
             promotes = name == "clip" and not keeps_dtype
             rule = rule_for(name, function, is_named=True, promotes=promotes)
             _add(function, name, Role.RULE, getattr(rule, "arity", 3), rule)
-    linalg = getattr(module, "linalg", None) if is_general else None
-    pairs = [(module, name) for name in ROLES] + [(linalg, name) for name in _OF_LINALG]
-    for owner, name in pairs:
-        role, inputs = ROLES[name]
+    like = numpy_namespace if keeps_dtype else np
+    places = [(module, like, name) for name in ROLES]
+    for owner, twin, name in places + [(module.linalg, like.linalg, name) for name in _OF_LINALG]:
         if callable(function := getattr(owner, name, None)):
-            is_its = is_general and name in catalogue.CLASSES
-            _add(
-                function,
-                name,
-                role,
-                inputs,
-                None,
-                catalogue.general_rule(name, function) if is_its else None,
-            )
+            model = getattr(twin, name, None) if name in catalogue.CLASSES else None
+            general = model and catalogue.general_rule(name, function, model, target)
+            _add(function, name, *ROLES[name], None, general)
 
 
 def _add(function: Any, name: str, role: Role, *details: Any) -> None:

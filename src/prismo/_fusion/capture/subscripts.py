@@ -6,8 +6,6 @@ import sys
 from collections import defaultdict
 from typing import Any
 
-import numpy as np
-
 from ..ir.maps import index
 from ..trace.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask
 from ..trace.pending import Pending
@@ -39,7 +37,7 @@ class Subscripts(Session):
 
     def getitem(self, owner: Any, key: Any) -> Any:
         cls = type(key)
-        has_arrays = cls in SIZED or (cls is tuple and np.ndarray in map(type, key))
+        has_arrays = cls in SIZED or (cls is tuple and not SIZED.isdisjoint(map(type, key)))
         if self.arrays or has_arrays or self.report or type(owner) is Pending:
             if type(owner) in SIZED:
                 result = self._by_arrays(owner, key) if has_arrays else self._item(owner, key)
@@ -59,7 +57,8 @@ class Subscripts(Session):
             return None
         if type(owner) is Pending and owner.node is not None:
             view = self.view(owner, index(parts))
-            if view is not None and not picks_element(parts, len(owner.node.shape)):
+            is_copy = picks_element(parts, len(owner.node.shape))
+            if view is not None and (self.target.elements_are_views or not is_copy):
                 return view
             if view is not None and (element := self.record(ELEMENT, (view,))) is not None:
                 return element
@@ -67,6 +66,7 @@ class Subscripts(Session):
         if (
             type(array) in ARRAYS
             and picks_element(parts, array.ndim)
+            and not ARRAYS[type(array)].elements_are_views
             and not self.is_current(array)
         ):
             if (self.may_join(self.state) and (view := view_of(array, parts)) is not None) and (

@@ -255,7 +255,7 @@ class Builder:
         known: Any = None
         if isinstance(f, ast.Attribute) and _is_array(owner := self._walk(f.value)):
             rule, args = catalogue.METHODS.get(f.attr), [owner]
-        elif isinstance(f, ast.Attribute) and type(owner.value) is np.ufunc:  # type: ignore[union-attr]
+        elif isinstance(f, ast.Attribute) and type(owner.value) in catalogue.UFUNC_CLASSES:  # type: ignore[union-attr]
             rule = catalogue.UFUNC_METHODS.get((self._pinned(owner).value, f.attr))  # type: ignore[arg-type]
         else:
             f = (

@@ -1,4 +1,4 @@
-"""A program's steps as C that is also CUDA C. The loops around it are the emitters' business."""
+"""A program's steps as C that is also CUDA C and Metal. The emitters put the loops around it."""
 
 from __future__ import annotations
 
@@ -77,6 +77,14 @@ INLINE {T} ratio_{T}({T} a, {T} b) {{
     return pair_{T}((zero ? a.re : re) * scale, (zero ? a.im : im) * scale);
 }}
 """,
+    ("c", "scaled_ratio"): """\
+INLINE {T} scaled_ratio_{T}({T} a, {T} b) {{
+    const {R} scale = 1 / ({m}fabs{f}(b.re) + {m}fabs{f}(b.im));
+    a = pair_{T}(a.re * scale, a.im * scale), b = pair_{T}(b.re * scale, b.im * scale);
+    const {R} size = 1 / (b.re * b.re + b.im * b.im);
+    return pair_{T}((a.re * b.re + a.im * b.im) * size, (a.im * b.re - a.re * b.im) * size);
+}}
+""",
     ("c", "inverse"): """\
 INLINE {T} inverse_{T}({T} z) {{
     const int flat = {m}fabs{f}(z.im) <= {m}fabs{f}(z.re);
@@ -144,6 +152,7 @@ class Dialect(NamedTuple):
     math_prefix: str
     through_signed: bool
     """Whether floats become integers by way of int32 or int64, which is how NumPy wraps them."""
+    types: str = TYPES
 
 
 def c_type(dtype: DType) -> str:
@@ -163,7 +172,7 @@ class Expressions:
 
     def definitions(self) -> list[str]:
         """The types, and the functions that the expressions so far have called."""
-        return [TYPES, *self._definitions]
+        return [self._dialect.types, *self._definitions]
 
     def scalars(self, base: str, copy: str) -> tuple[list[str], int]:
         """Statements that unpack the scalars from the bytes at `base`, and how many those are."""

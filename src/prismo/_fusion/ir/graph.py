@@ -27,6 +27,7 @@ from .operations import COSTLY, weight
 
 MAX_DEPTH = 120
 """The passes recurse, and must leave most of Python's stack to the caller."""
+_READS = frozenset(("load", "masked", "gather"))
 
 
 class Limits(NamedTuple):
@@ -35,6 +36,18 @@ class Limits(NamedTuple):
     cost: int
     loads: int
     outputs: int
+
+
+class Traits(NamedTuple):
+    """What recording and planning know of a target."""
+
+    limits: Limits = Limits(cost=160, loads=32, outputs=12)
+    keeps_layout: bool = False
+    """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
+    is_parallel: bool = False
+    """Whether kernels are a GPU's: a launch is a pass over memory, and a single value an array."""
+    writes_anew: bool = False
+    """Whether what a kernel writes goes to new memory, and so cannot spoil what it reads."""
 
 
 class Reduction(NamedTuple):
@@ -59,6 +72,7 @@ class Node:
     astype                                      the argument, cast and broadcast
     view     a `Move`, or None to stay          part of the argument
     choice   where each argument ends           the one in which the first, a counter, falls
+    masked   an `Access`                        a load, only where the argument is true
     gather   an `Access`                        what it held at the argument's offsets, in bytes
     reduce   a `Reduction`                      its result, with a length of 1 for each axis
     select                                      the first argument where the second is true
@@ -108,7 +122,7 @@ class Node:
 
     @property
     def reads(self) -> bool:
-        return self.op == "load" or self.op == "gather"
+        return self.op in _READS
 
     def form(self) -> Form:
         """That of an array to hold it."""
@@ -138,8 +152,8 @@ def reached(roots: Iterable[Node]) -> list[Node]:
 class Graph:
     """What has been recorded since the last flush. An operation adds to a copy."""
 
-    def __init__(self, keeps_layout: bool, limits: Limits) -> None:
-        self.keeps_layout, self.limits = keeps_layout, limits
+    def __init__(self, traits: Traits) -> None:
+        self.traits, self.limits = traits, traits.limits
         self.buffers: tuple[Form, ...] = ()
         self.extents: tuple[tuple[int, int], ...] = ()
         self.writes: tuple[tuple[Access, Node], ...] = ()
@@ -170,13 +184,16 @@ class Graph:
     ) -> Node:
         members = 1 << self.nodes
         self.nodes += 1
-        if op == "load" or op == "gather" or op == "reduce":
+        if op in _READS or op == "reduce":
             self._loads |= members
         elif weight(op) > 1:
             self._costly |= members
         for arg in args if op != "reduce" else ():
             members |= arg.members
-        return Node(op, dtype, shape, args, members, order, source, len(self.writes))
+        order = order if self.traits.keeps_layout else ()
+        node = Node(op, dtype, shape, args, members, order, source, len(self.writes))
+        node.is_array |= self.traits.is_parallel
+        return node
 
     def load(self, access: Access) -> Node:
         """What it holds now."""
@@ -257,7 +274,7 @@ class Graph:
         return members.bit_count() + costly * (members & self._costly).bit_count()
 
     def _order_of(self, shape: Shape, strides: Shape) -> Shape:
-        return strides if self.keeps_layout and is_turned(shape, strides) else ()
+        return strides if self.traits.keeps_layout and is_turned(shape, strides) else ()
 
 
 def _order(args: tuple[Node, ...], shape: Shape) -> Shape:

@@ -9,6 +9,7 @@ from types import SimpleNamespace
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+from array_api_compat import array_namespace
 
 Shape: TypeAlias = tuple[int, ...]
 DType: TypeAlias = np.dtype[Any]
@@ -116,7 +117,9 @@ def moved(array: Any, move: Move) -> Any:
     if kind == "attribute":
         return getattr(array, detail)
     if kind == "reshape":
-        return np.reshape(array, detail, copy=False)
+        if isinstance(array, np.ndarray):
+            return np.reshape(array, detail, copy=False)
+        return array_namespace(array).reshape(array, detail)
     function, args, options = detail
     return function(array, *args, **dict(options))
 

@@ -1,7 +1,8 @@
 """The elementwise operations. Each is one record, and adding one touches only this table.
 
-A formula is C that is also CUDA C. In it, {T} is the type of the operands, {U} an unsigned one at
-least as wide as `int`, in which sums wrap around, and {m} and {f} go around a name from libm.
+A formula is C that is also CUDA C and Metal. In it, {T} is the type of the operands, {U} an
+unsigned one at least as wide as `int`, in which sums wrap around, and {m} and {f} go around a name
+from libm.
 """
 
 from collections.abc import Callable
@@ -179,7 +180,14 @@ _define(
     f="{m}fabs{f}({0} / {1}) <= {largest} && {m}fabs{f}({1}) <= {largest} "
     "? quotient_{T}({0}, {1}) : {0} / {1}",
 )
-
+# CuPy's own / for complex numbers, and an index as CuPy takes it.
+_define("scaled_divide", 2, eager=lambda xp, a, b: a / b, c="scaled_ratio_{T}({0}, {1})")
+_define(
+    "wrapped",
+    2,
+    eager=lambda xp, a, b: xp.remainder(a, b),
+    i="({U}){0} < ({U}){1} ? {0} : modulo_{T}({0}, {1})",
+)
 
 _define(
     "whole_pow",
@@ -200,6 +208,8 @@ EVERYWHERE = frozenset(
     "add subtract multiply negative positive square conj real imag where equal not_equal".split()
 )
 """The operations on complex numbers that all libraries compute alike."""
+COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow", "reciprocal"}
+"""Those that kernels have."""
 
 
 def weight(name: str) -> int:

@@ -18,7 +18,7 @@ _WHOLE_TURN = 24
 Step: TypeAlias = tuple[str, DType, tuple[int, ...]]
 """An operation, its dtype, and the steps that are its arguments."""
 
-INPUTS = frozenset(("load", "uniform", "gather"))
+INPUTS = frozenset(("load", "uniform", "masked", "gather"))
 """The steps that take the kernel's inputs in turn. A uniform one is a single element."""
 
 
@@ -43,11 +43,7 @@ class Kernel(NamedTuple):
 
 
 def grouped(
-    graph: Graph,
-    statements: list[Statement],
-    memory: Memory,
-    unneeded: set[int],
-    has_uniforms: bool,
+    graph: Graph, statements: list[Statement], memory: Memory, unneeded: set[int]
 ) -> list[Kernel]:
     """Only what a later kernel reads is stored in the spaces that are `unneeded`."""
     groups: list[_Group] = []
@@ -56,7 +52,7 @@ def grouped(
         reads = [memory.read_by(node) for node in nodes if node.reads]
         turn = statement.target.space, tuple([node.op for node in nodes])
         if (group := _joinable(groups, graph, statement, reads, turn)) is None:
-            groups.append(group := _Group(statement, memory, has_uniforms))
+            groups.append(group := _Group(statement, memory, graph.traits.keeps_layout))
         group.add(statement, turn)
     kernels, unneeded = [], set(unneeded)
     for group in reversed(groups):
@@ -136,6 +132,10 @@ class _Group:
                 self._scalars[new] = node.source
             elif node.op == "gather":
                 self._inputs[new] = self._memory.read_by(node)
+            elif node.op == "masked":
+                region = self._memory.read_by(node)
+                if (number := self._held.get(region.key, new)) == new:
+                    self._inputs[new] = region
             elif node.op != "load":
                 number = self._known.setdefault(step, new)
             else:

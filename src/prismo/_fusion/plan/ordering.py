@@ -17,7 +17,8 @@ def ordered(graph: Graph, given: list[Statement], memory: Memory) -> list[Statem
     for statement in _Ordering(graph, given, memory).statements():
         target, node = statement[:2]
         reads = (x for x in reached([node]) if x.reads)
-        if clashing := [x for x in reads if target.clashes(memory.read_by(x))]:
+        clashing = [x for x in reads if target.clashes(memory.read_by(x))]
+        if clashing and not graph.traits.writes_anew:
             # A row or a column is quicker to copy than the whole result.
             is_small = 2 * sum(x.size for x in clashing) <= math.prod(target.shape)
             spares = {x: _temporary(graph, x, memory) for x in (clashing if is_small else [node])}

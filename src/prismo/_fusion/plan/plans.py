@@ -6,6 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
 from ..ir.graph import Graph, Node
+from .dispatches import in_stages
 from .kernels import grouped
 from .lowering import lowered
 from .ordering import ordered
@@ -26,12 +27,10 @@ def plan(
     aliasing: Aliasing,
     unread: Collection[int],
     same: Mapping[int, int],
-    by_address: bool,
 ) -> Plan:
     """Do the graph's writes and compute some values.
 
-    Nobody will read the buffers in `unread`, and each scalar in `same` equals another. If
-    `by_address`, kernels need no more of an array than where it is.
+    Nobody will read the buffers in `unread`, and each scalar in `same` equals another.
     """
     memory = Memory(graph.buffers, aliasing)
     results = [(memory.new(node.form()), node) for node in wanted]
@@ -39,6 +38,8 @@ def plan(
     flat, statements = lowered(graph, results, memory, same)
     statements = ordered(flat, statements, memory)
     unneeded = {aliasing[slot][0] for slot in unread} | {*range(first_temporary, len(memory.forms))}
-    kernels = grouped(flat, statements, memory, unneeded, by_address)
-    found = batches(kernels, memory, len(graph.buffers), first_temporary, by_address)
+    kernels = grouped(flat, statements, memory, unneeded)
+    if graph.traits.is_parallel:
+        kernels = list(in_stages(kernels, memory))
+    found = batches(kernels, memory, len(graph.buffers), first_temporary, graph.traits)
     return Plan(len(memory.forms) - first_temporary, found)

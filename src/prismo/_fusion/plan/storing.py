@@ -11,8 +11,8 @@ from ..ir.maps import BOOL, Access, NotAffineError, Path, packed
 from .regions import Memory
 
 # For each element, storing a value and reading it again is worth this many plain operations, and so
-# is a transcendental function.
-_STORING, _TRANSCENDENTAL = 48, 50
+# is a transcendental function: on a CPU, and on a GPU.
+_WORTH = (48, 50), (96, 16)
 # A reduction of fewer elements is written out, and so stays in its neighbours' kernel.
 _SHORT_RUN, _FEW_ROWS, _MAX_WRITTEN_OUT = 8, 10, 120
 
@@ -30,7 +30,7 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
         uses[node][(access.shape, turns[space]), ()] = math.prod(access.shape)
     for node in wanted:
         uses[node][(node.shape, 1), ()] = node.size
-    result = set()
+    result, (storing, transcendental) = set(), _WORTH[graph.traits.is_parallel]
     for node in sorted(reached(uses), key=lambda node: -node.serial):
         own = uses.pop(node)
         if len(own) > 1 and not is_free(node):
@@ -41,7 +41,7 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
         is_repeated = (
             node.op not in ("view", "select")
             and not is_free(node)
-            and extra * graph.cost(node.members, _TRANSCENDENTAL) > _STORING
+            and extra * graph.cost(node.members, transcendental) > storing
         )
         if is_apart or is_repeated or node in forced or (node.op == "reduce" and extra > 0.5):
             result.add(node)
@@ -63,7 +63,7 @@ def is_written_out(graph: Graph, node: Node) -> bool:
     """Whether a reduction is a few elementwise steps, which come in NumPy's order."""
     reduction: Reduction = node.source
     count = math.prod(reduction.shape[axis] for axis in reduction.axes)
-    if node.args[0].op == "select" or node.size < 16:
+    if node.args[0].op == "select" or node.size < 16 or count == 1:
         return count == 1 and node.args[0].op != "select"
     _, repeats, width, is_run = levels(reduction)
     if is_run:

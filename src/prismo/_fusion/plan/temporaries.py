@@ -6,6 +6,7 @@ import math
 from dataclasses import replace
 from typing import NamedTuple
 
+from ..ir.graph import Traits
 from ..ir.maps import Form
 from .kernels import Kernel
 from .regions import Memory, Region
@@ -23,9 +24,9 @@ class Batch(NamedTuple):
 
 
 def batches(
-    kernels: list[Kernel], memory: Memory, first_result: int, first_temporary: int, by_size: bool
+    kernels: list[Kernel], memory: Memory, first_result: int, first_temporary: int, traits: Traits
 ) -> list[Batch]:
-    """If `by_size`, memory is only bytes, and serves any form that fits it."""
+    by_size = traits.keeps_layout  # Memory is then only bytes, and serves any form that fits it.
     first: dict[int, int] = {}
     last: dict[int, int] = {}
     for number, kernel in enumerate(kernels):
@@ -82,7 +83,9 @@ def batches(
                     free = [slot for slot in free if slot not in large]
                 result[-1].made.append((slot := space, forms[space]))
             slots[space] = slot
-        free += [slots[space] for space in own if last[space] == number]
+        # Kernels that share memory wait for one another, which on a GPU would cost launches.
+        least = _SMALL_BYTES * traits.is_parallel
+        free += [slots[n] for n in own if last[n] == number and _size(forms[n]) >= least]
 
         def placed(region: Region) -> Region:
             home = homes.get(region.space, region.space)

@@ -8,12 +8,15 @@ from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
-from ..ir.graph import Limits
-from ..ir.maps import Access, DType, Form, Shape, moved
-from ..plan.kernels import Kernel, Program
+from ..ir.graph import Traits
+from ..ir.maps import BOOL, Access, DType, Form, Shape, moved
+from ..ir.operations import COMPLEX
+from ..plan.kernels import Kernel
 
 Launch: TypeAlias = Callable[[list[Any], list[int], list[bytes]], None]
 """Runs some kernels, given the array and the address in each slot, and the scalars."""
+Listing: TypeAlias = tuple[list[Kernel], list[str]]
+"""The kernels of one launch, the definitions that it needs, and last its source."""
 
 
 class Signature(NamedTuple):
@@ -29,12 +32,17 @@ class Target(ABC):
     subclasses: tuple[type, ...] = ()
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
-    keeps_layout = False
-    """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
+    ufunc_class: type | None = None
+    traits = Traits()
     is_general = False
-    """Whether its kernels also take reductions, gathers, counters, choices and single values."""
-    limits = Limits(cost=160, loads=32, outputs=12)
-    """These keep a kernel's arguments within CUDA's 4 KiB."""
+    """Whether its kernels also take reductions, counters, choices and single values."""
+    takes_indices = True
+    """Whether a general target's kernels read through integer arrays and masks."""
+    has_ramps = True
+    """Whether its `arange` and `linspace` follow NumPy's formulas, in doubles."""
+    complex_functions = COMPLEX
+    elements_are_views = False
+    """Whether ``x[i, j]`` shares its array's memory."""
     parts_are_views = True
     """Whether `real` and `imag` share their argument's memory."""
     squares_any_two = False
@@ -48,6 +56,14 @@ class Target(ABC):
     """A quick key for an array. Arrays with the same key have the same `form` and `is_usable`."""
     address: Callable[[Any], int]
     """Where an array's first element is. A library with no addresses makes them up."""
+
+    def variant(self) -> Target:
+        """The target that records for these arrays just now."""
+        return self
+
+    def way(self) -> str | None:
+        """What runs the kernels, if there is a choice."""
+        return None
 
     @abstractmethod
     def form(self, array: Any) -> Form: ...
@@ -71,8 +87,16 @@ class Target(ABC):
         """For a general target, in C order."""
         raise NotImplementedError
 
+    def anchor(self) -> Any:
+        """An array to stand among the operands of a function that takes none."""
+        return self.empty(Form(BOOL, (1,), (1,)))
+
     @abstractmethod
     def broadcast_to(self, array: Any, shape: Shape) -> Any: ...
+
+    def outline(self, dtype: DType, shape: Shape) -> Any:
+        """An array that takes no memory, and whose values mean nothing."""
+        return self.broadcast_to(self.empty(Form(dtype, (), ())), shape)
 
     def public(self, dtype: DType) -> Any:
         """The dtype as the library's arrays give it."""
@@ -104,7 +128,14 @@ class Target(ABC):
 
     def accepts(self, function: Any) -> bool:
         """Whether a function from `modules`, of any target, is for this one's arrays."""
-        return any(function is f for module, _ in self.modules() for f in vars(module).values())
+        return is_in(function, [module for module, _ in self.modules()])
+
+    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
+        """NumPy's result for a call on small NumPy arrays, in the dtype that the library gives.
+
+        It raises if the library would refuse the call.
+        """
+        return example
 
     @abstractmethod
     def signature(
@@ -119,9 +150,13 @@ class Target(ABC):
         """A test of a scalar exponent, if the library has shortcuts for powers of floats."""
         return None
 
+    def count(self, kernels: list[Kernel]) -> int:
+        """How many launches these are."""
+        return len(kernels)
+
     @abstractmethod
-    def source(self, program: Program) -> list[str]:
-        """The definitions that a kernel needs, and last the kernel itself."""
+    def listing(self, kernels: list[Kernel], launch: Launch) -> Iterable[Listing]:
+        """What has just run."""
 
     @abstractmethod
     def compiled(self, kernels: list[Kernel]) -> Launch: ...
@@ -136,3 +171,9 @@ class Target(ABC):
         for shape, move in access.path:
             array = moved(array if array.shape == shape else self.broadcast_to(array, shape), move)
         return array
+
+
+def is_in(function: Any, modules: Iterable[ModuleType]) -> bool:
+    """Whether one of these modules has a function, or its `linalg` does."""
+    scopes = [vars(each) for module in modules for each in (module, module.linalg)]
+    return any(function is f for scope in scopes for f in scope.values())

@@ -5,8 +5,8 @@ from __future__ import annotations
 import inspect
 import operator
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import contextmanager, suppress
+from functools import cached_property, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -17,22 +17,32 @@ import numpy as np
 from ..._runtimes import cupy as runtime
 from ...namespaces import cupy as namespace
 from ..emit import cuda_source
-from ..ir.maps import DTYPES, DType, Form, Shape, overlaps_itself
-from ..plan.kernels import Kernel, Program
-from .base import Launch, Signature, Target
-from .strided import interpreter, numpy_signature, warn_once
+from ..ir.graph import Limits, Traits
+from ..ir.maps import DTYPES, DType, Form, Shape, extent, overlaps_itself
+from ..plan.dispatches import Dispatch
+from .base import Listing, Signature, is_in
+from .parallel import Interpreted, ParallelTarget, Pass
+from .strided import numpy_signature, warn_once
 
 _REPAIRED = {
     inspect.unwrap(namespace.floor_divide): "standard_floor_divide",
     inspect.unwrap(namespace.remainder): "remainder",
+    inspect.unwrap(namespace.divide): "divide",
+    inspect.unwrap(namespace.pow): "pow",
+    inspect.unwrap(namespace.reciprocal): "reciprocal",
 }
 
 
-class CuPyTarget(Target):
+class CuPyTarget(ParallelTarget):
     name = "cupy"
     array_class = cp.ndarray
     inert_classes = (cp.cuda.Device,)
+    ufunc_class = cp.ufunc
+    traits = Traits(Limits(cost=240, loads=48, outputs=12), is_parallel=True)
+    """These keep a kernel's arguments within CUDA's 4 KiB."""
+    elements_are_views = True
     call_cost = 10_000
+    xp = namespace
 
     def __init__(self) -> None:
         self.describe, self.address = _describe, operator.attrgetter("data.ptr")
@@ -44,7 +54,8 @@ class CuPyTarget(Target):
     def is_usable(self, array: Any) -> bool:
         if array.dtype not in DTYPES or array.data.device_id != cp.cuda.runtime.getDevice():
             return False
-        return not any(n % array.dtype.alignment for n in (array.data.ptr, *array.strides))
+        is_aligned = not array.data.ptr % array.dtype.alignment
+        return is_aligned and not any(n % array.itemsize for n in array.strides)
 
     def empty(self, form: Form) -> Any:
         return cp.ndarray(form.shape, form.dtype)
@@ -73,8 +84,13 @@ class CuPyTarget(Target):
     def accepts(self, function: Any) -> bool:
         # NumPy's ufuncs hand over to CuPy's. The namespace of another GPU must raise its error.
         here = runtime.namespace(runtime.gpu(cp.cuda.runtime.getDevice()))
-        own = (f for module in (cp, compat, namespace, here) for f in vars(module).values())
-        return type(function) is np.ufunc or any(function is f for f in own)
+        return type(function) is np.ufunc or is_in(function, (cp, compat, namespace, here))
+
+    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
+        # CuPy's dtypes are NumPy's, and a real call would launch kernels.
+        with suppress(ValueError):  # It has no signature.
+            inspect.signature(function).bind(*args, **options)
+        return np.asarray(example)
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
@@ -89,39 +105,70 @@ class CuPyTarget(Target):
             return None
         if name in ("floor_divide", "remainder") and signature.output.kind == "f":
             return signature._replace(op=_REPAIRED.get(function, f"rounded_{name}"))
+        is_complex = signature.output.kind == "c"
+        if is_complex and name in ("divide", "pow", "reciprocal") and function not in _REPAIRED:
+            return signature._replace(op="scaled_divide") if name == "divide" else None
         return signature
 
     def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
         return lambda n: function is operator.pow and type(n) is float and n == 0.5
 
-    def source(self, program: Program) -> list[str]:
-        return cuda_source.emit(program)
+    def taken(self, array: Any, places: Any) -> Any:
+        low, high = extent(array.shape, array.strides, size := array.itemsize)
+        return cp.ndarray(((high - low) // size,), array.dtype, array.data + low)[
+            places - low // size
+        ]
 
-    def compiled(self, kernels: list[Kernel]) -> Launch:
-        launches = list(map(self._launcher, kernels))
+    def prepared(self, dispatch: Dispatch) -> Pass:
+        return _Dispatch(self, dispatch)
 
-        def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
-            for one in launches:
-                one(arrays, addresses, scalars)
 
-        return launch
+class _Form:
+    """A dispatch as a kernel, with or without wide loads."""
 
-    def interpreted(self, kernels: list[Kernel]) -> Launch:
-        return interpreter(self, kernels, namespace)
+    def __init__(self, dispatch: Dispatch, is_aligned: bool) -> None:
+        self.body = body = cuda_source.body_of(dispatch, is_aligned)
+        self.parts = cuda_source.emit(body)
+        self.size, self.record = cuda_source.arguments(body)
+        self.function = _compiled("".join(self.parts))
+        self.demands = [
+            (region.access.slot, offset, alignment)
+            for region, offset, _, alignment in body.arrays
+            if alignment > 1
+        ]
 
-    def _launcher(self, kernel: Kernel) -> Launch:
-        if (found := cuda_source.arguments(kernel)) is None:
-            return self.interpreted([kernel])
-        (blocks, record), function = found, _compiled(kernel.program)
 
-        def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+class _Dispatch(Pass):
+    def __init__(self, target: CuPyTarget, kernels: Dispatch) -> None:
+        self._kernels, self._interpreted = kernels, Interpreted(target, kernels)
+        self._wide = _Form(kernels, True)
+        self._last: _Form | None = None
+
+    @cached_property
+    def _narrow(self) -> _Form:
+        return _Form(self._kernels, False)
+
+    def __call__(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+        form = self._wide
+        for slot, offset, alignment in form.demands:
+            if (addresses[slot] + offset) % alignment:
+                form = self._narrow
+                break
+        if form.size <= cuda_source.MAX_ARGUMENT_BYTES:
             try:
-                function((blocks,), (cuda_source.BLOCK,), (record(addresses, scalars),))
+                form.function(
+                    form.body.blocks, form.body.threads, (form.record(addresses, scalars),)
+                )
             except cp.cuda.compiler.CompileException as error:
                 warn_once(str(error))
-                self.interpreted([kernel])(arrays, addresses, scalars)
+            else:
+                self._last = form
+                return
+        self._last = None
+        self._interpreted(arrays, addresses, scalars)
 
-        return launch
+    def listing(self) -> Iterable[Listing]:
+        return [(self._kernels, self._last.parts)] if self._last else self._interpreted.listing()
 
 
 def _describe(array: Any) -> Hashable:
@@ -144,7 +191,6 @@ def _agrees(ufunc: Any, signature: Signature) -> bool:
     return False
 
 
-@lru_cache(maxsize=256)
-def _compiled(program: Program) -> Any:
-    options = cuda_source.HIP_OPTIONS if cp.cuda.runtime.is_hip else cuda_source.OPTIONS
-    return cp.RawKernel("".join(cuda_source.emit(program)), "kernel", options=options)
+@lru_cache(maxsize=512)
+def _compiled(source: str) -> Any:
+    return runtime.exact_kernel(source, "kernel")

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import cache, lru_cache
 from types import ModuleType
 from typing import Any
 
@@ -12,10 +12,11 @@ import numpy as np
 
 from ..._values.device import Device
 from ...namespaces import mlx as namespace
-from ...namespaces.mlx._core import fusion
+from ...namespaces.mlx._core import custom, fusion
 from ..ir.maps import BOOL, DType, Form, Shape, packed
+from ..ir.operations import EVERYWHERE
 from ..plan.kernels import Kernel, Program
-from .base import Launch, Signature, Target
+from .base import Launch, Listing, Signature, Target
 from .strided import unpacked
 
 _PYTHON_CLASSES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
@@ -25,12 +26,19 @@ class MLXTarget(Target):
     name = "mlx"
     array_class = fusion.Array
     inert_classes = (fusion.DataType, Device)
-    parts_are_views = False
+    complex_functions = EVERYWHERE
+    parts_are_views = has_ramps = takes_indices = False
     squares_any_two = True
     call_cost = 8000
 
     def __init__(self) -> None:
         self.describe, self.address = fusion.layout, _address
+
+    def variant(self) -> Target:
+        return TARGET if custom.why_not() else _on_metal()
+
+    def way(self) -> str:
+        return custom.way()
 
     def form(self, array: Any) -> Form:
         dtype, shape, steps, is_writable = fusion.layout(array)
@@ -66,16 +74,8 @@ class MLXTarget(Target):
     ) -> Signature | None:
         return _signature(name, *kinds)
 
-    def source(self, program: Program) -> list[str]:
-        lines, inputs = [], []
-        for n, (op, dtype, args) in enumerate(program.steps):
-            if op in ("load", "scalar"):
-                inputs.append(f"v{n}: {dtype}")
-            else:
-                given = [f"v{arg}" for arg in args] + [dtype.name] * (op == "astype")
-                lines.append(f"    v{n} = {op}({', '.join(given)})")
-        lines.append(f"    return {', '.join(f'v{n}' for n in program.results)}")
-        return ["\n".join(["@mx.compile", f"def kernel({', '.join(inputs)}):", *lines])]
+    def listing(self, kernels: list[Kernel], launch: Launch) -> Iterable[Listing]:
+        return [([kernel], _source(kernel.program)) for kernel in kernels]
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
@@ -87,6 +87,25 @@ class MLXTarget(Target):
         return launch
 
     compiled = interpreted  # MLX compiles when it comes to compute.
+
+
+def _source(program: Program) -> list[str]:
+    lines, inputs = [], []
+    for n, (op, dtype, args) in enumerate(program.steps):
+        if op in ("load", "scalar"):
+            inputs.append(f"v{n}: {dtype}")
+        else:
+            given = [f"v{arg}" for arg in args] + [dtype.name] * (op == "astype")
+            lines.append(f"    v{n} = {op}({', '.join(given)})")
+    lines.append(f"    return {', '.join(f'v{n}' for n in program.results)}")
+    return ["\n".join(["@mx.compile", f"def kernel({', '.join(inputs)}):", *lines])]
+
+
+@cache
+def _on_metal() -> Target:
+    from . import on_metal
+
+    return on_metal.TARGET
 
 
 def _address(array: Any) -> int:

@@ -20,12 +20,12 @@ from ..._native import pool, toolchain
 from ...namespaces import numpy as namespace
 from ..emit import c_source, vector_math
 from ..emit import sinks as sink_source
-from ..ir.graph import Limits
+from ..ir.graph import Limits, Traits
 from ..ir.maps import COUNTER, DTYPES, Access, DType, Form, Shape, overlaps_itself
 from ..ir.operations import weight
 from ..plan.kernels import Kernel, Program
 from . import sweeps
-from .base import Launch, Signature, Target
+from .base import Launch, Listing, Signature, Target
 from .records import SELECTING, Code, Sink, computed_part
 from .strided import interpreter, numpy_signature, warn_once
 
@@ -35,6 +35,7 @@ _QUIET = frozenset(("ignore", "warn"))
 _HEADER, _pointer_at = object.__basicsize__, ctypes.c_size_t.from_address
 _SINKS = dict.fromkeys(SELECTING, "add")
 _MAX_KEPT = 512
+_ANCHOR = np.empty(1)
 _met: set[Any] = set()
 
 
@@ -42,8 +43,9 @@ class NumPyTarget(Target):
     name = "numpy"
     array_class = np.ndarray
     subclasses = (np.memmap,)
-    keeps_layout = is_general = True
-    limits = Limits(cost=480, loads=64, outputs=24)
+    ufunc_class = np.ufunc
+    traits = Traits(Limits(cost=480, loads=64, outputs=24), keeps_layout=True)
+    is_general = True
     call_cost, launch_cost = 600, 200
 
     def __init__(self) -> None:
@@ -65,6 +67,9 @@ class NumPyTarget(Target):
 
     def empty(self, form: Form) -> Any:
         return np.ndarray(form[1], form[0], None, 0, form[2])
+
+    def anchor(self) -> Any:
+        return _ANCHOR
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return np.broadcast_to(array, shape)
@@ -110,8 +115,8 @@ class NumPyTarget(Target):
         interface |= {"data": (_address(owner) + access.offset, False), "version": 3}
         return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
-    def source(self, program: Program) -> list[str]:
-        return c_source.emit(program).parts
+    def listing(self, kernels: list[Kernel], launch: Launch) -> Iterable[Listing]:
+        return [([kernel], c_source.emit(kernel.program).parts) for kernel in kernels]
 
     def compiled(self, kernels: list[Kernel]) -> Launch:
         programs = [computed_part(kernel)[0].program for kernel in kernels]

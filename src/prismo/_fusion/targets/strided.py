@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
@@ -12,6 +13,7 @@ from ..ir.graph import Reduction
 from ..ir.maps import BOOL, DTYPES, DType, extent, packed
 from ..ir.operations import OPERATIONS
 from ..plan.kernels import INPUTS, Kernel
+from ..plan.regions import Region
 from .base import Launch, Signature, Target
 
 _warned: set[str] = set()
@@ -63,12 +65,15 @@ def unpacked(kernel: Kernel, scalars: list[bytes]) -> list[Any]:
 
 
 def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
-    """Carry out kernels with the library's own functions."""
+    """Carry out kernels with NumPy's own functions."""
 
     def launch(arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+        def read(op: str, region: Region, offsets: Any = None) -> Any:
+            array = target.reached(region.access, arrays)
+            return _gathered(array, offsets) if op == "gather" else array
+
         for kernel in kernels:
-            inputs = [target.reached(region.access, arrays) for region in kernel.inputs]
-            values = _evaluated(kernel, inputs, unpacked(kernel, scalars), xp)
+            values = evaluated(kernel, read, unpacked(kernel, scalars), xp)
             if kernel.reduction is not None:
                 values = [_reduced(kernel.reduction, *values)]
             for region, value in zip(kernel.outputs, values, strict=True):
@@ -77,19 +82,20 @@ def interpreter(target: Target, kernels: list[Kernel], xp: Any) -> Launch:
     return launch
 
 
-def _evaluated(kernel: Kernel, inputs: list[Any], scalars: list[Any], xp: Any) -> list[Any]:
+def evaluated(kernel: Kernel, read: Callable[..., Any], scalars: list[Any], xp: Any) -> list[Any]:
+    """A kernel's results. `read` is given an input's operation, its region and its arguments."""
     steps, results = kernel.program
-    given = dict.fromkeys(INPUTS, iter(inputs)) | {"scalar": iter(scalars)}
+    regions, numbers = iter(kernel.inputs), iter(scalars)
     last_use = {arg: n for n, step in enumerate(steps) for arg in step[2] if arg not in results}
     values: dict[int, Any] = {}
     with np.errstate(all="ignore"):
         for n, (op, dtype, args) in enumerate(steps):
-            if op == "gather":
-                values[n] = _gathered(next(given[op]), values[args[0]])
-            elif op in given:
-                values[n] = next(given[op])
+            if op in INPUTS:
+                values[n] = read(op, next(regions), *[values[arg] for arg in args])
+            elif op == "scalar":
+                values[n] = next(numbers)
             elif op == "astype":
-                values[n] = values[args[0]].astype(dtype)
+                values[n] = xp.astype(values[args[0]], dtype)
             else:
                 eager = OPERATIONS[op].eager
                 function = partial(eager, xp) if eager else getattr(xp, op)

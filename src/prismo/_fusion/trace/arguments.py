@@ -9,15 +9,19 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..ir.graph import Node
-from ..ir.maps import DTYPES, DType, Shape, packed
-from .rules import INTEGERS, UNUSUAL_FORM, Rule
+from ..ir.maps import DTYPES, DType, Shape, is_turned, packed
+from ..targets.base import Target
+from .rules import ANOTHER_S, INTEGERS, UNUSUAL_FORM, Function, Rule, accepts
 from .step import Break, Step
 
 if TYPE_CHECKING:
     from .recorder import Recorder
 
+ONLY_ELEMENTWISE = "this backend's kernels do only elementwise work"
 _SIMPLE = INTEGERS | {bool, str, type, NoneType}
 _FLOATS = frozenset((float, np.float32, np.float64))
+DTYPE_CLASSES: set[type] = set()
+"""Those of the libraries that have their own."""
 
 
 def frozen(value: Any) -> Any:
@@ -30,6 +34,8 @@ def frozen(value: Any) -> Any:
     if cls in _FLOATS:
         return cls, float(value).hex()
     if issubclass(cls, np.dtype) and not value.metadata:
+        return cls, value
+    if cls in DTYPE_CLASSES:
         return cls, value
     raise Break(UNUSUAL_FORM)
 
@@ -53,6 +59,17 @@ class General(Rule):
     is_positional = True
     takes_subclasses = False
 
+    def __init__(self, name: str, function: Function, model: Function, library: Target | None):
+        """`model` is NumPy's function. A method is for any `library`."""
+        super().__init__(name, function)
+        self.model, self.library = model, library
+
+    def is_for(self, target: Target) -> bool:
+        if self.library is None:
+            return target.is_general
+        is_own = target.is_general and self.library.array_class is target.array_class
+        return is_own and ("." in self.name or accepts(target, self.function, target.device()))
+
     def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
         """Whether a call is large enough to record."""
         return bool(session.wants(args[:1]) or session.wants(args[: self.arrays]))
@@ -74,7 +91,9 @@ class General(Rule):
 
     def _build(self, step: Step, params: Any) -> Node | None:
         if not step.target.is_general:
-            raise Break("this backend's kernels do only elementwise work")
+            raise Break(ONLY_ELEMENTWISE)
+        if not self.is_for(step.target):
+            raise Break(ANOTHER_S)
         others, options = (
             thawed(params[0]) if params[0] else (),
             dict(thawed(params[1])) if params[1] else {},
@@ -91,7 +110,7 @@ class General(Rule):
             if not (self.takes_subclasses or step.is_plain(place)):
                 raise Break("it is given an array of a subclass")
         step.limit(range(len(step.operands)))
-        return self.value(step, Call(self, others, options, given | options))
+        return self.value(step, Call(self, step.target, others, options, given | options))
 
     def value(self, step: Step, call: Call) -> Node | None:
         raise NotImplementedError
@@ -100,12 +119,14 @@ class General(Rule):
 class Call(dict[str, Any]):
     """The other arguments, by name."""
 
-    def __init__(self, rule: General, others: Any, options: Any, named: dict[str, Any]) -> None:
+    def __init__(
+        self, rule: General, target: Target, others: Any, options: Any, named: dict[str, Any]
+    ) -> None:
         super().__init__(named)
-        self._rule, self._others, self._options = rule, others, options
+        self._rule, self._target, self._others, self._options = rule, target, others, options
 
     def without_first(self) -> Call:
-        return Call(self._rule, self._others[1:], self._options, self)
+        return Call(self._rule, self._target, self._others[1:], self._options, self)
 
     def tried(self, *arrays: Any, **changes: Any) -> Any:
         """The library's result for small arrays. That shows the dtype, and any mistake."""
@@ -114,7 +135,8 @@ class Call(dict[str, Any]):
         options = {name: changes.get(name, value) for name, value in self._options.items()}
         try:
             with np.errstate(all="ignore"):
-                result = self._rule.function(*arrays, *others, **options)  # type: ignore[misc]
+                result = self._rule.model(*(args := (*arrays, *others)), **options)
+                result = self._target.adjusted(self._rule.function, args, options, result)  # type: ignore[arg-type]
         except Exception as error:
             raise Break(f"the library refuses it ({type(error).__name__})") from None
         if not isinstance(result, np.ndarray | np.generic) or result.dtype not in DTYPES:
@@ -127,14 +149,19 @@ def small(node: Node, dtype: DType | None = None) -> Any:
     shape = tuple(min(length, 2) for length in node.shape)
     strides = node.source.strides if node.op == "load" else node.strides()
     own = tuple(length if step else 1 for length, step in zip(shape, strides, strict=True))
-    form = packed(node.dtype if dtype is None else dtype, own, node.order)
+    order = node.order or (strides if is_turned(node.shape, strides) else ())
+    form = packed(node.dtype if dtype is None else dtype, own, order)
     array = np.ndarray(form.shape, form.dtype, strides=form.strides)
     array[...] = 1
     return array if own == shape else np.broadcast_to(array, shape)
 
 
-def order_of(example: Any) -> Shape:
-    return () if example.flags.c_contiguous else example.strides
+def order_of(step: Step, example: Any) -> Shape:
+    if example.flags.c_contiguous:
+        return ()
+    if not step.target.traits.keeps_layout:
+        raise Break("its result may not be in C order")
+    return example.strides  # type: ignore[no-any-return]
 
 
 def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:

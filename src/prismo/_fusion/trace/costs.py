@@ -55,16 +55,17 @@ def eager(call: int, rule: Any, operands: Sequence[tuple[Shape, Shape, int]]) ->
     return int(call + rule.call_cost + rule.passes * (cost + rows * _ROW) + size * rule.per_element)
 
 
-def kernels(call: int, batch: Iterable[Kernel]) -> int:
+def kernels(batch: Iterable[Kernel]) -> int:
+    """Leaving out their launches."""
     lines: set[tuple[int, int]] = set()
-    return sum(_kernel(call, kernel, lines) for kernel in batch)
+    return sum(_kernel(kernel, lines) for kernel in batch)
 
 
-def _kernel(call: int, kernel: Kernel, lines: set[tuple[int, int]]) -> int:
+def _kernel(kernel: Kernel, lines: set[tuple[int, int]]) -> int:
     """`lines` has the cache lines in which earlier strided arrays began."""
     layout = Layout(kernel)
     shape, strides = layout.merged()
-    width, cost = shape[-1], float(call)
+    width, cost = shape[-1], 0.0
     # Shifted views of one array are read from memory once.
     regions = [r for r in layout.regions if r.space >= 0]
     sizes = {r.space: math.prod(r.shape) * r.dtype.itemsize for r in regions}

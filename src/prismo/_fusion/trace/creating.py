@@ -17,8 +17,6 @@ from .step import SCALAR_KINDS, Break, Step
 if TYPE_CHECKING:
     from .recorder import Recorder
 
-_ANCHOR = np.empty(1)
-"""An operand that tells the recorder which library this is for."""
 _DOUBLE = np.dtype(np.float64)
 _NUMBERS = frozenset((int, float, np.int64, np.float64))
 
@@ -30,8 +28,11 @@ class Creating(General):
     def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
         return not self.name.endswith("_like") or bool(session.wants(args[:1]))
 
-    def _if_large(self, recorder: Recorder, size: int, *parts: Any) -> Any:
-        return self.recorded(recorder, *parts) if size >= max(recorder.floor, 1) else None
+    def _if_large(self, recorder: Recorder, size: int, scalars: Any, *parts: Any) -> Any:
+        if size < max(recorder.floor, 1) or self.library is None:
+            return None
+        # The first operand tells the recorder which library this is for.
+        return self.recorded(recorder, (self.library.anchor(), *scalars), *parts)
 
 
 class Filled(Creating):
@@ -52,22 +53,22 @@ class Filled(Creating):
         if not (shape and INTEGERS.issuperset(map(type, shape)) and min(shape) > 0):
             return None
         shape = tuple(map(int, shape))
-        return self._if_large(
-            recorder, math.prod(shape), (_ANCHOR, *fill), (shape, *others), options
-        )
+        return self._if_large(recorder, math.prod(shape), fill, (shape, *others), options)
 
     def value(self, step: Step, call: Call) -> Node:
         graph, model, shape = step.graph, step.node(0), call["shape"]
+        if step.is_parallel and call.get("device") is not None:
+            raise Break(UNUSUAL_FORM)
         fill = [kind(1) for kind in step.operands[1:]]
         example = call.without_first().tried(small(model) if shape is None else (1,), *fill)
         shape, dtype = shape or model.shape, example.dtype
         step.check_size(math.prod(shape) * dtype.itemsize)
         if fill and not np.can_cast(np.result_type(fill[0], dtype), dtype):
             raise Break(f"its value does not fit in {dtype}")
-        if self.name.startswith("zeros") and not order_of(example):
+        if self.name.startswith("zeros") and not order_of(step, example):
             return graph.node("zeros", dtype, shape)
         value = step.node(1, dtype) if fill else graph.constant(example.flat[0], dtype)
-        return graph.laid_out(graph.spread(value, shape), order_of(example))
+        return graph.laid_out(graph.spread(value, shape), order_of(step, example))
 
 
 def _ramp(step: Step, length: int, dtype: DType) -> tuple[Node, Node]:
@@ -83,7 +84,8 @@ class Range(Creating):
     names = "length", "dtype"
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        if not (1 <= len(args) <= 3 and _NUMBERS.issuperset(map(type, args))):
+        library: Any = self.library
+        if not (library.has_ramps and 1 <= len(args) <= 3 and _NUMBERS.issuperset(map(type, args))):
             return None
         start, stop, gap = (0, args[0], 1) if len(args) == 1 else (*args, 1)[:3]
         is_whole = INTEGERS.issuperset(map(type, args))
@@ -99,7 +101,8 @@ class Range(Creating):
             if dtype.kind == "f":
                 first, second = dtype.type(start), dtype.type(start + gap)
                 # NumPy sets the second element itself, and takes the step from the first two.
-                if first + (gap := second - first) != second or (first == 0 and np.signbit(first)):
+                gap = dtype.type(gap) if library.traits.is_parallel else second - first
+                if first + gap != second or (first == 0 and np.signbit(first)):
                     return None
             elif (
                 is_whole
@@ -110,11 +113,13 @@ class Range(Creating):
             else:
                 return None
         options = {name: value for name, value in options.items() if name != "dtype"}
-        return self.recorded(recorder, (_ANCHOR, first, gap), (math.ceil(length), dtype), options)
+        return self._if_large(
+            recorder, count := math.ceil(length), (first, gap), (count, dtype), options
+        )
 
     def value(self, step: Step, call: Call) -> Node:
         if (
-            call.get("device") not in (None, "cpu")
+            call.get("device") not in (None, None if step.is_parallel else "cpu")
             or call["dtype"].char == "e"
             or not call["dtype"].isnative
             or call["dtype"].itemsize > 8
@@ -130,7 +135,8 @@ class EvenlySpaced(Creating):
         count: Any = args[2] if len(args) == 3 else options.get("num")
         endpoint = options.get("endpoint", True)
         if (
-            len(args) not in (2, 3)
+            not self.library.has_ramps  # type: ignore[union-attr]
+            or len(args) not in (2, 3)
             or type(count) not in INTEGERS
             or count < 2
             or type(endpoint) is not bool
@@ -141,10 +147,12 @@ class EvenlySpaced(Creating):
         start, stop = map(float, args[:2])
         if not (gap := (stop - start) / (int(count) - endpoint)):
             return None
-        return self._if_large(recorder, count, (_ANCHOR, start, gap, stop), args[2:], options)
+        return self._if_large(recorder, count, (start, gap, stop), args[2:], options)
 
     def value(self, step: Step, call: Call) -> Node:
         graph, dtype, count = step.graph, call.tried(0.0, 1.0, num=2).dtype, int(call["num"])
+        if step.is_parallel and call.get("device") is not None:
+            raise Break(UNUSUAL_FORM)
         if dtype.kind != "f":
             raise Break(f"no kernel computes it in {dtype}")
         counter, node = _ramp(step, count, _DOUBLE)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,11 +12,9 @@ from ..ir.graph import Node
 from ..ir.maps import BOOL, INDEX, Access, Shape, index
 from .arguments import General, order_of, small
 from .pending import Pending
-from .rules import INTEGERS, Rule, assigned, basic, written
+from .recorder import ARRAYS, Recorder
+from .rules import ANOTHER_S, INTEGERS, Rule, assigned, basic, written
 from .step import Break, Retry, Step, broadcast
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
 
 _ONLY_ELEMENTWISE = "this backend's kernels take no index but integers and slices"
 _LONG_ROW = 24
@@ -24,7 +22,11 @@ _LONG_ROW = 24
 
 def is_mask(key: Any) -> bool:
     described = (key.node or key.array) if type(key) is Pending else key
-    return (type(described) is np.ndarray or type(described) is Node) and described.dtype == BOOL
+    return (_is_plain(described) or type(described) is Node) and described.dtype == BOOL
+
+
+def _is_plain(value: Any) -> bool:
+    return (cls := type(value)) in ARRAYS and cls is ARRAYS[cls].array_class
 
 
 class _Element(Rule):
@@ -42,7 +44,7 @@ class _Select(Rule):
     per_element = 1.0
 
     def _build(self, step: Step, params: Any) -> Node:
-        if not step.target.is_general:
+        if not (step.target.is_general and step.target.takes_indices):
             raise Break(_ONLY_ELEMENTWISE)
         x, mask = step.node(0), step.node(1)
         if x.shape != mask.shape or not (x.shape and step.is_plain(0)):
@@ -91,6 +93,7 @@ class _Gather(Rule):
         graph, (table, *_) = step.graph, step.operands
         if not (step.target.is_general and step.is_plain(0)):
             raise Break(_ONLY_ELEMENTWISE)
+        step.limit(range(1, len(step.operands)))
         indices = [step.node(place) for place in range(1, len(step.operands))]
         picked = broadcast(*(x.shape for x in indices))
         others = [axis for axis in range(len(table.shape)) if axis not in axes]
@@ -107,11 +110,14 @@ class _Gather(Rule):
             term = graph.view(term, index((..., *[None] * (len(others) - first))))
             offset = term if offset is None else graph.compute("add", offset, term)
         assert offset is not None
-        order = () if is_in_order else self._order(step, axes, indices)
+        order = () if is_in_order or step.is_parallel else self._order(step, axes, indices)
         return graph.node("gather", table.dtype, tuple(shape), (offset,), order, table)
 
     def _offset(self, step: Step, x: Node, length: int, stride: int) -> Node:
         graph = step.graph
+        if step.is_parallel:
+            x = graph.compute("wrapped", graph.cast(x, INDEX), graph.constant(length, INDEX))
+            return graph.compute("multiply", x, graph.constant(stride, INDEX))
         x, (zero, end, last) = (
             graph.cast(x, INDEX),
             (graph.constant(n, INDEX) for n in (0, length, length - 1)),
@@ -128,7 +134,7 @@ class _Gather(Rule):
         key: list[Any] = [slice(None)] * len(table.shape)
         for axis, x in zip(axes, indices, strict=True):
             key[axis] = small(x) * 0
-        return order_of(small(step.node(0))[tuple(key)])
+        return order_of(step, small(step.node(0))[tuple(key)])
 
 
 ELEMENT, SELECT, ASSIGN_WHERE = _Element("getitem"), _Select("getitem"), _AssignWhere("setitem")
@@ -138,17 +144,23 @@ _GATHER = _Gather("getitem")
 def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) -> Any:
     """``array[key]``, if the key has integer arrays and otherwise only integers and slices."""
     array = recorder.keep(array)
-    parts = [recorder.keep(part) for part in (key if type(key) is tuple else (key,))]
-    places = [n for n, part in enumerate(parts) if type(part) is np.ndarray]
-    indices = [parts[n] for n in places]
-    plain = tuple(slice(None) if n in places else part for n, part in enumerate(parts))
     recorder.refusal = "kernels do not take this index"
-    if not (type(array) is np.ndarray and indices and basic(plain)) or any(
-        part is None for part in plain
-    ):
+    if not (_is_plain(array) and (target := ARRAYS[type(array)]).takes_indices):
+        return None
+    # CuPy's indices wrap around, so their values are not needed yet.
+    wraps = target.traits.is_parallel
+    parts = [
+        part if wraps and _is_waiting(part) else recorder.keep(part)
+        for part in (key if type(key) is tuple else (key,))
+    ]
+    places = [n for n, part in enumerate(parts) if type(part) in (type(array), Pending)]
+    operands = [parts[n] for n in places]
+    indices: list[Any] = [x.node if type(x) is Pending else x for x in operands]
+    plain = tuple(slice(None) if n in places else part for n, part in enumerate(parts))
+    if not (indices and basic(plain)) or any(part is None for part in plain):
         return None
     if not all(
-        x.dtype.kind in "iu" and x.dtype != np.uint64 and x.ndim and x.size for x in indices
+        x.dtype.kind in "iu" and x.dtype != np.uint64 and x.shape and x.size for x in indices
     ):
         return None
     # An integer counts as an index array for where the result's axes go.
@@ -169,6 +181,8 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
     if not picked or max(x.size for x in indices) * (table.size // picked) < recorder.floor:
         recorder.refusal = ""
         return None
+    if wraps:
+        return recorder.record(_GATHER, (table, *operands), (axes, is_in_order))
     if recorder.floor and table.size // picked >= _LONG_ROW:
         recorder.refusal = "NumPy copies such long rows faster"
         return None
@@ -178,6 +192,10 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
         recorder.refusal = "an index is out of range"
         return None
     return recorder.record(_GATHER, (table, *indices), (axes, is_in_order))
+
+
+def _is_waiting(value: Any) -> bool:
+    return type(value) is Pending and value.node is not None and value.node.is_array
 
 
 def _is_within(x: Any, length: int) -> bool:
@@ -194,7 +212,7 @@ class Take(General):
         return bool(session.wants(args[:1]) or session.wants(args[1:2]))
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        is_numpy_s = self.function in (np.take, np.ndarray.take)
+        is_numpy_s = self.model in (np.take, np.ndarray.take)
         if (
             len(args) not in (2, 2 + is_numpy_s)
             or options.keys() - {"axis"}
@@ -203,8 +221,10 @@ class Take(General):
             return self._refuse(recorder)
         array = recorder.keep(args[0])
         axis: Any = (*args[2:], *options.values(), None)[0]
-        if type(array) is not np.ndarray or not array.ndim:
+        if not (_is_plain(array) and array.ndim and (target := ARRAYS[type(array)]).takes_indices):
             return self._refuse(recorder)
+        if not self.is_for(target):
+            return self._refuse(recorder, ANOTHER_S)
         if axis is None and (array.ndim == 1 or (is_numpy_s and array.flags.c_contiguous)):
             array, axis = array.reshape(-1), 0
         if type(axis) not in INTEGERS or not -array.ndim <= axis < array.ndim:

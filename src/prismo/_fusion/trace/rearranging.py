@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,11 +13,9 @@ from ..ir.maps import Move, NotAffineError, Shape, geometry, index, part
 from ..ir.operations import STANDARD
 from .arguments import Call, General, axes_of, order_of, small
 from .pending import Pending
+from .recorder import ARRAYS, SIZED, Recorder
 from .rules import INTEGERS, UNUSUAL_FORM, Elementwise
 from .step import Break, Step
-
-if TYPE_CHECKING:
-    from .recorder import Recorder
 
 _MAX_PARTS, _FEW_TILES = 32, 8
 
@@ -32,15 +30,20 @@ class Viewing(General):
         if (
             type(x) is not Pending
             or x.node is None
-            or not (x.node.shape and recorder.target.is_general)
+            or not (x.node.shape and self.is_for(recorder.target))
         ):
             return self._refuse(recorder)
         try:
             named = tuple((name, _whole(value)) for name, value in options.items())
-            move = Move("call", (self.function, tuple(map(_whole, args[1:])), named))
+            move = Move("call", (self._either, tuple(map(_whole, args[1:])), named))
         except Break:
             return self._refuse(recorder)
         return recorder.view(x, move)
+
+    def _either(self, array: Any, /, *args: Any, **options: Any) -> Any:
+        """A view's geometry is found on a NumPy array."""
+        function: Any = self.model if isinstance(array, np.ndarray) else self.function
+        return function(array, *args, **options)
 
 
 def _whole(value: Any) -> Any:
@@ -59,17 +62,27 @@ class Reshaping(General):
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         x: Any = args[0] if args else None
         is_pending = type(x) is Pending and x.node is not None
-        if is_pending and not (x.node.is_array and recorder.target.is_general):
+        if is_pending and not x.node.is_array:
             return self._refuse(recorder)
         source = x.node if is_pending else recorder.keep(x)
-        if not (is_pending or type(source) is np.ndarray) or options.keys() - {"shape"}:
+        target = recorder.target if is_pending else ARRAYS.get(type(source))
+        if not (target and (is_pending or type(source) is target.array_class)):
+            return self._refuse(recorder)
+        target = target if is_pending else target.variant()
+        if not self.is_for(target) or options.keys() - {"shape"}:
             return self._refuse(recorder)
         try:
             shape = self._shape(source.shape, tuple(map(_whole, args[1:])), options)
         except (Break, TypeError, ValueError):
             return self._refuse(recorder)
-        strides = source.strides() if is_pending else source.strides
+        strides = source.strides() if is_pending else target.form(source).strides
         if not self._is_view(source.shape, strides, source.dtype.itemsize, shape):
+            if (
+                self.name == "ravel"
+                and target.traits.is_parallel
+                and _reshapes(source.shape, strides, shape)
+            ):
+                return self._refuse(recorder)  # CuPy's is a view where NumPy's is not.
             return self.recorded(recorder, (x,), (shape,), {})
         if is_pending and _reshapes(source.shape, source.form().strides, shape):
             return recorder.view(x, Move("reshape", shape))
@@ -77,7 +90,7 @@ class Reshaping(General):
 
     def _shape(self, shape: Shape, others: tuple[Any, ...], options: dict[str, Any]) -> Shape:
         if self.name == "reshape":
-            return self.function(np.broadcast_to(False, shape), *others, **options).shape  # type: ignore[misc, no-any-return]
+            return self.model(np.broadcast_to(False, shape), *others, **options).shape  # type: ignore[no-any-return]
         if others or options:
             raise Break(UNUSUAL_FORM)
         return (math.prod(shape),)
@@ -108,7 +121,7 @@ class Copy(General):
 
     def value(self, step: Step, call: Call) -> Node:
         x = step.node(0)
-        return step.graph.laid_out(x, order_of(call.tried(small(x))))
+        return step.graph.laid_out(x, order_of(step, call.tried(small(x))))
 
 
 def _flat(graph: Graph, x: Node) -> Node:
@@ -139,7 +152,9 @@ class Roll(General):
                 x = graph.joined(
                     [graph.view(x, part(axis, *ends)) for ends in ((cut, None), (0, cut))], axis
                 )
-        return graph.laid_out(graph.reshaped(x, whole.shape) if is_flat else x, order_of(example))
+        return graph.laid_out(
+            graph.reshaped(x, whole.shape) if is_flat else x, order_of(step, example)
+        )
 
 
 class Join(General):
@@ -176,7 +191,7 @@ class Join(General):
         if len({(*x.shape[:axis], *x.shape[axis + 1 :]) for x in parts}) > 1:
             raise Break("the shapes do not match")
         joined = graph.joined([graph.cast(x, example.dtype) for x in parts], axis)
-        return graph.laid_out(joined, order_of(example))
+        return graph.laid_out(joined, () if step.is_parallel else order_of(step, example))
 
 
 class Pad(General):
@@ -204,7 +219,7 @@ class Pad(General):
             else:
                 sides = self._sides(graph, x, axis, mode, before, after)
             x = graph.joined([sides[0], x, sides[1]], axis)
-        return graph.laid_out(x, order_of(example))
+        return graph.laid_out(x, order_of(step, example))
 
     def _sides(
         self, graph: Graph, x: Node, axis: int, mode: str, before: int, after: int
@@ -294,7 +309,7 @@ class Outer(General):
     arrays, call_cost = 2, 1500
 
     def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
-        sizes = [x.size for x in args[:2] if type(x) is np.ndarray or type(x) is Pending]
+        sizes = [x.size for x in args[:2] if type(x) in SIZED]
         return len(sizes) == 2 and math.prod(sizes) >= session.floor
 
     def value(self, step: Step, call: Call) -> Node:

@@ -185,7 +185,7 @@ class Recorder:
     def _begin(self, array: Any) -> None:
         if type(array) not in ARRAYS and not is_array_class(type(array)):
             raise _unusable(array)
-        self.target = target = ARRAYS[type(array)]
+        self.target = target = ARRAYS[type(array)].variant()
         if obstacle := target.problem() or target.obstacle():
             self.obstacle, self.obstructed = obstacle, target
             raise Break(obstacle)
@@ -196,7 +196,7 @@ class Recorder:
     def _check_class(self, array: Any) -> None:
         if not is_array_class(type(array)):
             raise _unusable(array)
-        if ARRAYS[type(array)] is not self.target:
+        if ARRAYS[type(array)].array_class is not self.target.array_class:
             # If the work before this operation is out of the way, it mixes two libraries.
             raise Retry if self.state.operations else _unusable(array)
         # Two mappings of one file are one memory at two addresses.
@@ -265,7 +265,7 @@ class Recorder:
             return self.keep(value)
         if node.order:
             return self.target.empty(node.form())
-        return self.target.broadcast_to(self.target.empty(Form(node.dtype, (), ())), node.shape)
+        return self.target.outline(node.dtype, node.shape)
 
     # What may happen beside the pending work
 
@@ -332,8 +332,11 @@ class Recorder:
         kernels = [kernel for batch in route.plan.batches for kernel in batch.kernels]
         if self.report is not None:
             self.report.operations += state.operations
-            for kernel in kernels:
-                self.report.kernel(kernel, target.source(kernel.program))
+            if way := target.way():
+                self.report.way(way)
+            for batch, launch in zip(route.plan.batches, route.launches, strict=True):
+                for entry in target.listing(batch.kernels, launch):
+                    self.report.launch(*entry)
         return [kernel.program for kernel in kernels]
 
     def _alive(self) -> list[Pending]:

@@ -12,6 +12,7 @@ from ..ir.graph import Graph, Node
 from ..ir.maps import BOOL, INDEX, DType, Move, packed
 from ..plan.storing import levels
 from .arguments import Call, General, axes_of, small
+from .pending import Pending
 from .rules import UNUSUAL_FORM
 from .step import Break, Retry, Step, broadcast
 
@@ -29,7 +30,13 @@ class Reducing(General):
     def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
         # NumPy stops early for some, and has one pass or BLAS for others. A kernel beats that only
         # by taking in the work that feeds it.
-        if session.floor and self.name in _QUICK and args and session.can_read(args[0]):
+        if (
+            session.floor
+            and self.name in _QUICK
+            and args
+            and _is_numpy_s(args[0])
+            and session.can_read(args[0])
+        ):
             return (
                 self.name.endswith("norm")
                 and np.ndim(session.keep(args[0])) > 1
@@ -77,6 +84,10 @@ class Reducing(General):
         raise Retry(0)
 
 
+def _is_numpy_s(x: Any) -> bool:
+    return isinstance(x.array if type(x) is Pending else x, np.ndarray)
+
+
 def _without(shape: tuple[int, ...], axes: Axes) -> tuple[int, ...]:
     return tuple(length for axis, length in enumerate(shape) if axis not in axes)
 
@@ -103,7 +114,7 @@ def _divided(graph: Graph, total: Node, count: float) -> Node:
     """NumPy divides in double precision, which for a small count changes nothing."""
     dtype = total.dtype
     is_exact = dtype.kind == "f" and count == int(count) < 2**24
-    working = dtype if is_exact else np.result_type(dtype, _DOUBLE)
+    working = dtype if is_exact or graph.traits.is_parallel else np.result_type(dtype, _DOUBLE)
     quotient = graph.compute("divide", graph.cast(total, working), graph.constant(count, working))
     return graph.cast(quotient, dtype)
 
@@ -119,7 +130,12 @@ def _squared(graph: Graph, x: Node) -> Node:
 
 def _accurate_sum(graph: Graph, x: Node, axes: Axes) -> Node:
     """For what NumPy leaves to BLAS. A long sum in sequence would lose more digits than that."""
-    if x.dtype.char in "fF" and levels(graph.reduce("add", x, axes).source)[1] > 8:
+    is_sequential = not graph.traits.is_parallel
+    if (
+        is_sequential
+        and x.dtype.char in "fF"
+        and levels(graph.reduce("add", x, axes).source)[1] > 8
+    ):
         x = graph.cast(x, np.result_type(x.dtype, _DOUBLE))
     return graph.reduce("add", x, axes)
 
@@ -133,7 +149,7 @@ class Sum(Reducing):
 
     def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
         x = graph.cast(x, dtype)
-        if dtype.kind in "biu":
+        if dtype.kind in "biu" or graph.traits.is_parallel:
             neutral = graph.constant(self._op == "multiply", dtype)
             return graph.reduce(self._op, graph.compute("where", mask, x, neutral), _everything(x))
         if dtype.kind == "c" or self._op != "add":
@@ -157,6 +173,12 @@ class Mean(Reducing):
     def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
         if dtype.kind != "f":
             raise Retry(0)
+        if graph.traits.is_parallel:
+            values = graph.compute("where", mask, graph.cast(x, dtype), graph.constant(0, dtype))
+            total, count = (
+                graph.reduce("add", y, _everything(x)) for y in (values, graph.cast(mask, INDEX))
+            )
+            return graph.compute("divide", total, graph.cast(count, dtype))
         chosen = graph.node("select", dtype, x.shape, (graph.cast(x, dtype), mask))
         return graph.reduce("mean", chosen, _everything(x))
 
@@ -172,7 +194,7 @@ class Variance(Reducing):
             is_usual and isinstance(lost, int | float | np.number) and 0 <= lost < _count(x, axes)
         ):
             raise Break(UNUSUAL_FORM)
-        x = x if x.dtype.kind in "fc" else graph.cast(x, _DOUBLE)
+        x = x if x.dtype.kind in "fc" else graph.cast(x, dtype)
         mean = _divided(graph, graph.reduce("add", x, axes), _count(x, axes))
         squares = _squared(graph, graph.compute("subtract", x, mean))
         variance = _divided(
@@ -232,7 +254,7 @@ class Norm(Reducing):
         is_of_matrix = self.name == "norm" and len(axes) > 1
         if is_of_matrix and power not in (None, "fro"):
             raise Break("it is a norm of matrices")
-        x = x if x.dtype.kind in "fc" else graph.cast(x, _DOUBLE)
+        x = x if x.dtype.kind in "fc" else graph.cast(x, dtype)
         if power in (None, "fro", 2):
             squares = _squared(graph, x)
             total = (

@@ -38,9 +38,9 @@ def find(
     if (route := state.routes.get(key := (name, wanted, unread, same))) is not None:
         return route, False, None
 
-    planned = plan(state.graph, wanted, overlaps, unread, dict(same), target.is_general)
+    planned = plan(state.graph, wanted, overlaps, unread, dict(same))
     batches = [batch.kernels for batch in planned.batches]
-    cost = sum(costs.kernels(target.launch_cost, batch) for batch in batches)
+    cost = sum(costs.kernels(batch) + target.launch_cost * target.count(batch) for batch in batches)
     try:
         route = Route(planned, list(map(target.compiled, batches)), cost)
     except BaseException as error:

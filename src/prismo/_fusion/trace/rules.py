@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Hashable
+from functools import lru_cache
 from types import EllipsisType, NoneType
 from typing import TYPE_CHECKING, Any
 
@@ -15,9 +16,9 @@ import numpy as np
 
 from ..._selection.selector import namespace_of
 from ..ir.graph import Node
-from ..ir.maps import BOOL, Access, DType, extent
-from ..ir.operations import COMPARISONS, EVERYWHERE, STANDARD
-from ..targets.base import Signature
+from ..ir.maps import BOOL, Access, DType, extent, moved
+from ..ir.operations import COMPARISONS, STANDARD
+from ..targets.base import Signature, Target
 from .pending import Pending
 from .step import SCALAR_KINDS, Break, Retry, Step, broadcast
 
@@ -29,7 +30,7 @@ Function = Callable[..., Any]
 INTEGERS = frozenset(cls for cls, kind in SCALAR_KINDS.items() if kind in "iu")
 _BOUNDS = INTEGERS | {NoneType}
 UNUSUAL_FORM = "kernels do not take these arguments"
-_COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow", "reciprocal"}
+ANOTHER_S = "the function is another library's, or another device's"
 _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
 _SHORTCUTS = {-1: "reciprocal", 1: "positive", 2: "square"}
 _SMALL_POWERS = frozenset(range(-99, 100))
@@ -61,7 +62,7 @@ class Rule:
     def build(self, step: Step, params: Any) -> Node | None:
         """The value, or None after a write to an array."""
         if self._is_named and not step.target.accepts(self.function):
-            raise Break("the function is another library's, or another device's")
+            raise Break(ANOTHER_S)
         places = [n for n, x in enumerate(step.operands) if getattr(x, "op", None) == "select"]
         if not places or self.takes_selections:
             return self._build(step, params)
@@ -79,6 +80,11 @@ class Rule:
     @staticmethod
     def _refuse(recorder: Recorder, reason: str = UNUSUAL_FORM) -> None:
         recorder.refusal = reason
+
+
+@lru_cache(maxsize=1024)
+def accepts(target: Target, function: Function, device: object) -> bool:
+    return target.accepts(function)
 
 
 # Elementwise functions
@@ -132,8 +138,7 @@ class Elementwise(Rule):
         kinds = tuple(map(step.kind, places))
         signature = step.target.signature(self.name, self.function, kinds)  # type: ignore[arg-type]
         is_complex = signature is not None and signature.inputs[-1].kind == "c"
-        known = _COMPLEX if step.target.is_general else EVERYWHERE
-        if signature is None or (is_complex and self.name not in known):
+        if signature is None or (is_complex and self.name not in step.target.complex_functions):
             names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
             raise Break(f"no kernel computes it for {' and '.join(names)}")
         return signature
@@ -230,7 +235,7 @@ class Into(Rule):
 
     def _build(self, step: Step, params: Any) -> Node | None:
         out = step.operands[0]
-        if step.is_scalar(0) or (isinstance(out, Node) and not out.shape):
+        if step.is_scalar(0) or (isinstance(out, Node) and not (out.shape or step.is_parallel)):
             raise Break("its output is no array")
         node = self._plain.value(step, range(self._first_input, len(step.operands)), params)
         if node.shape != out.shape:
@@ -307,6 +312,8 @@ class _View(Rule):
             return part
         try:
             view = step.graph.view(whole, move)
+            if move.kind == "call" and step.is_parallel:  # The library may take fewer forms.
+                moved(step.target.outline(whole.dtype, whole.shape), move)
         except (IndexError, ValueError, TypeError, OverflowError):
             raise Break("the index does not fit") from None
         if not view.size:
@@ -327,6 +334,7 @@ class _Assign(Rule):
             raise Break(f"the shape {value.shape} does not broadcast to {out.shape}")
         if (
             isinstance(value, Access)
+            and not step.is_parallel
             and len(out.shape) == len(value.shape) == 1
             and abs(out.strides[0]) != abs(value.strides[0])
         ):

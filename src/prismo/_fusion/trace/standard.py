@@ -12,9 +12,8 @@ from ..ir.graph import Node
 from ..ir.maps import DType, Move
 from ..ir.operations import STANDARD
 from ..targets import target_for
-from ..targets.base import Target
 from .pending import Pending
-from .rules import Elementwise, Function, Power, Rule, check_cast
+from .rules import Elementwise, Function, Power, Rule, accepts, check_cast
 from .step import Break, Step, packer
 
 if TYPE_CHECKING:
@@ -90,16 +89,11 @@ class Cast(Rule):
             target, own = found, array.dtype
         if dtype is not None and (own != dtype or dtype.metadata):
             return False
-        return not self._is_named or _accepts(target, self.function, target.device())
+        return not self._is_named or accepts(target, self.function, target.device())
 
     def _build(self, step: Step, dtype: Any) -> Node:
         _check_plain(step)
         return _cast(step, step.operands[0].dtype if dtype is None else dtype)
-
-
-@lru_cache
-def _accepts(target: Target, function: Function, device: object) -> bool:
-    return target.accepts(function)
 
 
 def _cast(step: Step, dtype: DType) -> Node:

@@ -24,7 +24,7 @@ SMALL = 8192
 
 
 def empty(target: Target) -> Graph:
-    return Graph(target.keeps_layout, target.limits)
+    return Graph(target.traits)
 
 
 def entered(state: State, key: Hashable, target: Target, array: Any) -> State:

@@ -43,6 +43,7 @@ class Step:
 
     def __init__(self, target: Target, graph: Graph, operands: tuple[Any, ...]) -> None:
         self.target, self.graph, self.operands = target, graph, operands
+        self.is_parallel = target.traits.is_parallel
         self.scalars: list[tuple[int, Convert]] = []
         self.check: Check | None = None
         self.is_long = False
@@ -64,7 +65,8 @@ class Step:
         """What these operands broadcast to, if one kernel can take them all."""
         arrays = {n: self.operands[n] for n in places if not self.is_scalar(n)}
         shape = broadcast(*(x.shape for x in arrays.values()))
-        if 0 in shape or not (shape or (may_be_scalar and self.target.is_general)):
+        may_be_scalar = self.is_parallel or (may_be_scalar and self.target.is_general)
+        if 0 in shape or not (shape or may_be_scalar):
             raise Break("its result is empty or 0-d")
         self.check_size(math.prod(shape))
         self.limit(arrays)

@@ -92,7 +92,7 @@ class Tree:
         self.clear()
 
     def clear(self) -> None:
-        self.root, self._size = State(Graph(False, Target.limits)), 0
+        self.root, self._size = State(Graph(Target.traits)), 0
 
     def grow(self, count: int = 1) -> None:
         self._size += count

@@ -12,7 +12,7 @@ import numpy as np
 
 import prismo
 
-from ... import _runtimes
+from ... import _fusion, _runtimes
 from ..._selection import targets
 from .. import survey
 from . import fusion, stream
@@ -88,7 +88,7 @@ def header(target: object, xp: Any) -> str:
         ("target:", f"{target if isinstance(target, str) else backend} ({xp.__name__})"),
         ("device:", device),
         ("libraries:", ", ".join(f"{name} {version}" for name, version in versions.items())),
-        ("fuse:", survey.describe_compiler(survey.compiler())),
+        ("fuse:", _fusion.way(xp) or survey.describe_compiler(survey.compiler())),
     ]
     return f"{survey.describe_software(software)}\n{survey.table(rows)}\n"
 

@@ -70,6 +70,11 @@ def admit(data: mx.array) -> None:
             traces[threading.current_thread()] = _Trace(data, [])
 
 
+def is_in_trace() -> bool:
+    with _engine.lock:
+        return _in_trace()
+
+
 def finish() -> None:
     """Compute every lazy array that is alive and outside a trace, and wait."""
     with _engine.lock:

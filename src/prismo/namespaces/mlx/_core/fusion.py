@@ -11,6 +11,7 @@ import mlx.core as mx
 
 from . import _compiler, _engine, _wrapping
 from ._array import Array as Array
+from ._array import wrap
 from ._convert import as_scalar_array, converted
 from ._dtype_objects import PUBLIC as PUBLIC
 from ._dtype_objects import DataType as DataType
@@ -38,6 +39,16 @@ def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
 
 def base(x: Array) -> Array | None:
     return x._base if x._data is None else None
+
+
+def root(x: Array) -> Array:
+    return x._root()
+
+
+def taken(x: Array, places: Array) -> Array:
+    """What lies in its base so many elements after its first."""
+    with _engine.lock, mx.stream(_engine.stream):
+        return wrap(mx.take(x._root()._mlx(), places._mlx() + offset(x) // x._dtype.itemsize))
 
 
 def offset(x: Array) -> int:
