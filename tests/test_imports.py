@@ -23,8 +23,14 @@ LAYERS = {
         *(["guards"], ["verdicts"], ["running"], ["decorator"], ["__init__"]),
     ],
 }
-# Only inside a function: `Device("gpu")` asks the machine, and a pickle can hold anything.
-LATE = {("_values", "_selection"), ("_pickles", "_selection"), ("_pickles", "random")}
+# Only inside a function: `Device("gpu")` asks the machine, a pickle can hold anything, and the MLX
+# namespace's `random` draws from prismo's stream.
+LATE = {
+    ("namespaces", "random"),
+    ("_values", "_selection"),
+    ("_pickles", "_selection"),
+    ("_pickles", "random"),
+}
 # What the rest of prismo may use of a folder that has an interface.
 INTERFACES = {
     ("_fusion",): [()],

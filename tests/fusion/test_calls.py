@@ -434,7 +434,7 @@ def test_each_way_to_get_the_namespace():
 
     report = compare(f, lambda: [ramp()])
     assert (launches(report), breaks(report)) == (1, [])
-    assert xp.asarray is array_api_compat.numpy.asarray
+    assert xp.astype is array_api_compat.numpy.astype
 
 
 def test_nested_calls_share_one_kernel():
@@ -470,7 +470,7 @@ def test_calls_from_several_threads():
 
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(work, range(4)))
-    assert xp.asarray is array_api_compat.numpy.asarray
+    assert xp.astype is array_api_compat.numpy.astype
 
 
 def test_threads_inside_one_call():

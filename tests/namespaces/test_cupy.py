@@ -31,10 +31,13 @@ def test_it_imports_without_a_driver_and_patches_nothing():
 
 
 def test_functions_that_need_no_repair_are_array_api_compats_own():
-    for name in ("add", "sum", "matmul", "sort", "where", "float32", "ndarray"):
+    for name in ("add", "sum", "concat", "where", "float32", "ndarray"):
         assert getattr(unbound, name) is getattr(compat, name)
-    assert unbound.linalg.svd is compat.linalg.svd
-    assert unbound.fft.fft is compat.fft.fft
+    assert unbound.linalg.det is compat.linalg.det
+    # These refuse NumPy's style of call, which is all that is added.
+    assert unbound.sort.__wrapped__ is compat.sort
+    assert unbound.linalg.svd.__wrapped__ is compat.linalg.svd
+    assert unbound.fft.fft.__wrapped__ is compat.fft.fft
     assert type(unbound.finfo(unbound.float32).eps) is float
 
 

@@ -14,7 +14,10 @@ xp = prismo.namespace("numpy")
 def test_all_but_the_repairs_are_array_api_compats_own_objects():
     replaced = {name for name in compat.__all__ if getattr(xp, name) is not getattr(compat, name)}
     wrong_here = {"acosh"} if np.isnan(quietly(np.acosh, complex(0, np.nan)).imag) else set()
-    assert replaced == {"clip", "expm1", "finfo", "tanh"} | wrong_here
+    widened = {n for n in replaced if vars(getattr(xp, n)).get("__wrapped__") is getattr(compat, n)}
+    assert replaced - widened == {"clip", "expm1", "fft", "finfo", "linalg", "tanh"} | wrong_here
+    # Only where array-api-compat has narrowed NumPy's signature.
+    assert not [name for name in widened if getattr(compat, name) is getattr(np, name)]
 
 
 @pytest.mark.parametrize("given", [np.float32, np.dtype("c8"), np.ones(1, "f4"), np.complex64(1)])

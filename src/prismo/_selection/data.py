@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from .. import _runtimes
 from .._values.deferred import Deferred, real
+from .._values.host_policy import reading
 from . import targets as _targets
 from .selector import namespace
 
@@ -34,7 +35,8 @@ def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
     runtime = _runtimes.for_array(x)
     if runtime is not None:
         return runtime.to_numpy(x, copy)
-    values = _runtimes.numpy.to_numpy(x, copy)
+    with reading():
+        values = _runtimes.numpy.to_numpy(x, copy)
     if values.dtype.kind not in "biufc":
         if isinstance(x, int):
             raise OverflowError(f"{x} does not fit in 64 bits")

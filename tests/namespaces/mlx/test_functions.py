@@ -109,7 +109,7 @@ def test_these_tests_reach_every_function():
     called = {
         name.split()[0] for name in (*UNARY, *BINARY, *CALLS, *FACTORISATIONS, *DATA_DEPENDENT)
     }
-    exported = {name for name in xp.__all__ if callable(getattr(xp, name))}
+    exported = {name for name in xp.__all__ if callable(getattr(xp, name))} - set(DTYPES)
     for extension in ("fft", "linalg"):
         own = set(getattr(xp, extension).__all__) - exported
         exported |= {f"{extension}.{name}" for name in own}

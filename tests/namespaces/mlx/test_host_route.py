@@ -14,7 +14,15 @@ xp = namespace_or_skip("mlx")
 engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
 route = pytest.importorskip("prismo.namespaces.mlx._core._host_route")
 
-ON_HOST = FACTORISATIONS | DATA_DEPENDENT | {"fft": lambda xp, x: xp.fft.fft(x, n=2**23 + 1)}
+ON_HOST = {
+    **FACTORISATIONS,
+    **DATA_DEPENDENT,
+    "fft": lambda xp, x: xp.fft.fft(x, n=2**23 + 1),
+    "histogram_bin_edges(x, name)": lambda xp, x: xp.histogram_bin_edges(x, "sqrt"),
+    "linalg.cond": lambda xp, x: xp.linalg.cond(x),
+    "linalg.lstsq": lambda xp, x: xp.linalg.lstsq(x[0], x[0]),
+    "unique": lambda xp, x: xp.unique(x),
+}
 
 
 @pytest.mark.parametrize("name", ON_HOST)
@@ -164,5 +172,6 @@ def test_both_precisions_take_the_same_arguments(dtype):
     assert_same(xp.take(x, []), np.ones(0, dtype))
     assert_same(xp.diff(x + range(3), 2), np.zeros(1, dtype))
     assert_same(xp.where(x), (np.arange(3),))
-    with pytest.raises(TypeError):
-        xp.sum(x, 0)
+    assert_same(xp.sum(x, 0), np.array(3, dtype))
+    with pytest.raises(TypeError, match="axes"):
+        xp.sum(x, axes=0)

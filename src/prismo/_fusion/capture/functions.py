@@ -15,7 +15,7 @@ import numpy as np
 
 from ..._selection import selector
 from ...namespaces import numpy as numpy_namespace
-from ..ir.maps import BOOL
+from ..ir.maps import BOOL, DTYPES
 from ..targets.base import Target
 from ..trace import catalogue
 from ..trace.arguments import DTYPE_CLASSES, General
@@ -106,11 +106,14 @@ def learn(values: Any) -> bool:
         return False
     for target in {*ARRAYS.values()} - _learnt:
         INERT.update(target.inert_classes)
-        if not isinstance(dtype := target.public(BOOL), np.dtype):
-            DTYPE_CLASSES.add(type(dtype))
+        if not isinstance(target.public(BOOL), np.dtype):
+            DTYPE_CLASSES.add(type(target.public(BOOL)))
+            for dtype in DTYPES:
+                _add(target.public(dtype), dtype.name, Role.READ)
         for module, keeps_dtype in target.modules():
             _learn_module(module, keeps_dtype, target)
-            catalogue.learn_ufuncs(module, target)
+            for rule in catalogue.ufunc_rules(module, target):
+                _add(rule.function, rule.name, Role.READ, 2, None, rule)
         _learnt.add(target)
     return True
 

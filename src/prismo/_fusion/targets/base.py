@@ -32,7 +32,6 @@ class Target(ABC):
     subclasses: tuple[type, ...] = ()
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
-    ufunc_class: type | None = None
     traits = Traits()
     is_general = False
     """Whether its kernels also take reductions, counters, choices and single values."""
@@ -44,7 +43,7 @@ class Target(ABC):
     elements_are_views = False
     """Whether ``x[i, j]`` shares its array's memory."""
     parts_are_views = True
-    """Whether `real` and `imag` share their argument's memory."""
+    """Whether the functions `real` and `imag` share their argument's memory."""
     squares_any_two = False
     """Whether a power must be a square for any exponent that equals 2, and not just a literal."""
     call_cost: int

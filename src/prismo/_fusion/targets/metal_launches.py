@@ -44,6 +44,8 @@ class Placing(NamedTuple):
     """For each slot, the first one with the same base."""
     written: dict[int, tuple[Shape, int]]
     """For each slot that is written, the shape of its base and its offset there, in bytes."""
+    recast: frozenset[int]
+    """Those of these whose base is another array in a new dtype, which a kernel cannot replace."""
 
     @classmethod
     def of(cls, arrays: list[Any], slots: Iterable[int], written: Collection[int]) -> Placing:
@@ -51,10 +53,11 @@ class Placing(NamedTuple):
         return cls(
             {n: first.setdefault(id(fusion.root(arrays[n])), n) for n in slots},
             {n: (fusion.root(arrays[n]).shape, fusion.offset(arrays[n])) for n in written},
+            frozenset(n for n in written if fusion.root(arrays[n]) is not fusion.memory(arrays[n])),
         )
 
     def key(self) -> Hashable:
-        return tuple(self.bases.values()), tuple(self.written.values())
+        return tuple(self.bases.values()), tuple(self.written.values()), self.recast
 
     def outputs(self, kernels: Dispatch) -> dict[int, list[Region]]:
         """The distinct regions that are written, by their base."""
@@ -65,7 +68,9 @@ class Placing(NamedTuple):
 
     def share(self, regions: list[Region]) -> float:
         """How much of one base these are."""
-        shape, _ = self.written[regions[0].access.slot]
+        if (slot := regions[0].access.slot) in self.recast:
+            return 0
+        shape, _ = self.written[slot]
         return sum(math.prod(region.shape) for region in regions) / math.prod(shape)
 
     def part(self, region: Region) -> Part:

@@ -37,7 +37,6 @@ class CuPyTarget(ParallelTarget):
     name = "cupy"
     array_class = cp.ndarray
     inert_classes = (cp.cuda.Device,)
-    ufunc_class = cp.ufunc
     traits = Traits(Limits(cost=240, loads=48, outputs=12), is_parallel=True)
     """These keep a kernel's arguments within CUDA's 4 KiB."""
     elements_are_views = True

@@ -109,8 +109,7 @@ def _on_metal() -> Target:
 
 
 def _address(array: Any) -> int:
-    base = fusion.base(array)
-    return (id(array if base is None else base) << 64) + fusion.offset(array)
+    return (id(fusion.memory(array)) << 64) + fusion.offset(array)
 
 
 TARGET = MLXTarget()

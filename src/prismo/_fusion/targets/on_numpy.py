@@ -43,7 +43,6 @@ class NumPyTarget(Target):
     name = "numpy"
     array_class = np.ndarray
     subclasses = (np.memmap,)
-    ufunc_class = np.ufunc
     traits = Traits(Limits(cost=480, loads=64, outputs=24), keeps_layout=True)
     is_general = True
     call_cost, launch_cost = 600, 200

@@ -63,12 +63,14 @@ class General(Rule):
         """`model` is NumPy's function. A method is for any `library`."""
         super().__init__(name, function)
         self.model, self.library = model, library
+        self.owner: Any = function
+        """What the library's namespace has: for a ufunc's method, the ufunc."""
 
     def is_for(self, target: Target) -> bool:
         if self.library is None:
             return target.is_general
         is_own = target.is_general and self.library.array_class is target.array_class
-        return is_own and ("." in self.name or accepts(target, self.function, target.device()))
+        return is_own and accepts(target, self.owner, target.device())
 
     def is_wanted(self, session: Any, args: Sequence[Any]) -> bool:
         """Whether a call is large enough to record."""

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from functools import lru_cache
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -36,12 +38,16 @@ UFUNC_CLASSES: set[type] = set()
 UFUNC_METHODS: dict[tuple[Any, str], General] = {}
 
 
-def learn_ufuncs(module: Any, library: Target) -> None:
-    if (cls := library.ufunc_class) is None:
-        return
-    UFUNC_CLASSES.add(cls)
+def ufunc_rules(module: Any, library: Target) -> Iterator[General]:
+    """Those for a module's ufuncs go into the table. A plain function's methods are yielded."""
     for whole in CLASSES:
         name, _, method = whole.partition(".")
-        if method and type(ufunc := getattr(module, name, None)) is cls:
-            own, model = (getattr(each, method) for each in (ufunc, getattr(np, name)))
-            UFUNC_METHODS.setdefault((ufunc, method), CLASSES[whole](whole, own, model, library))
+        if method and hasattr(ufunc := getattr(module, name, None), method):
+            model = getattr(getattr(np, name), method)
+            rule = CLASSES[whole](whole, getattr(ufunc, method), model, library)
+            rule.owner = ufunc
+            if isinstance(ufunc, FunctionType):
+                yield rule
+            else:
+                UFUNC_CLASSES.add(type(ufunc))
+                UFUNC_METHODS.setdefault((ufunc, method), rule)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import lru_cache
 from types import NoneType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -13,15 +13,13 @@ from ..ir.maps import DType, Move
 from ..ir.operations import STANDARD
 from ..targets import target_for
 from .pending import Pending
+from .recorder import ARRAYS, Recorder
 from .rules import Elementwise, Function, Power, Rule, accepts, check_cast
 from .step import Break, Step, packer
 
-if TYPE_CHECKING:
-    from .recorder import Recorder
-
 
 class Part(Elementwise):
-    """`real` and `imag`, which some libraries give as views."""
+    """`real` and `imag`. The attributes are views, and in some libraries so are the functions."""
 
     is_positional = is_elementwise = False
 
@@ -31,15 +29,19 @@ class Part(Elementwise):
         x = args[0]
         if type(x) is Pending and not (x.node and x.node.is_array):
             x = recorder.keep(x)
+        array = x.array if type(x) is Pending else x
+        target = recorder.target if array is None else ARRAYS.get(type(array))
+        if self.function is not None and target is not None and not target.parts_are_views:
+            return recorder.record(self, args)
         if type(x) is Pending and x.node is not None:
-            if recorder.target.parts_are_views and x.node.dtype.kind == "c":
+            if x.node.dtype.kind == "c":
                 if (view := recorder.view(x, Move("attribute", self.name))) is not None:
                     return view
-            elif recorder.target.parts_are_views:
+            else:
                 return x if self.name == "real" else self._refuse(recorder, "the array is real")
-        array = x.array if type(x) is Pending else x
+            array = recorder.keep(x)
         if not hasattr(array, self.name):
-            return recorder.record(self, args)
+            return self._refuse(recorder)
         if self.name == "real" or array.dtype.kind == "c":
             return getattr(array, self.name)
         return self._refuse(recorder, "the array is real")

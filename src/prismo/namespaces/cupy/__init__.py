@@ -6,8 +6,10 @@ It imports without a driver. `prismo.namespace("cuda:N")` gives a copy that is b
 from importlib import import_module as _import_module
 
 import array_api_compat.cupy as _compat
+import cupy as _cp
 from array_api_compat.cupy import *  # noqa: F403
 
+from .. import _calling
 from .._finfo import finfo as finfo
 from ._creation import *  # noqa: F403
 from ._functions import *  # noqa: F403
@@ -18,3 +20,4 @@ fft = _import_module(".fft", __name__)
 linalg = _import_module(".linalg", __name__)
 
 __all__ = list(_compat.__all__)
+_calling.in_both_styles(globals(), _cp, _calling.OTHERS)

@@ -13,6 +13,7 @@ from ._info import Info
 from ._placement import destination, on, placing_functions
 
 _SUBMODULES = ("fft", "linalg", "random")
+_UFUNC_METHODS = ("accumulate", "at", "outer", "reduce", "reduceat")
 # These read dtypes and shapes only, so they accept an array on any GPU.
 _DEVICE_FREE = ("broadcast_shapes", "can_cast", "finfo", "iinfo", "isdtype", "result_type")
 
@@ -68,6 +69,10 @@ def _bind(function: Callable[..., Any], name: str, number: int) -> Callable[...,
         with on(number):
             return function(*args, **options)
 
+    for method in _UFUNC_METHODS:
+        if hasattr(function, "nout") and hasattr(function, method):
+            setattr(run, method, _bind(getattr(function, method), f"{name}.{method}", number))
+            vars(run).update(nin=function.nin, nout=function.nout)  # type: ignore[attr-defined]
     return deferrable(place if function in placing_functions else run, name, __name__)
 
 

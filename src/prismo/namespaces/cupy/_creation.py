@@ -10,7 +10,7 @@ import array_api_compat.cupy as compat
 import cupy as cp
 import numpy as np
 
-from .. import _repairs
+from .. import _calling, _repairs
 from ._moving import DLPACK_CPU, brought_here, shared
 from ._placement import destination, on, placing, takes_device
 
@@ -44,32 +44,36 @@ def _sized(function: Callable[..., Any]) -> Callable[..., Any]:
     return call
 
 
-arange = placing(compat.arange)
-empty = placing(_sized(compat.empty))
-empty_like = placing(compat.empty_like)
-eye = placing(compat.eye)
-linspace = placing(compat.linspace)
-ones = placing(_sized(compat.ones))
-ones_like = placing(compat.ones_like)
-zeros = placing(_sized(compat.zeros))
-zeros_like = placing(compat.zeros_like)
+def _in_both_styles(function: Callable[..., Any]) -> Callable[..., Any]:
+    return _calling.also_called_as(function, getattr(cp, function.__name__))
+
+
+arange = placing(_in_both_styles(compat.arange))
+empty = placing(_sized(_in_both_styles(compat.empty)))
+empty_like = placing(_in_both_styles(compat.empty_like))
+eye = placing(_in_both_styles(compat.eye))
+linspace = placing(_in_both_styles(compat.linspace))
+ones = placing(_sized(_in_both_styles(compat.ones)))
+ones_like = placing(_in_both_styles(compat.ones_like))
+zeros = placing(_sized(_in_both_styles(compat.zeros)))
+zeros_like = placing(_in_both_styles(compat.zeros_like))
 
 
 @placing
 @_sized
 def full(
-    shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+    shape: Any, fill_value: Any, dtype: Any = None, *args: Any, device: Any = None, **options: Any
 ) -> Any:
     """An array of this shape, filled with a value."""
-    return compat.full(shape, _as_fill(fill_value), dtype=dtype, **options)
+    return cp.full(shape, _as_fill(fill_value), dtype, *args, **options)
 
 
 @placing
 def full_like(
-    x: Any, /, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+    x: Any, /, fill_value: Any, dtype: Any = None, *args: Any, device: Any = None, **options: Any
 ) -> Any:
     """An array like `x`, filled with a value."""
-    return compat.full_like(x, _as_fill(fill_value), dtype=dtype, **options)
+    return cp.full_like(x, _as_fill(fill_value), dtype, *args, **options)
 
 
 def _as_fill(value: Any) -> Any:
@@ -84,7 +88,7 @@ def _as_fill(value: Any) -> Any:
 
 @takes_device
 def asarray(
-    obj: Any, /, *, dtype: Any = None, device: Any = None, copy: bool | None = None, **options: Any
+    obj: Any, /, dtype: Any = None, *, device: Any = None, copy: bool | None = None, **options: Any
 ) -> Any:
     """Convert to an array. One that is on a GPU stays there unless `device` says otherwise."""
     obj = shared(obj)

@@ -9,7 +9,7 @@ import cupy as cp
 import numpy as np
 
 from ..._values.deferred import deferrable
-from .. import _clip
+from .. import _calling, _clip
 from . import _kernels
 
 __all__ = [
@@ -42,6 +42,7 @@ _NUMBERS = (cp.ndarray, int, float, complex, np.number, np.bool)
 
 def _repaired(name: str, arity: int = 1) -> Callable[..., Any]:
     own, kinds = getattr(compat, name), _kernels.kinds(name)
+    ufunc = own if isinstance(own, cp.ufunc) else getattr(cp, name)
 
     def call(*args: Any, **options: Any) -> Any:
         # `dtype=` and its like are no part of the standard, and get CuPy's own behaviour.
@@ -49,14 +50,11 @@ def _repaired(name: str, arity: int = 1) -> Callable[..., Any]:
             dtype = _common_dtype(args) if "f" in kinds or any(map(_is_complex, args)) else None
             if dtype is not None and _kernels.takes(name, dtype):
                 return _kernels.compute(name, dtype, args, options.get("out"))
-        return own(*args, **options)
+        return (own if len(args) == arity else ufunc)(*args, **options)
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"CuPy's `{name}`, with NumPy's accuracy and the standard's special cases."
-    # It has the attributes and the methods, unrepaired, of the ufunc that it replaces.
-    if isinstance(own, cp.ufunc):
-        vars(call).update((key, getattr(own, key)) for key in dir(own) if key[0] != "_")
-    return deferrable(call)
+    return deferrable(_calling.like_ufunc(call, ufunc))
 
 
 def _is_complex(x: Any) -> bool:
@@ -139,3 +137,7 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None, **options: Any) 
         raise ValueError(
             f"cannot reshape this {x.shape} array to {shape} without a copy"
         ) from error
+
+
+clip = _calling.also_called_as(clip, cp.clip)
+reshape = _calling.also_called_as(reshape, cp.reshape)

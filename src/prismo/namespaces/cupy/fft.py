@@ -5,9 +5,10 @@ from functools import wraps as _wraps
 from typing import Any as _Any
 
 import array_api_compat.cupy.fft as _compat
+import cupy as _cp
 from array_api_compat.cupy.fft import *  # noqa: F403
 
-from .. import _repairs
+from .. import _calling, _repairs
 from ._placement import placing as _placing
 
 __all__ = sorted(set(_compat.__all__))
@@ -27,5 +28,6 @@ fftn = _taking_whole_axes(_compat.fftn)
 ifftn = _taking_whole_axes(_compat.ifftn)
 rfftn = _taking_whole_axes(_compat.rfftn)
 irfftn = _taking_whole_axes(_compat.irfftn)
-fftfreq = _placing(_compat.fftfreq)
-rfftfreq = _placing(_compat.rfftfreq)
+_calling.in_both_styles(globals(), _cp.fft, _calling.FFT)
+fftfreq = _placing(_calling.also_called_as(_compat.fftfreq, _cp.fft.fftfreq))
+rfftfreq = _placing(_calling.also_called_as(_compat.rfftfreq, _cp.fft.rfftfreq))

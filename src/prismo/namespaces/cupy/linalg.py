@@ -11,10 +11,11 @@ from typing import NamedTuple as _NamedTuple
 
 import array_api_compat.cupy as _xp
 import array_api_compat.cupy.linalg as _compat
+import cupy as _cp
 import cupyx as _cupyx
 from array_api_compat.cupy.linalg import *  # noqa: F403
 
-from .. import _repairs
+from .. import _calling, _repairs
 
 __all__ = list(_compat.__all__)
 
@@ -58,3 +59,7 @@ def pinv(x: _Any, /, *, rtol: _Any = None, **options: _Any) -> _Any:
         rtol = max(x.shape[-2:]) * _xp.finfo(sizes.dtype).eps
     is_kept = sizes > _xp.asarray(rtol)[..., None] * sizes[..., :1]
     return (vh.conj().mT * _xp.where(is_kept, 1 / sizes, 0)[..., None, :]) @ u.conj().mT
+
+
+qr = _calling.with_any_mode(_compat.qr, _cp.linalg.qr)
+_calling.in_both_styles(globals(), _cp.linalg, _calling.LINALG)

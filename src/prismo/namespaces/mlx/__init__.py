@@ -1,16 +1,18 @@
 """The Array API standard, version 2025.12, on MLX: Metal on a Mac, and the CPU elsewhere.
 
-It exports the standard's names and no others, since libraries probe for NumPy's further names
-and then expect NumPy's behaviour.
+`__all__` has the standard's names. NumPy's further ones are in `_numpy`, which loads when the first
+of them is used.
 """
 
 from math import e, inf, nan, pi
+from typing import Any as _Any
 
 # The class goes first, because it and the modules below import each other.
 from ._core import _array  # noqa: F401
 
 # isort: split
 from . import fft, linalg
+from ._core import _styles
 from ._core._dtype_objects import BY_NAME as _DTYPES
 from ._creation import (
     arange,
@@ -302,3 +304,11 @@ __all__ = [
     "zeros",
     "zeros_like",
 ]
+
+
+def __getattr__(name: str) -> _Any:
+    return _styles.extended(globals(), name)
+
+
+def __dir__() -> list[str]:
+    return _styles.names_in(globals())

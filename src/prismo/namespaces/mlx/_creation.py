@@ -19,10 +19,12 @@ from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
 from ._core._host_route import values_of
 from ._core._shapes import Shape, as_shape
+from ._core._styles import beyond, numpy_style
 from ._core.interop import DLDeviceType
 from ._manipulation import broadcast_to, reshape
 
 
+@numpy_style
 @routed
 def arange(
     start: float,
@@ -60,6 +62,7 @@ def arange(
     return result._within(*sorted((first, last))) if fits(last, dtype) else result
 
 
+@numpy_style
 @deferrable
 def asarray(
     obj: Any,
@@ -79,17 +82,20 @@ def asarray(
     return result if result is obj else _as_true_array(result)
 
 
+@numpy_style
 def empty(shape: int | Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array whose values are unspecified."""
     return zeros(shape, dtype=dtype, device=device)
 
 
+@numpy_style
 @deferrable
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array like `x` whose values are unspecified."""
     return zeros_like(x, dtype=dtype, device=device)
 
 
+@numpy_style
 @routed
 def eye(
     n_rows: int,
@@ -121,6 +127,7 @@ def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None
     return asarray(values, device=device, copy=copy)
 
 
+@numpy_style
 @deferrable
 def full(
     shape: int | Shape,
@@ -139,6 +146,7 @@ def full(
     return _as_true_array(wrap(mx.full(shape, value._data, stream=_engine.stream)))
 
 
+@numpy_style
 @deferrable
 def full_like(
     x: Array, /, fill_value: Operand, *, dtype: DType | None = None, device: Device | None = None
@@ -148,6 +156,7 @@ def full_like(
     return full(x.shape, fill_value, dtype=x._dtype if dtype is None else dtype, device=device)
 
 
+@numpy_style
 @routed
 def linspace(
     start: complex,
@@ -161,6 +170,8 @@ def linspace(
 ) -> Array:
     """`num` evenly spaced values from `start` to `stop`."""
     (num,) = as_shape(operator.index(num))
+    if np.ndim(start) or np.ndim(stop):
+        return beyond("creating").linspace(start, stop, num, endpoint, dtype=dtype)  # type: ignore[no-any-return]
     first, last = _number(start), _number(stop)
     data = _ramps.between(first.real, last.real, num, endpoint)
     if isinstance(first, complex) or isinstance(last, complex):
@@ -171,6 +182,7 @@ def linspace(
     return to_array(wrap(data), dtype)
 
 
+@numpy_style
 @deferrable
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Coordinate arrays for the grid that these vectors span."""
@@ -187,34 +199,40 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
     )
 
 
+@numpy_style
 def ones(shape: int | Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of ones."""
     return full(shape, 1.0, dtype=dtype, device=device)
 
 
+@numpy_style
 @deferrable
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of ones like `x`."""
     return full_like(x, 1, dtype=dtype, device=device)
 
 
+@numpy_style
 @routed
 def tril(x: Array, /, *, k: int = 0) -> Array:
     """Each matrix with zeros above diagonal `k`."""
     return _triangle(x, k, mx.less_equal)
 
 
+@numpy_style
 @routed
 def triu(x: Array, /, *, k: int = 0) -> Array:
     """Each matrix with zeros below diagonal `k`."""
     return _triangle(x, k, mx.greater_equal)
 
 
+@numpy_style
 def zeros(shape: int | Shape, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros."""
     return full(shape, 0.0, dtype=dtype, device=device)
 
 
+@numpy_style
 @deferrable
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros like `x`."""

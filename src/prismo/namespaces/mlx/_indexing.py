@@ -8,8 +8,11 @@ from ._core._array import Array, Selector, wrap
 from ._core._dispatch import routed
 from ._core._keys import in_bounds
 from ._core._shapes import as_axis, common_shape
+from ._core._styles import numpy_style
+from ._manipulation import along
 
 
+@numpy_style
 @routed
 def take(x: Array, indices: Selector, /, *, axis: int | None = None) -> Array:
     """The elements at these indices along an axis, or of the flattened array."""
@@ -22,12 +25,13 @@ def take(x: Array, indices: Selector, /, *, axis: int | None = None) -> Array:
     )._taken_from(x)
 
 
+@numpy_style
 @routed
 def take_along_axis(x: Array, indices: Selector, /, *, axis: int = -1) -> Array:
     """From each 1-D slice along an axis, the elements at that slice's own indices."""
+    x, axis = along(x, axis)
     if indices.ndim != x.ndim:
         raise ValueError(f"indices of shape {indices.shape} need the {x.ndim} dimensions of x")
-    axis = as_axis(axis, x.ndim)
     shape = common_shape((*x.shape[:axis], 1, *x.shape[axis + 1 :]), indices.shape)
     if shape is None:
         raise IndexError(f"indices of shape {indices.shape} do not fit {x.shape}")

@@ -8,7 +8,7 @@ from ..._values.device import Device
 from ..._values.host_policy import host_allowed
 from ._core import _engine
 from ._core._dtype_objects import PUBLIC, DataType
-from ._core._dtypes import ALL, DOUBLES, complex64, float32, int64
+from ._core._dtypes import ALL, DOUBLES, complex64, float16, float32, int64
 from ._core._shapes import MAX_DIMENSIONS
 from ._data_type import isdtype
 
@@ -43,7 +43,8 @@ class Info:
     ) -> dict[str, DataType]:
         _engine.check_device(device)
         # scikit-learn silently narrows its input to float32 unless the doubles are listed.
-        usable = [dtype for dtype in ALL if host_allowed.get() or dtype not in DOUBLES]
+        left_out = {float16, *(() if host_allowed.get() else DOUBLES)}
+        usable = [dtype for dtype in ALL if dtype not in left_out]
         return {
             dtype.name: PUBLIC[dtype] for dtype in usable if kind is None or isdtype(dtype, kind)
         }

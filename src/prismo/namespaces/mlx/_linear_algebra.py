@@ -16,8 +16,10 @@ from ._core._convert import common_dtype, for_operator, to_mlx
 from ._core._dispatch import routed
 from ._core._shapes import as_axes, as_axis, as_shape
 from ._core._sizes import checked_bytes
+from ._core._styles import numpy_style
 
 
+@numpy_style
 @routed
 def matmul(x1: Array, x2: Array, /) -> Array:
     """The matrix product, of stacks of matrices too."""
@@ -40,6 +42,7 @@ def matrix_transpose(x: Array, /) -> Array:
     return x._view(x._layout().permute([*range(x.ndim - 2), x.ndim - 1, x.ndim - 2]))
 
 
+@numpy_style
 @routed
 def tensordot(
     x1: Array, x2: Array, /, *, axes: int | tuple[Sequence[int], Sequence[int]] = 2
@@ -68,7 +71,7 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     a, b = (mx.moveaxis(x, as_axis(axis, x.ndim), -1) for x in promoted(x1, x2))
     if a.shape[-1] != b.shape[-1]:
         raise ValueError(f"shapes {x1.shape} and {x2.shape} differ along axis {axis}")
-    products = mx.conjugate(a) * b
+    products = mx.conjugate(_summation.widened(a)) * b
     checked_bytes(products.shape, products.itemsize)
     return wrap(_summation.total(products, (products.ndim - 1,)).astype(a.dtype))
 
@@ -89,7 +92,7 @@ def _product(a: mx.array, b: mx.array) -> mx.array:
     shape = stack + a.shape[-2:-1] + (b.shape[-1:] if b.ndim > 1 else ())
     if not a.size or not b.size:
         return mx.zeros(shape, a.dtype)
-    if a.dtype in (mx.float32, mx.complex64):
+    if a.dtype in (mx.float16, mx.float32, mx.complex64):
         return mx.reshape(_summation.matmul(rows, columns), shape)
     # This starts to compute at once, and its partial products are at least float32.
     checked_bytes(shape, max(a.itemsize, mx.float32.size))

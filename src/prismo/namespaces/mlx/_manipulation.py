@@ -16,6 +16,7 @@ from ._core._dispatch import routed
 from ._core._host_route import on_host
 from ._core._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
 from ._core._sizes import check_addressable, checked_bytes
+from ._core._styles import numpy_style
 from ._core._window import copied
 
 _ALL = slice(None)
@@ -34,6 +35,7 @@ def broadcast_shapes(*shapes: Shape) -> Shape:
     return np.broadcast_shapes(*shapes)
 
 
+@numpy_style
 @routed
 def broadcast_to(x: Array, /, shape: Shape) -> Array:
     """A read-only view of `x`, stretched to a shape."""
@@ -45,6 +47,7 @@ def broadcast_to(x: Array, /, shape: Shape) -> Array:
     return x._view(x._layout().broadcast(shape))
 
 
+@numpy_style
 @routed
 def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     """Join arrays along an axis, or flattened."""
@@ -61,6 +64,7 @@ def concat(arrays: Sequence[Array], /, *, axis: int | None = 0) -> Array:
     return wrap(mx.concatenate(parts, axis) if len(parts) > 1 else copied(parts[0]))
 
 
+@numpy_style
 @routed
 def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     """A view with axes of length 1 at these places of the result."""
@@ -69,6 +73,7 @@ def expand_dims(x: Array, /, axis: int | tuple[int, ...] = 0) -> Array:
     return x._view(x._layout().select([None if i in axes else _ALL for i in range(ndim)]))
 
 
+@numpy_style
 @routed
 def flip(x: Array, /, *, axis: Axes = None) -> Array:
     """A view with these axes reversed."""
@@ -77,6 +82,7 @@ def flip(x: Array, /, *, axis: Axes = None) -> Array:
     return x._view(x._layout().select(key))
 
 
+@numpy_style
 @routed
 def moveaxis(
     x: Array, source: int | tuple[int, ...], destination: int | tuple[int, ...], /
@@ -99,6 +105,7 @@ def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
     return x._view(x._layout().permute(order))
 
 
+@numpy_style
 @routed
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
     """Repeat each element along an axis, or of the flattened array."""
@@ -122,6 +129,7 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
     return wrap(mx.take(data, sources, axis))
 
 
+@numpy_style
 @routed
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     """The same elements in another shape: a view where NumPy would give one, or else a copy."""
@@ -141,6 +149,7 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     return wrap(copied(mx.reshape(x._mlx(), shape)))
 
 
+@numpy_style
 @routed
 def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Array:
     """Shift elements along axes, or in the flattened array, and wrap them around."""
@@ -154,6 +163,7 @@ def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Arr
     return wrap(mx.reshape(data if count else copied(data), x.shape))
 
 
+@numpy_style
 @routed
 def squeeze(x: Array, /, axis: int | tuple[int, ...]) -> Array:
     """A view without these axes, which must have length 1."""
@@ -163,6 +173,7 @@ def squeeze(x: Array, /, axis: int | tuple[int, ...]) -> Array:
     return x._view(x._layout().select([0 if i in axes else _ALL for i in range(x.ndim)]))
 
 
+@numpy_style
 @routed
 def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     """Join arrays of one shape along a new axis."""
@@ -173,6 +184,7 @@ def stack(arrays: Sequence[Array], /, *, axis: int = 0) -> Array:
     return wrap(stacked if len(parts) > 1 else copied(stacked))
 
 
+@numpy_style
 @routed
 def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:
     """Repeat the whole array along each axis."""
@@ -188,6 +200,11 @@ def tile(x: Array, repetitions: tuple[int, ...], /) -> Array:
 def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
     """The slices along an axis."""
     return tuple(moveaxis(x, axis, 0))
+
+
+def along(x: Array, axis: int | None) -> tuple[Array, int]:
+    """An array and a checked axis. As in NumPy, None stands for the flattened array."""
+    return (reshape(x, (-1,)), 0) if axis is None else (x, as_axis(axis, x.ndim))
 
 
 def _promoted(arrays: Sequence[Array]) -> list[mx.array]:

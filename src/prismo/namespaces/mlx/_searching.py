@@ -9,25 +9,29 @@ import mlx.core as mx
 
 from ._core._array import Array, Operand, Selector, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
-from ._core._dispatch import also_called_as, routed
+from ._core._dispatch import routed
 from ._core._dtypes import bool_, fits
 from ._core._host_route import on_host
 from ._core._shapes import Axes, as_axes, as_axis, reduced
+from ._core._styles import numpy_style
 from ._indexing import take
 
 
+@numpy_style
 @routed
 def argmax(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The index of the first largest element."""
     return _position(mx.argmax, x, axis, keepdims)
 
 
+@numpy_style
 @routed
 def argmin(x: Array, /, *, axis: int | None = None, keepdims: bool = False) -> Array:
     """The index of the first smallest element."""
     return _position(mx.argmin, x, axis, keepdims)
 
 
+@numpy_style
 @routed
 def count_nonzero(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """How many elements are not zero."""
@@ -41,6 +45,7 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
     return tuple(indices._within(0, n - 1) for indices, n in zip(found, x.shape, strict=True))
 
 
+@numpy_style
 @routed
 def searchsorted(
     x1: Array,
@@ -65,7 +70,7 @@ def searchsorted(
     return wrap(mx.searchsorted(ordered, values, side=side).astype(mx.int64))._within(0, x1.size)
 
 
-@also_called_as(1, nonzero)
+@numpy_style
 @routed
 def where(condition: Selector, x1: Operand, x2: Operand, /) -> Array:
     """`x1` where the condition holds, and `x2` elsewhere."""

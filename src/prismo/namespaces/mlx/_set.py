@@ -12,6 +12,7 @@ from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import bool_, fits, uint8
 from ._core._host_route import on_host
+from ._core._styles import numpy_style
 
 
 class UniqueAllResult(NamedTuple):
@@ -31,6 +32,7 @@ class UniqueInverseResult(NamedTuple):
     inverse_indices: Array
 
 
+@numpy_style
 @routed
 def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
     """Whether each element of `x1` occurs in `x2`."""

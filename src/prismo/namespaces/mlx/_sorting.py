@@ -8,13 +8,15 @@ from ._core._array import Array, wrap
 from ._core._convert import to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import TO_MLX, bool_, uint8
-from ._core._shapes import as_axis
+from ._core._styles import numpy_style
+from ._manipulation import along
 
 
+@numpy_style
 @routed
 def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """The indices that sort the array along an axis."""
-    axis = as_axis(axis, x.ndim)
+    x, axis = along(x if x.ndim else x[None], axis)
     if not x.size:  # Metal's sort has no guard for empty input.
         return wrap(mx.zeros(x.shape, mx.int64))
     keys, last = mx.stop_gradient(_keys(x)), x.shape[axis] - 1
@@ -25,10 +27,11 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
     return wrap(last - backwards.astype(mx.int64))._within(0, last)
 
 
+@numpy_style
 @routed
 def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool = True) -> Array:
     """A copy that is sorted along an axis. NaNs count as the largest values."""
-    axis = as_axis(axis, x.ndim)
+    x, axis = along(x, axis)
     if not x.size:
         return wrap(x._mlx())
     if descending:

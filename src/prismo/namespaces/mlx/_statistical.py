@@ -12,9 +12,10 @@ from ._core._array import Array, wrap
 from ._core._complex import divide_by_scalar
 from ._core._convert import to_array, to_mlx
 from ._core._dispatch import routed
-from ._core._dtypes import TO_MLX, DType, accumulator, floating
+from ._core._dtypes import TO_MLX, DType, accumulator, float16, float32, floating, working
 from ._core._shapes import Axes, as_axes, as_axis, reduced
-from ._core._summation import total
+from ._core._styles import numpy_style
+from ._core._summation import total, widened
 from ._core._window import copied, reduction_of
 from ._elementwise import imag, real, sqrt, square
 
@@ -45,42 +46,53 @@ def cumulative_sum(
     return _scan(mx.cumsum, 0, x, axis, dtype, include_initial)
 
 
+@numpy_style
 @routed
 def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The largest element; NaN if any is."""
     return _extreme(mx.max, x, axis, keepdims)
 
 
+@numpy_style
 @routed
 def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The arithmetic mean. Integers give float32."""
-    return wrap(_mean(to_mlx(x, floating(x._dtype)), as_axes(axis, x.ndim), keepdims))
+    data = to_mlx(x, floating(x._dtype))
+    return wrap(_mean(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
 
 
+@numpy_style
 @routed
 def min(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The smallest element; NaN if any is."""
     return _extreme(mx.min, x, axis, keepdims)
 
 
+@numpy_style
 @routed
 def prod(
     x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False
 ) -> Array:
     """The product. Integers are multiplied in 64 bits unless `dtype` says otherwise."""
     data = _to_accumulate(x, dtype)
-    product = mx.prod(data, as_axes(axis, x.ndim), bool(keepdims))
+    product = mx.prod(widened(data), as_axes(axis, x.ndim), bool(keepdims))
     return wrap(reduction_of(data, product.astype(data.dtype)))
 
 
+@numpy_style
 @deferrable
 def std(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """The standard deviation."""
-    return sqrt(var(x, axis=axis, correction=correction, keepdims=keepdims))
+    x = to_array(x)
+    variance = var(
+        to_array(x, working(x._dtype)), axis=axis, correction=correction, keepdims=keepdims
+    )
+    return narrowed(sqrt(variance), x)
 
 
+@numpy_style
 @routed
 def sum(
     x: Array, /, *, axis: Axes = None, dtype: DType | None = None, keepdims: bool = False
@@ -90,20 +102,26 @@ def sum(
     return wrap(reduction_of(data, total(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype)))
 
 
+@numpy_style
 @deferrable
 def var(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
     """The variance: the squared deviations, summed and divided by ``N - correction``."""
-    x = to_array(x)
+    given = to_array(x)
+    x = to_array(given, float32 if given._dtype is float16 else None)
     freedom = math.prod(x.shape[i] for i in as_axes(axis, x.ndim)) - float(correction)
     deviations = (
         x - mean(x, axis=axis, keepdims=True) if x.size else to_array(x, floating(x._dtype))
     )
     # The standard makes this NaN when no degree of freedom is left; NumPy gives infinity.
-    return sum(squared_size(deviations), axis=axis, keepdims=keepdims) / (
-        freedom if freedom > 0 else math.nan
-    )
+    squares = sum(squared_size(deviations), axis=axis, keepdims=keepdims)
+    return narrowed(squares / (freedom if freedom > 0 else math.nan), given)
+
+
+def narrowed(result: Array, like: Array) -> Array:
+    """What was computed in float32 for the sake of a float16 array, as float16 again."""
+    return to_array(result, float16) if like._dtype is float16 else result
 
 
 def squared_size(x: Array) -> Array:
@@ -143,7 +161,7 @@ def _scan(
     data = mx.reshape(_to_accumulate(x, dtype), x.shape or (1,))
     axis = as_axis(axis or 0, data.ndim)
     if data.size:  # Metal's scans have no guard for empty input.
-        data = scan(data, axis).astype(data.dtype)
+        data = scan(widened(data), axis).astype(data.dtype)
         if x._data is None:  # Metal may scan a slice in place, in all the memory of its base.
             data = copied(data)
     if include_initial:

@@ -3,19 +3,20 @@
 from __future__ import annotations
 
 import operator
-from typing import Any
 
 import mlx.core as mx
 
 from ._core._array import Array, Operand, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
-from ._core._dispatch import also_called_as, routed
+from ._core._dispatch import routed
 from ._core._dtypes import bool_
 from ._core._shapes import Axes, as_axes, as_axis, reduced
+from ._core._styles import numpy_style
 from ._core._window import reduction_of
 from ._manipulation import broadcast_to, concat
 
 
+@numpy_style
 @routed
 def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether every element is true."""
@@ -23,6 +24,7 @@ def all(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     return wrap(reduction_of(data, mx.all(data, as_axes(axis, x.ndim), bool(keepdims))))
 
 
+@numpy_style
 @routed
 def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """Whether some element is true."""
@@ -30,11 +32,7 @@ def any(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     return wrap(reduction_of(data, mx.any(data, as_axes(axis, x.ndim), bool(keepdims))))
 
 
-def _diff_of_order(x: Array, n: int, /, **options: Any) -> Array:
-    return diff(x, n=n, **options)
-
-
-@also_called_as(2, _diff_of_order)
+@numpy_style
 @routed
 def diff(
     x: Array,

@@ -5,20 +5,22 @@ from __future__ import annotations
 import math
 import operator
 from collections.abc import Sequence
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import mlx.core as mx
 import numpy as np
 
 from ..._values.deferred import deferrable
 from ..._values.device import Device
+from ._core import _styles
 from ._core._array import Array, wrap
 from ._core._convert import to_array
 from ._core._dispatch import routed
-from ._core._dtypes import DType, as_dtype, float32, floating
+from ._core._dtypes import DType, as_dtype, float32, working
 from ._core._host_route import on_host
 from ._core._shapes import as_axes, as_shape, integers
 from ._core._sizes import checked_bytes
+from ._core._styles import numpy_style
 from ._core._window import copied
 from ._creation import arange
 from ._elementwise import conj
@@ -48,66 +50,77 @@ _OPPOSITE: dict[str, Norm] = {"backward": "forward", "ortho": "ortho", "forward"
 _MAX_POWER_OF_TWO = 2**24  # Metal pads any other length to a power of two above twice its size.
 
 
+@numpy_style
 @routed
 def fft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The discrete Fourier transform along an axis."""
     return _along("fftn", x, n, axis, norm)
 
 
+@numpy_style
 @routed
 def ifft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The inverse of `fft`."""
     return _along("ifftn", x, n, axis, norm)
 
 
+@numpy_style
 @routed
 def fftn(x: Array, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Array:
     """The discrete Fourier transform along several axes."""
     return _transform("fftn", x, s, axes, norm)
 
 
+@numpy_style
 @routed
 def ifftn(x: Array, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Array:
     """The inverse of `fftn`."""
     return _transform("ifftn", x, s, axes, norm)
 
 
+@numpy_style
 @routed
 def rfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The transform of real input, without the negative frequencies."""
     return _along("rfftn", x, n, axis, norm)
 
 
+@numpy_style
 @routed
 def irfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The inverse of `rfft`."""
     return _along("irfftn", x, n, axis, norm)
 
 
+@numpy_style
 @routed
 def rfftn(x: Array, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Array:
     """The transform of real input along several axes, the last of them halved."""
     return _transform("rfftn", x, s, axes, norm)
 
 
+@numpy_style
 @routed
 def irfftn(x: Array, /, *, s: Ints = None, axes: Ints = None, norm: Norm = "backward") -> Array:
     """The inverse of `rfftn`."""
     return _transform("irfftn", x, s, axes, norm)
 
 
+@numpy_style
 @routed
 def hfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The real transform of a signal with Hermitian symmetry, given by its first half."""
     return _along("irfftn", conj(x), n, axis, _OPPOSITE[_checked(norm)])
 
 
+@numpy_style
 @routed
 def ihfft(x: Array, /, *, n: int | None = None, axis: int = -1, norm: Norm = "backward") -> Array:
     """The inverse of `hfft`."""
     return conj(_along("rfftn", x, n, axis, _OPPOSITE[_checked(norm)]))
 
 
+@numpy_style
 def fftfreq(
     n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: Device | None = None
 ) -> Array:
@@ -115,6 +128,7 @@ def fftfreq(
     return ifftshift(_frequencies(-(n // 2), (n + 1) // 2, n, d, dtype, device))
 
 
+@numpy_style
 def rfftfreq(
     n: int, /, *, d: float = 1.0, dtype: DType | None = None, device: Device | None = None
 ) -> Array:
@@ -122,12 +136,14 @@ def rfftfreq(
     return _frequencies(0, n // 2 + 1, n, d, dtype, device)
 
 
+@numpy_style
 @deferrable
 def fftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """Move frequency 0 to the centre."""
     return _shifted(to_array(x), axes, 1)
 
 
+@numpy_style
 @deferrable
 def ifftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """The inverse of `fftshift`."""
@@ -142,7 +158,7 @@ def _frequencies(
     dtype = float32 if dtype is None else as_dtype(dtype)
     if dtype.kind != "f":
         raise ValueError(f"frequencies have a real floating dtype, not {dtype}")
-    return arange(first, end, dtype=dtype, device=device) / (n * float(d))
+    return to_array(arange(first, end, dtype=working(dtype), device=device) / (n * float(d)), dtype)
 
 
 def _shifted(x: Array, axes: int | Ints, direction: int) -> Array:
@@ -170,7 +186,7 @@ def _transform(name: str, x: Array, s: Ints, axes: Ints, norm: Norm) -> Array:
         raise TypeError("a real transform needs real input; use fft or fftn for complex data")
     axes = as_axes(range(-len(s), 0) if axes is None and s is not None else axes, x.ndim)
     sizes = _sizes(name, x, s, axes)
-    x = to_array(x, floating(x._dtype))
+    x = to_array(x, working(x._dtype))
     lengths = dict(zip(axes, sizes, strict=True))
     if name == "rfftn":
         lengths[axes[-1]] = sizes[-1] // 2 + 1
@@ -215,3 +231,11 @@ def _in_mlx(
         return mx.real(rest) if name == "irfftn" else rest
     result: mx.array = getattr(mx.fft, name)(data, sizes, axes, norm)
     return result
+
+
+def __getattr__(name: str) -> Any:
+    return _styles.extended(globals(), name)
+
+
+def __dir__() -> list[str]:
+    return _styles.names_in(globals())

@@ -8,17 +8,19 @@ from typing import Any, Literal, NamedTuple
 
 import mlx.core as mx
 import numpy as np
-from array_api_compat.numpy import linalg as numpy_linalg
 from numpy.linalg import LinAlgError
 
 from ..._values.deferred import deferrable
+from ..numpy import linalg as numpy_linalg
 from . import _elementwise, _statistical
+from ._core import _styles
 from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, unrounded
 from ._core._dispatch import routed
-from ._core._dtypes import DOUBLES, DType, floating
+from ._core._dtypes import DOUBLES, DType, floating, working
 from ._core._host_route import on_host
 from ._core._shapes import Axes, as_axes, as_axis, as_shape, reduced
+from ._core._styles import numpy_style
 from ._core._summation import total
 from ._creation import eye, full
 from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
@@ -115,13 +117,14 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
 @deferrable
 def eig(x: Array, /) -> EigResult:
     """The complex eigenvalues and eigenvectors."""
-    return EigResult(*_factorise("eig", x))
+    return EigResult(*factorise("eig", x))
 
 
+@numpy_style
 @deferrable
 def eigh(x: Array, /) -> EigResult:
     """The eigenvalues and eigenvectors of a Hermitian matrix."""
-    return EigResult(*_factorise("eigh", x))
+    return EigResult(*factorise("eigh", x))
 
 
 @deferrable
@@ -130,6 +133,7 @@ def eigvals(x: Array, /) -> Array:
     return _array("eigvals", x)
 
 
+@numpy_style
 @deferrable
 def eigvalsh(x: Array, /) -> Array:
     """The eigenvalues of a Hermitian matrix."""
@@ -176,6 +180,7 @@ def matrix_power(x: Array, n: int, /) -> Array:
     return result
 
 
+@numpy_style
 @deferrable
 def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """How many singular values exceed `rtol` times the largest."""
@@ -189,24 +194,28 @@ def outer(x1: Array, x2: Array, /) -> Array:
     return wrap(mx.reshape(a, as_shape((a.size, 1))) * mx.flatten(b))
 
 
+@numpy_style
 @deferrable
 def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """The pseudo-inverse."""
     return _array("pinv", x, rtol=rtol)
 
 
+@numpy_style
 @deferrable
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """An orthonormal and an upper triangular factor."""
-    if mode not in ("reduced", "complete"):
-        raise ValueError(f"mode is 'reduced' or 'complete', not {mode!r}")
-    return QRResult(*_factorise("qr", x, mode=mode))
+    if mode not in ("reduced", "complete", "r"):
+        raise ValueError(f"mode is 'reduced', 'complete' or 'r', not {mode!r}")
+    if mode == "r":  # type: ignore[comparison-overlap]
+        return factorise("qr", x, mode=mode)
+    return QRResult(*factorise("qr", x, mode=mode))
 
 
 @deferrable
 def slogdet(x: Array, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
-    return SlogdetResult(*_factorise("slogdet", x))
+    return SlogdetResult(*factorise("slogdet", x))
 
 
 @deferrable
@@ -215,10 +224,11 @@ def solve(x1: Array, x2: Array, /) -> Array:
     return _array("solve", x1, x2)
 
 
+@numpy_style
 @deferrable
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     """The singular value decomposition."""
-    return SVDResult(*_factorise("svd", x, full_matrices=full_matrices))
+    return SVDResult(*factorise("svd", x, full_matrices=full_matrices))
 
 
 @deferrable
@@ -237,7 +247,10 @@ def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
 def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: float = 2) -> Array:
     """The p-norm over some axes, or of the flattened array."""
     axes, ord = as_axes(axis, x.ndim), 2.0 if ord is None else float(ord)
-    x = to_array(x, floating(x._dtype))
+    return _statistical.narrowed(_norm(to_array(x, working(x._dtype)), axes, keepdims, ord), x)
+
+
+def _norm(x: Array, axes: tuple[int, ...], keepdims: bool, ord: float) -> Array:
     if ord == 2:
         return wrap(mx.sqrt(total(_statistical.squared_size(x)._mlx(), axes, keepdims)))
     sizes = _elementwise.abs(x)
@@ -253,10 +266,10 @@ def vector_norm(x: Array, /, *, axis: Axes = None, keepdims: bool = False, ord: 
     return wrap(total(sizes._mlx() ** ord, axes, keepdims) ** (1 / ord))
 
 
-def _factorise(name: str, *matrices: Array, **options: Any) -> Any:
+def factorise(name: str, *matrices: Array, **options: Any) -> Any:
     def run(*values: Any, **options: Any) -> Any:
         # LAPACK never returns from computing the singular vectors of some infinite matrices.
-        if name in ("svd", "pinv") and not np.isfinite(values[0]).all():
+        if name in ("lstsq", "pinv", "svd") and not np.isfinite(values[0]).all():
             raise LinAlgError(f"{name} did not converge: the matrix has infinite or NaN elements")
         return getattr(numpy_linalg, name)(*values, **options)
 
@@ -268,5 +281,13 @@ def _factorise(name: str, *matrices: Array, **options: Any) -> Any:
 
 
 def _array(name: str, *matrices: Array, **options: Any) -> Array:
-    result: Array = _factorise(name, *matrices, **options)
+    result: Array = factorise(name, *matrices, **options)
     return result
+
+
+def __getattr__(name: str) -> Any:
+    return _styles.extended(globals(), name)
+
+
+def __dir__() -> list[str]:
+    return _styles.names_in(globals())

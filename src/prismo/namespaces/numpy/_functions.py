@@ -1,13 +1,14 @@
 """The functions that NumPy or array-api-compat get wrong."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import array_api_compat.numpy as compat
 import numpy as np
 
 from ..._values.deferred import deferrable
-from .. import _clip, _repairs
+from .. import _calling, _clip, _repairs
 
 
 def expm1(x: Any, /, *args: Any, **options: Any) -> Any:
@@ -39,6 +40,7 @@ def _repaired(
     return repair(np, np.asanyarray(x))
 
 
+@partial(_calling.also_called_as, numpy_form=np.clip)
 @deferrable
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
@@ -47,3 +49,8 @@ def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
         # array-api-compat writes the limits of this dtype into the bounds, so it gets new ones.
         min, max = (b if b is None else _clip.fitted(np, b, x.dtype) for b in (min, max))
     return compat.clip(x, min, max, **options)
+
+
+for _function in (acosh, expm1, tanh):
+    if not isinstance(_function, np.ufunc):
+        _calling.like_ufunc(_function, getattr(np, _function.__name__.lstrip("_")))

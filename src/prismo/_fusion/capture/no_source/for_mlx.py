@@ -22,6 +22,9 @@ class StandIn(stand_in.StandIn):
             return interop.array_ufunc(ufunc, method, inputs, options)
         return self._apply(f".{ufunc.__name__}", getattr(ufunc, method), inputs, options)
 
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return self._apply(f"numpy.{function.__name__}", function, args, options)
+
     @staticmethod
     def _namespace_for(asker: str) -> ModuleType:
         return namespace

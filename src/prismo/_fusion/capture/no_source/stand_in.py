@@ -135,6 +135,9 @@ class StandIn(Deferred):
 
     shape = property(_shape, _setter("shape"))
     dtype = property(_dtype, _setter("dtype"))
+    real = property(_part("real"), _setter("real"))
+    imag = property(_part("imag"), _setter("imag"))
+    flat = property(_method("flat", operator.attrgetter("flat")), _setter("flat"))
 
     @property
     def ndim(self) -> int:
@@ -242,13 +245,9 @@ class StandIn(Deferred):
 
 
 class NumPyLikeStandIn(StandIn):
-    """For NumPy and CuPy, whose arrays have more than the standard asks for."""
+    """For NumPy and CuPy, for whose arrays NumPy's functions give the library's own."""
 
     __slots__ = ()
-
-    real = property(_part("real"), _setter("real"))
-    imag = property(_part("imag"), _setter("imag"))
-    flat = property(_method("flat", operator.attrgetter("flat")), _setter("flat"))
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
         return self._apply_numpy_s(function, function, args, options)

@@ -20,12 +20,16 @@ from . import _engine, _writes
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
+from ._methods import Methods
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
 from ._shapes import Shape
 from ._sizes import checked_bytes
+from ._styles import beyond
 from ._window import Window, whole
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
+
+blank = object.__new__
 
 Method: TypeAlias = Callable[["Array", Any], "Array"]
 
@@ -41,7 +45,7 @@ def _operator(name: str) -> Method:
             a, b = self._data, other._data
             kernel = on_floats if dtype is float32 else direct.get(dtype)
             if dtype is other._dtype and kernel is not None and a is not None and b is not None:
-                array = Array()
+                array = blank(Array)
                 array._data = data = kernel(a, b, stream=_engine.stream)
                 array._dtype = bool_ if compares else dtype
                 # `track`, spelt out for the usual case: the call would add a tenth to the cost.
@@ -72,7 +76,7 @@ def _operators(name: str) -> tuple[Method, Method, Method]:
     return plain, reflected, in_place
 
 
-class Array:
+class Array(Methods):
     """An array of the MLX namespace. `asarray` and the other creation functions make them.
 
     `_data` says which of three things it is:
@@ -92,6 +96,10 @@ class Array:
     """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
     _window: Window
     __hash__ = None  # type: ignore[assignment]
+
+    def __new__(cls, shape: int | Shape, dtype: Any = None, *, order: str | None = None) -> Array:
+        """``xp.ndarray(shape, dtype)``, which is `empty`. Other code starts from `blank`."""
+        return beyond("creating").empty(shape, dtype, order)  # type: ignore[no-any-return]
 
     def _mlx(self, any_size: bool = False) -> mx.array:
         """The current values. For a view this builds operations, so the stream must be set.
@@ -123,13 +131,13 @@ class Array:
         return self._base if self._data is None else self
 
     def _view(self, window: Window) -> Array:
-        view = Array()
+        view = blank(Array)
         view._data, view._dtype, view._base, view._window = None, self._dtype, self._root(), window
         return view
 
     def _check_writable(self) -> None:
         if self._data is None and not self._window.writable:
-            raise ValueError("assignment destination is read-only: it is a broadcast view")
+            raise ValueError("assignment destination is read-only, as a broadcast view is")
 
     def _store(self, values: mx.array) -> None:
         """Overwrite every element. The caller holds the lock and has set the stream."""
@@ -205,13 +213,13 @@ class Array:
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        return bool(np.any(self == value))
+        return bool(np.any(_host_route.to_host(self == value, "in")))
 
     # Reading values
 
-    def item(self) -> Any:
-        """The only element, as a Python scalar."""
-        return self._host().item()
+    def item(self, *place: Any) -> Any:
+        """The only element, or the one at this place, as a Python scalar."""
+        return self._host().item(*place)
 
     def tolist(self) -> Any:
         """The values as nested lists of Python scalars."""
@@ -268,6 +276,7 @@ class Array:
     # Other libraries
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        _host_route.check_conversion("numpy.asarray")
         if copy is False:
             return np.asarray(interop.to_numpy(self, False), dtype=dtype, copy=False)
         # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
@@ -275,6 +284,9 @@ class Array:
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
         return interop.array_ufunc(ufunc, method, inputs, options)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
+        return interop.array_function(function, types, args, options)
 
     def __dlpack__(
         self,
@@ -357,7 +369,7 @@ Selector: TypeAlias = Array
 
 def wrap(data: mx.array, dtype: DType | None = None) -> Array:
     """A new array with these lazy contents."""
-    array = Array()
+    array = blank(Array)
     array._data = data
     array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
     track(data, checked_bytes(data.shape, data.itemsize))
@@ -366,7 +378,7 @@ def wrap(data: mx.array, dtype: DType | None = None) -> Array:
 
 def wrap_elementwise(data: mx.array) -> Array:
     """`wrap` for a result that is no larger than its one operand, and so needs no check."""
-    array = Array()
+    array = blank(Array)
     array._data = data
     array._dtype = FROM_MLX[data.dtype]
     track(data, data.nbytes)
@@ -375,7 +387,7 @@ def wrap_elementwise(data: mx.array) -> Array:
 
 def hold(values: NDArray[Any], dtype: DType) -> Array:
     """A new array of doubles that takes over this memory."""
-    array = Array()
+    array = blank(Array)
     array._data = values
     array._dtype = dtype
     return array

@@ -197,7 +197,7 @@ def _from_mlx(data: mx.array, dtype: DType | None, copy: bool | None) -> Any:
         return _engine.host_view(data)
     # A separate Python object, because assigning to the caller's changes that object in place.
     data = copying.copy(data)
-    if data.dtype in (mx.float16, mx.bfloat16) and dtype is not None and copy is not False:
+    if data.dtype == mx.bfloat16 and dtype is not None and copy is not False:
         data = data.astype(mx.float32, stream=_engine.stream)
     own = as_dtype(data.dtype)
     _pending.admit(data)
@@ -238,7 +238,7 @@ def _survey(items: Sequence[Any], classes: set[type], dtypes: set[DType], depth:
         if isinstance(item, list | tuple | range):
             _survey(item, classes, dtypes, depth + 1)
         elif isinstance(item, Array | mx.array | np.ndarray | np.number | np.bool):
-            dtypes.add(float32 if item.dtype == np.float16 else as_dtype(item.dtype))
+            dtypes.add(as_dtype(item.dtype))
         elif isinstance(item, int | float | complex):
             classes.add(type(as_operand(item)))
         elif isinstance(item, numbers.Number):  # Such as a Fraction.

@@ -38,24 +38,6 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
 }
 
 
-def also_called_as(
-    count: int, numpy_form: Callable[..., Any]
-) -> Callable[[Callable[P, R]], Callable[P, R]]:
-    """Take NumPy's form of a call too, which has `count` arguments by position.
-
-    scikit-learn 1.9 relies on these forms. The signature stays the standard's.
-    """
-
-    def decorate(function: Callable[P, R]) -> Callable[P, R]:
-        @wraps(function)
-        def call(*args: Any, **options: Any) -> Any:
-            return (numpy_form if len(args) == count else function)(*args, **options)
-
-        return call
-
-    return decorate
-
-
 def routed(function: Callable[P, R]) -> Callable[P, R]:
     """Convert the arguments, then run `function` on prismo's stream, or NumPy's for doubles.
 
@@ -90,7 +72,11 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
             _engine.check_device(keywords.pop("device", None))
         if keywords.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
             signature.bind(*args, **options)  # NumPy's function may take more than this one.
-            keywords = {key: unrounded(options[key], value) for key, value in keywords.items()}
+            keywords = {
+                key: unrounded(options[key], value)
+                for key, value in keywords.items()
+                if not (value is None and key in optional)
+            }
             return in_doubles(name, None, *map(unrounded, args, ready), **keywords)
         with _engine.lock, mx.stream(_engine.stream):
             return function(*ready, **keywords)

@@ -11,21 +11,30 @@ import mlx.core as mx
 import numpy as np
 
 from ...._pickles import load_dtype
-from ._dtypes import ALL, FROM_MLX, DType
+from ._dtypes import ALL, FROM_MLX, DType, as_dtype
+from ._styles import beyond
 
 
 class DataType:
-    """One of the 13 dtypes. It equals NumPy's of the same name, and NumPy takes it as that."""
+    """A dtype. It equals NumPy's of the same name, and NumPy takes it as that."""
 
     __slots__ = ("dtype",)
 
-    def __init__(self, dtype: DType) -> None:
-        self.dtype = dtype  # NumPy looks for this attribute.
+    dtype: DType
+    """NumPy looks for this attribute."""
+
+    def __new__(cls, dtype: Any) -> DataType:
+        """``xp.dtype(name)``, which gives the one object that there is for each."""
+        return PUBLIC[as_dtype(dtype)]
 
     def __getattr__(self, name: str) -> Any:
-        if name not in ("char", "itemsize", "kind", "name", "type"):
+        if name.startswith("_") or not hasattr(np.dtype, name):
             raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")
         return getattr(self.dtype, name)
+
+    def __call__(self, value: Any = 0, /) -> Any:
+        """The value in this dtype. Where NumPy gives a scalar, that is a 0-d array."""
+        return beyond("creating").converted(value, self.dtype)
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DataType):
@@ -44,5 +53,11 @@ class DataType:
         return load_dtype, (self.dtype.name,)
 
 
-PUBLIC = {dtype: DataType(dtype) for dtype in ALL}
+def _public(dtype: DType) -> DataType:
+    public = object.__new__(DataType)
+    public.dtype = dtype
+    return public
+
+
+PUBLIC = {dtype: _public(dtype) for dtype in ALL}
 BY_NAME = {dtype.name: public for dtype, public in PUBLIC.items()}

@@ -1,4 +1,4 @@
-"""The 13 dtypes, as NumPy's dtype objects, and their promotion."""
+"""The standard's 13 dtypes and float16, as NumPy's dtype objects, and their promotion."""
 
 from functools import cache, lru_cache, reduce
 from typing import Any, TypeAlias
@@ -18,6 +18,7 @@ uint8: DType = np.dtype("uint8")
 uint16: DType = np.dtype("uint16")
 uint32: DType = np.dtype("uint32")
 uint64: DType = np.dtype("uint64")
+float16: DType = np.dtype("float16")
 float32: DType = np.dtype("float32")
 float64: DType = np.dtype("float64")
 complex64: DType = np.dtype("complex64")
@@ -33,6 +34,7 @@ TO_MLX: dict[DType, mx.Dtype] = {
     uint16: mx.uint16,
     uint32: mx.uint32,
     uint64: mx.uint64,
+    float16: mx.float16,
     float32: mx.float32,
     complex64: mx.complex64,
 }
@@ -46,7 +48,7 @@ _RANK = {"b": 0, "u": 1, "i": 1, "f": 2, "c": 3}
 
 
 def as_dtype(dtype: Any) -> DType:
-    """One of the 13, from any spelling that NumPy or MLX has for it."""
+    """One of them, from any spelling that NumPy or MLX has for it."""
     found = None
     if isinstance(dtype, mx.Dtype):
         found = FROM_MLX.get(dtype)
@@ -63,10 +65,10 @@ def as_dtype(dtype: Any) -> DType:
 
 @cache
 def promote(a: DType, b: DType) -> DType:
-    """NumPy's promotion, except that an integer takes on a floating dtype without widening it."""
+    """NumPy's promotion, except that an integer never widens a floating dtype to a double."""
     low, high = sorted((a, b), key=lambda dtype: _RANK[dtype.kind])
     if low.kind in "biu" and high.kind in "fc":
-        return high
+        return high if high is not float16 or low.itemsize == 1 else float32
     return _CANONICAL[np.promote_types(a, b)]
 
 
@@ -92,6 +94,11 @@ def fits(value: int, dtype: DType) -> bool:
 def floating(dtype: DType) -> DType:
     """The dtype in which a function such as `mean` computes on this one."""
     return dtype if dtype.kind in "fc" else float32
+
+
+def working(dtype: DType) -> DType:
+    """The same, but never float16, in which a sum would soon stall or overflow."""
+    return float32 if dtype is float16 else floating(dtype)
 
 
 def accumulator(dtype: DType) -> DType:

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...._values.errors import HostFallbackError, HostFallbackWarning, warn
-from ...._values.host_policy import host_allowed
+from ...._values.host_policy import conversion_allowed, host_allowed
 from ... import numpy as numpy_namespace
 from . import _convert, _engine, _pending
 from ._array import Array, hold
@@ -24,12 +24,14 @@ _DATA_DEPENDENT = "the shape of its result depends on the data"
 # Besides any operation on doubles, these take the host route, and nothing else does.
 HOST_ROUTE = {
     "linalg.cholesky": _FACTORISATION,
+    "linalg.cond": _FACTORISATION,
     "linalg.det": _FACTORISATION,
     "linalg.eig": _FACTORISATION,
     "linalg.eigh": _FACTORISATION,
     "linalg.eigvals": _FACTORISATION,
     "linalg.eigvalsh": _FACTORISATION,
     "linalg.inv": _FACTORISATION,
+    "linalg.lstsq": _FACTORISATION,
     "linalg.matrix_rank": _FACTORISATION,
     "linalg.pinv": _FACTORISATION,
     "linalg.qr": _FACTORISATION,
@@ -37,7 +39,9 @@ HOST_ROUTE = {
     "linalg.solve": _FACTORISATION,
     "linalg.svd": _FACTORISATION,
     "linalg.svdvals": _FACTORISATION,
+    "histogram_bin_edges(x, name)": _DATA_DEPENDENT,
     "nonzero": _DATA_DEPENDENT,
+    "unique": _DATA_DEPENDENT,
     "unique_all": _DATA_DEPENDENT,
     "unique_counts": _DATA_DEPENDENT,
     "unique_inverse": _DATA_DEPENDENT,
@@ -69,6 +73,14 @@ def check_allowed(name: str, reason: str) -> None:
         hint = "; use dtype=xp.float32 or xp.complex64" if reason is DOUBLE_PRECISION else ""
         raise HostFallbackError(
             f"{name} needs the host, which no_host_fallback() forbids: {reason}{hint}"
+        )
+
+
+def check_conversion(name: str) -> None:
+    if not conversion_allowed.get():
+        raise HostFallbackError(
+            f"{name} would take an array of the MLX namespace to the host, which "
+            "no_host_fallback(allow_conversion=False) forbids; prismo.to_numpy(x) is allowed"
         )
 
 
@@ -123,10 +135,10 @@ def to_host(value: Any, name: str) -> Any:
 
 
 def _incoming(result: Any) -> Any:
-    if result is None:
-        return None
+    if result is None or type(result) is bool:
+        return result
     if isinstance(result, list | tuple):
-        return getattr(result, "_make", tuple)(map(_incoming, result))
+        return getattr(result, "_make", type(result))(map(_incoming, result))
     values = np.asarray(result)
     dtype = as_dtype(values.dtype)
     return hold(values, dtype) if dtype in DOUBLES else _convert.from_host(values)

@@ -12,15 +12,31 @@ import numpy as np
 from ... import _repairs
 from . import _complex, _integer, _real
 from ._compiler import Kernel, fused
-from ._dtypes import TO_MLX, DType, float32, int8
+from ._dtypes import TO_MLX, DType, float16, float32, int8
 from ._window import copied
+
+# In float16, these round as they would by way of float32.
+_SAME_IN_HALVES = frozenset(
+    getattr(mx, name)
+    for name in """abs add divide equal greater greater_equal isnan less less_equal maximum minimum
+        multiply negative not_equal square subtract""".split()
+)
+
+
+def _through_float32(kernel: Kernel) -> Kernel:
+    def run(*operands: mx.array) -> mx.array:
+        result = kernel(*(x.astype(mx.float32) for x in operands))
+        return result.astype(mx.float16) if result.dtype == mx.float32 else result
+
+    return run
 
 
 class Kernels:
     """One function's kernels: for booleans, integers, real floats and complex floats.
 
     Without a kernel of their own, integers are computed as float32, and booleans as int8 or
-    float32, as in NumPy; ``b=False`` refuses them. `host` replaces NumPy's function for doubles.
+    float32, as in NumPy; ``b=False`` refuses them. So is float16, which is then rounded, unless
+    `h` is its kernel. `host` replaces NumPy's function for doubles.
     """
 
     def __init__(
@@ -30,14 +46,16 @@ class Kernels:
         f: Kernel | None = None,
         c: Kernel | None = None,
         *,
+        h: Kernel | None = None,
         host: Callable[..., Any] | None = None,
     ) -> None:
         self.host = host
         self._chosen: dict[DType, tuple[DType, Kernel]] = {}
+        h = h or (f if f is None or f in _SAME_IN_HALVES else _through_float32(f))
         for dtype in TO_MLX:
             options = {
                 "b": [] if b is False else [(dtype, b), (int8, i), (float32, f)],
-                "f": [(dtype, f)],
+                "f": [(dtype, h if dtype is float16 else f)],
                 "c": [(dtype, c)],
             }.get(dtype.kind, [(dtype, i), (float32, f)])
             for working, kernel in reversed(options):
@@ -148,7 +166,7 @@ KERNELS = {
     "minimum": _everywhere(mx.minimum),
     "multiply": _everywhere(mx.multiply),
     "negative": Kernels(False, mx.negative, mx.negative, mx.negative),
-    "nextafter": Kernels(f=fused(_real.nextafter)),
+    "nextafter": Kernels(f=fused(_real.nextafter), h=_real.nextafter),
     "not_equal": _everywhere(mx.not_equal),
     "positive": Kernels(False, _same, _same, _same),
     "pow": Kernels(i=_integer.pow, f=_real.pow, c=fused(_complex.pow)),

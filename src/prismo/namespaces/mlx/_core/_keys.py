@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...._values.deferred import Deferred
+from ...._values.host_policy import reading
 from . import _engine
 from ._array import Array
 from ._array_likes import as_numbers
@@ -51,7 +52,8 @@ def _entry(part: Any) -> Any:
     if isinstance(part, mx.array):
         part = to_array(part)
     elif isinstance(part, bool | np.bool | list | tuple | range):
-        part = np.asarray(part)
+        with reading():  # A list may hold 0-d arrays, whose bounds are checked in any case.
+            part = np.asarray(part)
         if part.size == 0:
             part = part.astype(np.int64)
     if isinstance(part, Array | np.ndarray):

@@ -47,10 +47,12 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
     kernels, given = KERNELS[name], (x1, x2)
     if type(x1) is Array and type(x2) is Array:
         if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):
+            own, a, b = bool_ if name in COMPARISONS else x1._dtype, x1._data, x2._data
+            if a is not None and b is not None:
+                x1._was_read = x2._was_read = True
+                return wrap(direct(a, b, stream=_engine.stream), own)
             with _engine.lock, mx.stream(_engine.stream):
-                return wrap(
-                    direct(x1._mlx(), x2._mlx()), bool_ if name in COMPARISONS else x1._dtype
-                )
+                return wrap(direct(x1._mlx(), x2._mlx()), own)
     elif isinstance(x1, Deferred) or isinstance(x2, Deferred):
         return _deferred(binary, name)(x1, x2)
     else:

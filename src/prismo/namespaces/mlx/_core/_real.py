@@ -48,7 +48,9 @@ def nextafter(x1: mx.array, x2: mx.array) -> mx.array:
     # Floats of one sign are ordered like their bits. The sign of a zero follows the direction.
     start = _bits(mx.where(mx.equal(x1, 0), copysign(x1, x2), x1))
     outwards = mx.not_equal(x2 > x1, start < 0)
-    stepped = with_gradient(mx.view(start + mx.where(outwards, 1, -1), mx.float32), x1)
+    stepped = with_gradient(
+        mx.view(start + mx.where(outwards, 1, -1).astype(start.dtype), x1.dtype), x1
+    )
     return mx.where(mx.isnan(x1), x1, mx.where(mx.isnan(x2) | mx.equal(x1, x2), x2, stepped))
 
 
@@ -110,4 +112,4 @@ def _fmod(x1: mx.array, x2: mx.array) -> mx.array:
 
 def _bits(x: mx.array) -> mx.array:
     # MLX cannot differentiate a view, even one that only feeds a comparison.
-    return mx.view(mx.stop_gradient(x), mx.int32)
+    return mx.view(mx.stop_gradient(x), mx.int32 if x.itemsize == 4 else mx.int16)

@@ -34,3 +34,8 @@ def _within_limit(data: mx.array, indices: list[mx.array]) -> tuple[mx.array, tu
     for length, index in zip(data.shape, indices, strict=False):
         flat = flat * length + index.astype(mx.int64) % length
     return mx.flatten(data, 0, len(indices) - 1), (flat,)
+
+
+def added_at(flat: mx.array, places: mx.array, values: mx.array) -> mx.array:
+    """A vector with values added at places that may repeat. Metal has this for 32 bits."""
+    return flat.at[mx.stop_gradient(places)].add(values)

@@ -17,7 +17,8 @@ _SPAN = 256  # The same for a matrix product, as in the BLAS that NumPy uses.
 
 
 def total(data: mx.array, axes: tuple[int, ...], keepdims: bool = False) -> mx.array:
-    """The sum over distinct, non-negative axes."""
+    """The sum over distinct, non-negative axes. That of float16 is float32."""
+    data = widened(data)
     count = math.prod(data.shape[axis] for axis in axes)
     inexact = data.dtype in (mx.float32, mx.complex64)
     if not (_engine.cpu_repairs and inexact and data.size and count > _SERIAL):
@@ -30,8 +31,14 @@ def total(data: mx.array, axes: tuple[int, ...], keepdims: bool = False) -> mx.a
     return mx.reshape(data, shape)
 
 
+def widened(data: mx.array) -> mx.array:
+    return data.astype(mx.float32) if data.dtype == mx.float16 else data
+
+
 def matmul(a: mx.array, b: mx.array) -> mx.array:
     """The product of non-empty stacks of floating-point matrices."""
+    if a.dtype == mx.float16 and _engine.cpu_repairs:  # Metal's own adds up in float32.
+        return matmul(widened(a), widened(b)).astype(mx.float16)
     inner = a.shape[-1]
     # With spans this long, the partial products take no more memory than an operand.
     span = max(_SPAN, min(a.shape[-2], b.shape[-1]))

@@ -94,6 +94,38 @@ class Window:
             writable=self.writable,
         )
 
+    def with_axis(self, count: int) -> Window:
+        """The same view of a base whose elements are each cut into so many, along a last axis."""
+        parent = self.parent
+        if isinstance(parent, Places):
+            steps = (*(step * count for step in parent.strides), int(count > 1))
+            parent = Places(parent.offset * count, (*parent.shape, count), steps)
+        elif parent is not None:
+            parent = parent.with_axis(count)
+        return Window(
+            parent,
+            (*self.frame, count),
+            (*self.ranges, range(count)),
+            (*self.axes, len(self.frame)),
+            (*self.shape, count),
+            (*(step * count for step in self.strides), 1),
+            self.offset * count,
+            self.base_size * count,
+            self.writable,
+        )
+
+    def strided(self, offset: int, shape: Shape, strides: Shape, writable: bool) -> Window:
+        """Any elements of the same base, by their places in it."""
+        steps = tuple(step * (n > 1) for n, step in zip(shape, strides, strict=True))
+        return replace(
+            whole(shape),
+            parent=Places(offset, shape, steps),
+            strides=steps,
+            offset=offset,
+            base_size=self.base_size,
+            writable=writable and self.writable,
+        )
+
     @cached_property
     def places(self) -> Places:
         """Where the elements would lie in a C-ordered base."""

@@ -11,12 +11,13 @@ import mlx.core as mx
 
 from . import _compiler, _engine, _wrapping
 from ._array import Array as Array
-from ._array import wrap
+from ._array import blank, wrap
 from ._convert import as_scalar_array, converted
 from ._dtype_objects import PUBLIC as PUBLIC
 from ._dtype_objects import DataType as DataType
-from ._dtypes import FROM_MLX, TO_MLX, DType, promote_all
+from ._dtypes import FROM_MLX, TO_MLX, DType, float16, promote_all
 from ._kernels import KERNELS
+from ._reinterpreting import Reinterpreted
 from ._shapes import Shape
 
 Steps: TypeAlias = tuple[tuple[str, DType, tuple[int, ...]], ...]
@@ -26,8 +27,8 @@ Program: TypeAlias = tuple[Steps, tuple[int, ...]]
 
 
 def computes(dtype: DType) -> bool:
-    """Whether MLX holds this dtype, and not the host."""
-    return dtype in TO_MLX
+    """Whether MLX holds this dtype, and not the host, and kernels take it."""
+    return dtype in TO_MLX and dtype != float16
 
 
 def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
@@ -45,6 +46,12 @@ def root(x: Array) -> Array:
     return x._root()
 
 
+def memory(x: Array) -> Array:
+    """The array whose bytes it shows. That is not its root if it has another dtype."""
+    root = x._root()
+    return root.source if isinstance(root, Reinterpreted) else root
+
+
 def taken(x: Array, places: Array) -> Array:
     """What lies in its base so many elements after its first."""
     with _engine.lock, mx.stream(_engine.stream):
@@ -58,7 +65,7 @@ def offset(x: Array) -> int:
 
 def empty(shape: Shape, dtype: DType) -> Array:
     # These zeros are replaced before anything computes them.
-    array = Array()
+    array = blank(Array)
     array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
     array._dtype = FROM_MLX[array._data.dtype]
     return array
@@ -71,7 +78,7 @@ def broadcast_to(x: Array, shape: Shape) -> Array:
 def dtypes(name: str, kinds: Sequence[Any]) -> tuple[DType, DType] | None:
     """The dtype that a function works in and that of its result; None if MLX does not do it."""
     common = promote_all(*kinds)
-    if common not in TO_MLX:
+    if not computes(common):
         return None
     if name == "where":
         return common, common

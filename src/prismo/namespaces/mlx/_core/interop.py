@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from . import _convert, _engine, _pending
 from ._array import Array
 from ._dtypes import DOUBLES
-from ._host_route import values_of
+from ._host_route import check_conversion, values_of
 
 
 class DLDeviceType(IntEnum):
@@ -43,6 +43,13 @@ _REFLECTED: dict[np.ufunc, str] = {
     np.greater: "__lt__",
     np.greater_equal: "__le__",
 }
+# These of NumPy's functions would leave the work to a method or an attribute of their argument.
+_USING_METHODS = frozenset(
+    """all amax amin any argmax argmin argpartition argsort around choose clip compress cumprod
+    cumsum imag max mean min moveaxis nonzero prod real repeat reshape rollaxis round searchsorted
+    squeeze std sum swapaxes take transpose var""".split()
+)
+_NDARRAY = np.empty(0)
 
 
 def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
@@ -103,7 +110,28 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
 
 
 def _host_if_array(value: Any) -> Any:
-    return values_of(value, "a NumPy ufunc") if isinstance(value, Array) else value
+    if not isinstance(value, Array):
+        return value
+    check_conversion("a NumPy ufunc")
+    return values_of(value, "a NumPy ufunc")
+
+
+def array_function(function: Any, types: Any, args: Any, options: Any) -> Any:
+    """NumPy's functions do as they would for any array-like, and give NumPy's arrays."""
+    if not all(issubclass(cls, Array | np.ndarray) for cls in types):
+        return NotImplemented
+    if function.__name__ in _USING_METHODS:
+        if isinstance(options.get("out"), Array):
+            raise TypeError(
+                f"numpy.{function.__name__} cannot write to an array of the MLX namespace"
+            )
+        args = (*map(_converted, args[:1]), *args[1:])
+        options = {key: _converted(value) for key, value in options.items()}
+    return _NDARRAY.__array_function__(function, (np.ndarray,), args, options)
+
+
+def _converted(value: Any) -> Any:
+    return np.asarray(value) if isinstance(value, Array) else value
 
 
 def dlpack_device(x: Array) -> DLDeviceType:
@@ -117,6 +145,8 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
     kind = getattr(kind, "value", kind)
     if kind not in (own, DLDeviceType.CPU) or number != 0:
         raise BufferError(f"cannot export an array on {x.device} to DLPack device {dl_device}")
+    if kind == DLDeviceType.CPU:
+        check_conversion("a DLPack export")
     if stream is not None and own is DLDeviceType.CPU:
         raise ValueError("an array on the CPU takes no stream in a DLPack export")
     if x._dtype in DOUBLES:

@@ -1,0 +1,90 @@
+"""Views in another dtype, such as the real parts of a complex array.
+
+Their base is a `Reinterpreted`, which holds no values. It reads and replaces those of its source.
+"""
+
+from __future__ import annotations
+
+import mlx.core as mx
+
+from . import _engine, _pending
+from ._array import Array, blank
+from ._complex import join
+from ._dtypes import TO_MLX, DType, complex64, float32
+from ._shapes import Shape
+from ._window import whole
+
+
+class Reinterpreted(Array):
+    """The bytes of an array that is no view, in another dtype and shape."""
+
+    __slots__ = ("_shape", "source")
+
+    _shape: Shape
+    source: Array
+
+    def __new__(cls, source: Array, dtype: DType, shape: Shape) -> Reinterpreted:
+        self = blank(cls)
+        self.source = source.source if isinstance(source, Reinterpreted) else source
+        self._dtype, self._shape = dtype, shape
+        return self
+
+    def _has_gradient(self) -> bool:
+        """`mx.view` has none, so in a trace the parts of a complex number are copied."""
+        is_parts = self.source._dtype is complex64 and self._dtype is float32
+        return is_parts and bool(_pending.traces)
+
+    @property
+    def _data(self) -> mx.array:
+        with _engine.lock, mx.stream(_engine.stream):
+            data = self.source._data
+            if self._has_gradient():
+                return mx.reshape(mx.stack([mx.real(data), mx.imag(data)], -1), self._shape)
+            return _viewed(data, self._dtype, self._shape)
+
+    @_data.setter
+    def _data(self, values: mx.array) -> None:
+        source = self.source
+        if self._has_gradient():
+            pairs = mx.reshape(values, (*source.shape, 2))
+            source._data = join(pairs[..., 0], pairs[..., 1])
+        else:
+            source._data = _viewed(values, source._dtype, source.shape)
+        source._bounds = None
+        _pending.track(source._data, 0)
+
+    @property
+    def _was_read(self) -> bool:
+        return getattr(self.source, "_was_read", False)
+
+    @_was_read.setter
+    def _was_read(self, value: bool) -> None:
+        self.source._was_read = value
+
+    @property
+    def shape(self) -> Shape:
+        return self._shape
+
+
+def _viewed(data: mx.array, dtype: DType, shape: Shape) -> mx.array:
+    if not data.size:
+        return mx.zeros(shape, TO_MLX[dtype])
+    rows = mx.reshape(data, (-1, max(dtype.itemsize // data.itemsize, 1)))
+    return mx.reshape(mx.view(rows, TO_MLX[dtype]), shape)
+
+
+def in_pieces(x: Array, dtype: DType) -> Array:
+    """A view in a dtype that is no wider, with a last axis for the pieces of each element."""
+    root, count = x._root(), x._dtype.itemsize // dtype.itemsize
+    return Reinterpreted(root, dtype, (*root.shape, count))._view(x._layout().with_axis(count))
+
+
+def in_groups(x: Array, dtype: DType) -> Array | None:
+    """A flat view in a wider dtype; None unless the elements lie in whole groups, in order."""
+    root, count = x._root(), dtype.itemsize // x._dtype.itemsize
+    run = x._layout().places.as_range()
+    if run is None or run.step != 1 or run.start % count or root.size % count:
+        return None
+    shape = (root.size // count,)
+    window = whole(shape).select([slice(run.start // count, run.stop // count)])
+    return Reinterpreted(root, dtype, shape)._view(window)

@@ -1,0 +1,106 @@
+"""The way from the standard's functions to NumPy's further forms, which load on first use."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import cache, wraps
+from importlib import import_module
+from types import ModuleType
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from ... import _calling
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_PACKAGE = __name__.rsplit(".", 2)[0]
+
+
+@cache
+def beyond(module: str = "") -> ModuleType:
+    """The package `_numpy`, or one of its modules."""
+    return import_module(f"{_PACKAGE}._numpy{'.' * bool(module)}{module}")
+
+
+def numpy_style(standard: Callable[P, R]) -> Callable[P, R]:
+    """Any other form of call goes to the function of this name in `_numpy`."""
+    name, home = standard.__name__, standard.__module__.rpartition(".")[2]
+    home = home if home in ("fft", "linalg") else ""
+
+    def numpy_form(*args: Any, **options: Any) -> Any:
+        function = getattr(beyond(home), name) if home else beyond().FUNCTIONS[name]
+        return function(*args, **options)
+
+    return _calling.also_called_as(standard, numpy_form)
+
+
+class _Method:
+    """A ufunc's, such as ``add.at``."""
+
+    def __init__(self, function: Callable[..., Any], name: str) -> None:
+        self._function, self.__name__ = function, name
+
+    def __call__(self, *args: Any, **options: Any) -> Any:
+        return getattr(beyond("ufuncs"), self.__name__)(self._function, *args, **options)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return getattr, (self._function, self.__name__)
+
+    def __repr__(self) -> str:
+        return f"<method {self._function.__name__}.{self.__name__}>"
+
+
+def ufunc(plain: Callable[P, R]) -> Callable[P, R]:
+    """Give an elementwise function a ufunc's options and methods. It stays a plain function."""
+    count, function = plain.__code__.co_argcount, plain  # type: int, Any
+
+    def unary(x: Any, /, *args: Any, **options: Any) -> Any:
+        if args or options:
+            return beyond("ufuncs").call(call, x, *args, **options)
+        return function(x)
+
+    def binary(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
+        if args or options:
+            return beyond("ufuncs").call(call, x1, x2, *args, **options)
+        return function(x1, x2)
+
+    call: Any = wraps(plain)(unary if count == 1 else binary)
+    call.nin, call.nout = count, 1
+    for name in ("at",) if count == 1 else ("accumulate", "at", "outer", "reduce"):
+        setattr(call, name, _Method(call, name))
+    return call  # type: ignore[no-any-return]
+
+
+def missing(module: str, name: str) -> AttributeError:
+    """The error for a name that the namespace lacks, or its `fft`, `linalg` or `random`."""
+    dotted = ".".join([*module.removeprefix(_PACKAGE).split(".")[1:], name])
+    home = getattr(np, dotted.partition(".")[0]) if "." in dotted else np
+    if name.startswith("_") or name not in dir(home):
+        return AttributeError(f"module {module!r} has no attribute {name!r}")
+    return AttributeError(
+        f"{dotted} is NumPy's, and is not on the MLX namespace. Compute it on the host: "
+        f"xp.asarray(numpy.{dotted}(prismo.to_numpy(x), ...))"
+    )
+
+
+def _further(module: str) -> dict[str, Any]:
+    if module == _PACKAGE:
+        return beyond().FUNCTIONS | {"random": import_module(f"{_PACKAGE}.random")}  # type: ignore[no-any-return]
+    extension = beyond(module.rpartition(".")[2])
+    return {name: getattr(extension, name) for name in extension.__all__}
+
+
+def extended(scope: dict[str, Any], name: str) -> Any:
+    """A module's `__getattr__`. The first name beyond the standard brings in all the others."""
+    if not name.startswith("_"):
+        scope.update(_further(scope["__name__"]) | scope)
+    if name not in scope:
+        raise missing(scope["__name__"], name)
+    return scope[name]
+
+
+def names_in(scope: dict[str, Any]) -> list[str]:
+    """A module's `__dir__`."""
+    return sorted({*scope["__all__"], *_further(scope["__name__"])})

@@ -1,0 +1,192 @@
+"""Joining arrays, and taking them apart. The parts of a split are views."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from .._core._array import Array
+from .._core._convert import to_array
+from .._core._dtypes import as_dtype
+from .._core._shapes import as_axis, as_shape
+from .._manipulation import along
+from .common import as_array, at, check_cast, indices_from, numpys, setting, stored, xp
+from .shaping import atleast_1d, atleast_2d, atleast_3d, ndim, ravel, shape
+
+__all__ = """append array_split block column_stack concat concatenate delete dsplit dstack hsplit
+    hstack insert resize split stack vsplit vstack""".split()
+
+
+def _joined(join: Any, arrays: Any, axis: Any, out: Any, dtype: Any, casting: str) -> Any:
+    if dtype is not None:
+        arrays = list(map(xp.asarray, arrays))
+        for x in arrays:
+            check_cast(x.dtype, as_dtype(dtype), casting)
+        arrays = [xp.astype(x, dtype, copy=False) for x in arrays]
+    result = join(arrays, axis=axis)
+    return result if out is None else stored(out, result, casting)
+
+
+def concat(
+    arrays: Any,
+    /,
+    axis: int | None = 0,
+    out: Any = None,
+    *,
+    dtype: Any = None,
+    casting: str = "same_kind",
+) -> Any:
+    return _joined(xp.concat, arrays, axis, out, dtype, casting)
+
+
+concatenate = xp.concat
+
+
+def stack(
+    arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind"
+) -> Any:
+    return _joined(xp.stack, arrays, axis, out, dtype, casting)
+
+
+def _widened(widen: Any, arrays: Sequence[Any]) -> list[Any]:
+    """A NumPy scalar counts as a Python one."""
+    return [widen(as_array(x) if isinstance(x, np.generic) else x) for x in arrays]
+
+
+def vstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    """Join along the first axis. A vector is a row."""
+    return concat(_widened(atleast_2d, tup), 0, dtype=dtype, casting=casting)
+
+
+def hstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    """Join along the second axis, or for vectors the first."""
+    arrays = _widened(atleast_1d, tup)
+    return concat(arrays, int(bool(arrays) and arrays[0].ndim > 1), dtype=dtype, casting=casting)
+
+
+def dstack(tup: Sequence[Any]) -> Any:
+    """Join along the third axis."""
+    return concat(_widened(atleast_3d, tup), 2)
+
+
+def column_stack(tup: Sequence[Any]) -> Any:
+    """Join along the second axis. A vector is a column."""
+    return concat([x[:, None] if x.ndim < 2 else x for x in _widened(atleast_1d, tup)], 1)
+
+
+def block(arrays: Any) -> Any:
+    """Join nested lists of blocks: the innermost along the last axis, and so on outwards."""
+
+    def surveyed(part: Any) -> tuple[int, int]:
+        """The depth of its lists, and the most axes that a block has."""
+        if type(part) is tuple:
+            raise TypeError("block takes nested lists, and no tuples")
+        if type(part) is not list:
+            return 0, ndim(part)
+        found = list(map(surveyed, part))
+        if len({depth for depth, _ in found}) != 1:
+            raise ValueError("the lists of blocks must not be empty, and must all be as deep")
+        return found[0][0] + 1, max(count for _, count in found)
+
+    def joined(part: Any, depth: int) -> Any:
+        if depth:
+            return xp.concat([joined(each, depth - 1) for each in part], axis=-depth)
+        return (x := as_array(part))[(*[None] * (max(sizes) - x.ndim), ...)]
+
+    sizes = surveyed(arrays)
+    return xp.asarray(joined(arrays, sizes[0]), copy=None if sizes[0] else True)
+
+
+@numpys
+def append(arr: Array, values: Array, axis: int | None = None) -> Any:
+    """A new array with these values at the end of an axis, or of the flattened array."""
+    return xp.concat([arr, values], axis=axis)
+
+
+@numpys
+def delete(arr: Array, obj: Any, axis: int | None = None) -> Any:
+    """A new array without the slices at these places."""
+    arr, axis = along(arr, axis)
+    kept = np.delete(
+        np.arange(arr.shape[axis]), obj if isinstance(obj, slice | list) else setting("obj", obj)
+    )
+    return xp.take(arr, indices_from(kept), axis=axis)
+
+
+@numpys
+def insert(arr: Array, obj: Any, values: Any, axis: int | None = None) -> Any:
+    """A new array with these values before the slices at these places."""
+    (arr, axis), values = along(arr, axis), to_array(values, arr._dtype)
+    length = arr.shape[axis]
+    places = np.arange(length)[obj] if isinstance(obj, slice) else setting("obj", obj)
+    places = (
+        np.flatnonzero(places)
+        if places.dtype == bool
+        else places
+        if places.size
+        else places.astype(int)
+    )
+    count = places.size
+    if count == 1:  # One place takes any number of slices.
+        values = values[(*[None] * (arr.ndim - values.ndim), ...)]
+        values = values if places.ndim else xp.moveaxis(values, 0, axis)
+        count = values.shape[axis]
+    new = xp.broadcast_to(values, (*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
+    order = np.insert(np.arange(length), places, length + np.arange(count))
+    return xp.take(xp.concat([arr, new], axis=axis), indices_from(order), axis=axis)
+
+
+@numpys
+def resize(a: Array, new_shape: Any) -> Any:
+    """A new array of this shape, filled with the elements again and again."""
+    lengths = as_shape(new_shape)
+    if not (a.size and (count := math.prod(lengths))):
+        return xp.zeros(lengths, dtype=a.dtype)
+    return xp.reshape(xp.tile(ravel(a), (-(-count // a.size),))[:count], lengths)
+
+
+def array_split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """Views of the parts between these indices, or of so many parts of nearly one length."""
+    x, cuts = xp.asarray(ary), setting("indices_or_sections", indices_or_sections)
+    length = x.shape[axis]
+    if cuts.ndim:
+        ends = [0, *cuts.tolist(), length]
+    elif (count := int(cuts)) < 1:
+        raise ValueError(f"the number of parts must be at least 1, and is {count}")
+    else:
+        ends = [n * (length // count) + min(n, length % count) for n in range(count + 1)]
+    return [x[at(as_axis(axis, x.ndim), slice(*pair))] for pair in itertools.pairwise(ends)]
+
+
+def split(ary: Any, indices_or_sections: Any, axis: int = 0) -> list[Any]:
+    """`array_split`, for which a number of parts must divide the length."""
+    if not np.ndim(indices_or_sections) and shape(ary)[axis] % int(indices_or_sections):
+        raise ValueError(f"a length of {shape(ary)[axis]} is not {indices_or_sections} equal parts")
+    return array_split(ary, indices_or_sections, axis)
+
+
+def _split(ary: Any, cuts: Any, axis: int, least: int) -> list[Any]:
+    if ndim(ary) < least:
+        raise ValueError(
+            f"this split needs at least {least} dimensions, and the shape is {shape(ary)}"
+        )
+    return split(ary, cuts, min(axis, ndim(ary) - 1))
+
+
+def vsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """`split` along the first axis."""
+    return _split(ary, indices_or_sections, 0, 2)
+
+
+def hsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """`split` along the second axis, or for a vector the first."""
+    return _split(ary, indices_or_sections, 1, 1)
+
+
+def dsplit(ary: Any, indices_or_sections: Any) -> list[Any]:
+    """`split` along the third axis."""
+    return _split(ary, indices_or_sections, 2, 3)

@@ -1,0 +1,84 @@
+"""Sorting and searching. The sort is always stable, which suits every `kind`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core._shapes import as_axis, integers
+from .common import as_array, xp
+
+__all__ = "argpartition argsort lexsort partition searchsorted sort".split()
+
+
+def _check(kind: str | None, order: Any) -> None:
+    if kind is not None and kind.strip()[:1].lower() not in ("h", "i", "m", "q", "s"):
+        raise ValueError(f"kind is 'quicksort', 'mergesort', 'heapsort' or 'stable', not {kind!r}")
+    if order is not None:
+        raise ValueError("order= names the fields of a record, and these arrays have none")
+
+
+def sort(
+    a: Any,
+    axis: Any = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Any:
+    _check(kind, order)
+    return xp.sort(a, axis=axis, descending=descending)
+
+
+def argsort(
+    a: Any,
+    axis: Any = -1,
+    kind: str | None = None,
+    order: Any = None,
+    *,
+    stable: bool | None = None,
+    descending: bool = False,
+) -> Any:
+    _check(kind, order)
+    return xp.argsort(a, axis=axis, descending=descending)
+
+
+def _with_places(x: Any, kth: Any, axis: int | None) -> Any:
+    length = x.shape[axis or 0]
+    if x.size and not all(-length <= place < length for place in integers(kth)):
+        raise ValueError(f"kth={kth} is out of bounds for a length of {length}")
+    return x
+
+
+def partition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> Any:
+    """A copy in which element `kth` has its sorted place. Here all the others have theirs too."""
+    return _with_places(sort(a, axis, kind, order), kth, axis)
+
+
+def argpartition(
+    a: Any, kth: Any, axis: int | None = -1, kind: str = "introselect", order: Any = None
+) -> Any:
+    """The indices that `partition` takes."""
+    return _with_places(argsort(a, axis, kind, order), kth, axis)
+
+
+def lexsort(keys: Any, axis: int = -1) -> Any:
+    """The indices that sort by the last key, then by the one before it, and so on."""
+    keys = list(map(as_array, keys))
+    if not keys:
+        raise TypeError("lexsort needs at least one key")
+    if len(shapes := {key.shape for key in keys}) > 1:
+        raise ValueError(f"the keys must have one shape, and have {sorted(shapes)}")
+    if not keys[0].ndim:
+        return xp.asarray(0)
+    order = xp.argsort(keys[0], axis=(axis := as_axis(axis, keys[0].ndim)))
+    for key in keys[1:]:
+        finer = xp.argsort(xp.take_along_axis(key, order, axis=axis), axis=axis)
+        order = xp.take_along_axis(order, finer, axis=axis)
+    return order
+
+
+def searchsorted(a: Any, v: Any, side: Any = "left", sorter: Any = None) -> Any:
+    return xp.searchsorted(a, v, side=side, sorter=sorter)
