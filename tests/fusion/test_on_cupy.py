@@ -20,13 +20,14 @@ from fusing import (
     assert_identical,
     breaks,
     compare,
+    defined,
     edge_pairs,
     explained,
     launches,
     normal_pairs,
 )
 from gpus import check_with_nvrtc, instructions, need_cupy
-from support import ROOT, quietly, run_python, sample
+from support import ROOT, bound, quietly, run_python, sample
 
 cp = need_cupy()
 host = prismo.namespace("numpy")
@@ -317,3 +318,37 @@ def test_the_benchmark_counts_and_gives_no_time():
     counts = dict(re.findall(r"^(\w+) +prismo +(\d+) +0 ", done.stdout, re.MULTILINE))
     assert list(map(int, counts.values())) == [1, 1, 2, 1, 2, 1], done.stdout
     assert "of copy" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        "xp.astype(x.T, xp.float64).strides",
+        "(x * 2 + 1).T.astype('int32').strides",
+        "xp.asarray(xp.broadcast_to(x[0], x.shape), copy=True).strides",
+        "xp.tile(x.T, (1, 1)).strides",
+        "cp.clip(x * 2, None, np.nan).tolist()",
+        "(x * 2).clip(x * np.nan, 1).tolist()",
+        "x.astype('uint8').clip(0, 256).tolist()",
+        "cp.pad(x.astype('uint8'), 1, constant_values=300).tolist()",
+        "cp.maximum.reduce(x * 2).tolist()",
+        "xp.add.reduce(x * 2).tolist()",
+        "(2 ** x.astype('int32')).tolist()",
+    ],
+)
+def test_where_cupy_departs_from_numpy_a_fused_call_does_too(gpu, source):
+    def outcome(function):
+        try:
+            return repr(function(gpu.asarray(sample((3, 4), "float32"))))
+        except (OverflowError, NotImplementedError) as error:
+            return type(error)
+
+    for xp in (gpu, bound(gpu)):
+        plain = defined(f"def f(x):\n    return {source}\n", "f", {"xp": xp, "cp": cp, "np": np})
+        assert outcome(prismo.fuse(plain, min_size=0)) == outcome(plain)
+
+
+def test_an_integer_power_does_not_wait(gpu, activity):
+    x = gpu.arange(12, dtype=gpu.int32)
+    prismo.fuse(lambda x: (x + 1) ** (x % 3), min_size=0)(x)
+    assert not activity.waits

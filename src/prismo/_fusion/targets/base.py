@@ -46,6 +46,12 @@ class Target(ABC):
     """Whether the functions `real` and `imag` share their argument's memory."""
     squares_any_two = False
     """Whether a power must be a square for any exponent that equals 2, and not just a literal."""
+    copies_keep_layout = False
+    """Whether a cast keeps the order of its argument's axes, though kernels give C order."""
+    clips_as_numpy = True
+    """Whether the library's own `clip` passes on a bound of NaN, and takes any integer."""
+    checks_exponents = True
+    """Whether an integer to a negative power is an error."""
     call_cost: int
     """About how many nanoseconds the library takes for one operation on tiny arrays."""
     launch_cost = 10_000

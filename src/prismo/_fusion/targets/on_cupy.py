@@ -39,7 +39,8 @@ class CuPyTarget(ParallelTarget):
     inert_classes = (cp.cuda.Device,)
     traits = Traits(Limits(cost=240, loads=48, outputs=12), is_parallel=True)
     """These keep a kernel's arguments within CUDA's 4 KiB."""
-    elements_are_views = True
+    elements_are_views = copies_keep_layout = True
+    clips_as_numpy = checks_exponents = False
     call_cost = 10_000
     xp = namespace
 
@@ -87,6 +88,9 @@ class CuPyTarget(ParallelTarget):
 
     def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
         # CuPy's dtypes are NumPy's, and a real call would launch kernels.
+        ufunc = getattr(method := inspect.unwrap(function), "__self__", None)
+        if getattr(method, "__name__", "") == "reduce" and ufunc not in (cp.add, cp.multiply):
+            raise NotImplementedError
         with suppress(ValueError):  # It has no signature.
             inspect.signature(function).bind(*args, **options)
         return np.asarray(example)

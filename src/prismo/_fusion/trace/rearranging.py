@@ -212,6 +212,8 @@ class Pad(General):
             or fill.dtype.kind not in "bif"
         ):
             raise Break(UNUSUAL_FORM)
+        if x.dtype.kind in "iu" and mode == "constant" and example.flat[0] != np.trunc(fill):
+            raise Break(f"its value does not fit in {x.dtype}")
         for axis, (before, after) in enumerate(widths.tolist()):
             if mode == "constant":
                 corner = graph.constant(example.flat[0], x.dtype)
@@ -277,6 +279,8 @@ class Tile(General):
         call.tried(small(x), reps=1)
         if not counts or len(counts) > 8 or (x.order and max(counts) == 1):
             raise Break(UNUSUAL_FORM)
+        if max(counts) == 1:
+            step.check_copy_is_in_c_order(0)
         x = graph.view(x, index((None,) * (len(counts) - len(x.shape))))
         counts = [1] * (len(x.shape) - len(counts)) + counts
         step.check_size(x.size * math.prod(counts))

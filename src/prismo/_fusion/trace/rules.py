@@ -182,6 +182,8 @@ class Power(Elementwise):
             if all(n == 1 for n in step.operands[exponent].shape):
                 raise Break("the exponent is an array of one element, which may count as a scalar")
             if dtype.kind == step.operands[exponent].dtype.kind == "i":
+                if not step.target.checks_exponents:
+                    raise Break("checking the signs of its exponents would wait for the device")
                 step.check = lambda recorder, operands: _check_signs(recorder, operands[exponent])
             return graph.apply("pow", dtype, shape, (x, step.node(exponent, dtype)))
         if is_two and (self.is_square or step.target.squares_any_two):

@@ -95,6 +95,7 @@ class Cast(Rule):
 
     def _build(self, step: Step, dtype: Any) -> Node:
         _check_plain(step)
+        step.check_copy_is_in_c_order(0)
         return _cast(step, step.operands[0].dtype if dtype is None else dtype)
 
 
@@ -148,11 +149,29 @@ class Clip(Rule):
         common = np.result_type(dtype, like)
         if common != dtype and (self.promotes or dtype.kind != "f" or common.kind == "c"):
             raise Break(f"a bound does not fit in {dtype}")
+        if self.promotes and not step.target.clips_as_numpy:
+            return _ordinary_limit(step, place, dtype)
         if kind is not int or dtype.kind == "f":
             return step.node(place, dtype)
         pack, span = packer(int, dtype), np.iinfo(dtype)
         nearer, end = (max, span.min) if side == "min" else (min, span.max)
         return step.scalar(place, dtype, lambda limit: pack(nearer(limit, end)))
+
+
+def _ordinary_limit(step: Step, place: int, dtype: DType) -> Node:
+    """One that is not NaN, and that fits the dtype."""
+    if not step.is_scalar(place):
+        if step.operands[place].dtype.kind == "f":
+            raise Break("a bound may be NaN, which this library's own clip ignores")
+        return step.node(place, dtype)
+    pack = packer(step.operands[place], dtype)
+
+    def convert(limit: Any) -> bytes:
+        if limit != limit:
+            raise Break("a bound is NaN, which this library's own clip ignores")
+        return pack(limit)
+
+    return step.scalar(place, dtype, convert)
 
 
 class PromotingClip(Clip):

@@ -76,6 +76,14 @@ class Step:
         if size > _MEMORY:
             raise Break("its result is larger than this machine's memory")
 
+    def check_copy_is_in_c_order(self, place: int) -> None:
+        if self.target.copies_keep_layout:
+            node = self.node(place)
+            strides = node.source.strides if node.op == "load" else node.strides()
+            steps = [abs(step) for step, n in zip(strides, node.shape, strict=True) if n > 1]
+            if steps != sorted(steps, reverse=True):
+                raise Break("its result may not be in C order")
+
     def limit(self, places: Iterable[int]) -> None:
         members = depth = 0
         for place in places:
