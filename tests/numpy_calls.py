@@ -7,6 +7,12 @@ ends at its first space. One that starts with a dot is the array's.
 import numpy as np
 
 
+def leaves(result):
+    if isinstance(result, tuple | list):
+        return [leaf for part in result for leaf in leaves(part)]
+    return [result]
+
+
 def v(x):
     """Some of the elements, as a vector."""
     return x.ravel()[:7]
@@ -80,8 +86,8 @@ def methods_of(name):
 
 UNARY = """absolute angle arccos arccosh arcsin arcsinh arctan arctanh around atleast_1d atleast_2d
 atleast_3d bitwise_not cbrt conjugate copy deg2rad degrees diagflat ediff1d exp2 fabs fix fliplr
-flipud invert iscomplex iscomplexobj isneginf isposinf isreal isrealobj isscalar modf nan_to_num ndim
-rad2deg radians ravel rint rot90 shape sinc size squeeze transpose array asanyarray
+flipud invert iscomplex iscomplexobj isneginf isposinf isreal isrealobj isscalar modf nan_to_num
+ndim rad2deg radians ravel rint rot90 shape sinc size squeeze transpose array asanyarray
 ascontiguousarray diag diagonal trace""".split()
 BINARY = """append arctan2 divmod dot fmax fmin fmod heaviside inner isclose kron left_shift mod
     outer right_shift true_divide vdot""".split()
@@ -212,6 +218,7 @@ CALLS = {
     "geomspace": lambda xp, x: xp.geomspace(-2, -300, x.size),
     "gradient": lambda xp, x: xp.gradient(x, 0.5),
     "gradient uneven": lambda xp, x: xp.gradient(x, ramp(xp, x.shape[0]), axis=0, edge_order=2),
+    "gradient times": lambda xp, x: xp.gradient(m(x), xp.arange(len(m(x))) * 3 + 10**12, axis=0),
     "histogram range": lambda xp, x: xp.histogram(x.real, 4, (-2, 2)),
     "histogram edges": lambda xp, x: xp.histogram(
         x.real, [-3, 0, 1, 2], weights=xp.ones(x.shape, "i8")
@@ -317,7 +324,7 @@ READING = {
         n: lambda xp, x, n=n: getattr(xp, n)(x, other(xp, x))
         for n in ("allclose", "array_equal", "array_equiv")
     },
-    **{key: call for key, call in methods_of("remainder").items()},
+    **methods_of("remainder"),
     "array_equal NaN": lambda xp, x: xp.array_equal(x, x.copy(), True),
     "bincount": lambda xp, x: xp.bincount(v(x)),
     "digitize falling": lambda xp, x: xp.digitize(x, xp.asarray([2, 0, -1])),

@@ -10,6 +10,7 @@ import pytest
 import prismo
 import prismo.namespaces
 
+import further_names
 import suite
 from support import ROOT, namespace_or_skip, run_python, run_source
 
@@ -71,3 +72,8 @@ def test_the_reference_has_every_public_name_with_its_signature(name):
             parameters = inspect.signature(getattr(module, member)).parameters.values()
             bare = [parameter.replace(annotation=parameter.empty) for parameter in parameters]
             assert shown == str(inspect.Signature(bare)), member
+
+
+def test_the_reference_lists_the_names_beyond_the_standard():
+    namespace_or_skip("mlx")
+    assert further_names.table() in TEXT[ROOT / "docs" / "api.md"], "see tests/further_names.py"

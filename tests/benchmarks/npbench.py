@@ -1,6 +1,7 @@
 """Time `prismo.fuse` on NPBench, a set of scientific NumPy programs by other people.
 
     python tests/benchmarks/npbench.py CHECKOUT [PROGRAM ...] [--ports WHICH] [--chart FILE]
+    python tests/benchmarks/npbench.py CHECKOUT [PROGRAM ...] --size S --target mlx [--float32]
 
 CHECKOUT is spcl/npbench at commit f2d7f27d87ba4881991e62c18a607aa6ba52b260. Each NumPy version is
 decorated unchanged. The first call has an empty kernel cache, and its result is checked. Then it
@@ -8,9 +9,14 @@ takes turns with the plain function on fresh copies of the inputs, and the media
 program that falls short is measured once more. NPBench's own Numba and JAX ports are measured in
 the same way, if those libraries are installed; `--ports whole` does that only for the programs that
 are whole-array code. Each contender has a process of its own, and a time limit.
+
+With `--target`, nothing is fused or timed. Each program runs with that namespace in place of `np`,
+and its results are compared with NumPy's. `--float32` narrows the inputs first, and forbids both
+the host route and conversion to NumPy.
 """
 
 import argparse
+import contextlib
 import importlib
 import importlib.util
 import json
@@ -29,6 +35,7 @@ import numpy as np
 import prismo
 
 LEAST = 0.95
+SINGLE_SLACK = 1e-4
 SECONDS, MIN_ROUNDS, MAX_ROUNDS = 2.0, 5, 41
 WHOLE = """arc_distance azimint_naive cavity_flow channel_flow compute conv2d_bias fdtd_2d
     floyd_warshall gemver hdiff heat_3d jacobi_1d jacobi_2d lenet mandelbrot1 resnet softmax
@@ -129,8 +136,55 @@ def peak(program, function, inputs):
         tracemalloc.stop()
 
 
+def narrowed(x):
+    kind = x.dtype.kind if isinstance(x, np.ndarray | np.generic) else ""
+    return x.astype({"f": "f4", "c": "c8"}[kind]) if kind in ("f", "c") else x
+
+
+def distance(actual, expected):
+    """As a share of the expected result's size."""
+    if actual.shape != np.shape(expected):
+        return np.inf
+    wide = np.ravel(expected).astype(complex)
+    return np.linalg.norm(np.ravel(actual) - wide) / np.linalg.norm(wide)
+
+
+def in_place_of_numpy(program, size, target, is_single):
+    """In this process."""
+    xp, inputs, moved = prismo.namespace(target), program.inputs(size), program.version("numpy")
+    moved.__globals__["np"] = xp
+    if is_single:
+        inputs = {name: narrowed(x) for name, x in inputs.items()}
+    expected = call(program, program.version("numpy"), inputs)[1]
+    guard = prismo.no_host_fallback(allow_conversion=False)
+    try:
+        given = {n: xp.asarray(x) if isinstance(x, np.ndarray) else x for n, x in inputs.items()}
+        with guard if is_single else contextlib.nullcontext():
+            results = call(program, moved, given, copy=lambda x: x)[1]
+            pairs = list(zip(map(prismo.to_numpy, results), expected, strict=True))
+    except Exception as error:
+        return {"problem": f"{type(error).__name__}: {error}"}
+    # Two orders of float32 arithmetic differ by more than NPBench allows.
+    slack = SINGLE_SLACK if is_single else 0
+    gaps = [distance(*pair) for pair in pairs if not agrees(program, *pair)]
+    if gaps := [gap for gap in gaps if not gap < slack]:
+        return {"problem": f"differs from NumPy by {max(gaps):.1e} of its size"}
+    return {}
+
+
+def try_target(options, names):
+    count = 0
+    for name in names:
+        problem = in_a_process(options, name, "prismo").get("problem")
+        print(f"{name:24}", problem or "agrees", flush=True)
+        count += not problem
+    print(f"{count} of {len(names)} agree with NumPy on {options.target}, at size {options.size}")
+
+
 def in_a_process(options, name, contender):
     command = [sys.executable, __file__, options.checkout, name, "--size", options.size]
+    if options.target:
+        command += ["--target", options.target, *["--float32"] * options.float32]
     try:
         with tempfile.TemporaryDirectory() as cache:
             done = subprocess.run(
@@ -230,6 +284,8 @@ def main():
     parser.add_argument("--ports", default="all", choices=["all", "whole", "none"], type=str.lower)
     parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the whole-array programs")
     parser.add_argument("--limit", type=float, default=60, help="seconds for each port")
+    parser.add_argument("--target", help="run on this namespace, in place of NumPy")
+    parser.add_argument("--float32", action="store_true", help="and keep all work on its device")
     parser.add_argument("--contender", help=argparse.SUPPRESS)
     options = parser.parse_args()
     names = sorted(file.stem for file in options.checkout.glob("bench_info/*.json"))
@@ -237,10 +293,18 @@ def main():
         parser.error(f"{options.checkout} is not a checkout of NPBench: it has no bench_info")
     if unknown := set(options.programs) - set(names):
         parser.error(f"NPBench has no program {min(unknown)!r}")
+    if options.float32 and not options.target:
+        parser.error("--float32 needs a --target")
     if options.contender:
         warnings.simplefilter("ignore")
         program = Program(options.checkout, *options.programs)
-        print(json.dumps(measure(program, options.size, options.contender)))
+        if options.target:
+            result = in_place_of_numpy(program, options.size, options.target, options.float32)
+        else:
+            result = measure(program, options.size, options.contender)
+        print(json.dumps(result))
+    elif options.target:
+        try_target(options, options.programs or names)
     else:
         compare(options, options.programs or names)
 

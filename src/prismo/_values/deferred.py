@@ -7,6 +7,8 @@ from typing import Any, ClassVar, ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_SEQUENCES = (list, tuple)
+
 
 class Deferred:
     """An array whose values, or writes to it, may not have been computed yet."""
@@ -66,7 +68,7 @@ def _first(values: Iterable[Any]) -> Deferred | None:
         if isinstance(value, Deferred):
             return value
         # A list of numbers may be long, and the library converts any stand-in among them.
-        if type(value) in (list, tuple) and value and not isinstance(value[0], int | float):
+        if type(value) in _SEQUENCES and value and not isinstance(value[0], int | float):
             for item in value:
                 if isinstance(item, Deferred):
                     return item

@@ -66,8 +66,8 @@ def like_ufunc(function: Callable[P, R], ufunc: Any) -> Callable[P, R]:
 # The functions that array-api-compat gives the standard's signature, for NumPy or for CuPy.
 CREATING = """arange asarray empty empty_like eye full full_like linspace ones ones_like zeros
     zeros_like""".split()
-OTHERS = """argsort ceil count_nonzero floor matmul searchsorted sort std take_along_axis tensordot
-    trunc var""".split()
+OTHERS = """argsort ceil count_nonzero floor searchsorted sort std take_along_axis tensordot trunc
+    var""".split()
 LINALG = "eigh matrix_rank pinv qr svd".split()
 FFT = """fft fftfreq fftn fftshift hfft ifft ifftn ifftshift ihfft irfft irfftn rfft rfftfreq
     rfftn""".split()

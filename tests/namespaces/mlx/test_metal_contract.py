@@ -15,6 +15,7 @@ import pytest
 
 import prismo
 
+import numpy_calls
 from calls import BINARY, CALLS, UNARY, assign
 from support import MLX_DTYPES, assert_same, can_compile, namespace_or_skip, quietly, sample
 
@@ -89,7 +90,7 @@ def walk(call, *operand_lists):
     for operands in operand_lists:
         try:
             quietly(lambda: call(xp, *map(xp.asarray, operands)))  # noqa: B023
-        except (TypeError, ValueError, IndexError):
+        except (TypeError, ValueError, IndexError, ZeroDivisionError):
             continue
         assert not objections(graph(call, *operands)), [(x.dtype, x.shape) for x in operands]
         accepted += 1
@@ -165,6 +166,17 @@ def test_unary_operators(name):
 def test_other_functions(name):
     shapes = [(2, 3, 3), (0, 3, 3), (2, 0, 0), (1, 1, 1)]
     assert walk(CALLS[name], *([sample(s, dtype)] for s in shapes for dtype in MLX_DTYPES)) >= 9
+
+
+@pytest.mark.parametrize("name", numpy_calls.CALLS)
+def test_names_beyond_the_standard(name):
+    def call(xp, x):
+        results = numpy_calls.leaves(numpy_calls.CALLS[name](xp, x))
+        return x, *(y for y in results if isinstance(y, xp.ndarray))
+
+    shapes = [(3, 3), (6,), (2, 2, 4), (0, 3)]
+    dtypes = ["bool", "uint8", "int64", "float16", "float32", "complex64"]
+    assert walk(call, *([sample(shape, dtype)] for shape in shapes for dtype in dtypes))
 
 
 @pytest.mark.parametrize("dtype", MLX_DTYPES)

@@ -7,7 +7,7 @@ import pytest
 
 import prismo
 
-from numpy_calls import CALLS, FACTORISATIONS, ON_HOST, READING
+from numpy_calls import CALLS, FACTORISATIONS, ON_HOST, READING, leaves
 from support import DOUBLES, DTYPES, assert_same, namespace_or_skip, narrowed, quietly, sample
 
 xp = namespace_or_skip("mlx")
@@ -35,13 +35,7 @@ def is_numpy_s_accident(name, x):
         return True
     if not x.size and re.match("(nan)?(quantile|percentile)|bincount", name):
         return True
-    return name == "gradient uneven" and len(x) < 2 if x.ndim else False
-
-
-def leaves(result):
-    if isinstance(result, tuple | list):
-        return [leaf for part in result for leaf in leaves(part)]
-    return [result]
+    return name in ("gradient uneven", "gradient times") and (not x.ndim or len(x) < 2)
 
 
 def assert_agree(actual, expected, given):

@@ -25,6 +25,7 @@ __all__ = [
     "log1p",
     "log2",
     "log10",
+    "matmul",
     "mod",
     "pow",
     "power",
@@ -125,6 +126,11 @@ def _as_bound(bound: Any, dtype: np.dtype[Any]) -> Any:
         return None
     fitted = _clip.fitted(np, bound, dtype)
     return cp.asarray(fitted) if fitted.ndim else fitted[()]
+
+
+def matmul(x1: Any, x2: Any, /, out: Any = None, **options: Any) -> Any:
+    """The matrix product. CuPy's takes `out` only by name."""
+    return compat.matmul(x1, x2, out=out, **options)
 
 
 def reshape(x: Any, /, shape: Any, *, copy: bool | None = None, **options: Any) -> Any:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from ..._values.errors import warn
 from ._core import _styles
 from ._core._convert import to_array
 from ._core._dtypes import as_dtype, float32, int64
@@ -91,14 +92,24 @@ class _Draws:
         """Values whose logarithms are normal."""
         return xp.exp(self.normal(mean, sigma, size))
 
-    def multivariate_normal(self, mean: Any, cov: Any, size: Any = None) -> Any:
+    def multivariate_normal(
+        self, mean: Any, cov: Any, size: Any = None, check_valid: str = "warn", tol: float = 1e-5
+    ) -> Any:
         """Normal vectors, along a last axis. Factorising `cov` takes the host route."""
+        _require(
+            check_valid in ("warn", "raise", "ignore"), "check_valid is 'warn', 'raise' or 'ignore'"
+        )
         mean, cov = to_array(mean, float32), to_array(cov, float32)
         if mean.ndim != 1 or cov.shape != mean.shape * 2:
             raise ValueError(
                 f"a covariance of shape {cov.shape} does not fit a mean of shape {mean.shape}"
             )
         variances, directions = xp.linalg.eigh(cov)
+        slack = tol * (1 + xp.max(xp.abs(cov), initial=0))
+        if check_valid != "ignore" and (xp.any(variances < -slack) or xp.any(cov - cov.T > slack)):
+            problem = "the covariance is not symmetric and positive-semidefinite"
+            _require(check_valid == "warn", problem)
+            warn(problem, RuntimeWarning)
         noise = self._stream.normal((*_parameters(size)[0], mean.size))
         return mean + (noise * xp.sqrt(xp.maximum(variances, 0))) @ directions.T
 

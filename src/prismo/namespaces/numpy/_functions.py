@@ -1,7 +1,6 @@
 """The functions that NumPy or array-api-compat get wrong."""
 
 from collections.abc import Callable
-from functools import partial
 from typing import Any
 
 import array_api_compat.numpy as compat
@@ -40,7 +39,6 @@ def _repaired(
     return repair(np, np.asanyarray(x))
 
 
-@partial(_calling.also_called_as, numpy_form=np.clip)
 @deferrable
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
@@ -51,6 +49,7 @@ def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     return compat.clip(x, min, max, **options)
 
 
+clip = _calling.also_called_as(clip, np.clip)
 for _function in (acosh, expm1, tanh):
     if not isinstance(_function, np.ufunc):
         _calling.like_ufunc(_function, getattr(np, _function.__name__.lstrip("_")))

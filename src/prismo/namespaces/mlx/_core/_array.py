@@ -169,6 +169,10 @@ class Array(Methods):
         data = self._data
         return self._window.shape if data is None else data.shape
 
+    @shape.setter
+    def shape(self, shape: Any) -> None:
+        raise AttributeError("an array of the MLX namespace keeps its shape; use x.reshape(shape)")
+
     @property
     def ndim(self) -> int:
         return len(self.shape)

@@ -11,6 +11,7 @@ import mlx.core as mx
 
 from ...._values.deferred import deferrable
 from . import _engine
+from ._array import Array
 from ._convert import as_operand, common_dtype, to_array, unrounded
 from ._dtypes import DOUBLES, as_dtype, int64
 from ._host_route import in_doubles
@@ -36,6 +37,11 @@ _CONVERTERS: dict[str, Callable[[Any], Any]] = {
     "Sequence[Array]": _to_arrays,
     "DType": as_dtype,
 }
+
+
+def _has_double(operands: list[Any]) -> bool:
+    is_single = len(operands) == 1 and type(operands[0]) is Array
+    return (operands[0]._dtype if is_single else common_dtype(*operands)) in DOUBLES
 
 
 def routed(function: Callable[P, R]) -> Callable[P, R]:
@@ -67,10 +73,10 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
             return value
 
         ready = (*map(convert, positional, args), *args[len(positional) :])
-        keywords = {key: convert(key, value) for key, value in options.items()}
+        keywords = {key: convert(key, value) for key, value in options.items()} if options else {}
         if "device" in kinds:
             _engine.check_device(keywords.pop("device", None))
-        if keywords.get("dtype") in DOUBLES or common_dtype(*operands) in DOUBLES:
+        if keywords.get("dtype") in DOUBLES or _has_double(operands):
             signature.bind(*args, **options)  # NumPy's function may take more than this one.
             keywords = {
                 key: unrounded(options[key], value)

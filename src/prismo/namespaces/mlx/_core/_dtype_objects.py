@@ -27,6 +27,11 @@ class DataType:
         """``xp.dtype(name)``, which gives the one object that there is for each."""
         return PUBLIC[as_dtype(dtype)]
 
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """xarray fills in missing values only where ``isinstance(dtype, np.dtype)``."""
+        return type(self.dtype)
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.dtype, name):
             raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")

@@ -61,7 +61,7 @@ class Reinterpreted(Array):
     def _was_read(self, value: bool) -> None:
         self.source._was_read = value
 
-    @property
+    @property  # type: ignore[misc]
     def shape(self) -> Shape:
         return self._shape
 

@@ -13,20 +13,23 @@ Axes: TypeAlias = int | tuple[int, ...] | None
 
 MAX_DIMENSIONS = 64  # NumPy's limit, and so that of a host view.
 MAX_LENGTH = 2**31 - 1  # MLX holds each length in 32 bits.
+_SEQUENCES = (Sequence, np.flatiter)
 
 
 def integers(value: Any) -> tuple[int, ...]:
     """An integer or a sequence of them, as a tuple of Python ints."""
-    if isinstance(value, Sequence | np.flatiter) or getattr(value, "shape", ()) != ():
+    if type(value) is int:
+        return (value,)
+    if type(value) is tuple or isinstance(value, _SEQUENCES) or getattr(value, "shape", ()) != ():
         return tuple(map(operator.index, value))
     return (operator.index(value),)
 
 
 def as_shape(value: Any) -> Shape:
     shape = integers(value)
-    if any(n < 0 for n in shape):
+    if shape and min(shape) < 0:
         raise ValueError(f"negative dimensions are not allowed, and the shape is {shape}")
-    if len(shape) > MAX_DIMENSIONS or any(n > MAX_LENGTH for n in shape):
+    if len(shape) > MAX_DIMENSIONS or (shape and max(shape) > MAX_LENGTH):
         raise ValueError(
             f"shape {shape} is too large: MLX arrays have at most {MAX_DIMENSIONS} dimensions, "
             f"each of at most {MAX_LENGTH} elements"

@@ -120,7 +120,9 @@ def array_function(function: Any, types: Any, args: Any, options: Any) -> Any:
     """NumPy's functions do as they would for any array-like, and give NumPy's arrays."""
     if not all(issubclass(cls, Array | np.ndarray) for cls in types):
         return NotImplemented
-    if function.__name__ in _USING_METHODS:
+    if function in (np.can_cast, np.result_type):
+        args = tuple(x._dtype if isinstance(x, Array) else x for x in args)
+    elif function.__name__ in _USING_METHODS:
         if isinstance(options.get("out"), Array):
             raise TypeError(
                 f"numpy.{function.__name__} cannot write to an array of the MLX namespace"

@@ -7,7 +7,7 @@ from typing import Any
 
 from .._core._array import Array
 from .._core._convert import as_operand, common_dtype, to_array
-from .._core._dtypes import float32, floating, working
+from .._core._dtypes import float32, floating, int64, working
 from .._core._shapes import Axes, as_axes, as_axis
 from .common import as_array, at, check_cast, numpys, xp
 from .shaping import ravel
@@ -62,11 +62,12 @@ def _slope(y: Any, spacing: Any, edge_order: int) -> Any:
         raise ValueError(
             f"edge_order={edge_order} needs {edge_order + 1} points, and an axis has {length}"
         )
-    h: Any = (
-        xp.broadcast_to(as_array(spacing), (length - 1,))
-        if is_even
-        else xp.diff(to_array(spacing, float32))
-    )
+    if is_even:
+        h: Any = xp.broadcast_to(as_array(spacing), (length - 1,))
+    else:  # Large integers, such as times, are subtracted before they are rounded.
+        h = to_array(
+            xp.diff(to_array(spacing, float32 if spacing._dtype.kind == "f" else int64)), float32
+        )
 
     def chord(n: int) -> Any:
         return (y[..., n + 1, None] - y[..., n, None]) / h[n]
@@ -76,6 +77,8 @@ def _slope(y: Any, spacing: Any, edge_order: int) -> Any:
     else:
         chords, before, after = xp.diff(y) / h, h[:-1], h[1:]
         inner = (chords[..., :-1] * after + chords[..., 1:] * before) / (before + after)
+        # With even coordinates a point's own value drops out, even if it is NaN.
+        inner = xp.where(xp.all(h == h[0]), (y[..., 2:] - y[..., :-2]) / (2 * h[0]), inner)
     first, last = chord(0), chord(length - 2)
     if edge_order == 2:
         first = first - (chord(1) - first) * (h[0] / (h[0] + h[1]))
