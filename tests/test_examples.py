@@ -7,7 +7,8 @@ import pytest
 
 import prismo
 
-from support import ROOT, namespace_or_skip, run_python
+from fusing import breaks, launches, need_compiler
+from support import ROOT, assert_same, namespace_or_skip, run_python
 
 FDTD = ROOT / "docs" / "examples" / "fdtd.py"
 DIGITS = FDTD.with_name("digits.py")
@@ -39,6 +40,38 @@ def test_the_cavity_rings_alike_in_fused_cuda_kernels(activity, monkeypatch, cap
     launched = Counter(launch.name for launch in activity.launches)
     assert launched["kernel"] >= int(re.search(r"(\d+) steps", output)[1])
     assert not any("subtract" in name and count > 5 for name, count in launched.items())
+
+
+@pytest.mark.parametrize("target", ["numpy", "mlx", "strict"])
+def test_absorbing_walls_end_the_ringing(target):
+    def ringing(*options):
+        output = run_python(FDTD, "--target", target, "--size", 10, *options).stdout
+        return float(re.search(r"ringing: +(\S+)", output)[1])
+
+    namespace_or_skip(target)
+    assert ringing("--absorbing") < 1e-3 < 0.1 < ringing()
+
+
+@pytest.mark.parametrize("absorbing", [False, True])
+def test_the_cavity_s_whole_step_is_fused_and_gives_the_same_bits(absorbing, monkeypatch):
+    need_compiler()
+    example, xp = runpy.run_path(str(FDTD)), prismo.namespace("numpy")
+
+    def cavity():
+        source, probe = example["Pulse"]((9, 9, 5), 2), example["Probe"](xp, (11, 9, 6), 21)
+        made = example["Cavity"](xp, (40, 30, 20), source, probe, absorbing)
+        made.run(20)
+        return made
+
+    fused = cavity()
+    report = fused.step.explain()
+    assert launches(report)
+    assert not breaks(report)
+    monkeypatch.setenv("PRISMO_FUSE", "0")
+    plain = cavity()
+    plain.step()
+    assert plain.monitor.record.any()
+    assert_same((fused.ez, fused.monitor.record), (plain.ez, plain.monitor.record))
 
 
 def test_the_cavity_is_drawn(tmp_path):

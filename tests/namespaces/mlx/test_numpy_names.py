@@ -33,6 +33,8 @@ def is_numpy_s_accident(name, x):
     """What NumPy gives here follows from its code, and not from its documentation."""
     if x.dtype == bool and name.startswith(("around", "gradient", "trapezoid")):
         return True
+    if name == "cross" and x.shape[-1:] == (2,):  # NumPy 2.5 no longer takes these.
+        return np.lib.NumpyVersion(np.__version__) >= "2.5.0"
     if not x.size and re.match("(nan)?(quantile|percentile)|bincount", name):
         return True
     return name in ("gradient uneven", "gradient times") and (not x.ndim or len(x) < 2)
