@@ -1,6 +1,7 @@
 """Helpers that the tests share."""
 
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -73,6 +74,11 @@ def narrowed(values):
     values = np.asarray(values)
     with np.errstate(all="ignore"):
         return values.astype({"f": "f4", "c": "c8"}.get(values.dtype.kind, values.dtype))
+
+
+def statements(text):
+    """Those of a table of programs, which semicolons and line ends divide."""
+    return re.split(r"; |\n +", text)
 
 
 def quietly(function, *args, **options):

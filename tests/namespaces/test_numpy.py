@@ -1,4 +1,5 @@
 import pickle
+from operator import attrgetter
 
 import array_api_compat.numpy as compat
 import numpy as np
@@ -44,3 +45,13 @@ def test_a_repaired_function_is_called_like_numpys(name):
         assert_same(ours(x), theirs(x))
     out = np.empty(1, complex)
     assert ours([1j], out=out) is out
+
+
+@pytest.mark.parametrize(
+    "name",
+    """sign nonzero matrix_transpose unique_all unique_inverse fft.fft fft.rfftn linalg.pinv
+    linalg.matrix_rank linalg.matrix_transpose""".split(),
+)
+def test_a_list_does_for_an_array(name):
+    function, rows = attrgetter(name)(xp), [[2.0, 0], [1, -3]]
+    assert_same(function(rows), function(np.array(rows)))

@@ -5,7 +5,7 @@ import pytest
 
 import prismo
 
-from support import assert_same, bound, namespace_or_skip, sample
+from support import assert_same, bound, namespace_or_skip, sample, statements
 
 SOURCES = """xp.sum(x, 0); xp.mean(x, 1, xp.float32); xp.max(x, 0, None, True); xp.any(x, 1)
     xp.std(x, ddof=1); xp.std(x, 0, None, None, 1); xp.var(x, 0, ddof=1); xp.var(a=x, axis=1)
@@ -38,7 +38,7 @@ def carrier(request):
     return namespace_or_skip(request.param)
 
 
-@pytest.mark.parametrize("source", SOURCES.replace("\n    ", "; ").split("; "))
+@pytest.mark.parametrize("source", statements(SOURCES))
 def test_it_means_what_it_does_in_numpy(carrier, source):
     values = sample((2, 3), "float32")
     actual = eval(source, {"xp": carrier, "np": np, "x": carrier.asarray(values.copy())})

@@ -13,8 +13,13 @@ R = TypeVar("R")
 _MISREAD = frozenset(("M", "a_max", "a_min", "compute_uv", "ddof", "rcond", "tol"))
 
 
-def also_called_as(standard: Callable[P, R], numpy_form: Callable[..., Any]) -> Callable[P, R]:
-    """A call that `standard` does not take goes to `numpy_form`. The signature stays."""
+def also_called_as(
+    standard: Callable[P, R], numpy_form: Callable[..., Any], to_array: Any = None
+) -> Callable[P, R]:
+    """A call that `standard` does not take goes to `numpy_form`. The signature stays.
+
+    `to_array` converts a first argument, such as a list, that `standard` takes for an array.
+    """
     fewest, most = 1 << 30, 0
     required: list[str] = []
     keywords: set[str] = set()
@@ -40,18 +45,25 @@ def also_called_as(standard: Callable[P, R], numpy_form: Callable[..., Any]) -> 
     def call(*args: Any, **options: Any) -> Any:
         is_plain = fewest <= len(args) <= most and (not options or keywords.issuperset(options))
         if is_plain or is_standard(len(args), options):
-            return standard(*args, **options)
+            try:
+                return standard(*args, **options)
+            except AttributeError as error:
+                if not (to_array and args and error.obj is args[0]):
+                    raise
+            return standard(to_array(args[0]), *args[1:], **options)
         return numpy_form(*args, **options)
 
     return call
 
 
-def in_both_styles(scope: dict[str, Any], library: ModuleType, names: Iterable[str]) -> None:
+def in_both_styles(
+    scope: dict[str, Any], library: ModuleType, names: Iterable[str], to_array: Any = None
+) -> None:
     """Let a namespace's functions of these names hand NumPy's style of call to the library's."""
     for name in names:
         if inspect.isfunction(standard := scope[name]) and standard is not getattr(library, name):
             scope[name] = call = like_ufunc(
-                also_called_as(standard, own := getattr(library, name)), own
+                also_called_as(standard, own := getattr(library, name), to_array), own
             )
             call.__module__, call.__qualname__ = scope["__name__"], name  # For pickle.
 

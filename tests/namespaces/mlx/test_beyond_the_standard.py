@@ -9,7 +9,7 @@ import pytest
 import prismo
 
 from numpy_calls import CALLS, FACTORISATIONS, ON_HOST, READING
-from support import assert_same, namespace_or_skip, run_source, sample
+from support import assert_same, namespace_or_skip, run_source, sample, statements
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
@@ -89,14 +89,13 @@ def test_a_misspelt_name_is_not_called_numpy_s():
 
 @pytest.mark.parametrize(
     "source",
-    """np.sum(x); np.mean(x, 0); np.max(x, axis=1); np.std(x, ddof=1); np.any(x); np.prod(x, 1)
+    statements("""np.sum(x); np.mean(x, 0)
+    np.max(x, axis=1); np.std(x, ddof=1); np.any(x); np.prod(x, 1)
     np.reshape(x, -1); np.transpose(x); np.squeeze(x); np.swapaxes(x, 0, 1); np.ravel(x)
     np.cumsum(x); np.clip(x, 0, 1); np.round(x, 1); np.argmax(x); np.argsort(x); np.sort(x)
     np.take(x, [1]); np.repeat(x, 2); np.real(x); np.imag(x); np.nonzero(x)[0]; np.trace(x)
     np.searchsorted(x[0], 1); np.moveaxis(x, 0, 1); np.concatenate([x, x]); np.diff(x)
-    np.linalg.norm(x); np.where(x > 0, x, 0); np.diagonal(x); np.copy(x); np.var(a=x)""".replace(
-        "\n    ", "; "
-    ).split("; "),
+    np.linalg.norm(x); np.where(x > 0, x, 0); np.diagonal(x); np.copy(x); np.var(a=x)"""),
 )
 def test_numpy_s_own_functions_give_numpy_arrays_unless_that_is_forbidden(source):
     values = sample((2, 3), "float32")
@@ -261,3 +260,46 @@ def test_particles_are_deposited_on_a_grid():
         with prismo.no_host_fallback(allow_conversion=False):
             xp.add.at(ours[1:-1], tuple(xp.asarray(cells)), xp.asarray(weights, dtype))
         assert_same(ours, theirs)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "uint32", "int64"])
+@pytest.mark.parametrize(
+    "source",
+    """xp.std(t); t.var(ddof=1); xp.nanstd(t.reshape(10, 10), 1); xp.gradient(t)
+    xp.corrcoef(t, xp.arange(100) % 7); xp.cov(t); xp.interp(t + 1, t[::9], xp.arange(12) ** 2)
+    xp.trapezoid(t % 5, t); xp.histogram(t, 4)[0] * 1.0; xp.histogram(t, 4, density=True)[0]
+    xp.histogram(t, 5, (1_700_000_050, 1_700_000_150))[0] * 1.0""".replace("\n    ", "; ").split(
+        "; "
+    ),
+)
+def test_differences_between_large_integers_are_not_rounded_away(source, dtype):
+    times = (1_700_000_000 + 3 * np.arange(100)).astype(dtype)
+    expected = np.float32(eval(source, {"xp": np, "t": times}))
+    with prismo.no_host_fallback():
+        assert_same(eval(source, {"xp": xp, "t": xp.asarray(times)}), expected, rtol=1e-5)
+
+
+def test_the_variance_of_integers_spans_their_whole_range_fused_or_not(metal):
+    for values in (np.int32([-(2**31), 2**31 - 1] * 3), np.arange(6) + 2**60):
+        expected = np.float32(np.var((values.astype(object) - values[0].item()).astype(float)))
+        for var in (xp.var, prismo.fuse(lambda x: xp.var(x + 0), min_size=0)):
+            assert_same(var(xp.asarray(values)), expected, rtol=1e-6)
+
+
+def test_a_million_weights_in_one_bin_do_not_drift():
+    weights, places = xp.full(10**6, 0.1), xp.zeros(10**6, int)
+    assert_same(xp.bincount(places, weights), np.float32([1e5]), rtol=1e-5)
+    assert_same(xp.histogram(places, 3, weights=weights)[0], np.float32([0, 1e5, 0]), rtol=1e-5)
+
+
+def test_a_ufunc_at_a_mask_stays_on_the_device():
+    x = xp.arange(6).reshape(3, 2)
+    with prismo.no_host_fallback():
+        xp.subtract.at(x, x > 3, 2)
+        xp.negative.at(x, xp.asarray([True, False, False]))
+    assert x.tolist() == [[0, -1], [2, 3], [2, 3]]
+
+
+def test_a_numpy_array_cannot_be_changed_in_place():
+    with pytest.raises(TypeError, match="MLX namespace"):
+        xp.nan_to_num(np.float32([np.nan]), copy=False)

@@ -10,7 +10,7 @@ from scipy import stats
 
 import prismo
 
-from support import assert_same, namespace_or_skip
+from support import assert_same, namespace_or_skip, statements
 
 xp = namespace_or_skip("mlx")
 N = 20_000
@@ -38,6 +38,7 @@ DISCRETE = [
     ("binomial", (1, 0.3), stats.binom(1, 0.3)),
     ("binomial", (1000, 0.9), stats.binom(1000, 0.9)),
     ("poisson", (0.4,), stats.poisson(0.4)),
+    ("poisson", (1e7,), stats.poisson(1e7)),
     ("poisson", (300,), stats.poisson(300)),
 ]
 
@@ -69,6 +70,7 @@ def test_discrete_distributions(name, parameters, law, as_arrays):
 def test_certain_outcomes():
     rng = xp.random.default_rng(0)
     assert rng.binomial([0, 7, 7], [0.5, 0, 1]).tolist() == [0, 0, 7]
+    assert (rng.binomial(0, 0.5), rng.binomial(7, 0), rng.binomial(7, 1)) == (0, 0, 7)
     assert rng.poisson(0, 3).tolist() == rng.gamma(0, size=3).tolist() == [0, 0, 0]
     assert rng.normal(2, 0) == rng.uniform(2, 2) == rng.integers(2, 2, endpoint=True) == 2
 
@@ -153,13 +155,12 @@ def test_normal_vectors():
 
 @pytest.mark.parametrize(
     "source",
-    """normal(0, -1); normal([0, 1], 1, 3); random(-1); integers(3, 3); integers([0, 5], 5)
+    statements("""normal(0, -1)
+    normal([0, 1], 1, 3); random(-1); integers(3, 3); integers([0, 5], 5)
     integers(0, 300, dtype='u1'); exponential([1, -1]); gamma(-1); beta(0, 1); poisson(-1)
     binomial(3, 1.5); binomial(-1, 0.5); choice(0); choice(3, 4, False); choice(2, p=[0.5, 0.6])
     choice(2, p=[1]); choice(2, 2, False, [1, 0]); multivariate_normal([0], [[1, 0], [0, 1]])
-    multivariate_normal([0, 0], [[1, 2], [2, 1]], check_valid='raise')""".replace(
-        "\n    ", "; "
-    ).split("; "),
+    multivariate_normal([0, 0], [[1, 2], [2, 1]], check_valid='raise')"""),
 )
 def test_bad_parameters_raise_as_on_numpy(source):
     for namespace in (np, xp):

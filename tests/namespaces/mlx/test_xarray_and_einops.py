@@ -5,7 +5,7 @@ import pytest
 
 import prismo
 
-from support import assert_same, namespace_or_skip, narrowed, quietly, sample
+from support import assert_same, namespace_or_skip, narrowed, quietly, sample, statements
 
 xp = namespace_or_skip("mlx")
 xr = pytest.importorskip("xarray")
@@ -27,10 +27,6 @@ STAYING = """a + a.T * 2; a - a.mean("x"); a ** 2 / (1 + abs(a)); -a; a > 0; xr.
 CONVERTING = """np.sin(a); a.quantile(0.5, "y"); a.interpolate_na("x"); a.to_pandas(); a.values"""
 
 
-def sources(text):
-    return text.replace("\n    ", "; ").split("; ")
-
-
 def labelled(xp):
     values = sample((3, 4), "float32")
     values[1, 2] = np.nan
@@ -38,7 +34,7 @@ def labelled(xp):
     return {"a": a, "xr": xr, "np": np}
 
 
-@pytest.mark.parametrize("source", sources(STAYING))
+@pytest.mark.parametrize("source", statements(STAYING))
 def test_xarray_keeps_the_data_in_mlx(source):
     expected = quietly(eval, source, labelled(np))
     with prismo.no_host_fallback(allow_conversion=False):
@@ -47,7 +43,7 @@ def test_xarray_keeps_the_data_in_mlx(source):
     assert_same(actual.data, narrowed(expected.data), rtol=1e-5, atol=1e-6)
 
 
-@pytest.mark.parametrize("source", sources(CONVERTING))
+@pytest.mark.parametrize("source", statements(CONVERTING))
 def test_where_xarray_converts_it_still_gives_numpy_s_answer(source):
     expected = np.asarray(eval(source, labelled(np)))
     np.testing.assert_allclose(np.asarray(eval(source, labelled(xp))), expected, rtol=1e-5)

@@ -194,6 +194,8 @@ class Variance(Reducing):
             is_usual and isinstance(lost, int | float | np.number) and 0 <= lost < _count(x, axes)
         ):
             raise Break(UNUSUAL_FORM)
+        if x.dtype.kind in "iu" and x.dtype.itemsize >= dtype.itemsize == 4:
+            raise Break("its integers may be too large for float32")
         x = x if x.dtype.kind in "fc" else graph.cast(x, dtype)
         mean = _divided(graph, graph.reduce("add", x, axes), _count(x, axes))
         squares = _squared(graph, graph.compute("subtract", x, mean))

@@ -12,7 +12,7 @@ from ._core._array import Array, wrap
 from ._core._complex import divide_by_scalar
 from ._core._convert import to_array, to_mlx
 from ._core._dispatch import routed
-from ._core._dtypes import TO_MLX, DType, accumulator, float16, float32, floating, working
+from ._core._dtypes import TO_MLX, DType, accumulator, as_dtype, float16, float32, floating, working
 from ._core._shapes import Axes, as_axes, as_axis, reduced
 from ._core._styles import numpy_style
 from ._core._summation import total, widened
@@ -86,9 +86,8 @@ def std(
 ) -> Array:
     """The standard deviation."""
     x = to_array(x)
-    variance = var(
-        to_array(x, working(x._dtype)), axis=axis, correction=correction, keepdims=keepdims
-    )
+    wide = to_array(above_least(x, axis), working(x._dtype))
+    variance = var(wide, axis=axis, correction=correction, keepdims=keepdims)
     return narrowed(sqrt(variance), x)
 
 
@@ -109,7 +108,7 @@ def var(
 ) -> Array:
     """The variance: the squared deviations, summed and divided by ``N - correction``."""
     given = to_array(x)
-    x = to_array(given, float32 if given._dtype is float16 else None)
+    x = to_array(above_least(given, axis), float32 if given._dtype is float16 else None)
     freedom = math.prod(x.shape[i] for i in as_axes(axis, x.ndim)) - float(correction)
     deviations = (
         x - mean(x, axis=axis, keepdims=True) if x.size else to_array(x, floating(x._dtype))
@@ -117,6 +116,13 @@ def var(
     # The standard makes this NaN when no degree of freedom is left; NumPy gives infinity.
     squares = sum(squared_size(deviations), axis=axis, keepdims=keepdims)
     return narrowed(squares / (freedom if freedom > 0 else math.nan), given)
+
+
+def above_least(x: Array, axis: Axes = None) -> Array:
+    """For what depends on differences alone: float32 would lose those between large integers."""
+    if x._dtype.kind not in "iu" or x.itemsize < 4 or not x.size:
+        return x
+    return to_array(x - min(x, axis=axis, keepdims=True), as_dtype(f"u{x.itemsize}"))
 
 
 def narrowed(result: Array, like: Array) -> Array:

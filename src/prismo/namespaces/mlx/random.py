@@ -165,12 +165,20 @@ class _Draws:
         """The number of successes in `n` tries."""
         shape, tries, p = _parameters(size, n, p)
         _require((tries >= 0) & (p >= 0) & (p <= 1), "n cannot be negative, and p is from 0 to 1")
+        is_shared = isinstance(tries, float) and isinstance(p, float)
+        if is_shared and p < 1 and (variance := tries * p * (1 - p)) < draws.MAX_TABLED_VARIANCE:
+            n, odds = int(n), p / (1 - p)
+            return draws.tabled(
+                self._stream, n * p, variance, n, lambda k: (n - k) / (k + 1) * odds, shape
+            )
         return draws.binomial(self._stream, to_array(n, int64), as_array(p), shape)
 
     def poisson(self, lam: Any = 1.0, size: Any = None) -> Any:
         """Counts of events, of which `lam` are expected."""
         shape, lam = _parameters(size, lam)
         _require((lam >= 0) & (lam < 2.0**62), "lam is from 0 up to 2**62")
+        if isinstance(lam, float) and lam < draws.MAX_TABLED_VARIANCE:
+            return draws.tabled(self._stream, lam, lam, 2**62, lambda k: lam / (k + 1), shape)
         return draws.poisson(self._stream, as_array(lam), shape)
 
     def _integers(self, low: Any, high: Any, size: Any, dtype: Any, endpoint: bool) -> Any:

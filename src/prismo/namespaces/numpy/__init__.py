@@ -14,8 +14,8 @@ from ._functions import expm1 as expm1
 from ._functions import tanh as tanh
 
 __all__ = list(_compat.__all__)
-_WIDENED = *_calling.CREATING, *_calling.OTHERS, "matmul", "reshape", "sign"
-_calling.in_both_styles(globals(), _np, _WIDENED)
+_WIDENED = "matmul matrix_transpose nonzero reshape sign unique_all unique_inverse".split()
+_calling.in_both_styles(globals(), _np, _calling.CREATING + _calling.OTHERS + _WIDENED, _np.asarray)
 
 # "from . import fft" would find array-api-compat's module, which already has that name here.
 fft = _import_module(".fft", __name__)

@@ -259,7 +259,7 @@ def _stacked(obj: Any, dtype: DType) -> mx.array:
 
 def _upload(values: NDArray[Any], dtype: DType) -> Array:
     if dtype in DOUBLES:
-        _host_route.check_allowed("asarray", _host_route.DOUBLE_PRECISION)
+        _host_route.check_allowed(f"a new {dtype} array", _host_route.DOUBLE_PRECISION)
     return from_host(values, dtype)
 
 

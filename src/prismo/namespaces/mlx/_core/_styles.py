@@ -80,8 +80,8 @@ def missing(module: str, name: str) -> AttributeError:
     if name.startswith("_") or name not in dir(home):
         return AttributeError(f"module {module!r} has no attribute {name!r}")
     return AttributeError(
-        f"{dotted} is NumPy's, and is not on the MLX namespace. Compute it on the host: "
-        f"xp.asarray(numpy.{dotted}(prismo.to_numpy(x), ...))"
+        f"{dotted} is NumPy's, and is not on the MLX namespace. Use numpy.{dotted} on the host: "
+        "prismo.to_numpy(x) takes an array there, and xp.asarray brings a result back"
     )
 
 

@@ -9,6 +9,7 @@ from .._core._array import Array
 from .._core._convert import as_operand, common_dtype, to_array
 from .._core._dtypes import float32, floating, int64, working
 from .._core._shapes import Axes, as_axes, as_axis
+from .._statistical import above_least
 from .common import as_array, at, check_cast, numpys, xp
 from .shaping import ravel
 
@@ -42,9 +43,9 @@ def gradient(f: Array, *varargs: Any, axis: Axes = None, edge_order: int = 1) ->
         raise ValueError(f"edge_order is 1 or 2, not {edge_order!r}")
     if f._dtype.kind == "b":
         raise TypeError("gradient is not defined for bool; cast with xp.astype first")
-    y = to_array(f, working(f._dtype))
     slopes = [
-        _slope(xp.moveaxis(y, n, -1), h, edge_order) for n, h in zip(axes, spacings, strict=True)
+        _slope(xp.moveaxis(to_array(above_least(f, n), working(f._dtype)), n, -1), h, edge_order)
+        for n, h in zip(axes, spacings, strict=True)
     ]
     found = tuple(
         to_array(xp.moveaxis(x, -1, n), floating(f._dtype))
@@ -111,6 +112,9 @@ def interp(
         raise TypeError("the coordinates of interp must be real")
     if period == 0:
         raise ValueError("the period of interp cannot be 0")
+    if period is None and x._dtype.kind in "iu" and xp._dtype.kind in "iu":
+        start = to_array(xp[0], int64)  # Times would not survive rounding to float32.
+        x, xp = to_array(x, int64) - start, to_array(xp, int64) - start
     points = to_array(xp, float32), to_array(fp, working(fp._dtype))
     if period is not None:
         return _interpolated(x % abs(period), *_wrapped(*points, abs(period)), None, None)

@@ -19,13 +19,20 @@ from .shaping import atleast_2d, ravel
 __all__ = """bincount digitize histogram histogram2d histogram_bin_edges histogramdd intersect1d
     isin setdiff1d union1d unique""".split()
 
+_SPARE_BINS = 1 << 22
+
 
 def _totals(places: Any, weights: Any, length: int) -> Any:
     """For each place below `length`, its count, or the sum of its weights."""
     values = xp.ones(places.size, dtype=int32) if weights is None else weights
-    totals = xp.zeros(length, dtype=values.dtype)
+    # A long serial sum of floats drifts, so the values take turns among several rows of bins.
+    rows = min(places.size >> 8, _SPARE_BINS // max(length, 1)) * (values.dtype.kind in "fc") or 1
+    totals = xp.zeros(rows * length, dtype=values.dtype)
+    if rows > 1:
+        places = places + xp.arange(places.size) % rows * length
     if places.size:
         totals = depositing.applied(xp.add, totals, places, values)
+    totals = xp.sum(xp.reshape(totals, (rows, length)), axis=0) if rows > 1 else totals
     return to_array(totals, int64) if weights is None else totals
 
 
@@ -134,6 +141,14 @@ def histogram(
     """The count, or the sum of the weights, in each bin; and the edges."""
     if weights is not None and weights.shape != a.shape:
         raise ValueError(f"weights of shape {weights.shape} do not fit data of shape {a.shape}")
+    if a._dtype.kind in "iu" and a.itemsize >= 4 and a.size and isinstance(bins, int | np.integer):
+        ends = setting("range", xp.stack([xp.min(a), xp.max(a)]) if range is None else range)
+        if 2**23 < abs(float(ends[0])) < 2**62:
+            # float32 cannot tell such integers apart, so they are counted from the first edge.
+            start = int(ends[0])
+            span = [end - start for end in ends.tolist()]
+            totals, edges = histogram(to_array(a, int64) - start, bins, span, density, weights)
+            return totals, edges + start
     edges = histogram_bin_edges(a, bins, range, weights)
     return _binned([ravel(a)], [edges], None if weights is None else ravel(weights), density), edges
 

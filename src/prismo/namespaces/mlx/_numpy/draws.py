@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
+
+import numpy as np
 
 from .._core._shapes import Shape
 from .common import setting, xp
 
 # Each try succeeds more than 95 times in 100.
 _TRIES = 7
+MAX_TABLED_VARIANCE = 1e9
 
 
 def exponential(stream: Any, shape: Shape, dtype: Any = None) -> Any:
@@ -55,3 +59,19 @@ def poisson(stream: Any, lam: Any, shape: Shape) -> Any:
     """Arrivals before a time. Given a much later one, those before it are uniform."""
     n = xp.astype(lam + 8 * xp.sqrt(lam) + 14, xp.int64)
     return binomial(stream, n - 1, lam / xp.exp(log_gamma(stream, n * 1.0, shape)), shape)
+
+
+def tabled(
+    stream: Any, mean: float, variance: float, most: int, ratio: Callable[[Any], Any], shape: Shape
+) -> Any:
+    """Counts up to `most`, by one search of their distribution, if all share the parameters.
+
+    ``ratio(k)`` is the chance of k + 1 over that of k. The tails left out hold less than 2**-62.
+    """
+    reach = 10 * variance**0.5 + 30
+    low, high = max(int(mean - reach), 0), min(int(mean + reach), most)
+    with np.errstate(divide="ignore"):
+        logs = np.cumsum(np.r_[0, np.log(ratio(np.arange(low, high, dtype=np.float64)))])
+    totals = np.cumsum(np.exp(logs - logs.max()))
+    ends = xp.asarray((totals / totals[-1] * 2.0**62).astype(np.int64))
+    return low + xp.searchsorted(ends, stream.integers(0, 2**62, shape), side="right")

@@ -14,7 +14,7 @@ from .._core._convert import as_operand, common_dtype, to_array
 from .._core._dtypes import float32, floating, working
 from .._core._shapes import common_shape
 from .._core._styles import ufunc
-from .common import as_array, numpys, stored, xp
+from .common import as_array, numpys, stored, writable, xp
 
 _SPELLINGS = {
     "absolute": "abs",
@@ -206,6 +206,8 @@ def nan_to_num(
     neginf: float | None = None,
 ) -> Any:
     """Finite numbers in place of NaN and the infinities."""
+    if not copy and isinstance(x, np.ndarray):
+        writable("with copy=False, x", x)
     x = to_array(x, copy=True if copy else None)
     if x._dtype.kind in "fc":
         span = xp.finfo(x.dtype)

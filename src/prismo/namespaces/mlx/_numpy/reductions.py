@@ -10,7 +10,7 @@ from .._core._convert import to_array
 from .._core._dtypes import DType, floating, working
 from .._core._shapes import Axes
 from .._manipulation import along
-from .._statistical import squared_size
+from .._statistical import above_least, squared_size
 from . import ufuncs
 from .common import known, numpys, xp
 
@@ -158,7 +158,8 @@ def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
         if ddof and correction is not None:
             raise ValueError("ddof and correction are the same thing; give one of them")
         lost = float(ddof if correction is None else correction)
-        x, where = to_array(a, working(a._dtype)), _without_nan(a, where) if skips_nan else where
+        x = to_array(above_least(a, axis) if mean is None else a, working(a._dtype))
+        where = _without_nan(a, where) if skips_nan else where
         if where is True and mean is None:
             result = xp.var(x, axis=axis, correction=lost, keepdims=keepdims)
         else:

@@ -11,6 +11,7 @@ from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, float32, floating, promote, working
 from .._core._shapes import Axes, as_axes, reduced
+from .._statistical import above_least
 from .common import indices_from, known, numpys, setting, xp
 from .shaping import atleast_2d
 
@@ -194,7 +195,7 @@ def cov(
     tables = [atleast_2d(x) if rowvar or x.ndim < 2 else x.T for x in given]
     if not len(tables[0]):
         return xp.empty((0, 0), dtype=dtype)
-    x = to_array(xp.concat(tables), working(dtype))
+    x = xp.concat([to_array(above_least(table, 1), working(dtype)) for table in tables])
     lost, weights = int(not bias) if ddof is None else ddof, xp.ones(x.shape[1])
     for name, own in {"fweights": fweights, "aweights": aweights}.items():
         if own is not None:

@@ -84,6 +84,12 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         method = getattr(np, function.__name__).at
         in_doubles(f"{function.__name__}.at", method, a, indices, *[b] * (b is not None))
         return
+    if getattr(indices, "dtype", None) == xp.bool and not np.ndim(b):
+        # A mask names no place twice.
+        chosen = xp.zeros(a.shape, dtype=xp.bool)
+        chosen[indices] = True
+        a[...] = xp.where(chosen, to_array(function(a, *[b] * (b is not None)), a._dtype), a)
+        return
     numbers = xp.arange(a.size, dtype=xp.int32 if a.size < 2**31 else xp.int64)
     places = xp.reshape(numbers, a.shape)[indices]
     operands = []
