@@ -106,7 +106,7 @@ def learn(values: Any) -> bool:
         return False
     for target in {*ARRAYS.values()} - _learnt:
         INERT.update(target.inert_classes)
-        if not isinstance(target.public(BOOL), np.dtype):
+        if target.public(BOOL) is not BOOL:
             DTYPE_CLASSES.add(type(target.public(BOOL)))
             for dtype in DTYPES:
                 _add(target.public(dtype), dtype.name, Role.READ)
