@@ -12,7 +12,7 @@ import prismo.namespaces
 
 import further_names
 import suite
-from support import ROOT, namespace_or_skip, run_python, run_source
+from support import ROOT, namespace_or_skip, run_python
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 TEXT = {page: page.read_text(encoding="utf-8") for page in PAGES}
@@ -23,23 +23,29 @@ def code(page):
 
 
 @pytest.mark.parametrize("page", [p for p in PAGES if "```python" in TEXT[p]], ids=lambda p: p.name)
-def test_the_code_runs(page):
+def test_the_code_runs(page, tmp_path):
     namespace_or_skip("mlx")
-    run_source(code(page))
+    (tmp_path / "page.py").write_text(code(page), encoding="utf-8")
+    done = run_python("page.py", cwd=tmp_path, check=False)
+    assert done.returncode == 0, done.stderr
 
 
-def test_the_tests_that_the_docs_show_pass(tmp_path):
+@pytest.mark.parametrize(
+    ("page", "outcome"),
+    [("testing.md", "9 passed, 1 skipped, 1 xfailed"), ("porting.md", "2 passed, 1 skipped")],
+)
+def test_the_tests_that_the_docs_show_pass(tmp_path, page, outcome):
     namespace_or_skip("mlx")
     namespace_or_skip("dask")
-    (tmp_path / "test_page.py").write_text(code(ROOT / "docs" / "testing.md"), encoding="utf-8")
+    (tmp_path / "test_page.py").write_text(code(ROOT / "docs" / page), encoding="utf-8")
     options = ("--strict-markers", "--prismo-targets=numpy,strict,mlx")
     done = run_python("-m", "pytest", *options, cwd=tmp_path, check=False)
-    assert "12 passed, 1 skipped, 1 xfailed" in done.stdout, done.stdout
+    assert (done.returncode, outcome in done.stdout) == (0, True), done.stdout
 
 
 def test_the_workflows_take_the_suite_at_its_pinned_commits():
     ours = (ROOT / ".github" / "workflows" / "ci.yml").read_text(encoding="utf-8")
-    for text in (ours, TEXT[ROOT / "docs" / "testing.md"]):
+    for text in (ours, (ROOT / "docs" / "examples" / "workflow.yml").read_text(encoding="utf-8")):
         assert re.findall(r"ref: (\w+)", text) == [suite.COMMIT, suite.STANDARD_COMMIT]
 
 
@@ -48,7 +54,7 @@ def test_links_lead_to_a_page_and_a_heading(page):
     for name, anchor in re.findall(r"\]\(([\w/]+\.md)(?:#([\w-]+))?\)", TEXT[page]):
         headings = re.findall(r"^#+ (.+)", TEXT[page.parent / name], re.MULTILINE)
         assert not anchor or anchor in [
-            h.lower().replace("'", "").replace(" ", "-") for h in headings
+            re.sub("['.]", "", h.lower()).replace(" ", "-") for h in headings
         ]
 
 

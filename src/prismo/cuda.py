@@ -1,6 +1,44 @@
 """Custom CUDA kernels whose arguments are checked, and managed memory.
 
 This module imports on any machine. CuPy is loaded only to compile or to launch.
+
+The declaration
+---------------
+
+A C parameter list can usually be pasted in; names are optional. A type is one of the standard's
+dtypes, float16, or C's name for one, with C's meaning. Declare a ``void*``, a ``float4*`` or a
+pointer to a struct with the dtype of the array that you pass. A struct cannot be passed by value.
+
+A declaration that does not fit raises `ValueError`. PTX is checked at once, for the number and
+width of the parameters, and for float against integer. Source is checked when it is compiled, also
+for pointer against scalar and for what a pointer leads to; on ROCm, which has no PTX, it is never
+checked. Signed and unsigned integers of one width pass for each other, and so do a complex array
+and an array of its real parts. Names and ``const`` are not compared.
+
+Launching
+---------
+
+A launch goes to CuPy's current stream on the arrays' GPU, or with no arrays to the default
+target's. Shared memory may go past 48 KiB, up to the GPU's limit. These are raised first:
+
+- `TypeError`: a wrong number of arguments; an array of another dtype; a list or `None` for an
+  array; a float for an integer, or a complex number for a float; CuPy and NumPy arrays together.
+- `ValueError`: an array that is not C-contiguous, or is misaligned; arrays on two GPUs; a grid or
+  block outside CUDA's limits; at a launch, more shared memory than the GPU has.
+- `OverflowError`: a scalar that its declared type cannot hold.
+
+On the CPU the same checks are made, and a read-only array is taken only for a ``const`` pointer. A
+kernel can be pickled if its `cpu` can.
+
+The language
+------------
+
+- The language is C++17, unless `options` says otherwise.
+- NVRTC has no `<stdint.h>` and no `INFINITY`. Use `<cuda/std/cstdint>`, and `CUDART_INF_F` from
+  `<cupy/math_constants.h>`. `<cupy/complex.cuh>` has `complex<float>`.
+- Subnormal float32 numbers are flushed to zero, whatever `options` says.
+- `a * b + c` is rounded once unless you pass `--fmad=false`, so the last bit can differ from
+  `cpu`'s.
 """
 
 from __future__ import annotations
@@ -196,6 +234,10 @@ def unified_empty(shape: SupportsIndex | Sequence[SupportsIndex], dtype: Any) ->
     `prismo.to_numpy` of it, or of a view of it, waits for the GPU and gives a writable view.
     Results computed from it are in ordinary GPU memory. It belongs to the default target's GPU
     if that is CuPy, and otherwise to CuPy's current one.
+
+    Only `to_numpy` waits, so call `prismo.synchronize` before you touch a view that you kept. The
+    memory is outside CuPy's pool: it is freed with its last view, and `memory_info` does not count
+    it as used.
 
     Examples
     --------

@@ -5,6 +5,10 @@
 x is (32, 64, 56, 56) and w is (64, 64, 3, 3), in float32, with padding 1. Each figure is prismo's
 time over the other's: the median of pairs that run back to back, each side as the best of the calls
 that fill 0.6 s. The rows for NumPy need torch. MLX's CPU build takes a few minutes.
+
+To spare PyTorch its page faults, set MALLOC_MMAP_THRESHOLD_ and MALLOC_TRIM_THRESHOLD_ to 2**30.
+One core copies NumPy's patches, so expect a higher ratio on many cores. Raw MLX is given its own
+layout, and prismo pays for the transposes, which may show on Metal.
 """
 
 import statistics

@@ -31,7 +31,7 @@ def test_a_wrong_answer_is_noticed():
 
 def test_the_docs_show_the_recorded_counts():
     counts = json.loads((libraries.RECORD / "mlx.json").read_text(encoding="utf-8"))["counts"]
-    page = (ROOT / "docs" / "libraries.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "conformance.md").read_text(encoding="utf-8")
     for library in ("scipy", "sklearn", "array_api_extra"):
         passed = [counts[f"{library}, {dtype}: pass"] for dtype in libraries.TOLERANCES]
         assert f"| {passed[0]} | {passed[1]} |" in page

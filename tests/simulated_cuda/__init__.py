@@ -13,6 +13,12 @@ and waits. It cannot show a GPU's rounding, races, the order of work between str
     native/        the C++ side: CUDA's built-in functions, and threads as fibers
     library        what the stand-ins share: cublas, cusolver, batched_solvers, cufft and thrust
     activity       a record of launches and waits
+
+NumPy stands in for cuBLAS, cuSOLVER, cuFFT and sorting, so their launches and waits are not seen.
+Fresh memory holds a poison pattern, and a kernel that is given another device's memory raises. g++
+accepts more than NVRTC does, so the tests compile prismo's kernels with NVRTC as well. There is no
+loading of PTX, migration of managed memory, flushing of subnormal numbers, cuRAND, CUB, bfloat16 or
+ROCm. Built kernels are kept in ~/.cache/prismo/simulated-cuda, which is safe to delete.
 """
 
 import sys
