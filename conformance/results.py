@@ -29,6 +29,8 @@ ROWS = {
     "cuda-simulated": 'prismo `"cuda"`, simulated device',
     "rocm": 'prismo `"rocm"`',
     "dask": 'prismo `"dask"`',
+    "torch": 'prismo `"torch"`',
+    "jax": 'prismo `"jax"`, with `jax_enable_x64`',
 }
 _DISTRIBUTIONS = ("prismo-xp", "numpy", "array-api-compat", "hypothesis", "pytest")
 _LIBRARIES = ("mlx", "cupy", "dask", "jax", "torch", "array_api_strict")
@@ -43,13 +45,7 @@ def processor() -> str:
 def hardware(xp: ModuleType, is_prismo: bool) -> dict[str, str]:
     """What the namespace really computes on."""
     device = prismo.device_of(xp) if is_prismo else getattr(xp.asarray(0), "device", "not stated")
-    name = processor()
-    if is_prismo and device.name == "mps":
-        import mlx.core as mx
-
-        name = mx.device_info(mx.gpu)["device_name"]
-    elif is_prismo and device.is_gpu:
-        name = xp.cuda.runtime.getDeviceProperties(device.id)["name"].decode()
+    name = prismo.device_info(xp).name if is_prismo and device.is_gpu else processor()
     return {"device": str(device), "name": name, "system": platform.system()}
 
 

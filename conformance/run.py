@@ -65,7 +65,8 @@ def result_name(subject: Subject, skip_dtypes: list[str]) -> str:
     """A run is filed under what it ran on, whatever the target was called."""
     name = subject.backend or subject.module
     if subject.backend and (device := prismo.device_of(subject.xp)).is_gpu:
-        name = {"mps": "metal"}.get(device.name, device.name)
+        kind = {"mps": "metal"}.get(device.name, device.name)
+        name = kind if name in ("cupy", "mlx") else f"{name}-{kind}"
         if prismo.device_info(device).name.startswith("Simulated"):
             name += "-simulated"
     if skip_dtypes == ["complex128", "float64"]:

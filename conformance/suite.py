@@ -65,6 +65,8 @@ def run(
         "ARRAY_API_TESTS_SKIP_DTYPES": ",".join(skip_dtypes),
         # The suite reads arrays one element at a time, and for Dask each read is a computation.
         "DASK_SCHEDULER": "synchronous",
+        # The standard requires 64-bit dtypes, which JAX has only on request.
+        "JAX_ENABLE_X64": "1",
         "PYTHONDONTWRITEBYTECODE": "1",
         "PYTHONPATH": os.pathsep.join(map(os.path.abspath, [Path(__file__).parent, *sys.path])),
     }

@@ -49,7 +49,8 @@ def _spend_the_warning_about_doubles():
 def pytest_itemcollected(item):
     """`xp` comes from prismo's own plugin."""
     target = item.callspec.params.get("xp") if hasattr(item, "callspec") else None
-    if isinstance(target, str) and target not in ("numpy", "strict", "mlx", "dask", "cpu"):
+    on_cpu = ("numpy", "strict", "mlx", "dask", "torch", "jax", "cpu")
+    if isinstance(target, str) and target not in on_cpu:
         item.add_marker(pytest.mark.gpu)
     if {"gpu", "two_gpus", "activity"} & set(getattr(item, "fixturenames", ())):
         item.add_marker(pytest.mark.gpu)

@@ -38,6 +38,7 @@ INTERFACES = {
     ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",), ("custom",)],
 }
 LIBRARIES = {"numpy", "cupy", "cupyx", "mlx", "dask", "array_api_compat", "array_api_strict"}
+LIBRARIES |= {"torch", "jax"}
 
 
 def imports(node, package, late=False):

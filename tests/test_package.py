@@ -1,4 +1,5 @@
 import doctest
+from importlib import metadata
 
 import numpy as np
 
@@ -17,6 +18,17 @@ def test_public_names():
     ]
 
 
+def test_the_version_is_the_distributions():
+    assert prismo.__version__ == metadata.version("prismo-xp")
+    run_source("""
+        import sys
+        before = set(sys.modules)
+        import prismo
+        prismo.__version__
+        assert not {"importlib.metadata", "numpy"} & (sys.modules.keys() - before)
+    """)
+
+
 def test_using_numpy_imports_no_other_array_library():
     run_source("""
         import sys
@@ -25,7 +37,7 @@ def test_using_numpy_imports_no_other_array_library():
             x = xp.ones(2)
         prismo.namespace_of(x), prismo.to_numpy(x), prismo.device_of(x), prismo.synchronize()
         prismo.Device("cuda:1"), prismo.Device.CPU.is_available()
-        assert not {"cupy", "mlx", "dask", "array_api_strict"} & sys.modules.keys()
+        assert not {"cupy", "mlx", "dask", "array_api_strict", "torch", "jax"} & sys.modules.keys()
     """)
 
 

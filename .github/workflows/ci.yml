@@ -30,6 +30,8 @@ jobs:
       EXAMPLES: ${{ github.event_name == 'schedule' && 3000 || 200 }}
       SEED: ${{ github.event_name == 'schedule' && github.run_id || 0 }}
       TARGET: ${{ matrix.target }}
+      # PyPI has only the CUDA build for Linux.
+      TORCH_INDEX: ${{ matrix.target == 'mlx' && 'https://download.pytorch.org/whl/cpu' || '' }}
     steps:
       - uses: actions/checkout@v4
         with:

@@ -19,6 +19,8 @@ from ._values.errors import (
 )
 from ._values.host_policy import no_host_fallback
 
+__version__ = "0.1.0"
+
 __all__ = [
     "BackendUnavailableError",
     "Device",

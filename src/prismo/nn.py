@@ -11,14 +11,15 @@ Results are arrays of the operands' own namespace and device.
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from types import ModuleType
 from typing import Any, SupportsIndex, cast
 
 import array_api_compat
 import numpy as np
 
+from . import _runtimes
 from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
-from ._selection import targets as _targets
 from ._selection.data import to_numpy, transfer
 from ._selection.selector import namespace_of
 from ._values.deferred import deferrable
@@ -239,8 +240,15 @@ def _arrays(**operands: Any) -> Iterator[tuple[Any, ...]]:
                 f"{name} has the unknown shape {operand.shape}; call compute_chunk_sizes() first"
             )
     xp = namespace_of(*arrays.values())
-    with _targets.runtime_of(xp).activate(xp):
-        ready = {name: xp.asarray(x) for name, x in arrays.items()}
+    if (runtime := _runtimes.for_module(xp) if isinstance(xp, ModuleType) else None) is None:
+        raise TypeError(
+            f"prismo.nn takes arrays of prismo's backends ({', '.join(_runtimes.BY_NAME)}); "
+            "move these to one with prismo.transfer(x, target)"
+        )
+    with runtime.activate(xp):
+        # PyTorch's `asarray` may move a tensor to the default device, or drop its gradient.
+        is_guest = runtime in _runtimes.GUESTS
+        ready = {name: x if is_guest else xp.asarray(x) for name, x in arrays.items()}
         like = next(iter(ready.values()))
         yield xp, *(ready[n] if n in ready else _beside(xp, x, like) for n, x in operands.items())
 

@@ -117,13 +117,15 @@ def integers(
         As for `bits`.
     dtype
         Any integer dtype that holds the range; int64 by default. It does not change the values.
+        A JAX without 64-bit dtypes gets int32 by default, if that holds the range.
 
     Examples
     --------
     >>> integers(1, 7, 5, seed=0)
     array([6, 4, 3, 1, 2])
     """
-    return _draw(distributions.Integers.between(low, high, dtype), shape, seed, counter, xp)
+    home = _stream.home(xp)
+    return _draw(_stream.integers(home, low, high, dtype), shape, seed, counter, home)
 
 
 class Generator:
@@ -150,7 +152,7 @@ class Generator:
 
     def __init__(self, seed: SupportsIndex, *, xp: object = None) -> None:
         self._seed = _unsigned("seed", seed)
-        self._xp = namespace(xp)
+        self._home = _stream.home(xp)
         self._counter = 0
         self._lock = threading.Lock()
 
@@ -184,30 +186,36 @@ class Generator:
         self, low: SupportsIndex, high: SupportsIndex, shape: Integers, *, dtype: object = None
     ) -> Array:
         """The next draw, as `prismo.random.integers` makes it."""
-        return self._next(distributions.Integers.between(low, high, dtype), shape)
+        return self._next(_stream.integers(self._home, low, high, dtype), shape)
 
     def permutation(self, n: SupportsIndex) -> Array:
-        """The integers from 0 to ``n - 1`` in a random order, as int64.
+        """The integers from 0 to ``n - 1`` in a random order, in the dtype of `integers`.
 
         Examples
         --------
         >>> Generator(0).permutation(5)
         array([3, 4, 2, 1, 0])
         """
-        keys = self._next(distributions.Bits("uint64"), count("n", n))
-        return self._xp.argsort(keys, stable=True)
+        (size,) = _shape(count("n", n))
+        with self._lock:
+            keys = Draw(
+                distributions.Bits("uint64"), self._seed, _unsigned("counter", self._counter)
+            )
+            order: Array = _stream.permutation(self._home, keys, size)
+            self._counter += 1
+        return order
 
     def _next(self, distribution: distributions.Distribution, shape: Integers) -> Array:
         with self._lock:
-            values = _draw(distribution, shape, self._seed, self._counter, self._xp)
+            values = _draw(distribution, shape, self._seed, self._counter, self._home)
             self._counter += 1
         return values
 
     def _names(self) -> tuple[str, ...]:
         """Names for the namespace, the most exact first."""
-        runtime, device = _targets.runtime_of(self._xp), device_of(self._xp)
-        backend = _runtimes.name_of(runtime)
-        return (backend,) if namespace(backend) is self._xp else (str(device), backend)
+        xp = namespace(self._home)
+        backend = _runtimes.name_of(_targets.runtime_of(xp))
+        return (backend,) if namespace(backend) is xp else (str(device_of(xp)), backend)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return _pickles.load_generator, (self._seed, self._counter, self._names())
@@ -220,12 +228,17 @@ class Generator:
 def _draw(
     distribution: distributions.Distribution, shape: Any, seed: Any, counter: Any, xp: object
 ) -> Array:
-    shape = as_shape("shape", shape)
+    shape = _shape(shape)
+    draw = Draw(distribution, _unsigned("seed", seed), _unsigned("counter", counter))
+    values: Array = _stream.generate(_stream.home(xp), draw, shape)
+    return values
+
+
+def _shape(given: Any) -> tuple[int, ...]:
+    shape = as_shape("shape", given)
     if math.prod(shape) >= 2**63:
         raise ValueError(f"a draw has fewer than 2**63 elements, and the shape is {shape}")
-    draw = Draw(distribution, _unsigned("seed", seed), _unsigned("counter", counter))
-    values: Array = _stream.generate(namespace(xp), draw, shape)
-    return values
+    return shape
 
 
 def _unsigned(name: str, value: Any) -> int:

@@ -5,7 +5,7 @@ import textwrap
 
 import pytest
 
-from support import namespace_or_skip, run_source
+from support import namespace_or_skip, run_python, run_source
 
 NOISE = """
 import os, sys, warnings
@@ -61,6 +61,19 @@ def test_a_broken_library(tmp_path, module, target, backend, source, expected):
     other = "mlx.core" if module == "cupy" else "cupy"
     install(tmp_path, other, "raise ImportError")
     assert expected in reason(target, backend, PYTHONPATH=install(tmp_path, module, source))
+
+
+@pytest.mark.parametrize(("bindings", "is_cause"), [("13.0.3", True), ("12.9.1", False)])
+def test_cuda_bindings_that_cupy_was_not_built_for_are_named(tmp_path, bindings, is_cause):
+    for name, version in (("cupy_cuda12x", "14.3.0"), ("cuda_bindings", bindings)):
+        (folder := tmp_path / f"{name}-{version}.dist-info").mkdir()
+        (folder / "METADATA").write_text(f"Name: {name}\nVersion: {version}\n")
+    path = install(tmp_path, "cupy", "raise TypeError('cudaMemAdvise has wrong signature')")
+    info = run_python("-m", "prismo", "info", PYTHONPATH=path).stdout
+    for text in (reason("cuda", "cupy", PYTHONPATH=path), info):
+        assert "cudaMemAdvise has wrong signature" in text
+        assert (f"cuda-bindings 12, and {bindings} is installed" in text) == is_cause
+        assert ("cuda13 extra" in text) == is_cause
 
 
 def test_cupy_without_a_driver_or_a_gpu():

@@ -1,6 +1,7 @@
 import asyncio
 import importlib
 from concurrent.futures import ThreadPoolExecutor
+from types import ModuleType
 
 import numpy as np
 import pytest
@@ -64,6 +65,41 @@ def test_namespace_of_refuses_mixed_backends():
         prismo.namespace_of(np.ones(1), namespace_or_skip("strict").ones(1))
 
 
+class Foreign:
+    """An array of a library that prismo has never heard of, with only what the standard asks."""
+
+    def __init__(self, xp):
+        self.xp, self.values = xp, np.arange(3.0)
+
+    def __array_namespace__(self, *, api_version=None):
+        return self.xp
+
+    def __dlpack__(self, **options):
+        return self.values.__dlpack__(**options)
+
+    def __dlpack_device__(self):
+        return self.values.__dlpack_device__()
+
+
+@pytest.mark.parametrize("xp", [ModuleType("library"), object()], ids=["module", "object"])
+def test_any_other_array_gives_its_own_namespace(xp):
+    assert prismo.namespace_of(Foreign(xp), 2.0, None, Foreign(xp)) is xp
+    for other in (np.ones(1), Foreign(ModuleType("another"))):
+        for arrays in ((Foreign(xp), other), (other, Foreign(xp))):
+            with pytest.raises(TypeError, match="belong to both"):
+                prismo.namespace_of(*arrays)
+    with pytest.raises(TypeError, match="not an array of an Array API library"):
+        prismo.namespace_of(Foreign)
+
+
+def test_any_other_array_can_be_read_and_moved_by_dlpack():
+    x = Foreign(ModuleType("library"))
+    assert np.shares_memory(prismo.to_numpy(x), x.values)
+    moved = prismo.transfer(x, "numpy")
+    x.values[0] = 7
+    assert moved.tolist() == [0, 1, 2]
+
+
 def test_an_absent_device_raises_unless_a_fallback_is_asked_for(monkeypatch):
     with pytest.raises(BackendUnavailableError, match="no CUDA device 99: "):
         prismo.namespace("cuda:99")
@@ -97,9 +133,9 @@ def test_metal_falls_back_to_mlx_on_the_cpu_with_one_warning(monkeypatch):
 def test_with_numpy_alone_each_error_says_what_to_install():
     run_source("""
         import sys, warnings
-        sys.modules.update(dict.fromkeys(["mlx", "cupy", "dask", "array_api_strict"]))
+        sys.modules.update(dict.fromkeys("mlx cupy dask array_api_strict torch jax".split()))
         import prismo
-        for target in ["mlx", "metal", "cupy", "cuda", "rocm", "gpu", "strict", "dask"]:
+        for target in "mlx metal cupy cuda rocm gpu strict dask torch jax".split():
             try:
                 prismo.namespace(target)
             except prismo.BackendUnavailableError as error:

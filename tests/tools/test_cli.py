@@ -37,7 +37,7 @@ def info(capsys):
 def test_it_shows_each_backend_and_why_one_is_missing(info):
     namespace_or_skip("mlx")
     text, data = info()
-    assert list(data["backends"]) == ["numpy", "cupy", "mlx", "strict", "dask"]
+    assert list(data["backends"]) == ["numpy", "cupy", "mlx", "strict", "dask", "torch", "jax"]
     numpy, cupy, mlx = (data["backends"][name] for name in ("numpy", "cupy", "mlx"))
     assert (numpy["available"], numpy["version"], numpy["problem"]) == (True, np.__version__, None)
     (cpu,) = numpy["devices"]
@@ -115,12 +115,13 @@ def test_it_says_whether_fuse_has_a_compiler(info, monkeypatch, compiler, proble
 
 def test_it_exits_0_with_only_numpy_and_no_compiler(tmp_path):
     (tmp_path / "sitecustomize.py").write_text(
-        "import sys\nsys.modules.update(dict.fromkeys(['cupy', 'mlx', 'dask', 'array_api_strict']))"
+        "import sys\n"
+        "sys.modules.update(dict.fromkeys('cupy mlx dask array_api_strict torch jax'.split()))"
     )
     done = run_python("-m", "prismo", "info", "--json", PYTHONPATH=str(tmp_path), PATH="", CC="")
     data = json.loads(done.stdout)
     missing = {name: entry for name, entry in data["backends"].items() if not entry["available"]}
-    assert list(missing) == ["cupy", "mlx", "strict", "dask"]
+    assert list(missing) == ["cupy", "mlx", "strict", "dask", "torch", "jax"]
     assert all("pip install" in entry["problem"] for entry in missing.values())
     assert data["fuse"]["compiler"] is None
     assert done.stderr == ""

@@ -24,6 +24,7 @@ class Method(Protocol):
 _OWN_METHODS: dict[_runtimes.Runtime, tuple[str, str | None]] = {
     _runtimes.mlx: ("prismo.namespaces.mlx._core.convolution", "float32"),
     _runtimes.dask: (f"{__name__}.chunks", None),
+    **dict.fromkeys(_runtimes.GUESTS, (f"{__name__}.slices", None)),
 }
 
 

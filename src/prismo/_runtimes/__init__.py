@@ -13,9 +13,9 @@ from numpy.typing import NDArray
 
 from .._values.device import Device
 from .._values.records import DeviceInfo, MemoryInfo
-from . import cupy, dask, mlx, numpy, strict
+from . import cupy, dask, jax, mlx, numpy, strict, torch
 
-__all__ = ["BY_DEVICE_NAME", "BY_NAME", "Runtime", "cupy", "mlx", "numpy"]
+__all__ = ["BY_DEVICE_NAME", "BY_NAME", "GUESTS", "Runtime", "cupy", "mlx", "numpy"]
 
 
 class Runtime(Protocol):
@@ -34,12 +34,12 @@ class Runtime(Protocol):
     def namespace_of(self, target: Any) -> ModuleType:
         """prismo's namespace for one of this backend's arrays or modules."""
 
-    def device_of(self, xp: ModuleType) -> Device: ...
+    def device_of(self, xp: Any, /) -> Device: ...
 
     def storage(self, x: Any) -> Any:
         """An array that lives where the values of `x` do: `x`, unless it is made of others."""
 
-    def activate(self, xp: ModuleType) -> AbstractContextManager[object]:
+    def activate(self, xp: Any, /) -> AbstractContextManager[object]:
         """A context in which the library's own operators run where `xp` does."""
 
     def to_numpy(self, x: Any, copy: bool | None) -> NDArray[Any]: ...
@@ -52,14 +52,27 @@ class Runtime(Protocol):
 
     def native(self, x: Any) -> Any: ...
 
-    def device_info(self, xp: ModuleType) -> DeviceInfo: ...
+    def device_info(self, xp: Any, /) -> DeviceInfo: ...
 
-    def memory_info(self, xp: ModuleType) -> MemoryInfo: ...
+    def memory_info(self, xp: Any, /) -> MemoryInfo: ...
 
-    def free_memory(self, xp: ModuleType) -> None: ...
+    def free_memory(self, xp: Any, /) -> None: ...
 
     def synchronize(self, target: Any) -> None:
         """Finish an array, a namespace, or (None) all of the library's work if it is in use."""
+
+
+class Exchange(Protocol):
+    """A runtime whose arrays can go to another's on the same device through DLPack."""
+
+    def export(self, x: Any, copy: bool) -> Any:
+        """The values of `x` as an array that DLPack can describe, or None if there is none.
+
+        With `copy`, later writes to `x` do not reach it.
+        """
+
+    def adopt(self, exported: Any, xp: ModuleType, like: Any) -> Any:
+        """As `receive`, for what another runtime exported. `KEEPS_HOST_MEMORY` holds for it too."""
 
 
 BY_NAME: dict[str, Runtime] = {
@@ -68,7 +81,13 @@ BY_NAME: dict[str, Runtime] = {
     "mlx": mlx,
     "strict": strict,
     "dask": dask,
+    "torch": torch,
+    "jax": jax,
 }
+GUESTS: tuple[Runtime, ...] = (torch, jax)
+"""Libraries with one namespace for all devices. Where the protocol takes `xp` to mean a device,
+they also take an array. prismo never writes to their arrays."""
+EXCHANGES: dict[Runtime, Exchange] = {cupy: cupy, torch: torch, jax: jax}
 BY_DEVICE_NAME: dict[str, Runtime] = {"": numpy, "cuda": cupy, "rocm": cupy, "mps": mlx}
 
 

@@ -34,17 +34,24 @@ def ask(question: Callable[[], Probe], failure: str, remedy: str) -> Probe:
     return answer
 
 
-def require(module: str, library: str, remedy: str) -> ModuleType:
-    """Import a library's module, or raise `BackendUnavailableError` with the reason."""
+def require(
+    module: str, library: str, remedy: str, diagnose: Callable[[], str | None] = lambda: None
+) -> ModuleType:
+    """Import a library's module, or raise `BackendUnavailableError` with the reason.
+
+    If the import fails, `diagnose` may know the cause and the cure.
+    """
     outcome = _attempt(module)
     if not isinstance(outcome, BaseException):
         return outcome
     if isinstance(outcome, ModuleNotFoundError) and f"{module}.".startswith(f"{outcome.name}."):
         raise BackendUnavailableError(f"{library} is not installed; {remedy}")
-    raise BackendUnavailableError(
-        f"{library} fails to import ({type(outcome).__name__}: {outcome}). "
+    advice = diagnose() or (
         f"python -c 'import {module}' shows where. If its own installation is at fault, "
         f"uninstall that, and {remedy}"
+    )
+    raise BackendUnavailableError(
+        f"{library} fails to import ({type(outcome).__name__}: {outcome}). {advice}"
     ) from outcome
 
 

@@ -30,6 +30,25 @@ def library() -> ModuleType:
         "cupy",
         "CuPy",
         "run: pip install 'cupy-cuda12x[ctk]' (or cupy-cuda13x, or cupy-rocm-7-0 for ROCm)",
+        _clash_of_bindings,
+    )
+
+
+@cache
+def _clash_of_bindings() -> str | None:
+    from importlib import metadata
+
+    try:
+        metadata.version("cupy-cuda12x")
+        bindings = metadata.version("cuda-bindings")
+    except metadata.PackageNotFoundError:
+        return None
+    if not (major := bindings.partition(".")[0]).isdecimal() or int(major) < 13:
+        return None
+    return (
+        f"cupy-cuda12x needs cuda-bindings 12, and {bindings} is installed, as PyTorch's default "
+        "Linux wheel brings it. Use prismo's cuda13 extra in place of cuda12; run: "
+        "pip uninstall cupy-cuda12x && pip install cupy-cuda13x"
     )
 
 
@@ -132,6 +151,24 @@ def receive(x: Any, xp: ModuleType, like: Any) -> Any:
     if isinstance(x, np.ndarray):
         x = np.require(x, requirements=["C", "A"])
     return xp.asarray(x, device=destination)
+
+
+def export(x: Any, copy: bool) -> Any:
+    if isinstance(x.data.mem, library().cuda.ManagedMemory):
+        return None  # DLPack calls that another kind of device, which few libraries take.
+    with x.device:
+        # Unlike the flag, the strides also tell of a reversed axis of length 1.
+        is_dense = x.flags.c_contiguous and min(x.strides, default=0) >= 0
+        dense = x if is_dense and not copy else x.copy(order="C")
+    synchronize(dense)
+    return dense
+
+
+def adopt(exported: Any, xp: ModuleType, like: Any) -> Any:
+    with activate(xp):
+        x = library().from_dlpack(exported).copy()
+    synchronize(x)  # The source's library may reuse the memory, from a stream of its own.
+    return x
 
 
 def synchronize(target: Any) -> None:

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any, cast
 from numpy.typing import NDArray
 
 from .. import _runtimes
+from .._runtimes import Runtime
 from .._values.deferred import Deferred, real
+from .._values.device import Device
 from .._values.host_policy import reading
+from . import foreign
 from . import targets as _targets
-from .selector import namespace
+from .selector import device_of, namespace
 
 if TYPE_CHECKING:
     from ..typing import Array
@@ -36,7 +39,7 @@ def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
     if runtime is not None:
         return runtime.to_numpy(x, copy)
     with reading():
-        values = _runtimes.numpy.to_numpy(x, copy)
+        values = foreign.to_numpy(x, copy)
     if values.dtype.kind not in "biufc":
         if isinstance(x, int):
             raise OverflowError(f"{x} does not fit in 64 bits")
@@ -48,14 +51,17 @@ def transfer(x: object, target: object) -> "Array":
     """Return an array on a target, with the dtype, shape and values of `x`.
 
     That is `x` itself if it is already there, and otherwise an independent, writable copy in
-    this machine's byte order. A raw ``mx.array`` is wrapped for the MLX namespace.
+    this machine's byte order. A raw ``mx.array`` is wrapped for the MLX namespace. No
+    dtype is narrowed: a 64-bit one raises `TypeError` for a JAX without ``jax_enable_x64``.
+    Between CuPy, PyTorch and JAX on one device the values go by DLPack, and stay on it.
 
     Parameters
     ----------
     x
         An array of any backend. Lists and Python scalars get the target's default dtypes.
     target
-        Anything that `namespace` takes.
+        Anything that `namespace` takes. For a device of PyTorch or JAX, pass an array on it:
+        their names mean the default device, and leave their own arrays where they are.
 
     Examples
     --------
@@ -69,13 +75,34 @@ def transfer(x: object, target: object) -> "Array":
     if isinstance(x, Deferred):
         return cast("Array", x) if namespace(x) is xp else transfer(x._read(), target)
     source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
+    like = target if _runtimes.for_array(target) else None
     if source is not destination:
+        if (exchanged := _by_dlpack(x, source, destination, xp, like)) is not None:
+            return cast("Array", exchanged)
         values = _numbers(x, True if destination.KEEPS_HOST_MEMORY else None, "transfer")
         if source is None and isinstance(x, list | tuple | int | float | complex):
-            return xp.asarray(x)
+            if destination not in _runtimes.GUESTS:
+                return xp.asarray(x)
+            with reading(), destination.activate(xp if like is None else like):
+                return cast("Array", destination.receive(xp.asarray(x), xp, like))
         x = _runtimes.numpy.in_native_order(values)
-    like = target if _runtimes.for_array(target) else None
     return cast("Array", destination.receive(x, xp, like))
+
+
+def _by_dlpack(
+    x: object, source: Runtime | None, destination: Runtime, xp: Any, like: object
+) -> object:
+    """`x` in another library on the same device, or None if it has to go through the host."""
+    if source not in _runtimes.EXCHANGES or destination not in _runtimes.EXCHANGES:
+        return None
+    try:
+        device = device_of(x)
+        if device == Device.MPS or device != device_of(xp if like is None else like):
+            return None
+    except ValueError:  # It is hardware that prismo has no name for.
+        return None
+    exported = _runtimes.EXCHANGES[source].export(x, destination.KEEPS_HOST_MEMORY)
+    return None if exported is None else _runtimes.EXCHANGES[destination].adopt(exported, xp, like)
 
 
 def native(x: object) -> Any:

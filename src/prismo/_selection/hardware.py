@@ -25,8 +25,8 @@ def device_info(target: object = None) -> DeviceInfo:
     >>> info.device, info.compute_capability
     (Device('cpu'), None)
     """
-    xp = home_of(target)
-    return targets.runtime_of(xp).device_info(xp)
+    home = home_of(target)
+    return targets.runtime_of(home).device_info(home)
 
 
 def memory_info(target: object = None) -> MemoryInfo:
@@ -50,8 +50,8 @@ def memory_info(target: object = None) -> MemoryInfo:
     >>> 0 < memory.used < memory.total
     True
     """
-    xp = home_of(target)
-    return targets.runtime_of(xp).memory_info(xp)
+    home = home_of(target)
+    return targets.runtime_of(home).memory_info(home)
 
 
 def free_memory(target: object = None) -> None:
@@ -68,5 +68,5 @@ def free_memory(target: object = None) -> None:
     --------
     >>> free_memory("auto")
     """
-    xp = home_of(target)
-    targets.runtime_of(xp).free_memory(xp)
+    home = home_of(target)
+    targets.runtime_of(home).free_memory(home)

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeGuard
 
 import numpy as np
 
@@ -14,7 +14,7 @@ from .._values.deferred import Deferred
 from .._values.device import Device
 from .._values.errors import BackendUnavailableError, DeviceFallbackWarning, warn
 from .._values.switches import is_on
-from . import targets
+from . import foreign, targets
 
 if TYPE_CHECKING:
     from ..typing import Namespace
@@ -30,10 +30,11 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> "Namesp
     Parameters
     ----------
     target
-        A backend name (``"numpy"``, ``"cupy"``, ``"mlx"``, ``"strict"``, ``"dask"``), a device
-        string (``"cpu"``, ``"cuda:1"``, ``"rocm"``, ``"metal"``), ``"gpu"``, ``"auto"``, a
-        `Device`, a namespace or an array. None means the innermost `use`, else what
-        `backends.set_backend` chose, else the ``PRISMO_DEVICE`` variable, else NumPy.
+        A backend name (``"numpy"``, ``"cupy"``, ``"mlx"``, ``"strict"``, ``"dask"``,
+        ``"torch"``, ``"jax"``), a device string (``"cpu"``, ``"cuda:1"``, ``"rocm"``,
+        ``"metal"``), ``"gpu"``, ``"auto"``, a `Device`, a namespace or an array. None means the
+        innermost `use`, else what `backends.set_backend` chose, else the ``PRISMO_DEVICE``
+        variable, else NumPy.
     fallback
         Whether a target that is not here gives a CPU stand-in and a `DeviceFallbackWarning`,
         instead of `BackendUnavailableError`. None leaves that to ``PRISMO_FALLBACK``.
@@ -71,9 +72,10 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> "Namesp
 
 
 def namespace_of(*arrays: object) -> "Namespace":
-    """Return prismo's namespace for these arrays. Scalars and None are skipped.
+    """Return the namespace of these arrays. Scalars and None are skipped.
 
-    Arrays of different backends raise `TypeError`, and of different GPUs `ValueError`.
+    That is prismo's for its backends, and for any other Array API library the library's own.
+    Arrays of different libraries raise `TypeError`, and CuPy's of different GPUs `ValueError`.
 
     Examples
     --------
@@ -88,15 +90,10 @@ def namespace_of(*arrays: object) -> "Namespace":
         if isinstance(array, Deferred):
             array = array._example()
         runtime = _runtimes.for_array(array)
-        if runtime is None:
-            raise TypeError(
-                f"{type(array).__name__!r} is not an array of one of prismo's backends "
-                f"({', '.join(_runtimes.BY_NAME)}); convert it with xp.asarray"
-            )
-        xp = runtime.namespace_of(array)
-        if found is not None and xp is not found:
-            raise (ValueError if runtime is owner else TypeError)(
-                f"the arrays belong to both {found.__name__} and {xp.__name__}; "
+        xp = foreign.namespace_of(array) if runtime is None else runtime.namespace_of(array)
+        if found is not None and xp is not found and xp != found:
+            raise (ValueError if runtime and runtime is owner else TypeError)(
+                f"the arrays belong to both {foreign.name(found)} and {foreign.name(xp)}; "
                 "move them to one with prismo.transfer(x, target)"
             )
         found, owner = xp, runtime
@@ -112,7 +109,8 @@ def namespace_of(*arrays: object) -> "Namespace":
 def use(target: object) -> Iterator["Namespace"]:
     """Yield the target's namespace, and make it the default for this thread or task.
 
-    On CUDA the device also becomes CuPy's current one, which holds for the whole thread.
+    On CUDA the device also becomes CuPy's current one, which holds for the whole thread. Given a
+    PyTorch tensor or a JAX array, its device becomes that library's default in this thread.
 
     Examples
     --------
@@ -121,7 +119,7 @@ def use(target: object) -> Iterator["Namespace"]:
     True
     """
     xp = namespace(target)
-    with targets.runtime_of(xp).activate(xp):
+    with targets.runtime_of(xp).activate(target if _is_guest(target) else xp):
         token = _in_use.set(xp)
         try:
             yield xp
@@ -140,13 +138,25 @@ def default_device() -> Device:
 
 
 def device_of(target: object) -> Device:
-    """Return the device on which a target really runs. After a fallback, that is the CPU."""
-    xp = home_of(target)
-    return targets.runtime_of(xp).device_of(xp)
+    """Return the device on which a target really runs. After a fallback, that is the CPU.
+
+    A PyTorch tensor or a JAX array on hardware that `Device` cannot name raises `ValueError`.
+    """
+    home = home_of(target)
+    return targets.runtime_of(home).device_of(home)
 
 
-def home_of(target: object) -> ModuleType:
-    """The namespace that holds a target's values: CuPy's, for a Dask array of CuPy chunks."""
+def _is_guest(target: object) -> TypeGuard[Any]:
+    return _runtimes.for_array(target) in _runtimes.GUESTS
+
+
+def home_of(target: object) -> Any:
+    """The namespace that holds a target's values: CuPy's, for a Dask array of CuPy chunks.
+
+    A guest's array stands for itself, since its namespace does not tell its device.
+    """
+    if _is_guest(target):
+        return target
     runtime = _runtimes.for_array(target)
     return namespace(target if runtime is None else runtime.storage(target))
 

@@ -149,13 +149,14 @@ def _covers(target: str, xp: Namespace) -> bool:
     """Whether a marker's target means this namespace, under whichever name the run has for it."""
     from .._selection import targets as _targets
 
-    request, device = _targets.parse(target), prismo.device_of(xp)
+    request = _targets.parse(target)
     if request == "gpu":
-        return device.is_gpu
+        return prismo.device_of(xp).is_gpu
     if request == "auto":
         request = _targets.for_device(prismo.default_device())
     if request.runtime is not _targets.runtime_of(xp):
         return False
     if request.device is None:
         return True
+    device = prismo.device_of(xp)
     return request.device == device if ":" in target else request.device.name == device.name

@@ -9,7 +9,7 @@ from functools import cache
 from importlib import metadata
 from typing import Any
 
-from .. import _runtimes
+from .. import __version__, _runtimes
 from .._selection import targets
 from .._selection.hardware import device_info, memory_info
 from .._selection.selector import default_device, default_target, device_of, namespace
@@ -19,7 +19,7 @@ from .._values.errors import BackendUnavailableError, DeviceFallbackWarning
 _VARIABLES = (
     "PRISMO_DEVICE PRISMO_FALLBACK CC OMP_NUM_THREADS CUDA_PATH CUDA_VISIBLE_DEVICES ROCM_HOME "
     "HIP_VISIBLE_DEVICES ROCR_VISIBLE_DEVICES CUPY_ACCELERATORS CUPY_TF32 MLX_DISABLE_COMPILE "
-    "MLX_ENABLE_TF32"
+    "MLX_ENABLE_TF32 JAX_ENABLE_X64 JAX_PLATFORMS"
 ).split()
 _providers = cache(metadata.packages_distributions)
 
@@ -38,7 +38,7 @@ def take() -> dict[str, Any]:
 
 def software() -> dict[str, str]:
     return {
-        "prismo": _version("prismo-xp"),
+        "prismo": __version__,
         "array_api_compat": _version("array-api-compat"),
         "python": platform.python_version(),
         "platform": platform.platform(),

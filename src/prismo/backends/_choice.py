@@ -13,7 +13,7 @@ from .numpy_backend import NumPyBackend
 
 
 class _OtherBackend(Backend):
-    """array-api-strict or Dask, which `use` and ``PRISMO_DEVICE`` can choose too."""
+    """array-api-strict, Dask, PyTorch or JAX, which `use` and ``PRISMO_DEVICE`` can choose too."""
 
     @property
     def name(self) -> str:
@@ -114,13 +114,21 @@ def _on_gpu(target: object, number: int, *, is_default: bool) -> object:
         raise BackendUnavailableError(f"no Metal device {number}: the only one is 0")
     if device.is_cpu:
         return xp
+    if targets.runtime_of(xp) in _runtimes.GUESTS:
+        if device.id == number:
+            return xp
+        raise ValueError(
+            f"device_id={number} cannot move {xp.__name__} from its library's default device, "
+            f"{device}; change that default in the library"
+        )
     if not is_default and ":" in str(target) and device.id != number:
         raise ValueError(f"{target!r} and device_id={number} name different GPUs; give only one")
     return Device(device.name, id=number)
 
 
 def _backend_of(xp: ModuleType) -> Backend:
-    device = selector.device_of(xp)
+    # A guest's GPU has no namespace of its own: its name would mean CuPy's or MLX's.
+    device = Device.CPU if targets.runtime_of(xp) in _runtimes.GUESTS else selector.device_of(xp)
     if device.is_gpu:
         xp = selector.namespace(device)  # A backend stays on one GPU.
     if xp not in _backends:

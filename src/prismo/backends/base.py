@@ -228,6 +228,10 @@ class Backend(ABC):
         xp, owner = self.xp, _runtimes.for_array(data)
         if owner is not None and owner is _runtimes.for_module(xp):
             data = owner.receive(data, xp, None)
+        elif owner is not None and _runtimes.for_module(xp) in _runtimes.GUESTS:
+            # Their own `asarray` refuses some strides, and narrows doubles unasked.
+            values = _runtimes.numpy.in_native_order(_data.to_numpy(data))
+            data = _data.transfer(values, xp) if dtype is None else values.copy(order="C")
         elif owner is not None:
             data = _runtimes.numpy.in_native_order(_data.to_numpy(data))
         return xp.asarray(data, dtype=self._dtype(dtype), copy=copy)

@@ -1,1 +1,1 @@
-"""The namespaces as importable modules: ``numpy``, ``cupy``, ``mlx`` and ``dask``."""
+"""The namespaces as importable modules, one for each backend."""

@@ -21,7 +21,7 @@ from .comparison import difference
 from .inputs import NAMES, make
 
 SECONDS = 45.0
-"""After this long, programs are not repeated in further dtypes: CuPy compiles for each one."""
+"""After this long, programs are not repeated in further dtypes: CuPy and JAX compile for each."""
 
 
 @dataclass
@@ -84,11 +84,13 @@ def header(target: object, xp: Any) -> str:
     software = survey.software()
     versions = survey.packages(backend) | survey.packages("numpy")
     versions["array-api-compat"] = software["array_api_compat"]
+    is_guest = targets.runtime_of(xp) in _runtimes.GUESTS
+    way = "simply calls the function" if is_guest else _fusion.way(xp)
     rows = [
         ("target:", f"{target if isinstance(target, str) else backend} ({xp.__name__})"),
         ("device:", device),
         ("libraries:", ", ".join(f"{name} {version}" for name, version in versions.items())),
-        ("fuse:", _fusion.way(xp) or survey.describe_compiler(survey.compiler())),
+        ("fuse:", way or survey.describe_compiler(survey.compiler())),
     ]
     return f"{survey.describe_software(software)}\n{survey.table(rows)}\n"
 
@@ -107,7 +109,7 @@ def describe(outcome: Outcome) -> str:
     if outcome.left_out:
         lines.append(
             f"{outcome.left_out} repeats in further dtypes were left out to save time. "
-            "A second run gets further, since kernels are cached."
+            "Where kernels are cached on disk, a second run gets further."
         )
     passed, total = outcome.passed.total(), outcome.passed.total() + failed.total()
     verdict = "FAILED" if outcome.failures else "OK"

@@ -7,12 +7,16 @@ from typing import Any
 
 import prismo
 
+from ... import _runtimes
+
 
 def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
     """Fuse at any size. A call that makes no kernel agrees with NumPy trivially, so it warns."""
     fused = prismo.fuse(function, min_size=0)
 
     def call(*arrays: Any) -> Any:
+        if _runtimes.for_array(arrays[0]) in _runtimes.GUESTS:
+            return fused(*arrays)  # The report's header says that they get no kernels.
         xp = prismo.namespace_of(*arrays)
         report = fused.explain(*(xp.asarray(x, copy=True) for x in arrays))
         # Metal has no doubles, so a sound machine may make no kernel for them.

@@ -1,0 +1,9 @@
+"""`jax.numpy`: its very functions, with no repairs."""
+
+import jax.numpy as _jnp
+from jax.numpy import *  # noqa: F403
+
+__array_api_version__ = _jnp.__array_api_version__
+__array_namespace_info__ = _jnp.__array_namespace_info__
+__all__ = [name for name in vars(_jnp) if not name.startswith("_")]
+__all__ += ["__array_api_version__", "__array_namespace_info__"]
