@@ -7,7 +7,7 @@ import pytest
 
 import prismo
 from prismo import nn
-from prismo._convolution import patches
+from prismo._convolution import patches, slices
 
 from support import assert_same, bound, namespace_or_skip, sample
 
@@ -84,6 +84,13 @@ def test_the_size_of_a_tile_changes_nothing(target, tile, monkeypatch):
     monkeypatch.setattr(patches, "TILE_ON_CPU", tile)
     for seed, longest_stride in itertools.product(range(12), (1, 3)):
         check(namespace_or_skip(target), seed, longest_stride=longest_stride)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "complex64", "uint8"])
+def test_the_method_that_writes_to_no_array_matches_it_within_the_standard(dtype, monkeypatch):
+    monkeypatch.setattr(nn, "method_for", lambda xp, dtype: slices)
+    for seed in range(40):
+        check(namespace_or_skip("strict"), seed, dtype)
 
 
 def test_numpy_results_are_in_c_order():

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
+from prismo import _runtimes
 
 from support import DTYPES, assert_same, namespace_or_skip, sample
 
@@ -157,6 +158,21 @@ def test_an_array_as_the_target_gives_its_own_device():
     like = xp.ones(2, device=xp.Device("device1"))
     for x in (np.ones(2), xp.ones(2)):
         assert_same(prismo.transfer(x, like) + like, np.full(2, 2.0))
+
+
+@pytest.mark.parametrize("copy", [False, True])
+def test_what_cupy_hands_over_by_dlpack_is_dense_and_what_it_takes_is_its_own(two_gpus, copy):
+    values, xp = sample((3, 4), "float32"), two_gpus[1]
+    for key in (np.s_[...], np.s_[::-1, ::2], np.s_[0::-1]):
+        x = xp.asarray(values)[key]
+        exported = _runtimes.cupy.export(x, copy)
+        assert exported.flags.c_contiguous
+        assert min(exported.strides) > 0
+        assert not copy or exported.data.mem is not x.data.mem
+        adopted = _runtimes.cupy.adopt(exported, xp, None)
+        assert adopted.device.id == 1
+        assert adopted.data.ptr != exported.data.ptr
+        assert_same(adopted, values[key])
 
 
 def test_transfer_to_and_between_gpus(activity):
