@@ -13,9 +13,9 @@ def namespace_of(x: object) -> Any:
     import array_api_compat
 
     if isinstance(x, type) or not array_api_compat.is_array_api_obj(x):
+        what = f"the class {x.__name__}" if isinstance(x, type) else repr(type(x).__name__)
         raise TypeError(
-            f"{type(x).__name__!r} is not an array of an Array API library; "
-            "convert it with xp.asarray"
+            f"{what} is not an array of an Array API library; convert it with xp.asarray"
         )
     return array_api_compat.array_namespace(x)
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from types import ModuleType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeGuard
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -119,7 +119,8 @@ def use(target: object) -> Iterator["Namespace"]:
     True
     """
     xp = namespace(target)
-    with targets.runtime_of(xp).activate(target if _is_guest(target) else xp):
+    is_guest = _runtimes.for_array(target) in _runtimes.GUESTS
+    with targets.runtime_of(xp).activate(target if is_guest else xp):
         token = _in_use.set(xp)
         try:
             yield xp
@@ -146,18 +147,14 @@ def device_of(target: object) -> Device:
     return targets.runtime_of(home).device_of(home)
 
 
-def _is_guest(target: object) -> TypeGuard[Any]:
-    return _runtimes.for_array(target) in _runtimes.GUESTS
-
-
 def home_of(target: object) -> Any:
     """The namespace that holds a target's values: CuPy's, for a Dask array of CuPy chunks.
 
     A guest's array stands for itself, since its namespace does not tell its device.
     """
-    if _is_guest(target):
-        return target
     runtime = _runtimes.for_array(target)
+    if runtime in _runtimes.GUESTS:
+        return target
     return namespace(target if runtime is None else runtime.storage(target))
 
 
