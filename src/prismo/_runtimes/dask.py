@@ -1,6 +1,9 @@
 """Dask, whose arrays are recipes: they hold no values until they are computed.
 
 Their chunks are NumPy's arrays or CuPy's.
+
+Dask learns the class of a result's chunks by a trial on the current GPU, so for chunks on another
+it takes them for NumPy's.
 """
 
 from importlib import import_module

@@ -32,6 +32,9 @@ def device_info(target: object = None) -> DeviceInfo:
 def memory_info(target: object = None) -> MemoryInfo:
     """Report the memory of a target's device. Lazy arrays count once they are computed.
 
+    On CuPy the last two are those of its default pool. On MLX, doubles do not count, because NumPy
+    holds them. For Dask the figures are this process's, and not a cluster's.
+
     Parameters
     ----------
     target
@@ -58,6 +61,10 @@ def free_memory(target: object = None) -> None:
     """Hand the blocks that a target's library has cached back to the system.
 
     Arrays that are alive keep their memory, so delete those that you no longer need first.
+
+    On CuPy it empties the default pool and that of pinned host memory. On MLX it first finishes
+    pending work, and a view from `to_numpy` keeps its array's memory. Both libraries reuse their
+    own caches, so this is for making room for another library or process.
 
     Parameters
     ----------

@@ -129,7 +129,12 @@ def use(target: object) -> Iterator["Namespace"]:
 
 
 def devices() -> tuple[Device, ...]:
-    """Return this machine's devices, best first: CUDA, ROCm, Metal, and always the CPU."""
+    """Return this machine's devices, best first: CUDA, ROCm, Metal, and always the CPU.
+
+    This never raises and never prints. A GPU whose driver or library is broken is left out, and
+    `namespace` then gives the reason. Only text that a broken C library writes while other threads
+    are running can get through, because muting that would mute them too.
+    """
     return (*_runtimes.cupy.probe().gpus, *_runtimes.mlx.probe().gpus, Device.CPU)
 
 

@@ -1,4 +1,7 @@
-"""A draw as a Dask array, each of whose chunks a worker makes for itself."""
+"""A draw as a Dask array, each of whose chunks a worker makes for itself.
+
+A chunk is at most Dask's ``array.chunk-size``, and is one unbroken run in C order.
+"""
 
 import operator
 from functools import partial

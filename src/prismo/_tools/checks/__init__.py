@@ -1,4 +1,15 @@
-"""``prismo check``: run small programs on a target and on NumPy, and report what differs."""
+"""``prismo check``: run small programs on a target and on NumPy, and report what differs.
+
+Shapes, dtypes, devices, integers, booleans and uniform random numbers must be equal. Other floats
+may differ by 100 machine epsilons, or 1,000 in `fft` and `linalg`, relative to the element plus the
+result's median magnitude. The expected values come from array-api-compat's NumPy namespace, unfused
+functions and a separate implementation of the random stream, so the check means something on NumPy
+too.
+
+Every program runs in at least one dtype. Further dtypes are left out after 45 seconds, as can
+happen while CuPy first compiles its kernels. If a driver crashes the process, the traceback names
+the program that was running.
+"""
 
 import textwrap
 import time
