@@ -4,6 +4,7 @@ The MLX namespace builds one graph on every device. These tests list that graph 
 operator and form of index in each dtype, and look for anything that Metal refuses or gets wrong.
 """
 
+import contextlib
 import io
 import itertools
 import math
@@ -179,6 +180,53 @@ def test_names_beyond_the_standard(name):
     assert walk(call, *([sample(shape, dtype)] for shape in shapes for dtype in dtypes))
 
 
+@pytest.fixture
+def computed(monkeypatch):
+    """The operations behind each array that is evaluated, for calls that read values."""
+    operations = []
+
+    def listing(evaluate):
+        def call(*arrays):
+            flat = [x for x in numpy_calls.leaves(arrays) if isinstance(x, mx.array)]
+            operations.extend(raw_graph(lambda x: [x, *flat], mx.array(0)))
+            return evaluate(*arrays)
+
+        return call
+
+    prismo.synchronize()
+    for name in ("eval", "async_eval"):
+        monkeypatch.setattr(mx, name, listing(getattr(mx, name)))
+    return operations
+
+
+def test_that_check_objects_to_raw_mlx(computed):
+    prismo.to_numpy(xp.asarray(mx.sort(mx.arange(3) > 0)))
+    assert "boolean sort" in objections(computed)
+
+
+@pytest.mark.parametrize("name", numpy_calls.READING | numpy_calls.ON_HOST)
+def test_names_that_read_values(name, computed):
+    call = (numpy_calls.READING | numpy_calls.ON_HOST)[name]
+    for dtype in ("bool", "uint8", "int64", "float16", "float32", "complex64"):
+        with contextlib.suppress(TypeError, ValueError, IndexError):
+            results = call(xp, xp.asarray(abs(sample((3, 3), dtype)).astype(dtype)).T[::-1])
+            prismo.synchronize([x for x in numpy_calls.leaves(results) if hasattr(x, "device")])
+    assert computed
+    assert not objections(computed)
+
+
+def test_random_draws(computed):
+    rng, x = xp.random.default_rng(0), xp.full(4, 0.25)
+    for name in "beta gamma laplace lognormal normal uniform".split():
+        prismo.synchronize(getattr(rng, name)(x, 2), getattr(rng, name)(1, 2))
+    for name in "chisquare exponential permutation permuted poisson rayleigh standard_t".split():
+        prismo.synchronize(getattr(rng, name)(x))
+    prismo.synchronize(rng.binomial(3, x), rng.binomial(3, 0.5), rng.poisson(3), rng.integers(9))
+    prismo.synchronize(rng.choice(4, 2, p=x), rng.choice(x, 2, False, x), rng.integers([1, 2]))
+    assert computed
+    assert not objections(computed)
+
+
 @pytest.mark.parametrize("dtype", MLX_DTYPES)
 def test_casts(dtype):
     assert walk(lambda xp, x: xp.astype(x, dtype), *([sample(3, d)] for d in MLX_DTYPES)) == 11
@@ -212,6 +260,13 @@ def test_forms_of_index(name):
         assert walk(lambda xp, x, *parts: x[key(*parts)], *operands) == 11
     elif name == "mask":
         assert walk(lambda xp, x, i, mask: assign(xp, x, mask, x[0]), *operands) == 11
+
+
+def test_float16():
+    x = sample((2, 3, 3), "float16")
+    calls = [lambda xp, x, n=n: getattr(xp, n)(x) for n in UNARY]
+    calls += [lambda xp, x, n=n: getattr(xp, n)(x, x) for n in BINARY]
+    assert sum(walk(call, [x]) for call in (*calls, *CALLS.values())) > 100
 
 
 def test_very_many_index_arrays():
