@@ -56,7 +56,6 @@ from ._cuda import declaration as _declaration
 from ._cuda import programs as _programs
 from ._selection import selector as _selector
 from ._values import whole_numbers as _whole_numbers
-from ._values.deferred import deferrable as _deferrable
 from ._values.device import Device as _Device
 
 __all__ = ["Kernel", "unified_empty"]
@@ -162,7 +161,6 @@ class Kernel:
         """
         return self._program.ptx(arch)
 
-    @_deferrable
     def __call__(
         self,
         *args: Any,

@@ -22,7 +22,6 @@ from ._convolution import method_for
 from ._convolution.geometry import Geometry, measure
 from ._selection.data import to_numpy, transfer
 from ._selection.selector import namespace_of
-from ._values.deferred import deferrable
 from ._values.whole_numbers import Integers, as_shape, integers
 from .typing import Array
 
@@ -31,7 +30,6 @@ __all__ = ["conv2d", "conv2d_grad_input", "conv2d_grad_weight", "max_backward", 
 _PLAIN = (list, tuple, int, float, np.integer, np.floating)
 
 
-@deferrable
 def conv2d(
     x: Any,
     w: Any,
@@ -76,7 +74,6 @@ def conv2d(
         return method_for(xp, x.dtype).forward(xp, geometry, x, w)
 
 
-@deferrable
 def conv2d_grad_input(
     upstream: Any,
     w: Any,
@@ -113,7 +110,6 @@ def conv2d_grad_input(
         return method_for(xp, w.dtype).grad_input(xp, geometry, upstream, _conjugate(xp, w))
 
 
-@deferrable
 def conv2d_grad_weight(
     x: Any,
     upstream: Any,
@@ -178,7 +174,6 @@ def relu_backward(upstream: Any, x: Any) -> Array:
         return cast(Array, xp.where(_ordered(xp, x) > 0, upstream, _zeros(xp, (), upstream)))
 
 
-@deferrable
 def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
     """Return the gradient with respect to `x` of ``max(x, axis=axis)``.
 

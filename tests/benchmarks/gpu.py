@@ -22,7 +22,7 @@ import prismo
 
 from workloads import functional_yee, median_times, poly, softmax, squares, wave, yee
 
-sys.path.append(str(Path(__file__).parents[1]))
+sys.path += [str(Path(__file__).parents[1] / folder) for folder in ("", "helpers")]
 import simulated_cuda
 from gpus import instructions
 

@@ -1,6 +1,5 @@
 import pytest
 
-from prismo._fusion.capture import twin
 from prismo._fusion.targets import on_numpy, strided
 from prismo._native import disk_cache
 
@@ -20,19 +19,6 @@ def _own_cache_and_no_failed_build(kernel_folder, monkeypatch):
     monkeypatch.setattr(strided, "_warned", set())
     yield
     assert not strided._warned
-
-
-@pytest.fixture
-def without_source(monkeypatch):
-    """Every function is fused as one that was made by `exec` is."""
-    monkeypatch.setattr(twin, "code_of", lambda function: None)
-
-
-@pytest.fixture(params=["twin", "stand-ins"])
-def capture(request):
-    if request.param == "stand-ins":
-        request.getfixturevalue("without_source")
-    return request.param
 
 
 @pytest.fixture

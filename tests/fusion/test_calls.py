@@ -30,7 +30,7 @@ Pair = collections.namedtuple("Pair", "first second")
 
 
 @pytest.fixture(autouse=True)
-def _compiler(capture):
+def _compiler():
     need_compiler()
 
 
@@ -171,7 +171,7 @@ def test_results_are_real_arrays_and_keep_their_identities():
     assert fuse(lambda a, b: a is b)(x, x)
 
 
-def test_a_stored_stand_in_holds_its_final_value():
+def test_a_stored_array_holds_its_final_value():
     stored = []
 
     @fuse
@@ -500,7 +500,7 @@ def test_changes_to_the_caller_s_containers_are_not_overwritten():
     assert items[1:] == [1, 5]
 
 
-def test_real_arrays_replace_stand_ins_in_attributes_and_in_other_containers():
+def test_attributes_and_other_containers_get_real_arrays():
     class Model(dict):
         @fuse
         def step(self, x):
@@ -533,7 +533,7 @@ def test_numpy_s_unbuffered_copy_between_overlapping_vectors():
     compare(f, lambda: [ramp()])
 
 
-def test_a_callback_may_wait_for_a_thread_that_uses_a_stand_in():
+def test_a_callback_may_wait_for_a_thread_that_uses_an_argument():
     def f(x):
         with ThreadPoolExecutor(1) as pool:
             return np.apply_along_axis(
@@ -556,13 +556,12 @@ def test_an_interrupted_compilation_leaves_no_made_up_values(monkeypatch):
 
 
 @pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="it needs an interval timer")
-def test_a_signal_s_handler_may_call_a_fused_function(capture):
-    script = f"""
+def test_a_signal_s_handler_may_call_a_fused_function():
+    script = """
 import signal, numpy as np, prismo
 from fusing import defined
-text, scope, results = "def f(x): return np.asarray(x * 2) + 1", {{"np": np}}, []
-exec(text, scope)
-f = prismo.fuse(defined(text, "f", scope) if {capture == "twin"} else scope["f"], min_size=0)
+text, scope, results = "def f(x): return np.asarray(x * 2) + 1", {"np": np}, []
+f = prismo.fuse(defined(text, "f", scope), min_size=0)
 x = np.arange(3.0)
 def handle(*_):
     results.append(f(x).tolist())
@@ -572,4 +571,4 @@ while len(results) < 1500:
     assert f(x + 1).tolist() == [3, 5, 7]
 assert results == [[1, 3, 5]] * 1500
 """
-    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests", timeout=60, check=True)
+    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests" / "helpers", timeout=60, check=True)

@@ -145,7 +145,7 @@ def test_functions_that_were_looked_up_before_the_call():
 
 
 @pytest.mark.usefixtures("uncompiled")
-def test_the_rest_of_prismo_takes_stand_ins():
+def test_the_rest_of_prismo_takes_pending_values():
     def f(x, w):
         y = prismo.nn.conv2d(x + 1, w)
         gradient = prismo.nn.relu_backward(y, y - 1)
@@ -155,7 +155,7 @@ def test_the_rest_of_prismo_takes_stand_ins():
     compare(f, arrays((1, 2, 4, 4), (3, 2, 2, 2)))
 
 
-def test_another_library_s_stand_in_is_converted():
+def test_another_library_s_pending_value_is_converted():
     need_compiler()
     host = prismo.namespace("numpy")
     compare(lambda x: (xp.asarray(x + 1), xp.abs(x), xp.zeros_like(x)), lambda: [sample(4, "f4")])

@@ -21,7 +21,7 @@ def test_compiled(seed):
     assert not breaks(report)
 
 
-@pytest.mark.usefixtures("interpreted", "capture")
+@pytest.mark.usefixtures("interpreted")
 @pytest.mark.parametrize("with_breaks", [False, True])
 def test_plans(with_breaks):
     for seed in range(600):
@@ -58,7 +58,6 @@ def test_kernels_that_share_a_sweep(seed, monkeypatch):
     assert max(lags) > 2
 
 
-@pytest.mark.usefixtures("capture")
 @pytest.mark.parametrize("with_breaks", [False, True])
 def test_on_mlx(with_breaks, monkeypatch):
     xp, mx = namespace_or_skip("mlx"), pytest.importorskip("mlx.core")

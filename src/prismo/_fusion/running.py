@@ -13,7 +13,6 @@ from .capture import twin
 from .capture.functions import KNOWN
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
-from .capture.no_source import entry
 from .capture.session import Session
 from .report import Report, place
 from .trace.pending import Pending
@@ -67,7 +66,7 @@ class Runner(Decorated):
         else:
             hooked = session.twin_of(f, args, is_fused=True)
         if hooked is None:
-            return self._with_stand_ins(args, options, report)
+            return self._simply(args, options, report, "its source is not available")
         try:
             result = hooked(*args, **options)
         finally:
@@ -75,23 +74,6 @@ class Runner(Decorated):
             if self.floor or report:
                 self._judge(session, args, options)
         return result.real() if type(result) is Pending else result
-
-    def _with_stand_ins(self, args: tuple[Any, ...], options: Any, report: Report | None) -> Any:
-        f = self.function
-        if getattr(getattr(f, "__code__", None), "co_flags", 0) & twin.RUNS_LATER:
-            reason = "the body of a generator or coroutine runs after the call has returned"
-            return self._simply(args, options, report, reason)
-        if report is not None:
-            report.note("its source is not available, so only its array arguments are recorded")
-        found = entry.prepared((args, options), self._min_size, report)
-        if isinstance(found, entry.Refusal):
-            if found.is_for_size and self.floor:
-                self.verdicts.too_small(found.reason, args, options)
-            return self._simply(args, options, report, found.reason)
-        result = entry.call(*found, f, *args, **options)
-        if self.floor:
-            self._judge(found[0], args, options)
-        return result
 
     def _simply(self, args: Any, options: Any, report: Report | None, reason: str) -> Any:
         if report is not None:

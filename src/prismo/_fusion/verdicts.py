@@ -83,13 +83,6 @@ class Verdicts:
             builder.require(lambda: target.problem() or target.obstacle())
         return self._add(builder, allowed, why_unhelped(session, self._floor))
 
-    def too_small(self, reason: str, args: tuple[Any, ...], options: dict[str, Any]) -> None:
-        """The verdict on a call in which only the arguments could have been recorded."""
-        if self._built < _GUARDS_WITH_ANYTHING:
-            builder = Builder(self._floor, integers=False, settings=False)
-            builder.follow(None, [], (), args, options)
-            self._add(builder, _USES_IF_SMALL, reason)
-
     def _add(self, builder: Builder, allowed: int, reason: str) -> str:
         lasting = [verdict for verdict in self._verdicts if length_hint(verdict.uses)]
         if builder.is_partial and allowed != _USES_IF_COSTLY:

@@ -6,7 +6,6 @@ from numpy.typing import NDArray
 
 from .. import _runtimes
 from .._runtimes import Runtime
-from .._values.deferred import Deferred, real
 from .._values.device import Device
 from .._values.host_policy import reading
 from . import foreign
@@ -31,7 +30,7 @@ def to_numpy(x: object, *, copy: bool | None = None) -> NDArray[Any]:
     >>> to_numpy(namespace("numpy").arange(3), copy=True)
     array([0, 1, 2])
     """
-    return _numbers(real(x), None if copy is None else bool(copy), "to_numpy")
+    return _numbers(x, None if copy is None else bool(copy), "to_numpy")
 
 
 def _numbers(x: object, copy: bool | None, caller: str) -> NDArray[Any]:
@@ -72,8 +71,6 @@ def transfer(x: object, target: object) -> "Array":
     array([0, 1, 2])
     """
     xp = namespace(target)
-    if isinstance(x, Deferred):
-        return cast("Array", x) if namespace(x) is xp else transfer(x._read(), target)
     source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
     like = target if _runtimes.for_array(target) else None
     if source is not destination:
@@ -112,7 +109,6 @@ def native(x: object) -> Any:
     other. Doubles on the MLX namespace are held by NumPy, so they give a NumPy array. Arrays of
     other backends are returned as they are.
     """
-    x = real(x)
     runtime = _runtimes.for_array(x)
     if runtime is None:
         raise TypeError(f"native takes an array, not {type(x).__name__!r}")
@@ -129,9 +125,7 @@ def synchronize(*targets: object) -> None:
         for runtime in _runtimes.BY_NAME.values():
             runtime.synchronize(None)
     for target in targets:
-        if isinstance(target, Deferred):
-            synchronize(target._read())
-        elif (owner := _runtimes.for_array(target)) is not None:
+        if (owner := _runtimes.for_array(target)) is not None:
             owner.synchronize(target)
         elif isinstance(target, list | tuple):
             for member in target:

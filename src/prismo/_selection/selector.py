@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING, Any, Literal, NamedTuple
 import numpy as np
 
 from .. import _runtimes
-from .._values.deferred import Deferred
 from .._values.device import Device
 from .._values.errors import BackendUnavailableError, DeviceFallbackWarning, warn
 from .._values.switches import is_on
@@ -53,7 +52,6 @@ def namespace(target: object = None, *, fallback: bool | None = None) -> "Namesp
     elif isinstance(target, Device):
         request = targets.for_device(target)
     else:
-        target = target._example() if isinstance(target, Deferred) else target
         return targets.runtime_of(target).namespace_of(target)
     try:
         if isinstance(request, str):
@@ -87,8 +85,6 @@ def namespace_of(*arrays: object) -> "Namespace":
     for array in arrays:
         if isinstance(array, _SCALARS):
             continue
-        if isinstance(array, Deferred):
-            array = array._example()
         runtime = _runtimes.for_array(array)
         xp = foreign.namespace_of(array) if runtime is None else runtime.namespace_of(array)
         if found is not None and xp is not found and xp != found:

@@ -15,7 +15,6 @@ from .. import _runtimes
 from .._selection import data as _data
 from .._selection import hardware as _hardware
 from .._selection import selector as _selector
-from .._values.deferred import Deferred
 
 __all__ = ["Backend"]
 
@@ -223,8 +222,6 @@ class Backend(ABC):
         self._target, self._xp = target, _selector.namespace(target)
 
     def _convert(self, data: Any, dtype: Any = None, copy: bool | None = None) -> Any:
-        if isinstance(data, Deferred):
-            data = _data.transfer(data, self.xp)
         xp, owner = self.xp, _runtimes.for_array(data)
         if owner is not None and owner is _runtimes.for_module(xp):
             data = owner.receive(data, xp, None)

@@ -127,7 +127,7 @@ def test_no_entry_of_the_table_can_be_traced(name):
 def test_no_factorisation_hangs_or_crashes_on_input_that_is_not_finite(bad):
     done = run_source(f"""
         import sys, numpy as np, prismo
-        sys.path.insert(0, {str(ROOT / "tests")!r})
+        sys.path.insert(0, {str(ROOT / "tests" / "helpers")!r})
         from calls import FACTORISATIONS
         xp = prismo.namespace("mlx")
         for dtype in ("float32", "complex64", "float64"):

@@ -20,11 +20,8 @@ from ..trace.rearranging import Join
 from ..trace.recorder import ARRAYS, SIZED
 from ..trace.rules import OPERATORS, Rule
 from ..trace.standard import COMPLEX_METHODS, METHODS
-from . import twin
 from .attributes import Attributes, PendingMethod, is_plain_store
-from .closed import is_closed
 from .functions import KNOWN, ROLES, Known, Role, learn
-from .no_source import entry
 from .operators import Operators
 from .results import returning
 from .session import FOREIGN, NOT_ELEMENTWISE, SMALL
@@ -117,34 +114,9 @@ class Calls(Attributes, Operators):
             if id(f) in KNOWN:
                 return self._known_call(KNOWN[id(f)], names, values)
             return self._unknown(f, names, values)
-        if (
-            cls is FunctionType
-            and f.__code__.co_filename[:1] == "<"
-            and self.wants(values)
-            and twin.code_of(f) is None
-            and is_closed(f, values)
-        ):
-            return self._with_stand_ins(f, values)
         if self.arrays or self.report or Pending in map(type, values):
             values = self.leaving_for(_name_of(f) if self.report else "", FOREIGN, values)
         return self.keep(f), values
-
-    def _with_stand_ins(self, f: FunctionType, values: Sequence[Any]) -> Prepared:
-        self.flush()
-        values = self._kept(values)
-        found = entry.prepared(
-            values, None if self.floor and not self.counts_bases else self.floor, self.report
-        )
-        if isinstance(found, entry.Refusal):
-            return f, values
-
-        def call(*args: Any, **options: Any) -> Any:
-            result = entry.call(*found, f, *args, **options)
-            self.balance += found[0].gain()
-            self.fused += found[0].fused
-            return result
-
-        return call, values
 
     def _kept(self, values: Sequence[Any]) -> Sequence[Any]:
         return list(map(self.keep, values)) if Pending in map(type, values) else values

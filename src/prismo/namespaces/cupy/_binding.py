@@ -8,7 +8,6 @@ from typing import Any
 
 import cupy as cp
 
-from ..._values.deferred import deferrable
 from ._info import Info
 from ._placement import destination, on, placing_functions
 
@@ -40,11 +39,9 @@ def _bind_module(module: ModuleType, name: str, number: int) -> ModuleType:
     bound = ModuleType(name, f"{module.__name__}, bound to GPU {number}.")
     public = getattr(module, "__all__", [key for key in dir(module) if not key.startswith("_")])
     for key in public:
-        value = ModuleType.__getattribute__(module, key)  # During a fused call, `getattr` wraps it.
+        value = getattr(module, key)
         if callable(value) and not isinstance(value, type) and key not in _DEVICE_FREE:
             value = _bind(value, key, number)
-        elif key in ("can_cast", "finfo", "iinfo", "result_type"):
-            value = deferrable(value, key, __name__)
         setattr(bound, key, value)
     vars(bound)["__all__"] = list(public)
     return bound
@@ -73,7 +70,7 @@ def _bind(function: Callable[..., Any], name: str, number: int) -> Callable[...,
         if hasattr(function, "nout") and hasattr(function, method):
             setattr(run, method, _bind(getattr(function, method), f"{name}.{method}", number))
             vars(run).update(nin=function.nin, nout=function.nout)  # type: ignore[attr-defined]
-    return deferrable(place if function in placing_functions else run, name, __name__)
+    return place if function in placing_functions else run
 
 
 def _arrays_in(values: Iterable[Any]) -> Iterator[Any]:

@@ -8,7 +8,6 @@ import array_api_compat.cupy as compat
 import cupy as cp
 import numpy as np
 
-from ..._values.deferred import deferrable
 from .. import _calling, _clip
 from . import _kernels
 
@@ -55,7 +54,7 @@ def _repaired(name: str, arity: int = 1) -> Callable[..., Any]:
 
     call.__name__ = call.__qualname__ = name
     call.__doc__ = f"CuPy's `{name}`, with NumPy's accuracy and the standard's special cases."
-    return deferrable(_calling.like_ufunc(call, ufunc))
+    return _calling.like_ufunc(call, ufunc)
 
 
 def _is_complex(x: Any) -> bool:
@@ -105,7 +104,6 @@ argmax = _finding_the_first_nan(compat.argmax)
 argmin = _finding_the_first_nan(compat.argmin)
 
 
-@deferrable
 def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     if not isinstance(x, cp.ndarray) or x.dtype.kind not in "iuf":

@@ -9,7 +9,6 @@ from typing import Any, Literal
 import mlx.core as mx
 import numpy as np
 
-from ..._values.deferred import deferrable
 from ..._values.device import Device
 from ._core import _engine, _ramps
 from ._core._array import Array, Operand, wrap
@@ -63,7 +62,6 @@ def arange(
 
 
 @numpy_style
-@deferrable
 def asarray(
     obj: Any,
     /,
@@ -89,7 +87,6 @@ def empty(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
 
 
 @numpy_style
-@deferrable
 def empty_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array like `x` whose values are unspecified."""
     return zeros_like(x, dtype=dtype, device=device)
@@ -113,7 +110,6 @@ def eye(
     return wrap(ones.astype(TO_MLX[float32 if dtype is None else dtype]))
 
 
-@deferrable
 def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None = None) -> Array:
     """Import an array through DLPack. Data from outside MLX is always copied."""
     source: Any = x
@@ -128,7 +124,6 @@ def from_dlpack(x: object, /, *, device: Device | None = None, copy: bool | None
 
 
 @numpy_style
-@deferrable
 def full(
     shape: int | Shape,
     fill_value: Operand,
@@ -147,7 +142,6 @@ def full(
 
 
 @numpy_style
-@deferrable
 def full_like(
     x: Array, /, fill_value: Operand, *, dtype: DType | None = None, device: Device | None = None
 ) -> Array:
@@ -183,7 +177,6 @@ def linspace(
 
 
 @numpy_style
-@deferrable
 def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Array, ...]:
     """Coordinate arrays for the grid that these vectors span."""
     if indexing not in ("xy", "ij"):
@@ -206,7 +199,6 @@ def ones(shape: int | Shape, *, dtype: DType | None = None, device: Device | Non
 
 
 @numpy_style
-@deferrable
 def ones_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of ones like `x`."""
     return full_like(x, 1, dtype=dtype, device=device)
@@ -233,7 +225,6 @@ def zeros(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
 
 
 @numpy_style
-@deferrable
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros like `x`."""
     return full_like(x, 0, dtype=dtype, device=device)

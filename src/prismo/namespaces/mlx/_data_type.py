@@ -7,7 +7,6 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ..._values.deferred import deferrable
 from ..._values.device import Device
 from .. import _finfo
 from ._core import _engine
@@ -27,20 +26,17 @@ _KINDS = {
 }
 
 
-@deferrable
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> Array:
     """Cast to a dtype. With ``copy=False``, an array that has it already is returned itself."""
     _engine.check_device(device)
     return to_array(x, as_dtype(dtype), True if copy else None)
 
 
-@deferrable
 def can_cast(from_: DType | Array, to: DType, /) -> bool:
     """Whether one dtype can hold the other's values: by the standard's table, else as in NumPy."""
     return bool(np.can_cast(_dtype_of(from_), as_dtype(to)))
 
 
-@deferrable
 def finfo(type: DType | Array, /) -> Any:
     """Machine limits for a floating-point dtype."""
     info = _finfo.finfo(_dtype_of(type))
@@ -48,7 +44,6 @@ def finfo(type: DType | Array, /) -> Any:
     return info
 
 
-@deferrable
 def iinfo(type: DType | Array, /) -> Any:
     """Machine limits for an integer dtype."""
     info: Any = np.iinfo(_dtype_of(type))
@@ -68,7 +63,6 @@ def isdtype(dtype: DType, kind: DType | str | tuple[DType | str, ...]) -> bool:
     return dtype.kind in _KINDS[kind]
 
 
-@deferrable
 def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DataType:
     """The dtype that these promote to."""
     if not arrays_and_dtypes:

@@ -6,7 +6,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._values.deferred import deferrable
 from .. import _clip
 from ._core._array import Array, Operand
 from ._core._convert import to_array
@@ -113,7 +112,6 @@ def ceil(x: Array, /) -> Array:
 
 
 @numpy_style
-@deferrable
 def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     out = to_array(x, copy=True if min is None and max is None else None)

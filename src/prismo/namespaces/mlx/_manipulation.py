@@ -9,7 +9,6 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ..._values.deferred import deferrable
 from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
@@ -22,7 +21,6 @@ from ._core._window import copied
 _ALL = slice(None)
 
 
-@deferrable
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     """Views of the arrays, broadcast against each other."""
     arrays = tuple(map(to_array, arrays))

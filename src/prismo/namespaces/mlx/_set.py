@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import mlx.core as mx
 
-from ..._values.deferred import deferrable
 from ._core._array import Array, Operand, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
@@ -51,25 +50,21 @@ def isin(x1: Operand, x2: Operand, /, *, invert: bool = False) -> Array:
     return wrap((mx.not_equal if invert else mx.equal)(mx.take(members, places), values))
 
 
-@deferrable
 def unique_all(x: Array, /) -> UniqueAllResult:
     """The distinct values, their first places, each element's value, and their counts."""
     return UniqueAllResult(*on_host("unique_all", None, to_array(x)))
 
 
-@deferrable
 def unique_counts(x: Array, /) -> UniqueCountsResult:
     """The distinct values, and how often each occurs."""
     return UniqueCountsResult(*on_host("unique_counts", None, to_array(x)))
 
 
-@deferrable
 def unique_inverse(x: Array, /) -> UniqueInverseResult:
     """The distinct values, and the index of each element among them."""
     return UniqueInverseResult(*on_host("unique_inverse", None, to_array(x)))
 
 
-@deferrable
 def unique_values(x: Array, /) -> Array:
     """The distinct values."""
     values: Array = on_host("unique_values", None, to_array(x))

@@ -7,7 +7,6 @@ from collections.abc import Callable
 
 import mlx.core as mx
 
-from ..._values.deferred import deferrable
 from ._core._array import Array, wrap
 from ._core._complex import divide_by_scalar
 from ._core._convert import to_array, to_mlx
@@ -80,7 +79,6 @@ def prod(
 
 
 @numpy_style
-@deferrable
 def std(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:
@@ -102,7 +100,6 @@ def sum(
 
 
 @numpy_style
-@deferrable
 def var(
     x: Array, /, *, axis: Axes = None, correction: float = 0.0, keepdims: bool = False
 ) -> Array:

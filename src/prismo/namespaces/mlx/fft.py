@@ -10,7 +10,6 @@ from typing import Any, Literal, TypeAlias
 import mlx.core as mx
 import numpy as np
 
-from ..._values.deferred import deferrable
 from ..._values.device import Device
 from ._core import _styles
 from ._core._array import Array, wrap
@@ -137,14 +136,12 @@ def rfftfreq(
 
 
 @numpy_style
-@deferrable
 def fftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """Move frequency 0 to the centre."""
     return _shifted(to_array(x), axes, 1)
 
 
 @numpy_style
-@deferrable
 def ifftshift(x: Array, /, *, axes: int | Ints = None) -> Array:
     """The inverse of `fftshift`."""
     return _shifted(to_array(x), axes, -1)

@@ -10,7 +10,6 @@ import mlx.core as mx
 import numpy as np
 from numpy.linalg import LinAlgError
 
-from ..._values.deferred import deferrable
 from ..numpy import linalg as numpy_linalg
 from . import _elementwise, _statistical
 from ._core import _styles
@@ -77,7 +76,6 @@ class SVDResult(NamedTuple):
     Vh: Array
 
 
-@deferrable
 def cholesky(x: Array, /, *, upper: bool = False) -> Array:
     """The triangular factor of a positive-definite matrix."""
     return _array("cholesky", x, upper=upper)
@@ -95,7 +93,6 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     return wrap(mx.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis))
 
 
-@deferrable
 def det(x: Array, /) -> Array:
     """The determinant."""
     return _array("det", x)
@@ -114,39 +111,33 @@ def diagonal(x: Array, /, *, offset: int = 0) -> Array:
     return wrap(mx.diagonal(data, offset, -2, -1))
 
 
-@deferrable
 def eig(x: Array, /) -> EigResult:
     """The complex eigenvalues and eigenvectors."""
     return EigResult(*factorise("eig", x))
 
 
 @numpy_style
-@deferrable
 def eigh(x: Array, /) -> EigResult:
     """The eigenvalues and eigenvectors of a Hermitian matrix."""
     return EigResult(*factorise("eigh", x))
 
 
-@deferrable
 def eigvals(x: Array, /) -> Array:
     """The complex eigenvalues."""
     return _array("eigvals", x)
 
 
 @numpy_style
-@deferrable
 def eigvalsh(x: Array, /) -> Array:
     """The eigenvalues of a Hermitian matrix."""
     return _array("eigvalsh", x)
 
 
-@deferrable
 def inv(x: Array, /) -> Array:
     """The inverse."""
     return _array("inv", x)
 
 
-@deferrable
 def matrix_norm(
     x: Array, /, *, keepdims: bool = False, ord: float | Literal["fro", "nuc"] | None = "fro"
 ) -> Array:
@@ -166,7 +157,6 @@ def matrix_norm(
     return reshape(norm, (*norm.shape, 1, 1)) if keepdims else norm
 
 
-@deferrable
 def matrix_power(x: Array, n: int, /) -> Array:
     """Each matrix to an integer power. A negative one uses `inv`."""
     x, n = to_array(x), operator.index(n)
@@ -181,7 +171,6 @@ def matrix_power(x: Array, n: int, /) -> Array:
 
 
 @numpy_style
-@deferrable
 def matrix_rank(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """How many singular values exceed `rtol` times the largest."""
     return _array("matrix_rank", x, rtol=rtol)
@@ -195,14 +184,12 @@ def outer(x1: Array, x2: Array, /) -> Array:
 
 
 @numpy_style
-@deferrable
 def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
     """The pseudo-inverse."""
     return _array("pinv", x, rtol=rtol)
 
 
 @numpy_style
-@deferrable
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """An orthonormal and an upper triangular factor."""
     if mode not in ("reduced", "complete", "r"):
@@ -212,32 +199,27 @@ def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRRe
     return QRResult(*factorise("qr", x, mode=mode))
 
 
-@deferrable
 def slogdet(x: Array, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
     return SlogdetResult(*factorise("slogdet", x))
 
 
-@deferrable
 def solve(x1: Array, x2: Array, /) -> Array:
     """The solution of ``x1 @ x = x2``."""
     return _array("solve", x1, x2)
 
 
 @numpy_style
-@deferrable
 def svd(x: Array, /, *, full_matrices: bool = True) -> SVDResult:
     """The singular value decomposition."""
     return SVDResult(*factorise("svd", x, full_matrices=full_matrices))
 
 
-@deferrable
 def svdvals(x: Array, /) -> Array:
     """The singular values."""
     return _array("svdvals", x)
 
 
-@deferrable
 def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
     """The sum of a diagonal of each matrix."""
     return _statistical.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)

@@ -6,7 +6,6 @@ from typing import Any
 import array_api_compat.numpy as compat
 import numpy as np
 
-from ..._values.deferred import deferrable
 from .. import _calling, _clip, _repairs
 
 
@@ -39,7 +38,6 @@ def _repaired(
     return repair(np, np.asanyarray(x))
 
 
-@deferrable
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
     """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
     x = np.asanyarray(x)

@@ -12,7 +12,6 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from ...._values.deferred import Deferred
 from ...._values.errors import warn
 from . import _compiler, _engine, _host_route, _pending
 from ._array import Array, Operand, hold, wrap
@@ -53,8 +52,6 @@ _PYTHON_SCALARS = frozenset((bool, int, float, complex))
 
 def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> Array:
     """`asarray`, with its dtype already checked."""
-    if isinstance(obj, Deferred):
-        obj = obj._share()
     if isinstance(obj, mx.array):
         obj = _from_mlx(obj, dtype, copy)
         if copy and type(obj) is Array:

@@ -9,7 +9,6 @@ from typing import Any, ParamSpec, TypeVar
 
 import mlx.core as mx
 
-from ...._values.deferred import deferrable
 from . import _engine
 from ._array import Array
 from ._convert import as_operand, common_dtype, to_array, unrounded
@@ -87,4 +86,4 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
         with _engine.lock, mx.stream(_engine.stream):
             return function(*ready, **keywords)
 
-    return deferrable(call)
+    return call

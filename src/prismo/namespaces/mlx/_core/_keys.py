@@ -10,7 +10,6 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from ...._values.deferred import Deferred
 from ...._values.host_policy import reading
 from . import _engine
 from ._array import Array
@@ -47,8 +46,6 @@ def entries(key: Any) -> list[Any]:
 def _entry(part: Any) -> Any:
     if part is None or part is Ellipsis:
         return part
-    if isinstance(part, Deferred):
-        part = part._read()
     if isinstance(part, mx.array):
         part = to_array(part)
     elif isinstance(part, bool | np.bool | list | tuple | range):

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from functools import cache, partial
 from typing import Any
 
 import mlx.core as mx
 import numpy as np
 
-from ...._values.deferred import Deferred, deferrable
 from . import _engine
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
 from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
@@ -22,8 +19,6 @@ from ._window import copied
 def unary(name: str, x: Any) -> Array:
     kernels = KERNELS[name]
     if type(x) is not Array:
-        if isinstance(x, Deferred):
-            return _deferred(unary, name)(x)
         x = to_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
@@ -53,8 +48,6 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
                 return wrap(direct(a, b, stream=_engine.stream), own)
             with _engine.lock, mx.stream(_engine.stream):
                 return wrap(direct(x1._mlx(), x2._mlx()), own)
-    elif isinstance(x1, Deferred) or isinstance(x2, Deferred):
-        return _deferred(binary, name)(x1, x2)
     else:
         x1, x2 = as_operand(x1), as_operand(x2)
     common = common_dtype(x1, x2)
@@ -75,8 +68,6 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
 def in_place(x: Array, operation: Method, other: Any) -> Array:
     """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise."""
     x._check_writable()
-    if isinstance(other, Deferred):
-        other = other._read()
     with _engine.lock, mx.stream(_engine.stream):
         result = operation(x, other)
         if result is NotImplemented:
@@ -102,11 +93,6 @@ def _outside(result: mx.array, *operands: Operand) -> mx.array:
     ):
         return copied(result)
     return result
-
-
-@cache
-def _deferred(function: Callable[..., Array], name: str) -> Callable[..., Array]:
-    return deferrable(partial(function, name), name, __name__)
 
 
 def _in_doubles(name: str, *operands: Operand) -> Array:

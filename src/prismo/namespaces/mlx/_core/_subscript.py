@@ -8,7 +8,6 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ...._values.deferred import Deferred
 from . import _engine, _keys, _writes
 from ._array import Array, wrap
 from ._convert import as_operand, duplicate, to_array, to_mlx
@@ -40,8 +39,6 @@ def getitem(x: Array, key: Any) -> Array:
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
-    if isinstance(value, Deferred):
-        value = value._read()
     # A list takes the array's dtype at once, so that its floats are not rounded on the way.
     value = to_array(value, x._dtype) if isinstance(value, list | tuple) else as_operand(value)
     if x._dtype in DOUBLES:

@@ -13,7 +13,6 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from ...._values.deferred import deferrable
 from ...._values.errors import HostFallbackError
 from ...._values.host_policy import reading
 from .._core import _engine
@@ -68,7 +67,7 @@ def numpys(function: Function) -> Function:
             result = function(*bound.args, **bound.kwargs)
         return result if out is None else stored(out, result, "unsafe")
 
-    return deferrable(call)
+    return call
 
 
 def has_double(values: Iterable[Any]) -> bool:

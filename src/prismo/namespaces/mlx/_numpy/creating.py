@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._values.deferred import deferrable
 from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, working
@@ -22,7 +21,6 @@ __all__ = """arange array asanyarray asarray ascontiguousarray bartlett blackman
     logspace ones ones_like tri tril triu vander zeros zeros_like""".split()
 
 
-@deferrable
 def converted(value: Any, dtype: DType) -> Any:
     """What calling a dtype gives. A 0-d result stands for a scalar, and so owns its data."""
     return to_array(dtype.type(value) if isinstance(value, str) else value, dtype)
@@ -57,14 +55,12 @@ def array(
     return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
 
 
-@deferrable
 def copy(a: Any, order: str = "K", subok: bool = False) -> Any:
     """A new array with the same values."""
     check_order(order)
     return xp.asarray(a, copy=True)
 
 
-@deferrable
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     """The array itself if it has an axis and lies in C order, and otherwise a copy that does."""
     x = array(a, dtype, copy=None, ndmin=1)

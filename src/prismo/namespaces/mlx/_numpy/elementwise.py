@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._values.deferred import deferrable
 from .._core._array import Array
 from .._core._convert import as_operand, common_dtype, to_array
 from .._core._dtypes import float32, floating, working
@@ -158,7 +157,6 @@ def clip(
     return clamped(a, min if a_min is None else a_min, max if a_max is None else a_max, out)
 
 
-@deferrable
 def clamped(a: Any, low: Any, high: Any, out: Any) -> Any:
     """NumPy's `clip`, in which the bounds take part in promotion."""
     a, bounds = as_array(a), [as_operand(x) for x in (low, high) if x is not None]
@@ -197,7 +195,6 @@ def sinc(x: Array) -> Any:
     return to_array(xp.where(y == 0, 1.0, xp.sin(safe) / safe), floating(x._dtype))
 
 
-@deferrable
 def nan_to_num(
     x: Any,
     copy: bool = True,

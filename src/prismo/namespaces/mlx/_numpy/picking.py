@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._values.deferred import deferrable
 from .._core._array import Array
 from .._core._convert import as_operand, to_array
 from .._core._shapes import as_axis
@@ -106,7 +105,6 @@ def assign_flat(x: Any, key: Any, values: Any) -> None:
             x[...] = xp.reshape(flat, x.shape)
 
 
-@deferrable
 def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     """Write values at these places of the flattened array."""
     size = writable("the array", a).size
@@ -118,7 +116,6 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     assign_flat(a, ravel(places), v)
 
 
-@deferrable
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where a mask is true, write the value that has the same place. Too few values repeat."""
     if (mask := as_array(mask)).size != writable("the array", a).size:
@@ -127,7 +124,6 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
         a[...] = xp.where(xp.reshape(mask, a.shape), resize(values, a.shape), a)
 
 
-@deferrable
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
     """Write to the elements that `take_along_axis` would read."""
     places = as_array(indices)
@@ -143,7 +139,6 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
     arr[tuple(key)] = values
 
 
-@deferrable
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Assign to all of an array, or to the elements for which `where` is true."""
     src = as_operand(src)
@@ -156,7 +151,6 @@ def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) ->
     dst[...] = src if where is True else xp.where(xp.broadcast_to(where, dst.shape), src, dst)
 
 
-@deferrable
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     """Write to the main diagonal."""
     if writable("the array", a).ndim < 2 or (a.ndim > 2 and len(set(a.shape)) > 1):
@@ -165,7 +159,6 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     assign_flat(a, slice(None, None if wrap or a.ndim > 2 else a.shape[1] ** 2, step), val)
 
 
-@deferrable
 def apply_along_axis(func1d: Function, axis: int, arr: Any, *args: Any, **options: Any) -> Any:
     """Call a function for each vector along an axis, and put its results in that axis's place."""
     x = as_array(arr)

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._values.deferred import deferrable
 from .._core._array import Array
 from .._core._dtypes import DOUBLES
 from .._core._host_route import in_doubles
@@ -76,13 +75,11 @@ def ravel(a: Array, order: str = "C") -> Any:
     return xp.reshape(a, (-1,), copy=not is_contiguous(a))
 
 
-@deferrable
 def transpose(a: Any, axes: Any = None) -> Any:
     """A view with the axes in this order, or reversed."""
     return xp.asarray(a).T if axes is None else xp.permute_dims(a, axes)
 
 
-@deferrable
 def swapaxes(a: Any, axis1: int, axis2: int) -> Any:
     """A view with two axes exchanged."""
     order = list(range(ndim(a)))
@@ -186,7 +183,6 @@ def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     return restrided(x, (*x.shape[:-2], min(x.shape[-2:])), sources, False)
 
 
-@deferrable
 def sliding_window_view(
     x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
 ) -> Any:

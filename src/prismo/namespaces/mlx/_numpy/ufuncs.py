@@ -9,7 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from ...._values.deferred import deferrable
 from .._core._convert import as_operand, to_array
 from .._core._dtypes import DOUBLES, accumulator, as_dtype
 from .._core._host_route import in_doubles
@@ -30,12 +29,6 @@ _WHOLE = {
 _RUNNING = {"add": xp.cumulative_sum, "multiply": xp.cumulative_prod}
 
 
-def _options(function: Function) -> Function:
-    """A stand-in must not take this for the namespace's function of the same name."""
-    return deferrable(function, f"ufunc.{function.__name__}")
-
-
-@_options
 def call(
     function: Any,
     /,
@@ -68,13 +61,11 @@ def call(
     return stored(out, result, casting)
 
 
-@_options
 def outer(function: Function, a: Any, b: Any, /, **options: Any) -> Any:
     a, b = as_array(a), as_array(b)
     return function(a[(..., *[None] * b.ndim)], b, **options)
 
 
-@_options
 def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
     if (b is None) != (function.nin == 1):
         raise ValueError(
@@ -117,7 +108,6 @@ def _prepared(function: Function, array: Any, dtype: Any) -> Any:
     return to_array(x, function(nothing, nothing)._dtype)
 
 
-@_options
 def reduce(
     function: Function,
     array: Any,
@@ -168,7 +158,6 @@ def _folded(function: Function, x: Any, axes: tuple[int, ...], first: Any) -> An
     return to_array(functools.reduce(function, rows, *[first] * (first is not None)), copy=True)
 
 
-@_options
 def accumulate(
     function: Function, array: Any, /, axis: int = 0, dtype: Any = None, out: Any = None
 ) -> Any:

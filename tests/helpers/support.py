@@ -14,7 +14,7 @@ import pytest
 
 import prismo
 
-ROOT = Path(__file__).parents[1]
+ROOT = Path(__file__).parents[2]
 
 INTEGERS = ["int8", "int16", "int32", "int64", "uint8", "uint16", "uint32", "uint64"]
 MLX_DTYPES = ["bool", *INTEGERS, "float32", "complex64"]
