@@ -7,12 +7,14 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 import prismo
+from prismo._fusion.plan import plans
 from prismo._fusion.trace.tree import TREE
 
 import simulated_cuda
 from support import ROOT, namespace_or_skip
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
+plans.verifies = True
 
 settings.register_profile(
     "seeded",

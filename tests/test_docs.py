@@ -82,4 +82,6 @@ def test_the_reference_has_every_public_name_with_its_signature(name):
 
 def test_the_reference_lists_the_names_beyond_the_standard():
     namespace_or_skip("mlx")
-    assert further_names.table() in TEXT[ROOT / "docs" / "api.md"], "see tests/helpers/further_names.py"
+    assert further_names.table() in TEXT[ROOT / "docs" / "api.md"], (
+        "see tests/helpers/further_names.py"
+    )

@@ -19,8 +19,9 @@ LAYERS = {
         ["__init__", "__main__", "_tools"],
     ],
     ("_fusion",): [
-        *(["ir"], ["plan"], ["emit", "report"], ["targets", "methods"], ["trace"], ["capture"]),
-        *(["guards"], ["verdicts"], ["running"], ["decorator"], ["__init__"]),
+        *(["ir", "stack", "callables"], ["costs"], ["plan"], ["emit", "report"], ["targets"]),
+        *(["trace"], ["rules"], ["capture"], ["guards"], ["bypass", "importlib_bootstrap_like"]),
+        *(["running"], ["decorator"], ["__init__"]),
     ],
 }
 # Only inside a function: `Device("gpu")` asks the machine, a pickle can hold anything, and the MLX
@@ -120,12 +121,12 @@ def test_the_layers_name_what_is_there():
         ("_selection/selector.py", "from ..random import bits", False),
         ("_selection/selector.py", "if TYPE_CHECKING:\n from ..random import bits", True),
         ("nn.py", "import prismo._tools.cli", False),
-        ("random.py", "from ._fusion.targets import sweeps", False),
+        ("random.py", "from ._fusion.targets import base", False),
         ("random.py", "from ._fusion import fuse", True),
         ("_fusion/plan/layout.py", "from ..trace import recorder", False),
-        ("_fusion/trace/rules.py", "from ..ir.graph import Node", True),
-        ("_fusion/targets/on_mlx.py", "from ...namespaces.mlx._core import _engine", False),
-        ("_fusion/targets/on_mlx.py", "from ...namespaces.mlx._core import fusion", True),
+        ("_fusion/trace/tree.py", "from ..ir.graph import Graph", True),
+        ("_fusion/targets/metal/meaning.py", "from ....namespaces.mlx._core import _engine", False),
+        ("_fusion/targets/metal/meaning.py", "from ....namespaces.mlx._core import fusion", True),
     ],
 )
 def test_the_rule_notices_each_form_of_import(path, source, allowed):

@@ -17,6 +17,7 @@ from ._values.errors import BackendUnavailableError
 MOVED = {
     "prismo._data": "prismo._selection.data",
     "prismo._fusion._decorator": "prismo._fusion",
+    "prismo._fusion.methods": "prismo._fusion.callables",
     "prismo._hardware": "prismo._selection.hardware",
     "prismo._host_policy": "prismo._values.host_policy",
     "prismo._records": "prismo._values.records",

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.capture.twin import HOOKS
+from prismo._fusion.capture.frames import HOOKS
 
 from fusing import assert_identical, breaks, launches, need_compiler
 

@@ -19,7 +19,7 @@ import scipy.sparse
 import scipy.special
 
 import prismo
-from prismo._fusion.targets import on_numpy
+from prismo._fusion.targets.cpu import launcher
 
 from fusing import assert_identical, breaks, compare, explained, launches, need_compiler, ramp
 from support import ROOT
@@ -543,12 +543,13 @@ def test_a_callback_may_wait_for_a_thread_that_uses_an_argument():
     compare(f, lambda: [ramp(2, 2)])
 
 
+@pytest.mark.filterwarnings("default")  # Or storing would wait for any error.
 def test_an_interrupted_compilation_leaves_no_made_up_values(monkeypatch):
     def interrupt(*args):
         raise KeyboardInterrupt
 
     stored = []
-    monkeypatch.setattr(on_numpy, "_compiled", interrupt)
+    monkeypatch.setattr(launcher, "_compiled", interrupt)
     monkeypatch.setattr(threading, "active_count", lambda: 1)  # Or storing would have to wait.
     with pytest.raises(KeyboardInterrupt):
         fuse(lambda x: stored.append(x + 1))(ramp())
@@ -571,4 +572,6 @@ while len(results) < 1500:
     assert f(x + 1).tolist() == [3, 5, 7]
 assert results == [[1, 3, 5]] * 1500
 """
-    subprocess.run([sys.executable, "-c", script], cwd=ROOT / "tests" / "helpers", timeout=60, check=True)
+    subprocess.run(
+        [sys.executable, "-c", script], cwd=ROOT / "tests" / "helpers", timeout=60, check=True
+    )

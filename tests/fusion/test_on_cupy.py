@@ -113,12 +113,12 @@ def test_stencils_strides_broadcasting_and_overlap():
 
 
 def test_a_new_size_is_the_same_kernel_and_so_are_contiguous_axes():
-    from prismo._fusion.targets import on_cupy
+    from prismo._fusion.targets.cuda import launcher
 
-    on_cupy._compiled.cache_clear()
+    launcher._compiled.cache_clear()
     for shape in [(30,), (701,), (2, 3, 4, 2, 3)]:
         assert launches(check(lambda xp, x: [x * 2 + 1], sample(shape, "int32"))) == 1
-    assert on_cupy._compiled.cache_info().misses == 1
+    assert launcher._compiled.cache_info().misses == 1
 
 
 def test_a_contiguous_chain_has_wide_loads_and_few_instructions(activity):
@@ -223,7 +223,8 @@ def test_complex_division_powers_and_moduli(gpu):
 
 
 def test_a_kernel_that_does_not_compile_gives_way_to_cupy(monkeypatch):
-    from prismo._fusion.targets import on_cupy, strided
+    from prismo._fusion.targets import interpreting
+    from prismo._fusion.targets.cuda import launcher
 
     def refuse(*args):
         raise cp.cuda.compiler.CompileException("no", "", "", (), "nvrtc")
@@ -231,11 +232,11 @@ def test_a_kernel_that_does_not_compile_gives_way_to_cupy(monkeypatch):
     def f(x, picks):
         return cp.sum(cp.roll(x, 3) * x), x[picks] + 1
 
-    monkeypatch.setattr(on_cupy, "_compiled", lambda source: refuse)
+    monkeypatch.setattr(launcher, "_compiled", lambda source: refuse)
     given = cp.asarray(sample(70_000, "int32")), cp.asarray(PICKS)
     with pytest.warns(RuntimeWarning, match="runs eagerly"):
         actual = prismo.fuse(f, min_size=0)(*given)
-    strided._warned.clear()
+    interpreting._warned.clear()
     assert_identical(actual, f(*given))
 
 
@@ -289,12 +290,12 @@ def test_repaired_functions_keep_their_repairs_and_still_fuse_for_reals(gpu):
     ("is_hip", "option"), [(False, "--fmad=false"), (True, "-ffp-contract=off")]
 )
 def test_each_compiler_is_told_in_its_own_words_to_round_products(monkeypatch, is_hip, option):
-    from prismo._fusion.targets import on_cupy
+    from prismo._fusion.targets.cuda import launcher
 
     given = []
     x = cp.ones(3)
     monkeypatch.setattr(cp.cuda.runtime, "is_hip", is_hip)
-    monkeypatch.setattr(on_cupy, "_compiled", on_cupy._compiled.__wrapped__)
+    monkeypatch.setattr(launcher, "_compiled", launcher._compiled.__wrapped__)
     monkeypatch.setattr(cp, "RawKernel", lambda *_, options: lambda *_: given.append(options))
     prismo.fuse(lambda x: x * x + x, min_size=0)(x)
     assert given == [(option,)]

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import parallel
+from prismo._fusion.targets import passes
 
 import chain_programs
 import simulated_cuda
@@ -138,6 +138,6 @@ def test_random_programs(on, seed):
 
 
 def test_the_same_plans_by_the_library_s_own_functions(on, monkeypatch):
-    monkeypatch.setattr(parallel.ParallelTarget, "compiled", parallel.ParallelTarget.interpreted)
+    monkeypatch.setattr(passes.GPUTarget, "compiled", passes.GPUTarget.interpreted)
     for seed in range(200 if "mlx" in on[0].__name__ else 4):
         assert "own functions" in whole_program(on[0], seed)

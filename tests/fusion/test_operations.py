@@ -8,7 +8,7 @@ import pytest
 
 import prismo
 from prismo._fusion.emit import vector_math
-from prismo._fusion.targets import on_numpy
+from prismo._fusion.targets.cpu import launcher
 from prismo._native import toolchain
 
 from fusing import (
@@ -56,7 +56,7 @@ def call(name, a, b):
 
 
 def check_functions(names, a, b):
-    results, report = explained(lambda a, b: [call(name, a, b) for name in names], a, b)
+    results, report = quietly(explained, lambda a, b: [call(name, a, b) for name in names], a, b)
     assert not breaks(report)
     for name, actual in zip(names, results, strict=True):
         expected = quietly(call, name, a, b)
@@ -86,9 +86,9 @@ def test_complex_arithmetic(dtype):
 
 @pytest.fixture
 def fresh_kernels():
-    on_numpy._compiled.cache_clear()
+    launcher._compiled.cache_clear()
     yield
-    on_numpy._compiled.cache_clear()
+    launcher._compiled.cache_clear()
 
 
 @pytest.mark.usefixtures("fresh_kernels")

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import sweeps
+from prismo._fusion.targets.cpu import launcher, wavefronts
 
 from chain_programs import Program, arguments, check
 from fusing import breaks, compare, launches, need_compiler
@@ -33,18 +33,18 @@ def test_plans(with_breaks):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_kernels_that_share_a_sweep(seed, monkeypatch):
+def test_kernels_that_share_a_wavefront(seed, monkeypatch):
     need_compiler()
     for name, value in {"_GRAIN": 64, "_TILE_BYTES": 1 << 2 * seed}.items():
-        monkeypatch.setattr(sweeps, name, value)
-    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 3)
-    lags, pack = [], sweeps._packed
+        monkeypatch.setattr(wavefronts, name, value)
+    monkeypatch.setattr(launcher.pool, "thread_count", lambda: 3)
+    lags, pack = [], wavefronts._packed
 
-    def packed(sweep, threads):
-        lags.extend(ahead - behind for *_, ahead, behind in getattr(sweep, "members", ()))
-        return pack(sweep, threads)
+    def packed(wave, threads):
+        lags.extend(ahead - behind for *_, ahead, behind in getattr(wave, "members", ()))
+        return pack(wave, threads)
 
-    monkeypatch.setattr(sweeps, "_packed", packed)
+    monkeypatch.setattr(wavefronts, "_packed", packed)
 
     def steps(a, b, c):
         for _ in range(3):
@@ -72,7 +72,7 @@ def test_on_mlx(with_breaks, monkeypatch):
 
 
 @pytest.mark.parametrize("shape", [(1_000_003,), (1201, 1000), (64, 130, 129)])
-def test_arrays_large_enough_for_threads_and_sweeps(shape):
+def test_arrays_large_enough_for_threads_and_wavefronts(shape):
     need_compiler()
 
     def steps(a, b, c):

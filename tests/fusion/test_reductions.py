@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import sweeps
+from prismo._fusion.targets.cpu import launcher, wavefronts
 
 from fusing import (
     assert_identical,
@@ -51,8 +51,8 @@ CASES = [
 @pytest.mark.parametrize("dtype", ["float32", "float64", "complex64"])
 @pytest.mark.parametrize("threads", [1, 3])
 def test_sums_keep_numpy_s_order_on_any_number_of_threads(dtype, threads, monkeypatch):
-    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: threads)
-    monkeypatch.setattr(sweeps, "_GRAIN", 1000)
+    monkeypatch.setattr(launcher.pool, "thread_count", lambda: threads)
+    monkeypatch.setattr(wavefronts, "_GRAIN", 1000)
     for shape, axis in CASES:
 
         def sums(x, axis=axis):
@@ -114,7 +114,7 @@ def test_norms_and_dot_products_are_as_accurate_as_numpy_s():
 @pytest.mark.parametrize("share", [0, 0.001, 0.3, 1])
 @pytest.mark.filterwarnings("ignore:Mean of empty slice")
 def test_what_masks_select_is_added_in_numpy_s_order(share, monkeypatch):
-    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 3)
+    monkeypatch.setattr(launcher.pool, "thread_count", lambda: 3)
 
     def f(x, where):
         out = np.empty((2, 20), x.dtype)
@@ -168,8 +168,8 @@ def test_a_single_value_stays_pending_until_it_is_used_as_a_number():
 
 
 def test_a_softmax_reads_memory_in_one_sweep(monkeypatch):
-    counts, pack = [], sweeps._packed
-    monkeypatch.setattr(sweeps, "_packed", lambda *args: counts.append(1) or pack(*args))
+    counts, pack = [], wavefronts._packed
+    monkeypatch.setattr(wavefronts, "_packed", lambda *args: counts.append(1) or pack(*args))
 
     def softmax(x):
         e = np.exp(x - x.max(axis=-1, keepdims=True))

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import on_numpy, sweeps
+from prismo._fusion.targets.cpu import launcher, wavefronts
 
 from fusing import assert_identical, breaks, compare, defined, launches, need_compiler, ramp
 
@@ -24,10 +24,10 @@ def _compiler():
 def test_a_new_size_layout_or_scalar_compiles_nothing():
     f = fuse(lambda x, y, c: xp.clip((c * c * x + y) ** c, 0, c))
     f(ramp(), ramp(), 2.0)
-    before = on_numpy._compiled.cache_info().misses
+    before = launcher._compiled.cache_info().misses
     for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
         assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
-    assert on_numpy._compiled.cache_info().misses == before
+    assert launcher._compiled.cache_info().misses == before
 
 
 def peak_in_arrays(function, *args):
@@ -130,7 +130,7 @@ def test_a_loop_with_a_long_body_repeats_its_kernels():
 
 
 def test_a_loop_that_never_repeats_stops_compiling(monkeypatch):
-    monkeypatch.setattr("prismo._fusion.trace.recorder._MAX_CUT_KERNELS", 2)
+    monkeypatch.setattr("prismo._fusion.costs.CUT_KERNELS", 2)
 
     def f(x):
         for step in np.random.default_rng(0).integers(0, 2, 3000):
@@ -195,12 +195,12 @@ def test_work_is_not_repeated():
     assert kernels(on_a_row, x, x[0]) == [("40", 1), ("50", 0)]
 
 
-def test_time_steps_and_their_boundaries_share_sweeps(monkeypatch):
-    counts, pack = [], sweeps._packed
+def test_time_steps_and_their_boundaries_share_wavefronts(monkeypatch):
+    counts, pack = [], wavefronts._packed
 
-    def packed(sweep, threads):
-        counts.append(len(getattr(sweep, "members", [sweep])))
-        return pack(sweep, threads)
+    def packed(wave, threads):
+        counts.append(len(getattr(wave, "members", [wave])))
+        return pack(wave, threads)
 
     def f(u, new):
         for n in range(6):
@@ -209,8 +209,8 @@ def test_time_steps_and_their_boundaries_share_sweeps(monkeypatch):
             new[300, 7] += n
             u, new = new, u
 
-    monkeypatch.setattr(sweeps, "_packed", packed)
-    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 2)
+    monkeypatch.setattr(wavefronts, "_packed", packed)
+    monkeypatch.setattr(launcher.pool, "thread_count", lambda: 2)
     plain, given = ([ramp(600, 50), np.zeros((600, 50))] for _ in range(2))
     f(*plain)
     assert not breaks(prismo.fuse(f).explain(*given))

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._fusion.targets import sweeps
+from prismo._fusion.targets.cpu import launcher, wavefronts
 
 from fusing import need_compiler
 from support import namespace_or_skip
@@ -25,11 +25,11 @@ def test_compiled(seed):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_in_sweeps_on_several_threads(seed, monkeypatch):
+def test_in_wavefronts_on_several_threads(seed, monkeypatch):
     need_compiler()
     for name, value in {"_GRAIN": 64, "_TILE_BYTES": 1 << 2 * seed}.items():
-        monkeypatch.setattr(sweeps, name, value)
-    monkeypatch.setattr(sweeps.pool, "thread_count", lambda: 3)
+        monkeypatch.setattr(wavefronts, name, value)
+    monkeypatch.setattr(launcher.pool, "thread_count", lambda: 3)
     check(np, seed, [(900,), (150, 7), (90, 4, 33)][seed % 3], "int32", 4)
 
 

@@ -2,7 +2,6 @@
 
 import itertools
 import linecache
-import re
 
 import numpy as np
 import pytest
@@ -33,13 +32,17 @@ def explained(function, *args, **options):
     return results[0], report
 
 
-def launches(report):
-    found = re.search(r"(\d+) kernels? run", report.partition("\n")[0])
-    return int(found[1]) if found else 0
+def launches(explanation):
+    return explanation.report.runs()
 
 
-def breaks(report):
-    return re.findall(r"^(?:break|bypass): .*", report, re.M)
+def breaks(explanation):
+    """The bypass, and each operation that ran eagerly."""
+    report = explanation.report
+    found = [f"break: {name} at {where}: {reason}" for name, where, reason in report.breaks]
+    return [f"bypass: {report.title} at {report.where}: {report.bypass}"] * bool(
+        report.bypass
+    ) + found
 
 
 def ramp(*shape):

@@ -86,12 +86,13 @@ def quietly(function, *args, **options):
         return function(*args, **options)
 
 
-def run_python(*args, check=True, timeout=120, cwd=None, **variables):
+def run_python(*args, check=True, timeout=120, cwd=None, input=None, **variables):
     """Run a new interpreter, for what one process cannot undo or survive."""
     return subprocess.run(
         [sys.executable, *map(str, args)],
         env=os.environ | variables,
         cwd=cwd,
+        input=input,
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -4,12 +4,15 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable
-from functools import partial, wraps
+from functools import partial, update_wrapper
+from types import FunctionType
 from typing import Any, Concatenate, ParamSpec, Protocol, Self, TypeVar, overload
 
 import numpy as np
 
-from .methods import ClassMethod, Method, is_method
+from .callables import ClassMethod, Function, at_its_name, copied, is_method
+from .capture.twin import runs_later
+from .importlib_bootstrap_like import wrapper
 from .running import Runner
 
 P = ParamSpec("P")
@@ -75,19 +78,16 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
         return kind(fuse(f.__func__, min_size=min_size))
     if not callable(f):
         raise TypeError(f"fuse takes a function, not {f!r}; a size goes in as min_size=")
-    f = f.func if type(f) is Method else f
+    is_named = type(f) is not FunctionType or at_its_name(f) is f
+    f = f.func if type(f) is Function else f
     runner = Runner(f, min_size)
-
-    @wraps(f)
-    def fused(*args: Any, **options: Any) -> Any:
-        # This loop is all that a call pays once such calls are known to gain nothing.
-        for guard in runner.guards:
-            if guard(args, options):
-                return runner.function(*args, **options)
-        return runner.run(args, options, None)
-
-    vars(fused)["explain"] = runner.explain
-    return Method(fused) if is_method(f) else fused
+    fused: Any
+    if not runs_later(f):
+        fused = wrapper(runner)
+    else:  # It stays a generator or coroutine function.
+        fused = copied(f) if type(f) is FunctionType else partial(f)
+    vars(update_wrapper(fused, f))["explain"] = runner.explain
+    return Function(fused) if type(fused) is FunctionType and (is_named or is_method(f)) else fused
 
 
 def _checked(min_size: Any) -> int:

@@ -16,14 +16,14 @@ from types import CodeType, FunctionType, MemberDescriptorType, MethodType, Modu
 from typing import Any, TypeAlias
 
 from .capture import source
+from .capture.frames import is_installed
 from .capture.functions import KNOWN
-from .capture.helpers import is_installed
-from .capture.values import INERT, is_sequence
+from .capture.values import is_sequence
 from .targets import target_for
-from .trace.rules import INTEGERS
-from .trace.step import SCALAR_KINDS
+from .trace.classes import INERT, INTEGERS, SCALAR_KINDS
 
 Guard: TypeAlias = Callable[[tuple[Any, ...], dict[str, Any]], bool]
+Helper: TypeAlias = tuple[CodeType, dict[str, Any]]
 Witness: TypeAlias = tuple[str, Any]
 """An expression, and the value that it has now."""
 
@@ -45,16 +45,16 @@ class Builder:
         """The most elements that one of the arrays had."""
 
     def follow(
-        self, f: Any, helpers: list[FunctionType], names: Collection[str], args: Any, options: Any
+        self, f: Any, helpers: list[Helper], names: Collection[str], args: Any, options: Any
     ) -> None:
-        self._names = {*names, *(name for g in helpers for name in _names_in(g.__code__))}
+        self._names = {*names, *(name for code, _ in helpers for name in _names_in(code))}
         self._tests += [f"len(args) == {len(args)}", f"len(options) == {len(options)}"]
         waiting = deque((f"args[{n}]", value) for n, value in enumerate(args))
         waiting += ((f"options[{self._constant(name)}]", x) for name, x in options.items())
         if f is not None and (type(f) is not FunctionType or f.__closure__):
             waiting += self._parts(self._constant(f), f)
-        scopes = {id(g.__globals__): g.__globals__ for g in helpers}
-        used = ((id(g.__globals__), name) for g in helpers for name in _names_in(g.__code__))
+        scopes = {id(scope): scope for _, scope in helpers}
+        used = ((id(scope), name) for code, scope in helpers for name in _names_in(code))
         for scope, name in ((scopes[key], name) for key, name in dict.fromkeys(used)):
             if _may_vary(value := scope.get(name, _MISSING)):
                 waiting.append((f"{self._constant(scope)}[{self._constant(name)}]", value))

@@ -1,65 +1,90 @@
-"""The text that `explain` returns."""
+"""What `explain` found, as data and as text."""
 
-import sys
+from __future__ import annotations
+
 import textwrap
 from collections import Counter
+from dataclasses import dataclass, field
 from pathlib import Path
-from types import FrameType
+from typing import NamedTuple
 
+from .ir.maps import Shape
 from .plan.kernels import Kernel
 
-_LIBRARIES = ("prismo", "array_api_compat", "numpy", "cupy")
+
+class Interruption(NamedTuple):
+    """An operation that ran eagerly."""
+
+    name: str
+    where: str
+    reason: str
 
 
+@dataclass
+class Launched:
+    shapes: tuple[Shape, ...]
+    inputs: int
+    outputs: int
+    source: str
+    is_check: bool
+    """Whether it only looks for floating-point errors, in elements that no result needs."""
+    runs: int = 0
+
+
+@dataclass
 class Report:
-    def __init__(self, title: str, where: str | None) -> None:
-        self._title, self._where = title, f" at {where}" if where else ""
-        self.operations = 0
-        self._notes: Counter[str] = Counter()
-        self._kernels: dict[str, tuple[list[Kernel], int]] = {}
-        self._definitions: dict[str, None] = {}
+    title: str
+    where: str | None
+    operations: int = 0
+    bypass: str | None = None
+    """Why such calls are simply made, if they are."""
+    way: str | None = None
+    breaks: Counter[Interruption] = field(default_factory=Counter)
+    notes: Counter[str] = field(default_factory=Counter)
+    kernels: dict[tuple[str, bool], Launched] = field(default_factory=dict)
+    definitions: dict[str, None] = field(default_factory=dict)
 
     def launch(self, kernels: list[Kernel], parts: list[str]) -> None:
         *definitions, source = parts
-        self._definitions |= dict.fromkeys(definitions)
-        first, runs = self._kernels.get(source, (kernels, 0))
-        self._kernels[source] = first, runs + 1
+        self.definitions |= dict.fromkeys(definitions)
+        shapes = tuple(dict.fromkeys(kernel.shape for kernel in kernels))
+        counts = sum(len(k.inputs) for k in kernels), sum(len(k.outputs) for k in kernels)
+        new = Launched(shapes, *counts, source, all(kernel.is_check for kernel in kernels))
+        self.kernels.setdefault((source, new.is_check), new).runs += 1
 
-    def interruption(self, name: str, reason: str) -> None:
-        frame: FrameType | None = sys._getframe()
-        while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in _LIBRARIES:
-            frame = frame.f_back
-        where = f" at {place(frame.f_code.co_filename, frame.f_lineno)}" if frame else ""
-        self._notes[f"break: {name}{where} ran eagerly: {reason}"] += 1
-
-    def bypass(self, reason: str) -> None:
-        text = f"bypass: {self._title}{self._where}: {reason}"
-        self._notes = Counter({text: 1}) + self._notes
-
-    def note(self, text: str) -> None:
-        self._notes[f"note: {text}"] += 1
-
-    def way(self, text: str) -> None:
-        self._notes[f"runs on {text}"] = 1
+    def runs(self, *, checks: bool = False) -> int:
+        return sum(x.runs for x in self.kernels.values() if x.is_check == checks)
 
     def __str__(self) -> str:
-        launches = sum(runs for _, runs in self._kernels.values())
-        totals = [f"{_count(self.operations, 'operation')} fused, {_count(launches, 'kernel')} run"]
-        totals = totals if launches else ["nothing was fused"]
-        if breaks := sum(n for text, n in self._notes.items() if text.startswith("break")):
-            totals.append(_count(breaks, "break"))
-        lines = [f"{self._title}: {', '.join(totals)}"]
-        lines += [text if n == 1 else f"{text} ({n} times)" for text, n in self._notes.items()]
-        for number, (source, (kernels, runs)) in enumerate(self._kernels.items(), 1):
-            shapes = " and ".join(dict.fromkeys(str(kernel.shape) for kernel in kernels))
-            inputs = _count(sum(len(kernel.inputs) for kernel in kernels), "input")
-            outputs = _count(sum(len(kernel.outputs) for kernel in kernels), "output")
-            again = f" ({runs} times)" * (runs > 1)
-            lines.append(f"kernel {number}: shape {shapes}, {inputs}, {outputs}{again}")
-            lines.append(textwrap.indent(source.rstrip(), "    "))
-        if shared := "".join(self._definitions).rstrip():
+        fused = f"{_count(self.operations, 'operation')} fused, {_count(self.runs(), 'kernel')} run"
+        totals = [fused if self.kernels else "nothing was fused"]
+        extras = {"check": self.runs(checks=True), "break": self.breaks.total()}
+        totals += [_count(number, noun) for noun, number in extras.items() if number]
+        lines = [f"{self.title}: {', '.join(totals)}"]
+        if self.bypass:
+            lines.append(
+                f"bypass: {self.title}{f' at {self.where}' * bool(self.where)}: {self.bypass}"
+            )
+        for (name, where, reason), n in self.breaks.items():
+            lines.append(f"break: {name} at {where} ran eagerly: {reason}{_times(n)}")
+        lines += [f"note: {text}{_times(n)}" for text, n in self.notes.items()]
+        lines += [f"runs on {self.way}"] * bool(self.way)
+        for number, x in enumerate(self.kernels.values(), 1):
+            head = f"{'check' if x.is_check else 'kernel'} {number}"
+            counts = f"{_count(x.inputs, 'input')}, {_count(x.outputs, 'output')}"
+            lines.append(
+                f"{head}: shape {' and '.join(map(str, x.shapes))}, {counts}{_times(x.runs)}"
+            )
+            lines.append(textwrap.indent(x.source.rstrip(), "    "))
+        if shared := "".join(self.definitions).rstrip():
             lines += ["definitions that come before the kernels:", textwrap.indent(shared, "    ")]
         return "\n".join(lines)
+
+
+class Explanation(str):
+    """The text, with the data that it was printed from."""
+
+    report: Report
 
 
 def place(filename: str, line: int | None) -> str:
@@ -68,3 +93,7 @@ def place(filename: str, line: int | None) -> str:
 
 def _count(number: int, noun: str) -> str:
     return f"{number} {noun}{'s' * (number != 1)}"
+
+
+def _times(number: int) -> str:
+    return f" ({number} times)" * (number > 1)

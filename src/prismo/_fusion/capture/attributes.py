@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from abc import ABCMeta
 from collections import deque, namedtuple
+from contextlib import suppress
 from enum import EnumType
 from types import (
     ClassMethodDescriptorType,
@@ -17,20 +18,21 @@ from types import (
 )
 from typing import Any, NamedTuple
 
+from ..callables import ClassMethod, Function
 from ..ir.maps import Move
-from ..methods import ClassMethod, Method
-from ..trace.catalogue import UFUNC_CLASSES
+from ..rules.standard import PARTS
+from ..trace.classes import ARRAYS, INERT, is_array_class
 from ..trace.pending import Pending
-from ..trace.recorder import ARRAYS, is_array_class
-from ..trace.standard import rule_for
-from .helpers import Helpers
+from .dropping import dropping
+from .frames import expose
+from .functions import UFUNC_CLASSES
 from .results import with_property
-from .values import INERT
+from .session import Session
 
 _MISSING = object()
 _BINDING = frozenset(
     (
-        *(FunctionType, classmethod, staticmethod, Method, ClassMethod, MemberDescriptorType),
+        *(FunctionType, classmethod, staticmethod, Function, ClassMethod, MemberDescriptorType),
         *(MethodDescriptorType, ClassMethodDescriptorType, WrapperDescriptorType),
         type(vars(namedtuple("Record", "field"))["field"]),
     )
@@ -53,97 +55,102 @@ class PendingMethod(NamedTuple):
     name: str
 
 
-class Attributes(Helpers):
-    _plain: frozenset[tuple[type, str]] | set[tuple[type, str]] = frozenset()
-    """The attributes that run no code. A class may change between calls, so each call asks anew."""
-
-    def attribute(self, owner: Any, name: str) -> Any:
-        cls = type(owner)
-        if cls is ModuleType:
-            if name in owner.__dict__:
-                return owner
-        elif (cls, name) in self._plain or (cls in ARRAYS and name[0] != "_") or cls in INERT:
+def attribute(s: Session, owner: Any, name: str) -> Any:
+    cls = type(owner)
+    if cls is ModuleType:
+        if name in owner.__dict__:
             return owner
-        elif cls is Pending:
-            return self._of_pending(owner, name)
-        elif type(member := self._member(owner, name)) is property:
-            if (getter := self.twin_of(member.fget, ())) is not None:
-                return with_property(name)(getter, owner)
-        elif member is None:
-            return owner
-        self.interrupt(f".{name}")
+    elif (cls, name) in s.plain or (cls in ARRAYS and name[0] != "_") or cls in INERT:
         return owner
+    elif cls is Pending:
+        return _of_pending(s, owner, name)
+    elif type(member := _member(s, owner, name)) is property:
+        if (getter := s.helpers.twin_of(s, member.fget, ())) is not None:
+            return with_property(name)(getter, owner)
+    elif member is None:
+        return owner
+    s.interrupt(f".{name}")
+    if name == "f_locals":
+        expose(s, s.recorder)
+    return owner
 
-    def method(self, owner: Any, name: str) -> Any:
-        cls = type(owner)
-        if (cls is ModuleType and name in owner.__dict__) or cls in UFUNC_CLASSES:
-            return owner
-        if cls is Pending and owner.node is not None and name != "__class__":
-            return SimpleNamespace(**{name: PendingMethod(owner, name)})
-        return owner if cls in ARRAYS else self.attribute(owner, name)
 
-    def peek(self, owner: Any, name: str) -> Any:
-        """An attribute, if reading it runs no code."""
-        cls = type(owner)
-        if (cls, name) not in self._plain and not (cls in ARRAYS and name[0] != "_"):
-            is_plain = (
-                name in vars(owner)
-                if cls is ModuleType
-                else cls in INERT or self._member(owner, name) is None
-            )
-            if cls is Pending or not is_plain:
-                raise LookupError
-        return getattr(owner, name)
+def method(s: Session, owner: Any, name: str) -> Any:
+    cls = type(owner)
+    if (cls is ModuleType and name in owner.__dict__) or cls in UFUNC_CLASSES:
+        return owner
+    if cls is Pending and owner.node is not None and name != "__class__":
+        return SimpleNamespace(**{name: PendingMethod(owner, name)})
+    return owner if cls in ARRAYS else attribute(s, owner, name)
 
-    def _of_pending(self, x: Pending, name: str) -> Any:
-        if (node := x.node) is None or not (node.is_array or name == "dtype"):
-            if node is not None:
-                self.interrupt(f".{name}", "it needs the values")
-            return self.attribute(x.real(), name)
-        value = None
-        if name in _FROM_NODE:
-            value = _FROM_NODE[name](node)
-        elif name == "dtype":
-            value = self.target.public(node.dtype)
-        elif name in ("device", "itemsize", "nbytes"):
-            return self.example(x)
-        elif name in ("T", "mT"):
-            is_free = len(node.shape) == 2 or (self.target.is_general and len(node.shape) > 2)
-            value = self.view(x, Move("attribute", name)) if is_free else None
-        elif name in ("real", "imag") and hasattr(self.target.array_class, name):
-            value = rule_for(name, None).call(self, (x,), {})  # type: ignore[union-attr]
-        return (
-            self.attribute(self.keep(x), name)
-            if value is None
-            else SimpleNamespace(**{name: value})
+
+def peek(s: Session, owner: Any, name: str) -> Any:
+    """An attribute, if reading it runs no code."""
+    cls = type(owner)
+    if (cls, name) not in s.plain and not (cls in ARRAYS and name[0] != "_"):
+        is_plain = (
+            name in vars(owner)
+            if cls is ModuleType
+            else cls in INERT or _member(s, owner, name) is None
         )
+        if cls is Pending or not is_plain:
+            raise LookupError
+    return getattr(owner, name)
 
-    def _member(self, owner: Any, name: str) -> Any:
-        """What runs when an attribute is read; None if nothing does."""
-        cls = type(owner)
-        if cls is super or issubclass(cls, type):
-            return None if _is_plain_on_class(owner, name) else _MISSING
-        if id(cls.__getattribute__) not in _USUAL_GETTERS:
-            return _MISSING
-        member, has_fallback = _found(cls, name), _found(cls, "__getattr__") is not _MISSING
-        if not has_fallback:
-            if type(member) is property:
-                return member
-            if member is _MISSING or _is_plain(member) or name in ("__class__", "__dict__"):
-                self._plain = self._plain or set()
-                self._plain.add((cls, name))  # type: ignore[union-attr]
-                return None
-        if type(member) is FunctionType:
-            return None
-        if is_array_class(cls) and name[0] != "_":
-            return None
-        is_stored = cls.__dictoffset__ and not _is_data(member) and name in vars(owner)
-        return None if is_stored else _MISSING
 
-    def settable(self, owner: Any, name: str) -> Any:
-        if self.arrays and not is_plain_store(type(owner), name):
-            self.interrupt(f"assignment to .{name}")
-        return self.keep(owner)
+def _of_pending(s: Session, x: Pending, name: str) -> Any:
+    if (node := x.node) is None or not (node.is_array or name == "dtype"):
+        if node is not None:
+            s.interrupt(f".{name}", "it needs the values")
+        return attribute(s, x.real(), name)
+    value = None
+    if name in _FROM_NODE:
+        value = _FROM_NODE[name](node)
+    elif name == "dtype":
+        value = s.recorder.target.public(node.dtype)
+    elif name in ("device", "itemsize", "nbytes"):
+        return s.recorder.example(x)
+    elif name in ("T", "mT"):
+        is_free = len(node.shape) == 2 or (s.recorder.target.is_general and len(node.shape) > 2)
+        value = s.recorder.view(x, Move("attribute", name)) if is_free else None
+    elif name in ("real", "imag") and hasattr(s.recorder.target.array_class, name):
+        value = PARTS[name].call(s.recorder, (x,), {})
+    return attribute(s, s.keep(x), name) if value is None else SimpleNamespace(**{name: value})
+
+
+def _member(s: Session, owner: Any, name: str) -> Any:
+    """What runs when an attribute is read; None if nothing does."""
+    cls = type(owner)
+    if cls is super or issubclass(cls, type):
+        return None if _is_plain_on_class(owner, name) else _MISSING
+    if id(cls.__getattribute__) not in _USUAL_GETTERS:
+        return _MISSING
+    member, has_fallback = _found(cls, name), _found(cls, "__getattr__") is not _MISSING
+    if not has_fallback:
+        if type(member) is property:
+            return member
+        if member is _MISSING or _is_plain(member) or name in ("__class__", "__dict__"):
+            s.plain.add((cls, name))
+            return None
+    if type(member) is FunctionType:
+        return None
+    if is_array_class(cls) and name[0] != "_":
+        return None
+    is_stored = cls.__dictoffset__ and not _is_data(member) and name in vars(owner)
+    return None if is_stored else _MISSING
+
+
+def settable(s: Session, owner: Any, name: str, directly: bool = False) -> Any:
+    """Before an attribute is set or deleted."""
+    if s.recorder.is_active:
+        if not is_plain_store(cls := type(owner), name, directly=directly):
+            s.interrupt(f"assignment to .{name}")
+        elif type(slot := _found(cls, name)) is MemberDescriptorType:
+            with suppress(AttributeError):
+                dropping(s, (slot.__get__(owner),))
+        elif cls.__dictoffset__:
+            dropping(s, (object.__getattribute__(owner, "__dict__").get(name),))
+    return s.keep(owner)
 
 
 def is_plain_store(cls: Any, name: str, *, directly: bool = False) -> bool:

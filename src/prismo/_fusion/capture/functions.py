@@ -6,8 +6,8 @@ import builtins
 import cmath
 import math
 import operator
-from enum import Enum, auto
-from types import SimpleNamespace
+from contextlib import suppress
+from types import FunctionType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import array_api_compat
@@ -16,36 +16,14 @@ import numpy as np
 from ..._selection import selector
 from ...namespaces import numpy as numpy_namespace
 from ..ir.maps import BOOL, DTYPES
+from ..rules.arguments import DTYPE_CLASSES, General
+from ..rules.base import Function, Rule
+from ..rules.elementwise import OPERATORS
+from ..rules.registry import ANY_NUMBER, REGISTRY, Entry, Role
+from ..rules.standard import Clip, PromotingClip
 from ..targets.base import Target
-from ..trace import catalogue
-from ..trace.arguments import DTYPE_CLASSES, General
-from ..trace.recorder import ARRAYS, is_array_class
-from ..trace.rules import OPERATORS, Rule
-from ..trace.standard import NAMES, rule_for
+from ..trace.classes import ARRAYS, INERT, is_array_class
 from .session import NOT_ELEMENTWISE
-from .values import INERT
-
-
-class Role(Enum):
-    RULE = auto()
-    DESCRIBE = auto()
-    """It looks at the classes, shapes, dtypes and devices of arrays, and not at their values."""
-    LIKE = auto()
-    """It does that with its first argument, and reads the others."""
-    CREATE = auto()
-    """It reads its arguments, and makes an array whose size they may give."""
-    READ = auto()
-    """It reads its arguments, and writes to none unless it is given more than `inputs`."""
-    VIEW = auto()
-    """It gives a view of its first argument if it can."""
-    HOLD = auto()
-    """It at most stores its arguments."""
-    ITERATE = auto()
-    """It steps through its arguments, and at most stores their items."""
-    CLASSIFY = auto()
-    GET = auto()
-    SET = auto()
-    FOLD = auto()
 
 
 class Known(NamedTuple):
@@ -53,7 +31,7 @@ class Known(NamedTuple):
     """This keeps its `id` taken."""
     name: str
     role: Role
-    inputs: int = 1 << 30
+    inputs: int = ANY_NUMBER
     rule: Rule | None = None
     general: General | None = None
     """The rule to try first, whatever its role."""
@@ -61,29 +39,23 @@ class Known(NamedTuple):
 
 
 KNOWN: dict[int, Known] = {}
+"""By its `id`, each function of Python's and of the libraries that have been met."""
+UFUNC_CLASSES: set[type] = set()
+UFUNC_METHODS: dict[tuple[Any, str], General] = {}
 
-# A name may be followed by how many positional arguments come before the one for the output.
-_ARRAY_ROLES = {
-    Role.DESCRIBE: """can_cast finfo get_array_module iinfo iscomplexobj isdtype isrealobj isscalar
-        ndim promote_types result_type shape size""",
-    Role.LIKE: "empty_like full_like ones_like zeros_like",
-    Role.CREATE: "arange array empty eye full linspace meshgrid ones zeros",
-    Role.VIEW: """broadcast_to expand_dims flip fliplr flipud matrix_transpose moveaxis permute_dims
-        ravel reshape squeeze swapaxes transpose view""",
-    Role.READ: """all:2 amax:2 amin:2 any:2 argmax:2 argmin:2 concat:2 concatenate:2 copy
-        count_nonzero diff dot:2 flatten hstack item matmul:2 max:2 mean:2 min:2 norm outer:2
-        pad:2 prod:2 repeat roll stack:2 std:2 sum:2 take:3 tile tolist var:2 vecdot:2
-        vector_norm vstack""",
+
+def _method(name: str) -> Function:
+    def call(array: Any, /, *args: Any, **options: Any) -> Any:
+        return getattr(array, name)(*args, **options)
+
+    return call
+
+
+METHODS = {
+    name: entry.rule(name, _method(name), getattr(np.ndarray, name), None)
+    for name, entry in REGISTRY.items()
+    if entry.rule and issubclass(entry.rule, General) and hasattr(np.ndarray, name)
 }
-ROLES = {
-    name: (role, int(inputs or 1 << 30))
-    for role, words in _ARRAY_ROLES.items()
-    for name, _, inputs in (word.partition(":") for word in words.split())
-}
-"""For functions and methods alike, with the array as the first argument."""
-
-_OF_LINALG = "norm", "vecdot", "vector_norm"
-
 _BUILTIN_ROLES = {
     Role.READ: """all any bool chr complex divmod float format hash int max min ord pow range repr
         round slice sorted str""",
@@ -111,26 +83,33 @@ def learn(values: Any) -> bool:
             for dtype in DTYPES:
                 _add(target.public(dtype), dtype.name, Role.READ)
         for module, keeps_dtype in target.modules():
-            _learn_module(module, keeps_dtype, target)
-            for rule in catalogue.ufunc_rules(module, target):
-                _add(rule.function, rule.name, Role.READ, 2, None, rule)
+            for spelling, entry in REGISTRY.items():
+                with suppress(AttributeError):  # The library does not have it.
+                    _learn(spelling, entry, module, keeps_dtype, target)
         _learnt.add(target)
     return True
 
 
-def _learn_module(module: Any, keeps_dtype: bool, target: Target) -> None:
-    for name in NAMES:
-        if (function := getattr(module, name, None)) is not None:
-            promotes = name == "clip" and not keeps_dtype
-            rule = rule_for(name, function, is_named=True, promotes=promotes)
-            _add(function, name, Role.RULE, getattr(rule, "arity", 3), rule)
-    like = numpy_namespace if keeps_dtype else np
-    places = [(module, like, name) for name in ROLES]
-    for owner, twin, name in places + [(module.linalg, like.linalg, name) for name in _OF_LINALG]:
-        if callable(function := getattr(owner, name, None)):
-            model = getattr(twin, name, None) if name in catalogue.CLASSES else None
-            general = model and catalogue.general_rule(name, function, model, target)
-            _add(function, name, *ROLES[name], None, general)
+def _learn(spelling: str, entry: Entry, module: Any, keeps_dtype: bool, target: Target) -> None:
+    find, name, cls = operator.attrgetter(spelling), spelling.removeprefix("linalg."), entry.rule
+    function, (ufunc, _, method) = find(module), name.partition(".")
+    if cls is None:
+        _add(function, name, entry.role, entry.inputs)
+    elif not issubclass(cls, General):
+        rule = (PromotingClip if cls is Clip and not keeps_dtype else cls)(
+            name, function, is_named=True
+        )
+        _add(function, name, entry.role, getattr(rule, "arity", 3), rule)
+    else:
+        model = find(numpy_namespace if keeps_dtype and not method else np)
+        general = cls(name, function, model, target)
+        if method:
+            general.owner = getattr(module, ufunc)
+        if method and not isinstance(general.owner, FunctionType):  # Its methods are made anew.
+            UFUNC_CLASSES.add(type(general.owner))
+            UFUNC_METHODS.setdefault((general.owner, method), general)
+        else:
+            _add(function, name, entry.role, entry.inputs, None, general)
 
 
 def _add(function: Any, name: str, role: Role, *details: Any) -> None:

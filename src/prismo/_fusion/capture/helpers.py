@@ -7,95 +7,97 @@ keep having nothing to record.
 from __future__ import annotations
 
 import inspect
-import sys
 from collections.abc import Callable, Sequence
-from functools import lru_cache, partial
+from functools import partial
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
+from .. import costs
+from ..trace.recorder import Recorder
 from . import twin
-from .session import Session
+from .frames import is_installed
 
 _COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-# After this many entries with nothing recorded, a helper is simply called, but for one in 64.
-_PATIENCE, _RETRY = 16, 64
 _NO_HELPERS = ("prismo", "numpy", "cupy", "mlx", "array_api_compat")
 
 
 class Decorated:
-    """What the wrapper that `fuse` makes has in its only cell."""
+    """What the wrapper that `fuse` makes has in its last cell."""
 
     function: Any
     floor: int
 
 
-class Helpers(Session):
+class Helpers:
+    """Those of one call."""
+
     takes_pending = False
     """Whether the function that `twin_of` last gave has a parameter for each argument."""
 
-    def twin_of(self, f: Any, args: Sequence[Any], is_fused: bool = False) -> Any:
+    def __init__(self, recorder: Recorder, packages: tuple[str, ...]) -> None:
+        self._recorder, self._packages = recorder, packages
+        """Those of the fused functions, which count as the user's wherever they are installed."""
+        self.entries: dict[int, list[Any]] = {}
+        """By its code's `id`: that and its globals, its idle entries, and the operations before."""
+
+    def twin_of(self, s: Any, f: Any, args: Sequence[Any], is_fused: bool = False) -> Any:
         """A callable that does what `f` does, with hooks; None if it is to be called as it is."""
         cls = type(f)
         if cls is FunctionType:
-            return self._twin_of_function(f, args, is_fused)
+            return self._twin_of_function(s, f, args, is_fused)
         if cls is MethodType:
-            inner = self.twin_of(f.__func__, args, is_fused)
+            inner = self.twin_of(s, f.__func__, args, is_fused)
             return inner and MethodType(inner, f.__self__)
         call = None if issubclass(cls, type) else cls.__call__
         if call is partial.__call__:
-            inner = self.twin_of(f.func, args, is_fused)
+            inner = self.twin_of(s, f.func, args, is_fused)
             return inner and partial(inner, *f.args, **f.keywords)
         if type(call) is FunctionType and call is inspect.getattr_static(cls, "__call__"):
-            return self.twin_of(MethodType(call, f), args, is_fused)
+            return self.twin_of(s, MethodType(call, f), args, is_fused)
         return None
 
-    def _twin_of_function(self, f: FunctionType, args: Sequence[Any], is_fused: bool) -> Any:
-        code = f.__code__
+    def _twin_of_function(
+        self, s: Any, f: FunctionType, args: Sequence[Any], is_fused: bool
+    ) -> Any:
+        code, recorder = f.__code__, self._recorder
         if code.co_name == "fused" and (mark := decorated(f)) is not None:
             # With a lower limit of its own, it records what this call would not.
-            return None if mark.floor < self.least else self.twin_of(mark.function, args, True)
-        if (entry := self.helpers.get(id(code))) is None:
+            return (
+                None if mark.floor < recorder.least else self.twin_of(s, mark.function, args, True)
+            )
+        if (entry := self.entries.get(id(code))) is None:
             if is_fused:
-                self.packages += (package_of(f),)
+                self._packages += (package_of(f),)
             elif not self._is_users(f.__globals__.get("__name__"), code.co_filename):
                 return None
-            entry = self.helpers[id(code)] = [f, 0, -1]
-        operations = self.fused + self.state.operations
+            entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
+        operations = recorder.ledger.fused + recorder.state.operations
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations
         if (
-            entry[1] > _PATIENCE
-            and entry[1] % _RETRY
-            and self.floor
-            and not (self.arrays or self.wants(args))
+            costs.is_idle(entry[1])
+            and recorder.floor
+            and not (recorder.arrays or recorder.wants(args))
         ):
             return None
         if (hooked := twin.code_of(f)) is None:
             return None
-        self.steps += 8
+        s.steps += costs.HELPER
         self.takes_pending = not hooked.co_flags & _COLLECTS
-        return twin.bound(f, hooked, CellType(self))
+        return twin.bound(f, hooked, CellType(s))
 
     def _is_users(self, module: Any, filename: str) -> bool:
         package = str(module).partition(".")[0]
         if package in _NO_HELPERS:
             return str(module).startswith("prismo.backends")
-        return package in self.packages or not is_installed(package, filename)
+        return package in self._packages or not is_installed(package, filename)
 
 
 def decorated(f: FunctionType) -> Decorated | None:
-    if f.__code__.co_qualname != "fuse.<locals>.fused" or len(f.__closure__ or ()) != 1:
+    if f.__code__.co_qualname != "wrapper.<locals>.fused" or not f.__closure__:
         return None
-    found = f.__closure__[0].cell_contents  # type: ignore[index]
+    found = f.__closure__[-1].cell_contents
     return found if isinstance(found, Decorated) else None
 
 
 def package_of(f: Callable[..., Any]) -> str:
     return str(getattr(f, "__module__", "")).partition(".")[0]
-
-
-@lru_cache(maxsize=4096)
-def is_installed(package: str, filename: str) -> bool:
-    folders = filename.replace("\\", "/").split("/")
-    return package in sys.stdlib_module_names or not {"site-packages", "dist-packages"}.isdisjoint(
-        folders
-    )

@@ -1,76 +1,44 @@
-"""All of a twin's hooks in one object. Those for loops, unpacking and `with` are here."""
+"""All that a twin can call. Each hook is a function of the session, in the module for its topic."""
 
-from __future__ import annotations
-
-from collections.abc import Iterable, Iterator
-from itertools import repeat
-from typing import Any
-
-from .calls import Calls
-from .replaying import Replaying
-from .subscripts import Subscripts
-from .values import vectors_in
+from . import attributes, calls, control, dropping, formulas, operators, subscripts
+from .session import Session
 
 
-class Hooks(Calls, Subscripts, Replaying):
-    def whole(self, items: Any) -> Any:
-        """Something that is stepped through to its end at once."""
-        items = self.keep(items)
-        if self.arrays:
-            self._before_step(vectors_in(items))
-        return items
+class Hooks(Session):
+    """`keep`, `take`, `publish` and `showing` are the session's own."""
 
-    def unpacked(self, items: Any, pattern: Any) -> Any:
-        items = self.whole(items)
-        if self.arrays and (pattern is ... or any(part is not None for part in pattern)):
-            if type(items) in (tuple, list) and pattern is not ... and len(items) == len(pattern):
-                for item, part in zip(items, pattern, strict=True):
-                    if part is not None:
-                        self.unpacked(item, part)
-            else:
-                self.interrupt("iteration")
-        return items
+    __slots__ = ()
 
-    def each(self, items: Any, pattern: Any) -> Any:
-        """What a loop steps through, while its body goes on recording."""
-        if type(items) is not range:
-            items = self.keep(items)
-            if (vectors := vectors_in(items)) != []:
-                self._before_step(vectors)
-                items = self._steps(iter(items), vectors)
-        return items if pattern is None else map(self.unpacked, items, repeat(pattern))
+    # A whole formula
+    replay = formulas.replay
 
-    def _before_step(self, vectors: list[Any] | None) -> None:
-        if vectors is None:
-            self.interrupt("iteration")
-        elif not all(map(self.is_current, vectors)):
-            self.interrupt("iteration", "it reads one element")
+    # Operators. Each of the others is added below, under the name of its special method.
+    matmul, imatmul, contains = operators.matmul, operators.imatmul, operators.contains
 
-    def _steps(self, iterator: Iterable[Any], vectors: list[Any] | None) -> Iterator[Any]:
-        try:
-            for item in _Stepping(iterator):
-                yield item
-                del item
-                if self.arrays:
-                    self._before_step(vectors)
-        except GeneratorExit:
-            if vectors is None:
-                self.flush()  # A generator that is dropped runs its `finally` blocks.
-            raise
+    # Attributes and subscripts
+    attribute, method, settable = attributes.attribute, attributes.method, attributes.settable
+    sliced, getitem = subscripts.sliced, subscripts.getitem
+    setitem, put_back = subscripts.setitem, subscripts.put_back
 
-    def entering(self, manager: Any) -> Any:
-        self.interrupt("with")
-        return self.keep(manager)
+    # Calls
+    call, spread, joining = calls.call, calls.spread, calls.joining
+    is_builtin, total = calls.is_builtin, calls.total
 
-    def leaving(self) -> None:
-        self.interrupt("the end of with")
+    # Values that Python itself looks at
+    now, read, truth, visible = control.now, control.read, control.truth, control.visible
+    whole, unpacked = control.whole, control.unpacked
+
+    # Control flow
+    enter, lap, at = control.enter, control.lap, control.at
+    looping, stepping, each = control.looping, control.stepping, control.each
+    careful, trying, tried = control.careful, control.trying, control.tried
+    entering, importing = control.entering, control.importing
+
+    # Variables
+    first, spent = control.first, dropping.spent
+    dropping, returning = dropping.dropping, dropping.returning
+    variables, unbound = locals, NameError
 
 
-class _Stepping:
-    """An iterator need not be iterable, and is not asked to be."""
-
-    def __init__(self, iterator: Any) -> None:
-        self._iterator = iterator
-
-    def __iter__(self) -> Any:
-        return self._iterator
+for _name, _hook in operators.HOOKS.items():
+    setattr(Hooks, _name, _hook)

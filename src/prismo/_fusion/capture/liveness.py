@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 Names = frozenset[str]
@@ -21,13 +21,6 @@ class _Exits(NamedTuple):
     on_break: Names = frozenset()
     on_continue: Names = frozenset()
     on_error: Names = frozenset()
-
-
-def last_reads(body: list[ast.stmt]) -> dict[ast.stmt, Names]:
-    """For each simple statement, the variables whose present values nothing reads after it."""
-    found: dict[ast.stmt, Names] = {}
-    _block(body, frozenset(), _Exits(), found)
-    return found
 
 
 def reads(node: ast.AST) -> Counter[str]:
@@ -49,39 +42,78 @@ def surely_read(node: ast.AST) -> Iterator[str]:
                     yield from surely_read(child)
 
 
-def written(node: ast.AST) -> Names:
-    return frozenset(
-        x.id for x in ast.walk(node) if isinstance(x, ast.Name) and type(x.ctx) is ast.Store
-    )
+def bindings(node: ast.AST) -> Iterator[str]:
+    """The variables that some code binds in its own scope, each time that it does."""
+    match node:
+        case ast.Name(ctx=ast.Store()):
+            yield node.id
+        case ast.alias():
+            yield node.asname or node.name.partition(".")[0]
+        case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar() if node.name:
+            yield node.name
+        case ast.MatchMapping(rest=str(name)):
+            yield name
+        case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
+            yield node.name
+    is_scope = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda)
+    hidden = "body" if is_scope else "target" if isinstance(node, ast.comprehension) else ""
+    for field, value in ast.iter_fields(node):
+        for child in value if isinstance(value, list) else [value]:
+            if isinstance(child, ast.AST) and field != hidden:
+                yield from bindings(child)
 
 
-def _block(body: list[ast.stmt], live: Names, exits: _Exits, found: dict[ast.stmt, Names]) -> Names:
-    for node in reversed(body):
-        live = _statement(node, live, exits, found) | exits.on_error
-    return live
+class Liveness:
+    def __init__(self, body: list[ast.stmt], unseen: Callable[[ast.AST], Names]) -> None:
+        """`unseen` gives the variables that some code may read without naming them."""
+        self._unseen = unseen
+        self.last_reads: dict[ast.stmt, Names] = {}
+        """For each simple statement, the variables whose present values nothing reads after it."""
+        self.on_error: dict[ast.stmt, Names] = {}
+        """For each statement, those that are read if it raises."""
+        self._block(body, frozenset(), _Exits())
+        del self._unseen  # It may hold arrays.
 
+    def _reads(self, node: ast.AST) -> Names:
+        return self._unseen(node).union(reads(node))
 
-def _statement(node: Any, live: Names, exits: _Exits, found: dict[ast.stmt, Names]) -> Names:
-    if isinstance(node, _SIMPLE):
-        live = frozenset() if isinstance(node, ast.Return) else live
-        live -= {x.id for x in getattr(node, "targets", ()) if isinstance(x, ast.Name)}
-        used = frozenset(reads(node))
-        has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
-        found[node] = frozenset() if has_walrus else used - live - exits.on_error
-        return live | used
-    if isinstance(node, ast.Break | ast.Continue):
-        return exits.on_break if isinstance(node, ast.Break) else exits.on_continue
-    if isinstance(node, ast.If):
-        branches = (_block(part, live, exits, found) for part in (node.body, node.orelse))
-        return frozenset(reads(node.test)).union(*branches)
-    if isinstance(node, ast.For | ast.While):
-        each_turn = reads(node.target if isinstance(node, ast.For) else node.test)
-        head = _block(node.orelse, live, exits, found) | live | frozenset(each_turn)
-        for _ in range(2):  # The second time, with what the next turn reads.
-            head |= _block(node.body, head, _Exits(live, head, exits.on_error), found)
-        return head | frozenset(reads(node.iter)) if isinstance(node, ast.For) else head
-    if isinstance(node, ast.With):  # It may swallow an error.
-        inside = _block(node.body, live, exits._replace(on_error=exits.on_error | live), found)
-        return inside.union(live, *(reads(item) for item in node.items))
-    # Nothing is released inside anything else.
-    return live | frozenset(reads(node)) | exits.on_break | exits.on_continue
+    def _block(self, body: list[ast.stmt], live: Names, exits: _Exits) -> Names:
+        for node in reversed(body):
+            self.on_error[node] = exits.on_error
+            live = self._statement(node, live, exits) | exits.on_error
+        return live
+
+    def _statement(self, node: Any, live: Names, exits: _Exits) -> Names:
+        if isinstance(node, _SIMPLE):
+            live = frozenset() if isinstance(node, ast.Return) else live
+            live -= {x.id for x in getattr(node, "targets", ()) if isinstance(x, ast.Name)}
+            used, unseen = frozenset(reads(node)), self._unseen(node)
+            has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
+            last = used - live - unseen - exits.on_error
+            self.last_reads[node] = frozenset() if has_walrus else last
+            return live | used | unseen
+        if isinstance(node, ast.Break | ast.Continue):
+            return exits.on_break if isinstance(node, ast.Break) else exits.on_continue
+        if isinstance(node, ast.If):
+            branches = (self._block(part, live, exits) for part in (node.body, node.orelse))
+            return self._reads(node.test).union(*branches)
+        if isinstance(node, ast.For | ast.While):
+            each_turn = self._reads(node.target if isinstance(node, ast.For) else node.test)
+            head = self._block(node.orelse, live, exits) | live | each_turn
+            for _ in range(2):  # The second time, with what the next turn reads.
+                head |= self._block(node.body, head, _Exits(live, head, exits.on_error))
+            return head | self._reads(node.iter) if isinstance(node, ast.For) else head
+        if isinstance(node, ast.With):  # It may swallow an error.
+            inside = self._block(node.body, live, exits._replace(on_error=exits.on_error | live))
+            return inside.union(live, *map(self._reads, node.items))
+        if isinstance(node, ast.Try):
+            final = frozenset[str]().union(*map(self._reads, node.finalbody))
+            live, exits = live | final, _Exits(*(names | final for names in exits))
+            caught = exits.on_error.union(
+                *(self._block(handler.body, live, exits) for handler in node.handlers),
+                *(self._reads(handler.type) for handler in node.handlers if handler.type),
+            )
+            after = self._block(node.orelse, live, exits)
+            return self._block(node.body, after, exits._replace(on_error=caught))
+        # Nothing is released inside anything else.
+        return live | self._reads(node) | exits.on_break | exits.on_continue

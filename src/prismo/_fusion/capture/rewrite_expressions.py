@@ -14,30 +14,29 @@ from collections import Counter
 from collections.abc import Callable, Collection
 from typing import Any, TypeVar
 
-from . import liveness, sites
-from .sites import Site
+from ..rules.rearranging import Join
+from ..rules.registry import REGISTRY
+from . import liveness, syntax
+from .frames import HOOKS
+from .syntax import SPECIAL_NAMES, Formula
 
 N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
 
-_JOINING = frozenset("concat concatenate hstack stack vstack".split())
-
-HOOKS = ".fuse"
-"""No name in a program can be this one, and it sorts before them all."""
-
-OPERATORS = dict(
-    zip(
-        """Add Sub Mult Div FloorDiv Mod Pow MatMult BitAnd BitOr BitXor LShift RShift Lt LtE Gt GtE
-        Eq NotEq USub UAdd Invert""".split(),
-        """add sub mul truediv floordiv mod pow matmul and or xor lshift rshift lt le gt ge
-        eq ne neg pos invert""".split(),
-        strict=True,
-    )
-)
+_CHEAP = frozenset("at dropping returning showing stepping take variables".split())
+_JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
 
 
 def at(place: ast.AST, node: N) -> N:
     return ast.copy_location(node, place)
+
+
+def own(place: Any, *names: str, ctx: type[ast.expr_context] = ast.Load) -> ast.expr:
+    """An attribute of the hooks."""
+    line = {"lineno": place.lineno, "end_lineno": place.lineno}
+    spot = line | {"col_offset": place.col_offset, "end_col_offset": place.col_offset}
+    owner = own(place, *names[:-1]) if names[1:] else ast.Name(HOOKS, ast.Load(), **spot)
+    return ast.Attribute(owner, names[-1], ctx(), **spot)
 
 
 def changed(node: N, **fields: Any) -> N:
@@ -78,9 +77,9 @@ class Expressions:
         self._private, self._owner = private, (owner or "").lstrip("_")
         self.count = 0
         """How many hooks have been put in."""
-        self.sites: dict[str, Site] = {}
-        """By the constants that stand for them."""
-        self._in_site = False
+        self.constants: dict[str, object] = {}
+        """By the texts that stand for them until the twin is compiled."""
+        self._in_formula = False
         self._dying: Counter[str] = Counter()
         """The variables that this statement reads for the last time, and how often it does."""
 
@@ -93,10 +92,8 @@ class Expressions:
         return isinstance(node, ast.Name) and self.mangled(node.id) in self._private
 
     def hook(self, name: str, place: Any, *args: Any, **fields: Any) -> ast.Call:
-        self.count += name != "take"
-        line = {"lineno": place.lineno, "end_lineno": place.lineno}
-        spot = line | {"col_offset": place.col_offset, "end_col_offset": place.col_offset}
-        function = ast.Attribute(ast.Name(HOOKS, ast.Load(), **spot), name, ast.Load(), **spot)
+        self.count += name not in _CHEAP
+        function = own(place, name)
         given = [a if isinstance(a, ast.AST) else at(place, ast.Constant(a)) for a in args]
         return at(place, ast.Call(function, given, fields.get("keywords", [])))  # type: ignore[arg-type]
 
@@ -104,28 +101,29 @@ class Expressions:
         if is_literal(node):
             return node
         rewrite: Callable[[Any], ast.expr] = getattr(self, f"_{type(node).__name__}")
-        if self._in_site or (names := sites.names_in(node)) is None:
+        if self._in_formula or (names := syntax.names_in(node)) is None:
             return rewrite(node)
-        self._in_site = True
-        replay, ordinary = self.site(node, names, lambda: rewrite(node))
-        self._in_site = False
+        self._in_formula = True
+        replay, ordinary = self.formula(node, names, lambda: rewrite(node))
+        self._in_formula = False
         return at(node, ast.BoolOp(ast.Or(), [replay, ordinary]))
 
-    def site(self, node: Any, names: list[str], rewrite: Callable[[], T]) -> tuple[ast.expr, T]:
+    def constant(self, value: object) -> str:
+        self.constants[key := f"{HOOKS} constant {len(self.constants)}"] = value
+        return key
+
+    def formula(self, node: Any, names: list[str], rewrite: Callable[[], T]) -> tuple[ast.expr, T]:
         """The call that replays it, and what the twin does otherwise."""
-        self.sites[key := f"{HOOKS} site {len(self.sites)}"] = site = Site(
-            node, names, self.mangled
-        )
-        before, ordinary = self.count, rewrite()
-        site.hooks = self.count - before
+        formula, before, ordinary = Formula(node, names, self.mangled), self.count, rewrite()
+        formula.hooks = self.count - before
         values = (at(node, ast.Name(name, ast.Load())) for name in names)
-        return self.hook("replay", node, key, *values), ordinary
+        return self.hook("replay", node, self.constant(formula), *values), ordinary
 
     def argument(self, node: ast.expr) -> ast.expr:
         """For what may be passed to other code, which needs all that is pending to be computed."""
-        in_site, self._in_site = self._in_site, False
-        value, self._in_site = self.lazy(node), in_site
-        if not (self._dying and isinstance(node, sites.OPERATIONS)):
+        in_formula, self._in_formula = self._in_formula, False
+        value, self._in_formula = self.lazy(node), in_formula
+        if not (self._dying and isinstance(node, syntax.OPERATIONS)):
             return value
         counts = liveness.reads(node)
         names = [
@@ -165,7 +163,7 @@ class Expressions:
         if isinstance(node, ast.Name):
             return self.is_private(node)
         if isinstance(node, ast.Compare):
-            return len(node.ops) == 1 and type(node.ops[0]).__name__ in OPERATORS
+            return len(node.ops) == 1 and type(node.ops[0]).__name__ in SPECIAL_NAMES
         kinds = ast.BinOp, ast.UnaryOp, ast.Call, ast.Attribute, ast.Subscript, ast.IfExp
         return isinstance(node, (*kinds, ast.BoolOp, ast.NamedExpr))
 
@@ -175,7 +173,7 @@ class Expressions:
         return node
 
     def _BinOp(self, node: ast.BinOp) -> ast.expr:
-        name = OPERATORS[type(node.op).__name__]
+        name = SPECIAL_NAMES[type(node.op).__name__]
         if name == "pow" and isinstance(node.right, ast.Constant) and node.right.value == 2:
             name = "square"
         operand = self.argument if name == "matmul" else self.lazy
@@ -185,7 +183,7 @@ class Expressions:
     def _UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
             return changed(node, operand=self.test(node.operand))
-        name = OPERATORS[type(node.op).__name__]
+        name = SPECIAL_NAMES[type(node.op).__name__]
         return changed(node, operand=self.hook(name, node, self.lazy(node.operand)))
 
     def _Compare(self, node: ast.Compare) -> ast.expr:
@@ -199,7 +197,7 @@ class Expressions:
                 self.through("read" if isinstance(x, ast.Name) else "now", x) for x in operands
             )
         else:
-            name = OPERATORS.get(type(node.ops[0]).__name__, "contains")
+            name = SPECIAL_NAMES.get(type(node.ops[0]).__name__, "contains")
             left, others = (
                 self.hook(name, node, *map(self.lazy, operands)),
                 [self.hook("take", node)],
@@ -253,10 +251,10 @@ class Expressions:
             element = self.lazy if name == "sum" else self.real
             items = self._comprehension(first, lambda: {"elt": element(first.elt)})
             if name == "sum" and len(others) < 2:
-                own = self.hook("total", node, items, *map(self.real, others))
+                new = self.hook("total", node, items, *map(self.real, others))
             else:
-                own = changed(node, args=[items, *map(self.real, others)])
-            return at(node, ast.IfExp(self.hook("is_builtin", node, node.func, name), own, call))
+                new = changed(node, args=[items, *map(self.real, others)])
+            return at(node, ast.IfExp(self.hook("is_builtin", node, node.func, name), new, call))
         return call
 
     def _call(self, node: ast.Call) -> ast.expr:

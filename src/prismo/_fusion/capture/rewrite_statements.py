@@ -4,47 +4,89 @@ from __future__ import annotations
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any
 
-from . import liveness, sites
-from .rewrite_expressions import OPERATORS, Expressions, at, changed, is_fixed_view, pattern
+from ..ir.graph import Place
+from . import liveness, syntax
+from .liveness import Liveness, bindings
+from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern
+from .syntax import SPECIAL_NAMES
 
 Block = list[ast.stmt]
+
+# None of these catches a `MemoryError` or a `RuntimeWarning`.
+_NARROW = frozenset(
+    """ArithmeticError AttributeError ImportError IndexError KeyError KeyboardInterrupt LookupError
+    OSError OverflowError StopIteration TypeError ValueError ZeroDivisionError""".split()
+)
 
 
 class Statements(Expressions):
     _spares = 0
 
-    def __init__(self, private: Collection[str], owner: str | None, body: Block) -> None:
+    def __init__(
+        self, private: Collection[str], owner: str | None, live: Liveness, file: Place
+    ) -> None:
         super().__init__(private, owner)
-        self._last_reads = liveness.last_reads(body)
+        self._live, self._file = live, file
+        self._bound: set[str] = set()
+        """The private variables that may have a value by now."""
+        self._counters: set[str] = set()
+        """Those that only ever count through a `range`."""
+        self._on_error: Collection[str] = ()
+
+    def function(self, parameters: list[str], body: Block, is_peeking: bool) -> Block:
+        """It ends by letting go of its variables, and by going back to its caller's line."""
+        stored, first = Counter(name for node in body for name in bindings(node)), body[0]
+        loops = (x for node in body for x in ast.walk(node) if _is_counting(x))
+        counted = Counter(name for x in loops for name in bindings(x.target))  # type: ignore[attr-defined]
+        self._counters = {n for n in counted if counted[n] == stored[n] and n not in parameters}
+        self._bound = set(parameters)
+        block: Block = []
+        caller = self._spare(own(first, "recorder", "place"), block)
+        inside = self._counted("enter", body)
+        if is_peeking:
+            ending = self._do("now", first, None)
+        else:  # The arguments of the fused function itself are held until it is finished.
+            some, every = (tuple(map(self.mangled, x)) for x in (stored, {*stored, *parameters}))
+            is_helper = at(first, ast.Attribute(caller, "line", ast.Load()))
+            names = ast.IfExp(is_helper, *(at(first, ast.Constant(x)) for x in (every, some)))  # type: ignore[arg-type]
+            call = self._do("returning", first, self.hook("variables", first), at(first, names))
+            is_active = own(first, "recorder", "is_active")
+            test = is_active if stored else at(first, ast.BoolOp(ast.And(), [is_helper, is_active]))
+            ending = at(first, ast.If(test, [call], []))
+        return [*block, _finally(inside, [self._going_to(first, caller), ending])]
 
     def block(self, statements: Block) -> Block:
-        return [new for old in statements for new in self._statement(old)]
+        return [new for old in statements for new in self._placed(old)]
+
+    def _placed(self, node: ast.stmt) -> Block:
+        before, self._on_error = self.count, self._live.on_error.get(node, self._private)
+        parts = (x for x in ast.walk(node) if isinstance(x, ast.NamedExpr))
+        walruses = [x.target.id for x in parts] if node in self._live.last_reads else []
+        block = [*self._dropping(node, walruses), *self._statement(node)]
+        self._bound.update(bindings(node))
+        place = self.constant(self._file._replace(line=node.lineno))
+        return [self._going_to(node, at(node, ast.Constant(place)))] * (
+            self.count != before
+        ) + block
+
+    def _going_to(self, node: ast.AST, place: ast.expr) -> ast.stmt:
+        return at(node, ast.Assign([own(node, "recorder", "place", ctx=ast.Store)], place))
 
     def _statement(self, node: ast.stmt) -> Block:
         rewrite: Callable[[Any], Block] = getattr(self, f"_{type(node).__name__}")
-        if node not in self._last_reads:
+        if (last := self._live.last_reads.get(node)) is None:
             return rewrite(node)
-        last = self._last_reads[node]
-        self._dying = Counter(
-            {
-                n: count
-                for n, count in liveness.reads(node).items()
-                if n in last and self.mangled(n) in self._private
-            }
-        )
-        if (names := sites.names_in(node)) is None:
+        reads = liveness.reads(node)
+        self._dying = Counter({n: reads[n] for n in last if self.mangled(n) in self._private})
+        if (names := syntax.names_in(node)) is None:
             block = rewrite(node)
         else:
-            replay, ordinary = self.site(node, names, lambda: rewrite(node))
+            replay, ordinary = self.formula(node, names, lambda: rewrite(node))
             block = [at(node, ast.If(at(node, ast.UnaryOp(ast.Not(), replay)), ordinary, []))]
-        spent = (
-            self._dying.keys() - liveness.written(node)
-            if not isinstance(node, ast.Return)
-            else set()
-        )
+        spent = set() if isinstance(node, ast.Return) else self._dying.keys() - bindings(node)
         self._dying = Counter()
         for name in dict.fromkeys(liveness.surely_read(node)):
             if name in spent:
@@ -52,26 +94,52 @@ class Statements(Expressions):
                 block.append(at(node, ast.Assign([target], value)))
         return block
 
-    def counted(self, statements: Block, place: ast.AST) -> Block:
+    def _counted(self, hook: str, statements: Block) -> Block:
         """A block that begins by saying how many hooks it has, outside its own loops."""
         before = self.count
         block = self.block(statements)
         count, self.count = self.count - before, before
-        return [self._do("lap", place, count + 1), *block]
+        return [self._do(hook, statements[0], count + 1), *block]
 
     def _do(self, hook: str, place: ast.AST, *args: Any) -> ast.stmt:
         return at(place, ast.Expr(self.hook(hook, place, *args)))
+
+    def _dropping(self, place: ast.AST, names: Iterable[str]) -> Block:
+        """Before these variables lose their values, if they have any."""
+        block: Block = []
+        for name in names:
+            is_known = self.mangled(name) in self._private
+            if not is_known or (name in self._bound and name not in self._counters):
+                value = at(place, ast.Name(name, ast.Load()))
+                call = self._do("dropping", place, at(place, ast.Tuple([value], ast.Load())))
+                handler = at(place, ast.ExceptHandler(own(place, "unbound"), None, [_pass(place)]))
+                attempt = at(place, ast.Try([call], [handler], [], []))
+                block.append(at(place, ast.If(own(place, "recorder", "is_active"), [attempt], [])))
+        return block
 
     def _as_it_is(self, node: ast.stmt) -> Block:
         return [node]
 
     _Pass = _Break = _Continue = _Global = _Nonlocal = _TypeAlias = _as_it_is
-    _Import = _ImportFrom = _as_it_is
 
-    def _Expr(self, node: ast.Expr | ast.Return) -> Block:
+    def _Import(self, node: ast.Import) -> Block:
+        hooks = [self._do("importing", node, alias.name, ()) for alias in node.names]
+        return [*hooks, *self._dropping(node, bindings(node)), node]
+
+    def _ImportFrom(self, node: ast.ImportFrom) -> Block:
+        module, names = "." * node.level + (node.module or ""), tuple(x.name for x in node.names)
+        hook = self._do("importing", node, module, names)
+        return [hook, *self._dropping(node, bindings(node)), node]
+
+    def _Expr(self, node: ast.Expr) -> Block:
+        if isinstance(node.value, ast.Constant):
+            return [node]
+        return [
+            self._do("dropping", node, at(node, ast.Tuple([self.lazy(node.value)], ast.Load())), 1)
+        ]
+
+    def _Return(self, node: ast.Return) -> Block:
         return [changed(node, value=node.value and self.lazy(node.value))]
-
-    _Return = _Expr
 
     # Assignment
 
@@ -85,7 +153,7 @@ class Statements(Expressions):
     def _release(self, *spares: ast.Name) -> ast.stmt:
         return at(spares[0], ast.Delete([changed(name, ctx=ast.Del()) for name in spares]))
 
-    def _store(self, target: ast.expr, value: ast.expr) -> Block:
+    def _store(self, target: ast.expr, value: ast.expr, *old: ast.expr) -> Block:
         """Assign an expression that has been rewritten already, and may be a `Pending`."""
         if isinstance(target, ast.Subscript):
             value = self.hook(
@@ -98,12 +166,31 @@ class Statements(Expressions):
         if isinstance(target, ast.Tuple | ast.List):
             return self._unpack(target, self.hook("unpacked", target, value, pattern(target)))
         if not self.is_private(target):
-            value = self.hook("publish", target, value)
-        return [at(target, ast.Assign([self.target(target)], value))]
+            value = self.hook("publish", target, value, *old)
+        return self._assign(target, value)
+
+    def _assign(self, target: ast.expr, value: ast.expr) -> Block:
+        names = list(bindings(target))
+        checks = self._dropping(target, names)
+        if any(name in self._on_error for name in names):
+            checks.append(self._do("showing", target))
+        self._bound.update(names)
+        if not checks:
+            return [at(target, ast.Assign([self.target(target)], value))]
+        block: Block = []
+        spare = self._spare(value, block)
+        return [
+            *block,
+            *checks,
+            at(target, ast.Assign([self.target(target)], spare)),
+            self._release(spare),
+        ]
 
     def _unpack(self, target: ast.Tuple | ast.List, value: ast.expr) -> Block:
-        if all(map(self.is_private, target.elts)) or any(map(_is_starred, target.elts)):
-            return [at(target, ast.Assign([self.target(target)], value))]
+        if all(map(self.is_private, target.elts)):
+            return self._assign(target, value)
+        if any(map(_is_starred, target.elts)):
+            return self._assign(target, self.hook("publish", target, value))
         names = [self._spare(item, []) for item in target.elts]
         items = changed(target, elts=[changed(name, ctx=ast.Store()) for name in names])
         stores = (
@@ -135,7 +222,7 @@ class Statements(Expressions):
 
     def _AugAssign(self, node: ast.AugAssign) -> Block:
         target, block = node.target, []  # type: Any, Block
-        name = "i" + OPERATORS[type(node.op).__name__]
+        name = "i" + SPECIAL_NAMES[type(node.op).__name__]
 
         def updated(old: ast.expr) -> ast.Name:
             new = self._spare(self.hook(name, node, old, self.lazy(node.value)), block)
@@ -143,20 +230,22 @@ class Statements(Expressions):
             block.append(changed(node, target=place, value=self.hook("take", node)))
             return new
 
-        if self.is_private(target):
+        if self.is_private(target) and target.id not in self._on_error:
             left = self.hook(name, node, changed(target, ctx=ast.Load()), self.lazy(node.value))
             return [
                 at(node, ast.Assign([target], left)),
                 changed(node, value=self.hook("take", node)),
             ]
         if isinstance(target, ast.Name):
-            new = updated(changed(target, ctx=ast.Load()))
-            return [*block, *self._store(target, new), self._release(new)]
+            new = updated(old := self._spare(changed(target, ctx=ast.Load()), block))
+            return [*block, *self._store(target, new, old), self._release(old, new)]
         owner = self._spare(self.real(target.value), block)
+        # The owner may be a new object, which nothing else holds.
+        ending = self._dropping(node, [owner.id] * isinstance(target.value, ast.Call))
         target = changed(target, value=owner)
         if isinstance(target, ast.Attribute):
-            new = updated(self.lazy(changed(target, ctx=ast.Load())))
-            return [*block, *self._store(target, new), self._release(owner, new)]
+            new = updated(old := self._spare(self.lazy(changed(target, ctx=ast.Load())), block))
+            return [*block, *self._store(target, new, old), *ending, self._release(owner, old, new)]
         is_view = is_fixed_view(target.slice)
         key = self._spare(self.lazy(target.slice), block)
         source = (
@@ -167,60 +256,111 @@ class Statements(Expressions):
         new = updated(old)
         place = changed(target, value=self.hook("take", node), slice=self.hook("take", node))
         value = self.hook("put_back", node, new, owner, key, old, is_view)
-        return [*block, at(node, ast.Assign([place], value)), self._release(owner, key, old, new)]
+        block += at(node, ast.Assign([place], value)), *ending
+        return [*block, self._release(owner, key, old, new)]
 
     def _Delete(self, node: ast.Delete) -> Block:
-        return [changed(node, targets=list(map(self.target, node.targets)))]
+        block: Block = []
+        for target in node.targets:
+            names = (
+                x.id for x in ast.walk(target) if isinstance(x, ast.Name) and type(x.ctx) is ast.Del
+            )
+            block += self._dropping(node, names)
+            block += [self._do("showing", node)] * (not self.is_private(target))
+            block.append(changed(node, targets=[self.target(target)]))
+        return block
 
     # Control flow
 
     def _If(self, node: ast.If) -> Block:
-        test = self.test(node.test)
-        return [
-            changed(node, test=test, body=self.block(node.body), orelse=self.block(node.orelse))
-        ]
+        self._bound.update(bindings(node.test))
+        test, before = self.test(node.test), set(self._bound)
+        body, self._bound = self.block(node.body), before
+        return [changed(node, test=test, body=body, orelse=self.block(node.orelse))]
 
     def _While(self, node: ast.While) -> Block:
-        test, body = self.test(node.test), self.counted(node.body, node.body[0])
+        self._bound.update(bindings(node))
+        back = self.hook("at", node, self.constant(self._file._replace(line=node.lineno)))
+        test = at(node.test, ast.BoolOp(ast.And(), [back, self.test(node.test)]))
+        body = self._counted("lap", node.body)
         return [changed(node, test=test, body=body, orelse=self.block(node.orelse))]
 
     def _For(self, node: ast.For) -> Block:
-        head = {"target": self.target(node.target), "iter": self.each(node.iter, node.target)}
-        body = self.counted(node.body, node.body[0])
-        return [changed(node, **head, body=body, orelse=self.block(node.orelse))]
+        self._bound.update(bindings(node))
+        if self.is_private(node.target) and getattr(node.target, "id", "") in self._counters:
+            head = {
+                "iter": self.each(node.iter, node.target),
+                "body": self._counted("lap", node.body),
+            }
+            return [changed(node, **head, orelse=self.block(node.orelse))]
+        item, vectors = (self._spare(part, []) for part in (node.target, node.iter))
+        items = self.hook("looping", node.iter, self.lazy(node.iter))
+        handed = ast.NamedExpr(changed(vectors, ctx=ast.Store()), self.hook("take", node.iter))
+        body = [
+            *self._store(node.target, item),
+            self._release(item),
+            *self._counted("lap", node.body),
+        ]
+        # A generator also runs when the loop lets go of it.
+        loop = changed(
+            node,
+            target=changed(item, ctx=ast.Store()),
+            iter=self.hook("first", node.iter, items, at(node.iter, handed)),
+            body=[_finally(body, [self._do("stepping", node.target, vectors)])],
+            orelse=self.block(node.orelse),
+        )
+        return [loop, self._release(vectors)]
+
+    def _guarded(self, node: ast.stmt, body: Block, is_with: bool = False) -> Block:
+        return [self._do("trying", node), _finally(body, [self._do("tried", node, is_with)])]
 
     def _With(self, node: ast.With) -> Block:
-        """Work is finished before a lock is taken or released, or an error state ends."""
+        self._bound.update(name for item in node.items for name in bindings(item))
         body = self.block(node.body)
         for item in reversed(node.items):
             manager = self.hook("entering", item.context_expr, self.lazy(item.context_expr))
             target = item.optional_vars and self.target(item.optional_vars)
-            inside = at(node, ast.Try(body, [], [], [self._do("leaving", node)]))
-            body = [changed(node, items=[ast.withitem(manager, target)], body=[inside])]
+            items = [ast.withitem(manager, target)]
+            body = [changed(node, items=items, body=self._guarded(node, body, True))]
         return body
 
     def _Try(self, node: ast.Try) -> Block:
-        handlers = [
-            changed(
-                handler,
-                type=handler.type and self.real(handler.type),
-                body=self.block(handler.body),
-            )
-            for handler in node.handlers
-        ]
-        blocks = {name: self.block(getattr(node, name)) for name in ("body", "orelse", "finalbody")}
-        return [changed(node, handlers=handlers, **blocks)]
+        self._bound.update(bindings(node))
+        block = self.block(node.body)
+        if node.handlers:
+            kinds = (getattr(x.type, "elts", [x.type]) for x in node.handlers)
+            is_narrow = all(getattr(x, "id", None) in _NARROW for some in kinds for x in some)
+            handlers = [
+                changed(
+                    x,
+                    type=x.type and self.real(x.type),
+                    # At its end, the exception lets go of its frames.
+                    body=[_finally(self.block(x.body), [self._do("now", x, None)])],
+                )
+                for x in node.handlers
+            ]
+            parts = {"handlers": handlers, "orelse": self.block(node.orelse), "finalbody": []}
+            if is_narrow:
+                block = [self._do("careful", node), changed(node, body=block, **parts)]
+            else:
+                start, inside = self._guarded(node, block)
+                block = [start, changed(node, body=[inside], **parts)]
+        if node.finalbody:
+            start, inside = self._guarded(node, block)
+            block = [start, _finally([inside], self.block(node.finalbody))]
+        return block
 
     _TryStar = _Try
 
     def _Raise(self, node: ast.Raise) -> Block:
-        exc, cause = (part and self.real(part) for part in (node.exc, node.cause))
+        exc, cause = (part and self.through("now", part) for part in (node.exc, node.cause))
         return [changed(node, exc=exc, cause=cause)]
 
     def _Assert(self, node: ast.Assert) -> Block:
         return [changed(node, test=self.test(node.test), msg=node.msg and self.real(node.msg))]
 
     def _Match(self, node: ast.Match) -> Block:
+        self._bound.update(bindings(node))
         cases = [
             changed(
                 case,
@@ -229,14 +369,16 @@ class Statements(Expressions):
             )
             for case in node.cases
         ]
-        return [changed(node, subject=self.through("read", node.subject), cases=cases)]
+        names = (name for case in node.cases for name in bindings(case.pattern))
+        subject = self.through("read", node.subject)
+        return [*self._dropping(node, names), changed(node, subject=subject, cases=cases)]
 
     # An inner function may outlive the call, so its body stays. It gets a twin when it is called.
 
     def _FunctionDef(self, node: ast.FunctionDef) -> Block:
         decorators = [self.through("now", decorator) for decorator in node.decorator_list]
         new = changed(node, args=self.defaults(node.args), decorator_list=decorators)
-        return [new]
+        return [*self._dropping(node, [node.name]), new]
 
     _AsyncFunctionDef = _FunctionDef
 
@@ -248,6 +390,20 @@ class Statements(Expressions):
             decorator_list=list(map(self.real, node.decorator_list)),
         )
         return [self._do("now", node, None), new]
+
+
+def _finally(body: Block, ending: Block) -> ast.stmt:
+    return at(body[0], ast.Try(body, [], [], ending))
+
+
+def _pass(place: ast.AST) -> ast.stmt:
+    return at(place, ast.Pass())
+
+
+def _is_counting(node: ast.AST) -> bool:
+    return (
+        isinstance(node, ast.For) and getattr(getattr(node.iter, "func", None), "id", "") == "range"
+    )
 
 
 def _is_starred(node: ast.expr) -> bool:

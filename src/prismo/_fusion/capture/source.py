@@ -3,15 +3,16 @@
 import __future__
 
 import ast
+import dis
+import inspect
 import linecache
 import re
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from operator import or_
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
@@ -20,19 +21,47 @@ FUTURE_FLAGS: int = reduce(
     or_, (getattr(__future__, name).compiler_flag for name in ("annotations", "barry_as_FLUFL"))
 )
 _FILENAME = "<fused>"
+_MAX_VERSIONS, _SLOT = 8, type(type.__call__)
+_UNSTEADY = re.compile("EXTENDED_ARG|JUMP_FORWARD|NOP|NOT_TAKEN|POP_TOP|RERAISE|RETURN")
+_texts: dict[str, list[list[str]]] = {}
+"""By a file's name, the lines that it had when functions from it were decorated."""
 _QUIET = "ignore", None, Warning, re.compile(_FILENAME), 0
 
 
-def definition(code: CodeType, scope: dict[str, Any]) -> tuple[Definition, str | None] | None:
+def remember(f: Any) -> None:
+    """Take the source of a callable, and of those that it wraps, before anyone can edit it."""
+    for _ in range(_MAX_VERSIONS):
+        if type(f) is FunctionType and (lines := _lines(f)):
+            versions = _texts.setdefault(f.__code__.co_filename, [])
+            versions[:] = [lines, *(x for x in versions if x != lines)][:_MAX_VERSIONS]
+        names = ["func"] if isinstance(f, partial) else ["__func__", "__wrapped__"]
+        inner = [getattr(f, name) for name in names if inspect.getattr_static(f, name, None)]
+        if type(f := inner[0] if inner else inspect.getattr_static(type(f), "__call__")) is _SLOT:
+            return
+
+
+def _lines(function: FunctionType) -> list[str]:
+    linecache.checkcache(filename := function.__code__.co_filename)
+    if not (lines := linecache.getlines(filename, function.__globals__)) and filename[:1] == "<":
+        with suppress(OSError):  # Newer Pythons keep apart what is typed at the prompt.
+            return inspect.findsource(function)[0]
+    return lines
+
+
+def definition(function: FunctionType) -> tuple[Definition, str | None] | None:
     """The definition, and the name of the class around it. Nobody may change the tree.
 
-    The file may have been edited since, so its text counts only if it compiles to this very code.
+    The file may have been edited since, so a text counts only if it compiles to this very code.
     """
-    linecache.checkcache(code.co_filename)
-    text = "".join(linecache.getlines(code.co_filename, scope))
-    by_pytest = any("@pytest_ar" in inner.co_names for inner in codes_in(code))
-    flags = code.co_flags & FUTURE_FLAGS
-    if (module := _parsed(text, by_pytest)) is None:
+    code = function.__code__
+    for lines in _texts.get(code.co_filename, ()):
+        if found := _definition_in("".join(lines), code):
+            return found
+    return _definition_in("".join(_lines(function)), code)
+
+
+def _definition_in(text: str, code: CodeType) -> tuple[Definition, str | None] | None:
+    if (module := _parsed(text)) is None:
         return None
     found = [
         (statement, node, owner)
@@ -48,20 +77,44 @@ def definition(code: CodeType, scope: dict[str, Any]) -> tuple[Definition, str |
     statement, node, owner = found[-1]  # Of lambdas inside one another, the innermost.
     # A notebook compiles one statement at a time, so the compiler does not see a cell's imports.
     for unit in (module, ast.Module([statement], [])):
-        if code in _compiled(unit, flags):
+        codes = _compiled(unit, code.co_flags & FUTURE_FLAGS)
+        if code in codes or _differs_in_asserts(code, codes, node):
             return node, owner
     return None
 
 
+def _differs_in_asserts(code: CodeType, others: list[CodeType], node: Definition) -> bool:
+    """pytest rewrites each `assert` of a test module. The twin has the plain statement."""
+    if not any("@pytest_ar" in inner.co_names for inner in codes_in(code)):
+        return False
+    asserts = [x for x in ast.walk(node) if isinstance(x, ast.Assert)]
+    skipped = {None, *(n for x in asserts for n in range(x.lineno, (x.end_lineno or 0) + 1))}
+
+    def footprint(whole: CodeType) -> set[tuple[Any, ...]]:
+        found: set[tuple[Any, ...]] = set()
+        for x in (x for inner in codes_in(whole) for x in dis.get_instructions(inner)):
+            if x.positions is None or x.positions.lineno in skipped or _UNSTEADY.match(x.opname):
+                continue
+            if "FAST" in x.opname:  # Neighbours are joined, if their numbers are small.
+                names = x.argval if type(x.argval) is tuple else [x.argval]
+                found.update((x.positions.lineno, name) for name in names)
+            elif x.argval is not None or x.opcode not in dis.hasconst:
+                is_place = x.opcode in dis.hasjrel or isinstance(x.argval, CodeType)
+                found.add((x.positions, x.opname, is_place or x.argrepr))
+        return found
+
+    near = (
+        x for x in others if (x.co_name, x.co_firstlineno) == (code.co_name, code.co_firstlineno)
+    )
+    return footprint(code) in map(footprint, near)
+
+
 @lru_cache(maxsize=16)
-def _parsed(text: str, by_pytest: bool) -> ast.Module | None:
+def _parsed(text: str) -> ast.Module | None:
     try:
-        module: ast.Module = compiled(text, ast.PyCF_ONLY_AST)
-        if by_pytest:  # It rewrites each `assert` of a test module.
-            sys.modules["_pytest.assertion.rewrite"].rewrite_asserts(module, text.encode())
-    except (SyntaxError, ValueError, KeyError, AttributeError, TypeError):
+        return compiled(text, ast.PyCF_ONLY_AST)  # type: ignore[no-any-return]
+    except (SyntaxError, ValueError):
         return None
-    return module
 
 
 @lru_cache(maxsize=16)

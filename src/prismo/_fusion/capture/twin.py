@@ -7,16 +7,20 @@ from __future__ import annotations
 
 import ast
 import inspect
+from contextlib import suppress
+from functools import cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from ..ir.graph import Place
+from ..stack import headroom
 from . import source
-from .rewrite_expressions import HOOKS, at, changed
+from .frames import HOOKS, PEEKING, may_call_peeker
+from .liveness import Liveness, Names, bindings
+from .rewrite_expressions import at, changed
 from .rewrite_statements import Statements
 
 RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
-# Code that uses one of these may look at its variables by name, so they all hold real arrays.
-_PEEKING = frozenset("eval evaluate exec f_locals query".split())
 _MAX_KNOWN = 4096
 
 # By the code's `id`, since hashing it reads all of it. The code itself keeps that `id` taken.
@@ -30,11 +34,18 @@ def code_of(function: FunctionType) -> CodeType | None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
         try:
-            new = None if code.co_flags & RUNS_LATER else _rewritten(code, function.__globals__)
+            with headroom():
+                new = None if code.co_flags & RUNS_LATER else _rewritten(function)
         except (RecursionError, AttributeError, SyntaxError):
             new = None  # It is nested too deeply, or has syntax from a later Python.
         entry = _known[id(code)] = code, new
     return entry[1]
+
+
+def runs_later(f: Any) -> bool:
+    while isinstance(f, partial):
+        f = f.func
+    return bool(getattr(getattr(f, "__code__", None), "co_flags", 0) & RUNS_LATER)
 
 
 def bound(function: FunctionType, code: CodeType, hooks: CellType) -> FunctionType:
@@ -45,16 +56,33 @@ def bound(function: FunctionType, code: CodeType, hooks: CellType) -> FunctionTy
     return twin
 
 
-def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
-    if (found := source.definition(code, scope)) is None:
+def _rewritten(function: FunctionType) -> CodeType | None:
+    if (found := source.definition(function)) is None:
         return None
-    node, owner = found
-    shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
-    private = set() if any(map(_peeks, ast.walk(node))) else set(code.co_varnames) - shared
+    (node, owner), code = found, function.__code__
     statements: Any = node.body
     if isinstance(node, ast.Lambda):
         statements = [at(node.body, ast.Return(node.body))]
-    rewriter = Statements(private, owner, statements)
+    parameters = [x.arg for x in ast.iter_child_nodes(node.args) if isinstance(x, ast.arg)]
+    # From Python 3.12, the code also lists the variables of its comprehensions.
+    own = {*parameters, *(name for part in statements for name in bindings(part))}
+    own |= {f"_{(owner or '').lstrip('_')}{name}" for name in own if name.startswith("__")}
+    shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
+    is_peeking = any(map(_peeks, ast.walk(node)))
+    private = frozenset(() if is_peeking else own.intersection(code.co_varnames) - shared)
+
+    scope = function.__globals__ | dict.fromkeys((*own, *code.co_freevars))
+    for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
+        with suppress(ValueError):  # It is empty.
+            scope[variable] = cell.cell_contents
+    inner_names = [x.name for x in ast.walk(node) if isinstance(x, ast.FunctionDef)]
+
+    @cache
+    def unseen(part: ast.AST) -> Names:
+        return frozenset(own if may_call_peeker(part, scope, inner_names) else ())
+
+    file = Place(code.co_filename, 0, str(function.__globals__.get("__name__")))
+    rewriter = Statements(private, owner, Liveness(statements, unseen), file)
 
     arguments = node.args
     named = [*arguments.posonlyargs, *arguments.args, *arguments.kwonlyargs]
@@ -73,7 +101,7 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
         if not rewriter.is_private(name):
             kept = rewriter.hook("keep", name, name)
             body.append(at(name, ast.Assign([changed(name, ctx=ast.Store())], kept)))
-    body += rewriter.counted(statements, statements[0])
+    body += rewriter.function(parameters, statements, is_peeking)
 
     # Around it go scopes that give it the same free variables, and the same private names.
     module = ast.parse("class _:\n def _(_):\n  def _(): pass")
@@ -93,14 +121,14 @@ def _rewritten(code: CodeType, scope: dict[str, Any]) -> CodeType | None:
     twin = next(found for found in source.codes_in(whole) if found.co_name == ".twin")
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None
-    twin = _restored(twin, list(source.codes_in(code)), rewriter.sites)
+    twin = _restored(twin, list(source.codes_in(code)), rewriter.constants)
     return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname)
 
 
 def _peeks(node: ast.AST) -> bool:
     if isinstance(node, ast.Call) and not node.args:
         return getattr(node.func, "id", None) in ("locals", "vars")
-    return (getattr(node, "id", None) or getattr(node, "attr", None)) in _PEEKING
+    return (getattr(node, "id", None) or getattr(node, "attr", None)) in PEEKING
 
 
 def _globals(node: ast.AST) -> list[str]:
@@ -124,19 +152,19 @@ def _identity(code: CodeType) -> tuple[Any, ...]:
     return code.co_name, code.co_firstlineno, code.co_freevars, start, ends
 
 
-def _restored(code: CodeType, originals: list[CodeType], sites: dict[str, Any]) -> CodeType:
-    """Put in the sites, the file's name, and the very code of inner functions and classes."""
+def _restored(code: CodeType, originals: list[CodeType], given: dict[str, Any]) -> CodeType:
+    """Put in the constants, the file's name, and the very code of inner functions and classes."""
 
     def restore(constant: Any) -> Any:
         if not isinstance(constant, CodeType):
-            return sites.get(constant, constant) if type(constant) is str else constant
+            return given.get(constant, constant) if type(constant) is str else constant
         if HOOKS not in constant.co_freevars:
             near = [c for c in originals if c.co_firstlineno == constant.co_firstlineno]
             like = [c for c in near if _identity(c) == _identity(constant)]
             # Without columns, lambdas on one line differ only in their code.
             if like := like if len(like) == 1 else [c for c in like if c == constant]:
                 return like[0]
-        return _restored(constant, originals, sites)
+        return _restored(constant, originals, given)
 
     constants = tuple(map(restore, code.co_consts))
     return code.replace(co_consts=constants, co_filename=originals[0].co_filename)

@@ -2,22 +2,12 @@
 
 from collections import OrderedDict, deque
 from itertools import count, product
-from types import EllipsisType, ModuleType, NoneType, NotImplementedType
 from typing import Any
 
 import numpy as np
 
-from ..._values.device import Device
+from ..trace.classes import ARRAYS, INERT
 from ..trace.pending import Pending
-from ..trace.recorder import ARRAYS
-from ..trace.step import SCALAR_KINDS
-
-INERT: set[type] = {*SCALAR_KINDS, np.float16, np.longdouble, np.clongdouble, np.finfo, np.iinfo}
-"""Classes whose instances hold no array. Each library adds its dtypes and devices."""
-INERT |= {str, bytes, range, NoneType, EllipsisType, NotImplementedType, ModuleType, Device}
-INERT |= {
-    cls for cls in vars(np.dtypes).values() if isinstance(cls, type) and issubclass(cls, np.dtype)
-}
 
 SEQUENCES = frozenset((tuple, list, deque))
 MAPPINGS = frozenset((dict, OrderedDict))

@@ -3,25 +3,32 @@
 Most programs are one loop. A function from the system's vector library cannot be called from
 inside a loop that the compiler vectorises, so a program that needs one works through blocks
 that fit the fastest cache, in stages, with the calls between them.
+
+A kernel leaves in the processor's flags the errors that NumPy would report, and no others. So it
+compares floats quietly, flags what the processor does not, and keeps each value that can fail from
+being optimised away.
 """
 
 from __future__ import annotations
 
 import platform
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..ir.maps import DType
-from ..ir.operations import OPERATIONS, weight
+from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW, weight
 from ..plan.kernels import INPUTS, Program
 from .expressions import Dialect, Expressions, c_type
+from .helpers import HELPERS, QUIET, UNBRANCHED
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
-DIALECT = Dialect("__builtin_", through_signed=True)
+DIALECT = Dialect("__builtin_", "__builtin_inff()", True, helpers=HELPERS | UNBRANCHED)
 # Arm saturates when it converts, and so NumPy wraps nothing there.
 if platform.machine() != "x86_64":
     DIALECT = DIALECT._replace(through_signed=False)
 
-PRELUDE = """\
+PRELUDE = f"""\
+enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
 #define INLINE static inline __attribute__((always_inline))
 /* An output is an input's very elements or none of them, so iterations are independent. */
 #ifdef __clang__
@@ -48,6 +55,14 @@ void kernel(i64 rows, i64 n, char *const *restrict arrays, const i64 *restrict s
     }}
 }}
 """
+_FLAG = """\
+static void flag(int faults) {
+    volatile float zero = 0, large = 3e38f, result;
+    if (faults & DIVIDE) result = large / zero;
+    if (faults & OVERFLOW) result = large * large;
+    if (faults & INVALID) result = zero / zero;
+}
+"""
 _BLOCKS = """\
 #if defined(__AVX512F__)
 #define VECTOR 64
@@ -56,30 +71,47 @@ _BLOCKS = """\
 #else
 #define VECTOR 16
 #endif
+#include <fenv.h>
 #define BLOCK 256
 #define BUFFER(T, name) _Alignas(64) T name[BLOCK]
 """
+# Libraries flag too much or too little, so their errors are read off the values.
 _LIBRARY_CALL = """\
-static void {name}_block_{T}(void *function, i64 n, {T} *a, {T} *b, {T} *out) {{
+static int {name}_block_{T}(void *function, i64 n, const {T} *a, const {T} *b, {T} *out) {{
     typedef {T} Vector __attribute__((vector_size(VECTOR)));
-    const i64 lanes = VECTOR / sizeof *a;
-    if (!function) {{
+    const int watched = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID, before = fetestexcept(watched);
+    if (function)
+        for (i64 i = 0; i < n; i += VECTOR / sizeof *a)
+            *(Vector *)(out + i) = ((Vector (*)({types}))function)({vectors});
+    else
         for (i64 i = 0; i < n; i++) out[i] = __builtin_{name}{f}({scalars});
-        return;
+    int faults = fetestexcept(watched) & ~before;
+    if (faults) feclearexcept(faults), faults = 0;
+    const u{bits} infinite = bits_{T}(__builtin_inff()) << 1;
+    u{bits} any_odd = 0;
+    EACH(i, n) any_odd |= (bits_{T}(out[i]) << 1) >= infinite;
+    _Pragma("GCC unroll 1") for (i64 i = 0; {errors} && any_odd && i < n; i++) {{
+        const u{bits} x = bits_{T}(a[i]) << 1, y = bits_{T}(b[i]) << 1, z = bits_{T}(out[i]) << 1;
+        if (z > infinite && x <= infinite && y <= infinite) faults |= INVALID;
+        if (z == infinite && x < infinite && (y < infinite || !x))
+            faults |= x && {errors} & OVERFLOW ? OVERFLOW : DIVIDE;
     }}
-    for (i64 i = n; i % lanes; i++) a[i] = b[i] = 1;
-    for (i64 i = 0; i < n; i += lanes)
-        *(Vector *)(out + i) = ((Vector (*)({types}))function)({vectors});
+    return faults;
 }}
 """
 _SINE_CALL = """\
 static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
-    i32 any_large = 0;
-    EACH(i, n) out[i] = {name}_f32(a[i]), any_large |= !(__builtin_fabsf(a[i]) <= {limit}f);
+    u32 any_large = 0;
+    EACH(i, n) {{
+        const u32 is_large = (bits_of(a[i]) & 0x7fffffff) > {limit};
+        out[i] = {name}_f32(from_bits(bits_of(a[i]) & (is_large - 1))), any_large |= is_large;
+    }}
     for (i64 i = 0; any_large && i < n; i++)
-        if (!(__builtin_fabsf(a[i]) <= {limit}f)) out[i] = __builtin_{name}f(a[i]);
+        if ((bits_of(a[i]) & 0x7fffffff) > {limit}) out[i] = __builtin_{name}f(a[i]);
 }}
 """
+_STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative".split())
+"""If their result is needed for an element, so are all their arguments."""
 
 
 class Source(NamedTuple):
@@ -87,6 +119,8 @@ class Source(NamedTuple):
     """Definitions, and last the kernel."""
     functions: list[tuple[str, DType]]
     """The vector functions whose addresses, or 0, follow the scalars."""
+    is_noisy: bool
+    """Whether it may flag an invalid value, though none of its operations can meet one."""
 
 
 def emit(program: Program) -> Source:
@@ -122,7 +156,10 @@ def _over_rows(arrays: dict[str, str], outputs: dict[str, str], fixed: set[str])
 class _Emitter:
     def __init__(self, program: Program) -> None:
         self._steps, self._results = program
-        self._expressions = Expressions(program, DIALECT)
+        self._errors = list(map(program.errors, range(len(self._steps))))
+        self._is_quiet = any(errors & INVALID for errors in self._errors)
+        helpers = {**DIALECT.helpers, **(QUIET if self._is_quiet else {})}
+        self._expressions = Expressions(program, DIALECT._replace(helpers=helpers))
         self._inputs = [n for n, step in enumerate(self._steps) if step[0] in INPUTS]
         self._calls = [n for n, (op, dtype, _) in enumerate(self._steps) if _is_call(op, dtype)]
         self._stage: list[int] = []  # The first loop in which a step's value is there.
@@ -131,6 +168,18 @@ class _Emitter:
         self._buffered = set(self._calls)
         self._functions: list[tuple[str, DType]] = []
         self._helpers: dict[str, None] = {}
+
+    def _unforced(self) -> list[int]:
+        """The steps that can fail, and that a compiler might skip where nothing uses them."""
+        forced, found = set(self._results), []
+        for n, (op, _, args) in reversed(list(enumerate(self._steps))):
+            if n not in forced and n not in self._calls:
+                if not self._errors[n]:
+                    continue
+                found.append(n)
+            if n in self._calls or op in _STRICT:
+                forced.update(args)
+        return found
 
     def source(self) -> Source:
         head, size = self._expressions.scalars("scalars", "__builtin_memcpy")
@@ -147,6 +196,13 @@ class _Emitter:
             if self._calls
             else self._last_loop()
         )
+        if self._unforced():
+            head.append("u32 seen32 = 0; u64 seen64 = 0;")
+            body.append('__asm__ volatile("" : : "r"(seen32), "r"(seen64));')
+        if any("faults |=" in line for line in body):
+            head.append("i32 faults = 0;")
+            body.append("if (faults) flag(faults);")
+            self._helpers[_FLAG] = None
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
             head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
@@ -164,7 +220,8 @@ class _Emitter:
             *self._helpers,
             span + _over_rows(arrays, outputs, fixed),
         ]
-        return Source(parts, self._functions)
+        compares = not self._expressions.called.isdisjoint(("less", "at_most"))
+        return Source(parts, self._functions, compares and not self._is_quiet)
 
     def _blocks(self, arrays: list[str]) -> list[str]:
         # From the last loop to the first, since each says which values the earlier ones must keep.
@@ -189,11 +246,12 @@ class _Emitter:
         ]
 
     def _last_loop(self) -> list[str]:
-        return self._loop(max(self._stage), {f"out{k}[i]": n for k, n in enumerate(self._results)})
+        stores = {f"out{k}[i]": n for k, n in enumerate(self._results)}
+        return self._loop(max(self._stage), stores, self._unforced())
 
-    def _loop(self, stage: int, stores: dict[str, int]) -> list[str]:
+    def _loop(self, stage: int, stores: dict[str, int], seen: Sequence[int] = ()) -> list[str]:
         """A loop that computes some steps and puts each somewhere."""
-        needed, lines = set(stores.values()), []
+        needed, lines = {*stores.values(), *seen}, []
         for n in reversed(range(len(self._steps))):
             op, dtype, args = self._steps[n]
             if n not in needed or op in ("scalar", "uniform"):
@@ -211,30 +269,44 @@ class _Emitter:
                 needed.update(args)
                 is_own = _is_own(op, dtype)
                 own = f"const f32 v{n} = {op}_f32(v{args[0]});"
+                is_log = is_own and op == "log"
+                if faults := f"log_faults(v{args[0]})" if is_log else self._expressions.faults(n):
+                    lines.append(f"faults |= {faults};")
                 lines.append(own if is_own else self._expressions.statement(n))
         lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
+        lines += map(self._seen, seen)
         return ["EACH(i, n) {", *(f"    {line}" for line in lines), "}"]
+
+    def _seen(self, n: int) -> str:
+        if (dtype := self._steps[n][1]).kind not in "fc":
+            return f"seen{max(32, 8 * dtype.itemsize)} |= v{n};"
+        bits = 32 if dtype.char in "fF" else 64
+        parts = (f"bits_f{bits}(v{n}{x})" for x in ((".re", ".im") if dtype.kind == "c" else [""]))
+        return self._expressions.define(f"seen{bits} |= {' | '.join(parts)};")
 
     def _call(self, n: int) -> list[str]:
         op, dtype, args = self._steps[n]
         self._buffered.update(args[:1] if op == "scalar_pow" else args)
         first, last, T = f"kept{args[0]}", f"kept{args[-1]}", c_type(dtype)
         if _is_own(op, dtype):
-            self._helpers[_SINE_CALL.format(name=op, limit=SINE_LIMIT)] = None
+            self._helpers[_SINE_CALL.format(name=op, limit=hex(SINE_LIMIT))] = None
             return [f"{op}_block_f32(n, {first}, kept{n});"]
         name, count = ("pow", 2) if op == "scalar_pow" else (op, len(args))
         helper = _LIBRARY_CALL.format(
             name=name,
             T=T,
+            bits=8 * dtype.itemsize,
+            errors=OPERATIONS[name].errors.get("f", 0),
             f="f" * (dtype.char == "f"),
             scalars=", ".join(["a[i]", "b[i]"][:count]),
             types=", ".join(["Vector"] * count),
             vectors=", ".join(["*(Vector *)(a + i)", "*(Vector *)(b + i)"][:count]),
         )
-        self._helpers[helper] = None
+        self._helpers[self._expressions.define(helper)] = None
         if (name, dtype) not in self._functions:
             self._functions.append((name, dtype))
-        call = f"{name}_block_{T}(functions[{self._functions.index((name, dtype))}], n, {first}"
+        number = self._functions.index((name, dtype))
+        call = f"faults |= {name}_block_{T}(functions[{number}], n, {first}"
         if op != "scalar_pow":
             return [f"{call}, {last}, kept{n});"]
         # The choice is made as the kernel runs, so that a new exponent compiles nothing.
@@ -243,7 +315,7 @@ class _Emitter:
             f"if ({exponent} == 2) {{ {each} {x} * {x}; }}",
             f"else if (v{args[2]}) {{ {each} __builtin_sqrt{'f' * (dtype.char == 'f')}({x}); }}",
             f"else if ({exponent} == -1) {{ {each} 1 / {x}; }}",
-            f"else {{ {each} {exponent}; {call}, kept{n}, kept{n}); }}",
+            f"else {{ BUFFER({T}, e); EACH(i, n) e[i] = {exponent}; {call}, e, kept{n}); }}",
         ]
 
     def _type(self, n: int) -> str:

@@ -16,7 +16,7 @@ from .gpu_source import Body, Language, block
 
 MAX_ARGUMENT_BYTES = 4096
 _CUDA = Language(
-    Dialect("", through_signed=False),
+    Dialect("", "__int_as_float(0x7f800000)"),
     position="(I)blockIdx.{0} * (I)blockDim.{0} + (I)threadIdx.{0}",
     block="blockIdx.{0}",
     thread="threadIdx.x",

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
 
 from ..ir.maps import DType
 from ..ir.operations import COMPARISONS, OPERATIONS
-from ..plan.kernels import Program
+from ..plan.kernels import Program, Step
+from .helpers import HELPERS
 
 TYPES = """\
 typedef unsigned char b8, u8; typedef unsigned short u16; typedef unsigned u32;
@@ -16,147 +19,26 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 typedef unsigned long long u64; typedef float f32; typedef double f64;
 """
 
-_POWER = """\
-INLINE {T} power_{T}({U} base, {U} exponent) {{
-    {U} result = 1;
-    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
-    return ({T})result;
-}}
-"""
-# The functions that formulas call, by the kind of dtype and the name.
-_HELPERS = {
-    ("u", "power"): _POWER,
-    ("i", "power"): _POWER,
-    # Dividing by 0, or the lowest integer by -1, would trap.
-    ("i", "quotient"): """\
-INLINE {T} quotient_{T}({T} a, {T} b) {{
-    if (b == 0 || b == -1) return ({T})(({U})a * ({U})b);
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}}
-""",
-    ("i", "modulo"): """\
-INLINE {T} modulo_{T}({T} a, {T} b) {{
-    {T} rest = b == 0 || b == -1 ? 0 : a % b;
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}}
-""",
-    ("f", "quotient"): """\
-INLINE {T} quotient_{T}({T} a, {T} b) {{
-    if (b == 0) return a / b;
-    {T} rest = {m}fmod{f}(a, b), near = (a - rest) / b - (rest != 0 && (rest < 0) != (b < 0));
-    {T} whole = {m}floor{f}(near);
-    return near == 0 ? {m}copysign{f}(({T})0, a / b) : near - whole > 0.5f ? whole + 1 : whole;
-}}
-""",
-    ("f", "modulo"): """\
-INLINE {T} modulo_{T}({T} a, {T} b) {{
-    {T} rest = {m}fmod{f}(a, b);
-    return rest == 0 ? {m}copysign{f}(({T})0, b) : (rest < 0) != (b < 0) ? rest + b : rest;
-}}
-""",
-    ("f", "clamp"): """\
-INLINE {T} clamp_{T}({T} x, {T} low, {T} high) {{
-    x = ((x < low) | (low != low)) ? low : x;
-    return ((x > high) | (high != high)) ? high : x;
-}}
-""",
-    ("f", "log_of_sum"): """\
-INLINE {T} log_of_sum_{T}({T} a, {T} b) {{
-    if (a == b) return a + ({T})0.693147180559945309;
-    return (a > b ? a : b) + {m}log1p{f}({m}exp{f}(-{m}fabs{f}(a - b)));
-}}
-""",
-    # Smith's method, which does not overflow early.
-    ("c", "ratio"): """\
-INLINE {T} ratio_{T}({T} a, {T} b) {{
-    const int flat = {m}fabs{f}(b.re) >= {m}fabs{f}(b.im), zero = (b.re == 0) & (b.im == 0);
-    const {R} large = flat ? b.re : b.im, small = flat ? b.im : b.re;
-    const {R} slope = small / large, scale = 1 / (zero ? 0 : large + small * slope);
-    const {R} re = flat ? a.re + a.im * slope : a.re * slope + a.im;
-    const {R} im = flat ? a.im - a.re * slope : a.im * slope - a.re;
-    return pair_{T}((zero ? a.re : re) * scale, (zero ? a.im : im) * scale);
-}}
-""",
-    ("c", "scaled_ratio"): """\
-INLINE {T} scaled_ratio_{T}({T} a, {T} b) {{
-    const {R} scale = 1 / ({m}fabs{f}(b.re) + {m}fabs{f}(b.im));
-    a = pair_{T}(a.re * scale, a.im * scale), b = pair_{T}(b.re * scale, b.im * scale);
-    const {R} size = 1 / (b.re * b.re + b.im * b.im);
-    return pair_{T}((a.re * b.re + a.im * b.im) * size, (a.im * b.re - a.re * b.im) * size);
-}}
-""",
-    ("c", "inverse"): """\
-INLINE {T} inverse_{T}({T} z) {{
-    const int flat = {m}fabs{f}(z.im) <= {m}fabs{f}(z.re);
-    const {R} large = flat ? z.re : z.im, small = flat ? z.im : z.re;
-    const {R} slope = small / large, size = large + small * slope;
-    return pair_{T}((flat ? 1 : slope) / size, -(flat ? slope : 1) / size);
-}}
-""",
-    ("c", "modulus"): """\
-INLINE {R} modulus_{T}({T} z) {{
-    const {R} x = {m}fabs{f}(z.re), y = {m}fabs{f}(z.im);
-    const {R} large = x > y ? x : y, small = x > y ? y : x;
-    const {R} slope = small / (large == 0 ? 1 : large);
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-    const {R} size = {m}sqrt{f}({m}fma{f}(slope, slope, 1)) * large;
-#else
-    const {R} size = {m}sqrt{f}(slope * slope + 1) * large;
-#endif
-    return x > {largest} ? x : y > {largest} ? y : size;
-}}
-""",
-    ("c", "whole_power"): """\
-INLINE {T} times_{T}({T} a, {T} b) {{
-    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
-}}
-INLINE {T} whole_power_{T}({T} z, {T} exponent) {{
-    const int n = (int)exponent.re;
-    if (n == 0) return pair_{T}(1, 0);
-    if (z.re == 0 && z.im == 0) return n > 0 ? pair_{T}(0, 0) : pair_{T}({m}nan(""), {m}nan(""));
-    if (n == 1) return z;
-    if (n == 2 || n == 3) return times_{T}(z, n == 2 ? z : times_{T}(z, z));
-    {T} result = pair_{T}(1, 0);
-    for (int left = n < 0 ? -n : n; left; left >>= 1, z = times_{T}(z, z))
-        if (left & 1) result = times_{T}(result, z);
-    return n < 0 ? ratio_{T}(pair_{T}(1, 0), result) : result;
-}}
-""",
-    ("c", "polar"): """\
-INLINE {T} polar_{T}({T} z, {R} size, {R} factor, {R} cosine, {R} sine) {{
-    const int lost = !({m}fabs{f}(z.im) <= {largest});
-    const {R} re = size * cosine * factor, im = z.im == 0 ? z.im : size * sine * factor;
-    const int vanishes = lost & (z.re < -{largest});
-    return pair_{T}(vanishes ? 0 : lost & (z.re > {largest}) ? z.re : re,
-                    vanishes ? {m}copysign{f}(({R})0, z.im) : im);
-}}
-""",
-    # NumPy's vector loops and CUDA's compiler both round a complex product this way.
-    ("c", "product"): """\
-INLINE {T} product_{T}({T} a, {T} b) {{
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC__)
-    return pair_{T}({m}fma{f}(a.re, b.re, -(a.im * b.im)), {m}fma{f}(a.re, b.im, a.im * b.re));
-#else
-    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
-#endif
-}}
-""",
-}
-_PAIR = """\
-typedef struct {{ {R} re, im; }} {T};
-INLINE {T} pair_{T}({R} re, {R} im) {{ {T} z; z.re = re; z.im = im; return z; }}
-"""
+_CALL = re.compile(r"\b([a-z_]+)_([fciu])(\d+)\(")
 
 
 class Dialect(NamedTuple):
     math_prefix: str
-    through_signed: bool
+    infinity: str
+    through_signed: bool = False
     """Whether floats become integers by way of int32 or int64, which is how NumPy wraps them."""
     types: str = TYPES
+    helpers: Mapping[tuple[str, str], str] = HELPERS
 
 
 def c_type(dtype: DType) -> str:
     return f"{dtype.kind}{8 * dtype.itemsize}"
+
+
+def combining(name: str, dtype: DType) -> Program:
+    """Its last step combines the values ``v0`` and ``v1``."""
+    load = Step("load", dtype, ())
+    return Program((load, load, Step(name, dtype, (0, 1))), (2,))
 
 
 class Expressions:
@@ -164,11 +46,21 @@ class Expressions:
 
     def __init__(self, program: Program, dialect: Dialect) -> None:
         self._steps, self._dialect = program.steps, dialect
-        self._definitions = {
-            _PAIR.format(**self._fields(dtype)): None
-            for _, dtype, _ in program.steps
-            if dtype.kind == "c"
-        }
+        self._definitions: dict[str, None] = {}
+        self.called: set[str] = set()
+        """The names of the helpers."""
+        for _, dtype, _ in program.steps:
+            self.define(f"pair_{c_type(dtype)}(")
+
+    def define(self, text: str) -> str:
+        """Add the helpers that some C calls, and return it."""
+        for name, kind, bits in dict.fromkeys(_CALL.findall(text)):
+            if helper := self._dialect.helpers.get((kind, name)):
+                helper = helper.format(**self._fields(np.dtype(f"{kind}{int(bits) // 8}")))
+                self.define(helper.replace(f"{name}_{kind}{bits}(", ""))
+                self._definitions[helper] = None
+                self.called.add(name)
+        return text
 
     def definitions(self) -> list[str]:
         """The types, and the functions that the expressions so far have called."""
@@ -202,13 +94,16 @@ class Expressions:
             sign, signed = COMPARISONS[op], given[1].kind == "i"
             known = f"{int(signed)} {sign} {int(not signed)}"
             return f"{names[signed]} < 0 ? {known} : (u64){names[0]} {sign} (u64){names[1]}"
-        working = given[op == "where"]
-        formula, fields = OPERATIONS[op].formulas[working.kind], self._fields(working)
-        for (kind, name), helper in _HELPERS.items():
-            needs = formula + "ratio_{T}" * (op == "whole_pow")
-            if kind == working.kind and f"{name}_{{T}}" in needs:
-                self._definitions[helper.format(**fields)] = None
-        return formula.format(*names, **fields)
+        working = given[op in ("where", "blend")]
+        formula = OPERATIONS[op].formulas[working.kind]
+        return self.define(formula.format(*names, **self._fields(working)))
+
+    def faults(self, number: int) -> str | None:
+        """The errors of a step that the processor does not flag."""
+        op, dtype, args = self._steps[number]
+        if formula := op in OPERATIONS and OPERATIONS[op].faults.get(dtype.kind):
+            return self.define(formula.format(*(f"v{n}" for n in args), **self._fields(dtype)))
+        return None
 
     def _cast(self, name: str, source: DType, target: DType) -> str:
         if source.kind == "c":
@@ -221,8 +116,9 @@ class Expressions:
             return f"{name} != 0"
         if source.kind == "f" and target.kind in "iu" and self._dialect.through_signed:
             if target == np.uint64:
-                high = f"(u64)(i64)({name} - 0x1p63f) ^ 1ull << 63"
-                return f"{name} >= 0x1p63f ? {high} : (u64)(i64){name}"
+                is_high, T = f"{name} >= 0x1p63f", c_type(source)
+                low = f"(i64)({name} - pick_{T}({is_high}, 0x1p63f, 0))"
+                return self.define(f"(u64){low} ^ (u64)({is_high}) << 63")
             name = f"({'i32' if np.can_cast(target, np.int32) else 'i64'}){name}"
         return f"({c_type(target)}){name}"
 
@@ -235,5 +131,6 @@ class Expressions:
             "bits": 8 * dtype.itemsize,
             "m": self._dialect.math_prefix,
             "f": "f" * is_single,
+            "infinity": f"({'f32' if is_single else 'f64'}){self._dialect.infinity}",
             "largest": "3.40282347e38f" if is_single else "1.7976931348623157e308",
         }

@@ -12,10 +12,10 @@ from collections.abc import Hashable, Sequence
 
 from ..ir.maps import DType
 from ..plan import grids
-from ..plan.dispatches import neutral, place
+from ..plan.dispatches import place
 from ..plan.grids import THREADS, WARP, Member, power_of_two
-from ..plan.kernels import Kernel, Program
-from .expressions import c_type
+from ..plan.kernels import Kernel
+from .expressions import c_type, combining
 from .gpu_source import Body, Language, Writer, block
 
 _COMBINE = "INLINE {T} {op}_of_{T}(const {T} v0, const {T} v1) {{ return {formula}; }}\n"
@@ -73,16 +73,16 @@ def reducing(kernels: Sequence[Kernel], language: Language, may_pack: bool) -> B
     ]
     step = size("step", parts // parts_across * along)
 
-    def walk(m: int, first: list[str], sinks: list[str] | None, last: list[str]) -> list[str]:
+    def walk(m: int, first: list[str], uses: list[str] | None, last: list[str]) -> list[str]:
         """The loops over a thread's share of the reduced axes."""
         pack, end, found = writer.pack, size("row", row), []
         start = "first_x"
         if pack > 1:
-            work = [*first, *writer.elements(m, [*names[:-1], f"x * {pack}"], pack, sinks), *last]
+            work = [*first, *writer.elements(m, [*names[:-1], f"x * {pack}"], pack, uses), *last]
             packs = size("packs", row // pack)
             found = block(f"ROLLED for (I x = first_x; x < {packs}; x += {step})", work)
             start = f"{packs} * {pack} + first_x"
-        work = [*first, *writer.elements(m, [*names[:-1], "x"], 1, sinks), *last]
+        work = [*first, *writer.elements(m, [*names[:-1], "x"], 1, uses), *last]
         found += block(f"ROLLED for (I x = {start}; x < {end}; x += {step})", work)
         if len(shape) - kept > 1:
             start = (
@@ -106,22 +106,22 @@ def reducing(kernels: Sequence[Kernel], language: Language, may_pack: bool) -> B
                     writer.known[m, number] = name
         held = [f"r{m}_{k}" for k in range(len(kernel.outputs))]
         if kernel.reduction is not None:
-            op, dtype = kernel.reduction.op, kernel.outputs[0].dtype
-            T, start = c_type(dtype), writer.scalar(dtype, neutral(op, dtype).tobytes())
-            combine, (total,) = _combining(writer, op, dtype), held
+            combiner, dtype = kernel.reduction.combiner, kernel.outputs[0].dtype
+            T, start = c_type(dtype), writer.scalar(dtype, combiner.neutral(dtype).tobytes())
+            combine, (total,) = _combining(writer, combiner.operation.name, dtype), held
             shared[f"SHARED {T} held_{T}[{THREADS}];"] = None
             lines.append(f"{T} {total} = {start};")
-            sinks = [f"some = {combine}(some, {{}});"]
+            uses = [f"some = {combine}(some, {{}});"]
             lines += walk(
-                m, [f"{T} some = {start};"], sinks, [f"{total} = {combine}({total}, some);"]
+                m, [f"{T} some = {start};"], uses, [f"{total} = {combine}({total}, some);"]
             )
             shuffled = _shuffled(total, dtype)
             lines += _JOIN.format(T=T, total=total, combine=combine, shuffled=shuffled).split("\n")
         elif writer.is_of_results(member):
             pairs = zip(held, kernel.outputs, strict=True)
             lines += [f"{c_type(out.dtype)} {name} = {{}};" for name, out in pairs]
-            sinks = [f"{name} = {{}};" for name in held]
-            lines += block("if (is_live)", writer.elements(m, names, 1, sinks))
+            uses = [f"{name} = {{}};" for name in held]
+            lines += block("if (is_live)", writer.elements(m, names, 1, uses))
         else:
             lines += walk(m, [], None, [])
             written |= {place(member, count + k): None for k in range(len(held))}
@@ -149,8 +149,7 @@ def _part_stride(kernel: Kernel) -> int:
 
 
 def _combining(writer: Writer, op: str, dtype: DType) -> str:
-    steps = ("load", dtype, ()), ("load", dtype, ()), (op, dtype, (0, 1))
-    expressions, T = writer.expressions(Program(steps, (2,))), c_type(dtype)
+    expressions, T = writer.expressions(combining(op, dtype)), c_type(dtype)
     function = _COMBINE.format(T=T, op=op, formula=expressions.expression(2))
     writer.definitions |= dict.fromkeys([*expressions.definitions(), function])
     return f"{op}_of_{T}"

@@ -124,7 +124,9 @@ class Writer:
 
     def expressions(self, program: Program) -> Expressions:
         renamed = self.language.renamed
-        steps = tuple((renamed.get((op, t.kind), op), t, args) for op, t, args in program.steps)
+        steps = tuple(
+            x._replace(name=renamed.get((x.name, x.dtype.kind), x.name)) for x in program.steps
+        )
         return Expressions(program._replace(steps=steps), self.language.dialect)
 
     def place(self, m: int, number: int, indices: Sequence[str]) -> tuple[str, str]:
@@ -162,11 +164,11 @@ class Writer:
         return f"{element}.{re} = {value}.re, {element}.{im} = {value}.im;"
 
     def elements(
-        self, m: int, indices: Sequence[str], count: int, sinks: Sequence[str] | None = None
+        self, m: int, indices: Sequence[str], count: int, uses: Sequence[str] | None = None
     ) -> list[str]:
         """A member's work on `count` elements from these indices on.
 
-        Its results go to its outputs, or else into the statements `sinks`, in the place of {}.
+        Its results go to its outputs, or else into the statements `uses`, in the place of {}.
         """
         member = self.members[m]
         kernel, before, lines, after = member.kernel, [], [], []
@@ -208,10 +210,10 @@ class Writer:
             else:
                 lines.append(expressions.load(n, self.read(dtype, element(number))))
         for k, n in enumerate(results):
-            if sinks is None:
+            if uses is None:
                 lines.append(self.write(steps[n][1], element(len(kernel.inputs) + k), f"v{n}"))
             else:
-                lines.append(sinks[k].replace("{}", f"v{n}"))
+                lines.append(uses[k].replace("{}", f"v{n}"))
         self.definitions |= dict.fromkeys(expressions.definitions())
         if count == 1:
             return lines

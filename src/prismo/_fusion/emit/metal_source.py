@@ -22,7 +22,7 @@ typedef char i8; typedef short i16; typedef int i32; typedef long i64;
 typedef unsigned long u64; typedef float f32;
 """
 _METAL = Language(
-    Dialect("MATH_", through_signed=False, types=_TYPES),
+    Dialect("MATH_", "as_type<float>(0x7f800000)", types=_TYPES),
     position="(I)thread_position_in_grid.{0}",
     block="threadgroup_position_in_grid.{0}",
     thread="thread_index_in_threadgroup",

@@ -16,10 +16,11 @@ import numpy as np
 
 from ..._native import pool, toolchain
 
-SINE_LIMIT = 1e5
-"""Above this size, and for NaN and infinity, `sin_f32` and `cos_f32` are wrong."""
+SINE_LIMIT = 0x47C35000
+"""The bits of 1e5. Above this size, and for NaN and infinity, `sin_f32` and `cos_f32` are wrong."""
 
 # The polynomials are minimax fits of the relative error, rounded to float32 term by term.
+# Special values are told by their bits, since comparing a NaN would flag an error.
 FLOAT32_SOURCE = """\
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
 #define MAD(a, b, c) __builtin_fmaf(a, b, c)
@@ -29,28 +30,32 @@ FLOAT32_SOURCE = """\
 #define ROUNDER 12582912.0f /* Adding this leaves the nearest integer in the low bits. */
 INLINE unsigned bits_of(float x) { unsigned u; __builtin_memcpy(&u, &x, 4); return u; }
 INLINE float from_bits(unsigned u) { float x; __builtin_memcpy(&x, &u, 4); return x; }
-INLINE float exp_f32(float x) {
-    x = -104.0f > x ? -104.0f : x;
-    x = 89.0f < x ? 89.0f : x;
+INLINE float exp_f32(float given) {
+    const unsigned bits = bits_of(given), size = bits & 0x7fffffff, limit = 0x42d00000; /* 104 */
+    const float x = from_bits((size < limit ? size : limit) | (bits & 1u << 31));
     float shifted = MAD(x, 1.442695f, ROUNDER), n = shifted - ROUNDER;
     float r = MAD(n, 1.9046542e-9f, MAD(n, -0.6931472f, x));
     float p = MAD(MAD(MAD(0.0013820967f, r, 0.008368672f), r, 0.041668262f), r, 0.16666521f);
     p = MAD(MAD(MAD(p, r, 0.49999994f), r, 1.0f), r, 1.0f);
+    p = (size >= 0x7f800000) & (bits != 0xff800000) ? given : p;
     /* 2**n in two factors, so that subnormal results and overflow come out right. */
     unsigned whole = bits_of(shifted) + 254, half = whole >> 1;
     return p * from_bits(half << 23) * from_bits((whole - half) << 23);
 }
 INLINE float log_f32(float x) {
-    int tiny = x < 1.17549435e-38f;
-    unsigned offset = bits_of(x * (tiny ? 8388608.0f : 1.0f)) - 0x3f3504f3;
-    float n = (float)((int)offset >> 23) - (tiny ? 23.0f : 0.0f);
+    const unsigned bits = bits_of(x), tiny = bits < 0x800000;
+    unsigned offset = (tiny ? bits_of((float)(int)bits) : bits) - 0x3f3504f3;
+    float n = (float)(((int)offset >> 23) - (tiny ? 149 : 0));
     float f = from_bits((offset & 0x7fffff) + 0x3f3504f3) - 1.0f;
     float s = f / (2.0f + f), z = s * s, half_square = 0.5f * f * f;
     float p = MAD(MAD(MAD(0.29871053f, z, 0.39977577f), z, 0.66666776f), z, half_square);
     float y = MAD(n, 0.69314575f, f - (half_square - MAD(s, p, n * 1.4286068e-6f)));
-    y = x < __builtin_inff() ? y : x;
-    y = x == 0 ? -__builtin_inff() : y;
-    return x < 0 ? __builtin_nanf("") : y;
+    y = bits < 0x7f800000 ? y : x;
+    y = bits - 0x80000001 < 0x7f800000 ? __builtin_nanf("") : y;
+    return x == 0 ? -__builtin_inff() : y;
+}
+INLINE int log_faults(float x) {
+    return x == 0 ? DIVIDE : bits_of(x) - 0x80000001 < 0x7f800000 ? INVALID : 0;
 }
 /* sin(x - n pi), with its sign flipped where the top bit of `flip` is set. */
 INLINE float reduced_sine(float x, float n, unsigned flip) {
@@ -67,7 +72,7 @@ INLINE float cos_f32(float x) {
     return reduced_sine(x, shifted - ROUNDER - 0.5f, bits_of(shifted) << 31);
 }
 """
-"""`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It needs an INLINE macro."""
+"""`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It follows the kernels' prelude."""
 
 _PROBE_SOURCE = """\
 #define APPLY(name, T) \\

@@ -1,14 +1,15 @@
-"""Values, and the writes that are pending."""
+"""The values and the writes that are pending."""
 
 from __future__ import annotations
 
 import copy
-import math
-from collections.abc import Iterable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
+from . import nodes
 from .maps import (
     BOOL,
     Access,
@@ -23,11 +24,13 @@ from .maps import (
     outline,
     packed,
 )
-from .operations import COSTLY, weight
+from .nodes import Node, Reduction
+from .operations import COMBINERS, COSTLY, OPERATIONS, cast_errors
+
+N = TypeVar("N", bound=Node)
 
 MAX_DEPTH = 120
-"""The passes recurse, and must leave most of Python's stack to the caller."""
-_READS = frozenset(("load", "masked", "gather"))
+"""The passes recurse."""
 
 
 class Limits(NamedTuple):
@@ -39,114 +42,40 @@ class Limits(NamedTuple):
 
 
 class Traits(NamedTuple):
-    """What recording and planning know of a target."""
+    """The capabilities of a target that the graph and its passes depend on."""
 
     limits: Limits = Limits(cost=160, loads=32, outputs=12)
     keeps_layout: bool = False
     """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
-    is_parallel: bool = False
-    """Whether kernels are a GPU's: a launch is a pass over memory, and a single value an array."""
+    keeps_order: bool = False
+    """Whether a reduction takes NumPy's steps, in NumPy's order."""
+    reports_errors: bool = False
+    """Whether the library warns of a division by zero, an overflow or an invalid value."""
+    scalars_are_arrays: bool = False
+    """Whether a single value is a 0-d array, which stays on the device."""
+    launches_are_passes: bool = False
+    """Whether each launch goes through memory, so that a plan should have few, as on a GPU."""
     writes_anew: bool = False
     """Whether what a kernel writes goes to new memory, and so cannot spoil what it reads."""
 
 
-class Reduction(NamedTuple):
-    op: str
-    """"add", "multiply", "minimum" or "maximum"; or "sum" or "mean" of what a mask selects."""
-    shape: Shape
-    axes: tuple[int, ...]
-    order: Shape
-    """Strides in whose order the elements are taken; none for C order."""
+class Write(NamedTuple):
+    target: Access
+    value: Node
+    is_output: bool = False
+    """Whether the operation itself writes there, and so does even if it reports an error."""
 
 
-class Node:
-    """A value, which never changes. Besides the operations, whose `args` have the dtypes that they
-    work in, `op` is one of these:
+class Place(NamedTuple):
+    """A statement of the user's."""
 
-    ======== ================================== ==================================================
-    op       source                             value
-    ======== ================================== ==================================================
-    load     an `Access`                        what it held after `time` writes
-    scalar   its number, or its bytes           one number
-    zeros                                       an array that can be made without writing to it
-    astype                                      the argument, cast and broadcast
-    view     a `Move`, or None to stay          part of the argument
-    choice   where each argument ends           the one in which the first, a counter, falls
-    masked   an `Access`                        a load, only where the argument is true
-    gather   an `Access`                        what it held at the argument's offsets, in bytes
-    reduce   a `Reduction`                      its result, with a length of 1 for each axis
-    select                                      the first argument where the second is true
-    ======== ================================== ==================================================
-    """
-
-    __slots__ = (
-        "_form",
-        "args",
-        "depth",
-        "dtype",
-        "is_array",
-        "members",
-        "op",
-        "order",
-        "serial",
-        "shape",
-        "source",
-        "time",
-    )
-
-    def __init__(
-        self,
-        op: str,
-        dtype: DType,
-        shape: Shape,
-        args: tuple[Node, ...] = (),
-        members: int = 0,
-        order: Shape = (),
-        source: Any = None,
-        time: float = 0,
-    ) -> None:
-        self.op, self.dtype, self.shape, self.args = op, dtype, shape, args
-        self.members = members
-        """One bit for each node that its kernel would compute, itself included."""
-        self.order = order
-        """Strides in the order that NumPy would give the result; none for C order."""
-        self.source, self.time, self.serial = source, time, members.bit_length()
-        self.depth: int = 1 + max([arg.depth for arg in args], default=0) * (op != "reduce")
-        self._form: Form | None = None
-        self.is_array = bool(shape)
-        """False if NumPy would give a scalar."""
-
-    @property
-    def size(self) -> int:
-        return math.prod(self.shape)
-
-    @property
-    def reads(self) -> bool:
-        return self.op in _READS
-
-    def form(self) -> Form:
-        """That of an array to hold it."""
-        if self._form is None:
-            self._form = packed(self.dtype, self.shape, self.order)
-        return self._form
-
-    def strides(self) -> Shape:
-        """Those that NumPy's array would have, which for a view need not be packed."""
-        if self.op != "view" or self.source is None:
-            return self.form().strides
-        return geometry(self.args[0].shape, self.args[0].strides(), self.source)[1]
+    filename: str
+    line: int
+    module: str
 
 
-def reached(roots: Iterable[Node]) -> list[Node]:
-    """The nodes that these are computed from, themselves included."""
-    waiting = list(dict.fromkeys(roots))
-    seen = set(waiting)
-    for node in waiting:
-        for arg in node.args:
-            if arg not in seen:
-                seen.add(arg)
-                waiting.append(arg)
-    return waiting
+NOWHERE = Place("<unknown>", 0, "")
+_Chain: TypeAlias = "tuple[Node, Place, _Chain] | None"
 
 
 class Graph:
@@ -156,10 +85,14 @@ class Graph:
         self.traits, self.limits = traits, traits.limits
         self.buffers: tuple[Form, ...] = ()
         self.extents: tuple[tuple[int, int], ...] = ()
-        self.writes: tuple[tuple[Access, Node], ...] = ()
+        self.writes: tuple[Write, ...] = ()
         self.scalars = self.nodes = 0
+        self.place = NOWHERE
+        """Where the nodes that are being added come from."""
         self._loads = self._costly = 0
         self._current: dict[Access, Node] = {}
+        self._fallible: _Chain = None  # The copies share it.
+        self._mask: Node | None = None
 
     def copy(self) -> Graph:
         return copy.copy(self)
@@ -169,75 +102,121 @@ class Graph:
         self.extents += (extent(form.shape, form.strides, form.dtype.itemsize),)
         return Access(len(self.buffers) - 1, form.dtype, form.shape, form.strides)
 
-    def write(self, target: Access, node: Node) -> None:
-        self.writes += ((target, node),)
+    def write(self, target: Access, node: Node, is_output: bool = False) -> None:
+        self.writes += (Write(target, node, is_output),)
         self._current = {}
 
-    def node(
+    @property
+    def can_fail(self) -> bool:
+        return self._fallible is not None
+
+    def fallible(self) -> dict[Node, Place]:
+        """The nodes for which the library may report an error, needed or not, in their order."""
+        found, link = [], self._fallible
+        while link is not None:
+            node, place, link = link
+            found.append((node, place))
+        return dict(reversed(found))
+
+    def add(
         self,
-        op: str,
+        cls: type[N],
         dtype: DType,
         shape: Shape,
         args: tuple[Node, ...] = (),
         order: Shape = (),
-        source: Any = None,
-    ) -> Node:
-        members = 1 << self.nodes
+        *own: object,
+        time: int | None = None,
+        is_array: bool | None = None,
+    ) -> N:
+        """`own` has the fields that the class adds."""
+        members = bit = 1 << self.nodes
         self.nodes += 1
-        if op in _READS or op == "reduce":
-            self._loads |= members
-        elif weight(op) > 1:
-            self._costly |= members
-        for arg in args if op != "reduce" else ():
-            members |= arg.members
+        depth = 0
+        if cls is nodes.Choice:  # A kernel computes only one of them.
+            members |= max((arg.members for arg in args[1:]), key=self.cost)
+        for arg in args if cls is not nodes.Reduce else ():
+            members |= arg.members * (cls is not nodes.Choice)
+            depth = max(depth, arg.depth)
         order = order if self.traits.keeps_layout else ()
-        node = Node(op, dtype, shape, args, members, order, source, len(self.writes))
-        node.is_array |= self.traits.is_parallel
+        time = len(self.writes) if time is None else time
+        is_array = bool(shape) or self.traits.scalars_are_arrays if is_array is None else is_array
+        node = cls(dtype, shape, args, order, self.nodes, members, depth + 1, time, is_array, *own)
+        if isinstance(node, nodes.Read | nodes.Reduce):
+            self._loads |= bit
+        elif isinstance(node, nodes.Apply) and node.operation.weight > 1:
+            self._costly |= bit
+        if self.traits.reports_errors and node.errors():
+            self._fallible = node, self.place, self._fallible
         return node
 
     def load(self, access: Access) -> Node:
         """What it holds now."""
         if access not in self._current:
             order = self._order_of(access.shape, access.strides)
-            node = self.node("load", access.dtype, access.shape, (), order, access)
+            node = self.add(nodes.Load, access.dtype, access.shape, (), order, access)
             self._current = self._current | {access: node}
         return self._current[access]
 
-    def counter(self, shape: Shape, strides: Shape) -> Node:
-        return self.node("load", (access := counting(shape, strides)).dtype, shape, source=access)
+    def counter(self, shape: Shape, strides: Shape) -> nodes.Load:
+        return self.add(nodes.Load, (one := counting(shape, strides)).dtype, shape, (), (), one)
 
     def scalar(self, dtype: DType) -> Node:
         self.scalars += 1
-        return self.node("scalar", dtype, (), source=self.scalars - 1)
+        return self.add(nodes.Scalar, dtype, (), (), (), self.scalars - 1)
 
-    def constant(self, value: Any, dtype: DType) -> Node:
-        return self.node("scalar", dtype, (), source=np.asarray(value, dtype).tobytes())
+    def constant(self, value: object, dtype: DType) -> Node:
+        return self.add(nodes.Scalar, dtype, (), (), (), np.asarray(value, dtype).tobytes())
 
-    def apply(self, op: str, dtype: DType, shape: Shape, args: tuple[Node, ...]) -> Node:
-        return self.node(op, dtype, shape, args, _order(args, shape))
+    def apply(self, name: str, dtype: DType, shape: Shape, args: tuple[Node, ...]) -> Node:
+        operation, order = OPERATIONS[name], _order(args, shape)
+        if self._mask is not None and args[0].dtype.kind in operation.errors:
+            values, count = operation.harmless, len(operation.harmless)
+            args = (*map(self._spared, args, values), *args[count:])
+            shape = self._mask.shape
+        return self.add(nodes.Apply, dtype, shape, args, order, operation)
 
-    def compute(self, op: str, *args: Node, dtype: DType | None = None) -> Node:
+    def compute(self, name: str, *args: Node, dtype: DType | None = None) -> Node:
         """An operation whose result has the last argument's dtype, unless another is given."""
         shape = np.broadcast_shapes(*(arg.shape for arg in args))
-        return self.apply(op, args[-1].dtype if dtype is None else dtype, shape, args)
+        return self.apply(name, args[-1].dtype if dtype is None else dtype, shape, args)
 
-    def cast(self, node: Node, dtype: DType) -> Node:
-        return node if node.dtype == dtype else self.apply("astype", dtype, node.shape, (node,))
+    def cast(self, node: Node, dtype: DType, *, copy: bool = False) -> Node:
+        if node.dtype == dtype and not copy:
+            return node
+        if self._mask is not None and node.shape and cast_errors(node.dtype, dtype):
+            node = self._spared(node, 1)
+        return self.add(nodes.Cast, dtype, node.shape, (node,), _order((node,), node.shape))
+
+    @contextmanager
+    def only_where(self, mask: Node | None) -> Iterator[None]:
+        """What is added is needed only there, and so must meet no error elsewhere."""
+        self._mask = mask if self.traits.reports_errors else None
+        try:
+            yield
+        finally:
+            self._mask = None
+
+    def _spared(self, node: Node, value: float) -> Node:
+        assert self._mask is not None
+        return self.compute("blend", self._mask, node, self.constant(value, node.dtype))
 
     def spread(self, node: Node, shape: Shape) -> Node:
         """The value, broadcast."""
-        return self.node("astype", node.dtype, shape, (node,))
+        return self.add(nodes.Cast, node.dtype, shape, (node,))
 
-    def laid_out(self, node: Node, order: Shape) -> Node:
+    def selected(self, values: Node, mask: Node) -> Node:
+        return self.add(nodes.Select, values.dtype, mask.shape, (values, mask), is_array=False)
+
+    def laid_out(self, node: Node, order: Shape, *, is_array: bool | None = None) -> Node:
         """The same value in an array of its own."""
-        return self.node("view", node.dtype, node.shape, (node,), order)
+        return self.add(nodes.View, node.dtype, node.shape, (node,), order, None, is_array=is_array)
 
     def view(self, whole: Node, move: Move) -> Node:
         """It moves no data. If `move` is a reshape, the caller has seen to it that NumPy's can."""
         shape, strides, _ = geometry(whole.shape, whole.strides(), move)
-        view = self.node("view", whole.dtype, shape, (whole,), self._order_of(shape, strides), move)
-        view.is_array = True
-        return view
+        order = self._order_of(shape, strides)
+        return self.add(nodes.View, whole.dtype, shape, (whole,), order, move, is_array=True)
 
     def reshaped(self, node: Node, shape: Shape) -> Node:
         """A copy in C order."""
@@ -251,19 +230,18 @@ class Graph:
         shape = (*parts[0].shape[:axis], ends[-1], *parts[0].shape[axis + 1 :])
         counter = self.counter(shape, tuple(int(n == axis) for n in range(len(shape))))
         placed = [
-            self.node("view", x.dtype, shape, (x,), (), Move("extend", (axis, start, ends[-1])))
+            self.add(nodes.View, x.dtype, shape, (x,), (), Move("extend", (axis, start, ends[-1])))
             for x, start in zip(parts, (0, *ends), strict=False)
         ]
-        node = self.node("choice", parts[0].dtype, shape, (counter, *placed), (), ends)
-        # A kernel computes only one of them.
-        node.members = 1 << node.serial - 1 | max((x.members for x in parts), key=self.cost)
-        return node
+        args = counter, *placed
+        return self.add(nodes.Choice, parts[0].dtype, shape, args, (), counter.access, ends)
 
-    def reduce(self, op: str, node: Node, axes: tuple[int, ...]) -> Node:
+    def reduce(self, name: str, node: Node, axes: Shape, *, is_mean: bool = False) -> nodes.Reduce:
         shape = tuple(1 if axis in axes else n for axis, n in enumerate(node.shape))
-        reduction = Reduction(op, node.shape, axes, node.order)
+        selects = isinstance(node, nodes.Select)
+        reduction = Reduction(COMBINERS[name], node.shape, axes, node.order, selects, is_mean)
         order = self._order_of(shape, node.form().strides)
-        return self.node("reduce", node.dtype, shape, (node,), order, reduction)
+        return self.add(nodes.Reduce, node.dtype, shape, (node,), order, reduction)
 
     def fits(self, members: int) -> bool:
         """Whether one kernel can compute all these nodes."""
@@ -284,7 +262,7 @@ def _order(args: tuple[Node, ...], shape: Shape) -> Shape:
     models = []
     for arg in args:
         small = tuple(min(length, 2) for length in arg.shape)
-        strides = arg.source.strides if arg.op == "load" else arg.order or arg.strides()
+        strides = arg.order or nodes.strides_of(arg)
         models.append(outline(small, strides) if any(strides) else np.zeros((), BOOL))
     models.append(outline(tuple(min(length, 2) for length in shape)))
     types = [*(model.dtype for model in models), BOOL]

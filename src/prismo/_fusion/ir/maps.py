@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
@@ -30,6 +30,8 @@ class Form(NamedTuple):
     is_writable: bool = True
     is_plain: bool = True
     """False for a subclass, which only ufuncs and assignments treat as its base class."""
+    is_owner: bool = True
+    """False if its memory may be another object's."""
 
 
 class Move(NamedTuple):
@@ -122,6 +124,12 @@ def moved(array: Any, move: Move) -> Any:
         return array_namespace(array).reshape(array, detail)
     function, args, options = detail
     return function(array, *args, **dict(options))
+
+
+def followed(array: Any, path: Path, broadcast_to: Callable[[Any, Shape], Any]) -> Any:
+    for shape, move in path:
+        array = moved(array if array.shape == shape else broadcast_to(array, shape), move)
+    return array
 
 
 @lru_cache(maxsize=16384)

@@ -4,15 +4,13 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Iterator, Sequence
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
-import numpy as np
-
-from ..ir.graph import Reduction
 from ..ir.maps import DType, packed
+from ..ir.nodes import Reduction
 from . import grids
 from .grids import Member
-from .kernels import Kernel, Program
+from .kernels import Kernel, Program, Step
 from .regions import Memory, Region
 
 Dispatch: TypeAlias = list[Kernel]
@@ -30,7 +28,7 @@ def in_stages(kernels: list[Kernel], memory: Memory) -> Iterator[Kernel]:
         if kernel.reduction is None or (teams := grids.teams(kernel)).parts == 1:
             yield kernel
             continue
-        (out,), (op, _, axes, _), first = kernel.outputs, kernel.reduction, teams.reduced[0]
+        (out,), (op, _, axes, *_), first = kernel.outputs, kernel.reduction, teams.reduced[0]
         shape = tuple(teams.parts if axis == first else n for axis, n in enumerate(out.shape))
         partial = memory.region(memory.new(packed(out.dtype, shape)))
         yield kernel._replace(outputs=[partial])
@@ -40,17 +38,7 @@ def in_stages(kernels: list[Kernel], memory: Memory) -> Iterator[Kernel]:
 
 
 def copying(dtype: DType) -> Program:
-    return Program((("load", dtype, ()),), (0,))
-
-
-def neutral(op: str, dtype: DType) -> Any:
-    """What a reduction starts from."""
-    if op in ("add", "multiply"):
-        return dtype.type(op == "multiply")
-    if dtype.kind == "b":
-        return dtype.type(op == "minimum")
-    span = (np.iinfo(dtype).min, np.iinfo(dtype).max) if dtype.kind in "iu" else (-np.inf, np.inf)
-    return dtype.type(span[op == "minimum"])
+    return Program((Step("load", dtype, ()),), (0,))
 
 
 def dispatches(kernels: Sequence[Kernel]) -> list[Dispatch]:

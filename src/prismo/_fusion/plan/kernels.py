@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
-from typing import NamedTuple, TypeAlias
+from collections.abc import Hashable, Iterable
+from typing import NamedTuple
 
-from ..ir.graph import Graph, Node, Reduction, reached
+from ..ir.graph import Graph
 from ..ir.maps import DType, Shape
+from ..ir.nodes import Gather, Load, Masked, Node, Read, Reduction, Scalar, Select, reached
+from ..ir.operations import OPERATIONS, Errors, cast_errors
 from .lowering import Statement
 from .regions import Memory, Region
 
@@ -15,11 +17,15 @@ _REACH = 12
 # Past this cost, a kernel ends where a loop's next turn begins, so that the loop has few kernels.
 _WHOLE_TURN = 24
 
-Step: TypeAlias = tuple[str, DType, tuple[int, ...]]
-"""An operation, its dtype, and the steps that are its arguments."""
-
 INPUTS = frozenset(("load", "uniform", "masked", "gather"))
 """The steps that take the kernel's inputs in turn. A uniform one is a single element."""
+
+
+class Step(NamedTuple):
+    name: str
+    """That of an operation, one of `INPUTS`, "scalar" or "astype"."""
+    dtype: DType
+    args: tuple[int, ...]
 
 
 class Program(NamedTuple):
@@ -28,6 +34,14 @@ class Program(NamedTuple):
     steps: tuple[Step, ...]
     results: tuple[int, ...]
     """The step that goes to each output, or to a reduction: its values, and then its mask."""
+
+    def errors(self, number: int) -> Errors:
+        """What NumPy may report for a step."""
+        name, dtype, args = self.steps[number]
+        if name == "astype":
+            return cast_errors(self.steps[args[0]].dtype, dtype)
+        is_applied = name in OPERATIONS
+        return OPERATIONS[name].errors.get(self.steps[args[0]].dtype.kind, 0) if is_applied else 0
 
 
 class Kernel(NamedTuple):
@@ -40,6 +54,8 @@ class Kernel(NamedTuple):
     scalars: list[int | bytes]
     """For each scalar step, its number among the recorded ones, or its value."""
     reduction: Reduction | None = None
+    is_check: bool = False
+    """Whether it runs only for the floating-point errors that it may meet."""
 
 
 def grouped(
@@ -49,14 +65,14 @@ def grouped(
     groups: list[_Group] = []
     for statement in statements:
         nodes = reached([statement.value])
-        reads = [memory.read_by(node) for node in nodes if node.reads]
-        turn = statement.target.space, tuple([node.op for node in nodes])
+        reads = [memory.read_by(node) for node in nodes if isinstance(node, Read)]
+        turn = statement.target.space, tuple([node.name for node in nodes])
         if (group := _joinable(groups, graph, statement, reads, turn)) is None:
             groups.append(group := _Group(statement, memory, graph.traits.keeps_layout))
         group.add(statement, turn)
     kernels, unneeded = [], set(unneeded)
     for group in reversed(groups):
-        if (kernel := group.kernel(unneeded)).outputs:
+        if (kernel := group.kernel(unneeded, graph.traits.reports_errors)).outputs:
             kernels.append(kernel)
             unneeded -= {region.space for region in kernel.inputs}
     return kernels[::-1]
@@ -119,59 +135,57 @@ class _Group:
         self._members |= node.members
         self._turns.add(turn)
         if self._reduction:
-            self._reduced = list(map(self._step, node.args if node.op == "select" else [node]))
+            self._reduced = list(map(self._step, node.args if isinstance(node, Select) else [node]))
         else:
             self._held[target.key] = self._step(node)
         self._stores[target.key] = target
 
     def _step(self, node: Node) -> int:
         if node not in self._known:
-            step = node.op, node.dtype, tuple(map(self._step, node.args))
+            step = Step(node.name, node.dtype, tuple(map(self._step, node.args)))
             number = new = len(self._steps)
-            if node.op == "scalar":
+            if isinstance(node, Scalar):
                 self._scalars[new] = node.source
-            elif node.op == "gather":
+            elif isinstance(node, Gather):
                 self._inputs[new] = self._memory.read_by(node)
-            elif node.op == "masked":
+            elif isinstance(node, Masked):
                 region = self._memory.read_by(node)
                 if (number := self._held.get(region.key, new)) == new:
                     self._inputs[new] = region
-            elif node.op != "load":
+            elif not isinstance(node, Load):
                 number = self._known.setdefault(step, new)
             else:
                 region = self._memory.read_by(node)
                 if (number := self._held.setdefault(region.key, new)) == new:
                     self._inputs[new] = region
                     if self._has_uniforms and not node.shape and region.space >= 0:
-                        step = "uniform", node.dtype, ()
+                        step = Step("uniform", node.dtype, ())
             if number == new:
                 self._steps.append(step)
             self._known[node] = number
         return self._known[node]
 
-    def kernel(self, unneeded: set[int]) -> Kernel:
-        outputs = [region for region in self._stores.values() if region.space not in unneeded]
-        results = self._reduced or [self._held[region.key] for region in outputs]
-        whole = Kernel(
-            Program(tuple(self._steps), ()),
-            self._shape,
-            list(self._inputs.values()),
-            outputs,
-            list(self._scalars.values()),
-            self._reduction,
-        )
-        return pruned(whole, results)
+    def kernel(self, unneeded: set[int], reports_errors: bool) -> Kernel:
+        program, stores = Program(tuple(self._steps), ()), list(self._stores.values())
+        outputs = [region for region in stores if region.space not in unneeded]
+        fallible = [n for n in range(len(self._steps)) if reports_errors and program.errors(n)]
+        may_fail = bool(fallible) or (reports_errors and self._reduction is not None)
+        if is_check := may_fail and not outputs:
+            outputs = [min(stores, key=lambda region: region.dtype.itemsize)]
+        inputs, scalars = list(self._inputs.values()), list(self._scalars.values())
+        whole = Kernel(program, self._shape, inputs, outputs, scalars, self._reduction, is_check)
+        return pruned(whole, self._reduced or [self._held[r.key] for r in outputs], fallible)
 
 
-def pruned(kernel: Kernel, results: list[int]) -> Kernel:
-    """With these steps as its results, and only what they need."""
-    steps, used = kernel.program.steps, set(results)
+def pruned(kernel: Kernel, results: list[int], kept: Iterable[int] = ()) -> Kernel:
+    """With these steps as its results, and only what they and the `kept` ones need."""
+    steps, used = kernel.program.steps, {*results, *kept}
     for n in reversed(range(len(steps))):
         if n in used:
             used.update(steps[n][2])
     numbers = {old: new for new, old in enumerate(sorted(used))}
-    kept = tuple(
-        (op, dtype, tuple([numbers[arg] for arg in args]))
+    left = tuple(
+        Step(op, dtype, tuple([numbers[arg] for arg in args]))
         for op, dtype, args in map(steps.__getitem__, numbers)
     )
     inputs = zip(
@@ -181,7 +195,7 @@ def pruned(kernel: Kernel, results: list[int]) -> Kernel:
         (n for n, step in enumerate(steps) if step[0] == "scalar"), kernel.scalars, strict=True
     )
     return kernel._replace(
-        program=Program(kept, tuple([numbers[n] for n in results])),
+        program=Program(left, tuple([numbers[n] for n in results])),
         inputs=[region for n, region in inputs if n in used],
         scalars=[scalar for n, scalar in scalars if n in used],
     )

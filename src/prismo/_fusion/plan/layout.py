@@ -2,6 +2,7 @@
 
 import math
 
+from .. import costs
 from ..ir.maps import broadcast_strides
 from .kernels import Kernel
 from .regions import Region
@@ -43,6 +44,19 @@ class Layout:
     def merged(self, least: int = 1) -> tuple[list[int], list[tuple[int, ...]]]:
         """The shape and each region's strides, with axes joined where every region allows that."""
         return merged(self.shape, self.steps, least)
+
+
+def cost(batch: list[Kernel]) -> int:
+    """By the cost model, leaving out the launches."""
+    total, lines = 0, set[tuple[int, int]]()
+    for layout in map(Layout, batch):
+        shape, strides = layout.merged()
+        streams = [
+            costs.Stream(r.space, r.start, r.shape, r.dtype, None if r.is_table else steps[-1])
+            for r, steps in zip(layout.regions, strides, strict=True)
+        ]
+        total += costs.kernel(layout.size, shape[-1], streams, lines)
+    return total
 
 
 def merged(

@@ -9,19 +9,21 @@ from __future__ import annotations
 
 import bisect
 import itertools
-import math
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
-from ..ir.graph import Graph, Node, Reduction, reached
+from .. import costs
+from ..ir import nodes
+from ..ir.graph import Graph
 from ..ir.maps import (
     BOOL,
     COUNTER,
     INDEX,
     Access,
+    DType,
     NotAffineError,
     Path,
     Shape,
@@ -31,21 +33,21 @@ from ..ir.maps import (
     is_turned,
     part,
 )
+from ..ir.nodes import Choice, Node, Reduce, Reduction, View, reached
+from ..ir.operations import OPERATIONS
 from . import storing
 from .regions import Memory, Region
 
 # Past these, a choice is stored. Each kind of box is a kernel to compile.
 _MAX_BOXES, _MAX_KINDS = 81, 10
-# The most that the sides of a masked choice may cost, beyond the one that is taken.
-_MAX_WASTE = 40
 _NARROW = np.dtype(np.int32)
 
 
 class Statement(NamedTuple):
     target: Region
     value: Node
-    place: float = 0
-    """A write's number. The others lie in between, so that a load's `time` keeps its meaning."""
+    place: int = 0
+    """Its turn, which the boxes of one value share. A load sees the places before its `time`."""
     reduction: Reduction | None = None
     is_fresh: bool = False
     """Whether nothing else writes there, so that it may as well come earlier."""
@@ -91,46 +93,51 @@ class _Lowering:
     def __init__(self, recorded: Graph, memory: Memory, same: Mapping[int, int]) -> None:
         self._recorded, self._memory, self._same = recorded, memory, same
         self.graph = Graph(recorded.traits)
-        self._homes: dict[Node, tuple[Access, float]] = {}
+        self._homes: dict[Node, tuple[Access, int]] = {}
         self._done: dict[Hashable, Node] = {}
         self._masks_until = 0
         """Choices are masked, if this is not 0, until the graph has so many nodes."""
         self._interned: dict[Hashable, Node] = {}
-        self._last_write: dict[int, list[int]] = {}
-        for place, (access, _) in enumerate(recorded.writes):
-            self._last_write.setdefault(memory.region(access).space, []).append(place)
+        self._writes: dict[int, list[int]] = {}
+        for number, write in enumerate(recorded.writes):
+            self._writes.setdefault(memory.region(write.target).space, []).append(number)
+        self._places: list[int] = []
+        """That of each write."""
 
     def statements(
         self, stored: set[Node], results: Sequence[tuple[Access, Node]]
     ) -> list[Statement]:
+        values = sorted(stored, key=lambda node: node.serial)
+        times, writes = [node.time for node in values], self._recorded.writes
+        self._places = [n + bisect.bisect(times, n) for n in range(len(writes))]
         found = []
-        for number, node in enumerate(sorted(stored, key=lambda node: node.serial), 1):
-            home, place = self._memory.new(node.form()), node.time - 1 + number / (len(stored) + 1)
-            if node.op == "reduce" and self._is_apart(node):
+        for number, node in enumerate(values):
+            home, place = self._memory.new(node.form()), number + node.time
+            if isinstance(node, Reduce) and self._is_apart(node):
                 found.append(self._reducing(home, node, place))
             else:
                 found += self._boxes(home, node, place, True)
-            self._homes[node] = home, math.nextafter(place, math.inf)
-        for place, (access, node) in enumerate(self._recorded.writes):
-            found += self._boxes(access, node, place, False)
+            self._homes[node] = home, place + 1
+        for place, write in zip(self._places, writes, strict=True):
+            found += self._boxes(write.target, write.value, place, False)
         for access, node in results:
-            found += self._boxes(access, node, len(self._recorded.writes), True)
+            found += self._boxes(access, node, len(values) + len(writes), True)
         return sorted(found, key=lambda statement: statement.place)
 
-    def _is_apart(self, node: Node) -> bool:
+    def _is_apart(self, node: Reduce) -> bool:
         """On a GPU even a short reduction is, since its launch can go on with the results."""
-        if self.graph.traits.is_parallel:
+        if self.graph.traits.launches_are_passes:
             return node.size < node.args[0].size
         return not storing.is_written_out(self._recorded, node)
 
-    def _reducing(self, home: Access, node: Node, place: float) -> Statement:
+    def _reducing(self, home: Access, node: Reduce, place: int) -> Statement:
         try:
             value = self._checked(node.args[0], ())
         except _Split as split:
             raise _Store(split.choice) from None
-        return Statement(self._memory.region(home), value, place, node.source, True)
+        return Statement(self._memory.region(home), value, place, node.reduction, True)
 
-    def _boxes(self, target: Access, node: Node, place: float, is_fresh: bool) -> list[Statement]:
+    def _boxes(self, target: Access, node: Node, place: int, is_fresh: bool) -> list[Statement]:
         found, shape, choice = [], target.shape, node
         waiting = [tuple((0, length) for length in shape)]
         for box in waiting:
@@ -149,13 +156,13 @@ class _Lowering:
                 region = self._memory.region(target.along(path))
                 found.append((box, Statement(region, value, place, None, is_fresh)))
         if len(found) > _MAX_KINDS and choice is not node:
-            kinds = {tuple([x.op for x in reached([statement.value])]) for _, statement in found}
+            kinds = {tuple([x.name for x in reached([statement.value])]) for _, statement in found}
             if len(kinds) > _MAX_KINDS:
                 raise _Store(choice)
         return [statement for _, statement in sorted(found, key=lambda pair: pair[0])]
 
     def _checked(self, node: Node, path: Path) -> Node:
-        if self.graph.traits.is_parallel:
+        if self.graph.traits.launches_are_passes:
             self._masks_until = self.graph.nodes + 2 * self.graph.limits.cost
             try:
                 if self.graph.fits((value := self._value(node, path, None)).members):
@@ -168,9 +175,9 @@ class _Lowering:
         if not self.graph.fits(value.members):
             # Recording kept it within bounds, counting each view and each reduction once.
             inner = [
-                x.args[0] if x.op == "view" else x
+                x.args[0] if isinstance(x, View) else x
                 for x in reached([node])
-                if x.op in ("view", "reduce")
+                if isinstance(x, View | Reduce)
             ]
             if needy := [
                 x for x in inner if not (storing.is_free(x) or x in self._homes or x is node)
@@ -187,39 +194,42 @@ class _Lowering:
         return self._done[key]
 
     def _lower(self, node: Node, path: Path, guard: Node | None) -> Node:
-        op, args = node.op, node.args
-        if op == "load":
-            return self._load(node.source, self._time(node), path, guard)
-        if op == "scalar":
-            return self._node(op, node.dtype, (), self._same.get(node.source, node.source))
-        if op == "zeros":
-            return self._constant(0, node.dtype)
-        if op == "view":
-            return self._view(node, path, guard)
-        if op == "choice":
-            if self._masks_until and (guard is not None or self._is_cheap(node)):
+        match node:
+            case nodes.Load():
+                return self._load(node.access, self._time(node), path, guard)
+            case nodes.Scalar(source=source):
+                source = self._same.get(source, source) if isinstance(source, int) else source
+                return self._node(nodes.Scalar, node.dtype, (), source)
+            case nodes.Zeros():
+                return self._constant(0, node.dtype)
+            case View():
+                return self._view(node, path, guard)
+            case Choice() if self._masks_until and (guard is not None or self._is_cheap(node)):
                 return self._masked(node, path, guard)
-            return self._value(args[1 + self._chosen(node, path)], path, guard)
-        if op == "reduce":
-            return self._written_out(node, path, guard)
-        lowered_args = tuple([self._value(arg, path, guard) for arg in args])
-        if op == "astype" and args[0].dtype == node.dtype:
-            return lowered_args[0]
-        if op != "gather":
-            return self._node(op, node.dtype, lowered_args)
-        if guard is not None:
-            offsets = self._node("where", INDEX, (guard, *lowered_args, self._constant(0, INDEX)))
-            lowered_args = (offsets,)
-        return self._node(op, node.dtype, lowered_args, node.source, self._time(node))
+            case Choice():
+                return self._value(node.args[1 + self._chosen(node, path)], path, guard)
+            case Reduce():
+                return self._written_out(node, path, guard)
+        args = tuple([self._value(arg, path, guard) for arg in node.args])
+        match node:
+            case nodes.Apply():
+                return self._node(nodes.Apply, node.dtype, args, node.operation)
+            case nodes.Gather():
+                if guard is not None:
+                    args = (self._apply("where", INDEX, (guard, *args, self._constant(0, INDEX))),)
+                return self._node(type(node), node.dtype, args, node.access, time=self._time(node))
+            case nodes.Cast() if args[0].dtype == node.dtype:
+                return args[0]
+        return self._node(type(node), node.dtype, args)
 
-    def _view(self, node: Node, path: Path, guard: Node | None) -> Node:
+    def _view(self, node: View, path: Path, guard: Node | None) -> Node:
         (whole,) = node.args
-        if node.source is None:
+        if node.move is None:
             return self._value(whole, path, guard)
         try:
-            return self._value(whole, ((whole.shape, node.source), *path), guard)
+            return self._value(whole, ((whole.shape, node.move), *path), guard)
         except NotAffineError:
-            if node.source.kind != "reshape":
+            if node.move.kind != "reshape":
                 raise
             # With several reshapes on the way, it may have been a later one. Its turn will come.
             if whole in self._homes:
@@ -227,37 +237,39 @@ class _Lowering:
             raise _Store(whole) from None
 
     def _is_cheap(self, choice: Node) -> bool:
-        costs = [self._recorded.cost(side.members) for side in choice.args[1:]]
-        return sum(costs) - max(costs) <= _MAX_WASTE
+        sides = [self._recorded.cost(side.members) for side in choice.args[1:]]
+        return sum(sides) - max(sides) <= costs.MASKED_WASTE
 
-    def _masked(self, choice: Node, path: Path, guard: Node | None) -> Node:
+    def _masked(self, choice: Choice, path: Path, guard: Node | None) -> Node:
         if self.graph.nodes > self._masks_until:
             raise _TooManySides
-        counter, ends = choice.args[0].source.along(path), choice.source
+        counter, ends = choice.counter.along(path), choice.ends
         low, high = (counter.offset + n for n in extent(counter.shape, counter.strides, 0))
         first, last = (min(bisect.bisect(ends, n), len(ends) - 1) for n in (low, high))
         if first == last:
             return self._value(choice.args[1 + first], path, guard)
         place = self._value(choice.args[0], path, None)
         if max(-low, high) < 2**31:
-            place = self._node("astype", _NARROW, (place,))
+            place = self._node(nodes.Cast, _NARROW, (place,))
 
         def test(op: str, side: int) -> Node:
-            return self._node(op, BOOL, (place, self._constant(ends[side], place.dtype)))
+            return self._apply(op, BOOL, (place, self._constant(ends[side], place.dtype)))
 
         value = None
         for side in range(last, first - 1, -1):
             tests = [guard] if guard is not None else []
             tests += [test("greater_equal", side - 1)] if side > first else []
             tests += [test("less", side)] if side < last else []
-            own = reduce(lambda a, b: self._node("bitwise_and", BOOL, (a, b)), tests)
+            own = reduce(lambda a, b: self._apply("bitwise_and", BOOL, (a, b)), tests)
             taken = self._value(choice.args[1 + side], path, own)
-            value = self._node("where", choice.dtype, (tests[-1], taken, value)) if value else taken
+            value = (
+                self._apply("where", choice.dtype, (tests[-1], taken, value)) if value else taken
+            )
         assert value is not None
         return value
 
-    def _chosen(self, node: Node, path: Path) -> int:
-        counter, ends = node.args[0].source.along(path), node.source
+    def _chosen(self, node: Choice, path: Path) -> int:
+        counter, ends = node.counter.along(path), node.ends
         number = bisect.bisect(ends, counter.offset)
         steps = [
             (n, step) for n, step in enumerate(counter.strides) if step and counter.shape[n] > 1
@@ -270,60 +282,58 @@ class _Lowering:
                 raise _Split(node, axis - len(counter.shape), start)
         return number
 
-    def _written_out(self, node: Node, path: Path, guard: Node | None) -> Node:
-        reduction: Reduction = node.source
+    def _written_out(self, node: Reduce, path: Path, guard: Node | None) -> Node:
+        reduction, combiner = node.reduction, node.reduction.combiner
         axes = [axis for axis in storing.levels(reduction)[0] if axis in reduction.axes]
-        total = None
-        if reduction.op in ("add", "multiply"):  # NumPy starts from these, which shows in -0.0.
-            total = self._constant(reduction.op == "multiply", node.dtype)
+        total: Node | None = None
+        if combiner.order != "any":  # NumPy starts from this, which shows in -0.0.
+            total = self._constant(combiner.neutral(node.dtype), node.dtype)
         for places in itertools.product(*(range(reduction.shape[axis]) for axis in axes)):
             steps, shape = [], reduction.shape
             for axis, n in zip(axes, places, strict=True):
                 steps.append((shape, part(axis, n, n + 1)))
                 shape = geometry(shape, (0,) * len(shape), steps[-1][1])[0]
             term = self._value(node.args[0], (*steps, *path), guard)
-            total = term if total is None else self._node(reduction.op, node.dtype, (total, term))
+            name = combiner.operation.name
+            total = term if total is None else self._apply(name, node.dtype, (total, term))
         assert total is not None
         return total
 
-    def _time(self, node: Node) -> float:
+    def _time(self, node: nodes.Read) -> int:
         """The same for all reads between two writes to their memory."""
-        places = self._last_write.get(self._memory.region(node.source).space, [])
-        before = bisect.bisect_left(places, node.time)
-        return places[before - 1] + _AFTER if before else -1
+        numbers = self._writes.get(self._memory.region(node.access).space, [])
+        before = bisect.bisect_left(numbers, node.time)
+        return self._places[numbers[before - 1]] + 1 if before else 0
 
-    def _constant(self, value: int, dtype: Any) -> Node:
-        return self._node("scalar", dtype, (), np.asarray(value, dtype).tobytes())
+    def _constant(self, value: object, dtype: DType) -> Node:
+        return self._node(nodes.Scalar, dtype, (), np.asarray(value, dtype).tobytes())
 
-    def _load(self, access: Access, time: float, path: Path, guard: Node | None) -> Node:
+    def _load(self, access: Access, time: int, path: Path, guard: Node | None) -> Node:
         access = access.along(path).collapsed()
-        if guard is not None and access.slot != COUNTER:
-            key: Hashable = self._memory.region(access).key, time, guard
-            if key not in self._interned:
-                shape = np.broadcast_shapes(access.shape, guard.shape)
-                node = self.graph.node("masked", access.dtype, shape, (guard,), (), access)
-                self._interned[key], node.time = node, time
-            return self._interned[key]
-        if (key := (self._memory.region(access).key, time)) not in self._interned:
-            order = access.strides if is_turned(access.shape, access.strides) else ()
-            node = self._interned[key] = self.graph.node(
-                "load", access.dtype, access.shape, (), order, access
-            )
-            node.time = time
+        guard = None if access.slot == COUNTER else guard
+        if (key := (self._memory.region(access).key, time, guard)) not in self._interned:
+            add, dtype, shape = self.graph.add, access.dtype, access.shape
+            if guard is None:
+                order = access.strides if is_turned(shape, access.strides) else ()
+                node: Node = add(nodes.Load, dtype, shape, (), order, access, time=time)
+            else:
+                shape = np.broadcast_shapes(shape, guard.shape)
+                node = add(nodes.Masked, dtype, shape, (guard,), (), access, time=time)
+            self._interned[key] = node
         return self._interned[key]
+
+    def _apply(self, name: str, dtype: DType, args: tuple[Node, ...]) -> Node:
+        return self._node(nodes.Apply, dtype, args, OPERATIONS[name])
 
     def _node(
-        self, op: str, dtype: Any, args: tuple[Node, ...], source: Any = None, time: float = 0
+        self, cls: type[Node], dtype: DType, args: tuple[Node, ...], *own: Hashable, time: int = 0
     ) -> Node:
-        if (key := (op, dtype, args, source, time)) not in self._interned:
+        key: Hashable = cls.__name__, dtype, args, own, time
+        if key not in self._interned:
             shape = _broadcast(args)
             order = next((arg.order for arg in args if arg.shape == shape), ())
-            node = self._interned[key] = self.graph.node(op, dtype, shape, args, order, source)
-            node.time = time
+            self._interned[key] = self.graph.add(cls, dtype, shape, args, order, *own, time=time)
         return self._interned[key]
-
-
-_AFTER = 2**-30
 
 
 def _broadcast(args: tuple[Node, ...]) -> Shape:

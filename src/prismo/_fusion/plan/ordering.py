@@ -5,8 +5,10 @@ from __future__ import annotations
 import bisect
 import math
 from collections import defaultdict
+from dataclasses import replace
 
-from ..ir.graph import Graph, Node, reached
+from ..ir.graph import Graph
+from ..ir.nodes import Load, Node, Read, reached
 from .lowering import Statement
 from .regions import Memory, Region
 
@@ -16,22 +18,22 @@ def ordered(graph: Graph, given: list[Statement], memory: Memory) -> list[Statem
     result = []
     for statement in _Ordering(graph, given, memory).statements():
         target, node = statement[:2]
-        reads = (x for x in reached([node]) if x.reads)
+        reads = (x for x in reached([node]) if isinstance(x, Read))
         clashing = [x for x in reads if target.clashes(memory.read_by(x))]
         if clashing and not graph.traits.writes_anew:
             # A row or a column is quicker to copy than the whole result.
             is_small = 2 * sum(x.size for x in clashing) <= math.prod(target.shape)
             spares = {x: _temporary(graph, x, memory) for x in (clashing if is_small else [node])}
             for x in sorted(spares, key=lambda x: x.serial):
-                result.append(Statement(memory.region(spares[x].source), x))
-            node = _replaced(node, spares)
+                result.append(Statement(memory.region(spares[x].access), x))
+            node = _replaced(node, dict(spares))
         result.append(statement._replace(value=node))
     return result
 
 
-def _temporary(graph: Graph, node: Node, memory: Memory) -> Node:
+def _temporary(graph: Graph, node: Node, memory: Memory) -> Load:
     """A load of memory that does not exist yet, and never will if one kernel has all its uses."""
-    return graph.node("load", node.dtype, node.shape, (), node.order, memory.new(node.form()))
+    return graph.add(Load, node.dtype, node.shape, (), node.order, memory.new(node.form()))
 
 
 def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
@@ -40,9 +42,7 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
     members = 1 << node.serial - 1
     for arg in args:
         members |= arg.members
-    new = Node(node.op, node.dtype, node.shape, args, members, node.order, node.source, node.time)
-    new.serial = node.serial
-    return new
+    return replace(node, args=args, members=members)
 
 
 def _replaced(node: Node, done: dict[Node, Node]) -> Node:
@@ -73,7 +73,7 @@ class _Ordering:
     def _is_idle(self, statement: Statement, given: list[Statement]) -> bool:
         """Whether it assigns to a view what that holds already."""
         target, node, place = statement[:3]
-        if node.op != "load" or self._memory.read_by(node).key != target.key:
+        if not isinstance(node, Load) or self._memory.read_by(node).key != target.key:
             return False
         others = (x for x in given if node.time <= x.place <= place and x is not statement)
         return not any(x.target.overlaps(target) for x in others)
@@ -93,14 +93,14 @@ class _Ordering:
         """The first and the last position at which a node can be computed. There may be none."""
         window = self._windows.get(node)
         if window is None:
-            first, last = self._own_window(node) if node.reads else (0, self._end)
+            first, last = self._own_window(node) if isinstance(node, Read) else (0, self._end)
             for arg in node.args:
                 low, high = self._window(arg)
                 first, last = max(first, low), min(last, high)
             window = self._windows[node] = first, last
         return window
 
-    def _own_window(self, node: Node) -> tuple[int, int]:
+    def _own_window(self, node: Read) -> tuple[int, int]:
         source, now = self._memory.read_by(node), bisect.bisect_left(self._places, node.time)
         writes = self._writes.get(source.space, [])
         middle = bisect.bisect_left(writes, now, key=lambda write: write[0])
@@ -128,5 +128,5 @@ class _Ordering:
         if node not in self._saved:
             saved = self._saved[node] = _temporary(self._graph, node, self._memory)
             self._windows[saved] = last, self._end
-            self._before[last].append(Statement(self._memory.region(saved.source), node))
+            self._before[last].append(Statement(self._memory.region(saved.access), node))
         return self._saved[node]

@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph
+from ..ir.nodes import Node
+from . import verifier
+from .coverage import checks
 from .dispatches import in_stages
 from .kernels import grouped
 from .lowering import lowered
 from .ordering import ordered
 from .regions import Aliasing, Memory
 from .temporaries import Batch, batches
+
+verifies = False
+"""Whether each pass is followed by the verifier."""
 
 
 class Plan(NamedTuple):
@@ -32,14 +38,24 @@ def plan(
 
     Nobody will read the buffers in `unread`, and each scalar in `same` equals another.
     """
-    memory = Memory(graph.buffers, aliasing)
-    results = [(memory.new(node.form()), node) for node in wanted]
-    first_temporary = len(memory.forms)
-    flat, statements = lowered(graph, results, memory, same)
+    graph, memory = graph.copy(), Memory(graph.buffers, aliasing)
+    first_temporary = len(graph.buffers) + len(wanted)
+    values = [*wanted, *checks(graph, wanted)]
+    if verifies:
+        verifier.verify_graph(graph, values)
+    flat, statements = lowered(graph, [(memory.new(x.form()), x) for x in values], memory, same)
+    if verifies:
+        verifier.verify_statements(statements)
     statements = ordered(flat, statements, memory)
+    if verifies:
+        verifier.verify_statements(statements, None if graph.traits.writes_anew else memory)
     unneeded = {aliasing[slot][0] for slot in unread} | {*range(first_temporary, len(memory.forms))}
     kernels = grouped(flat, statements, memory, unneeded)
-    if graph.traits.is_parallel:
+    if graph.traits.launches_are_passes:
         kernels = list(in_stages(kernels, memory))
+    if verifies:
+        verifier.verify_kernels(kernels, memory.forms)
     found = batches(kernels, memory, len(graph.buffers), first_temporary, graph.traits)
+    if verifies:
+        verifier.verify_batches(found, memory.forms, first_temporary)
     return Plan(len(memory.forms) - first_temporary, found)

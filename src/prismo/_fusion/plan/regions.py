@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 
-from ..ir.graph import Graph, Node
+from ..ir.graph import Graph
 from ..ir.maps import COUNTER, Access, Form, Shape, extent, outline
+from ..ir.nodes import Gather, Read
 
 Aliasing: TypeAlias = tuple[tuple[int, int], ...]
 """For each buffer, the lowest of those that it may overlap, and how many bytes after that it is."""
@@ -32,7 +33,7 @@ def aliasing(graph: Graph, addresses: Sequence[int]) -> Aliasing:
         if high > end:
             end = high
         leaders[slot] = first
-    written = {leaders[access.slot] for access, _ in graph.writes}
+    written = {leaders[write.target.slot] for write in graph.writes}
     return tuple(
         [
             (first, addresses[slot] - addresses[first]) if first in written else (slot, 0)
@@ -48,18 +49,7 @@ class Region:
     same `key`, they are the same elements in the same order.
     """
 
-    __slots__ = (
-        "access",
-        "dtype",
-        "high",
-        "is_table",
-        "key",
-        "low",
-        "shape",
-        "space",
-        "start",
-        "strides",
-    )
+    __slots__ = "access dtype high is_table key low shape space start strides".split()
 
     def __init__(
         self, access: Access, space: int, distance: int = 0, *, is_table: bool = False
@@ -70,7 +60,7 @@ class Region:
         """Whether each element of a kernel may read any of its elements."""
         low, high = extent(self.shape, self.strides, self.dtype.itemsize)
         self.low, self.high = self.start + low, self.start + high
-        self.key: tuple[Any, ...] = (space, self.start, *access.key[2:], self.dtype, is_table)
+        self.key: tuple[Hashable, ...] = (space, self.start, *access.key[2:], self.dtype, is_table)
 
     def overlaps(self, other: Region) -> bool:
         if self.space != other.space or self.low >= other.high or other.low >= self.high:
@@ -102,8 +92,8 @@ class Memory:
             region = self._regions[access, is_table] = Region(access, *place, is_table=is_table)
         return region
 
-    def read_by(self, node: Node) -> Region:
-        return self.region(node.source, node.op == "gather")
+    def read_by(self, node: Read) -> Region:
+        return self.region(node.access, isinstance(node, Gather))
 
     def new(self, form: Form) -> Access:
         slot = len(self.forms)

@@ -1,4 +1,4 @@
-"""The part of an array that some writes leave as it is. A Metal kernel has to copy it."""
+"""The part of an array that some of its parts leave out."""
 
 from __future__ import annotations
 
@@ -22,15 +22,19 @@ _MAX_BOXES, _MAX_STEP = 24, 8
 def remainder(shape: Shape, written: Sequence[Part]) -> list[Part] | None:
     """What these parts leave of an array in C order; None unless a few boxes hold it."""
     for frame in (shape, (math.prod(shape),)):
-        strides = packed(BOOL, frame).strides
-        left: list[Box] = [tuple(map(range, frame))]
-        for part in written:
-            if (hole := _as_box(frame, strides, *part)) is None or len(left) > _MAX_BOXES:
-                break
-            left = [rest for box in left for rest in _without(box, hole)]
-        else:
-            return [_as_part(box, strides) for box in left] if len(left) <= _MAX_BOXES else None
+        if (left := boxes_left(frame, written)) is not None:
+            return [_as_part(box, packed(BOOL, frame).strides) for box in left]
     return None
+
+
+def boxes_left(frame: Shape, parts: Sequence[Part]) -> list[Box] | None:
+    left: list[Box] = [tuple(map(range, frame))]
+    for part in parts:
+        if (hole := _as_box(frame, packed(BOOL, frame).strides, *part)) is None:
+            return None
+        if len(left := [rest for box in left for rest in _without(box, hole)]) > _MAX_BOXES:
+            return None
+    return left
 
 
 def _as_box(frame: Shape, units: Shape, offset: int, shape: Shape, strides: Shape) -> Box | None:

@@ -9,8 +9,8 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 
-from ..ir.graph import Graph, Node, reached
-from ..ir.operations import weight
+from ..ir.graph import Graph
+from ..ir.nodes import Apply, Choice, Node, Read, Reduce, Scalar, View, in_order
 
 _MAX_SCALARS = 16
 
@@ -21,15 +21,21 @@ def candidates(graph: Graph, wanted: Sequence[Node]) -> list[list[tuple[int, ...
     kinds: dict[Node, int] = {}
     scalars: dict[Node, tuple[int, ...]] = {}
     found: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
-    for node in sorted(reached([*wanted, *(x for _, x in graph.writes)]), key=lambda x: x.serial):
-        is_given = node.op == "scalar" and isinstance(node.source, int)
-        own = (node.source,) if is_given else tuple([n for arg in node.args for n in scalars[arg]])
-        detail = None if is_given else (node.source, node.time if node.reads else None)
-        key = node.op, node.dtype, node.shape, detail, tuple([kinds[arg] for arg in node.args])
+    for node in in_order([*wanted, *(write.value for write in graph.writes)]):
+        own = tuple([n for arg in node.args for n in scalars[arg]])
+        detail: Hashable = None
+        match node:
+            case Scalar(source=int(number)):
+                own = (number,)
+            case Read():
+                detail = node.access, node.time
+            case Scalar(source=part) | View(move=part) | Choice(ends=part) | Reduce(reduction=part):
+                detail = part
+        key = node.name, node.dtype, node.shape, detail, tuple([kinds[arg] for arg in node.args])
         is_simple = len(own) <= _MAX_SCALARS
         kinds[node] = numbers.setdefault(key if is_simple else node, len(numbers))
         scalars[node] = own if is_simple else ()
-        if own and is_simple and weight(node.op) > 1:
+        if own and is_simple and isinstance(node, Apply) and node.operation.weight > 1:
             found[kinds[node]].append(own)
     return [group for group in found.values() if len(set(group)) > 1]
 

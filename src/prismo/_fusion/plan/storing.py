@@ -6,13 +6,12 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
-from ..ir.graph import Graph, Node, Reduction, reached
+from .. import costs
+from ..ir.graph import Graph
 from ..ir.maps import BOOL, Access, NotAffineError, Path, packed
+from ..ir.nodes import Cast, Load, Node, Reduce, Reduction, Scalar, Select, View, Zeros, in_order
 from .regions import Memory
 
-# For each element, storing a value and reading it again is worth this many plain operations, and so
-# is a transcendental function: on a CPU, and on a GPU.
-_WORTH = (48, 50), (96, 16)
 # A reduction of fewer elements is written out, and so stays in its neighbours' kernel.
 _SHORT_RUN, _FEW_ROWS, _MAX_WRITTEN_OUT = 8, 10, 120
 
@@ -24,26 +23,28 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
     """The values whose uses would repeat more work than it takes to store them."""
     uses: defaultdict[Node, Uses] = defaultdict(dict)
     turns: Counter[int] = Counter()
-    for access, node in graph.writes:
+    for access, node, _ in graph.writes:
         # Statements of one shape probably share a kernel, but not those of a loop's turns.
         turns[space := memory.region(access).space] += 1
         uses[node][(access.shape, turns[space]), ()] = math.prod(access.shape)
     for node in wanted:
         uses[node][(node.shape, 1), ()] = node.size
-    result, (storing, transcendental) = set(), _WORTH[graph.traits.is_parallel]
-    for node in sorted(reached(uses), key=lambda node: -node.serial):
+    result, storing, transcendental = set(), costs.STORING, costs.FUNCTION
+    if graph.traits.launches_are_passes:
+        storing, transcendental = costs.STORING_ON_A_GPU, costs.FUNCTION_ON_A_GPU
+    for node in reversed(in_order(uses)):
         own = uses.pop(node)
         if len(own) > 1 and not is_free(node):
             own = _distinct(node, own)
         extra = sum(own.values()) / node.size - 1
-        is_apart = node.op == "reduce" and not is_written_out(graph, node)
+        is_apart = isinstance(node, Reduce) and not is_written_out(graph, node)
         # What is viewed can be stored instead, for all its views at once.
         is_repeated = (
-            node.op not in ("view", "select")
+            not isinstance(node, View | Select)
             and not is_free(node)
             and extra * graph.cost(node.members, transcendental) > storing
         )
-        if is_apart or is_repeated or node in forced or (node.op == "reduce" and extra > 0.5):
+        if is_apart or is_repeated or node in forced or (isinstance(node, Reduce) and extra > 0.5):
             result.add(node)
             own = {(node, ()): node.size}
         for arg, more in _of_arguments(node, own):
@@ -54,17 +55,17 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
 
 def is_free(node: Node) -> bool:
     """Whether it takes no computing."""
-    while node.op == "view" or (node.op == "astype" and node.args[0].dtype == node.dtype):
+    while isinstance(node, View) or (isinstance(node, Cast) and node.args[0].dtype == node.dtype):
         node = node.args[0]
-    return node.op in ("load", "scalar", "zeros")
+    return isinstance(node, Load | Scalar | Zeros)
 
 
-def is_written_out(graph: Graph, node: Node) -> bool:
+def is_written_out(graph: Graph, node: Reduce) -> bool:
     """Whether a reduction is a few elementwise steps, which come in NumPy's order."""
-    reduction: Reduction = node.source
+    reduction = node.reduction
     count = math.prod(reduction.shape[axis] for axis in reduction.axes)
-    if node.args[0].op == "select" or node.size < 16 or count == 1:
-        return count == 1 and node.args[0].op != "select"
+    if reduction.selects or node.size < 16 or count == 1:
+        return count == 1 and not reduction.selects
     _, repeats, width, is_run = levels(reduction)
     if is_run:
         is_few = repeats == 1 and width * (1 + (node.dtype.kind == "c")) < _SHORT_RUN
@@ -97,7 +98,7 @@ def _distinct(node: Node, uses: Uses) -> Uses:
     found: dict[Hashable, tuple[tuple[Hashable, Path], float]] = {}
     for (kernel, path), count in uses.items():
         try:
-            place = whole.along(path).key
+            place: Hashable = whole.along(path).key
         except NotAffineError:
             place = path
         found.setdefault((kernel, place), ((kernel, path), count))
@@ -105,11 +106,11 @@ def _distinct(node: Node, uses: Uses) -> Uses:
 
 
 def _of_arguments(node: Node, uses: Uses) -> list[tuple[Node, Uses]]:
-    if node.op == "reduce":
+    if isinstance(node, Reduce):
         share = node.args[0].size / node.size
         return [(node.args[0], {((node, *key), ()): count * share for key, count in uses.items()})]
-    if node.op == "view" and node.source is not None:
-        step = node.args[0].shape, node.source
-        share = node.args[0].size / node.size if node.source.kind == "extend" else 1
+    if isinstance(node, View) and node.move is not None:
+        step = node.args[0].shape, node.move
+        share = node.args[0].size / node.size if node.move.kind == "extend" else 1
         uses = {(kernel, (step, *path)): count * share for (kernel, path), count in uses.items()}
     return [(arg, uses) for arg in node.args]

@@ -84,7 +84,7 @@ def batches(
                 result[-1].made.append((slot := space, forms[space]))
             slots[space] = slot
         # Kernels that share memory wait for one another, which on a GPU would cost launches.
-        least = _SMALL_BYTES * traits.is_parallel
+        least = _SMALL_BYTES * traits.launches_are_passes
         free += [slots[n] for n in own if last[n] == number and _size(forms[n]) >= least]
 
         def placed(region: Region) -> Region:
@@ -118,7 +118,7 @@ def _is_like(a: Form, b: Form, by_size: bool) -> bool:
 
 
 def _serves(free: Form, needed: Form, by_size: bool) -> bool:
-    """Only with the same rows can kernels that use it in turn share a sweep."""
+    """Only with the same rows can kernels that use it in turn share a wavefront."""
     return free == needed or (
         by_size and _SMALL_BYTES <= _size(needed) <= _size(free) <= 2 * _size(needed)
     )

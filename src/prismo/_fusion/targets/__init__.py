@@ -1,4 +1,4 @@
-"""What each array library's kernels can do, and running them."""
+"""One folder for each library: `meaning` says what its operations do, and `launcher` runs kernels."""
 
 from functools import lru_cache
 from importlib import import_module
@@ -9,7 +9,7 @@ import numpy as np
 from ... import _runtimes
 from .base import Target
 
-_LIBRARIES = ("numpy", "cupy", "mlx")
+_FOLDERS = {"numpy": "cpu", "cupy": "cuda", "mlx": "metal"}
 
 
 @lru_cache(maxsize=1024)
@@ -18,7 +18,7 @@ def target_for(cls: Any) -> Target | None:
     runtime = None if issubclass(cls, np.generic) else _runtimes.for_class(cls)
     if runtime is None or cls.__module__ == "mlx.core":
         return None
-    if (name := _runtimes.name_of(runtime)) not in _LIBRARIES:
+    if (name := _runtimes.name_of(runtime)) not in _FOLDERS:
         return None
-    target: Target = import_module(f"{__name__}.on_{name}").TARGET
+    target: Target = import_module(f"{__name__}.{_FOLDERS[name]}.meaning").TARGET
     return target

@@ -4,17 +4,15 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Iterable
-from contextlib import AbstractContextManager, nullcontext
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
+from ..costs import Overheads
 from ..ir.graph import Traits
-from ..ir.maps import BOOL, Access, DType, Form, Shape, moved
-from ..ir.operations import COMPLEX
+from ..ir.maps import BOOL, Access, DType, Form, Shape, followed
+from ..ir.operations import COMPLEX, Errors
 from ..plan.kernels import Kernel
 
-Launch: TypeAlias = Callable[[list[Any], list[int], list[bytes]], None]
-"""Runs some kernels, given the array and the address in each slot, and the scalars."""
 Listing: TypeAlias = tuple[list[Kernel], list[str]]
 """The kernels of one launch, the definitions that it needs, and last its source."""
 
@@ -26,9 +24,25 @@ class Signature(NamedTuple):
     output: DType
 
 
+class Launch(ABC):
+    """Some kernels, ready to run."""
+
+    is_atomic = False
+    """Whether it is one call of C, inside which no signal's handler runs."""
+
+    @abstractmethod
+    def run(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> Errors | None:
+        """Given the array and the address in each slot. The result has the errors that it met."""
+
+    @abstractmethod
+    def listing(self) -> Iterable[Listing]:
+        """What its last run launched."""
+
+
 class Target(ABC):
     name: str
     array_class: type
+    overheads: Overheads
     subclasses: tuple[type, ...] = ()
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
@@ -52,17 +66,21 @@ class Target(ABC):
     """Whether the library's own `clip` passes on a bound of NaN, and takes any integer."""
     checks_exponents = True
     """Whether an integer to a negative power is an error."""
-    call_cost: int
-    """About how many nanoseconds the library takes for one operation on tiny arrays."""
-    launch_cost = 10_000
-    """The same for one kernel among others."""
+    wraps_indices = False
+    """Whether an index array wraps around, so that its values need no check."""
+    buffers_copies = True
+    """Whether an assignment between overlapping vectors reads all before it writes."""
+    has_numpy_s_views = False
+    """Whether it gives a view for just the calls for which NumPy does."""
+    devices: tuple[object, ...] = (None,)
+    """The values of ``device=`` that are sure to mean where kernels run."""
 
     describe: Callable[[Any], Hashable]
     """A quick key for an array. Arrays with the same key have the same `form` and `is_usable`."""
     address: Callable[[Any], int]
     """Where an array's first element is. A library with no addresses makes them up."""
 
-    def variant(self) -> Target:
+    def current(self) -> Target:
         """The target that records for these arrays just now."""
         return self
 
@@ -81,9 +99,17 @@ class Target(ABC):
         """What a view keeps alive; None for an array that owns its memory."""
         return array.base
 
-    def mapping(self, array: Any) -> tuple[Hashable, object] | None:
-        """The file that an instance of `subclasses` shows, and the mapping through which."""
+    def lender(self, array: Any) -> object:
+        """Who owns its memory, if that may be seen at another address or by another process."""
         return None
+
+    def are_private(self, views: Iterable[Any]) -> bool:
+        """A quick test that these views have no lender."""
+        return True
+
+    def has_room(self, size: int) -> bool:
+        """Whether so many more bytes are to be had, as far as it can tell."""
+        return True
 
     @abstractmethod
     def empty(self, form: Form) -> Any: ...
@@ -107,10 +133,6 @@ class Target(ABC):
         """The dtype as the library's arrays give it."""
         return dtype
 
-    def problem(self) -> str | None:
-        """Why there can be no kernels in this process, if that is so."""
-        return None
-
     def obstacle(self) -> str | None:
         """Why nothing may be deferred just now, if that is so."""
         return None
@@ -118,14 +140,6 @@ class Target(ABC):
     def device(self) -> Hashable:
         """The current device, on which `accepts` may depend."""
         return None
-
-    def context(self) -> Any:
-        """Where the library's work goes just now, if that can change."""
-        return None
-
-    def inside(self, context: Any) -> AbstractContextManager[Any]:
-        """Send work where it went earlier."""
-        return nullcontext()
 
     @abstractmethod
     def modules(self) -> Iterable[tuple[ModuleType, bool]]:
@@ -160,10 +174,6 @@ class Target(ABC):
         return len(kernels)
 
     @abstractmethod
-    def listing(self, kernels: list[Kernel], launch: Launch) -> Iterable[Listing]:
-        """What has just run."""
-
-    @abstractmethod
     def compiled(self, kernels: list[Kernel]) -> Launch: ...
 
     @abstractmethod
@@ -172,10 +182,7 @@ class Target(ABC):
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:
         """An access as one of the library's arrays."""
-        array = arrays[access.slot]
-        for shape, move in access.path:
-            array = moved(array if array.shape == shape else self.broadcast_to(array, shape), move)
-        return array
+        return followed(arrays[access.slot], access.path, self.broadcast_to)
 
 
 def is_in(function: Any, modules: Iterable[ModuleType]) -> bool:

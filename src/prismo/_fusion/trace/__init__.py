@@ -1,1 +1,1 @@
-"""Recording operations, through a tree that remembers the sequences it has seen."""
+"""One call's walk through the tree of recorded sequences, and running what is pending."""

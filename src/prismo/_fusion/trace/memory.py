@@ -33,16 +33,16 @@ def _dropped_owners(arrays: list[Any], target: Target) -> dict[int, int]:
         if identity == _NONE:
             known.setdefault(id(arrays[slot]), [0, slot])[0] += 1
         else:  # The view refers to it, and so does `bases`.
-            known.setdefault(identity, [0, slot])[0] += 2 if counts[slot] == _ALONE else -_MANY
+            known.setdefault(identity, [0, slot])[0] += 2 if counts[slot] == ALONE else -_MANY
     cls: Any = target.array_class
     owners = [arrays[slot] if bases[slot] is None else bases[slot] for _, slot in known.values()]
     totals = list(map(getrefcount, owners))
     return {
         id(owner): owner.size
         for owner, total, (own, _) in zip(owners, totals, known.values(), strict=True)
-        if total == _ALONE + own and type(owner) is cls and target.base(owner) is None
+        if total == ALONE + own and type(owner) is cls and target.base(owner) is None
     }
 
 
 _NONE, _MANY = id(None), 1 << 40
-(_ALONE,) = map(getrefcount, [object()])
+(ALONE,) = map(getrefcount, [object()])

@@ -7,8 +7,8 @@ from weakref import ref
 
 import numpy as np
 
-from ..ir.graph import Node
 from ..ir.maps import Move, moved
+from ..ir.nodes import Node
 
 
 class Pending:
@@ -48,7 +48,7 @@ class Pending:
             raise RuntimeError("this array has no values: the fused call that made it failed")
         return self.array
 
-    # A debugger, or a library that reads its caller's variables, may come across one.
+    # A post-mortem may come across one.
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
         return np.asarray(self.real(), dtype=dtype, copy=copy)
@@ -57,3 +57,23 @@ class Pending:
         if self.node is None:
             return repr(self.array)
         return f"<pending {self.node.dtype} array of shape {self.node.shape}>"
+
+
+class Spent(list[Pending]):
+    """In the place of a variable's value that the function does not read again.
+
+    It holds the value until the next flush, which does not compute it.
+    """
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **options: Any) -> Any:
+        raise RuntimeError(
+            "fuse did not compute this variable, since the function does not read it again; "
+            "pass it as an argument, and not by its name"
+        )
+
+    __array__ = __getitem__ = __iter__ = __len__ = __add__ = __mul__ = _refuse
+
+    def __repr__(self) -> str:
+        return "<no longer needed>"

@@ -2,60 +2,71 @@
 
 from __future__ import annotations
 
+import math
 import struct
 import sys
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 from weakref import ref
 
-from ..ir.graph import Node
+from .. import costs
+from ..ir.graph import NOWHERE, Place
 from ..ir.maps import Access, Form, Move, extent
+from ..ir.nodes import Node, Select, Zeros
 from ..plan.kernels import Program
 from ..report import Report
-from ..targets import target_for
 from ..targets.base import Target
-from . import costs, memory, routes, states
-from .pending import Pending
-from .results import Results
-from .rules import SETTLE, VIEW, Rule
-from .step import SCALAR_KINDS, Break, Retry
-from .tree import TREE, State
+from . import errors, memory, results
+from .classes import ARRAYS, INERT, SCALAR_KINDS, SIZED, is_array_class
+from .pending import Pending, Spent
+from .schedules import Request, Work
+from .signals import Abandoned, Hold
+from .step import SETTLE, VIEW, Break, Builds, Retry, broadcast
+from .tree import TREE, Schedule, State
 
 # Pending work keeps arrays alive that the function has dropped. It is run when there are this many:
 # at the first limit if no value is half computed, since that would need storing.
 _EASY_ARRAYS, _MAX_ARRAYS = 2, 4
-# A loop whose operations never repeat would compile without end. It goes on eagerly instead.
-_MAX_CUT_KERNELS = 24
 _MAX_VIEWS = 24
-# Once recording has lost this much, only larger arrays are recorded for the rest of the call.
-_MAX_LOSS = 400_000
 _UNUSABLE = "an array has a dtype, an alignment or a device that kernels do not take"
+DEBUGGER = "a debugger is attached"
 
-ARRAYS: dict[type, Target] = {}
-"""The array classes that kernels may work on, as far as they have been met."""
-SIZED: set[type] = {Pending}
-"""Those and `Pending`."""
-NEEDED_WHOLE: set[Hashable] = set()
+NEEDED_WHOLE: set[Place] = set()
 """The places whose selections have had to be made, which the library does in less memory."""
 _forms: dict[Hashable, Form] = {}
+_monitoring: Any = getattr(sys, "monitoring", None)
 
 
-def is_array_class(cls: type) -> bool:
-    if cls not in ARRAYS and (target := target_for(cls)) is not None:
-        ARRAYS.update(dict.fromkeys((target.array_class, *target.subclasses), target))
-        SIZED.update(ARRAYS)
-    return cls in ARRAYS
+def is_debugged() -> bool:
+    if (tracer := sys.gettrace()) is not None:
+        return not type(tracer).__module__.startswith("coverage")
+    return _monitoring is not None and _monitoring.get_tool(_monitoring.DEBUGGER_ID) is not None
+
+
+class Superstep(Protocol):
+    """A whole formula as one step of the tree."""
+
+    writes: bool
+    has_fixed_scalars: bool
+
+    def extended(self, recorder: Recorder, key: tuple[Any, ...], views: Any, scalars: Any) -> State:
+        """The state after it, which has a `check` if it has to go one operation at a time."""
+
+    def takes_small(self, recorder: Recorder, start: State, state: State) -> bool: ...
+
+    def reconsiders(
+        self, recorder: Recorder, arrays: Any, views: Any, work: int, size: int
+    ) -> bool:
+        """It was too small. Say whether it has just shown a reason to be recorded after all."""
 
 
 class Recorder:
     """It belongs to one thread. Operands are real arrays, `Pending` values and scalars."""
 
     # Python reads slots fastest. What few calls change has a default in the class instead.
-    __slots__ = (
-        *("__dict__", "_addresses", "_born", "_known", "_pending", "_scalars", "arrays", "balance"),
-        *("floor", "fused", "made", "misses", "report", "state", "target", "work"),
-    )
+    __slots__ = """__dict__ _addresses _born _known _pending _scalars arrays floor is_active
+        is_strict least ledger made place report state target""".split()
     target: Target
     refusal = ""
     """Why the last operation was not recorded."""
@@ -63,25 +74,38 @@ class Recorder:
     """Why it could not take in an array, if that has happened."""
     obstructed: Target | None = None
     """The target, if that was the cause."""
-    free_misses = 30_000
-    """How many operations may be new before that counts as a cost."""
-    _losing = 0
-    _cuts: frozenset[tuple[int, ...]] = frozenset()
+    counts_bases = False
+    """Whether a small view is recorded for being part of a large array."""
+    has_met_arrays = has_met_large = False
+    handlers = 0
+    """How many `try` and `with` blocks that may catch a late error are in progress."""
+    is_careful = False
+    """Whether the function may go on after an exception, so that all work needs protection."""
+    hold: Hold | None = None
+    _is_tight = False
+    _lenders: dict[int, int] | None = None
+    """By slot, the `id` of the owner of memory that NumPy has only borrowed."""
+    _spent: list[Spent] | None = None
+    _cuts: frozenset[tuple[Place, Builds]] = frozenset()
     _cut_kernels: frozenset[Program] = frozenset()
-    _mappings: dict[Hashable, object] | None = None
 
     def __init__(self, floor: int, report: Report | None) -> None:
-        self.floor, self.report = floor, report
-        self.state = TREE.root
+        self.floor = self.least = floor
+        """The fewest elements that it records: now, and when it began."""
+        self.report, self.ledger, self.state, self.place = (
+            report,
+            costs.Ledger(),
+            TREE.root,
+            NOWHERE,
+        )
         self.arrays: list[Any] = []
         """One for each of the graph's buffers. If it is empty, nothing is pending."""
+        self.is_active = False
+        """Whether `finish` must come before any code that has no hooks."""
+        self.is_strict = False
+        """Whether pending work may raise, and so must be finished before any side effect."""
         self.made = 0
         """How many arrays may have been made since it last looked for dropped ones."""
-        self.balance = 0
-        """What it has saved so far, less what it has cost."""
-        self.work = 0
-        """What the library would have taken for the operations that were fused."""
-        self.fused = self.misses = 0
         self._addresses: list[int] = []
         self._known: dict[int, Access] = {}
         self._scalars: list[bytes] = []
@@ -90,13 +114,33 @@ class Recorder:
         """The slots of the arrays that were made for pending values."""
 
     @cached_property
-    def selections(self) -> dict[Node, set[Hashable]]:
+    def selections(self) -> dict[Node, set[Place]]:
         """For each mask, the places in the program that have selected by it."""
         return {}
 
+    # What to record
+
+    def wants(self, values: Sequence[Any]) -> bool:
+        """Whether an elementwise operation on these is large enough."""
+        floor, product, count = self.floor, 1, 0
+        for x in values:
+            if (cls := type(x)) in SIZED or (cls not in INERT and is_array_class(cls)):
+                self.has_met_arrays = True
+                if (size := x.size) >= floor or (self.counts_bases and _base_size(x) >= floor):
+                    self.has_met_large = True
+                    return True
+                product *= size
+                count += 1
+        return count > 1 and product >= floor and _broadcast_size(values) >= floor
+
+    def may_join(self, state: State) -> bool:
+        """Whether a small operation may be recorded, so as not to end the work that is pending."""
+        is_open = state.operations > 0 and state.small_writes < costs.SMALL_WRITES
+        return is_open and self.floor == self.least and self.target.is_general
+
     # Recording
 
-    def record(self, rule: Rule, operands: tuple[Any, ...], params: Hashable = None) -> Any:
+    def record(self, rule: Builds, operands: tuple[Any, ...], params: Hashable = None) -> Any:
         """The result, which for a rule that writes is its first operand; None if it is refused."""
         if self.state.is_full or self.made > 1:
             self._limit_backlog()
@@ -104,29 +148,21 @@ class Recorder:
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
             self.keep(out)
         start = self.state
-        key: tuple[Any, ...] = (rule, params)
+        key: tuple[Any, ...] = (rule, params, id(self.place))
         try:
             for x in operands:
                 cls = type(x)
-                if cls is Pending:
-                    if x.node is None and x.size < 0:  # It has become a scalar.
-                        self._go_back(start)
-                        return self.record(
-                            rule,
-                            tuple(
-                                [
-                                    x.real() if type(x) is Pending and x.node is None else x
-                                    for x in operands
-                                ]
-                            ),
-                            params,
-                        )
-                    key += (x.node or self._enter(x.array),)
-                else:
+                if cls is not Pending:
                     key += (cls if cls in SCALAR_KINDS else self._enter(x),)
+                elif x.node is not None or x.size >= 0:
+                    key += (x.node or self._enter(x.array),)
+                else:  # It has become a scalar.
+                    self._go_back(start)
+                    return self.record(rule, tuple(map(_computed, operands)), params)
             state = self.state.next.get(key) or self._extend(key)
             if state.check is not None:
                 state.check(self, operands)
+            is_seen = self._lenders and self._writes_borrowed(start, state)
             if state.scalars:
                 for place, convert in state.scalars:
                     self._scalars.append(convert(operands[place]))
@@ -134,7 +170,7 @@ class Recorder:
             self._go_back(start)
             if not isinstance(stop, Retry):
                 self.refusal = str(stop) if type(stop) is Break else "a scalar does not fit"
-                self.balance -= costs.REFUSAL
+                self.ledger.balance -= costs.REFUSAL
                 return None
             stored, is_cut = stop.place, stop.is_cut
         except BaseException:  # From a signal's handler, say.
@@ -142,21 +178,88 @@ class Recorder:
             raise
         else:
             self.state = state
-            if writes:
-                if state.node is not None:
-                    out.node = state.node  # It has no memory, so it can simply be the new value.
-                return out
-            result = Pending()
-            result.node = state.node
-            self._pending.append(ref(result))
-            return result
+            if not writes:
+                result = Pending()
+                result.node = state.node
+                self._pending.append(ref(result))
+                return result
+            if state.node is not None:
+                out.node = state.node  # It has no memory, so it can simply be the new value.
+            elif is_seen:
+                self.flush()
+            return out
         if stored is not None:
             self.keep(operands[stored])
-        elif is_cut:
-            self._cut()
+        elif is_cut:  # A chain has grown too long for one kernel.
+            self._cuts |= {(self.place, rule)}
+            self._cut_kernels |= set(self.flush())
         else:
             self.flush()
         return self.record(rule, operands, params)
+
+    def follow(self, formula: Superstep, arrays: Any, views: Any, scalars: Any) -> Any:
+        """A formula's `Pending`, or True for an assignment; None if it is not recorded whole."""
+        if self.state.is_full or self.made > 1:
+            self._limit_backlog()
+        start, known = self.state, self._known
+        key: tuple[Any, ...] = (formula,)
+        try:
+            for x in arrays:
+                if type(x) is not Pending:
+                    key += (known.get(id(x)) or self._enter(x),)
+                elif x.node is None:  # Making room has just computed it.
+                    raise Retry
+                else:
+                    key += (x.node,)
+            if views:
+                if not self.arrays:
+                    self._begin(views[0])
+                target = self.target
+                if type(views[0]) is not target.array_class or not target.are_private(views):
+                    raise Retry
+                key += (*map(target.describe, views),)
+            before = self.state
+            state = before.next.get(key) or formula.extended(self, key, views, scalars)
+            size = state.size
+            if state.check is None and (
+                self.floor <= size > 1 or formula.takes_small(self, start, state)
+            ):
+                if state.room:
+                    self.check_room(state.room)
+                is_seen = self._lenders and self._writes_borrowed(start, state)
+                last, packed = state.packed
+                if scalars != last:
+                    packed = [convert(scalars[n]) for n, convert in state.scalars]
+                    if formula.has_fixed_scalars or (
+                        last is None and all(map(_is_unique, scalars))
+                    ):
+                        state.packed = scalars, packed
+                self._scalars += packed
+                if views:
+                    self.arrays += views
+                    self._addresses += map(target.address, views)
+            else:
+                packed = None
+        except (Break, Retry, OverflowError, AttributeError, struct.error):
+            self._go_back(start)
+            return None
+        except BaseException:
+            self._go_back(start)
+            raise
+        if packed is None:
+            self._go_back(start)
+            work = state.work - before.work
+            is_due = state.check is None and formula.reconsiders(self, arrays, views, work, size)
+            return self.follow(formula, arrays, views, scalars) if is_due else None
+        self.state = state
+        if formula.writes:
+            if is_seen:
+                self.flush()
+            return True
+        result = Pending()
+        result.node = state.node
+        self._pending.append(ref(result))
+        return result
 
     def _enter(self, array: Any) -> Access:
         identity, arrays = id(array), self.arrays
@@ -169,29 +272,39 @@ class Recorder:
             self._check_class(array)
         describe, address = target.describe, target.address
         key = describe(array)
-        self.state = state = self.state.next.get(key) or self._entered(key, array)
+        state = self.state.next.get(key) or self._entered(key, array)
+        if not state.graph.buffers[-1].is_owner and (lender := target.lender(array)) is not None:
+            self._lenders = {**(self._lenders or {}), len(arrays): id(lender)}
         arrays.append(array)
         self._addresses.append(address(array))
         self._known[identity] = access = state.access
+        self.state = state
         return access
 
     def _entered(self, key: Hashable, array: Any) -> State:
         if not self.target.is_usable(array):
             self.obstacle = _UNUSABLE
             raise Break(_UNUSABLE)
-        self.misses += 1
-        return states.entered(self.state, key, self.target, array)
+        self.ledger.misses += 1
+        return self.state.entered(key, self.target, array)
 
     def _begin(self, array: Any) -> None:
         if type(array) not in ARRAYS and not is_array_class(type(array)):
             raise _unusable(array)
-        self.target = target = ARRAYS[type(array)].variant()
-        if obstacle := target.problem() or target.obstacle():
+        self.target = target = ARRAYS[type(array)].current()
+        if obstacle := target.obstacle():
             self.obstacle, self.obstructed = obstacle, target
             raise Break(obstacle)
-        if len(self._cut_kernels) > _MAX_CUT_KERNELS:
-            raise Break(f"long chains have made {_MAX_CUT_KERNELS} kernels in this call")
-        self.made = 0
+        if len(self._cut_kernels) > costs.CUT_KERNELS:
+            raise Break(f"long chains have made {costs.CUT_KERNELS} kernels in this call")
+        if not self.is_active and is_debugged():
+            raise Break(DEBUGGER)
+        self.made, self.is_active = 0, True
+        self.is_strict = self._is_tight or (target.traits.reports_errors and errors.may_raise())
+        if self.hold is not None:
+            self.hold.stop_collector()
+        elif self.is_careful:
+            self.protect()
 
     def _check_class(self, array: Any) -> None:
         if not is_array_class(type(array)):
@@ -199,32 +312,52 @@ class Recorder:
         if ARRAYS[type(array)].array_class is not self.target.array_class:
             # If the work before this operation is out of the way, it mixes two libraries.
             raise Retry if self.state.operations else _unusable(array)
-        # Two mappings of one file are one memory at two addresses.
-        if self._mappings is None:
-            self._mappings = {}
-        file, mapping = self.target.mapping(array) or (None, None)
-        if file is not None and self._mappings.setdefault(file, mapping) is not mapping:
-            raise Break("its file is mapped into memory twice")
+
+    def _writes_borrowed(self, start: State, state: State) -> bool:
+        """Another process may be watching such memory, so a write to it has a flush to itself."""
+        lenders, writes = self._lenders or {}, state.graph.writes[len(start.graph.writes) :]
+        if not (writes and writes[-1].target.slot in lenders):
+            return False
+        if start.graph.buffers:
+            raise Retry
+        if len(set(lenders.values())) > 1:
+            raise Break("its arrays may be one memory at two addresses")
+        return True
 
     def _extend(self, key: tuple[Any, ...]) -> State:
         if not self.arrays:
             raise Break("it has no array among its operands")
-        self.misses += 1
-        return states.applied(self.state, key, self.target)
+        self.ledger.misses += 1
+        return self.state.applied(key, self.target, self.place)
 
     def _go_back(self, start: State) -> None:
         count = len(start.graph.buffers)
         for array in self.arrays[count:]:
             self._known.pop(id(array), None)
         del self.arrays[count:], self._addresses[count:], self._scalars[start.graph.scalars :]
+        if self._lenders:
+            self._lenders = {slot: x for slot, x in self._lenders.items() if slot < count}
         self.state = start
+
+    def check_length(self, rule: Builds) -> None:
+        """A loop is cut where it was cut before, if possible, so that its kernels repeat."""
+        if (self.place, rule) in self._cuts:
+            raise Retry(None, True)
+
+    def check_room(self, size: int) -> None:
+        """A kernel may never store the value. If it must, and cannot, that is to show in time."""
+        nodes = (x.node for x in self._alive())
+        if not self.target.has_room(size + sum(x.size * x.dtype.itemsize for x in nodes if x)):
+            if self.handlers:
+                raise Break("there may be no room for its result")
+            self.is_strict = self._is_tight = True
 
     def view(self, parent: Pending, move: Move) -> Any:
         """A view of a value that has no memory yet; None if there is no such view."""
         # A loop that goes through a value piece by piece would add to the tree without end.
         if parent.node is None or not parent.node.is_array or len(parent.views) >= _MAX_VIEWS:
             return None
-        key = VIEW, move, parent.node
+        key = VIEW, move, None, parent.node
         state = self.state.next.get(key) or self._extend(key)
         try:
             if state.check is not None:
@@ -245,19 +378,27 @@ class Recorder:
             node: Any = root.node
             if not node.is_array:
                 self.flush()
-            elif node.op == "zeros":
+            elif type(node) is Zeros:
                 root.become(self.target.zeros(node.form()))
                 self.made += 1
                 if not self.state.operations and not self._alive():
                     self._start_again()
+                    self.ledger.flushes += 1
             else:
                 access = self._enter(array := self.target.empty(node.form()))
-                key = SETTLE, None, access, node
+                key = SETTLE, None, None, access, node
                 self.state = self.state.next.get(key) or self._extend(key)
                 self._born += (access.slot,)
                 self.made += 1
                 root.become(array)
         return value.real()
+
+    def spend(self, value: Pending) -> Spent:
+        """What a variable holds once it has been read for the last time."""
+        if self._spent is None:
+            self._spent = []
+        self._spent.append(spent := Spent((value,)))
+        return spent
 
     def example(self, value: Any) -> Any:
         """An array with the shape, dtype and layout of a `Pending`, whose values mean nothing."""
@@ -271,7 +412,8 @@ class Recorder:
 
     def is_current(self, array: Any) -> bool:
         """Whether an array can be read now."""
-        return not self.arrays or self._avoids(array, [a.slot for a, _ in self.state.graph.writes])
+        writes = self.state.graph.writes
+        return not self.arrays or self._avoids(array, [write[0].slot for write in writes])
 
     def is_untouched(self, array: Any) -> bool:
         """Whether an array can be written now."""
@@ -281,14 +423,14 @@ class Recorder:
         target = self.target
         if type(array) is not target.array_class:
             return False
-        self.balance -= costs.CHECK
+        if self._lenders and target.lender(array) is not None:
+            return False
+        self.ledger.balance -= costs.CHECK
         form = _forms.get(key := target.describe(array))
         if form is None:
             if len(_forms) > 4096:
                 _forms.clear()
             form = _forms[key] = target.form(array)
-        if form.dtype.hasobject:  # Its elements have code of their own.
-            return False
         start, (low, high) = target.address(array), span(form)
         low, high, extents = start + low, start + high, self.state.graph.extents
         for slot in slots:
@@ -297,88 +439,140 @@ class Recorder:
                 return False
         return True
 
+    def has_work(self) -> bool:
+        return bool(self.state.graph.writes or self._alive())
+
+    def may_fail(self) -> bool:
+        return self._is_tight or self.state.graph.can_fail
+
+    def protect(self) -> None:
+        """Something is about to show how far the function has come.
+
+        Until then a signal's handler finds the pending work done or not begun, and either is a
+        state of the plain function. From then on it has to wait for `finish`.
+        """
+        if self.hold is None and self.is_active:
+            self.hold = Hold()
+            self.hold.begin()
+
     # Running what is pending
+
+    def finish(self) -> None:
+        """Flush, and let the signals through. Any code may follow."""
+        try:
+            if self.arrays:
+                self.flush()
+        finally:
+            self.is_active = False
+            if (hold := self.hold) is not None:
+                self.hold = None
+                hold.end()
 
     def flush(self) -> list[Program]:
         """Compute all that is pending, and return the programs that did it."""
         if not self.arrays:
             return []
-        state, target, results = (
-            self.state,
-            self.target,
-            Results(self._alive(), self.target, self.state.graph, self._born),
-        )
-        arrays, addresses, scalars = self.arrays, self._addresses, self._scalars
-        route, is_new, interruption = routes.find(
-            state, target, arrays, addresses, results.wanted, self._born, scalars
-        )
-        if results.selected and len(NEEDED_WHOLE) < 4096:
-            NEEDED_WHOLE.update(
-                p for mask in results.masks() for p in self.selections.get(mask, ())
-            )
+        state, alive, failure = self.state, self._alive(), None
+        if len(self.arrays) != len(state.graph.buffers):  # An exception came in mid-step.
+            self._go_back(state)
+        work = Work(state, self.target, self.arrays, self._addresses, self._scalars, self._born)
+        wanted = results.wanted(alive, work) if alive else ()
+        schedule, interruption = self._scheduled(work, wanted)
+        is_strict = self.is_strict and self.may_fail()
+        if is_strict or not schedule.is_atomic:
+            self.protect()
+        selected = self._note_selections(alive) if alive and "selections" in vars(self) else 0
         self._start_again()
-        arrays += results.arrays
-        addresses += map(target.address, results.arrays)
         try:
-            routes.run(route, target, arrays, addresses, scalars)
+            try:
+                made = [*map(work.target.empty, schedule.results)]
+            except MemoryError as error:
+                if is_strict:
+                    work.replay(wanted)
+                    raise
+                # The writes still happen.
+                made, failure, (schedule, _) = [], error, self._scheduled(work, ())
+            met = work.run_strictly(schedule, made) if is_strict else work.run(schedule, made)
+            if failure is not None:
+                raise failure
+            if alive:
+                results.hand_over(alive, work, made)
+        except BaseException:
+            failure = None
+            for x in alive:
+                if x.node is not None:
+                    x.become(None)
+            raise
         finally:
-            results.hand_over(arrays)
-        if failure := results.failure or interruption:
-            raise failure
-        self.fused += state.operations
-        self._account(state, route.cost + 2 * results.selected, is_new)
-        if self.report is None and not self._cuts:
-            return []
-        kernels = [kernel for batch in route.plan.batches for kernel in batch.kernels]
+            if self.hold is not None:
+                self.hold.start_collector()
+        if met:
+            errors.warn(met, state.graph.fallible())
+        if interruption is not None and not isinstance(interruption, Abandoned):
+            raise interruption
+        cost = schedule.cost + 2 * selected
+        if self.ledger.flushed(state.operations, state.work, state.steps, cost) and self.floor:
+            self._raise_floor(2 * max(self.floor, state.largest, state.size))
         if self.report is not None:
-            self.report.operations += state.operations
-            if way := target.way():
-                self.report.way(way)
-            for batch, launch in zip(route.plan.batches, route.launches, strict=True):
-                for entry in target.listing(batch.kernels, launch):
-                    self.report.launch(*entry)
-        return [kernel.program for kernel in kernels]
+            self._report(self.report, state, schedule)
+        if not self._cuts:
+            return []
+        return [kernel.program for batch in schedule.plan.batches for kernel in batch.kernels]
+
+    def _scheduled(self, work: Work, wanted: Any) -> tuple[Schedule, BaseException | None]:
+        if not isinstance(found := work.find(wanted), Request):
+            return found, None
+        self.protect()
+        self.ledger.misses += work.state.operations
+        return work.make(found, self.hold or Hold())
+
+    def _note_selections(self, alive: list[Pending]) -> int:
+        """The result is how many elements the library has to go through for them."""
+        nodes = [x.node for x in alive if isinstance(x.node, Select)]
+        if len(NEEDED_WHOLE) < 4096:
+            NEEDED_WHOLE.update(p for x in nodes for p in self.selections.get(x.args[1], ()))
+        return sum(node.size for node in nodes)
+
+    def _report(self, report: Report, state: State, schedule: Schedule) -> None:
+        report.operations += state.operations
+        report.way = self.target.way() or report.way
+        for launch in schedule.launches:
+            for entry in launch.listing():
+                report.launch(*entry)
 
     def _alive(self) -> list[Pending]:
+        if self._spent:
+            self._let_go()
         return [x for weak in self._pending if (x := weak()) is not None and x.node is not None]
 
+    def _let_go(self) -> None:
+        spent, self._spent = self._spent or [], None
+        any(map(Spent.clear, spent))
+
     def _start_again(self) -> None:
-        self.state, self.made, self._born = TREE.root, 0, ()
-        self.arrays, self._addresses, self._scalars = [], [], []
-        self._known, self._pending = {}, []
+        self.arrays, self.state, self.made, self._born = [], TREE.root, 0, ()
+        self._addresses, self._scalars, self._known, self._pending = [], [], {}, []
+        if self._lenders:
+            self._lenders = None
 
-    def _account(self, state: State, cost: int, is_new: bool) -> None:
-        saving = state.work - state.steps * costs.OPERATION - cost - costs.FLUSH
-        self.work += state.work
-        self.misses += is_new * state.operations
-        if self.misses > self.free_misses:
-            saving -= (self.misses - self.free_misses) * costs.MISS
-            self.free_misses = self.misses
-        self.balance += saving
-        if self.floor and (saving < 0 or self._losing):
-            self._losing = max(self._losing - saving, 0)
-            if self._losing > _MAX_LOSS:
-                self._losing = 0
-                self.raise_floor(2 * max(self.floor, state.largest, state.size))
-
-    def raise_floor(self, floor: int) -> None:
-        self.floor = floor
+    def _raise_floor(self, floor: int) -> None:
+        self.floor, self.counts_bases = floor, False
         if self.report is not None:
-            self.report.note(f"fusing did not pay, so from then on it took {floor} elements")
+            self.report.notes[f"fusing did not pay, so from then on it took {floor} elements"] += 1
+
+    def _dropped(self) -> int:
+        self._let_go()
+        return memory.count_dropped(self.arrays, self.target) if self.arrays else 0
 
     def _limit_backlog(self) -> None:
-        dropped = memory.count_dropped(self.arrays, self.target) if self.made and self.arrays else 0
-        self.made = 0
-        if (
-            dropped >= _MAX_ARRAYS
-            or self.state.is_full
-            or (dropped >= _EASY_ARRAYS and self._is_between_values())
-        ):
+        dropped, self.made = self._dropped() if self.made else 0, 0
+        is_easy = dropped >= _EASY_ARRAYS and self._is_between_values()
+        if is_easy or dropped >= _MAX_ARRAYS or self.state.is_full:
             self.flush()
 
     def make_room(self) -> None:
         """A large array is about to be made. The plain function would have freed dropped ones."""
-        if self.arrays and memory.count_dropped(self.arrays, self.target):
+        if self._dropped():
             self.flush()
 
     def turn(self) -> None:
@@ -387,30 +581,35 @@ class Recorder:
             self.flush()
 
     def _is_between_values(self) -> bool:
-        self._pending = [w for w in self._pending if (x := w()) and x.node is not None]
+        self._pending = list(map(ref, self._alive()))
         return not self._pending
-
-    def _cut(self) -> None:
-        """End a chain that has grown too long for one kernel."""
-        self._cuts |= {_place(sys._getframe(2))}
-        self._cut_kernels |= set(self.flush())
-
-    def check_long(self) -> None:
-        """A loop is cut where it was cut before, if possible, so that its kernels repeat."""
-        if self._cuts and _place(sys._getframe(3)) in self._cuts:
-            raise Retry(is_cut=True)
 
 
 def span(form: Form) -> tuple[int, int]:
     return extent(form.shape, form.strides, form.dtype.itemsize)
 
 
-def _place(frame: Any) -> tuple[int, ...]:
-    places: list[int] = []
-    while frame is not None and len(places) < 10:
-        places.append(frame.f_lasti)
-        frame = frame.f_back
-    return tuple(places)
+def _computed(x: Any) -> Any:
+    return x.real() if type(x) is Pending and x.node is None else x
+
+
+def _is_unique(x: Any) -> bool:
+    """Whether an equal scalar of its class has the same bytes. Zeros have two signs."""
+    kind = SCALAR_KINDS[type(x)]
+    return kind in "biu" or (kind == "f" and x != 0)
+
+
+def _base_size(x: Any) -> int:
+    base: Any = None if type(x) is Pending else ARRAYS[type(x)].base(x)
+    return int(base.size) if type(base) in ARRAYS else 0
+
+
+def _broadcast_size(values: Sequence[Any]) -> int:
+    shapes = {x.shape for x in map(_computed, values) if type(x) in ARRAYS}
+    try:
+        return math.prod(broadcast(*shapes)) if len(shapes) > 1 else 0
+    except Break:
+        return 0
 
 
 def _unusable(value: object) -> Break:

@@ -4,21 +4,25 @@ from __future__ import annotations
 
 import math
 import struct
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import psutil
 
-from ..ir.graph import MAX_DEPTH, Graph, Node
-from ..ir.maps import DTYPES, Access, DType, Shape
+from ..costs import Price
+from ..ir.graph import MAX_DEPTH, Graph
+from ..ir.maps import Access, DType, Shape, moved
+from ..ir.nodes import Apply, Node, Select, strides_of
+from ..ir.operations import OPERATIONS
 from ..targets.base import Target
-from .tree import Check, Convert
+from .classes import SCALAR_KINDS
 
-SCALAR_KINDS = {bool: "b", int: "i", float: "f", complex: "c"} | {
-    dtype.type: dtype.kind for dtype in (*DTYPES, np.dtype("q"), np.dtype("Q"))
-}
+Convert: TypeAlias = Callable[[Any], bytes]
+Check: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
+"""Given the recorder and the operands, it raises if the operation cannot be recorded as it is."""
+
 _MEMORY = psutil.virtual_memory().total
 _CODES = {"b1": "?", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "f4": "f", "f8": "d"}
 _CODES |= {"u1": "B", "u2": "H", "u4": "I", "u8": "Q", "c8": "ff", "c16": "dd"}
@@ -34,7 +38,7 @@ class Break(Exception):
 class Retry(Exception):
     """An operation can be recorded after a flush or, with a place, once that operand is stored."""
 
-    def __init__(self, place: int | None = None, *, is_cut: bool = False) -> None:
+    def __init__(self, place: int | None = None, is_cut: bool = False) -> None:
         self.place, self.is_cut = place, is_cut
 
 
@@ -43,7 +47,8 @@ class Step:
 
     def __init__(self, target: Target, graph: Graph, operands: tuple[Any, ...]) -> None:
         self.target, self.graph, self.operands = target, graph, operands
-        self.is_parallel = target.traits.is_parallel
+        self.price: Price | None = None
+        """If it is not the rule's usual one."""
         self.scalars: list[tuple[int, Convert]] = []
         self.check: Check | None = None
         self.is_long = False
@@ -65,7 +70,8 @@ class Step:
         """What these operands broadcast to, if one kernel can take them all."""
         arrays = {n: self.operands[n] for n in places if not self.is_scalar(n)}
         shape = broadcast(*(x.shape for x in arrays.values()))
-        may_be_scalar = self.is_parallel or (may_be_scalar and self.target.is_general)
+        may_be_scalar &= self.target.is_general
+        may_be_scalar |= self.graph.traits.scalars_are_arrays
         if 0 in shape or not (shape or may_be_scalar):
             raise Break("its result is empty or 0-d")
         self.check_size(math.prod(shape))
@@ -79,7 +85,7 @@ class Step:
     def check_copy_is_in_c_order(self, place: int) -> None:
         if self.target.copies_keep_layout:
             node = self.node(place)
-            strides = node.source.strides if node.op == "load" else node.strides()
+            strides = strides_of(node)
             steps = [abs(step) for step, n in zip(strides, node.shape, strict=True) if n > 1]
             if steps != sorted(steps, reverse=True):
                 raise Break("its result may not be in C order")
@@ -90,19 +96,14 @@ class Step:
             members |= getattr(self.operands[place], "members", 0)
             depth = max(depth, getattr(self.operands[place], "depth", 0))
         if not self.graph.fits(members) or depth >= MAX_DEPTH:
-            raise Retry(is_cut=True)
+            raise Retry(None, True)
         self.is_long = (
             2 * self.graph.cost(members) > self.graph.limits.cost or 2 * depth > MAX_DEPTH
         )
 
-    def selection(self, values: Node, mask: Node) -> Node:
-        node = self.graph.node("select", values.dtype, mask.shape, (values, mask))
-        node.is_array = False
-        return node
-
     def unselect(self) -> Node | None:
         """Put the whole values in place of operands that one mask has selected, and return that."""
-        places = [n for n, x in enumerate(self.operands) if getattr(x, "op", None) == "select"]
+        places = [n for n, x in enumerate(self.operands) if isinstance(x, Select)]
         if not places:
             return None
         mask: Node = self.operands[places[0]].args[1]
@@ -123,6 +124,51 @@ class Step:
     def scalar(self, place: int, dtype: DType, convert: Convert) -> Node:
         self.scalars.append((place, convert))
         return self.graph.scalar(dtype)
+
+
+class Builds:
+    """What the tree needs of a rule."""
+
+    writes = False
+    """Whether the first operand is where the result goes."""
+    price: Price | None = Price()
+    """None if the library makes no pass over memory for it."""
+
+    def build(self, step: Step, params: Any) -> Node | None:
+        """The value, or None after a write to an array."""
+        raise NotImplementedError
+
+
+class _View(Builds):
+    price = None
+
+    def build(self, step: Step, move: Any) -> Node:
+        graph, whole = step.graph, step.node(0)
+        step.limit([0])
+        if move.kind == "attribute" and move.detail in ("real", "imag"):
+            real, part = np.finfo(whole.dtype).dtype, OPERATIONS[move.detail]
+            return graph.add(Apply, real, whole.shape, (whole,), whole.order, part, is_array=True)
+        try:
+            view = graph.view(whole, move)
+            if move.kind == "call" and not step.target.has_numpy_s_views:
+                moved(step.target.outline(whole.dtype, whole.shape), move)
+        except (IndexError, ValueError, TypeError, OverflowError):
+            raise Break("the index does not fit") from None
+        if not view.size:
+            raise Break("the view is empty")
+        return view
+
+
+class _Settle(Builds):
+    """Storing a pending value in an array that was made for it."""
+
+    writes, price = True, None
+
+    def build(self, step: Step, params: Any) -> None:
+        step.graph.write(*step.operands)
+
+
+VIEW, SETTLE = _View(), _Settle()
 
 
 def broadcast(*shapes: Shape) -> Shape:

@@ -7,49 +7,47 @@ which is how a loop comes to the same states again. No state holds an array.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
-from typing import Any, NamedTuple, TypeAlias
+import math
+from collections.abc import Hashable, Sequence
+from typing import Any, NamedTuple
 
-from ..ir.graph import Graph, Node
-from ..ir.maps import Access
+from .. import costs
+from ..ir.graph import Graph, Place
+from ..ir.maps import Access, Form, Shape
+from ..ir.nodes import Node, Zeros
 from ..plan.plans import Plan
 from ..plan.regions import Aliasing
 from ..targets.base import Launch, Target
-
-Convert: TypeAlias = Callable[[Any], bytes]
-Check: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
-"""Given the recorder and the operands, it raises if the operation cannot be recorded as it is."""
+from .step import Break, Builds, Check, Convert, Retry, Step
 
 # Past this many states, each of about a kilobyte, the tree starts again.
 MAX_STATES = 60_000
+# Pending work is run when this much has piled up, which bounds the time to plan. The first two
+# limits wait for a loop's next turn, so that the same kernels come up again, and the first also for
+# one at which no value is half computed, since that would need storing.
+_EASY_WRITES, _MANY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 48, 96, 192, 1024, 8192
+# For a value of this many bytes, asking the system whether there is room costs next to nothing.
+_LARGE = 16 << 20
 
 
-class Route(NamedTuple):
+class Schedule(NamedTuple):
     """A plan that is ready to run."""
 
     plan: Plan
     launches: list[Launch]
     cost: int
+    results: list[Form]
+    overwritten: list[Access]
+    """The memory to save if its writes may have to be undone."""
+    is_atomic: bool
+    """Whether a signal's handler sees all of its writes or none."""
 
 
 class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
-    __slots__ = (
-        *("access", "aliasings", "check", "graph", "is_full", "is_overripe", "is_ripe", "largest"),
-        *(
-            "next",
-            "node",
-            "operations",
-            "packed",
-            "routes",
-            "scalars",
-            "size",
-            "small_writes",
-            "steps",
-        ),
-        *("twins", "work"),
-    )
+    __slots__ = """access aliasings check graph is_full is_overripe is_ripe largest next node
+        operations packed repeats room scalars schedules size small_writes steps work""".split()
     access: Access
     node: Node | None
     """The operation's value; None if that went to an array."""
@@ -64,6 +62,8 @@ class State:
         self.check: Check | None = None
         self.size = 0
         """The most elements that the step worked on."""
+        self.room = 0
+        """The most bytes that the library would have allocated for it, if those are many."""
 
         # These go on from one state to the next.
         self.is_ripe = self.is_overripe = self.is_full = False
@@ -76,15 +76,89 @@ class State:
         # For a flush
         self.aliasings: dict[tuple[int, ...], tuple[Aliasing, str]] = {}
         """By the addresses, each with its text, which unlike a tuple remembers its hash."""
-        self.twins: list[list[tuple[int, ...]]] | None = None
-        self.routes: dict[Hashable, Route] = {}
+        self.repeats: list[list[tuple[int, ...]]] | None = None
+        self.schedules: dict[Hashable, Schedule] = {}
 
-    def followed_by(self, graph: Graph) -> State:
-        new = State(graph)
+    # Adding states is the slow path, which each sequence takes once.
+
+    def successor(self, target: Target, place: Place | None = None) -> State:
+        new = State(self.graph.copy() if self.graph.buffers else Graph(target.traits))
+        new.graph.place = place or new.graph.place
         new.is_ripe, new.is_overripe, new.is_full = self.is_ripe, self.is_overripe, self.is_full
         new.operations, new.steps, new.work = self.operations, self.steps + 1, self.work
         new.small_writes, new.largest = self.small_writes, max(self.largest, self.size)
         return new
+
+    def linked(self, key: Hashable, new: State) -> State:
+        TREE.grow()
+        return self.next.setdefault(key, new)
+
+    def entered(self, key: Hashable, target: Target, array: Any) -> State:
+        """The state after taking in an array."""
+        new = self.successor(target)
+        new.access = new.graph.buffer(target.form(array))
+        return self.linked(key, new)
+
+    def applied(self, key: tuple[Any, ...], target: Target, place: Place) -> State:
+        """The same for an operation. The key is its rule, parameters and line, and its operands."""
+        rule, params, _, *operands = key
+        new = self.successor(target, place)
+        try:
+            step = new.add(rule, params, operands, target)
+        except (Break, Retry) as stop:
+            new.check = raising(stop)
+        else:
+            new.scalars = tuple(step.scalars)
+            new.check = _checking(step, new, rule) if step.is_long or new.room else step.check
+        return self.linked(key, new)
+
+    def add(self, rule: Builds, params: Any, operands: Sequence[Any], target: Target) -> Step:
+        """Add an operation to a state that is not yet in the tree."""
+        step = Step(target, graph := self.graph, tuple(operands))
+        self.node = node = rule.build(step, params)
+        if rule.price is not None and not isinstance(node, Zeros):
+            given = *operands[rule.writes :], node or operands[0]
+            arrays = [_shape_and_steps(x) for x in given if not isinstance(x, type)]
+            self.operations += 1
+            self.work += costs.eager(target.overheads.call, step.price or rule.price, arrays)
+            self.size = max(self.size, size := max(math.prod(shape) for shape, _, _ in arrays))
+            self.small_writes = 0 if size >= costs.SMALL else self.small_writes + (node is None)
+        if node is not None and (room := node.size * node.dtype.itemsize) >= _LARGE:
+            self.room = max(self.room, room)
+        writes = len(graph.writes)
+        share = max(len(graph.buffers) / _MAX_BUFFERS, graph.nodes / _MAX_NODES)
+        self.is_full = writes >= _MAX_WRITES or share >= 1
+        self.is_overripe = writes >= _MANY_WRITES or share >= 0.5
+        self.is_ripe = writes >= _EASY_WRITES or self.is_overripe
+        return step
+
+
+def _shape_and_steps(x: Access | Node) -> tuple[Shape, Shape, int]:
+    return x.shape, x.strides if isinstance(x, Access) else x.strides(), x.dtype.itemsize
+
+
+def raising(stop: Break | Retry) -> Check:
+    # A new exception each time, since one that is kept would keep its frames and their arrays.
+    cls, args = type(stop), stop.args
+
+    def check(recorder: Any, operands: tuple[Any, ...]) -> None:
+        raise cls(*args)
+
+    return check
+
+
+def _checking(step: Step, state: State, rule: Builds) -> Check:
+    is_long, room, other = step.is_long, state.room, step.check
+
+    def check(recorder: Any, operands: tuple[Any, ...]) -> None:
+        if is_long:
+            recorder.check_length(rule)
+        if room:
+            recorder.check_room(room)
+        if other is not None:
+            other(recorder, operands)
+
+    return check
 
 
 class Tree:

@@ -1,0 +1,79 @@
+"""Letting go of an object can run code: its `__del__`, or a weak reference's callback.
+
+So the twin says what it is about to drop, and reference counts tell what would die of it.
+"""
+
+from __future__ import annotations
+
+import gc
+from collections import Counter
+from collections.abc import Sequence
+from sys import getrefcount
+from types import ModuleType
+from typing import Any
+from weakref import getweakrefcount
+
+import numpy as np
+
+from ..trace.classes import ARRAYS, INERT
+from ..trace.memory import ALONE
+from ..trace.pending import Pending, Spent
+from .session import Session
+
+# More than these are not searched. Pending work is run instead.
+_MAX_OBJECTS, _MAX_DEPTH = 256, 8
+# Python's own stack may hold an object a little longer than its variable does.
+_TEMPORARIES = 2
+
+
+def dropping(s: Session, values: Sequence[Any], references: int = 2) -> None:
+    """Each value loses so many references, of which one is that of `values`."""
+    if s.recorder.is_active and not all(map(_is_plain, values)) and finalizes(values, references):
+        s.interrupt("a finalizer")
+
+
+def returning(s: Session, variables: dict[str, Any], names: tuple[str, ...]) -> None:
+    dropping(s, [variables[name] for name in names if name in variables], 3)
+
+
+def spent(s: Session, value: Any) -> Any:
+    """What a variable holds once it has been read for the last time."""
+    return s.recorder.spend(value) if type(value) is Pending and value.node is not None else value
+
+
+def _is_plain(x: Any) -> bool:
+    if (cls := type(x)) is Pending:
+        cls = type(x := x.array)
+    if cls is np.ndarray:
+        return not (getweakrefcount(x) or x.dtype.hasobject)
+    return cls in INERT or cls in ARRAYS or cls is Spent
+
+
+def finalizes(values: Sequence[Any], references: int) -> bool:
+    lost: Counter[int] = Counter()
+    levels, dead = [], set()
+    for _ in range(_MAX_DEPTH):
+        levels.append(values)
+        counts = list(map(getrefcount, values))
+        places = [n for n, is_plain in enumerate(map(_is_plain, values)) if not is_plain]
+        if len(places) > _MAX_OBJECTS:
+            return True
+        for n in places:
+            lost[id(values[n])] += references
+        dying = []
+        for n in places:
+            cls, identity = type(values[n]), id(values[n])
+            left = counts[n] - (ALONE - 1) - lost[identity]
+            if cls is np.ndarray or cls is Pending:  # The recorder may hold it, for a while.
+                return True
+            if left <= _TEMPORARIES and hasattr(cls, "__del__"):
+                return True
+            if left <= 0 and identity not in dead and not issubclass(cls, type | ModuleType):
+                if getweakrefcount(values[n]):
+                    return True
+                dead.add(identity)
+                dying.append(n)
+        if not dying:
+            return False
+        values, references = gc.get_referents(*map(values.__getitem__, dying)), 2
+    return True

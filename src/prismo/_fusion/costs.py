@@ -1,0 +1,250 @@
+"""The cost model: every judgement of whether recording, a kernel or a temporary pays.
+
+It uses counts and sizes alone. The clock and the number of CPUs play no part, so a program makes
+the same choices on every run. A time is in nanoseconds on one core of a fast machine, where there
+is least to gain. Arithmetic is left out, since both sides do the same. Each constant has its unit,
+and each group the script in `tests/benchmarks/` that a change to it must be measured with.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from .ir.maps import DType, Form, Shape, broadcast_strides
+
+# Recording (fused_calls.py)
+SMALL = 8192  # elements: with fewer, recording an operation costs more than a kernel can save
+CALL = 5000  # ns: entering a twin
+HOOK = 250  # ns: anything that a twin does
+HELPER = 8  # hooks: finding a helper's twin
+OPERATION = 1100  # ns: recording an operation, or taking in an array
+CHECK = 2000  # ns: finding that an array is apart from the pending work
+VIEW = 700  # ns: a view that a formula makes anew each time
+REFUSAL = 3000  # ns: an operation that turns out not to be recorded
+FLUSH = 9000  # ns
+MISS = 40_000  # ns: recording an operation for the first time, with its share of planning
+
+# Memory (fusion.py sizes)
+_BANDWIDTH = 70  # bytes in a nanosecond, from the cache
+_BEYOND_THE_CACHE = 4 << 20  # bytes: from here on, a third of that
+_ROW = 14  # ns: beginning a row in the library
+_GATHERED_ELEMENT = 1.0  # ns
+_COMPLEX_ELEMENT = 0.2  # ns: taking its parts apart, which NumPy's own loops avoid
+_CACHE_LINE = 2.5  # ns
+
+
+class Overheads(NamedTuple):
+    call: int  # ns: one of the library's operations on tiny arrays
+    launch: int  # ns: one kernel among others
+
+
+ON_CPU = Overheads(600, 200)  # fused_calls.py
+ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimates, for gpu.py
+
+# Planning (npbench.py: hdiff, softmax; gpu.py), in plain operations for each element
+STORING, STORING_ON_A_GPU = 48, 96  # storing a value and reading it again
+FUNCTION, FUNCTION_ON_A_GPU = 50, 16  # a transcendental function
+MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in vain
+
+# What is left to the library (npbench.py: the programs that are not whole-array code)
+LONG_ROW = 24  # elements: NumPy gathers such rows faster
+SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
+SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
+CUT_KERNELS = 24  # that long chains may make in one call; a loop with more never repeats
+FREE_MISSES = 30_000  # new operations in one call, before they count as a cost
+FREE_NEW_CALLS = 8  # calls in a row that may have those
+_MAX_LOSS = 400_000  # ns: after that, only larger arrays are recorded for the rest of the call
+_HOT_WORK = 2_000_000  # ns in the library, after which a small formula may get a kernel
+HOT_RUNS = 32  # runs that it needs too
+_HOT_GAIN = 1.2  # times as fast that the kernel must be
+_FREE_DECLINES = 6  # times in a row that a formula may be too small before it rests
+_MAX_REST = 1024  # runs
+_PATIENCE = 16  # entries with nothing recorded, after which a helper is simply called
+_RETRY = 64  # entries, of which one is recorded all the same
+
+# Bypassing (fused_calls.py: poly; npbench.py)
+_CLEAR_LOSS = 100_000  # ns: a call with large arrays that loses less may be an early return
+_MAX_CREDIT = 2_000_000  # ns: what earlier calls have saved pays for later ones up to this
+# Calls for which a guard is believed. It may miss what matters, so one is then recorded again.
+_USES_IF_SMALL, _USES_IF_LARGE, _USES_IF_COSTLY, _USES_IF_PARTIAL = 1024, 64, 256, 2
+_MAX_USES = 1 << 20
+# Guards, after which floats, flags and strings stop counting as sizes, then integers, then all.
+GUARDS_WITH_SETTINGS, GUARDS_WITH_INTEGERS, GUARDS_WITH_ANYTHING = 64, 256, 512
+
+
+class Price(NamedTuple):
+    """What the library takes for a function, beyond a plain elementwise one."""
+
+    call: int = 0  # ns
+    passes: int = 1
+    element: float = 0.0  # ns
+
+
+def eager(call: int, price: Price, operands: Sequence[tuple[Shape, Shape, int]]) -> int:
+    """One operation of the library's. Each array, the result too, is shape, strides, item size."""
+    shape = max((own for own, _, _ in operands), key=math.prod)
+    size, cost, rows = math.prod(shape), 0.0, 0
+    for own, strides, item in operands:
+        is_spread = len(own) <= len(shape) and all(
+            n in (1, m) for n, m in zip(own[::-1], shape[::-1], strict=False)
+        )
+        steps = (
+            zip(shape, broadcast_strides(own, strides, shape), strict=True)
+            if is_spread
+            else zip(own, strides, strict=True)
+        )
+        run, step = _innermost_run(steps)
+        count = math.prod(own)
+        rows = max(rows, (size if is_spread else count) // run)
+        cost += _traffic(count * item) + count * _scattering(step, item)
+    if 1 < math.prod(operands[-1][0]) < size:  # A reduction goes row by row.
+        rows = max(rows, size // shape[-1])
+    return int(call + price.call + price.passes * (cost + rows * _ROW) + size * price.element)
+
+
+class Stream(NamedTuple):
+    """An array as a kernel goes through it."""
+
+    space: int
+    start: int
+    shape: Shape
+    dtype: DType
+    step: int | None
+    """In bytes along a row; None for a table that is gathered from."""
+
+
+def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, int]]) -> int:
+    """Leaving out its launch. `lines` has the cache lines in which earlier strided arrays began."""
+    # Shifted views of one array are read from memory once.
+    sizes = {x.space: math.prod(x.shape) * x.dtype.itemsize for x in streams if x.space >= 0}
+    cost = sum(map(_traffic, sizes.values()))
+    for space, start, shape, dtype, step in streams:
+        item = dtype.itemsize
+        cost += size / width * _ROW / 12 + size * item / 400
+        cost += size * _COMPLEX_ELEMENT * (dtype.kind == "c" and space >= 0)
+        if step is None:
+            cost += size * _GATHERED_ELEMENT
+        elif step != item and shape:  # It goes through a buffer.
+            scattering = _scattering(abs(step), item)
+            if (line := (space, start // 64)) in lines:
+                scattering = min(scattering, _GATHERED_ELEMENT / 2)
+            lines.add(line)
+            cost += size * (item / 100 + scattering)
+    # So large a kernel is shared between threads.
+    return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
+
+
+def is_hot(runs: int, work: int) -> bool:
+    """Whether the library has spent long enough on a small formula."""
+    return runs >= HOT_RUNS and runs * work >= _HOT_WORK
+
+
+def formula_pays(work: int, size: int, arrays: Sequence[Form], views: int) -> bool:
+    """Whether recording a small formula in one step, and running it, beats the library's `work`."""
+    cost = 2000 + VIEW * views + size * (len(arrays) + 1) / 12
+    for form in arrays:
+        step = _innermost_run(zip(form.shape, form.strides, strict=True))[1]
+        cost += min(size, math.prod(form.shape)) * _scattering(step, form.dtype.itemsize)
+    return size > 1 and work >= _HOT_GAIN * int(cost)
+
+
+def rest(declines: int) -> int:
+    """For how many runs a formula is not tried again."""
+    return min(1 << min(declines, 40) // 2 >> _FREE_DECLINES // 2, _MAX_REST)
+
+
+def is_idle(entries: int) -> bool:
+    """Whether a helper is simply called, after so many entries with nothing recorded."""
+    return entries > _PATIENCE and entries % _RETRY > 0
+
+
+def _traffic(count: int) -> float:
+    return count / _BANDWIDTH * (3 if count >= _BEYOND_THE_CACHE else 1)
+
+
+def _scattering(step: int, item: int) -> float:
+    return min(step, 64) / 64 * _CACHE_LINE if step > item else 0
+
+
+def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
+    """How many elements are evenly spaced, and by how many bytes."""
+    pairs = [(abs(step), n) for n, step in axes if n > 1]
+    if not (ordered := sorted(pair for pair in pairs if pair[0])):
+        return 1 << 62, 0
+    if not pairs[-1][0]:  # It repeats along the last axis.
+        return pairs[-1][1], 0
+    (step, run), *others = ordered
+    for outer, n in others:
+        if outer != run * step:
+            break
+        run *= n
+    return run, step
+
+
+class Ledger:
+    """One call's account. What few calls change has its default in the class."""
+
+    balance = 0
+    """What it has saved so far, less what it has cost."""
+    work = 0
+    """What the library would have taken for the operations that were fused."""
+    fused = misses = flushes = 0
+    free_misses = FREE_MISSES
+    _losing = 0
+
+    def flushed(self, operations: int, work: int, steps: int, cost: int) -> bool:
+        """Enter a flush, and say whether recording at this size has now lost too much."""
+        saving = work - steps * OPERATION - cost - FLUSH
+        self.flushes += 1
+        self.work += work
+        self.fused += operations
+        if self.misses > self.free_misses:
+            saving -= (self.misses - self.free_misses) * MISS
+            self.free_misses = self.misses
+        self.balance += saving
+        if saving < 0 or self._losing:
+            self._losing = max(self._losing - saving, 0)
+            if self._losing > _MAX_LOSS:
+                self._losing = 0
+                return True
+        return False
+
+    def gain(self, hooks: int) -> int:
+        """What the call has saved, beside the plain function."""
+        margin = self.work // 5  # The estimates are no better than that.
+        return self.balance - margin - CALL - hooks * HOOK
+
+
+class Credit:
+    """One function's account, over its calls."""
+
+    def __init__(self) -> None:
+        self._credit, self._has_strike = 0, False
+
+    def covers(self, gain: int, has_fused: bool) -> bool:
+        """Enter a call, and say whether it gained or earlier ones pay for it."""
+        if gain < 0 and not (has_fused and self._credit + gain > 0):
+            return False
+        self._credit = min(self._credit + gain, _MAX_CREDIT)
+        self._has_strike &= gain < 0
+        return True
+
+    def uses(self, gain: int, has_fused: bool, is_large: bool, is_partial: bool) -> int:
+        """After a call that lost, how many like it are simply made; perhaps none."""
+        if has_fused or is_large:
+            self._credit = max(self._credit + gain - _CLEAR_LOSS * (not has_fused), -1)
+            if self._credit > 0 or (gain > -_CLEAR_LOSS and not self._has_strike):
+                self._has_strike = True
+                return 0
+        if gain < -10 * _CLEAR_LOSS:
+            return _USES_IF_COSTLY
+        if is_partial:
+            return _USES_IF_PARTIAL
+        return _USES_IF_LARGE if has_fused or is_large else _USES_IF_SMALL
+
+
+def renewed(uses: int) -> int:
+    """For a guard that has run out, and that the next call has confirmed."""
+    return min(4 * uses, _MAX_USES)

@@ -1,0 +1,185 @@
+"""The C functions that formulas call, by the kind of dtype and the name."""
+
+_POWER = """\
+INLINE {T} power_{T}({U} base, {U} exponent) {{
+    {U} result = 1;
+    for (; exponent; exponent >>= 1, base *= base) result *= exponent & 1 ? base : 1;
+    return ({T})result;
+}}
+"""
+HELPERS = {
+    ("f", "less"): "INLINE int less_{T}({T} a, {T} b) {{ return a < b; }}\n",
+    ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return a <= b; }}\n",
+    ("f", "bits"): """\
+INLINE {U} bits_{T}({T} x) {{ {U} u; __builtin_memcpy(&u, &x, sizeof x); return u; }}
+""",
+    (
+        "f",
+        "pick",
+    ): "INLINE {T} pick_{T}(int first, {T} a, {T} b) {{ return first ? a : b; }}\n",
+    ("c", "pair"): """\
+typedef struct {{ {R} re, im; }} {T};
+INLINE {T} pair_{T}({R} re, {R} im) {{ {T} z; z.re = re; z.im = im; return z; }}
+""",
+    ("u", "power"): _POWER,
+    ("i", "power"): _POWER,
+    # Dividing by 0, or the lowest integer by -1, would trap.
+    ("i", "quotient"): """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    if (b == 0 || b == -1) return ({T})(({U})a * ({U})b);
+    return a / b - (a % b != 0 && (a < 0) != (b < 0));
+}}
+""",
+    ("i", "modulo"): """\
+INLINE {T} modulo_{T}({T} a, {T} b) {{
+    {T} rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
+}}
+""",
+    ("f", "quotient"): """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    const {T} x = pick_{T}(b == 0, 0, a), y = pick_{T}(b == 0, 1, b), rest = {m}fmod{f}(x, y);
+    const {T} near = (x - rest) / y - (rest != 0 && less_{T}(rest, 0) != less_{T}(b, 0));
+    const {T} whole = {m}floor{f}(near);
+    if (b == 0) return a / b;
+    return near == 0 ? {m}copysign{f}(({T})0, a / b) : whole + less_{T}(0.5f, near - whole);
+}}
+""",
+    ("f", "modulo"): """\
+INLINE {T} modulo_{T}({T} a, {T} b) {{
+    {T} rest = {m}fmod{f}(a, b);
+    return rest == 0 ? {m}copysign{f}(({T})0, b)
+                     : rest + (less_{T}(rest, 0) != less_{T}(b, 0) ? b : 0);
+}}
+""",
+    ("f", "clamp"): """\
+INLINE {T} clamp_{T}({T} x, {T} low, {T} high) {{
+    x = (less_{T}(x, low) | (low != low)) ? low : x;
+    return (less_{T}(high, x) | (high != high)) ? high : x;
+}}
+""",
+    ("f", "log_of_sum"): """\
+INLINE {T} log_of_sum_{T}({T} a, {T} b) {{
+    if (a == b) return a + ({T})0.693147180559945309;
+    return (a > b ? a : b) + {m}log1p{f}({m}exp{f}(-{m}fabs{f}(a - b)));
+}}
+""",
+    # Smith's method, which does not overflow early.
+    ("c", "ratio"): """\
+INLINE {T} ratio_{T}({T} a, {T} b) {{
+    const int flat = {m}fabs{f}(b.re) >= {m}fabs{f}(b.im), zero = (b.re == 0) & (b.im == 0);
+    const {R} large = pick_{R}(zero, 1, pick_{R}(flat, b.re, b.im));
+    const {R} small = pick_{R}(flat, b.im, b.re), slope = small / large;
+    const {R} scale = pick_{R}(zero, {infinity}, 1 / (large + small * slope));
+    const {R} p = pick_{R}(flat, a.re, a.im), q = pick_{R}(flat, a.im, a.re);
+    const {R} tilt = pick_{R}(zero, 0, p) * slope, lean = pick_{R}(zero, 0, q) * slope;
+    const {R} im = pick_{R}(flat, q, tilt) - pick_{R}(flat, tilt, q);
+    return pair_{T}(pick_{R}(zero, p, p + lean) * scale, pick_{R}(zero, q, im) * scale);
+}}
+""",
+    ("c", "pole"): """\
+INLINE int pole_{T}({T} a, {T} b) {{
+    const int is_finite = (a.re != 0) & at_most_{R}({m}fabs{f}(a.re), {largest})
+                        | (a.im != 0) & at_most_{R}({m}fabs{f}(a.im), {largest});
+    return is_finite & (b.re == 0) & (b.im == 0);
+}}
+""",
+    ("c", "scaled_ratio"): """\
+INLINE {T} scaled_ratio_{T}({T} a, {T} b) {{
+    const {R} scale = 1 / ({m}fabs{f}(b.re) + {m}fabs{f}(b.im));
+    a = pair_{T}(a.re * scale, a.im * scale), b = pair_{T}(b.re * scale, b.im * scale);
+    const {R} size = 1 / (b.re * b.re + b.im * b.im);
+    return pair_{T}((a.re * b.re + a.im * b.im) * size, (a.im * b.re - a.re * b.im) * size);
+}}
+""",
+    ("c", "inverse"): """\
+INLINE {T} inverse_{T}({T} z) {{
+    const int flat = {m}fabs{f}(z.im) <= {m}fabs{f}(z.re);
+    const {R} large = pick_{R}(flat, z.re, z.im), small = pick_{R}(flat, z.im, z.re);
+    const {R} slope = small / large, size = large + small * slope;
+    return pair_{T}(pick_{R}(flat, 1, slope) / size, -pick_{R}(flat, slope, 1) / size);
+}}
+""",
+    ("c", "modulus"): """\
+INLINE {R} modulus_{T}({T} z) {{
+    const {R} x = {m}fabs{f}(z.re), y = {m}fabs{f}(z.im);
+    const {R} large = less_{R}(y, x) ? x : y, small = less_{R}(y, x) ? y : x;
+    const int is_far = less_{R}({largest}, x) | less_{R}({largest}, y);
+    const {R} slope = pick_{R}(is_far, 0, small) / pick_{R}(large == 0, 1, large);
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const {R} root = {m}sqrt{f}({m}fma{f}(slope, slope, 1));
+#else
+    const {R} root = {m}sqrt{f}(slope * slope + 1);
+#endif
+    const int overflows = is_far | less_{R}({largest} / 2, root * (large / 2));
+    return pick_{R}(overflows, 1, root) * pick_{R}(overflows, {infinity}, large);
+}}
+""",
+    ("c", "whole_power"): """\
+INLINE {T} times_{T}({T} a, {T} b) {{
+    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+}}
+INLINE {T} whole_power_{T}({T} z, {T} exponent) {{
+    const int n = (int)exponent.re;
+    if (n == 0) return pair_{T}(1, 0);
+    if (z.re == 0 && z.im == 0) return n > 0 ? pair_{T}(0, 0) : pair_{T}({m}nan(""), {m}nan(""));
+    if (n == 1) return z;
+    if (n == 2 || n == 3) return times_{T}(z, n == 2 ? z : times_{T}(z, z));
+    {T} result = pair_{T}(1, 0);
+    for (int left = n < 0 ? -n : n;; z = times_{T}(z, z)) {{
+        if (left & 1) result = times_{T}(result, z);
+        if (!(left >>= 1)) break;
+    }}
+    return n < 0 ? ratio_{T}(pair_{T}(1, 0), result) : result;
+}}
+""",
+    ("c", "polar"): """\
+INLINE {T} polar_{T}({T} z, {R} size, {R} factor, {R} cosine, {R} sine) {{
+    const int lost = !at_most_{R}({m}fabs{f}(z.im), {largest});
+    const {R} re = size * cosine * factor, im = size * pick_{R}(z.im == 0, 1, sine) * factor;
+    const int vanishes = lost & less_{R}(z.re, -{largest});
+    return pair_{T}(vanishes ? 0 : lost & less_{R}({largest}, z.re) ? z.re : re,
+                    vanishes ? {m}copysign{f}(({R})0, z.im) : z.im == 0 ? z.im : im);
+}}
+""",
+    # NumPy's vector loops and CUDA's compiler both round a complex product this way.
+    ("c", "product"): """\
+INLINE {T} product_{T}({T} a, {T} b) {{
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(__CUDACC__)
+    return pair_{T}({m}fma{f}(a.re, b.re, -(a.im * b.im)), {m}fma{f}(a.re, b.im, a.im * b.re));
+#else
+    return pair_{T}(a.re * b.re - a.im * b.im, a.re * b.im + a.im * b.re);
+#endif
+}}
+""",
+}
+
+# Where the processor's flags are read, these take the place of the others. They work on bits, so
+# that no compiler turns them into arithmetic on values that NumPy would not touch.
+QUIET = {
+    ("f", "rank"): """\
+INLINE i{bits} rank_{T}({T} x) {{
+    const i{bits} bits = bits_{T}(x), size = bits & (({U})-1 >> 1);
+    return bits < 0 ? -size : size;
+}}
+""",
+    ("f", "less"): """\
+INLINE int less_{T}({T} a, {T} b) {{
+    return !__builtin_isunordered(a, b) & (rank_{T}(a) < rank_{T}(b));
+}}
+""",
+    ("f", "at_most"): """\
+INLINE int at_most_{T}({T} a, {T} b) {{
+    return !__builtin_isunordered(a, b) & (rank_{T}(a) <= rank_{T}(b));
+}}
+""",
+}
+UNBRANCHED = {
+    ("f", "pick"): """\
+INLINE {T} pick_{T}(int is_first, {T} a, {T} b) {{
+    const {U} mask = -({U})is_first ^ (u64)"" >> 63; /* A 0 that the compiler cannot see. */
+    const {U} bits = bits_{T}(b) ^ ((bits_{T}(a) ^ bits_{T}(b)) & mask);
+    return __builtin_memcpy(&a, &bits, sizeof a), a;
+}}
+""",
+}

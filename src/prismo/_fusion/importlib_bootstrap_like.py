@@ -1,0 +1,52 @@
+"""The only frames of prismo's that lie between a fused function and its caller.
+
+`warnings` and `logging` do not count a frame towards `stacklevel` if its file's name has the words
+that this one's has, as those of the import system do. No public way hides a frame.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from .report import Report
+from .stack import headroom
+from .trace.pending import Pending
+
+_SHALLOW = 8
+
+
+def wrapper(runner: Any) -> Callable[..., Any]:
+    depth = 0
+
+    def fused(*args: Any, **options: Any) -> Any:
+        nonlocal depth
+        depth += 1
+        try:
+            if depth == _SHALLOW:  # It is recursive.
+                with headroom():
+                    if runner.bypasses.reason(args, options):
+                        return runner.function(*args, **options)
+                    return runner.run(args, options, None)
+            # This loop is all that a call pays once such calls are known to gain nothing.
+            for guard in runner.guards:
+                if guard(args, options):
+                    return runner.function(*args, **options)
+            return runner.run(args, options, None)
+        finally:
+            depth -= 1
+
+    return fused
+
+
+def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
+    session, function = runner.begin(args, report)
+    if session is None:
+        return function(*args, **options)
+    try:
+        result = function(*args, **options)
+    finally:
+        session.recorder.finish()
+        if runner.floor or report:
+            runner.judge(session, args, options)
+    return result.real() if type(result) is Pending else result

@@ -1,0 +1,178 @@
+"""Values. None ever changes, and each is equal only to itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from .maps import Access, DType, Form, Move, Shape, geometry, packed
+from .operations import Combiner, Errors, Operation, cast_errors
+
+
+class Reduction(NamedTuple):
+    combiner: Combiner
+    shape: Shape
+    axes: tuple[int, ...]
+    order: Shape
+    """Strides in whose order the elements are taken; none for C order."""
+    selects: bool = False
+    """Whether it takes only what a mask selects."""
+    is_mean: bool = False
+    """Whether it divides by how many those are."""
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Node:
+    dtype: DType
+    shape: Shape
+    args: tuple[Node, ...]
+    order: Shape
+    """Strides in the order that NumPy would give the result; none for C order."""
+    serial: int
+    """Its number in its graph."""
+    members: int
+    """A bit for the serial of each node that its kernel would compute, itself included."""
+    depth: int
+    time: int
+    """How many writes, or after lowering how many places, come before it."""
+    is_array: bool
+    """False if NumPy would give a scalar, and for a selection, whose size is unknown."""
+
+    @property
+    def name(self) -> str:
+        """That of its step in a kernel's program."""
+        return type(self).__name__.lower()
+
+    @property
+    def size(self) -> int:
+        return math.prod(self.shape)
+
+    def form(self) -> Form:
+        """That of an array to hold it."""
+        return packed(self.dtype, self.shape, self.order)
+
+    def strides(self) -> Shape:
+        """Those that NumPy's array would have, which for a view need not be packed."""
+        return self.form().strides
+
+    def errors(self) -> Errors:
+        """What NumPy may report when it computes this node from its arguments."""
+        return 0
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Read(Node):
+    """It stands for what memory held at its `time`."""
+
+    access: Access
+
+
+class Load(Read):
+    __slots__ = ()
+
+
+class Masked(Read):
+    """A load, only where the argument is true."""
+
+    __slots__ = ()
+
+
+class Gather(Read):
+    """What lies at the argument's offsets, in bytes."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Scalar(Node):
+    source: int | bytes
+    """Its number among the call's scalars, or its value."""
+
+
+class Zeros(Node):
+    """An array that can be made without writing to it."""
+
+    __slots__ = ()
+
+
+class Cast(Node):
+    """The argument, in this dtype and broadcast to this shape."""
+
+    __slots__ = ()
+    name = "astype"
+
+    def errors(self) -> Errors:
+        return cast_errors(self.args[0].dtype, self.dtype)
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Apply(Node):
+    """An elementwise operation, whose arguments have the dtypes that it works in."""
+
+    operation: Operation
+
+    @property
+    def name(self) -> str:
+        return self.operation.name
+
+    def errors(self) -> Errors:
+        return self.operation.errors.get(self.args[0].dtype.kind, 0)
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class View(Node):
+    move: Move | None
+    """None for the same value in an array of its own."""
+
+    def strides(self) -> Shape:
+        if self.move is None:
+            return self.form().strides
+        return geometry(self.args[0].shape, self.args[0].strides(), self.move)[1]
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Choice(Node):
+    """That one of the further arguments in which the first, a counter, falls."""
+
+    counter: Access
+    ends: Shape
+
+
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
+class Reduce(Node):
+    """It has a length of 1 for each of the axes."""
+
+    reduction: Reduction
+
+    def errors(self) -> Errors:
+        return self.reduction.combiner.operation.errors.get(self.dtype.kind, 0)
+
+
+class Select(Node):
+    """The first argument where the second is true."""
+
+    __slots__ = ()
+
+
+def reached(roots: Iterable[Node]) -> list[Node]:
+    """The nodes that these are computed from, themselves included."""
+    waiting = list(dict.fromkeys(roots))
+    seen = set(waiting)
+    for node in waiting:
+        for arg in node.args:
+            if arg not in seen:
+                seen.add(arg)
+                waiting.append(arg)
+    return waiting
+
+
+def in_order(roots: Iterable[Node]) -> list[Node]:
+    """The same, as they were recorded."""
+    return sorted(reached(roots), key=lambda node: node.serial)
+
+
+def strides_of(node: Node) -> Shape:
+    """Those of the array that NumPy's function would be given."""
+    return node.access.strides if isinstance(node, Load) else node.strides()

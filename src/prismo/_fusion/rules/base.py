@@ -1,0 +1,62 @@
+"""A rule: how one kind of operation is recorded.
+
+Its `call` sorts out the arguments, and runs every time. Its `build` adds to the graph, and runs
+once for each state of the tree, so it sees no array and no scalar's value.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import lru_cache
+from typing import Any
+
+from ..ir.nodes import Node, Select
+from ..targets.base import Target
+from ..trace.recorder import Recorder
+from ..trace.step import Break, Builds, Retry, Step
+
+Function = Callable[..., Any]
+
+UNUSUAL_FORM = "kernels do not take these arguments"
+ANOTHER_S = "the function is another library's, or another device's"
+
+
+class Rule(Builds):
+    is_positional = False
+    """Whether its operands are its first arguments, and the others alone make its parameters."""
+    is_elementwise = takes_selections = False
+
+    def __init__(self, name: str, function: Function | None = None, *, is_named: bool = False):
+        self.name, self.function = name, function
+        self._is_named = is_named
+        """Whether `function` is from some library's namespace, which may not be the arrays'."""
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        """The result; None if it has to run eagerly."""
+        return recorder.record(self, args)
+
+    def build(self, step: Step, params: Any) -> Node | None:
+        if self._is_named and not step.target.accepts(self.function):
+            raise Break(ANOTHER_S)
+        places = [n for n, x in enumerate(step.operands) if isinstance(x, Select)]
+        if not places or self.takes_selections:
+            return self._build(step, params)
+        if not self.is_elementwise or (self.writes and places[0]):
+            raise Retry(places[0])
+        with step.graph.only_where(mask := step.unselect()):
+            node = self._build(step, params)
+        if step.check is not None or node is None or mask is None:
+            raise Retry(places[0])
+        return step.graph.selected(node, mask)
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        raise NotImplementedError
+
+    @staticmethod
+    def _refuse(recorder: Recorder, reason: str = UNUSUAL_FORM) -> None:
+        recorder.refusal = reason
+
+
+@lru_cache(maxsize=1024)
+def accepts(target: Target, function: Function, device: object) -> bool:
+    return target.accepts(function)

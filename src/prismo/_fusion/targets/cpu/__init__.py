@@ -1,0 +1,1 @@
+"""NumPy: C from the system's compiler."""

@@ -1,0 +1,152 @@
+"""Compiling kernels for the CPU, and running them in one call of C."""
+
+from __future__ import annotations
+
+import ctypes
+import struct
+import threading
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from functools import cache, lru_cache, partial
+from importlib import resources
+from itertools import accumulate
+from typing import Any
+
+import numpy as np
+
+from ...._native import pool, toolchain
+from ...emit import accumulators, c_source, vector_math
+from ...ir.maps import DType
+from ...ir.operations import Combiner, Errors, weight
+from ...plan.kernels import Kernel, Program
+from ..base import Launch, Listing
+from ..interpreting import warn_once
+from . import wavefronts
+from .records import Accumulator, Code, Record, computed_part
+
+_MAX_KEPT = 512
+_met: set[Any] = set()
+
+
+def compiled(kernels: list[Kernel]) -> Launch | None:
+    """None if the compiler fails."""
+    programs = [computed_part(kernel)[0].program for kernel in kernels]
+    kinds = [k.reduction and (k.reduction.combiner, k.outputs[0].dtype) for k in kernels]
+    jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
+    jobs |= {kind: partial(_accumulator, *kind) for kind in kinds if kind}
+    if None in (built := _all_built({"loops": _loops} | jobs)).values():
+        return None
+    return _Launch(kernels, [built[p] for p in programs], [x and built[x] for x in kinds])
+
+
+class _Launch(Launch):
+    is_atomic = True
+
+    def __init__(
+        self, kernels: list[Kernel], codes: list[Code], accumulators: list[Accumulator | None]
+    ) -> None:
+        self._kernels = kernels
+        records = [Record(*parts, 0) for parts in zip(kernels, codes, accumulators, strict=True)]
+        # Each kernel's scalars are followed by its functions. Constants go at the end of the list.
+        given = [x for r in records for x in (*r.kernel.scalars, r.code.functions) if x != b""]
+        self._constants = list(dict.fromkeys(x for x in given if isinstance(x, bytes)))
+        places = {value: n - len(self._constants) for n, value in enumerate(self._constants)}
+        self._order = [places[x] if isinstance(x, bytes) else x for x in given]
+        sizes = [
+            len(r.code.functions)
+            + sum(x.dtype.itemsize for x in r.kernel.program.steps if x.name == "scalar")
+            for r in records
+        ]
+        self._parts = kernels, codes, accumulators, list(accumulate(sizes, initial=0))
+        self._needs_threads = wavefronts.needs_threads(records)
+        slots = (region.access.slot for k in kernels for region in k.inputs + k.outputs)
+        self._slots = 1 + max(slots, default=0)
+        self._pack, self._run = struct.Struct(f"{self._slots}P").pack, _loops().run_wavefronts
+        self._by_threads: dict[int, bytes] = {}
+
+    def run(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> Errors:
+        threads = pool.thread_count() if self._needs_threads else 1
+        if (record := self._by_threads.get(threads)) is None:
+            words = wavefronts.words(list(map(Record, *self._parts)), threads)
+            words = [_address_of(pool.library(), "run_tasks"), *words, 0]
+            record = self._by_threads[threads] = struct.pack(f"{len(words)}q", *words)
+        order = self._order
+        own = b"".join(map((scalars + self._constants).__getitem__, order)) if order else b""
+        if (errors := self._run(record, self._pack(*addresses[: self._slots]), own)) < 0:
+            raise MemoryError("there is no room for the elements that a mask selects")
+        return errors  # type: ignore[no-any-return]
+
+    def listing(self) -> Iterable[Listing]:
+        return [([kernel], c_source.emit(kernel.program).parts) for kernel in self._kernels]
+
+
+def _all_built(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
+    """Compilers run side by side. What has been built before is found at once."""
+    new = [key for key in jobs if key not in _met]
+    if len(new) > 1 and (threads := pool.thread_count()) > 1:
+        workers = [
+            threading.Thread(target=_quietly, args=(jobs, new))
+            for _ in range(min(threads, len(new)) - 1)
+        ]
+        with suppress(RuntimeError):  # No thread can be started.
+            for worker in workers:
+                worker.start()
+        _quietly(jobs, new)
+        for worker in filter(threading.Thread.is_alive, workers):
+            worker.join()
+    if len(_met) > _MAX_KEPT:
+        _met.clear()
+    _met.update(jobs)
+    built = {}
+    for key, job in jobs.items():
+        try:
+            built[key] = job()
+        except toolchain.CompileError as error:
+            built[key] = warn_once(str(error))  # type: ignore[func-returns-value]
+    return built
+
+
+def _quietly(jobs: dict[Any, Callable[[], Any]], keys: list[Any]) -> None:
+    """Whatever goes wrong does so again in the caller's thread."""
+    with suppress(Exception):
+        while keys:
+            jobs[keys.pop()]()
+
+
+@cache
+def _loops() -> ctypes.CDLL:
+    folder, names = (
+        resources.files(__package__),
+        ("loops", "reductions", "selections", "wavefronts"),
+    )
+    source = "\n".join(folder.joinpath(f"{name}.c").read_text() for name in names)
+    return toolchain.load(source, ["run_wavefronts"])
+
+
+def _address_of(library: ctypes.CDLL, name: str) -> int:
+    return ctypes.c_void_p.from_buffer(library[name]).value or 0
+
+
+@lru_cache(maxsize=_MAX_KEPT)
+def _compiled(program: Program) -> Code | None:
+    if not program.results:
+        return Code(0, b"", 6, False, None)
+    source = c_source.emit(program)
+    library = toolchain.load("".join(source.parts), ["kernel"])
+    addresses = [vector_math.find(*function) or 0 for function in source.functions]
+    return Code(
+        _address_of(library, "kernel"),
+        struct.pack(f"{len(addresses)}P", *addresses),
+        sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8,
+        source.is_noisy,
+        library,
+    )
+
+
+@cache
+def _accumulator(combiner: Combiner, dtype: DType) -> Accumulator:
+    names = ["clear", "runs", "columns"]
+    library = toolchain.load(accumulators.emit(combiner, dtype), names)
+    # Before 2.3, NumPy adds a long run in pieces of its buffer's length.
+    piece = 8192 if np.lib.NumpyVersion(np.__version__) < "2.3.0" else 1 << 60
+    return Accumulator(tuple(_address_of(library, name) for name in names), piece, library)

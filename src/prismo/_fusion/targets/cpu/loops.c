@@ -1,0 +1,355 @@
+/* The loops around a kernel, which hand it contiguous elements whatever the arrays' strides are.
+   `records.py` packs the records. */
+
+#include <fenv.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdlib.h>
+#include <string.h>
+
+typedef long long i64;
+typedef void (*Task)(const void *context, i64 number);
+typedef void (*Kernel)(i64 rows, i64 n, char *const *arrays, const i64 *steps,
+                       const char *scalars, i64 ahead);
+
+/* A kernel takes no fewer than LEAST elements. A buffer may be written SLACK bytes past its end. */
+enum { LEAST = 16, SLACK = 64, LONG_ROW = 4096, PREFETCHED = 256 };
+enum { MEMORY, FIXED, COUNTER };         /* Kinds of operand. */
+enum { ROWS, BLOCKS, RUNS, COLUMNS, SELECTED }; /* Ways to run. */
+
+typedef struct {
+    i64 slot, offset, size, kind, ndim; /* ndim is at least 2. */
+    i64 axes[];                         /* The shape, and then the strides. */
+} Operand;
+
+/* The functions of one reduction in one dtype; see `accumulators.py`. */
+typedef struct {
+    void (*clear)(char *out, i64 n);
+    void (*runs)(char *out, const char *values, i64 rows, i64 n, i64 step);
+    void (*columns)(char *out, const char *values, i64 rows, i64 n);
+    i64 size, is_complex, is_mean, is_noisy;
+    i64 repeats, width; /* The lengths of the two inner levels. */
+    i64 piece;          /* A run is added in pairs within pieces of this length. */
+} Accumulator;
+
+typedef struct {
+    i64 words; /* The length of this record, with what follows it. */
+    Kernel kernel;
+    i64 is_noisy; /* Whether it flags an invalid value when it only compares a NaN. */
+    i64 scalars; /* Where its own begin among the call's. */
+    i64 way, block; /* A buffer holds `block` elements. */
+    i64 inputs, operands;  /* The outputs follow the inputs. See `produce` for a reduction's. */
+    i64 rows, row_size, ahead, behind; /* See `Wavefront`. */
+    i64 prefetch;                      /* How many bytes past its first output, or 0. */
+    Accumulator acc;
+    i64 rest[];
+} Launch;
+
+/* What changes from one call to the next. The records do not. */
+typedef struct {
+    char *const *addresses; /* Of the buffer in each slot. */
+    const char *scalars;
+    void (*run_tasks)(Task task, const void *context, i64 count, i64 threads);
+    pthread_t caller;
+    atomic_int *flags; /* The floating-point errors of the other threads. */
+} Call;
+
+/* ---- Floating-point errors, which each thread's processor keeps ---- */
+
+enum { WATCHED = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID };
+
+static int take_flags(void) {
+    const int flags = fetestexcept(WATCHED);
+    if (flags) feclearexcept(flags);
+    return flags;
+}
+
+typedef struct {
+    const Call *call;
+    Task task;
+    const void *context;
+} Watched;
+
+static void run_watched(const void *context, i64 number) {
+    const Watched *watched = context;
+    const int is_other = !pthread_equal(pthread_self(), watched->call->caller);
+    if (is_other) take_flags();
+    watched->task(watched->context, number);
+    if (is_other) *watched->call->flags |= take_flags();
+}
+
+static void share(const Call *call, Task task, const void *context, i64 count, i64 threads) {
+    call->run_tasks(run_watched, &(Watched){call, task, context}, count, threads);
+}
+
+#define QUIETLY(is_noisy, work)                                 \
+    const int is_clear = is_noisy && !fetestexcept(FE_INVALID); \
+    work;                                                       \
+    if (is_clear && fetestexcept(FE_INVALID)) feclearexcept(FE_INVALID)
+#define ONCE static __attribute__((noinline))
+
+ONCE void call_kernel(const Launch *launch, i64 rows, i64 n, char *const *arrays, const i64 *steps,
+                      const char *scalars, i64 ahead) {
+    QUIETLY(launch->is_noisy, launch->kernel(rows, n, arrays, steps, scalars, ahead));
+}
+
+ONCE void add_runs(const Accumulator *acc, char *out, const char *from, i64 rows, i64 n, i64 step) {
+    QUIETLY(acc->is_noisy, acc->runs(out, from, rows, n, step));
+}
+
+ONCE void add_columns(const Accumulator *acc, char *out, const char *from, i64 rows, i64 n) {
+    QUIETLY(acc->is_noisy, acc->columns(out, from, rows, n));
+}
+
+static i64 least(i64 a, i64 b) { return a < b ? a : b; }
+static i64 most(i64 a, i64 b) { return a > b ? a : b; }
+static i64 quotient(i64 a, i64 b) { return (a | b) >> 32 ? a / b : (unsigned)a / (unsigned)b; }
+
+static const Operand *after(const Operand *x) { return (const Operand *)(x->axes + 2 * x->ndim); }
+
+static char *start(const Operand *x, const Call *call) {
+    return (char *)((x->kind == COUNTER ? 0 : (i64)call->addresses[x->slot]) + x->offset);
+}
+
+/* The address and the indices of an element, counted in C order. */
+static char *locate(const Operand *x, char *at, i64 number, i64 *index) {
+    for (i64 axis = x->ndim - 1; axis >= 0; axis--) {
+        const i64 length = x->axes[axis], outer = number < length ? 0 : quotient(number, length);
+        index[axis] = number - outer * length, number = outer;
+        at += index[axis] * x->axes[x->ndim + axis];
+    }
+    return at;
+}
+
+/* ---- What is not contiguous goes through a buffer ---- */
+
+#ifdef __AVX512F__
+#define WIDE 64
+#else
+#define WIDE 32
+#endif
+#define EACH_ROW for (; rows--; packed += n * size, spread += row_step)
+#define COPY(bytes) \
+    EACH_ROW memcpy(packed, spread, bytes), \
+        memcpy(packed + n * size - bytes, spread + n * size - bytes, bytes)
+#define REPEAT(T)                                                        \
+    EACH_ROW {                                                           \
+        typedef T Vector __attribute__((vector_size(WIDE), aligned(1)));   \
+        T value;                                                         \
+        memcpy(&value, spread, sizeof value);                            \
+        const Vector all = (Vector){0} + value;                          \
+        for (i64 i = 0; i < n * size; i += WIDE) *(Vector *)(packed + i) = all; \
+    }
+/* A loop over the next index along another axis will soon want the next cache line. */
+#define STRIDED(bytes)                                                                    \
+    case bytes:                                                                           \
+        EACH_ROW {                                                                        \
+            if (outwards) {                                                               \
+                _Pragma("GCC unroll 4") for (i64 i = 0; i < n; i++)                       \
+                    memcpy(spread + i * step, packed + i * bytes, bytes);                 \
+            } else {                                                                      \
+                _Pragma("GCC unroll 4") for (i64 i = 0; i < n; i++)                       \
+                    __builtin_prefetch(spread + i * step + 64, 0, 2),                     \
+                    memcpy(packed + i * bytes, spread + i * step, bytes);                 \
+            }                                                                             \
+        }                                                                                 \
+        break;
+
+__attribute__((noinline)) static void
+move(int outwards, const Operand *x, char *restrict packed, char *restrict spread, i64 rows,
+     i64 n) {
+    const i64 size = x->size, step = x->axes[2 * x->ndim - 1], row_step = x->axes[2 * x->ndim - 2];
+    if (x->kind == COUNTER) {
+        EACH_ROW for (i64 i = 0; i < n; i++) ((i64 *)packed)[i] = (i64)spread + i * step;
+    } else if (step == size && outwards && n * size > 32) {
+        EACH_ROW memcpy(spread, packed, n * size);
+    } else if (step == size && !outwards && n * size >= 8) {
+        if (n * size <= 16) COPY(8);
+        else if (n * size <= 32) COPY(16);
+        else if (n * size <= 64) COPY(32);
+        else EACH_ROW memcpy(packed, spread, n * size);
+    } else if (!step && !outwards && size <= 8) {
+        if (size == 8) REPEAT(unsigned long long)
+        else if (size == 4) REPEAT(unsigned)
+        else if (size == 2) REPEAT(unsigned short)
+        else REPEAT(unsigned char)
+    } else {
+        switch (size) { STRIDED(1) STRIDED(2) STRIDED(4) STRIDED(8) STRIDED(16) }
+    }
+}
+
+static void transfer(int outwards, const Operand *x, char *packed, char *at, i64 *index, i64 n) {
+    const i64 last = x->ndim - 1, *shape = x->axes, *strides = shape + x->ndim, width = shape[last];
+    while (n) {
+        const i64 count = least(n, width - index[last]);
+        i64 rows = count < width ? 1 : shape[last - 1] - index[last - 1];
+        if (rows * count > n) rows = quotient(n, width);
+        move(outwards, x, packed, at, rows, count);
+        packed += rows * count * x->size, n -= rows * count;
+        at -= index[last] * strides[last], index[last] = 0;
+        for (i64 axis = last - 1; axis >= 0; axis--, rows = 1) {
+            const i64 change = index[axis] + rows < shape[axis] ? rows : -index[axis];
+            index[axis] += change, at += change * strides[axis];
+            if (change > 0) break;
+        }
+    }
+}
+
+/* One thread's place for an operand. */
+typedef struct {
+    const Operand *operand;
+    char *start, *buffer;
+    char *held; /* The buffer has `count` elements from here on, which lie in one row. */
+    i64 count;
+} Lane;
+
+typedef struct {
+    const Launch *launch;
+    const char *scalars;
+    Lane *lanes;
+    char **given;
+} Worker;
+
+#define WITH_WORKER(worker, launch, call)                                   \
+    Lane lanes[launch->operands + 1];                                       \
+    char *given[launch->operands + 2];                                      \
+    _Alignas(64) char space[buffer_bytes(launch)];                          \
+    Worker worker = {launch, (call)->scalars + launch->scalars, lanes, given}; \
+    prepare(&worker, call, space)
+
+static i64 buffer_bytes(const Launch *launch) {
+    const Operand *x = (const Operand *)launch->rest;
+    i64 bytes = launch->block * 16 + SLACK;
+    for (i64 k = 0; k < launch->operands; k++, x = after(x))
+        bytes += x->kind == FIXED ? 0 : launch->block * x->size + SLACK;
+    return bytes;
+}
+
+/* The last lane is a spare one, for a reduction's mask. */
+static void prepare(Worker *worker, const Call *call, char *space) {
+    const Launch *launch = worker->launch;
+    const Operand *x = (const Operand *)launch->rest;
+    for (i64 k = 0; k < launch->operands; k++, x = after(x)) {
+        worker->lanes[k] = (Lane){x, start(x, call), space, 0, 0};
+        space += x->kind == FIXED ? 0 : launch->block * x->size + SLACK;
+    }
+    worker->lanes[launch->operands].buffer = space;
+}
+
+static int is_in_a_row(const Operand *x, const i64 *index, i64 n) {
+    return index[x->ndim - 1] + n <= x->axes[x->ndim - 1];
+}
+
+static int is_contiguous(const Operand *x, const i64 *index, i64 n) {
+    return x->kind == MEMORY && x->axes[2 * x->ndim - 1] == x->size && is_in_a_row(x, index, n);
+}
+
+static void copy_one(char *to, const char *from, i64 size) {
+    if (size == 8) memcpy(to, from, 8);
+    else if (size == 4) memcpy(to, from, 4);
+    else memcpy(to, from, size);
+}
+
+/* Where `n` elements are, side by side. Fewer than LEAST are followed by copies of the first, which
+   can meet no error of their own. */
+static char *fetch(Lane *lane, i64 begin, i64 n) {
+    const Operand *x = lane->operand;
+    if (x->kind == FIXED) return lane->start;
+    i64 index[x->ndim];
+    char *at = locate(x, lane->start, begin, index);
+    if (n >= LEAST && is_contiguous(x, index, n)) return at;
+    const int in_a_row = is_in_a_row(x, index, n);
+    if (in_a_row && at == lane->held && n >= LEAST && n <= lane->count) return lane->buffer;
+    transfer(0, x, lane->buffer, at, index, n);
+    for (i64 i = n; i < LEAST; i++) copy_one(lane->buffer + i * x->size, lane->buffer, x->size);
+    lane->held = at, lane->count = in_a_row ? n : 0;
+    return lane->buffer;
+}
+
+/* ---- Short rows, which a block packs together ---- */
+
+static const i64 no_steps[1024];
+
+static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 end) {
+    WITH_WORKER(worker, launch, call);
+    for (i64 n; begin < end; begin += n) {
+        n = least(launch->block, end - begin);
+        for (i64 k = 0; k < launch->inputs; k++) given[k] = fetch(lanes + k, begin, n);
+        for (i64 k = launch->inputs; k < launch->operands; k++) {
+            i64 index[lanes[k].operand->ndim];
+            char *at = locate(lanes[k].operand, lanes[k].start, begin, index);
+            const int is_direct = n >= LEAST && is_contiguous(lanes[k].operand, index, n);
+            given[k] = is_direct ? at : lanes[k].buffer;
+        }
+        call_kernel(launch, 1, most(n, LEAST), given, no_steps, worker.scalars, 0);
+        for (i64 k = launch->inputs; k < launch->operands; k++) {
+            if (given[k] != lanes[k].buffer) continue;
+            i64 index[lanes[k].operand->ndim];
+            char *at = locate(lanes[k].operand, lanes[k].start, begin, index);
+            transfer(1, lanes[k].operand, given[k], at, index, n);
+        }
+    }
+}
+
+/* ---- Long rows, for which all arrays have one shape ---- */
+
+static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end) {
+    WITH_WORKER(worker, launch, call);
+    const Operand *first = lanes[0].operand;
+    const i64 count = launch->operands, last = first->ndim - 1, *shape = first->axes;
+    const i64 width = shape[last], out = launch->inputs, *strides[count];
+    i64 index[last + 1], steps[count], buffered[count], buffers = 0;
+    char *at[count];
+    locate(first, 0, begin, index);
+    for (i64 k = 0; k < count; k++) {
+        const Operand *x = lanes[k].operand;
+        at[k] = lanes[k].start, strides[k] = x->axes + last + 1;
+        for (i64 axis = 0; axis <= last; axis++) at[k] += index[axis] * strides[k][axis];
+        steps[k] = strides[k][last - 1];
+        if (x->kind == COUNTER || (x->kind == MEMORY && strides[k][last] != x->size))
+            buffered[buffers++] = k;
+    }
+    const i64 most_rows = buffers ? most(quotient(launch->block, width), 1) : end;
+    while (begin < end) {
+        i64 n = least(width - index[last], end - begin), rows = 1;
+        if (n == width) rows = least(most_rows, shape[last - 1] - index[last - 1]);
+        if (rows * n > end - begin) rows = quotient(end - begin, width);
+        if (buffers && n > launch->block) {
+            n = n < launch->block + LEAST ? launch->block - LEAST : launch->block;
+        } else if (!buffers && rows == 1 && n >= LONG_ROW) {
+            /* Start at a cache line. Large NumPy arrays all begin the same way into one. */
+            const i64 size = strides[out][last], head = (-(i64)at[out] & 63) / size;
+            if (head) n = head < LEAST ? head + 64 / size * LEAST : head;
+        }
+        if (n < LEAST) {
+            run_blocks(launch, call, begin, begin + n);
+        } else if (buffers) {
+            memcpy(given, at, sizeof at);
+            for (i64 b = 0; b < buffers; b++) {
+                const i64 k = buffered[b];
+                given[k] = lanes[k].buffer, steps[k] = n * lanes[k].operand->size;
+                if (k < out) move(0, lanes[k].operand, given[k], at[k], rows, n);
+            }
+            call_kernel(launch, rows, n, given, steps, worker.scalars, 0);
+            for (i64 b = buffers - 1; b >= 0 && buffered[b] >= out; b--)
+                move(1, lanes[buffered[b]].operand, given[buffered[b]], at[buffered[b]], rows, n);
+        } else if (launch->prefetch && rows == 1 && n >= 2 * PREFETCHED) {
+            /* A kernel prefetches a row at a time, which should alternate with its work. */
+            i64 short_steps[count];
+            for (i64 k = 0; k < count; k++) short_steps[k] = PREFETCHED * strides[k][last];
+            n -= n % PREFETCHED + (n % PREFETCHED && n % PREFETCHED < LEAST) * PREFETCHED;
+            call_kernel(launch, n / PREFETCHED, PREFETCHED, at, short_steps, worker.scalars,
+                           launch->prefetch);
+        } else {
+            call_kernel(launch, rows, n, at, steps, worker.scalars, launch->prefetch);
+        }
+        begin += rows * n;
+        for (i64 axis = last; axis >= 0 && begin < end; axis--) {
+            const i64 step = axis == last ? n : axis == last - 1 ? rows : 1;
+            const i64 change = index[axis] + step < shape[axis] ? step : -index[axis];
+            index[axis] += change;
+            for (i64 k = 0; k < count; k++) at[k] += change * strides[k][axis];
+            if (change > 0) break;
+        }
+    }
+}

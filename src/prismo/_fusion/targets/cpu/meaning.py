@@ -1,0 +1,139 @@
+"""What NumPy's operations mean, and where its arrays lie."""
+
+from __future__ import annotations
+
+import mmap
+import operator
+from array import array as PythonArray
+from collections.abc import Callable, Iterable
+from contextvars import copy_context
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import array_api_compat.numpy as compat
+import numpy as np
+
+from ...._native import pool
+from ....namespaces import numpy as namespace
+from ... import costs
+from ...ir.graph import Limits, Traits
+from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself
+from ...plan.kernels import Kernel
+from ..base import Launch, Signature, Target
+from ..interpreting import warn_once
+from ..promotion import numpy_signature
+from . import addresses, launcher
+from .interpreter import Interpreted
+
+_QUIET = frozenset(("ignore", "warn"))
+_ANCHOR = np.empty(1)
+_IS_OWNED = operator.attrgetter("base.flags.owndata")
+_VIEWS: Any = np.ndarray, type(np.lib.stride_tricks.as_strided(_ANCHOR).base)
+
+
+class NumPyTarget(Target):
+    name = "numpy"
+    array_class = np.ndarray
+    subclasses = (np.memmap,)
+    overheads = costs.ON_CPU
+    traits = Traits(Limits(480, 64, 24), keeps_layout=True, keeps_order=True, reports_errors=True)
+    is_general = has_numpy_s_views = True
+    buffers_copies = False
+    devices = None, "cpu"
+
+    def __init__(self) -> None:
+        self.address = addresses.address
+        self.describe = operator.attrgetter("dtype", "shape", "strides", "flags.num", "__class__")
+
+    def form(self, array: Any) -> Form:
+        flags, shape, strides = array.flags, array.shape, array.strides
+        # `num` has the flag of arrays from `broadcast_arrays`, which warn when asked by name.
+        is_writable = not flags.num >> 31 and flags.writeable
+        is_writable = is_writable and not overlaps_itself(shape, strides, array.itemsize)
+        return Form(
+            array.dtype, shape, strides, is_writable, type(array) is np.ndarray, flags.owndata
+        )
+
+    def is_usable(self, array: Any) -> bool:
+        return array.dtype in DTYPES and array.flags.aligned
+
+    def lender(self, array: Any) -> object:
+        while True:
+            if isinstance(array, np.ndarray) and array.flags.owndata:
+                return None
+            if type(array) is memoryview and array.obj is not None:
+                array = array.obj
+            elif isinstance(array, _VIEWS) and (base := array.base) is not None:
+                array = base
+            else:
+                return None if type(array) in (bytes, bytearray, PythonArray) else array
+
+    def are_private(self, views: Iterable[Any]) -> bool:
+        try:
+            if all(map(_IS_OWNED, views)):
+                return True
+        except AttributeError:
+            pass
+        return all(self.lender(view) is None for view in views)
+
+    def has_room(self, size: int) -> bool:
+        try:
+            mmap.mmap(-1, size, access=mmap.ACCESS_COPY).close()  # No page is touched.
+        except (OSError, OverflowError):
+            return False
+        return True
+
+    def empty(self, form: Form) -> Any:
+        return np.ndarray(form[1], form[0], None, 0, form[2])
+
+    def anchor(self) -> Any:
+        return _ANCHOR
+
+    def broadcast_to(self, array: Any, shape: Shape) -> Any:
+        return np.broadcast_to(array, shape)
+
+    def obstacle(self) -> str | None:
+        if problem := pool.problem():
+            warn_once(problem)
+            return problem
+        # The error state is a context variable, so in an empty context it is the default.
+        if copy_context():
+            state = np.geterr()
+            if state["under"] != "ignore" or not _QUIET.issuperset(state.values()):
+                return "NumPy's errstate asks for more than warnings, which kernels do not give"
+        return None
+
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        return (np, False), (compat, True), (namespace, True)
+
+    def signature(
+        self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
+    ) -> Signature | None:
+        return numpy_signature(name, *kinds)
+
+    def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
+        is_operator = function in (operator.pow, operator.ipow)
+        return lambda exponent: exponent == 0.5 and _takes_root(is_operator, dtype, exponent)
+
+    def zeros(self, form: Form) -> Any:
+        return np.zeros(form.shape, form.dtype)
+
+    def reached(self, access: Access, arrays: list[Any]) -> Any:
+        return addresses.reached(access, arrays)
+
+    def compiled(self, kernels: list[Kernel]) -> Launch:
+        return launcher.compiled(kernels) or Interpreted(kernels)
+
+    def interpreted(self, kernels: list[Kernel]) -> Launch:
+        return Interpreted(kernels)
+
+
+TARGET = NumPyTarget()
+
+
+@lru_cache(typed=True)
+def _takes_root(is_operator: bool, dtype: DType, half: Any) -> bool:
+    """Whether this NumPy computes a power of 0.5 with `sqrt`, which differs at -0 and -inf."""
+    zeros = np.full(2, -0.0, dtype)
+    return bool(np.signbit(zeros**half if is_operator else np.pow(zeros, half))[0])

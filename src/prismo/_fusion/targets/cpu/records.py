@@ -1,0 +1,163 @@
+"""A kernel as the record that `loops.c` runs."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import NamedTuple
+
+from ...ir.maps import COUNTER
+from ...plan.kernels import INPUTS, Kernel, pruned
+from ...plan.layout import Layout, merged
+from ...plan.regions import Region
+from ...plan.storing import levels
+
+_MEMORY, _FIXED, _COUNTER = range(3)
+_ROWS, _BLOCKS, _RUNS, _COLUMNS, _SELECTED = range(5)
+_LEAST = 16
+# A block's buffers should fit the fastest cache. Shorter rows than these are packed together.
+_BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK, _LONG_ROW = 24 << 10, 128, 2048, 48
+
+
+class Code(NamedTuple):
+    address: int
+    functions: bytes
+    """What follows the scalars."""
+    cost: int
+    is_noisy: bool
+    library: object
+
+
+class Accumulator(NamedTuple):
+    addresses: tuple[int, ...]
+    piece: int
+    """NumPy adds in pairs within pieces of this length."""
+    library: object
+
+
+class Rows(NamedTuple):
+    """One way to see a launch as rows, with the bytes from each region's row to its next."""
+
+    number: int
+    steps: tuple[int, ...]
+
+
+def computed_part(kernel: Kernel) -> tuple[Kernel, Region | None]:
+    """What has to be compiled, and the array that a reduction can read its values from, if any."""
+    steps, results = kernel.program
+    op, dtype, _ = steps[results[0]]
+    if kernel.reduction is None or op != "load" or dtype.kind == "b":
+        return kernel, None
+    (passed,) = pruned(kernel, [results[0]]).inputs
+    return pruned(kernel, list(results[1:])), passed
+
+
+class Record:
+    ahead = behind = 0
+    """See `wavefronts.c`."""
+
+    def __init__(
+        self, kernel: Kernel, code: Code, accumulator: Accumulator | None, scalars: int
+    ) -> None:
+        own, passed = computed_part(kernel)
+        self.kernel, self.code, self._accumulator, self._scalars = own, code, accumulator, scalars
+        self.layout = Layout(own._replace(inputs=own.inputs + [passed] * bool(passed)))  # type: ignore[list-item]
+        self.reads = len(self.layout.regions) - len(own.outputs)
+        self.rows = self.ways_to_divide[0]
+        self.is_selecting = kernel.reduction is not None and kernel.reduction.selects
+        self.work = self.layout.size * code.cost
+
+    @cached_property
+    def ways_to_divide(self) -> list[Rows]:
+        """From the finest to a single row. A row has whole results of a reduction."""
+        layout, found = self.layout, []
+        most = layout.size
+        if (reduction := self.kernel.reduction) is not None:
+            _, repeats, width, _ = levels(reduction)
+            most //= repeats * width
+        count = 1
+        for axis, length in enumerate(layout.shape):
+            follows = not axis or layout.steps[axis - 1] == tuple(
+                length * n for n in layout.steps[axis]
+            )
+            if not follows or (count := count * length) > most:
+                break
+            found.append(Rows(count, layout.steps[axis]))
+        return [
+            *(rows for rows in reversed(found) if rows.number > 1),
+            Rows(1, (0,) * len(layout.regions)),
+        ]
+
+    def alone(self) -> Rows:
+        """The finest rows, which need not be evenly spaced if no other launch depends on that."""
+        if (reduction := self.kernel.reduction) is None:
+            return Rows(self.layout.size, ())
+        _, repeats, width, _ = levels(reduction)
+        return Rows(self.layout.size // (repeats * width), ())
+
+    def inner_parts(self) -> int:
+        """Into how many parts a reduction can be cut along its inner level; 0 if it must not be."""
+        if (reduction := self.kernel.reduction) is None:
+            return 0
+        _, _, width, is_run = levels(reduction)
+        return 0 if self._is_serial() and is_run else width // (16384 if is_run else 128)
+
+    def words(self, prefetch: int) -> list[int]:
+        layout, regions = self.layout, self.layout.regions
+        shape, strides = layout.merged(least=2)
+        ops = [op for op, _, _ in self.kernel.program.steps if op in INPUTS]
+        kinds = [
+            _COUNTER if region.space == COUNTER else _MEMORY if op == "load" else _FIXED
+            for region, op in zip(regions, ops + ["load"] * (len(regions) - len(ops)), strict=True)
+        ]
+        is_direct = [
+            kind == _FIXED or (kind == _MEMORY and steps[-1] == region.dtype.itemsize)
+            for kind, region, steps in zip(kinds, regions, strides, strict=True)
+        ]
+        has_long_rows = shape[-1] >= (_LEAST if all(is_direct) else _LONG_ROW)
+        way = _ROWS if has_long_rows else _BLOCKS
+        pairs = zip(regions, is_direct, strict=True)
+        sizes = [r.dtype.itemsize for r, direct in pairs if not (direct and has_long_rows)]
+        if sizes or self._accumulator:
+            total = sum(sizes, regions[-1].dtype.itemsize)
+            block = min(max(_BUFFER_BYTES // total // 64 * 64, _MIN_BLOCK), _MAX_BLOCK)
+        else:
+            block = _LEAST
+        accumulator = [0] * 10
+        if (reduction := self.kernel.reduction) is not None and self._accumulator is not None:
+            _, repeats, width, is_run = levels(reduction)
+            way = _SELECTED if self.is_selecting else _RUNS if is_run else _COLUMNS
+            dtype, is_serial = regions[-1].dtype, self._is_serial()
+            accumulator = [
+                *self._accumulator.addresses,
+                dtype.itemsize,
+                dtype.kind == "c",
+                reduction.is_mean,
+                dtype.kind == "f" and reduction.combiner.order == "any",
+            ]
+            accumulator += [repeats, width, block if is_serial else self._accumulator.piece]
+        words = [0, self.code.address, self.code.is_noisy, self._scalars, way, block]
+        words += [len(ops), len(regions)]
+        words += [
+            self.rows.number,
+            layout.size // self.rows.number,
+            self.ahead,
+            self.behind,
+            prefetch,
+            *accumulator,
+        ]
+        for number, (region, kind) in enumerate(zip(regions, kinds, strict=True)):
+            lengths, steps = shape, strides[number]
+            if way != _ROWS:  # Each goes through its own axes, and so may have longer rows.
+                lengths, (steps,) = merged(shape, [(step,) for step in steps], 2)
+            words += [region.access.slot, region.access.offset, region.dtype.itemsize, kind]
+            words += [len(lengths), *lengths, *steps]
+        words[0] = len(words)
+        return words
+
+    def _is_serial(self) -> bool:
+        reduction = self.kernel.reduction
+        return (
+            reduction is not None
+            and reduction.combiner.order == "sequence"
+            and self.kernel.outputs[0].dtype.kind in "fc"
+        )

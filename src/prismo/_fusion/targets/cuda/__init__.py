@@ -1,0 +1,1 @@
+"""CuPy: CUDA C, which CuPy compiles with NVRTC and keeps in its own cache."""

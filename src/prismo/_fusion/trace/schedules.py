@@ -1,0 +1,130 @@
+"""Finding the kernels for a flush, and running them."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+from ..ir.nodes import Node
+from ..ir.operations import Errors
+from ..plan import layout, repeats
+from ..plan.plans import plan
+from ..plan.regions import Aliasing, aliasing
+from ..stack import headroom
+from ..targets.base import Target
+from . import errors, memory
+from .signals import Hold
+from .tree import TREE, Schedule, State
+
+_MAX_ADDRESSES, _MAX_SCHEDULES = 256, 256
+
+
+class Work:
+    """What is pending: a state of the tree, and the arrays and scalars that it stands for."""
+
+    __slots__ = "addresses arrays born scalars state target".split()
+
+    def __init__(
+        self,
+        state: State,
+        target: Target,
+        arrays: list[Any],
+        addresses: list[int],
+        scalars: list[bytes],
+        born: tuple[int, ...],
+    ) -> None:
+        self.state, self.target, self.born = state, target, born
+        self.arrays, self.addresses, self.scalars = arrays, addresses, scalars
+
+    def find(self, wanted: tuple[Node, ...]) -> Schedule | Request:
+        state = self.state
+        # A time step meets the same memory call after call.
+        if (known := state.aliasings.get(places := tuple(self.addresses))) is None:
+            if len(state.aliasings) >= _MAX_ADDRESSES:
+                state.aliasings.clear()
+            found = aliasing(state.graph, places)
+            known = state.aliasings[places] = found, repr(found)
+        unread = memory.dropped(self.arrays, self.target, self.born) if self.born else ()
+        if state.repeats is None:
+            state.repeats = repeats.candidates(state.graph, wanted)
+        same = repeats.equal_scalars(state.repeats, self.scalars) if state.repeats else ()
+        key = known[1], wanted, unread, same
+        return state.schedules.get(key) or Request(*key, known[0])
+
+    def make(self, request: Request, hold: Hold) -> tuple[Schedule, BaseException | None]:
+        """The schedule, and what interrupted its compiling, to be raised later."""
+        _, wanted, unread, same, overlaps = request
+        state, target, graph = self.state, self.target, self.state.graph
+        with headroom():
+            planned, interruption = plan(graph, wanted, overlaps, unread, dict(same)), None
+            batches = [batch.kernels for batch in planned.batches]
+            try:
+                try:
+                    hold.is_waiting = True
+                    launches = list(map(target.compiled, batches))
+                finally:
+                    hold.is_waiting = False
+            except BaseException as error:
+                # The function may already have stored arrays that only these kernels fill.
+                launches, interruption = list(map(target.interpreted, batches)), error
+        cost = sum(layout.cost(x) + target.overheads.launch * target.count(x) for x in batches)
+        given = {*range(len(graph.buffers))} - {*self.born}
+        outputs = (r for x in batches for k in x for r in k.outputs if r.access.slot in given)
+        saved = errors.overwritten(outputs) if graph.can_fail else []
+        is_atomic = not graph.writes or (len(launches) == 1 and launches[0].is_atomic)
+        schedule = Schedule(planned, launches, cost, [x.form() for x in wanted], saved, is_atomic)
+        if interruption is None:
+            if len(state.schedules) >= _MAX_SCHEDULES:
+                state.schedules.clear()
+            state.schedules[request[:-1]] = schedule
+            TREE.grow(sum(map(len, batches)))
+        return schedule, interruption
+
+    def run(self, schedule: Schedule, results: list[Any]) -> Errors:
+        target, scalars, met = self.target, self.scalars, 0
+        arrays, addresses = self.arrays + results, [*self.addresses, *map(target.address, results)]
+        if not (count := schedule.plan.temporaries):
+            for launch in schedule.launches:
+                met |= launch.run(arrays, addresses, scalars) or 0
+            return met
+        arrays += [None] * count
+        addresses += [0] * count
+        for batch, launch in zip(schedule.plan.batches, schedule.launches, strict=True):
+            try:
+                for slot, form in batch.made:
+                    arrays[slot] = target.empty(form)
+                    addresses[slot] = target.address(arrays[slot])
+            except MemoryError:
+                if launch is schedule.launches[0] and target.traits.reports_errors:
+                    del arrays[len(self.arrays) :]
+                    self.replay(())  # The writes that come before the failure still happen.
+                raise
+            met |= launch.run(arrays, addresses, scalars) or 0
+            for slot in batch.spent:
+                arrays[slot] = None
+        return met
+
+    def run_strictly(self, schedule: Schedule, results: list[Any]) -> Errors:
+        """It gives the warnings itself. If one is an exception, no later write has happened."""
+        with errors.saved(schedule.overwritten, self.arrays) as copies:
+            if self.run(schedule, results):
+                for view, copy in copies:
+                    view[...] = copy
+                self.replay(())
+                # No filter objected, and the results are to have the kernels' bits.
+                for view, copy in copies:
+                    view[...] = copy
+                self.run(schedule, results)
+        return 0
+
+    def replay(self, wanted: tuple[Node, ...]) -> None:
+        errors.replay(self.state.graph, wanted, self.arrays, self.scalars)
+
+
+class Request(NamedTuple):
+    """For a schedule that has not been made yet. All but the last are its key."""
+
+    name: str
+    wanted: tuple[Node, ...]
+    unread: tuple[int, ...]
+    same: tuple[tuple[int, int], ...]
+    overlaps: Aliasing
