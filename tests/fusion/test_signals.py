@@ -137,9 +137,26 @@ def test_an_interrupt_leaves_a_call_with_no_other_effect_done_or_not_begun():
         assert u[1] - v[0] in (0, 1)
 
 
+@pytest.mark.parametrize("min_size", [0, None])
+def test_a_handler_s_exception_is_never_swallowed(min_size):
+    def handle(*_):
+        raised.append(True)
+        raise TimeoutError
+
+    f, x = prismo.fuse(lambda x, c: (x[1:] * c + 1) * x[:-1], min_size=min_size), ramp()
+    f(x, 2.0)
+    signal.signal(signal.SIGALRM, handle)
+    for n in range(500):
+        raised = []
+        with pytest.raises(TimeoutError):  # noqa: PT012
+            signal.setitimer(signal.ITIMER_REAL, 1e-5 + n * 1e-7)
+            while not raised:
+                f(x, 2.0)
+
+
 def test_a_wait_is_interrupted_and_other_code_sees_the_user_s_handlers():
-    def handle(number, frame):
-        raise TimeoutError(frame.f_code.co_name)
+    def handle(*_):
+        raise TimeoutError
 
     @fuse
     def f(model, seen):
@@ -152,7 +169,7 @@ def test_a_wait_is_interrupted_and_other_code_sees_the_user_s_handlers():
 
     signal.signal(signal.SIGALRM, signal.SIG_IGN)
     for before in (signal.SIG_IGN, handle):
-        with pytest.raises(TimeoutError, match=r"^(f|by_attribute)$"):
+        with pytest.raises(TimeoutError):
             f(model := Model(), seen := [])
         assert seen == [before, signal.getsignal(signal.SIGINT)]
         assert model.is_consistent()

@@ -31,11 +31,8 @@ class Bypasses:
         self.guards: list[Guard] = []
         """If one of these holds for a call's arguments, the function is simply called."""
         self._bypasses: list[_Bypass] = []
+        self.never_repeats = False
         self._credit, self._built, self._new_calls = costs.Credit(), 0, 0
-
-    @property
-    def never_repeats(self) -> bool:
-        return self._new_calls > costs.FREE_NEW_CALLS
 
     def reason(self, args: tuple[Any, ...], options: dict[str, Any]) -> str | None:
         """Why this call is to be simply made, if it is."""
@@ -45,6 +42,7 @@ class Bypasses:
         """Learn from a call. If such calls are simply made from now on, say why."""
         recorder, built = session.recorder, self._built
         self._new_calls = self._new_calls + 1 if recorder.ledger.misses else 0
+        self.never_repeats = self._new_calls > costs.FREE_NEW_CALLS
         gain, has_fused = recorder.ledger.gain(session.steps), recorder.ledger.fused > 0
         if self._credit.covers(gain, has_fused):
             return None
@@ -74,7 +72,7 @@ class Bypasses:
         self._bypasses = [new, *lasting[: _MAX_GUARDS - 1]]
         self.guards[:] = [bypass.guard for bypass in self._bypasses]
         self._built += not spent
-        self._new_calls = 0
+        self._new_calls, self.never_repeats = 0, False
         return reason
 
 

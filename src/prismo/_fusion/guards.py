@@ -18,6 +18,7 @@ from typing import Any, TypeAlias
 from .capture import source
 from .capture.frames import is_installed
 from .capture.functions import KNOWN
+from .capture.specializing import UNFIT
 from .capture.values import is_sequence
 from .targets import target_for
 from .trace.classes import INERT, INTEGERS, SCALAR_KINDS
@@ -212,6 +213,6 @@ def _names_in(code: CodeType) -> tuple[str, ...]:
 def _factory(condition: str, count: int) -> Any:
     constants = ", ".join(f"c{n}" for n in range(count))
     lines = f"def make({constants}):", " def guard(args, options):", f"  try: return {condition}"
-    scope: dict[str, Any] = {}
-    exec("\n".join([*lines, "  except Exception: return False", " return guard"]), scope)
+    scope: dict[str, Any] = {"UNFIT": UNFIT}
+    exec("\n".join([*lines, "  except UNFIT: return False", " return guard"]), scope)
     return scope["make"]

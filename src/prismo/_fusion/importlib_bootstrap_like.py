@@ -40,7 +40,7 @@ def wrapper(runner: Any) -> Callable[..., Any]:
 
 
 def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
-    session, function = runner.begin(args, report)
+    session, function, _ = way = runner.begin(args, report)
     if session is None:
         return function(*args, **options)
     try:
@@ -49,4 +49,7 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
         session.recorder.finish()
         if runner.floor or report:
             runner.judge(session, args, options)
+    if way[2] is not None:
+        session.reset()
+        runner.idle.append(way)
     return result.real() if type(result) is Pending else result

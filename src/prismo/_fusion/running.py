@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import inspect
 from functools import partial
+from operator import is_
 from types import CellType, FunctionType
-from typing import Any
+from typing import Any, TypeAlias
 
 from .._values.switches import is_on
 from . import costs, importlib_bootstrap_like
@@ -19,6 +20,8 @@ from .trace.recorder import DEBUGGER, is_debugged
 
 _NO_SOURCE = "its source is not available, or has changed, so it is simply called"
 _LATER = "the body of a generator or coroutine runs after the call has returned"
+Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
+"""The session if there is one, what to call, and what that was made from if it can serve again."""
 
 
 class Runner(Decorated):
@@ -31,6 +34,7 @@ class Runner(Decorated):
         self.guards = self.bypasses.guards
         self._packages = (package_of(function),)
         self._is_plain = type(function) is FunctionType and decorated(function) is None
+        self.idle: list[Way] = []
         source.remember(function)
 
     def __reduce__(self) -> Any:
@@ -55,32 +59,41 @@ class Runner(Decorated):
         text.report = report
         return text
 
-    def begin(self, args: tuple[Any, ...], report: Report | None) -> tuple[Hooks | None, Any]:
-        """The session if there is one, and what to call."""
+    def begin(self, args: tuple[Any, ...], report: Report | None) -> Way:
         f = self.function
         if not is_on("PRISMO_FUSE", True):
             reason = "PRISMO_FUSE turns fusion off"
         elif is_debugged():
             reason = DEBUGGER
         else:
-            session = Hooks(self.floor, report, self._packages)
-            if self.min_size:
-                session.recorder.counts_bases = True
-            if self.floor and self.bypasses.never_repeats:
-                session.recorder.ledger.free_misses = 0
-            hooked: Any
-            if self._is_plain:
-                hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
-            elif id(f) in KNOWN:
-                hooked = partial(_calling, session, f)
-            else:
-                hooked = session.helpers.twin_of(session, f, args, is_fused=True)
-            if hooked is not None:
-                return session, hooked
+            parts = (f.__code__, f.__defaults__, f.__kwdefaults__) if self._is_plain else None
+            try:
+                way = self.idle.pop()
+            except IndexError:
+                way = None
+            if way is None or report or not all(map(is_, parts or (), way[2] or ())):
+                way = self._new_way(args, report, None if report else parts)
+            if (session := way[0]) is not None:
+                if self.min_size:
+                    session.recorder.counts_bases = True
+                if self.floor and self.bypasses.never_repeats:
+                    session.recorder.ledger.free_misses = 0
+                return way
             reason = _LATER if twin.runs_later(f) else _NO_SOURCE
         if report is not None:
             report.bypass = reason
-        return None, f
+        return None, f, None
+
+    def _new_way(self, args: tuple[Any, ...], report: Report | None, parts: Any) -> Way:
+        f, session = self.function, Hooks(self.floor, report, self._packages)
+        hooked: Any
+        if self._is_plain:
+            hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
+        elif id(f) in KNOWN:
+            hooked = partial(_calling, session, f)
+        else:
+            hooked = session.helpers.twin_of(session, f, args, is_fused=True)
+        return hooked and session, hooked, parts
 
     def judge(self, session: Hooks, args: tuple[Any, ...], options: dict[str, Any]) -> None:
         recorder = session.recorder

@@ -149,7 +149,8 @@ class _Stepping:
 def careful(s: Session) -> None:
     """From here on, the function may go on after an exception."""
     s.recorder.is_careful = True
-    s.recorder.protect()
+    if s.recorder.is_active:
+        s.recorder.protect()
 
 
 def trying(s: Session) -> None:

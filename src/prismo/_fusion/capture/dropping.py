@@ -24,27 +24,40 @@ from .session import Session
 _MAX_OBJECTS, _MAX_DEPTH = 256, 8
 # Python's own stack may hold an object a little longer than its variable does.
 _TEMPORARIES = 2
+_NDARRAY = np.ndarray
 
 
 def dropping(s: Session, values: Sequence[Any], references: int = 2) -> None:
     """Each value loses so many references, of which one is that of `values`."""
-    if s.recorder.is_active and not all(map(_is_plain, values)) and finalizes(values, references):
-        s.interrupt("a finalizer")
+    if s.recorder.is_active:
+        for n in range(len(values)):
+            if type(values[n]) not in INERT and not _is_plain(values[n]):
+                return s.interrupt("a finalizer") if finalizes(values, references) else None
+
+
+def replacing(s: Session, values: tuple[Any]) -> None:
+    """The same for a variable that is about to be bound anew."""
+    if (cls := type(values[0])) is not Spent and cls not in INERT and not _is_plain(values[0]):
+        dropping(s, values)
 
 
 def returning(s: Session, variables: dict[str, Any], names: tuple[str, ...]) -> None:
-    dropping(s, [variables[name] for name in names if name in variables], 3)
+    dropping(s, [*map(variables.get, names)], 3)
 
 
 def spent(s: Session, value: Any) -> Any:
     """What a variable holds once it has been read for the last time."""
-    return s.recorder.spend(value) if type(value) is Pending and value.node is not None else value
+    if type(value) is not Pending or value.node is None:
+        return value
+    s.recorder.spent.append(marker := Spent())
+    marker.value = value
+    return marker
 
 
 def _is_plain(x: Any) -> bool:
     if (cls := type(x)) is Pending:
         cls = type(x := x.array)
-    if cls is np.ndarray:
+    if cls is _NDARRAY:
         return not (getweakrefcount(x) or x.dtype.hasobject)
     return cls in INERT or cls in ARRAYS or cls is Spent
 

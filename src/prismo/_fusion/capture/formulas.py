@@ -18,11 +18,10 @@ from ..trace.recorder import Recorder
 from ..trace.step import Break
 from ..trace.tree import State
 from .session import Session
-from .specializing import MISMATCH, Builder
+from .specializing import MISMATCH, UNFIT, Builder
 from .syntax import Formula
 
 _MAX_SPECIALIZATIONS = 6
-_UNFIT = Break, ArithmeticError, LookupError, TypeError, ValueError, AttributeError, Warning
 
 
 def replay(s: Session, formula: Formula, *values: Any) -> Any:
@@ -45,7 +44,7 @@ def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     recorder = s.recorder
     try:
         builder = Builder(s, formula, values)
-    except _UNFIT:
+    except (Break, *UNFIT):
         return _decline(formula)
     is_large = math.prod(sorted(builder.sizes)[-2:]) >= recorder.floor
     if not (is_large or recorder.arrays or formula.runs >= costs.HOT_RUNS or recorder.counts_bases):

@@ -92,7 +92,7 @@ def expose(session: object, recorder: Recorder) -> None:
     """Give real values to the variables of the twins in progress."""
     found: list[tuple[FrameType, dict[str, Pending]]] = []
     for frame, variables in _twins(session):
-        held = {name: x.pop() if type(x) is Spent else x for name, x in variables if _waits(x)}
+        held = {name: x.value if type(x) is Spent else x for name, x in variables if _waits(x)}
         found.append((frame, held))
     del variables  # It has the values that were made a moment ago too.
     recorder.flush()
@@ -106,7 +106,7 @@ def expose(session: object, recorder: Recorder) -> None:
 
 
 def _waits(value: Any) -> bool:
-    return type(value) is Pending or (type(value) is Spent and list.__len__(value) > 0)
+    return type(value) is Pending or (type(value) is Spent and value.value is not None)
 
 
 def _twins(session: object) -> Iterator[tuple[FrameType, list[tuple[str, Any]]]]:

@@ -35,7 +35,7 @@ class Hooks(Session):
     entering, importing = control.entering, control.importing
 
     # Variables
-    first, spent = control.first, dropping.spent
+    first, spent, replacing = control.first, dropping.spent, dropping.replacing
     dropping, returning = dropping.dropping, dropping.returning
     variables, unbound = locals, NameError
 

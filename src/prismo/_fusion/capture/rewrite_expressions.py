@@ -23,7 +23,7 @@ from .syntax import SPECIAL_NAMES, Formula
 N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
 
-_CHEAP = frozenset("at dropping returning showing stepping take variables".split())
+_CHEAP = frozenset("at dropping replacing returning showing stepping take variables".split())
 _JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
 
 

@@ -111,7 +111,7 @@ class Statements(Expressions):
             is_known = self.mangled(name) in self._private
             if not is_known or (name in self._bound and name not in self._counters):
                 value = at(place, ast.Name(name, ast.Load()))
-                call = self._do("dropping", place, at(place, ast.Tuple([value], ast.Load())))
+                call = self._do("replacing", place, at(place, ast.Tuple([value], ast.Load())))
                 handler = at(place, ast.ExceptHandler(own(place, "unbound"), None, [_pass(place)]))
                 attempt = at(place, ast.Try([call], [handler], [], []))
                 block.append(at(place, ast.If(own(place, "recorder", "is_active"), [attempt], [])))

@@ -46,6 +46,12 @@ class Session:
         self.stack: list[Any] = []
         self.take, self.give, self.keep = self.stack.pop, self.stack.append, self.recorder.keep
 
+    def reset(self) -> None:
+        self.recorder.reset()
+        self.steps = 0
+        self.stack.clear()
+        self.__dict__.clear()
+
     @cached_property
     def helpers(self) -> Helpers:
         return Helpers(self.recorder, self._packages)

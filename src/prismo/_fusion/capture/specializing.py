@@ -33,6 +33,8 @@ from .values import MAPPINGS, is_sequence
 
 MISMATCH = NotImplemented
 """What such a function returns for values of other classes."""
+UNFIT = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError, Warning
+"""What working with those raises. Any other exception is from a signal's handler."""
 
 _SIGNS = dict(
     zip(
@@ -345,11 +347,17 @@ def _factory(lines: tuple[str, ...], call: str, arguments: int, constants: int) 
         f" def specialized(s, {', '.join(f'a{n}' for n in range(arguments))}):",
         "  try:",
         *(f"   {line}" for line in lines),
-        "  except Exception: return M",
+        "  except U: return M",
         f"  return {call}",
         " return specialized",
     ]
-    scope: dict[str, Any] = {"M": MISMATCH, "P": Pending, "S": SIZED, "peek": peek}
+    scope: dict[str, Any] = {
+        "M": MISMATCH,
+        "P": Pending,
+        "S": SIZED,
+        "U": (Break, *UNFIT),
+        "peek": peek,
+    }
     tree = ast.parse("\n".join(source))
     for node in ast.walk(tree):
         vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)

@@ -41,6 +41,7 @@ def extended(recorder: Recorder, key: Hashable, term: Applied, given: dict[str, 
 
     If the formula has to be recorded one operation at a time, the state has a `check`.
     """
+    recorder.protect()
     start, target = recorder.state, recorder.target
     state = start.successor(target, recorder.place)
     try:

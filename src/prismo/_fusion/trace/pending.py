@@ -59,13 +59,14 @@ class Pending:
         return f"<pending {self.node.dtype} array of shape {self.node.shape}>"
 
 
-class Spent(list[Pending]):
+class Spent:
     """In the place of a variable's value that the function does not read again.
 
     It holds the value until the next flush, which does not compute it.
     """
 
-    __slots__ = ()
+    __slots__ = ("value",)
+    value: Pending | None
 
     def _refuse(self, *args: Any, **options: Any) -> Any:
         raise RuntimeError(

@@ -6,7 +6,7 @@ import math
 import struct
 import sys
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from contextlib import suppress
 from typing import Any, Protocol
 from weakref import ref
 
@@ -35,6 +35,7 @@ DEBUGGER = "a debugger is attached"
 NEEDED_WHOLE: set[Place] = set()
 """The places whose selections have had to be made, which the library does in less memory."""
 _forms: dict[Hashable, Form] = {}
+_asked: set[Target] = set()
 _monitoring: Any = getattr(sys, "monitoring", None)
 
 
@@ -65,8 +66,8 @@ class Recorder:
     """It belongs to one thread. Operands are real arrays, `Pending` values and scalars."""
 
     # Python reads slots fastest. What few calls change has a default in the class instead.
-    __slots__ = """__dict__ _addresses _born _known _pending _scalars arrays floor is_active
-        is_strict least ledger made place report state target""".split()
+    __slots__ = """__dict__ _addresses _born _known _lenders _pending _scalars arrays floor hold is_active
+        is_strict least ledger made place report selections spent state target""".split()
     target: Target
     refusal = ""
     """Why the last operation was not recorded."""
@@ -81,11 +82,7 @@ class Recorder:
     """How many `try` and `with` blocks that may catch a late error are in progress."""
     is_careful = False
     """Whether the function may go on after an exception, so that all work needs protection."""
-    hold: Hold | None = None
     _is_tight = False
-    _lenders: dict[int, int] | None = None
-    """By slot, the `id` of the owner of memory that NumPy has only borrowed."""
-    _spent: list[Spent] | None = None
     _cuts: frozenset[tuple[Place, Builds]] = frozenset()
     _cut_kernels: frozenset[Program] = frozenset()
 
@@ -106,17 +103,24 @@ class Recorder:
         """Whether pending work may raise, and so must be finished before any side effect."""
         self.made = 0
         """How many arrays may have been made since it last looked for dropped ones."""
+        self.spent: list[Spent] = []
+        self.selections: dict[Node, set[Place]] = {}
+        """For each mask, the places in the program that have selected by it."""
         self._addresses: list[int] = []
+        self.hold: Hold | None = None
+        self._lenders: dict[int, int] = {}
+        """By slot, the `id` of the owner of memory that NumPy has only borrowed."""
         self._known: dict[int, Access] = {}
         self._scalars: list[bytes] = []
         self._pending: list[ref[Pending]] = []
         self._born: tuple[int, ...] = ()
         """The slots of the arrays that were made for pending values."""
 
-    @cached_property
-    def selections(self) -> dict[Node, set[Place]]:
-        """For each mask, the places in the program that have selected by it."""
-        return {}
+    def reset(self) -> None:
+        """After `finish`, get ready for another call."""
+        self.floor, self.place, self.state = self.least, NOWHERE, TREE.root
+        self.ledger = costs.Ledger()
+        self.__dict__.clear()
 
     # What to record
 
@@ -147,15 +151,15 @@ class Recorder:
         writes = rule.writes
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
             self.keep(out)
-        start = self.state
+        start, known = self.state, self._known
         key: tuple[Any, ...] = (rule, params, id(self.place))
         try:
             for x in operands:
                 cls = type(x)
                 if cls is not Pending:
-                    key += (cls if cls in SCALAR_KINDS else self._enter(x),)
+                    key += (cls if cls in SCALAR_KINDS else known.get(id(x)) or self._enter(x),)
                 elif x.node is not None or x.size >= 0:
-                    key += (x.node or self._enter(x.array),)
+                    key += (x.node or known.get(id(x.array)) or self._enter(x.array),)
                 else:  # It has become a scalar.
                     self._go_back(start)
                     return self.record(rule, tuple(map(_computed, operands)), params)
@@ -262,10 +266,7 @@ class Recorder:
         return result
 
     def _enter(self, array: Any) -> Access:
-        identity, arrays = id(array), self.arrays
-        if identity in self._known:
-            return self._known[identity]
-        if not arrays:
+        if not (arrays := self.arrays):
             self._begin(array)
         target = self.target
         if type(array) is not target.array_class:
@@ -273,11 +274,11 @@ class Recorder:
         describe, address = target.describe, target.address
         key = describe(array)
         state = self.state.next.get(key) or self._entered(key, array)
-        if not state.graph.buffers[-1].is_owner and (lender := target.lender(array)) is not None:
-            self._lenders = {**(self._lenders or {}), len(arrays): id(lender)}
+        if state.is_borrowed and (lender := target.lender(array)) is not None:
+            self._lenders[len(arrays)] = id(lender)
         arrays.append(array)
         self._addresses.append(address(array))
-        self._known[identity] = access = state.access
+        self._known[id(array)] = access = state.access
         self.state = state
         return access
 
@@ -292,12 +293,18 @@ class Recorder:
         if type(array) not in ARRAYS and not is_array_class(type(array)):
             raise _unusable(array)
         self.target = target = ARRAYS[type(array)].current()
+        if target not in _asked:  # It may run a compiler.
+            self.is_active = True
+            with suppress(Abandoned):
+                self.protect().waiting_for(target.obstacle)
+                _asked.add(target)
+            self.finish()
         if obstacle := target.obstacle():
             self.obstacle, self.obstructed = obstacle, target
             raise Break(obstacle)
         if len(self._cut_kernels) > costs.CUT_KERNELS:
             raise Break(f"long chains have made {costs.CUT_KERNELS} kernels in this call")
-        if not self.is_active and is_debugged():
+        if (sys.gettrace() or _monitoring) and is_debugged():
             raise Break(DEBUGGER)
         self.made, self.is_active = 0, True
         self.is_strict = self._is_tight or (target.traits.reports_errors and errors.may_raise())
@@ -315,7 +322,7 @@ class Recorder:
 
     def _writes_borrowed(self, start: State, state: State) -> bool:
         """Another process may be watching such memory, so a write to it has a flush to itself."""
-        lenders, writes = self._lenders or {}, state.graph.writes[len(start.graph.writes) :]
+        lenders, writes = self._lenders, state.graph.writes[len(start.graph.writes) :]
         if not (writes and writes[-1].target.slot in lenders):
             return False
         if start.graph.buffers:
@@ -328,6 +335,7 @@ class Recorder:
         if not self.arrays:
             raise Break("it has no array among its operands")
         self.ledger.misses += 1
+        self.protect()  # Rules take the library's exceptions for answers.
         return self.state.applied(key, self.target, self.place)
 
     def _go_back(self, start: State) -> None:
@@ -393,13 +401,6 @@ class Recorder:
                 root.become(array)
         return value.real()
 
-    def spend(self, value: Pending) -> Spent:
-        """What a variable holds once it has been read for the last time."""
-        if self._spent is None:
-            self._spent = []
-        self._spent.append(spent := Spent((value,)))
-        return spent
-
     def example(self, value: Any) -> Any:
         """An array with the shape, dtype and layout of a `Pending`, whose values mean nothing."""
         if type(value) is not Pending or (node := value.node) is None or not node.is_array:
@@ -445,15 +446,16 @@ class Recorder:
     def may_fail(self) -> bool:
         return self._is_tight or self.state.graph.can_fail
 
-    def protect(self) -> None:
+    def protect(self) -> Hold:
         """Something is about to show how far the function has come.
 
         Until then a signal's handler finds the pending work done or not begun, and either is a
         state of the plain function. From then on it has to wait for `finish`.
         """
-        if self.hold is None and self.is_active:
+        if self.hold is None:
             self.hold = Hold()
             self.hold.begin()
+        return self.hold
 
     # Running what is pending
 
@@ -477,11 +479,13 @@ class Recorder:
             self._go_back(state)
         work = Work(state, self.target, self.arrays, self._addresses, self._scalars, self._born)
         wanted = results.wanted(alive, work) if alive else ()
-        schedule, interruption = self._scheduled(work, wanted)
+        schedule, interruption = work.find(wanted), None
+        if type(schedule) is not Schedule:
+            schedule, interruption = self._scheduled(work, wanted)
         is_strict = self.is_strict and self.may_fail()
         if is_strict or not schedule.is_atomic:
             self.protect()
-        selected = self._note_selections(alive) if alive and "selections" in vars(self) else 0
+        selected = self._note_selections(alive) if self.selections else 0
         self._start_again()
         try:
             try:
@@ -522,15 +526,15 @@ class Recorder:
     def _scheduled(self, work: Work, wanted: Any) -> tuple[Schedule, BaseException | None]:
         if not isinstance(found := work.find(wanted), Request):
             return found, None
-        self.protect()
         self.ledger.misses += work.state.operations
-        return work.make(found, self.hold or Hold())
+        return work.make(found, self.protect())
 
     def _note_selections(self, alive: list[Pending]) -> int:
         """The result is how many elements the library has to go through for them."""
         nodes = [x.node for x in alive if isinstance(x.node, Select)]
         if len(NEEDED_WHOLE) < 4096:
             NEEDED_WHOLE.update(p for x in nodes for p in self.selections.get(x.args[1], ()))
+        self.selections = {}
         return sum(node.size for node in nodes)
 
     def _report(self, report: Report, state: State, schedule: Schedule) -> None:
@@ -541,19 +545,20 @@ class Recorder:
                 report.launch(*entry)
 
     def _alive(self) -> list[Pending]:
-        if self._spent:
+        if self.spent:
             self._let_go()
         return [x for weak in self._pending if (x := weak()) is not None and x.node is not None]
 
     def _let_go(self) -> None:
-        spent, self._spent = self._spent or [], None
-        any(map(Spent.clear, spent))
+        for marker in self.spent:
+            marker.value = None
+        self.spent.clear()
 
     def _start_again(self) -> None:
         self.arrays, self.state, self.made, self._born = [], TREE.root, 0, ()
         self._addresses, self._scalars, self._known, self._pending = [], [], {}, []
         if self._lenders:
-            self._lenders = None
+            self._lenders = {}
 
     def _raise_floor(self, floor: int) -> None:
         self.floor, self.counts_bases = floor, False

@@ -58,11 +58,7 @@ class Work:
             planned, interruption = plan(graph, wanted, overlaps, unread, dict(same)), None
             batches = [batch.kernels for batch in planned.batches]
             try:
-                try:
-                    hold.is_waiting = True
-                    launches = list(map(target.compiled, batches))
-                finally:
-                    hold.is_waiting = False
+                launches = hold.waiting_for(lambda: list(map(target.compiled, batches)))
             except BaseException as error:
                 # The function may already have stored arrays that only these kernels fill.
                 launches, interruption = list(map(target.interpreted, batches)), error
@@ -81,7 +77,7 @@ class Work:
 
     def run(self, schedule: Schedule, results: list[Any]) -> Errors:
         target, scalars, met = self.target, self.scalars, 0
-        arrays, addresses = self.arrays + results, [*self.addresses, *map(target.address, results)]
+        arrays, addresses = self.arrays + results, self.addresses + [*map(target.address, results)]
         if not (count := schedule.plan.temporaries):
             for launch in schedule.launches:
                 met |= launch.run(arrays, addresses, scalars) or 0

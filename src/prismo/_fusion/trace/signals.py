@@ -14,7 +14,9 @@ import sys
 import threading
 from collections.abc import Callable
 from types import FrameType
-from typing import Any
+from typing import Any, TypeVar
+
+T = TypeVar("T")
 
 # The public functions make enums of their results, which for all signals takes longer than a whole
 # small call in `fused_calls.py`. They are thin covers of these.
@@ -37,9 +39,7 @@ class Abandoned(BaseException):
 class Hold:
     """Only the main thread runs handlers, and only one hold is ever in force."""
 
-    is_waiting = False
-    """Whether Ctrl-C raises `Abandoned`."""
-    _collects = False
+    _is_waiting = _collects = False
 
     def __init__(self) -> None:
         self._handlers: list[tuple[int, Any]] = []
@@ -60,9 +60,17 @@ class Hold:
     def _catch(self, number: int, frame: FrameType | None) -> None:
         if number not in CAUGHT:
             CAUGHT.append(number)
-        if self.is_waiting and (number, signal.default_int_handler) in self._handlers:
-            self.is_waiting = False
+        if self._is_waiting and (number, signal.default_int_handler) in self._handlers:
+            self._is_waiting = False
             raise Abandoned
+
+    def waiting_for(self, work: Callable[[], T]) -> T:
+        """Ctrl-C ends this with `Abandoned`."""
+        try:
+            self._is_waiting = True
+            return work()
+        finally:
+            self._is_waiting = False
 
     def stop_collector(self) -> None:
         if self in _holds and gc.isenabled():
@@ -77,11 +85,12 @@ class Hold:
     def end(self) -> None:
         """Put the handlers back, and run those whose signals came."""
         if self in _holds:
+            _holds.clear()
             try:
                 self._restore()
-            finally:  # One that is back may raise.
-                self._restore()
-                _holds.clear()
+            finally:  # One that is back may have raised.
+                if self._handlers:
+                    self._restore()
                 if CAUGHT:
                     _deliver(_user_s_frame())
 

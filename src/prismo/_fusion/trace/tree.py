@@ -46,9 +46,11 @@ class Schedule(NamedTuple):
 class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
-    __slots__ = """access aliasings check graph is_full is_overripe is_ripe largest next node
+    __slots__ = """access aliasings check graph is_borrowed is_full is_overripe is_ripe largest next node
         operations packed repeats room scalars schedules size small_writes steps work""".split()
     access: Access
+    is_borrowed: bool
+    """Whether the array's memory is another object's."""
     node: Node | None
     """The operation's value; None if that went to an array."""
 
@@ -96,7 +98,8 @@ class State:
     def entered(self, key: Hashable, target: Target, array: Any) -> State:
         """The state after taking in an array."""
         new = self.successor(target)
-        new.access = new.graph.buffer(target.form(array))
+        new.access = new.graph.buffer(form := target.form(array))
+        new.is_borrowed = not form.is_owner
         return self.linked(key, new)
 
     def applied(self, key: tuple[Any, ...], target: Target, place: Place) -> State:

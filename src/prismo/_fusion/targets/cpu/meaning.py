@@ -27,7 +27,7 @@ from . import addresses, launcher
 from .interpreter import Interpreted
 
 _QUIET = frozenset(("ignore", "warn"))
-_ANCHOR = np.empty(1)
+_ANCHOR, _NDARRAY = np.empty(1), np.ndarray
 _IS_OWNED = operator.attrgetter("base.flags.owndata")
 _VIEWS: Any = np.ndarray, type(np.lib.stride_tricks.as_strided(_ANCHOR).base)
 
@@ -59,6 +59,8 @@ class NumPyTarget(Target):
         return array.dtype in DTYPES and array.flags.aligned
 
     def lender(self, array: Any) -> object:
+        if type(base := array.base) is _NDARRAY and base.flags.owndata:
+            return None
         while True:
             if isinstance(array, np.ndarray) and array.flags.owndata:
                 return None
