@@ -85,6 +85,21 @@ def test_synchronize_waits_for_jax(jax, how):
     assert y.is_ready()
 
 
+def test_synchronize_leaves_jax_s_settings_alone_and_outlives_its_caches(jax):
+    run_source("""
+        import jax, prismo
+
+        jax.config.update("jax_num_cpu_devices", 3)
+        prismo.synchronize()
+        assert jax.config.jax_num_cpu_devices == len(jax.devices("cpu")) == 3
+        x = jax.numpy.ones((1500, 1500))
+        y = x @ x @ x @ x
+        jax.clear_caches()
+        prismo.synchronize()
+        assert y.is_ready() and jax.config.jax_num_cpu_devices == 3
+    """)
+
+
 def test_neither_is_imported_or_started_unasked(torch, jax):
     run_source("""
         import sys

@@ -151,13 +151,33 @@ def synchronize(target: Any) -> None:
             target.block_until_ready()
         return
     # Listing the arrays would start JAX's backends, which take threads and a GPU's memory.
-    bridge = sys.modules.get("jax._src.xla_bridge")
-    if bridge is None or not bridge.backends_are_initialized():
+    jax = sys.modules.get("jax")
+    if jax is None or not _has_started(jax):
         return
-    jax = _library()
-    for platform in bridge.backends():
+    for platform in import_module("jax.extend.backend").backends():
         jax.block_until_ready([x for x in jax.live_arrays(platform) if not x.is_deleted()])
     jax.effects_barrier()
+
+
+class _Unequal(int):
+    """A number that passes for a change of a setting, and changes nothing."""
+
+    def __eq__(self, other: object) -> bool:
+        return False
+
+    __hash__ = int.__hash__
+
+
+def _has_started(jax: ModuleType) -> bool:
+    """JAX has no public query for this, but it refuses to change this setting once it has."""
+    count = int(jax.config.jax_num_cpu_devices)
+    try:
+        # Another thread may start JAX at any moment, so the value must stay the same throughout.
+        jax.config.update("jax_num_cpu_devices", _Unequal(count))
+        jax.config.update("jax_num_cpu_devices", count)
+    except RuntimeError:
+        return True
+    return False
 
 
 def device_info(home: Any) -> DeviceInfo:
