@@ -234,6 +234,41 @@ def test_the_xp_of_a_plugin_that_loaded_first_is_left_alone(run):
     assert run(OWN_TEST, first=[Other()])[1] == {"test[own]": "passed"}
 
 
+def test_an_earlier_plugin_may_inherit_its_xp_and_name_it_in_the_decorator(run):
+    class Base:
+        @pytest.fixture(name="xp")
+        def namespace(self):
+            return "own"
+
+    class Other(Base):
+        pass
+
+    assert run(OWN_TEST, first=[Other()])[1] == {"test": "passed"}
+
+
+def test_an_earlier_plugin_s_xp_that_is_no_fixture_hides_nothing(run):
+    class Other:
+        def xp(self):
+            pass
+
+    assert run(ANY_TEST, "--prismo-targets=numpy", first=[Other()])[1] == {"test[numpy]": "passed"}
+
+
+@pytest.mark.parametrize("order", ["tryfirst", "trylast"])
+def test_a_project_s_hook_chooses_the_targets_whenever_it_runs(run, pytester, order):
+    pytester.makeconftest(
+        f"import pytest\n@pytest.hookimpl({order}=True)\n"
+        "def pytest_generate_tests(metafunc):\n"
+        "    metafunc.parametrize(argnames=['xp'], argvalues=[['cpu']], indirect=True)"
+    )
+    assert run(ANY_TEST)[1] == {"test[cpu]": "passed"}
+
+
+def test_the_target_comes_last_in_a_test_s_id(run):
+    source = "@pytest.mark.parametrize('n', [1])\ndef test(xp, n): pass"
+    assert run(source, "--prismo-targets=numpy")[1] == {"test[1-numpy]": "passed"}
+
+
 def test_an_own_xp_in_one_class_leaves_the_fixture_to_the_rest(run):
     source = "class Test:\n @pytest.fixture\n def xp(self): pass\n def test(self, xp): pass\n"
     assert list(run(source + ANY_TEST, "--prismo-targets=mlx")[1]) == ["Test::test", "test[mlx]"]

@@ -6,9 +6,8 @@ the functions that need them.
 
 from __future__ import annotations
 
-import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pytest
@@ -20,6 +19,7 @@ if TYPE_CHECKING:
 
 _BACKENDS = ["numpy", "strict", "mlx", "cupy"]
 _MARKERS = {"prismo_skip": "skip the test", "prismo_xfail": "expect the test to fail"}
+_PLACEHOLDER = object()
 
 
 def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginManager) -> None:
@@ -34,6 +34,7 @@ def pytest_addoption(parser: pytest.Parser, pluginmanager: pytest.PytestPluginMa
     # Of two fixtures with one name, the later wins. So this one is registered now, ahead of every
     # conftest.py, and not at all if it would hide that of an earlier plugin.
     if not any(map(_defines_xp, pluginmanager.get_plugins())):
+        pluginmanager.register(_Probe(), "prismo-xp-probe")
         pluginmanager.register(_Fixture(), "prismo-xp-fixture")
 
 
@@ -59,28 +60,64 @@ def pytest_sessionfinish(session: pytest.Session, exitstatus: int) -> None:
                 reporter.write_line(f"\nERROR: {_missing(target, error)}", red=True)
 
 
+class _Parametrize:
+    """Stands in for one test's `Metafunc.parametrize`, and notes what is asked of `xp`."""
+
+    def __init__(self, original: Callable[..., None]) -> None:
+        self.original = original
+        self.reaches_prismo = self.has_parameters = False
+
+    def __call__(
+        self, argnames: str | Sequence[str], argvalues: Any, *args: Any, **options: Any
+    ) -> None:
+        names = argnames.split(",") if isinstance(argnames, str) else argnames
+        if "xp" in map(str.strip, names):
+            if isinstance(argvalues, list | tuple) and any(v is _PLACEHOLDER for v in argvalues):
+                self.reaches_prismo = True
+                return
+            self.has_parameters = True
+        self.original(argnames, argvalues, *args, **options)
+
+
+class _Probe:
+    """Gives the targets to each test whose `xp` is prismo's, or builds on it.
+
+    pytest has no public query for that. But this fixture lies under the real one, so pytest
+    parametrizes a test with the placeholder exactly when the test reaches prismo's.
+    """
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> Iterator[None]:
+        if "xp" not in metafunc.fixturenames:
+            yield
+            return
+        asked = vars(metafunc)["parametrize"] = _Parametrize(metafunc.parametrize)
+        yield
+        # Markers, fixtures with parameters and the project's own hooks have all had their turn.
+        if asked.reaches_prismo and not asked.has_parameters:
+            asked.original("xp", _required(metafunc.config) or _BACKENDS, indirect=True)
+
+    @pytest.fixture(params=[_PLACEHOLDER])
+    def xp(self) -> None:
+        """A part of prismo's `xp`."""
+
+
 class _Fixture:
     """The part of the plugin that gives way to any other `xp`."""
 
-    @pytest.hookimpl(trylast=True)
-    def pytest_generate_tests(self, metafunc: pytest.Metafunc) -> None:
-        if "xp" not in metafunc.fixturenames:
-            return
-        # Markers, fixtures with parameters and the project's own hooks have all had their turn.
-        if any("xp" in call.indices for call in metafunc._calls):
-            return
-        for fixture in reversed(metafunc._arg2fixturedefs.get("xp", ())):
-            if getattr(fixture.func, "__self__", None) is self:
-                metafunc.parametrize("xp", _required(metafunc.config) or _BACKENDS, indirect=True)
-            elif "xp" not in fixture.argnames:
-                return
+    @pytest.fixture
+    def _prismo_target(self, request: pytest.FixtureRequest) -> object:
+        """It comes before the probe's fixture, of which pytest would complain less helpfully."""
+        if not hasattr(request.node, "callspec") or "xp" not in request.node.callspec.params:
+            pytest.fail("xp runs a test once for each backend, so it must be an argument", False)
+        return request.node.callspec.params["xp"]
 
     @pytest.fixture
-    def xp(self, request: pytest.FixtureRequest) -> Iterator[Namespace]:
+    def xp(
+        self, request: pytest.FixtureRequest, _prismo_target: Any, xp: Any
+    ) -> Iterator[Namespace]:
         """Each of prismo's backends in turn, which is also `prismo.namespace()` for the test."""
-        if not hasattr(request, "param"):
-            pytest.fail("xp runs a test once for each backend, so it must be an argument", False)
-        target = request.param
+        target = _prismo_target
         try:
             xp = prismo.namespace(target, fallback=False)
         except ValueError as error:
@@ -98,13 +135,14 @@ class _Fixture:
 
 
 def _defines_xp(plugin: object) -> bool:
-    if (inspect.getmodule(plugin) or pytest).__name__.startswith("_pytest."):
-        return False  # pytest's own have none, and reading them would slow every start.
-    for name, member in inspect.getmembers_static(plugin):
-        # pytest 8.4 moved the decorator's arguments from the first place to the second.
-        for place in ("_pytestfixturefunction", "_fixture_function_marker"):
-            marker = inspect.getattr_static(member, place, None) if callable(member) else None
-            if marker is not None and (marker.name or name) == "xp":
+    # What the decorator returns, and where it keeps its arguments, depend on pytest's version.
+    kind_of_fixture, kind_of_arguments = type(vars(_Probe)["xp"]), type(pytest.fixture())
+    for holder in (plugin, *(plugin if isinstance(plugin, type) else type(plugin)).__mro__):
+        for name, member in getattr(holder, "__dict__", {}).items():
+            if type(member) is kind_of_fixture and any(
+                type(part) is kind_of_arguments and (part.name or name) == "xp"
+                for part in vars(member).values()
+            ):
                 return True
     return False
 
