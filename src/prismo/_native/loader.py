@@ -1,9 +1,8 @@
 """Opening a compiled library, if it is sound, and leaving the process's arithmetic as it was."""
 
-import _ctypes
 import ctypes
 import weakref
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
 from importlib import resources
@@ -33,8 +32,18 @@ def opened(path: Path, symbols: Sequence[str]) -> ctypes.CDLL:
     if flaw := probe():
         raise UnsoundError(flaw.decode())
     # One that is refused stays loaded: not every system forgets its handlers for `fork`.
-    weakref.finalize(library, _ctypes.dlclose, library._handle).atexit = False
+    # In spite of its underscore, `_handle` is in the documented interface of ctypes.
+    weakref.finalize(library, _dlclose(), library._handle).atexit = False
     return library
+
+
+@cache
+def _dlclose() -> Callable[[int], int]:
+    # The interpreter loads extensions, so the process has it. `PyDLL` keeps the GIL, so that a
+    # finalizer gives other threads no turn in the middle of whatever it interrupts.
+    close = ctypes.PyDLL(None).dlclose
+    close.argtypes = [ctypes.c_void_p]
+    return close
 
 
 @contextmanager
