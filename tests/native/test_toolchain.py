@@ -166,6 +166,49 @@ def test_threads_follow_the_environment_and_survive_a_fork(machine):
     )
 
 
+COUNTER = """
+void count(int *runs, long long number) {
+    for (volatile int turn = 0; turn < 2000; turn++) continue;
+    runs[number]++;
+}
+"""
+
+
+@pytest.mark.parametrize("threads", [2, 9])
+def test_each_task_runs_once_however_the_threads_wait_and_then_they_rest(machine, threads):
+    machine(
+        f"""
+        import ctypes, time
+        from prismo._native import pool, toolchain
+        library, runs = toolchain.load({COUNTER!r}, ["count"]), (ctypes.c_int * 40)()
+        for job in range(1, 3001):
+            pool.library().run_tasks(library.count, runs, len(runs), {threads})
+            assert set(runs) == {{job}}
+            if job % 50 == 0:
+                time.sleep(0.002)  # Longer than a thread spins.
+        time.sleep(0.05)
+        before = time.process_time()
+        time.sleep(0.3)
+        assert time.process_time() - before < 0.05
+    """,
+        OPENBLAS_NUM_THREADS="1",
+    )
+
+
+def test_a_library_is_unloaded_once_nothing_refers_to_it(machine):
+    machine(f"""
+        import gc, pathlib
+        from prismo._native import toolchain
+        def mapped():
+            return pathlib.Path("/proc/self/maps").read_text().count("/prismo/kernels/")
+        library = toolchain.load({COUNTER!r}, ["count"])
+        assert mapped()
+        del library
+        gc.collect()
+        assert not mapped()
+    """)
+
+
 @pytest.mark.parametrize(("text", "count"), [(" 1 ", 1), ("1,4", 1), ("0", 3), ("x", 3), ("9", 3)])
 def test_the_forms_of_omp_num_threads(text, count, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", text)

@@ -1,7 +1,6 @@
 /* The threads that run kernels. */
 
 #include <pthread.h>
-#include <sched.h>
 #include <stdatomic.h>
 #include <time.h>
 
@@ -10,7 +9,7 @@ typedef void (*Task)(const void *context, i64 number);
 
 enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20 };
 /* Waking a thread takes as long as a small kernel, so one that has just worked stays awake. */
-enum { WAKEFUL_NANOSECONDS = 1000000 };
+enum { WAKEFUL_NANOSECONDS = 250000, MAX_SKIPS = 256 };
 
 #if defined(__AVX512F__)
 const int vector_bytes = 64;
@@ -44,11 +43,41 @@ static i64 now(void) {
     return time.tv_sec * 1000000000ll + time.tv_nsec;
 }
 
-/* Wait a short while for a count to be 0, or not to be, and say whether it came to that. */
-static int await(atomic_int *count, int is_zero) {
-    for (const i64 end = now() + WAKEFUL_NANOSECONDS; now() < end && !stopping; sched_yield())
-        for (int turn = 0; turn < 2000; turn++)
-            if (!*count == is_zero) return 1;
+/* Not sched_yield: macOS answers that by lowering the thread's priority for a whole quantum. */
+static void relax(void) {
+#if defined(__x86_64__) || defined(__i386__)
+    __asm__ volatile("pause");
+#elif defined(__aarch64__)
+    __asm__ volatile("isb"); /* `yield` takes no time on a core that runs one thread. */
+#endif
+}
+
+/* With more threads than free cores, a thread that spins may hold up the one that it waits for.
+   So a spin that comes to nothing makes the next waits block at once, and more of them each time.
+ */
+typedef struct {
+    int skips, skips_after_failure;
+} Patience;
+
+/* Spin a short while for a count to be 0, or not to be, and say whether it came to that. */
+static int await(atomic_int *count, int is_zero, Patience *patience) {
+    if (!*count == is_zero) return 1;
+    if (patience->skips) {
+        patience->skips--;
+        return 0;
+    }
+    /* A spin that ends late has failed even if the count has come: the thread lost its core. */
+    for (const i64 end = now() + WAKEFUL_NANOSECONDS; !stopping; relax()) {
+        const int has_come = !*count == is_zero;
+        if (now() > end) break;
+        if (has_come) {
+            patience->skips_after_failure /= 2;
+            return 1;
+        }
+    }
+    patience->skips = patience->skips_after_failure;
+    patience->skips_after_failure =
+        patience->skips < MAX_SKIPS / 4 ? 4 * patience->skips + 1 : MAX_SKIPS;
     return 0;
 }
 
@@ -60,10 +89,12 @@ static int join(void) {
 }
 
 static void *work(void *unused) {
+    Patience patience = {0};
     while (!stopping) {
-        if (!await(&wanted, 0)) {
+        if (!await(&wanted, 0, &patience)) {
             pthread_mutex_lock(&lock);
-            while (!wanted && !stopping) pthread_cond_wait(&wake, &lock);
+            /* Not a loop: a worker that wakes too late for one job should be awake for the next. */
+            if (!wanted && !stopping) pthread_cond_wait(&wake, &lock);
             pthread_mutex_unlock(&lock);
         }
         working++;
@@ -87,6 +118,8 @@ static void start_workers(i64 count) {
     pthread_attr_destroy(&options);
 }
 
+static Patience owners_patience;
+
 /* Run tasks 0 to count - 1. The caller works too, and alone if another thread has the pool. */
 void run_tasks(Task task, const void *context, i64 count, i64 threads) {
     if (threads > count) threads = count;
@@ -102,7 +135,7 @@ void run_tasks(Task task, const void *context, i64 count, i64 threads) {
     pthread_cond_broadcast(&wake);
     take_tasks();
     wanted = 0;
-    if (working && !await(&working, 1)) {
+    if (!await(&working, 1, &owners_patience)) {
         pthread_mutex_lock(&lock);
         while (working) pthread_cond_wait(&idle, &lock);
         pthread_mutex_unlock(&lock);
