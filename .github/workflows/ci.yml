@@ -15,6 +15,7 @@ jobs:
   test:
     name: ${{ matrix.target }} on ${{ matrix.os }}
     runs-on: ${{ matrix.os }}
+    container: ${{ matrix.container }}
     timeout-minutes: ${{ github.event_name == 'schedule' && 240 || 45 }}
     strategy:
       fail-fast: false
@@ -22,10 +23,10 @@ jobs:
         include:
           - os: ubuntu-latest
             target: mlx
+            container: python:3.11-bookworm # .ci/arm64 needs Debian's packages.
           - os: macos-15 # arm64
             target: metal
     env:
-      PRISMO_ARRAY_API_TESTS: ${{ github.workspace }}/array-api-tests
       # Each change gets the same examples; each night gets many new ones.
       EXAMPLES: ${{ github.event_name == 'schedule' && 3000 || 200 }}
       SEED: ${{ github.event_name == 'schedule' && github.run_id || 0 }}
@@ -49,9 +50,14 @@ jobs:
           ref: 5f847a3858875c682ae901aa22b0413bf24be9da
           path: array-api-tests/array-api
       - uses: actions/setup-python@v5
+        if: ${{ !matrix.container }}
         with:
           python-version: "3.11"
-      - run: bash prismo/.ci/run "$TARGET"
+      - uses: mamba-org/setup-micromamba@v2
+        with:
+          init-shell: none
+      # A container sees the workspace at another path than `github.workspace`.
+      - run: PRISMO_ARRAY_API_TESTS=$PWD/array-api-tests bash prismo/.ci/run "$TARGET"
       - name: Time the Metal kernels
         if: matrix.target == 'metal'
         run: |
