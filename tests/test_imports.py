@@ -1,6 +1,7 @@
 """Imports point one way, and no folder reaches into another's private modules."""
 
 import ast
+from graphlib import CycleError, TopologicalSorter
 from importlib.util import resolve_name
 
 import pytest
@@ -131,3 +132,23 @@ def test_the_layers_name_what_is_there():
 )
 def test_the_rule_notices_each_form_of_import(path, source, allowed):
     assert (not list(faults(path, source))) == allowed
+
+
+def circle(edges):
+    try:
+        TopologicalSorter(edges).prepare()
+    except CycleError as error:
+        return error.args[1]
+    return None
+
+
+def test_the_compiler_has_no_circle_of_imports():
+    """Not even inside functions."""
+    edges = {}
+    for file in (SOURCE / "_fusion").rglob("*.py"):
+        own = file.relative_to(SOURCE).with_suffix("").parts
+        names = imports(ast.parse(file.read_bytes()), ".".join(["prismo", *own[:-1]]))
+        inner = (name.split(".")[1:] for name, _ in names if name.startswith("prismo."))
+        edges[own[:-1] if own[-1] == "__init__" else own] = set(map(module_of, map(tuple, inner)))
+    assert circle(edges) is None
+    assert circle(edges | {("_fusion", "ir", "maps"): {("_fusion", "running")}})

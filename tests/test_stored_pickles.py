@@ -60,3 +60,16 @@ def test_dask_graphs():
     found = stored("dask")
     assert_same(found["draw"], prismo.random.normal((4, 3), seed=5))
     assert_same(found["convolution"], np.full((2, 1, 2, 2), 4.0))
+
+
+def test_what_a_cloudpickle_of_a_fused_function_names():
+    """From commit 83b8e64. The rest of such a pickle is the wrapper's code, which does this."""
+    runner, method = pickle.loads(
+        b"(cprismo._fusion.running\nRunner\np0\n(cnumpy\nsinc\np1\nI5\ntp2\nRp3\n"
+        b"cprismo._fusion.methods\nClassMethod\np4\n(c__builtin__\nrepr\np5\ntp6\nRp7\ntp8\n."
+    )
+    args = (np.arange(9.0),)
+    assert not any(guard(args, {}) for guard in runner.guards)
+    assert_same(runner.run(args, {}, None), runner.function(*args))
+    assert runner.explain(*args).startswith("sinc: ")
+    assert method.__get__(None, int)() == repr(int)

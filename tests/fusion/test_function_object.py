@@ -51,8 +51,10 @@ def decorated(x): return (x * 2 + 1).sum()
 if __name__ == "__main__":
     with multiprocessing.get_context("spawn").Pool(1) as pool:
         print(*(pool.apply(f, [np.ones(9000)]) for f in (fast, again, decorated)), flush=True)
-    loader = "import numpy, pickle, sys; print(*(f(numpy.ones(9000)) for f in pickle.load(sys.stdin.buffer)))"
-    subprocess.run([sys.executable, "-c", loader], input=cloudpickle.dumps([fast, again, decorated]))
+    loader = "import numpy, pickle, sys; found = pickle.load(sys.stdin.buffer);"
+    loader += "print(*(f(numpy.ones(9000)) for f in found))"
+    sent = cloudpickle.dumps([fast, again, decorated])
+    subprocess.run([sys.executable, "-c", loader], input=sent)
 """)
     assert run_python(script).stdout.split() == ["27000.0"] * 6
 

@@ -77,7 +77,7 @@ def test_another_process_would_see_the_writes_in_their_order(is_apart, monkeypat
 
     monkeypatch.setattr(launcher._Launch, "run", watched)
     f(ramp(100))
-    # Each kernel that writes the data begins before its flag is set, and so does the one that reads.
+    # Each kernel that writes the data begins before its flag is set, and so does the reader.
     assert [state for state in seen if state in ((0, 0), (3, 1), (4, 2))][-1] == (4, 2)
     assert set(seen) <= {(0, 0), (3, 0), (3, 1), (4, 1), (4, 2)}
     assert {(0, 0), (3, 1)} <= set(seen)

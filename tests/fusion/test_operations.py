@@ -8,7 +8,7 @@ import pytest
 
 import prismo
 from prismo._fusion.emit import vector_math
-from prismo._fusion.targets.cpu import launcher
+from prismo._fusion.targets.cpu import launcher, meaning
 from prismo._native import toolchain
 
 from fusing import (
@@ -84,6 +84,27 @@ def test_complex_arithmetic(dtype):
     check_functions(COMPLEX_NAMES, *edge_pairs(dtype))
 
 
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_complex_reciprocals_are_this_numpy_s(dtype):
+    def reciprocals(z):
+        return z**-1, z**-1.0, np.reciprocal(z), xp.pow(z, -1), z**-2, 1 / z
+
+    zeros = np.array([0, complex(-0.0, 0), complex(0, -0.0), 2, 4j, np.inf, np.nan], dtype)
+    assert not breaks(compare(reciprocals, lambda: [zeros.copy()]))
+
+
+@pytest.mark.parametrize("rounds_twice", [None, False])
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_arange_has_this_numpy_s_roundings(dtype, rounds_twice, monkeypatch):
+    def ramps():
+        return [np.arange(*args, dtype=dtype) + 0 for args in ((0.1, 900, 0.3), (5, 999))]
+
+    if rounds_twice is not None:
+        monkeypatch.setattr(meaning, "_rounds_ramps_twice", lambda dtype: rounds_twice)
+    fused = compare(ramps, list).report.operations
+    assert fused == 3 + meaning._rounds_ramps_twice(np.dtype(dtype))
+
+
 @pytest.fixture
 def fresh_kernels():
     launcher._compiled.cache_clear()
@@ -132,7 +153,10 @@ def test_floats_wrap_into_narrow_integers_as_in_numpy():
     def casts(x):
         return [x.astype(t) for t in ("int8", "uint8", "int16", "uint16", "int64")]
 
-    assert not breaks(compare(casts, lambda: [np.array([-1.5, 300.7, -200.2, 70000.0] * 9)]))
+    # On Arm, NumPy's loops wrap all but the last few elements of a length that fills no vector.
+    values = [-1.5, 300.7, -200.2, 70000.0] * 32
+    for dtype in ("float32", "float64"):
+        assert not breaks(compare(casts, lambda dtype=dtype: [np.array(values, dtype)]))
     large = np.array([2.0**63, 1.5 * 2.0**63, 3.0] * 9)
     assert not breaks(compare(lambda x: x.astype("uint64"), lambda: [large.copy()]))
 

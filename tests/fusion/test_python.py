@@ -136,6 +136,19 @@ def test_locals_and_eval_see_real_arrays_and_no_other_names():
     assert_identical(total, 3 * ramp() + 1)
 
 
+def test_a_comprehension_s_variable_is_its_own():
+    text = """
+def f(x, j):
+    parts = [x * k * j for k in (1.0, 3.0) for j in (k, 2)]
+    y = parts[0] * k + parts[1] * j
+    n = x * 3
+    z = {n: [n * m for m in (x, y)] for n in (1, 2)}[2][1] + n
+    return z * k
+"""
+    f = defined(text, "f", {"k": 5.0})
+    assert launches(compare(f, lambda: [ramp(), 7]))
+
+
 def test_an_inner_function_outlives_the_call_as_it_is():
     def f(x):
         y = x * 2

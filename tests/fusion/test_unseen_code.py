@@ -147,7 +147,8 @@ def test_dropping_what_has_no_finalizer_or_lives_on_is_no_break():
             pair[1]["u"] += math.pi
             model.item = pair
 
-    assert not breaks(compare(lambda x, box=Box(): f(x, box), lambda: [ramp()]))
+    box = Box()
+    assert not breaks(compare(lambda x: f(x, box), lambda: [ramp()]))
 
 
 @pytest.mark.parametrize("statement", ["import reader", "from reader import SEEN", "import a.b"])
@@ -222,7 +223,7 @@ def test_with_a_debugger_it_runs_unfused():
     def f(x):
         x += 1
         y = x * 2
-        return y
+        return y  # noqa: RET504
 
     seen, before = [], sys.gettrace()
     try:

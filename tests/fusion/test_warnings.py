@@ -49,7 +49,7 @@ def check(function, *args):
 @pytest.fixture(params=["default", "clang"])
 def compiler(request, monkeypatch):
     if request.param == "clang":
-        if not (clang := shutil.which("clang")) or "aarch64" in toolchain.compiler()[0]:
+        if not (clang := shutil.which("clang")):
             pytest.skip("there is no clang for this machine")
         monkeypatch.setattr(toolchain, "compiler", lambda: (clang,))
         monkeypatch.setattr(toolchain, "_fingerprint", lambda: "clang")
@@ -93,7 +93,7 @@ def test_each_function_on_awkward_values(dtype, name):
     for values in itertools.product(few_values(dtype), repeat=ufunc.nin):
         operands = [np.full(67, x, dtype) for x in values]
         expected, actual = kinds(f, zero, *operands), kinds(fused, zero, *operands)
-        # For these, whether NumPy warns of a NaN or an infinity that it is given depends on the CPU.
+        # For these, whether NumPy warns of a given NaN or infinity depends on the CPU.
         is_loose = (name == "pow" or "complex" in dtype) and not np.isfinite(values).all()
         if not (actual <= expected if is_loose else actual == expected):
             wrong.append(f"{[x.item() for x in values]}: {actual} for {expected}")

@@ -5,6 +5,7 @@ import re
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import warnings
 from pathlib import Path
@@ -101,6 +102,11 @@ def run_python(*args, check=True, timeout=120, cwd=None, input=None, **variables
 
 
 def run_source(source, **options):
-    done = run_python("-c", textwrap.dedent(source), check=False, **options)
+    """From a file, since `fuse` needs the source, but with the working folder on the path."""
+    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".py") as file:
+        file.write(textwrap.dedent(source))
+        file.flush()
+        start = f"import runpy; runpy.run_path({file.name!r}, run_name='__main__')"
+        done = run_python("-c", start, check=False, **options)
     assert done.returncode == 0, done.stderr
     return done

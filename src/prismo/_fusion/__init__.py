@@ -1,30 +1,27 @@
 """`fuse`: record a call, plan its kernels, emit their source, and run them.
 
-Each folder imports only from those after it here.
+Each folder imports only from those after it here. docs/architecture.md has the glossary.
 
-- The top: `running` makes a call. `verdicts` and `guards` find the calls that recording does not
-  help.
-- `capture/`: The function's syntax tree is rewritten once into a *twin*, with the same globals,
-  cells and lines. Before each operator, subscript, attribute and call, a hook either records it or
-  finishes what it could observe. A `Pending` value lives only in the twin's private variables,
-  until `liveness` finds its last use: one that is stored becomes a real array, whose write may
-  still be pending. A formula is a *site*, which a generated *variant* records in one step.
-  `no_source/` has the stand-ins.
-- `trace/`: A tree of the sequences recorded so far, keyed by operations, dtypes, shapes and
-  strides. A repeated operation or formula is one lookup, and a flush finds its kernels ready. The
-  rules add new branches, and `costs` estimates the gain.
-- `targets/`: What each library's kernels can do, and launching them. On the CPU, a kernel sees only
-  contiguous elements: `loops.c` deals with strides, `reductions.c` and `selections.c` keep NumPy's
-  order of additions, and `sweeps` interleaves kernels for the cache and shares their rows among
-  threads.
+- The top: `running` makes a call. `bypass` and `guards` find the calls that recording does not
+  help. `costs` has every estimate of what pays, and `report` what `explain` found.
+- `capture/`: The function's syntax tree is rewritten once into a twin. Before each operator,
+  subscript, attribute and call, one of the `hooks` records it or finishes what it could observe. A
+  `Pending` value lives only in the twin's private variables, until `liveness` finds its last use:
+  one that is stored becomes a real array, whose write may still be pending.
+- `rules/`: The `registry` of the libraries' functions, and how each becomes nodes.
+- `trace/`: The `recorder`, and the `tree` of the sequences recorded so far, keyed by operations,
+  dtypes, shapes and strides. A repeated operation or formula is one lookup, and a flush finds its
+  schedule ready. `signals` and `errors` keep handlers and warnings from seeing the difference.
+- `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
+  `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
+  kernels for the cache and shares their rows among threads.
 - `emit/`: One table of formulas serves C, CUDA C and Metal. Sizes, strides and scalars are
   arguments.
-- `plan/`: Passes, in the order of `plans`: choose the values to store; move views into the loads,
-  and split concatenations into boxes; save a value before a write spoils its input; group
-  statements into kernels; let temporaries share memory. For a GPU, `dispatches` and `grids` group
-  kernels into launches.
-- `ir/`: Immutable nodes, free of arrays and addresses. A load stands for what memory held at its
-  time. An elementwise operation is one record in `operations`.
+- `plan/`: Passes, in the order of `plans`: add checks; choose the values to store; move views into
+  the loads, and split concatenations into boxes; save a value before a write spoils its input;
+  group statements into kernels; let temporaries share memory. For a GPU, `dispatches` and `grids`
+  group kernels into launches.
+- `ir/`: Frozen nodes, free of arrays and addresses. A load stands for what memory held at its time.
 
 A repeated subexpression is computed once, and a value that is not read again is never stored. Only
 a write that overlaps its own input, a value that outlives its input, and a costly value with
@@ -34,7 +31,7 @@ kernel for each length. A loop that never repeats itself goes on eagerly after 2
 Work stays with NumPy where that alone is faster: `any`, `all`, `argmin`, `argmax`, `count_nonzero`
 and a vector's norm on an array that nothing pending feeds, and gathers of long rows. While the
 process has other threads, storing an array in an object finishes the pending work, so that a thread
-which takes a lock sees the plain function's values. Generators and coroutines are simply called.
+which takes a lock sees the plain function's values.
 """
 
 from typing import Any

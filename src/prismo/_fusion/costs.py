@@ -184,15 +184,17 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 
 
 class Ledger:
-    """One call's account. What few calls change has its default in the class."""
+    """One call's account."""
 
-    balance = 0
-    """What it has saved so far, less what it has cost."""
-    work = 0
-    """What the library would have taken for the operations that were fused."""
-    fused = misses = flushes = 0
-    free_misses = FREE_MISSES
-    _losing = 0
+    __slots__ = "_losing balance flushes free_misses fused misses work".split()
+
+    def reset(self) -> None:
+        self.balance = 0
+        """What it has saved so far, less what it has cost."""
+        self.work = 0
+        """What the library would have taken for the operations that were fused."""
+        self.fused = self.misses = self.flushes = self._losing = 0
+        self.free_misses = FREE_MISSES
 
     def flushed(self, operations: int, work: int, steps: int, cost: int) -> bool:
         """Enter a flush, and say whether recording at this size has now lost too much."""

@@ -51,5 +51,6 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
             runner.judge(session, args, options)
     if way[2] is not None:
         session.reset()
+        session.recorder.reset()
         runner.idle.append(way)
     return result.real() if type(result) is Pending else result

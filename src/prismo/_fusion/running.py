@@ -8,7 +8,7 @@ from operator import is_
 from types import CellType, FunctionType
 from typing import Any, TypeAlias
 
-from .._values.switches import is_on
+from .._values.switches import is_on, is_set
 from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
 from .capture import source, twin
@@ -61,7 +61,7 @@ class Runner(Decorated):
 
     def begin(self, args: tuple[Any, ...], report: Report | None) -> Way:
         f = self.function
-        if not is_on("PRISMO_FUSE", True):
+        if is_set(b"PRISMO_FUSE") and not is_on("PRISMO_FUSE", True):
             reason = "PRISMO_FUSE turns fusion off"
         elif is_debugged():
             reason = DEBUGGER

@@ -10,6 +10,6 @@ builds a damaged file again. If its folder is full or read-only, or other users 
 kernels are built in the temporary folder, or else in /dev/shm, and not kept.
 
 Kernels release the GIL. The threads are as many as the CPU affinity and `OMP_NUM_THREADS` allow,
-and survive `fork`. After their work they spin for a quarter of a millisecond and then block. While
+and survive `fork`. After their work they spin for at most a millisecond and then block. While
 spinning does not pay, as on a busy machine, they block at once.
 """

@@ -9,7 +9,7 @@ typedef void (*Task)(const void *context, i64 number);
 
 enum { MAX_THREADS = 1024, STACK_BYTES = 4 << 20 };
 /* Waking a thread takes as long as a small kernel, so one that has just worked stays awake. */
-enum { WAKEFUL_NANOSECONDS = 250000, MAX_SKIPS = 256 };
+enum { WAKEFUL_NANOSECONDS = 1000000, MAX_SKIPS = 256 };
 
 #if defined(__AVX512F__)
 const int vector_bytes = 64;

@@ -5,6 +5,7 @@ import os
 from functools import cache
 from importlib import resources
 
+from .._values.switches import is_set
 from . import toolchain
 
 
@@ -41,6 +42,8 @@ _loaded: list[ctypes.CDLL] = []
 def thread_count() -> int:
     """The CPUs that this process may use now, or fewer if ``OMP_NUM_THREADS`` says so."""
     count = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    if not is_set(b"OMP_NUM_THREADS"):
+        return count or 1
     # The variable may list a number for each level of nesting.
     limit = os.environ.get("OMP_NUM_THREADS", "").partition(",")[0].strip()
     return min(count or 1, int(limit)) if limit.isdecimal() and int(limit) else count or 1

@@ -324,7 +324,7 @@ def _get(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepa
     if names or len(values) < 2 or type(name := values[1]) is not str or not name:
         return known.function, s.leaving_for(known.name, FOREIGN, values)
     if name not in s.fetched and len(s.fetched) < 64:
-        s.fetched |= {name}
+        s.fetched += (name,)
     owner, *others = _kept(s, values)
     if (holder := attribute(s, owner, name)) is not owner and known.function is hasattr:
         s.interrupt(known.name)

@@ -30,9 +30,9 @@ _NDARRAY = np.ndarray
 def dropping(s: Session, values: Sequence[Any], references: int = 2) -> None:
     """Each value loses so many references, of which one is that of `values`."""
     if s.recorder.is_active:
-        for n in range(len(values)):
-            if type(values[n]) not in INERT and not _is_plain(values[n]):
-                return s.interrupt("a finalizer") if finalizes(values, references) else None
+        is_plain = INERT.issuperset(map(type, values)) or all(map(_is_plain, values))
+        if not is_plain and finalizes(values, references):
+            s.interrupt("a finalizer")
 
 
 def replacing(s: Session, values: tuple[Any]) -> None:

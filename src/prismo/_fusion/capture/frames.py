@@ -36,7 +36,7 @@ _ORDINARY = frozenset(name for owner in (np, np.ndarray, dict, list, deque) for 
 def may_peek(f: Any) -> bool:
     """Whether a callable may look at the variables of those who call it."""
     while type(f) is MethodType or type(f) is partial:
-        f = f.__func__ if type(f) is MethodType else f.func  # type: ignore[union-attr]
+        f = f.__func__ if type(f) is MethodType else f.func
     if type(f) is BuiltinFunctionType:
         return f in _BUILTINS
     if type(f) is FunctionType:
@@ -90,7 +90,7 @@ def _resolved(node: ast.expr, scope: Mapping[str, Any]) -> Any:
 
 def expose(session: object, recorder: Recorder) -> None:
     """Give real values to the variables of the twins in progress."""
-    found: list[tuple[FrameType, dict[str, Pending]]] = []
+    found: list[tuple[FrameType, dict[str, Any]]] = []
     for frame, variables in _twins(session):
         held = {name: x.value if type(x) is Spent else x for name, x in variables if _waits(x)}
         found.append((frame, held))

@@ -8,7 +8,8 @@ from typing import Any
 _BINARY = """add sub mul truediv floordiv mod pow matmul and or xor lshift rshift lt le gt ge eq ne
     getitem""".split()
 
-DONE: Any = type("Done", (), {f"__{name}__": staticmethod(lambda x: x) for name in _BINARY})()
+_SAME = staticmethod(partial(dict[None, Any]().get, None))  # It gives its argument, with no frame.
+DONE: Any = type("Done", (), {f"__{name}__": _SAME for name in _BINARY})()
 """``DONE + x`` and ``DONE[x]`` are `x`."""
 
 

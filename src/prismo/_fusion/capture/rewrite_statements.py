@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Any
 
 from ..ir.graph import Place
@@ -49,10 +50,11 @@ class Statements(Expressions):
         if is_peeking:
             ending = self._do("now", first, None)
         else:  # The arguments of the fused function itself are held until it is finished.
-            some, every = (tuple(map(self.mangled, x)) for x in (stored, {*stored, *parameters}))
+            names = list(map(self.mangled, {**stored, **dict.fromkeys(parameters)}))
             is_helper = at(first, ast.Attribute(caller, "line", ast.Load()))
-            names = ast.IfExp(is_helper, *(at(first, ast.Constant(x)) for x in (every, some)))  # type: ignore[arg-type]
-            call = self._do("returning", first, self.hook("variables", first), at(first, names))
+            values = ast.IfExp(is_helper, _values(first, names), _values(first, stored))
+            slowly = self._do("returning", first, self.hook("variables", first), tuple(names))
+            call = _if_bound(self._do("dropping", first, at(first, values)), slowly)
             is_active = own(first, "recorder", "is_active")
             test = is_active if stored else at(first, ast.BoolOp(ast.And(), [is_helper, is_active]))
             ending = at(first, ast.If(test, [call], []))
@@ -67,7 +69,7 @@ class Statements(Expressions):
         walruses = [x.target.id for x in parts] if node in self._live.last_reads else []
         block = [*self._dropping(node, walruses), *self._statement(node)]
         self._bound.update(bindings(node))
-        place = self.constant(self._file._replace(line=node.lineno))
+        place = self.constant(replace(self._file, line=node.lineno))
         return [self._going_to(node, at(node, ast.Constant(place)))] * (
             self.count != before
         ) + block
@@ -110,10 +112,8 @@ class Statements(Expressions):
         for name in names:
             is_known = self.mangled(name) in self._private
             if not is_known or (name in self._bound and name not in self._counters):
-                value = at(place, ast.Name(name, ast.Load()))
-                call = self._do("replacing", place, at(place, ast.Tuple([value], ast.Load())))
-                handler = at(place, ast.ExceptHandler(own(place, "unbound"), None, [_pass(place)]))
-                attempt = at(place, ast.Try([call], [handler], [], []))
+                call = self._do("replacing", place, _values(place, [name]))
+                attempt = _if_bound(call, at(place, ast.Pass()))
                 block.append(at(place, ast.If(own(place, "recorder", "is_active"), [attempt], [])))
         return block
 
@@ -280,7 +280,7 @@ class Statements(Expressions):
 
     def _While(self, node: ast.While) -> Block:
         self._bound.update(bindings(node))
-        back = self.hook("at", node, self.constant(self._file._replace(line=node.lineno)))
+        back = self.hook("at", node, self.constant(replace(self._file, line=node.lineno)))
         test = at(node.test, ast.BoolOp(ast.And(), [back, self.test(node.test)]))
         body = self._counted("lap", node.body)
         return [changed(node, test=test, body=body, orelse=self.block(node.orelse))]
@@ -396,8 +396,13 @@ def _finally(body: Block, ending: Block) -> ast.stmt:
     return at(body[0], ast.Try(body, [], [], ending))
 
 
-def _pass(place: ast.AST) -> ast.stmt:
-    return at(place, ast.Pass())
+def _values(place: ast.AST, names: Iterable[str]) -> ast.expr:
+    return at(place, ast.Tuple([at(place, ast.Name(x, ast.Load())) for x in names], ast.Load()))
+
+
+def _if_bound(node: ast.stmt, otherwise: ast.stmt) -> ast.stmt:
+    handler = at(node, ast.ExceptHandler(own(node, "unbound"), None, [otherwise]))
+    return at(node, ast.Try([node], [handler], [], []))
 
 
 def _is_counting(node: ast.AST) -> bool:

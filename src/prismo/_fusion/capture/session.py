@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Sequence
-from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -33,33 +32,31 @@ class Session:
     It owns the stack on which a hook hands operands to the twin.
     """
 
-    __slots__ = ("__dict__", "_packages", "give", "keep", "recorder", "stack", "steps", "take")
-    fetched: frozenset[str] = frozenset()
-    """The names that were given to `getattr`."""
-    idle_laps = exposed = 0
-    """The second is how many flushes came before the variables were last made real."""
+    __slots__ = """_helpers _packages exposed fetched give idle_laps keep plain recorder stack steps
+        take""".split()
 
     def __init__(self, floor: int, report: Report | None, packages: tuple[str, ...]) -> None:
         self.recorder, self._packages = Recorder(floor, report), packages
-        self.steps = 0
-        """How many hooks have run, as far as the twins have said."""
         self.stack: list[Any] = []
         self.take, self.give, self.keep = self.stack.pop, self.stack.append, self.recorder.keep
+        self.reset()
 
     def reset(self) -> None:
-        self.recorder.reset()
-        self.steps = 0
-        self.stack.clear()
-        self.__dict__.clear()
-
-    @cached_property
-    def helpers(self) -> Helpers:
-        return Helpers(self.recorder, self._packages)
-
-    @cached_property
-    def plain(self) -> set[tuple[type, str]]:
+        self.steps = self.idle_laps = 0
+        """The first is how many hooks have run, as far as the twins have said."""
+        self.exposed = 0
+        """How many flushes came before the variables were last made real."""
+        self.fetched: tuple[str, ...] = ()
+        """The names that were given to `getattr`."""
+        self.plain: set[tuple[type, str]] = set()
         """The attributes that run no code. A class may change between calls, so each asks anew."""
-        return set()
+        self._helpers: Helpers | None = None
+        self.stack.clear()
+
+    @property
+    def helpers(self) -> Helpers:
+        self._helpers = self._helpers or Helpers(self.recorder, self._packages)
+        return self._helpers
 
     def can_read(self, value: Any, depth: int = _MAX_DEPTH) -> bool:
         """Whether all of a value can be looked at while work is pending."""
@@ -125,7 +122,8 @@ class Session:
         self.recorder.finish()
 
     def note(self, report: Report, name: str, reason: str) -> None:
-        report.breaks[Interruption(name, place(*self.recorder.place[:2]), reason)] += 1
+        at = self.recorder.place
+        report.breaks[Interruption(name, place(at.filename, at.line), reason)] += 1
 
     def showing(self) -> None:
         """A side effect follows, which must not come before an error of the pending work."""

@@ -83,14 +83,16 @@ class Builder:
         call = f"s.recorder.follow({', '.join(given)})"
         make = _factory(tuple(self._lines), call, len(self._given), len(self._constants))
         # A warning about a scalar then names the user's line.
-        filename, line, module = self._session.recorder.place
+        at = self._session.recorder.place
         code = make.__code__.replace(
             co_consts=tuple(
-                x.replace(co_filename=filename, co_firstlineno=line) if type(x) is CodeType else x
+                x.replace(co_filename=at.filename, co_firstlineno=at.line)
+                if type(x) is CodeType
+                else x
                 for x in make.__code__.co_consts
             )
         )
-        return FunctionType(code, make.__globals__ | {"__name__": module})(*self._constants)  # type: ignore[no-any-return]
+        return FunctionType(code, make.__globals__ | {"__name__": at.module})(*self._constants)  # type: ignore[no-any-return]
 
     def _statement(self, node: Any) -> Applied:
         if isinstance(node, ast.expr):

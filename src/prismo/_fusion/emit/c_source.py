@@ -19,13 +19,10 @@ from ..ir.maps import DType
 from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW, weight
 from ..plan.kernels import INPUTS, Program
 from .expressions import Dialect, Expressions, c_type
-from .helpers import HELPERS, QUIET, UNBRANCHED
+from .helpers import HELPERS, ON_CPU, QUIET
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
-DIALECT = Dialect("__builtin_", "__builtin_inff()", True, helpers=HELPERS | UNBRANCHED)
-# Arm saturates when it converts, and so NumPy wraps nothing there.
-if platform.machine() != "x86_64":
-    DIALECT = DIALECT._replace(through_signed=False)
+DIALECT = Dialect("__builtin_", "__builtin_inff()", platform.machine(), helpers=HELPERS | ON_CPU)
 
 PRELUDE = f"""\
 enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
@@ -34,8 +31,11 @@ enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
 #ifdef __clang__
 #pragma clang diagnostic ignored "-Wpass-failed" /* A call of libm keeps a loop scalar. */
 #define EACH(i, n) _Pragma("clang loop vectorize(assume_safety)") for (i64 i = 0; i < n; i++)
+#define INTERLEAVED(i, n) _Pragma("clang loop interleave_count(4)") EACH(i, n)
 #else
 #define EACH(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
+/* GCC takes as many elements at once as fill a register with the loop's narrowest type. */
+#define INTERLEAVED(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; seen16 |= i++)
 #endif
 """
 # It gets at least 16 elements. The compiler would finish a row one element at a time, which on
@@ -93,7 +93,7 @@ static int {name}_block_{T}(void *function, i64 n, const {T} *a, const {T} *b, {
     _Pragma("GCC unroll 1") for (i64 i = 0; {errors} && any_odd && i < n; i++) {{
         const u{bits} x = bits_{T}(a[i]) << 1, y = bits_{T}(b[i]) << 1, z = bits_{T}(out[i]) << 1;
         if (z > infinite && x <= infinite && y <= infinite) faults |= INVALID;
-        if (z == infinite && x < infinite && (y < infinite || !x))
+        if (z == infinite && x < infinite && (y < infinite || (!x && {errors} & DIVIDE)))
             faults |= x && {errors} & OVERFLOW ? OVERFLOW : DIVIDE;
     }}
     return faults;
@@ -110,7 +110,7 @@ static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
         if ((bits_of(a[i]) & 0x7fffffff) > {limit}) out[i] = __builtin_{name}f(a[i]);
 }}
 """
-_STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative".split())
+_STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative blend".split())
 """If their result is needed for an element, so are all their arguments."""
 
 
@@ -197,11 +197,12 @@ class _Emitter:
             else self._last_loop()
         )
         if self._unforced():
-            head.append("u32 seen32 = 0; u64 seen64 = 0;")
-            body.append('__asm__ volatile("" : : "r"(seen32), "r"(seen64));')
+            head.append("u16 seen16 = 0; u32 seen32 = 0; u64 seen64 = 0;")
+            body.append('__asm__ volatile("" : : "r"(seen16), "r"(seen32), "r"(seen64));')
         if any("faults |=" in line for line in body):
             head.append("i32 faults = 0;")
-            body.append("if (faults) flag(faults);")
+            # Without the first statement, Clang does not vectorise the loop.
+            body.append('__asm__("" : "+r"(faults)); if (faults) flag(faults);')
             self._helpers[_FLAG] = None
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
@@ -275,7 +276,13 @@ class _Emitter:
                 lines.append(own if is_own else self._expressions.statement(n))
         lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
         lines += map(self._seen, seen)
-        return ["EACH(i, n) {", *(f"    {line}" for line in lines), "}"]
+        # Masks that follow from one modulus after another make the processor wait.
+        moduli = sum("modulus" in line for line in lines) if seen else 0
+        return [
+            f"{'INTERLEAVED' if moduli > 1 else 'EACH'}(i, n) {{",
+            *(f"    {line}" for line in lines),
+            "}",
+        ]
 
     def _seen(self, n: int) -> str:
         if (dtype := self._steps[n][1]).kind not in "fc":

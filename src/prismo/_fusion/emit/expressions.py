@@ -19,14 +19,15 @@ typedef signed char i8; typedef short i16; typedef int i32; typedef long long i6
 typedef unsigned long long u64; typedef float f32; typedef double f64;
 """
 
+_ARM = "aarch64", "arm64"
 _CALL = re.compile(r"\b([a-z_]+)_([fciu])(\d+)\(")
 
 
 class Dialect(NamedTuple):
     math_prefix: str
     infinity: str
-    through_signed: bool = False
-    """Whether floats become integers by way of int32 or int64, which is how NumPy wraps them."""
+    machine: str = ""
+    """The processor whose way of wrapping a float into an integer, in NumPy's loops, it follows."""
     types: str = TYPES
     helpers: Mapping[tuple[str, str], str] = HELPERS
 
@@ -114,7 +115,10 @@ class Expressions:
             return f"pair_{c_type(target)}({name}, 0)"
         if target.kind == "b":
             return f"{name} != 0"
-        if source.kind == "f" and target.kind in "iu" and self._dialect.through_signed:
+        if source.kind == "f" and target.kind in "iu" and self._dialect.machine in _ARM:
+            if target.itemsize < source.itemsize:  # It saturates at the float's own width.
+                name = f"(i{8 * source.itemsize}){name}"
+        elif source.kind == "f" and target.kind in "iu" and self._dialect.machine == "x86_64":
             if target == np.uint64:
                 is_high, T = f"{name} >= 0x1p63f", c_type(source)
                 low = f"(i64)({name} - pick_{T}({is_high}, 0x1p63f, 0))"

@@ -12,11 +12,9 @@ HELPERS = {
     ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return a <= b; }}\n",
     ("f", "bits"): """\
 INLINE {U} bits_{T}({T} x) {{ {U} u; __builtin_memcpy(&u, &x, sizeof x); return u; }}
+INLINE {T} value_{T}({U} u) {{ {T} x; __builtin_memcpy(&x, &u, sizeof x); return x; }}
 """,
-    (
-        "f",
-        "pick",
-    ): "INLINE {T} pick_{T}(int first, {T} a, {T} b) {{ return first ? a : b; }}\n",
+    ("f", "pick"): "INLINE {T} pick_{T}(int c, {T} a, {T} b) {{ return c ? a : b; }}\n",
     ("c", "pair"): """\
 typedef struct {{ {R} re, im; }} {T};
 INLINE {T} pair_{T}({R} re, {R} im) {{ {T} z; z.re = re; z.im = im; return z; }}
@@ -103,16 +101,14 @@ INLINE {T} inverse_{T}({T} z) {{
     ("c", "modulus"): """\
 INLINE {R} modulus_{T}({T} z) {{
     const {R} x = {m}fabs{f}(z.re), y = {m}fabs{f}(z.im);
-    const {R} large = less_{R}(y, x) ? x : y, small = less_{R}(y, x) ? y : x;
-    const int is_far = less_{R}({largest}, x) | less_{R}({largest}, y);
-    const {R} slope = pick_{R}(is_far, 0, small) / pick_{R}(large == 0, 1, large);
+    const {R} large = x > y ? x : y, small = x > y ? y : x;
+    const {R} slope = small / (large == 0 ? 1 : large);
 #if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-    const {R} root = {m}sqrt{f}({m}fma{f}(slope, slope, 1));
+    const {R} size = {m}sqrt{f}({m}fma{f}(slope, slope, 1)) * large;
 #else
-    const {R} root = {m}sqrt{f}(slope * slope + 1);
+    const {R} size = {m}sqrt{f}(slope * slope + 1) * large;
 #endif
-    const int overflows = is_far | less_{R}({largest} / 2, root * (large / 2));
-    return pick_{R}(overflows, 1, root) * pick_{R}(overflows, {infinity}, large);
+    return x > {largest} ? x : y > {largest} ? y : size;
 }}
 """,
     ("c", "whole_power"): """\
@@ -174,12 +170,42 @@ INLINE int at_most_{T}({T} a, {T} b) {{
 }}
 """,
 }
-UNBRANCHED = {
+ON_CPU = {
+    ("c", "pair"): """\
+#if defined(__clang__) && defined(__x86_64__) && {bits} == 64
+/* It would pass two bare floats as a short vector, which keeps it from vectorising the loop. */
+typedef union {{ struct {{ {R} re, im; }}; u32 words[2]; }} {T};
+#else
+typedef struct {{ {R} re, im; }} {T};
+#endif
+INLINE {T} pair_{T}({R} re, {R} im) {{ {T} z; z.re = re; z.im = im; return z; }}
+""",
     ("f", "pick"): """\
 INLINE {T} pick_{T}(int is_first, {T} a, {T} b) {{
     const {U} mask = -({U})is_first ^ (u64)"" >> 63; /* A 0 that the compiler cannot see. */
-    const {U} bits = bits_{T}(b) ^ ((bits_{T}(a) ^ bits_{T}(b)) & mask);
-    return __builtin_memcpy(&a, &bits, sizeof a), a;
+    return value_{T}(bits_{T}(b) ^ ((bits_{T}(a) ^ bits_{T}(b)) & mask));
 }}
 """,
+    # NumPy reports nothing for it. So a huge size is halved, and doubled again in its exponent.
+    # It has no `?:`, since GCC cannot vectorise several that depend on each other.
+    ("c", "modulus"): """\
+INLINE {R} modulus_{T}({T} z) {{
+    typedef __typeof__(bits_{R}(0) / 2) Bits;
+    const Bits far = bits_{R}({infinity}), twice = bits_{R}(2) - bits_{R}(1), top = {bits} / 2 - 1;
+    const Bits x = bits_{R}({m}fabs{f}(z.re)), y = bits_{R}({m}fabs{f}(z.im));
+    const Bits most = larger_{R}(x, y), least = smaller_{R}(x, y);
+    const Bits large = smaller_{R}(most, far - 1), halved = -((large + 2 * twice) >> top) & twice;
+    const {R} divisor = value_{R}(large | (-((large - 1) >> top) & twice));
+    const {R} slope = value_{R}(smaller_{R}(least, far - 1)) / divisor;
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const {R} root = {m}sqrt{f}({m}fma{f}(slope, slope, 1));
+#else
+    const {R} root = {m}sqrt{f}(slope * slope + 1);
+#endif
+    const Bits size = bits_{R}(root * value_{R}(large - halved)) + halved;
+    return value_{R}(larger_{R}(smaller_{R}(size, far), most & -(Bits)(least != far)));
+}}
+""",
+    ("f", "larger"): "INLINE {U} larger_{T}(i{bits} a, i{bits} b) {{ return a > b ? a : b; }}\n",
+    ("f", "smaller"): "INLINE {U} smaller_{T}(i{bits} a, i{bits} b) {{ return a < b ? a : b; }}\n",
 }

@@ -55,7 +55,7 @@ INLINE float log_f32(float x) {
     return x == 0 ? -__builtin_inff() : y;
 }
 INLINE int log_faults(float x) {
-    return x == 0 ? DIVIDE : bits_of(x) - 0x80000001 < 0x7f800000 ? INVALID : 0;
+    return (bits_of(x) << 1 == 0) * DIVIDE | (bits_of(x) - 0x80000001 < 0x7f800000) * INVALID;
 }
 /* sin(x - n pi), with its sign flipped where the top bit of `flip` is set. */
 INLINE float reduced_sine(float x, float n, unsigned flip) {

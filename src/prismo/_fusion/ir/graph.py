@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -66,7 +67,8 @@ class Write(NamedTuple):
     """Whether the operation itself writes there, and so does even if it reports an error."""
 
 
-class Place(NamedTuple):
+@dataclass(frozen=True, eq=False, slots=True)
+class Place:
     """A statement of the user's."""
 
     filename: str
@@ -199,6 +201,9 @@ class Graph:
 
     def _spared(self, node: Node, value: float) -> Node:
         assert self._mask is not None
+        is_spared = all(arg.name == "blend" and arg.args[0] is self._mask for arg in node.args)
+        if is_spared and value == 1 and node.name in ("square", "multiply", "divide"):
+            return node  # Elsewhere it is 1 already.
         return self.compute("blend", self._mask, node, self.constant(value, node.dtype))
 
     def spread(self, node: Node, shape: Shape) -> Node:

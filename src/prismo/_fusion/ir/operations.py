@@ -125,7 +125,7 @@ _define(
     2,
     operator="truediv",
     errors=_ANY,
-    faults={"c": "pole_{T}({0}, {1}) ? DIVIDE : 0"},
+    faults={"c": "pole_{T}({0}, {1}) * DIVIDE"},
     f="{0} / {1}",
     c="ratio_{T}({0}, {1})",
 )
@@ -310,6 +310,16 @@ _define(
     eager=lambda xp, z, *parts: xp.exp(z),
     errors=_INEXACT,
     c="polar_{T}({0}, {1}, {2}, {3}, {4})",
+)
+# From 2.6, NumPy's reciprocal of a complex zero has an infinite real part.
+_define(
+    "polar_reciprocal",
+    1,
+    eager=lambda xp, z: xp.reciprocal(z),
+    errors=_ANY,
+    faults={"c": "pole_{T}(pair_{T}(1, 0), {0}) * DIVIDE"},
+    c="pair_{T}(({0}.re == 0) & ({0}.im == 0) ? {infinity} : inverse_{T}({0}).re, "
+    "inverse_{T}({0}).im)",
 )
 # NumPy's operators check single integers for overflow.
 for _name, _overflows in {

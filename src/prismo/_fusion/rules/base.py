@@ -28,6 +28,7 @@ class Rule(Builds):
 
     def __init__(self, name: str, function: Function | None = None, *, is_named: bool = False):
         self.name, self.function = name, function
+        self.writes = type(self).writes  # Python reads it faster here.
         self._is_named = is_named
         """Whether `function` is from some library's namespace, which may not be the arrays'."""
 

@@ -108,6 +108,10 @@ class Range(Creating):
                 gap = second - first if library.traits.keeps_order else dtype.type(gap)
                 if first + gap != second or (first == 0 and np.signbit(first)):
                     return None
+                # With whole numbers that the dtype holds, nothing is rounded.
+                is_exact = is_whole and 2 * max(abs(start), abs(stop)) < 2 ** np.finfo(dtype).nmant
+                if not (is_exact or library.rounds_ramps_twice(dtype)):
+                    return None
             elif (
                 is_whole
                 and dtype.kind == "i"

@@ -129,7 +129,8 @@ class Power(Elementwise):
                 raise Break("a complex number has an exponent that is not a small integer")
             is_special = kind in _SHORTCUTS and self.function in _OPERATOR_FUNCTIONS
             if is_special and _takes_shortcut(dtype, step.kind(exponent), kind):
-                return graph.apply(_SHORTCUTS[kind], dtype, shape, (x,))
+                shortcut: Any = step.target.signature(_SHORTCUTS[kind], operator.pow, (dtype,))
+                return graph.apply(shortcut.op, dtype, shape, (x,))
             return graph.apply("whole_pow", dtype, shape, (x, step.node(exponent, dtype)))
         if not step.is_scalar(exponent):
             if all(n == 1 for n in step.operands[exponent].shape):

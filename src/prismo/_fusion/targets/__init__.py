@@ -1,4 +1,4 @@
-"""One folder for each library: `meaning` says what its operations do, and `launcher` runs kernels."""
+"""A folder for each library: `meaning` says what its operations do, `launcher` runs kernels."""
 
 from functools import lru_cache
 from importlib import import_module

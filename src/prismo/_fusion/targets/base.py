@@ -169,6 +169,10 @@ class Target(ABC):
         """A test of a scalar exponent, if the library has shortcuts for powers of floats."""
         return None
 
+    def rounds_ramps_twice(self, dtype: DType) -> bool:
+        """Whether its `arange` rounds the product of the step and the index, as kernels do."""
+        return True
+
     def count(self, kernels: list[Kernel]) -> int:
         """How many launches these are."""
         return len(kernels)

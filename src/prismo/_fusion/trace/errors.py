@@ -10,7 +10,7 @@ from __future__ import annotations
 import mmap
 import sys
 import warnings
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,6 +33,7 @@ _KINDS = {
     INVALID: ("invalid", "invalid value"),
 }
 _SPELLINGS = {"astype": "cast", "scalar_pow": "pow", "whole_pow": "pow", "complex_exp": "exp"}
+_SPELLINGS["polar_reciprocal"] = "reciprocal"
 _SELDOM = frozenset(("add", "subtract", "multiply", "square", "reduce"))
 _MAX_KEPT = 256 << 20
 _filters: tuple[list[Any], bool] = [None], False
@@ -57,19 +58,22 @@ def _has_error(filters: Iterable[Any]) -> bool:
     return False
 
 
-def warn(errors: Errors, suspects: dict[Node, Place]) -> None:
+def warn(errors: Errors, find: Callable[[], dict[Node, Place]]) -> None:
     """One warning for each kind, which names the likeliest of the operations that can have it."""
     state: Any = np.geterr()
     for bit, (setting, words) in _KINDS.items():
         if errors & bit and state[setting] == "warn":
+            suspects = find()
             able = [node for node in suspects if node.errors() & bit] or list(suspects)
             likely = [node for node in able if node.name not in _SELDOM and bit != OVERFLOW] or able
             names = " or ".join(dict.fromkeys(map(_spelling, likely)))
-            filename, line, module = suspects[likely[0]] if likely else NOWHERE
-            scope = getattr(sys.modules.get(module), "__dict__", {})
+            at = suspects[likely[0]] if likely else NOWHERE
+            scope = getattr(sys.modules.get(at.module), "__dict__", {})
             registry = scope.setdefault("__warningregistry__", {})
             message = f"{words} encountered in {names}"
-            warnings.warn_explicit(message, RuntimeWarning, filename, line, module, registry)
+            warnings.warn_explicit(
+                message, RuntimeWarning, at.filename, at.line, at.module, registry
+            )
 
 
 def _spelling(node: Node) -> str:
@@ -129,7 +133,7 @@ def replay(graph: Graph, wanted: Sequence[Node], arrays: list[Any], scalars: lis
     needs = [(graph.writes[n].value,) if node is None else _needs(node) for n, node in steps]
     last_use = {arg: turn for turn, args in enumerate(needs) for arg in args}
     values: dict[Node, Any] = {}
-    delayed: list[tuple[Errors, dict[Node, Place]]] = []
+    delayed: list[tuple[Errors, Any]] = []
     for turn, (time, node) in enumerate(steps):
         if node is None:
             out, value = reached(graph.writes[time].target, arrays), values[needs[turn][0]]
@@ -141,7 +145,7 @@ def replay(graph: Graph, wanted: Sequence[Node], arrays: list[Any], scalars: lis
             with (noted := interpreter.Noted()).errors():
                 values[node] = _value(node, [values[arg] for arg in needs[turn]], arrays, scalars)
             if noted.bits and node in places:
-                delayed.append((noted.bits, {node: places[node]}))
+                delayed.append((noted.bits, {node: places[node]}.copy))
                 if not _is_written_first(graph, node):
                     warn(*delayed.pop())
         for spent in {*needs[turn], *([] if node is None else [node])}:

@@ -65,36 +65,15 @@ class Superstep(Protocol):
 class Recorder:
     """It belongs to one thread. Operands are real arrays, `Pending` values and scalars."""
 
-    # Python reads slots fastest. What few calls change has a default in the class instead.
-    __slots__ = """__dict__ _addresses _born _known _lenders _pending _scalars arrays floor hold is_active
-        is_strict least ledger made place report selections spent state target""".split()
+    # Python reads slots fastest, and finds methods fastest if there is no `__dict__`.
+    __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _pending _scalars
+        arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active is_careful
+        is_strict least ledger made obstacle obstructed place refusal report selections spent state
+        target""".split()
     target: Target
-    refusal = ""
-    """Why the last operation was not recorded."""
-    obstacle = ""
-    """Why it could not take in an array, if that has happened."""
-    obstructed: Target | None = None
-    """The target, if that was the cause."""
-    counts_bases = False
-    """Whether a small view is recorded for being part of a large array."""
-    has_met_arrays = has_met_large = False
-    handlers = 0
-    """How many `try` and `with` blocks that may catch a late error are in progress."""
-    is_careful = False
-    """Whether the function may go on after an exception, so that all work needs protection."""
-    _is_tight = False
-    _cuts: frozenset[tuple[Place, Builds]] = frozenset()
-    _cut_kernels: frozenset[Program] = frozenset()
 
     def __init__(self, floor: int, report: Report | None) -> None:
-        self.floor = self.least = floor
-        """The fewest elements that it records: now, and when it began."""
-        self.report, self.ledger, self.state, self.place = (
-            report,
-            costs.Ledger(),
-            TREE.root,
-            NOWHERE,
-        )
+        self.least, self.report, self.ledger = floor, report, costs.Ledger()
         self.arrays: list[Any] = []
         """One for each of the graph's buffers. If it is empty, nothing is pending."""
         self.is_active = False
@@ -103,24 +82,39 @@ class Recorder:
         """Whether pending work may raise, and so must be finished before any side effect."""
         self.made = 0
         """How many arrays may have been made since it last looked for dropped ones."""
-        self.spent: list[Spent] = []
+        self.handlers = 0
+        """How many `try` and `with` blocks that may catch a late error are in progress."""
+        self.refusal = ""
+        """Why the last operation was not recorded."""
         self.selections: dict[Node, set[Place]] = {}
         """For each mask, the places in the program that have selected by it."""
-        self._addresses: list[int] = []
+        self.spent: list[Spent] = []
         self.hold: Hold | None = None
         self._lenders: dict[int, int] = {}
         """By slot, the `id` of the owner of memory that NumPy has only borrowed."""
+        self._addresses: list[int] = []
         self._known: dict[int, Access] = {}
         self._scalars: list[bytes] = []
         self._pending: list[ref[Pending]] = []
         self._born: tuple[int, ...] = ()
         """The slots of the arrays that were made for pending values."""
+        self.reset()
 
     def reset(self) -> None:
-        """After `finish`, get ready for another call."""
+        """Get ready for a call."""
         self.floor, self.place, self.state = self.least, NOWHERE, TREE.root
-        self.ledger = costs.Ledger()
-        self.__dict__.clear()
+        self.counts_bases = False
+        """Whether a small view is recorded for being part of a large array."""
+        self.is_careful = False
+        """Whether the function may go on after an exception, so that all work needs protection."""
+        self.obstacle = ""
+        """Why it could not take in an array, if that has happened."""
+        self.obstructed: Target | None = None
+        """The target, if that was the cause."""
+        self.has_met_arrays = self.has_met_large = self._is_tight = False
+        self._cuts: tuple[tuple[Place, Builds], ...] = ()
+        self._cut_kernels: tuple[Program, ...] = ()
+        self.ledger.reset()
 
     # What to record
 
@@ -152,7 +146,7 @@ class Recorder:
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
             self.keep(out)
         start, known = self.state, self._known
-        key: tuple[Any, ...] = (rule, params, id(self.place))
+        key: tuple[Any, ...] = (rule, params, self.place)
         try:
             for x in operands:
                 cls = type(x)
@@ -195,8 +189,8 @@ class Recorder:
         if stored is not None:
             self.keep(operands[stored])
         elif is_cut:  # A chain has grown too long for one kernel.
-            self._cuts |= {(self.place, rule)}
-            self._cut_kernels |= set(self.flush())
+            self._cuts = (*{*self._cuts, (self.place, rule)},)
+            self._cut_kernels = (*{*self._cut_kernels, *self.flush()},)
         else:
             self.flush()
         return self.record(rule, operands, params)
@@ -511,7 +505,7 @@ class Recorder:
             if self.hold is not None:
                 self.hold.start_collector()
         if met:
-            errors.warn(met, state.graph.fallible())
+            errors.warn(met, state.graph.fallible)
         if interruption is not None and not isinstance(interruption, Abandoned):
             raise interruption
         cost = schedule.cost + 2 * selected

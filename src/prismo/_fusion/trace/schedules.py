@@ -77,7 +77,7 @@ class Work:
 
     def run(self, schedule: Schedule, results: list[Any]) -> Errors:
         target, scalars, met = self.target, self.scalars, 0
-        arrays, addresses = self.arrays + results, self.addresses + [*map(target.address, results)]
+        arrays, addresses = self.arrays + results, [*self.addresses, *map(target.address, results)]
         if not (count := schedule.plan.temporaries):
             for launch in schedule.launches:
                 met |= launch.run(arrays, addresses, scalars) or 0

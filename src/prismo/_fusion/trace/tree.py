@@ -46,8 +46,9 @@ class Schedule(NamedTuple):
 class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
-    __slots__ = """access aliasings check graph is_borrowed is_full is_overripe is_ripe largest next node
-        operations packed repeats room scalars schedules size small_writes steps work""".split()
+    __slots__ = """access aliasings check graph is_borrowed is_full is_overripe is_ripe largest next
+        node operations packed repeats room scalars schedules size small_writes steps
+        work""".split()
     access: Access
     is_borrowed: bool
     """Whether the array's memory is another object's."""

@@ -1,6 +1,5 @@
 """The functions that the cases fuse, and how they are fused."""
 
-import re
 import warnings
 from collections.abc import Callable
 from typing import Any
@@ -18,10 +17,11 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         if _runtimes.for_array(arrays[0]) in _runtimes.GUESTS:
             return fused(*arrays)  # The report's header says that they get no kernels.
         xp = prismo.namespace_of(*arrays)
-        report = fused.explain(*(xp.asarray(x, copy=True) for x in arrays))
+        explanation: Any = fused.explain(*(xp.asarray(x, copy=True) for x in arrays))
+        report = explanation.report
         # Metal has no doubles, so a sound machine may make no kernel for them.
-        if arrays[0].dtype != xp.float64 and not re.search(r"^kernel \d", report, re.MULTILINE):
-            reasons = re.findall(r"^(?:bypass|break): *(.*)", report, re.MULTILINE)
+        if arrays[0].dtype != xp.float64 and not report.kernels:
+            reasons = [report.bypass] if report.bypass else [x.reason for x in report.breaks]
             warnings.warn("; ".join(["a check of fusion ran unfused", *reasons[:1]]), stacklevel=1)
         return fused(*arrays)
 

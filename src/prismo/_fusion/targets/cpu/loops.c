@@ -82,10 +82,15 @@ static void share(const Call *call, Task task, const void *context, i64 count, i
     call->run_tasks(run_watched, &(Watched){call, task, context}, count, threads);
 }
 
-#define QUIETLY(is_noisy, work)                                 \
-    const int is_clear = is_noisy && !fetestexcept(FE_INVALID); \
-    work;                                                       \
-    if (is_clear && fetestexcept(FE_INVALID)) feclearexcept(FE_INVALID)
+#ifdef __x86_64__ /* The library's function also asks the x87, which is slow. */
+#define HAS_INVALID (__builtin_ia32_stmxcsr() & FE_INVALID)
+#else
+#define HAS_INVALID fetestexcept(FE_INVALID)
+#endif
+#define QUIETLY(is_noisy, work)                    \
+    const int is_clear = is_noisy && !HAS_INVALID; \
+    work;                                          \
+    if (is_clear && HAS_INVALID) feclearexcept(FE_INVALID)
 #define ONCE static __attribute__((noinline))
 
 ONCE void call_kernel(const Launch *launch, i64 rows, i64 n, char *const *arrays, const i64 *steps,
@@ -244,10 +249,16 @@ static int is_contiguous(const Operand *x, const i64 *index, i64 n) {
     return x->kind == MEMORY && x->axes[2 * x->ndim - 1] == x->size && is_in_a_row(x, index, n);
 }
 
-static void copy_one(char *to, const char *from, i64 size) {
-    if (size == 8) memcpy(to, from, 8);
-    else if (size == 4) memcpy(to, from, 4);
-    else memcpy(to, from, size);
+#define PAD(bytes)                                                                          \
+    case bytes:                                                                             \
+        for (i64 i = 0; i < LEAST; i++) memcpy(buffer + (n + i) * bytes, first, bytes);     \
+        break;
+
+/* A buffer has room for twice LEAST elements. */
+static void pad(char *restrict buffer, i64 n, i64 size) {
+    char first[16];
+    memcpy(first, buffer, 16);
+    switch (size) { PAD(1) PAD(2) PAD(4) PAD(8) PAD(16) }
 }
 
 /* Where `n` elements are, side by side. Fewer than LEAST are followed by copies of the first, which
@@ -261,7 +272,7 @@ static char *fetch(Lane *lane, i64 begin, i64 n) {
     const int in_a_row = is_in_a_row(x, index, n);
     if (in_a_row && at == lane->held && n >= LEAST && n <= lane->count) return lane->buffer;
     transfer(0, x, lane->buffer, at, index, n);
-    for (i64 i = n; i < LEAST; i++) copy_one(lane->buffer + i * x->size, lane->buffer, x->size);
+    if (n < LEAST) pad(lane->buffer, n, x->size);
     lane->held = at, lane->count = in_a_row ? n : 0;
     return lane->buffer;
 }

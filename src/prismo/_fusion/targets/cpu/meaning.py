@@ -34,7 +34,6 @@ _VIEWS: Any = np.ndarray, type(np.lib.stride_tricks.as_strided(_ANCHOR).base)
 
 class NumPyTarget(Target):
     name = "numpy"
-    array_class = np.ndarray
     subclasses = (np.memmap,)
     overheads = costs.ON_CPU
     traits = Traits(Limits(480, 64, 24), keeps_layout=True, keeps_order=True, reports_errors=True)
@@ -43,7 +42,7 @@ class NumPyTarget(Target):
     devices = None, "cpu"
 
     def __init__(self) -> None:
-        self.address = addresses.address
+        self.array_class, self.address = np.ndarray, addresses.address
         self.describe = operator.attrgetter("dtype", "shape", "strides", "flags.num", "__class__")
 
     def form(self, array: Any) -> Form:
@@ -112,7 +111,15 @@ class NumPyTarget(Target):
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
     ) -> Signature | None:
-        return numpy_signature(name, *kinds)
+        signature = numpy_signature(name, *kinds)
+        if signature and name == "reciprocal" and signature.output.kind == "c":
+            with np.errstate(all="ignore"):
+                if np.isinf(np.reciprocal(np.zeros(1, signature.output)).real):
+                    return signature._replace(op="polar_reciprocal")
+        return signature
+
+    def rounds_ramps_twice(self, dtype: DType) -> bool:
+        return _rounds_ramps_twice(dtype)
 
     def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
         is_operator = function in (operator.pow, operator.ipow)
@@ -132,6 +139,14 @@ class NumPyTarget(Target):
 
 
 TARGET = NumPyTarget()
+
+
+@lru_cache
+def _rounds_ramps_twice(dtype: DType) -> bool:
+    """Some builds of NumPy for Arm use a fused multiply-add, from the third element on."""
+    ramp = np.arange(0.3, 99, 0.7, dtype=dtype)
+    plain = np.arange(len(ramp)).astype(dtype) * (ramp[1] - ramp[0]) + ramp[0]
+    return bool((ramp == plain)[2:].all())
 
 
 @lru_cache(typed=True)

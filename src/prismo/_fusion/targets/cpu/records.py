@@ -121,7 +121,7 @@ class Record:
             total = sum(sizes, regions[-1].dtype.itemsize)
             block = min(max(_BUFFER_BYTES // total // 64 * 64, _MIN_BLOCK), _MAX_BLOCK)
         else:
-            block = _LEAST
+            block = 2 * _LEAST
         accumulator = [0] * 10
         if (reduction := self.kernel.reduction) is not None and self._accumulator is not None:
             _, repeats, width, is_run = levels(reduction)

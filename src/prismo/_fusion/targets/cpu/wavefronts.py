@@ -1,7 +1,7 @@
 """Running kernels on the CPU: how they are shared among threads, and interleaved for the cache.
 
-Kernels that follow one another over the same rows go through memory together, as a *wavefront*. Those
-may be the updates of a time step, its boundaries, or many steps. `wavefronts.c` has the loops.
+Kernels that follow one another over the same rows go through memory together, as a *wavefront*.
+Those may be a time step's updates, its boundaries, or many steps. `wavefronts.c` has the loops.
 """
 
 from __future__ import annotations
