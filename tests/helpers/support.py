@@ -5,7 +5,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tempfile
 import textwrap
 import warnings
 from pathlib import Path
@@ -102,11 +101,12 @@ def run_python(*args, check=True, timeout=120, cwd=None, input=None, **variables
 
 
 def run_source(source, **options):
-    """From a file, since `fuse` needs the source, but with the working folder on the path."""
-    with tempfile.NamedTemporaryFile("w", encoding="utf-8", suffix=".py") as file:
-        file.write(textwrap.dedent(source))
-        file.flush()
-        start = f"import runpy; runpy.run_path({file.name!r}, run_name='__main__')"
-        done = run_python("-c", start, check=False, **options)
+    """As `python -c`, but with the source made known, which `fuse` needs."""
+    start = (
+        "import linecache, sys; text = sys.argv.pop();"
+        "linecache.cache['<source>'] = len(text), None, text.splitlines(True), '<source>';"
+        "exec(compile(text, '<source>', 'exec'))"
+    )
+    done = run_python("-c", start, textwrap.dedent(source), check=False, **options)
     assert done.returncode == 0, done.stderr
     return done

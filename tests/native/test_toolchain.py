@@ -120,7 +120,7 @@ def test_with_no_compiler_it_runs_eagerly_and_warns_once(variables, tmp_path):
         import warnings
         with warnings.catch_warnings(record=True, action="always") as caught:
             check(), check()
-        assert [w.filename for w in caught] == ["<string>"], caught
+        assert [w.filename for w in caught] == ["<source>"], caught
         assert "eagerly" in str(caught[0].message)
         assert "bypass" in f.explain(np.ones(1_000_000))
     """
