@@ -1,7 +1,5 @@
 """Finding out which calls of a function recording does not help, so that those are simply made."""
 
-from __future__ import annotations
-
 from collections.abc import Iterator
 from itertools import repeat
 from operator import length_hint

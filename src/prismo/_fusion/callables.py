@@ -4,8 +4,6 @@ A method's attributes are its function's, so `explain` on an ordinary bound meth
 the instance. And `pickle` finds a function by its name, which may still be the plain one's.
 """
 
-from __future__ import annotations
-
 import inspect
 import sys
 from functools import partial

@@ -6,8 +6,6 @@ is least to gain. Arithmetic is left out, since both sides do the same. Each con
 and each group the script in `tests/benchmarks/` that a change to it must be measured with.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple

@@ -4,8 +4,6 @@ A function may get its sizes from anything that it reaches: an argument, an attr
 global. So a guard notes what lay along the names that the function's code uses.
 """
 
-from __future__ import annotations
-
 from array import array
 from collections import deque
 from collections.abc import Callable, Collection, Iterator

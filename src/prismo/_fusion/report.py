@@ -1,7 +1,5 @@
 """What `explain` found, as data and as text."""
 
-from __future__ import annotations
-
 import textwrap
 from collections import Counter
 from dataclasses import dataclass, field

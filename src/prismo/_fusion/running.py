@@ -1,7 +1,5 @@
 """A call's way in: through the twin, or straight to the function."""
 
-from __future__ import annotations
-
 import inspect
 from functools import partial
 from operator import is_

@@ -1,7 +1,5 @@
 """The hooks for attributes. Most only find a value, and some run code."""
 
-from __future__ import annotations
-
 import math
 from abc import ABCMeta
 from collections import deque, namedtuple

@@ -1,7 +1,5 @@
 """The hooks for conditions, loops, unpacking, `with`, `try` and `import`."""
 
-from __future__ import annotations
-
 import builtins
 import sys
 from collections.abc import Iterator

@@ -3,8 +3,6 @@
 So the twin says what it is about to drop, and reference counts tell what would die of it.
 """
 
-from __future__ import annotations
-
 import gc
 from collections import Counter
 from collections.abc import Sequence

@@ -5,8 +5,6 @@ attributes, subscripts, operators and calls. The twin offers the values of its n
 before it goes through it hook by hook.
 """
 
-from __future__ import annotations
-
 import math
 from typing import Any
 

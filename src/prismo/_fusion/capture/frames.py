@@ -1,7 +1,5 @@
 """Code that reads its caller's variables by name, as `pandas.eval` does, must find real arrays."""
 
-from __future__ import annotations
-
 import ast
 import builtins
 import ctypes

@@ -4,8 +4,6 @@ That changes no meaning, so where to stop is a matter of speed: at libraries, an
 keep having nothing to record.
 """
 
-from __future__ import annotations
-
 import inspect
 from collections.abc import Callable, Sequence
 from functools import partial

@@ -1,7 +1,5 @@
 """Where a variable is read for the last time. A name alone must not force a value into memory."""
 
-from __future__ import annotations
-
 import ast
 from collections import Counter
 from collections.abc import Callable, Iterator

@@ -13,12 +13,12 @@ DONE: Any = type("Done", (), {f"__{name}__": _SAME for name in _BINARY})()
 """``DONE + x`` and ``DONE[x]`` are `x`."""
 
 
-class _Sink:
+class _Nowhere:
     def __setitem__(self, key: Any, value: Any) -> None:
         pass
 
 
-SINK = _Sink()
+NOWHERE = _Nowhere()
 
 
 class Operand:

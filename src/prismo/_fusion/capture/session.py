@@ -1,7 +1,5 @@
 """What all hooks share: getting ready for an operation that is not recorded."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Sequence
 from typing import Any

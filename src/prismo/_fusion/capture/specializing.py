@@ -4,8 +4,6 @@ The function checks those classes, works out the scalars and the views whose ind
 hands them to `follow`. Its source holds only numbered variables.
 """
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 from functools import lru_cache

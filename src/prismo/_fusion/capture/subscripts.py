@@ -1,7 +1,5 @@
 """The hooks for reading and assigning items."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from contextlib import suppress
 from typing import Any
@@ -13,7 +11,7 @@ from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
 from ..trace.pending import Pending
 from ..trace.recorder import NEEDED_WHOLE
 from .dropping import dropping
-from .results import DONE, SINK, Subscriptable
+from .results import DONE, NOWHERE, Subscriptable
 from .session import FOREIGN, SMALL, Session
 from .values import MAPPINGS, is_sequence
 
@@ -113,7 +111,7 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
     cls = type(owner)
     if cls in ARRAYS or (cls is not list and cls is not dict and is_array_class(cls)):
         if (reason := _assigned(s, value, owner, key)) is None:
-            owner = SINK
+            owner = NOWHERE
         elif (
             s.recorder.is_active
             or s.recorder.report
@@ -163,6 +161,6 @@ def put_back(s: Session, new: Any, owner: Any, key: Any, old: Any, is_view: bool
     is_same = new is old and type(owner) in ARRAYS and type(old) in ARRAYS
     if is_same and (is_view or ((parts := basic(key)) and not picks_element(parts, owner.ndim))):
         s.give(key)
-        s.give(SINK)
+        s.give(NOWHERE)
         return new
     return setitem(s, new, owner, key, old)

@@ -1,7 +1,5 @@
 """What the rewriting knows of Python's syntax: its operators, and which parts are formulas."""
 
-from __future__ import annotations
-
 import ast
 from collections.abc import Callable
 from typing import Any

@@ -1,7 +1,5 @@
 """The C that combines a block of values, for one reduction in one dtype. See `reductions.c`."""
 
-from __future__ import annotations
-
 import numpy as np
 
 from ..ir.maps import DType

@@ -9,8 +9,6 @@ compares floats quietly, flags what the processor does not, and keeps each value
 being optimised away.
 """
 
-from __future__ import annotations
-
 import platform
 from collections.abc import Sequence
 from typing import NamedTuple

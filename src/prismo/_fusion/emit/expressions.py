@@ -1,7 +1,5 @@
 """A program's steps as C that is also CUDA C and Metal. The emitters put the loops around it."""
 
-from __future__ import annotations
-
 import re
 from collections.abc import Mapping
 from typing import NamedTuple

@@ -1,7 +1,5 @@
 """The body of a launch in which each thread has one place, in one kernel or in several."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 

@@ -3,8 +3,6 @@
 Its first input, `words`, holds a 1, the offsets of the pointers, the sizes and the scalars.
 """
 
-from __future__ import annotations
-
 import re
 from collections.abc import Sequence
 

@@ -5,8 +5,6 @@ from NumPy's by up to 7 ulp, and a call is slower than inline code. The rest com
 system's vector library, where it has them and they pass a comparison with NumPy.
 """
 
-from __future__ import annotations
-
 import ctypes
 import platform
 from contextlib import suppress

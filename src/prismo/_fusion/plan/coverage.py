@@ -1,7 +1,5 @@
 """Finding the elements that NumPy would compute and no result needs. They too can have errors."""
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress

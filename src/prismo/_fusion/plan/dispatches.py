@@ -1,7 +1,5 @@
 """Grouping kernels into the launches of a GPU, where each launch is a pass over memory."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Hashable, Iterator, Sequence
 from typing import TypeAlias

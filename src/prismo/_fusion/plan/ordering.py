@@ -1,7 +1,5 @@
 """Putting statements in an order that gives the eager result."""
 
-from __future__ import annotations
-
 import bisect
 import math
 from collections import defaultdict

@@ -1,7 +1,5 @@
 """The passes from a graph to batches of kernels, in order."""
 
-from __future__ import annotations
-
 from collections.abc import Collection, Mapping, Sequence
 from typing import NamedTuple
 

@@ -1,7 +1,5 @@
 """The part of an array that some of its parts leave out."""
 
-from __future__ import annotations
-
 import bisect
 import itertools
 import math

@@ -4,8 +4,6 @@ A kernel's scalars are arguments, so ``exp(-a * x)`` is two values if it is writ
 they are one can be seen only when the scalars are known.
 """
 
-from __future__ import annotations
-
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 

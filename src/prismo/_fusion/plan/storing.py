@@ -1,7 +1,5 @@
 """Which values get memory of their own. The others are computed wherever they are used."""
 
-from __future__ import annotations
-
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence

@@ -1,7 +1,5 @@
 """What must hold after each pass. The tests check it for every plan that they make."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Sequence
 
 import numpy as np

@@ -1,7 +1,5 @@
 """Basic indices, and the rule for assignment."""
 
-from __future__ import annotations
-
 from types import EllipsisType, NoneType
 from typing import Any
 

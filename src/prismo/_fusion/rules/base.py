@@ -4,8 +4,6 @@ Its `call` sorts out the arguments, and runs every time. Its `build` adds to the
 once for each state of the tree, so it sees no array and no scalar's value.
 """
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any

@@ -1,7 +1,5 @@
 """The rules for constant arrays and ramps, which are stored only if they must be."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The rules for elementwise functions and operators. Their formulas are in `ir/operations.py`."""
 
-from __future__ import annotations
-
 import operator
 from collections.abc import Hashable
 from typing import Any

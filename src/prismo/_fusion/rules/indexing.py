@@ -1,7 +1,5 @@
 """The rules for masks, for integer arrays as indices, and for single elements."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,7 +1,5 @@
 """The rules for functions that only rearrange elements. They move no data."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -330,7 +328,7 @@ class Repeat(General):
 class Outer(General):
     """`outer`, and a ufunc's."""
 
-    arrays, call_cost = 2, 1500
+    arrays, price = 2, Price(1500)
 
     def is_wanted(self, recorder: Recorder, args: Sequence[Any]) -> bool:
         sizes = [x.size for x in args[:2] if type(x) in SIZED]

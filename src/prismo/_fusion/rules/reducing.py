@@ -1,7 +1,5 @@
 """The rules for reductions. Each follows NumPy's own steps, and so rounds as they do."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import Any

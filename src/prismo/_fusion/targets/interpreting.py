@@ -1,7 +1,5 @@
 """Carrying out a kernel with a library's own functions, when none can be compiled."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from typing import Any
 

@@ -5,8 +5,6 @@ that into an exception, the writes are undone and NumPy does the work again in t
 so that it stops where the plain function would.
 """
 
-from __future__ import annotations
-
 import mmap
 import sys
 import warnings

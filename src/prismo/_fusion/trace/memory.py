@@ -1,7 +1,5 @@
 """Finding the arrays that only the recorder still refers to, by their reference counts."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from sys import getrefcount
 from typing import Any

@@ -1,7 +1,5 @@
 """Giving memory to the values that are still referred to at a flush."""
 
-from __future__ import annotations
-
 from typing import Any
 
 from ..ir.nodes import Load, Node, Select, View, Zeros

@@ -1,7 +1,5 @@
 """Compiling kernels for the CPU, and running them in one call of C."""
 
-from __future__ import annotations
-
 import ctypes
 import struct
 import threading

@@ -1,7 +1,5 @@
 """What NumPy's operations mean, and where its arrays lie."""
 
-from __future__ import annotations
-
 import mmap
 import operator
 from array import array as PythonArray

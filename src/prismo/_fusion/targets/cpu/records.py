@@ -1,7 +1,5 @@
 """A kernel as the record that `loops.c` runs."""
 
-from __future__ import annotations
-
 from functools import cached_property
 from typing import NamedTuple
 

@@ -4,8 +4,6 @@ Kernels that follow one another over the same rows go through memory together, a
 Those may be a time step's updates, its boundaries, or many steps. `wavefronts.c` has the loops.
 """
 
-from __future__ import annotations
-
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 

@@ -1,7 +1,5 @@
 """A dispatch as one CUDA kernel."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from typing import Any

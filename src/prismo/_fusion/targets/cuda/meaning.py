@@ -1,7 +1,5 @@
 """What CuPy's operations mean."""
 
-from __future__ import annotations
-
 import inspect
 import operator
 from collections.abc import Callable, Hashable, Iterable

@@ -1,7 +1,5 @@
 """Elementwise kernels as the namespace's own operations, under `mx.compile`."""
 
-from __future__ import annotations
-
 from collections.abc import Iterable
 from typing import Any
 

@@ -1,7 +1,5 @@
 """Choosing for each dispatch between prismo's own Metal kernel and `mx.compile`."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Hashable, Iterable
 from functools import cache, partial
 from typing import Any
@@ -61,7 +59,7 @@ class Dispatched(Launch):
 
 @cache
 def _check(target: GPUTarget, family: str) -> Callable[[], str | None]:
-    """Its verdict is kept by its identity."""
+    """Its result is kept by its identity."""
     return partial(checks.fault, target, checks.FAMILIES[family])
 
 

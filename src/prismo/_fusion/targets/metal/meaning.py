@@ -1,7 +1,5 @@
 """What the MLX namespace's operations mean, with prismo's Metal kernels and without them."""
 
-from __future__ import annotations
-
 import threading
 from collections.abc import Callable, Hashable, Iterable
 from functools import lru_cache
