@@ -35,6 +35,7 @@ def test_under_another_name_it_pickles_with_its_settings():
     assert (inspect.isfunction(fast), str(inspect.signature(fast))) == (True, "(x, by=2)")
     assert launches(pickle.loads(pickle.dumps(fast)).explain(ramp())) == 1
     assert pickle.loads(pickle.dumps(rebound)) is rebound
+    assert_identical(pickle.loads(pickle.dumps(functools.partial(fast, by=3)))(2), 7)
     for f in (functools.partial(slow, by=3), np.sqrt):
         assert_identical(pickle.loads(pickle.dumps(prismo.fuse(f)))(ramp()), f(ramp()))
 

@@ -228,3 +228,57 @@ def test_the_collector_s_finalizers_see_finished_work():
         gc.set_threshold(*thresholds)
     assert all(seen)
     assert_identical(fuse(lambda x: x + 1)(ramp()), ramp() + 1)
+
+
+class Log(list):
+    def note(self):
+        self.append("cleaned up")
+
+
+def with_finally(u, log):
+    try:
+        u[1:] = u[1:] * 2 + 1
+    finally:
+        log.note()
+
+
+def with_except(u, log):
+    try:
+        u[1:] = u[1:] * 2 + 1
+    except KeyboardInterrupt:
+        log.note()
+        raise
+
+
+def with_a_narrow_except(u, log):
+    try:
+        u[1:] = u[1:] * 2 + 1
+        float(u[1:].sum())
+    except ValueError:
+        log.note()
+        raise
+
+
+@pytest.mark.parametrize(
+    ("function", "error"),
+    [
+        (with_finally, TimeoutError),
+        (with_except, KeyboardInterrupt),
+        (with_a_narrow_except, ValueError),
+    ],
+)
+def test_a_signal_during_a_try_block_s_work_is_raised_inside_it(function, error, monkeypatch):
+    def handle(*_):
+        raise error
+
+    def interrupted(*args, run=launcher._Launch.run):
+        signal.raise_signal(signal.SIGALRM)
+        return run(*args)
+
+    step, u, log = fuse(function), np.zeros(300), Log()
+    step(np.zeros(300), Log())
+    signal.signal(signal.SIGALRM, handle)
+    monkeypatch.setattr(launcher._Launch, "run", interrupted)
+    with pytest.raises(error):
+        step(u, log)
+    assert (log, u.sum()) == (["cleaned up"], 299)

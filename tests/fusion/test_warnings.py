@@ -290,3 +290,53 @@ def test_random_programs_are_undone_and_done_again():
             with pytest.raises(RuntimeWarning):
                 function(*given)
         assert_identical(*outcomes, label=str(seed))
+
+
+def test_a_filter_for_one_operation_s_message_still_matches():
+    f = fuse(lambda x: (1 / (1 + np.exp(x * 3000)), np.sqrt(x) + (x - x) / (x - x)))
+    with recorded() as caught:
+        warnings.filterwarnings("ignore", "invalid value encountered in divide")
+        f(ramp())
+        assert [str(x.message).split(" or ")[0] for x in caught] == ["overflow encountered in exp"]
+        warnings.filterwarnings("ignore", "overflow encountered in exp$")
+        f(ramp())
+    assert len(caught) == 1
+
+
+def test_a_function_that_records_warnings_finds_them_at_once():
+    def f(x):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            y = 1 / (x - x) * 2
+            count = len(caught)
+        return count, y * 2 + 1
+
+    assert fuse(f)(ramp())[0] == 1
+    assert launches(fuse(f).explain(ramp())) == 1
+
+
+@pytest.mark.parametrize("state", [{}, {"invalid": "ignore"}, {"all": "ignore"}])
+def test_the_mean_of_an_empty_selection(state):
+    @fuse
+    def f(x, limit):
+        mean = (x * 2)[x > limit].mean()
+        x[:] = 0
+        return mean
+
+    with np.errstate(**state):
+        with recorded() as caught:
+            assert launches(f.explain(ramp(), -1e9))
+            assert not caught
+            assert np.isnan(f(ramp(), 1e9))
+        assert str(caught[0].message) == "Mean of empty slice"
+        assert len(caught) == 1 + (not state)
+        with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="empty"):
+            f(x := ramp(), 1e9)
+    assert_identical(x, ramp())
+
+
+def test_a_call_that_raises_is_no_reason_to_bypass_the_next():
+    f, x = prismo.fuse(lambda x: 1 / (x * 2) + 1), np.zeros(200_000)
+    for _ in range(20):
+        with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning):
+            f(x)
+    assert launches(f.explain(x + 1)) == 1

@@ -24,6 +24,10 @@ class _Forwarding(partial[Any]):
 class Function(_Forwarding):
     __class__ = FunctionType  # type: ignore[assignment]
 
+    def __init__(self, function: Any) -> None:
+        # Another `partial` would take the function out of one that has no attribute of its own.
+        super().__setattr__("_is_whole", True)
+
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self.func if instance is None else Bound(self.func, instance)
 

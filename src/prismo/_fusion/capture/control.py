@@ -2,6 +2,7 @@
 
 import builtins
 import sys
+import warnings
 from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, TypeAlias
@@ -159,15 +160,29 @@ def trying(s: Session) -> None:
 
 
 def tried(s: Session, is_with: bool) -> None:
-    s.recorder.handlers -= 1
+    recorder = s.recorder
+    if recorder.watched == recorder.handlers:
+        recorder.watched = 0
+    recorder.handlers -= 1
     if is_with:  # A lock may be released, or an error state end.
         s.interrupt("the end of with")
     else:
-        s.recorder.flush()
+        try:
+            recorder.flush()
+        finally:
+            delivering(s)
 
 
-def entering(s: Session, manager: Any) -> Any:
+def delivering(s: Session) -> None:
+    """A signal that came inside a `try` block is handled inside it."""
+    if CAUGHT:
+        s.finish()
+
+
+def entering(s: Session, manager: Any, is_bound: bool) -> Any:
     s.interrupt("with")
+    if is_bound and issubclass(type(manager), warnings.catch_warnings) and not s.recorder.watched:
+        s.recorder.watched = s.recorder.handlers + 1
     return s.keep(manager)
 
 

@@ -122,7 +122,8 @@ def _add_python() -> None:
             _add(getattr(builtins, name), name, role)
     _add(math.prod, "prod", Role.FOLD)
     for name, function in (*vars(math).items(), *vars(cmath).items()):
-        if callable(function) and name[0] != "_":
+        # These may run for long, and look for signals as they do.
+        if callable(function) and name[0] != "_" and name not in ("comb", "factorial", "perm"):
             _add(function, name, Role.READ)
     _add(np.dtype, "dtype", Role.READ)
     for cls in [cls for cls in INERT if issubclass(cls, np.generic)]:

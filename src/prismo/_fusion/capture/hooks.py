@@ -32,7 +32,7 @@ class Hooks(Session):
     enter, lap, at = control.enter, control.lap, control.at
     looping, stepping, each = control.looping, control.stepping, control.each
     careful, trying, tried = control.careful, control.trying, control.tried
-    entering, importing = control.entering, control.importing
+    entering, importing, delivering = control.entering, control.importing, control.delivering
 
     # Variables
     first, spent, replacing = control.first, dropping.spent, dropping.replacing

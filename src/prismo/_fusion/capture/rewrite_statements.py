@@ -16,10 +16,10 @@ from .syntax import SPECIAL_NAMES
 
 Block = list[ast.stmt]
 
-# None of these catches a `MemoryError` or a `RuntimeWarning`.
+# None of these catches a `MemoryError`, a `RuntimeWarning`, Ctrl-C or a `TimeoutError`.
 _NARROW = frozenset(
-    """ArithmeticError AttributeError ImportError IndexError KeyError KeyboardInterrupt LookupError
-    OSError OverflowError StopIteration TypeError ValueError ZeroDivisionError""".split()
+    """ArithmeticError AttributeError ImportError IndexError KeyError LookupError OverflowError
+    StopIteration TypeError ValueError ZeroDivisionError""".split()
 )
 
 
@@ -318,8 +318,11 @@ class Statements(Expressions):
         self._bound.update(name for item in node.items for name in bindings(item))
         body = self.block(node.body)
         for item in reversed(node.items):
-            manager = self.hook("entering", item.context_expr, self.lazy(item.context_expr))
-            target = item.optional_vars and self.target(item.optional_vars)
+            value, target = (
+                item.context_expr,
+                item.optional_vars and self.target(item.optional_vars),
+            )
+            manager = self.hook("entering", value, self.lazy(value), target is not None)
             items = [ast.withitem(manager, target)]
             body = [changed(node, items=items, body=self._guarded(node, body, True))]
         return body
@@ -341,7 +344,8 @@ class Statements(Expressions):
             ]
             parts = {"handlers": handlers, "orelse": self.block(node.orelse), "finalbody": []}
             if is_narrow:
-                block = [self._do("careful", node), changed(node, body=block, **parts)]
+                inside = _finally(block, [self._do("delivering", node)])
+                block = [self._do("careful", node), changed(node, body=[inside], **parts)]
             else:
                 start, inside = self._guarded(node, block)
                 block = [start, changed(node, body=[inside], **parts)]

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from .maps import Access, DType, Form, Move, Shape, geometry, packed
-from .operations import Combiner, Errors, Operation, cast_errors
+from .operations import EMPTY, Combiner, Errors, Operation, cast_errors
 
 
 class Reduction(NamedTuple):
@@ -147,7 +147,8 @@ class Reduce(Node):
     reduction: Reduction
 
     def errors(self) -> Errors:
-        return self.reduction.combiner.operation.errors.get(self.dtype.kind, 0)
+        errors = self.reduction.combiner.operation.errors.get(self.dtype.kind, 0)
+        return errors | EMPTY * self.reduction.is_mean
 
 
 class Select(Node):

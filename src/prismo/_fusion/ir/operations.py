@@ -21,6 +21,8 @@ COSTLY = 10
 Errors: TypeAlias = int
 """Floating-point errors, as NumPy's bits."""
 DIVIDE, OVERFLOW, INVALID = 1, 2, 8
+EMPTY = 16
+"""And a bit for the mean of no elements."""
 _INEXACT, _ANY = OVERFLOW | INVALID, DIVIDE | OVERFLOW | INVALID
 
 

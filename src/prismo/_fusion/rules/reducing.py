@@ -10,8 +10,9 @@ from ..costs import Price
 from ..ir.graph import Graph
 from ..ir.maps import BOOL, INDEX, DType, Move, packed
 from ..ir.nodes import Node, Reduction, Select
-from ..ir.operations import COMBINERS
+from ..ir.operations import COMBINERS, EMPTY
 from ..plan.storing import levels
+from ..trace import errors
 from ..trace.classes import ARRAYS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
@@ -56,6 +57,7 @@ class Reducing(General):
             with graph.only_where(mask := x.args[1]):
                 values = graph.cast(x.args[0], example.dtype) if self.takes_selections else x
             node = self.of_selection(graph, values, mask, example.dtype)
+            step.check = _check_strict if node.errors() & EMPTY else None
         else:
             axes = axes_of(call.get("axis", self._default_axis()), len(x.shape))
             node = graph.cast(self.reduced(graph, x, axes, example.dtype, call), example.dtype)
@@ -80,6 +82,11 @@ class Reducing(General):
 
     def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
         raise Retry(0)
+
+
+def _check_strict(recorder: Recorder, operands: tuple[Any, ...]) -> None:
+    if not recorder.is_strict and errors.filters_raise():
+        raise Break("the mean of no elements would raise, whatever NumPy's errstate")
 
 
 def _without(shape: tuple[int, ...], axes: Axes) -> tuple[int, ...]:

@@ -6,6 +6,7 @@ so that it stops where the plain function would.
 """
 
 import mmap
+import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -19,13 +20,14 @@ from ..ir import nodes
 from ..ir.graph import NOWHERE, Graph, Place
 from ..ir.maps import Access, Move, moved
 from ..ir.nodes import Node
-from ..ir.operations import DIVIDE, INVALID, OVERFLOW, Errors
+from ..ir.operations import DIVIDE, EMPTY, INVALID, OVERFLOW, Errors, weight
 from ..plan.regions import Region
 from ..targets.cpu import interpreter
 from ..targets.cpu.addresses import reached
 from ..targets.interpreting import applied
 
 _KINDS = {
+    EMPTY: ("", "Mean of empty slice"),
     DIVIDE: ("divide", "divide by zero"),
     OVERFLOW: ("over", "overflow"),
     INVALID: ("invalid", "invalid value"),
@@ -39,11 +41,15 @@ _spare: list[mmap.mmap] = []
 
 
 def may_raise() -> bool:
-    """Whether the filters can make an exception of NumPy's warning."""
+    """Whether NumPy's warning can be an exception."""
+    return filters_raise() and "warn" in np.geterr().values()
+
+
+def filters_raise() -> bool:
     global _filters
     if warnings.filters != _filters[0]:
         _filters = list(warnings.filters), _has_error(warnings.filters)
-    return _filters[1] and "warn" in np.geterr().values()
+    return _filters[1]
 
 
 def _has_error(filters: Iterable[Any]) -> bool:
@@ -60,18 +66,30 @@ def warn(errors: Errors, find: Callable[[], dict[Node, Place]]) -> None:
     """One warning for each kind, which names the likeliest of the operations that can have it."""
     state: Any = np.geterr()
     for bit, (setting, words) in _KINDS.items():
-        if errors & bit and state[setting] == "warn":
-            suspects = find()
-            able = [node for node in suspects if node.errors() & bit] or list(suspects)
-            likely = [node for node in able if node.name not in _SELDOM and bit != OVERFLOW] or able
-            names = " or ".join(dict.fromkeys(map(_spelling, likely)))
-            at = suspects[likely[0]] if likely else NOWHERE
+        if errors & bit and state.get(setting, "warn") == "warn":
+            message, at = _described(bit, words, find())
             scope = getattr(sys.modules.get(at.module), "__dict__", {})
             registry = scope.setdefault("__warningregistry__", {})
-            message = f"{words} encountered in {names}"
             warnings.warn_explicit(
                 message, RuntimeWarning, at.filename, at.line, at.module, registry
             )
+
+
+def _described(bit: Errors, words: str, suspects: dict[Node, Place]) -> tuple[str, Place]:
+    able = [node for node in suspects if node.errors() & bit] or list(suspects)
+    if bit == EMPTY:
+        return words, suspects[able[0]]
+    # A filter against one operation's message says that this is the one which warns.
+    for action, pattern, category, *_ in warnings.filters:
+        if action == "ignore" and pattern and issubclass(RuntimeWarning, category):
+            for node in able:
+                if re.match(pattern, message := f"{words} encountered in {_spelling(node)}"):
+                    return message, suspects[node]
+    likely = [node for node in able if node.name not in _SELDOM]
+    if bit == OVERFLOW:
+        likely = sorted(able, key=lambda node: weight(node.name) == 1)
+    names = " or ".join(dict.fromkeys(map(_spelling, likely or able)))
+    return f"{words} encountered in {names}", suspects[(likely or able)[0]] if able else NOWHERE
 
 
 def _spelling(node: Node) -> str:

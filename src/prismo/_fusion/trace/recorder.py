@@ -69,7 +69,7 @@ class Recorder:
     __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _pending _scalars
         arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active is_careful
         is_strict least ledger made obstacle obstructed place refusal report selections spent state
-        target""".split()
+        target watched""".split()
     target: Target
 
     def __init__(self, floor: int, report: Report | None) -> None:
@@ -107,6 +107,8 @@ class Recorder:
         """Whether a small view is recorded for being part of a large array."""
         self.is_careful = False
         """Whether the function may go on after an exception, so that all work needs protection."""
+        self.watched = 0
+        """If the function can read the warnings so far, the `handlers` of the block in which."""
         self.obstacle = ""
         """Why it could not take in an array, if that has happened."""
         self.obstructed: Target | None = None
@@ -296,6 +298,8 @@ class Recorder:
         if obstacle := target.obstacle():
             self.obstacle, self.obstructed = obstacle, target
             raise Break(obstacle)
+        if self.watched and target.traits.reports_errors:
+            raise Break("the function can read each warning as it comes")
         if len(self._cut_kernels) > costs.CUT_KERNELS:
             raise Break(f"long chains have made {costs.CUT_KERNELS} kernels in this call")
         if (sys.gettrace() or _monitoring) and is_debugged():
@@ -497,6 +501,7 @@ class Recorder:
                 results.hand_over(alive, work, made)
         except BaseException:
             failure = None
+            self.ledger.fused += state.operations
             for x in alive:
                 if x.node is not None:
                     x.become(None)

@@ -11,7 +11,7 @@ from ....namespaces import numpy as namespace
 from ...emit import c_source
 from ...ir.maps import extent, packed
 from ...ir.nodes import Reduction
-from ...ir.operations import Errors
+from ...ir.operations import EMPTY, Errors
 from ...plan.kernels import Kernel
 from ...plan.regions import Region
 from ..base import Launch, Listing
@@ -61,6 +61,9 @@ def reduced(reduction: Reduction, values: Any, mask: Any = None) -> Any:
         ufunc = getattr(np, reduction.combiner.operation.name)
         return ufunc.reduce(whole, reduction.axes, whole.dtype, keepdims=True)
     chosen = whole[np.broadcast_to(mask, whole.shape)]
+    if reduction.is_mean and not chosen.size:
+        noted: Any = np.geterrcall()
+        noted.bits |= EMPTY
     return chosen.sum() / np.intp(chosen.size) if reduction.is_mean else chosen.sum()
 
 

@@ -56,7 +56,7 @@ typedef struct {
 
 /* ---- Floating-point errors, which each thread's processor keeps ---- */
 
-enum { WATCHED = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID };
+enum { WATCHED = FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID, EMPTY = 1 << 16 };
 
 static int take_flags(void) {
     const int flags = fetestexcept(WATCHED);

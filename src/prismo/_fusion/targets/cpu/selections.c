@@ -102,6 +102,7 @@ static void finish(const Selections *all, int number) {
     for (i64 part = 0; part < all->parts; part++) count += all->lists[number][part].count;
     acc->clear(out, 1);
     if (count) fold_lists(acc, all->lists[number], out, 0, count);
+    else if (acc->is_mean) *all->call->flags |= EMPTY;
     if (acc->is_mean && acc->size == 4) *(float *)out = (double)*(float *)out / count;
     else if (acc->is_mean) *(double *)out /= count;
 }

@@ -82,5 +82,6 @@ int run_wavefronts(const i64 *record, char *const *addresses, const char *scalar
     }
     const int flags = take_flags() | others;
     if (failed) return -1;
-    return !!(flags & FE_DIVBYZERO) | !!(flags & FE_OVERFLOW) << 1 | !!(flags & FE_INVALID) << 3;
+    return !!(flags & FE_DIVBYZERO) | !!(flags & FE_OVERFLOW) << 1 | !!(flags & FE_INVALID) << 3
+         | !!(flags & EMPTY) << 4;
 }
