@@ -22,13 +22,13 @@ from .syntax import Formula
 _MAX_SPECIALIZATIONS = 6
 
 
-def replay(s: Session, formula: Formula, *values: Any) -> Any:
+def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     """A `Pending`, or True for an assignment; None if the twin has to go through it itself."""
     if formula.rest > 0 and s.recorder.floor:
         formula.rest -= 1
         return None
     for specialization in formula.specializations:
-        if (result := specialization(s, *values)) is not MISMATCH:
+        if (result := specialization(s, values)) is not MISMATCH:
             break
     else:
         result = _specialized(s, formula, values)
@@ -49,7 +49,7 @@ def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
         return _decline(formula)
     new = builder.function(_Superstep(formula, builder.term, builder.has_fixed_scalars()))
     formula.specializations = [new, *formula.specializations[: _MAX_SPECIALIZATIONS - 1]]
-    return None if (result := new(s, *values)) is MISMATCH else result
+    return None if (result := new(s, values)) is MISMATCH else result
 
 
 def _decline(formula: Formula) -> Any:

@@ -11,7 +11,7 @@ from __future__ import annotations
 import ast
 import copy
 from collections import Counter
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from typing import Any, TypeVar
 
 from ..rules.rearranging import Join
@@ -44,6 +44,10 @@ def changed(node: N, **fields: Any) -> N:
     new = copy.copy(node)
     vars(new).update(fields)
     return new
+
+
+def variables(place: ast.AST, names: Iterable[str]) -> ast.expr:
+    return at(place, ast.Tuple([at(place, ast.Name(x, ast.Load())) for x in names], ast.Load()))
 
 
 def is_literal(node: ast.AST | None) -> bool:
@@ -116,8 +120,7 @@ class Expressions:
         """The call that replays it, and what the twin does otherwise."""
         formula, before, ordinary = Formula(node, names, self.mangled), self.count, rewrite()
         formula.hooks = self.count - before
-        values = (at(node, ast.Name(name, ast.Load())) for name in names)
-        return self.hook("replay", node, self.constant(formula), *values), ordinary
+        return self.hook("replay", node, self.constant(formula), variables(node, names)), ordinary
 
     def argument(self, node: ast.expr) -> ast.expr:
         """For what may be passed to other code, which needs all that is pending to be computed."""

@@ -11,7 +11,7 @@ from typing import Any
 from ..ir.graph import Place
 from . import liveness, syntax
 from .liveness import Liveness, bindings
-from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern
+from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern, variables
 from .syntax import SPECIAL_NAMES
 
 Block = list[ast.stmt]
@@ -52,7 +52,7 @@ class Statements(Expressions):
         else:  # The arguments of the fused function itself are held until it is finished.
             names = list(map(self.mangled, {**stored, **dict.fromkeys(parameters)}))
             is_helper = at(first, ast.Attribute(caller, "line", ast.Load()))
-            values = ast.IfExp(is_helper, _values(first, names), _values(first, stored))
+            values = ast.IfExp(is_helper, variables(first, names), variables(first, stored))
             slowly = self._do("returning", first, self.hook("variables", first), tuple(names))
             call = _if_bound(self._do("dropping", first, at(first, values)), slowly)
             is_active = own(first, "recorder", "is_active")
@@ -112,7 +112,7 @@ class Statements(Expressions):
         for name in names:
             is_known = self.mangled(name) in self._private
             if not is_known or (name in self._bound and name not in self._counters):
-                call = self._do("replacing", place, _values(place, [name]))
+                call = self._do("replacing", place, variables(place, [name]))
                 attempt = _if_bound(call, at(place, ast.Pass()))
                 block.append(at(place, ast.If(own(place, "recorder", "is_active"), [attempt], [])))
         return block
@@ -398,10 +398,6 @@ class Statements(Expressions):
 
 def _finally(body: Block, ending: Block) -> ast.stmt:
     return at(body[0], ast.Try(body, [], [], ending))
-
-
-def _values(place: ast.AST, names: Iterable[str]) -> ast.expr:
-    return at(place, ast.Tuple([at(place, ast.Name(x, ast.Load())) for x in names], ast.Load()))
 
 
 def _if_bound(node: ast.stmt, otherwise: ast.stmt) -> ast.stmt:

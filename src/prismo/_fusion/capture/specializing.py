@@ -344,7 +344,8 @@ def _is_array(x: Held | Term) -> bool:
 def _factory(lines: tuple[str, ...], call: str, arguments: int, constants: int) -> Any:
     source = [
         f"def make({', '.join(f'c{n}' for n in range(constants))}):",
-        f" def specialized(s, {', '.join(f'a{n}' for n in range(arguments))}):",
+        " def specialized(s, values):",
+        f"  {''.join(f'a{n}, ' for n in range(arguments))}= values",
         "  try:",
         *(f"   {line}" for line in lines),
         "  except U: return M",

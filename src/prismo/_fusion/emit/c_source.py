@@ -70,6 +70,9 @@ _BLOCKS = """\
 #define VECTOR 16
 #endif
 #include <fenv.h>
+#ifdef __x86_64__ /* The library's function also asks the x87, which is slow. */
+#define fetestexcept(flags) (__builtin_ia32_stmxcsr() & (flags))
+#endif
 #define BLOCK 256
 #define BUFFER(T, name) _Alignas(64) T name[BLOCK]
 """

@@ -213,6 +213,7 @@ typedef struct {
     const char *scalars;
     Lane *lanes;
     char **given;
+    int is_quieted; /* Whether the caller clears what a noisy kernel flags. */
 } Worker;
 
 #define WITH_WORKER(worker, launch, call)                                   \
@@ -350,7 +351,7 @@ static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end)
             for (i64 k = 0; k < count; k++) short_steps[k] = PREFETCHED * strides[k][last];
             n -= n % PREFETCHED + (n % PREFETCHED && n % PREFETCHED < LEAST) * PREFETCHED;
             call_kernel(launch, n / PREFETCHED, PREFETCHED, at, short_steps, worker.scalars,
-                           launch->prefetch);
+                        launch->prefetch);
         } else {
             call_kernel(launch, rows, n, at, steps, worker.scalars, launch->prefetch);
         }

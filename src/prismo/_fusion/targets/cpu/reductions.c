@@ -15,7 +15,8 @@ static void run_kernel(Worker *worker, i64 begin, i64 n) {
     for (i64 k = 0; k < launch->inputs; k++) worker->given[k] = fetch(worker->lanes + k, begin, n);
     if (!passes_values(launch)) *results++ = worker->lanes[launch->operands - 1].buffer;
     *results = worker->lanes[launch->operands].buffer;
-    call_kernel(launch, 1, most(n, LEAST), worker->given, no_steps, worker->scalars, 0);
+    QUIETLY(launch->is_noisy && !worker->is_quieted,
+            launch->kernel(1, most(n, LEAST), worker->given, no_steps, worker->scalars, 0));
 }
 
 static const char *produce(Worker *worker, i64 begin, i64 n) {

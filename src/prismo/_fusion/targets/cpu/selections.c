@@ -27,6 +27,7 @@ static int collect(const Launch *launch, const Call *call, List *list, i64 begin
     unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
     const i64 size = launch->acc.size;
     List own = *list;
+    worker.is_quieted = 1;
     for (i64 n; begin < end; begin += n) {
         run_kernel(&worker, begin, n = least(launch->block, end - begin));
         memset(mask + n, 0, SLACK);
@@ -64,8 +65,12 @@ static void collect_task(const void *context, i64 part) {
         for (int k = 0; k < all->active; held += all->lists[k++][part].count) {
             const i64 end = least(begin + STRETCH, last);
             if (k && 2 * held > last - first) all->active = 1;
-            else if (collect(all->launches[k], all->call, &all->lists[k][part], begin, end, last))
-                all->failed = 1;
+            else {
+                const Launch *launch = all->launches[k];
+                QUIETLY(launch->is_noisy, const int failed = collect(
+                            launch, all->call, &all->lists[k][part], begin, end, last));
+                if (failed) all->failed = 1;
+            }
         }
     }
 }
