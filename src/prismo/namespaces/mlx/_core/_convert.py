@@ -70,6 +70,7 @@ def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> 
         raise ValueError("copy=False, but host data is always copied into the MLX namespace")
     if isinstance(obj, list | tuple | range) or type(obj) in _PYTHON_SCALARS:
         return _from_python(obj, dtype)
+    _host_route.refuse_masked(obj)
     values = np.asarray(obj)
     if values.dtype.kind not in "biufc" and (dtype is None or not isinstance(obj, np.ndarray)):
         raise TypeError(f"cannot make an array of numbers from {_describe(obj)}")
@@ -89,6 +90,8 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
             checked_bytes(as_shape(values.shape), dtype.itemsize)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
+        if values.dtype.kind == "b":  # Any byte but 0 is true, and MLX computes with the byte.
+            values = np.asarray(values.view(np.uint8) != 0)
         packed = np.require(values, dtype, ["C", "A", "E"])
         # NumPy calls any stride contiguous on an axis of length 1 or in an empty array, and MLX
         # does not. Going through one axis resets those strides without a copy.
@@ -235,6 +238,7 @@ def _survey(items: Sequence[Any], classes: set[type], dtypes: set[DType], depth:
         if isinstance(item, list | tuple | range):
             _survey(item, classes, dtypes, depth + 1)
         elif isinstance(item, Array | mx.array | np.ndarray | np.number | np.bool):
+            _host_route.refuse_masked(item)
             dtypes.add(as_dtype(item.dtype))
         elif isinstance(item, int | float | complex):
             classes.add(type(as_operand(item)))

@@ -131,7 +131,17 @@ def to_host(value: Any, name: str) -> Any:
         return values_of(value, name)
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
+    refuse_masked(value)
     return value
+
+
+def refuse_masked(value: Any) -> None:
+    is_subclass = type(value) is not np.ndarray and isinstance(value, np.ndarray)
+    if is_subclass and np.ma.is_masked(value):
+        raise TypeError(
+            "the MLX namespace has no masked arrays, and this one hides some values; "
+            "pass x.filled(value), x.compressed() or x.data"
+        )
 
 
 def _incoming(result: Any) -> Any:

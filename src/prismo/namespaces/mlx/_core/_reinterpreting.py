@@ -10,7 +10,7 @@ import mlx.core as mx
 from . import _engine, _pending
 from ._array import Array, blank
 from ._complex import join
-from ._dtypes import TO_MLX, DType, complex64, float32
+from ._dtypes import TO_MLX, DType, bool_, complex64, float32, uint8
 from ._shapes import Shape
 from ._window import whole
 
@@ -49,6 +49,9 @@ class Reinterpreted(Array):
             pairs = mx.reshape(values, (*source.shape, 2))
             source._data = join(pairs[..., 0], pairs[..., 1])
         else:
+            if self._dtype is bool_:  # Where the truth stays, so does the byte.
+                old = _viewed(source._data, uint8, self._shape)
+                values = mx.where(values == (old != 0), old, values)
             source._data = _viewed(values, source._dtype, source.shape)
         source._bounds = None
         _pending.track(source._data, 0)
@@ -69,6 +72,8 @@ class Reinterpreted(Array):
 def _viewed(data: mx.array, dtype: DType, shape: Shape) -> mx.array:
     if not data.size:
         return mx.zeros(shape, TO_MLX[dtype])
+    if dtype is bool_:  # Any byte but 0 is true, and MLX computes with the byte.
+        return _viewed(data, uint8, shape) != 0
     rows = mx.reshape(data, (-1, max(dtype.itemsize // data.itemsize, 1)))
     return mx.reshape(mx.view(rows, TO_MLX[dtype]), shape)
 

@@ -134,7 +134,9 @@ def _interpolated(x: Any, knots: Any, values: Any, left: Any, right: Any) -> Any
     below = xp.clip(xp.searchsorted(knots, x, side="right") - 1, 0, last)._within(0, last)
     above = xp.minimum(below + 1, last)._within(0, last)
     x0, y0, y1 = knots[below], values[below], values[above]
-    between = (y1 - y0) / (knots[above] - x0) * (x - x0) + y0
+    slope = (y1 - y0) / ((x1 := knots[above]) - x0)
+    between = slope * (x - x0) + y0
+    between = xp.where(xp.isnan(between), slope * (x - x1) + y1, between)  # From an infinity.
     result = xp.where((x == x0) | (y0 == y1), y0, between)
     result = xp.where(x < knots[0], values[0] if left is None else left, result)
     result = xp.where(x > knots[-1], values[-1] if right is None else right, result)

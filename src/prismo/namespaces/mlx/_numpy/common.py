@@ -127,7 +127,6 @@ def setting(name: str, value: Any) -> NDArray[Any]:
 
 
 def check_order(order: str | None) -> str:
-    """Every new array is in C order, whichever is asked for. An order of reading is honoured."""
     if (word := "C" if order is None else str(order).strip().upper()) not in ("C", "F", "A", "K"):
         raise ValueError(f"order is 'C', 'F', 'A' or 'K', not {order!r}")
     return word

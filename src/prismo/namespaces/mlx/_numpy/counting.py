@@ -100,10 +100,10 @@ def histogram_bin_edges(
             raise ValueError("bins must be a number, or a vector of edges in rising order")
         return edges
     if range is None:
-        ends = xp.stack([xp.min(a), xp.max(a)]) if a.size else (0, 1)
-        range = setting("the range of a histogram", ends).astype(np.float64)
-    # NumPy spaces and checks them from the two ends alone.
-    ends = tuple(setting("range", range).tolist())
+        range = xp.stack([xp.min(a), xp.max(a)]) if a.size else (0, 1)
+    # NumPy spaces and checks them from the two ends alone, and rounds as their dtype does.
+    found = setting("the range of a histogram", range)
+    ends = tuple(found if found.dtype.char in "ef" else found.astype(np.float64).tolist())
     return to_array(np.histogram_bin_edges(np.empty(0, dtype), operator.index(bins), ends))
 
 

@@ -13,8 +13,8 @@ import numpy as np
 from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, working
-from .common import Function, as_array, check_order, known, numpys, xp
-from .shaping import diagonal, is_contiguous, ravel
+from .common import Function, as_array, known, numpys, xp
+from .shaping import diagonal, in_order, ravel
 
 __all__ = """arange array asanyarray asarray ascontiguousarray bartlett blackman copy diag diagflat
     empty empty_like eye fromiter full full_like geomspace hamming hanning identity linspace
@@ -34,8 +34,10 @@ def asarray(
     device: Any = None,
     copy: bool | None = None,
 ) -> Any:
-    check_order(order)
-    return xp.asarray(a, dtype=dtype, device=device, copy=copy)
+    x = xp.asarray(a, dtype=dtype, device=device, copy=copy)
+    if (result := in_order(x, order)) is not x and copy is not None and not copy:
+        raise ValueError(f"copy=False, but a copy is needed for the order {order!r}")
+    return result
 
 
 asanyarray = xp.asarray
@@ -57,14 +59,12 @@ def array(
 
 def copy(a: Any, order: str = "K", subok: bool = False) -> Any:
     """A new array with the same values."""
-    check_order(order)
-    return xp.asarray(a, copy=True)
+    return asarray(a, order=order, copy=True)
 
 
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     """The array itself if it has an axis and lies in C order, and otherwise a copy that does."""
-    x = array(a, dtype, copy=None, ndmin=1)
-    return x if is_contiguous(x) else copy(x)
+    return array(a, dtype, copy=None, order="C", ndmin=1)
 
 
 def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
@@ -78,8 +78,7 @@ def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
 def full(
     shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None
 ) -> Any:
-    check_order(order)
-    return xp.full(shape, fill_value, dtype=dtype, device=device)
+    return in_order(xp.full(shape, fill_value, dtype=dtype, device=device), order)
 
 
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Any:
@@ -141,8 +140,7 @@ def eye(
     *,
     device: Any = None,
 ) -> Any:
-    check_order(order)
-    return xp.eye(N, M, k=k, dtype=dtype, device=device)
+    return in_order(xp.eye(N, M, k=k, dtype=dtype, device=device), order)
 
 
 def identity(n: int, dtype: Any = None) -> Any:

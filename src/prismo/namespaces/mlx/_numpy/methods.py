@@ -23,9 +23,10 @@ def astype(
     subok: bool = True,
     copy: bool = True,
 ) -> Any:
-    check_order(order)
     check_cast(x.dtype, as_dtype(dtype), casting)
-    return xp.astype(x, dtype, copy=copy)
+    if check_order(order) == "A" and not shaping.is_contiguous(x.T):
+        order = "C"
+    return shaping.in_order(xp.astype(x, dtype, copy=copy), order)
 
 
 def clip(x: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:

@@ -41,6 +41,15 @@ def is_contiguous(x: Array) -> bool:
     return run is not None and run.step == 1
 
 
+def in_order(x: Any, order: str | None) -> Any:
+    """`x`, unless it does not lie in the order "C" or "F" that is asked for; then a copy."""
+    if order is None or (word := check_order(order)) in "AK":
+        return x
+    if word == "F":
+        return x if is_contiguous(x.T) else in_order(x.T, "C").T
+    return x if is_contiguous(x) else xp.reshape(xp.reshape(x, (-1,), copy=True), x.shape)
+
+
 def _reads_backwards(x: Array, order: str | None) -> bool:
     """Whether the first axis is to vary fastest."""
     word = check_order(order)

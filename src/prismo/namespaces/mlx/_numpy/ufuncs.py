@@ -17,6 +17,7 @@ from . import depositing
 from .common import Function, as_array, check_cast, check_order, has_double, stored, writable, xp
 from .common import at as along
 from .depositing import ASSOCIATIVE
+from .shaping import in_order
 
 _WHOLE = {
     "add": xp.sum,
@@ -53,7 +54,7 @@ def call(
     if dtype is not None and result.dtype != dtype:
         raise TypeError(f"{function.__name__} cannot give {dtype} for these operands")
     if (out := outs[0] if outs else None) is None:
-        return result  # NumPy leaves the elements that `where` excludes undefined.
+        return in_order(result, order)  # NumPy leaves the elements that `where` excludes undefined.
     check_cast(result.dtype, writable("out", out).dtype, casting)
     result = xp.broadcast_to(result, out.shape)
     if where is not True:

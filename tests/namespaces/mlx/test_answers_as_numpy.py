@@ -1,0 +1,99 @@
+"""Ordinary lines that are easy to get silently wrong give NumPy's answer, or a clear error."""
+
+import numpy as np
+import pytest
+
+from support import assert_same, namespace_or_skip
+
+xp = namespace_or_skip("mlx")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize("order", [None, *"CFAK"])
+@pytest.mark.parametrize(
+    "source",
+    [
+        "xp.zeros((3, 4), dtype)",
+        "xp.zeros((3, 4), dtype).T",
+        "xp.zeros((3, 4), dtype)[:, ::2]",
+        "xp.zeros((1, 4), dtype)",
+        "xp.zeros((3, 4), dtype, 'F')",
+        "xp.eye(3, 4, 1, dtype, 'F')",
+        "xp.zeros((3, 4), dtype).copy('F')",
+        "xp.zeros_like(xp.ones((3, 4), dtype), order='F')",
+        "xp.negative(xp.zeros((3, 4), dtype), order='F')",
+    ],
+)
+def test_an_order_copies_exactly_where_numpy_s_does(source, order, dtype):
+    def written(xp):
+        arrays = [eval(source, {"xp": xp, "dtype": dtype}) for _ in range(3)]
+        xp.asarray(arrays[0], order=order)[0, 0] = 9
+        xp.array(arrays[1], order=order, copy=None)[0, 0] = 9
+        arrays[2].astype(dtype, order or "K", copy=False)[0, 0] = 9
+        return xp.stack(arrays)
+
+    assert_same(written(xp), written(np))
+
+
+def test_an_order_that_needs_a_copy_is_refused_without_one():
+    with pytest.raises(ValueError, match="a copy is needed"):
+        xp.asarray(xp.zeros((3, 4)), order="F", copy=False)
+
+
+BYTES = np.uint8([0, 255, 2, 1])
+
+
+@pytest.mark.parametrize(
+    "make",
+    [
+        lambda: xp.asarray(BYTES.view(bool)),
+        lambda: xp.asarray([BYTES.view(bool)])[0],
+        lambda: xp.from_dlpack(BYTES.view(bool)),
+        lambda: xp.asarray(BYTES).view(bool),
+    ],
+)
+def test_any_byte_but_zero_is_true(make):
+    mask = make()
+    assert (int(mask.sum()), (~mask).tolist()) == (3, [True, False, False, False])
+    assert (mask == xp.asarray(BYTES != 0)).all()
+
+
+def test_a_write_through_a_boolean_view_leaves_the_other_bytes():
+    x = xp.asarray(BYTES)
+    x.view(bool)[::3] = [True, False]
+    assert x.tolist() == [1, 255, 2, 0]
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+@pytest.mark.parametrize(
+    "line",
+    ["xp.mean(m)", "xp.nanmax(m)", "xp.ones(2) + m", "xp.asarray([m, m])", "xp.concat([m, m])"],
+)
+def test_a_mask_is_never_ignored(line, dtype):
+    values = np.array([1, -9999], dtype)
+    with pytest.raises(TypeError, match="masked"):
+        eval(line, {"xp": xp, "m": np.ma.array(values, mask=[0, 1])})
+    whole, plain = (eval(line, {"xp": xp, "m": m}) for m in (np.ma.array(values), values))
+    assert whole.tolist() == plain.tolist()
+
+
+@pytest.mark.parametrize("dtype", ["uint8", "int8", "uint32", "uint64"])
+@pytest.mark.parametrize("side", ["prepend", "append"])
+def test_an_integer_beside_a_difference_widens_it(dtype, side):
+    x = np.array([1, 5], dtype)
+    assert_same(xp.diff(xp.asarray(x), **{side: 3}), np.diff(x, **{side: 3}))
+
+
+@pytest.mark.parametrize("bins", [3, 7, 10, 49])
+@pytest.mark.parametrize("ends", [None, (0, 1), (np.float32(0), np.float32(1))])
+def test_values_on_a_histogram_s_edges(bins, ends):
+    x = np.float32(np.arange(bins + 1) / bins)
+    found = xp.histogram(xp.asarray(x), bins, ends)
+    for actual, expected in zip(found, np.histogram(x, bins, ends), strict=True):
+        assert_same(actual, expected)
+
+
+@pytest.mark.parametrize("values", [(np.inf, 7), (7, np.inf), (-np.inf, 7), (np.inf, -np.inf)])
+def test_interpolation_beside_an_infinity(values):
+    x = np.float32([0, 0.5, 1])
+    assert_same(xp.interp(xp.asarray(x), [0, 1], values), np.float32(np.interp(x, [0, 1], values)))
