@@ -70,7 +70,9 @@ def few_values(dtype):
 
 
 FALLIBLE = [name for name, op in STANDARD.items() if op.errors]
-COMPARING = "less greater_equal equal maximum minimum sign isinf isfinite signbit floor".split()
+COMPARING = (
+    "less greater_equal equal maximum minimum sign isnan isinf isfinite signbit floor".split()
+)
 NAMES = {
     "float64": [*FALLIBLE, *COMPARING, "tanh", "atan2"],
     "float32": [*"exp log sin cos pow divide floor_divide less maximum isfinite".split()],
@@ -93,8 +95,9 @@ def test_each_function_on_awkward_values(dtype, name):
     for values in itertools.product(few_values(dtype), repeat=ufunc.nin):
         operands = [np.full(67, x, dtype) for x in values]
         expected, actual = kinds(f, zero, *operands), kinds(fused, zero, *operands)
-        # For these, whether NumPy warns of a given NaN or infinity depends on the CPU.
-        is_loose = (name == "pow" or "complex" in dtype) and not np.isfinite(values).all()
+        # For these, whether NumPy warns of a given NaN or infinity depends on its build.
+        is_loose = name in ("pow", "logaddexp") or "complex" in dtype
+        is_loose &= not np.isfinite(values).all()
         if not (actual <= expected if is_loose else actual == expected):
             wrong.append(f"{[x.item() for x in values]}: {actual} for {expected}")
     assert not wrong, "\n".join(wrong)

@@ -94,7 +94,7 @@ static int {name}_block_{T}(void *function, i64 n, const {T} *a, const {T} *b, {
     _Pragma("GCC unroll 1") for (i64 i = 0; {errors} && any_odd && i < n; i++) {{
         const u{bits} x = bits_{T}(a[i]) << 1, y = bits_{T}(b[i]) << 1, z = bits_{T}(out[i]) << 1;
         if (z > infinite && x <= infinite && y <= infinite) faults |= INVALID;
-        if (z == infinite && x < infinite && (y < infinite || (!x && {errors} & DIVIDE)))
+        if (z == infinite && x < infinite && y < infinite)
             faults |= x && {errors} & OVERFLOW ? OVERFLOW : DIVIDE;
     }}
     return faults;
@@ -222,7 +222,7 @@ class _Emitter:
             *self._helpers,
             span + _over_rows(arrays, outputs, fixed),
         ]
-        compares = not self._expressions.called.isdisjoint(("less", "at_most"))
+        compares = not self._expressions.called.isdisjoint(("less", "at_most", "nan"))
         return Source(parts, self._functions, compares and not self._is_quiet)
 
     def _blocks(self, arrays: list[str]) -> list[str]:

@@ -10,6 +10,7 @@ INLINE {T} power_{T}({U} base, {U} exponent) {{
 HELPERS = {
     ("f", "less"): "INLINE int less_{T}({T} a, {T} b) {{ return a < b; }}\n",
     ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return a <= b; }}\n",
+    ("f", "nan"): "INLINE int nan_{T}({T} x) {{ return x != x; }}\n",
     ("f", "bits"): """\
 INLINE {U} bits_{T}({T} x) {{ {U} u; __builtin_memcpy(&u, &x, sizeof x); return u; }}
 INLINE {T} value_{T}({U} u) {{ {T} x; __builtin_memcpy(&x, &u, sizeof x); return x; }}
@@ -52,14 +53,15 @@ INLINE {T} modulo_{T}({T} a, {T} b) {{
 """,
     ("f", "clamp"): """\
 INLINE {T} clamp_{T}({T} x, {T} low, {T} high) {{
-    x = (less_{T}(x, low) | (low != low)) ? low : x;
-    return (less_{T}(high, x) | (high != high)) ? high : x;
+    x = (less_{T}(x, low) | nan_{T}(low)) ? low : x;
+    return (less_{T}(high, x) | nan_{T}(high)) ? high : x;
 }}
 """,
     ("f", "log_of_sum"): """\
 INLINE {T} log_of_sum_{T}({T} a, {T} b) {{
-    if (a == b) return a + ({T})0.693147180559945309;
-    return (a > b ? a : b) + {m}log1p{f}({m}exp{f}(-{m}fabs{f}(a - b)));
+    const {T} gap = pick_{T}(a == b, 0, a) - pick_{T}(a == b, 0, b);
+    const {T} rest = {m}log1p{f}({m}exp{f}(-{m}fabs{f}(gap)));
+    return (less_{T}(b, a) ? a : b) + pick_{T}(a == b, ({T})0.693147180559945309, rest);
 }}
 """,
     # Smith's method, which does not overflow early.
@@ -161,12 +163,20 @@ INLINE i{bits} rank_{T}({T} x) {{
 """,
     ("f", "less"): """\
 INLINE int less_{T}({T} a, {T} b) {{
-    return !__builtin_isunordered(a, b) & (rank_{T}(a) < rank_{T}(b));
+    const i{bits} x = rank_{T}(a), y = rank_{T}(b), far = rank_{T}({infinity});
+    return (-far <= x) & (x < y) & (y <= far);
 }}
 """,
     ("f", "at_most"): """\
 INLINE int at_most_{T}({T} a, {T} b) {{
-    return !__builtin_isunordered(a, b) & (rank_{T}(a) <= rank_{T}(b));
+    const i{bits} x = rank_{T}(a), y = rank_{T}(b), far = rank_{T}({infinity});
+    return (-far <= x) & (x <= y) & (y <= far);
+}}
+""",
+    # On Arm, Clang tests a vector for NaN with comparisons that flag it.
+    ("f", "nan"): """\
+INLINE int nan_{T}({T} x) {{
+    return bits_{T}(x) << 1 > (bits_{T}({infinity}) << 1 | ({U})((u64)"" >> 63));
 }}
 """,
 }

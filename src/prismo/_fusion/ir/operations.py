@@ -2,7 +2,7 @@
 
 A formula is C that is also CUDA C and Metal. In it, {T} is the type of the operands, {U} an
 unsigned one at least as wide as `int`, in which sums wrap around, and {m} and {f} go around a name
-from libm. It compares floats with `less` and `at_most`, since C's own signs flag a NaN as an error.
+from libm. It compares floats with `less`, `at_most` and `nan`, since C's signs flag a NaN.
 """
 
 import operator
@@ -186,7 +186,7 @@ _define("round", 1, bui="{0}", f=_libm("rint"))
 _define("copysign", 2, f=_libm("copysign", 2))
 _define("nextafter", 2, COSTLY, errors=OVERFLOW, f=_libm("nextafter", 2))
 _define("signbit", 1, f="{m}copysign{f}(({T})1, {0}) < 0")
-_define("isnan", 1, bui="0", f="{0} != {0}")
+_define("isnan", 1, bui="0", f="nan_{T}({0})")
 _define("isinf", 1, bui="0", f="less_{T}({largest}, {m}fabs{f}({0}))")
 _define("isfinite", 1, bui="1", f="at_most_{T}({m}fabs{f}({0}), {largest})")
 
@@ -229,7 +229,7 @@ for _name, _sign, _pair in (("maximum", ">", "{1}, {0}"), ("minimum", "<", "{0},
         _name,
         2,
         bui=f"{{0}} {_sign} {{1}} ? {{0}} : {{1}}",
-        f="(less_{T}(" + _pair + ") | ({0} != {0})) ? {0} : {1}",
+        f="(less_{T}(" + _pair + ") | nan_{T}({0})) ? {0} : {1}",
     )
 _define(
     "where", 3, buif="{0} ? {1} : {2}", c="pair_{T}({0} ? {1}.re : {2}.re, {0} ? {1}.im : {2}.im)"
