@@ -7,9 +7,9 @@ from typing import Any
 from ..ir.maps import index
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
 from ..rules.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask
+from ..trace.backlog import NEEDED_WHOLE
 from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
 from ..trace.pending import Pending
-from ..trace.recorder import NEEDED_WHOLE
 from .dropping import dropping
 from .results import DONE, NOWHERE, Subscriptable
 from .session import FOREIGN, SMALL, Session

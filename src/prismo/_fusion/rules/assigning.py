@@ -7,8 +7,9 @@ import numpy as np
 
 from ..ir.maps import Access, DType
 from ..ir.nodes import Node, View
+from ..trace.backlog import span
 from ..trace.classes import INTEGERS, SCALAR_KINDS
-from ..trace.recorder import Recorder, span
+from ..trace.recorder import Recorder
 from ..trace.step import Break, Step, broadcast
 from .base import Rule
 
