@@ -142,13 +142,18 @@ def circle(edges):
     return None
 
 
-def test_the_compiler_has_no_circle_of_imports():
+@pytest.mark.parametrize(
+    ("folder", "low", "high"),
+    [("_fusion", "ir/maps", "running"), ("namespaces/mlx", "_core/_array", "_core/_convert")],
+)
+def test_there_is_no_circle_of_imports(folder, low, high):
     """Not even inside functions."""
     edges = {}
-    for file in (SOURCE / "_fusion").rglob("*.py"):
+    for file in (SOURCE / folder).rglob("*.py"):
         own = file.relative_to(SOURCE).with_suffix("").parts
         names = imports(ast.parse(file.read_bytes()), ".".join(["prismo", *own[:-1]]))
         inner = (name.split(".")[1:] for name, _ in names if name.startswith("prismo."))
         edges[own[:-1] if own[-1] == "__init__" else own] = set(map(module_of, map(tuple, inner)))
     assert circle(edges) is None
-    assert circle(edges | {("_fusion", "ir", "maps"): {("_fusion", "running")}})
+    low, high = (tuple(f"{folder}/{name}".split("/")) for name in (low, high))
+    assert circle(edges | {low: {high}})

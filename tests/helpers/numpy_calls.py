@@ -4,50 +4,18 @@ Each takes a namespace and an array of any shape and dtype, for which NumPy may 
 ends at its first space. One that starts with a dot is the array's.
 """
 
+from importlib import import_module
+from pkgutil import iter_modules
+
+import more_calls
 import numpy as np
+from more_calls import after, assign, m, other, picks, ramp, v
 
 
 def leaves(result):
     if isinstance(result, tuple | list):
         return [leaf for part in result for leaf in leaves(part)]
     return [result]
-
-
-def v(x):
-    """Some of the elements, as a vector."""
-    return x.ravel()[:7]
-
-
-def m(x):
-    """As a matrix, without a copy if that can be."""
-    return x.reshape(x.shape[0], x.size // max(x.shape[0], 1)) if x.ndim else x.reshape(1, 1)
-
-
-def other(xp, x):
-    return xp.flip(x)
-
-
-def picks(x):
-    """Indices for the first axis, with repeats."""
-    return [0, -1, 0, len(x) // 2, 0]
-
-
-def after(change):
-    """For a call that writes: the array, once that is done."""
-
-    def call(xp, x):
-        change(xp, x)
-        return x
-
-    return call
-
-
-def assign(x, name, value):
-    setattr(x, name, value)
-
-
-def ramp(xp, n):
-    return xp.arange(n, dtype=xp.float32) * xp.arange(1, n + 1, dtype=xp.float32) / 4
 
 
 def quantiles(name, q):
@@ -365,3 +333,8 @@ FACTORISATIONS = {
     "linalg.qr": lambda xp, x: (xp.linalg.qr(x, "r"), xp.linalg.qr(x, mode="r")),
     "linalg.svd": lambda xp, x: (xp.linalg.svd(x, compute_uv=False), xp.linalg.svd(x, False)[1]),
 }
+
+for found in iter_modules(more_calls.__path__):
+    module = import_module(f"more_calls.{found.name}")
+    for table in ("CALLS", "READING", "ON_HOST", "FACTORISATIONS"):
+        globals()[table].update(getattr(module, table, {}))

@@ -7,11 +7,7 @@ of them is used.
 from math import e, inf, nan, pi
 from typing import Any as _Any
 
-# The class goes first, because it and the modules below import each other.
-from ._core import _array  # noqa: F401
-
-# isort: split
-from . import fft, linalg
+from . import _operators, fft, linalg  # noqa: F401
 from ._core import _styles
 from ._core._dtype_objects import BY_NAME as _DTYPES
 from ._creation import (

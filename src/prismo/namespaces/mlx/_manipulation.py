@@ -12,7 +12,7 @@ import numpy as np
 from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
-from ._core._host_route import on_host
+from ._core._on_host import on_host
 from ._core._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
 from ._core._sizes import check_addressable, checked_bytes
 from ._core._styles import numpy_style

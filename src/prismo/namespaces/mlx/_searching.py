@@ -11,7 +11,7 @@ from ._core._array import Array, Operand, Selector, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import bool_, fits
-from ._core._host_route import on_host
+from ._core._on_host import on_host
 from ._core._shapes import Axes, as_axes, as_axis, reduced
 from ._core._styles import numpy_style
 from ._indexing import take

@@ -10,7 +10,7 @@ from ._core._array import Array, Operand, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import bool_, fits, uint8
-from ._core._host_route import on_host
+from ._core._on_host import on_host
 from ._core._styles import numpy_style
 
 

@@ -16,7 +16,7 @@ from ._core._array import Array, wrap
 from ._core._convert import to_array
 from ._core._dispatch import routed
 from ._core._dtypes import DType, as_dtype, float32, working
-from ._core._host_route import on_host
+from ._core._on_host import on_host
 from ._core._shapes import as_axes, as_shape, integers
 from ._core._sizes import checked_bytes
 from ._core._styles import numpy_style

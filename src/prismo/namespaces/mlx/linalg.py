@@ -17,7 +17,7 @@ from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, unrounded
 from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, DType, floating, working
-from ._core._host_route import on_host
+from ._core._on_host import on_host
 from ._core._shapes import Axes, as_axes, as_axis, as_shape, reduced
 from ._core._styles import numpy_style
 from ._core._summation import total

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from ...._pickles import load_array
 from ...._values.device import Device
-from . import _engine, _writes
+from . import _engine
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
@@ -32,6 +32,29 @@ _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 blank = object.__new__
 
 Method: TypeAlias = Callable[["Array", Any], "Array"]
+
+
+class _Work:
+    """What the methods call. These need the class, so the package's `_operators` fills them in."""
+
+    unary: Callable[[str, Array], Array]
+    binary: Callable[[str, Any, Any], Array]
+    operator: Callable[[str, Any, Any], Array]
+    in_place: Callable[[Array, Method, Any], Array]
+    matmul: Callable[[Any, Any], Array]
+    matrix_transpose: Callable[[Array], Array]
+    permute_dims: Callable[[Array, tuple[int, ...]], Array]
+    getitem: Callable[[Array, Any], Array]
+    setitem: Callable[[Array, Any, Any], None]
+    duplicate: Callable[[Array], Array]
+    as_ndarray: Callable[[Array, Any, bool | None], NDArray[Any]]
+    array_ufunc: Callable[..., Any]
+    array_function: Callable[..., Any]
+    export: Callable[..., Any]
+    dlpack_device: Callable[[Array], Any]
+
+
+work = _Work()
 
 
 def _operator(name: str) -> Method:
@@ -57,8 +80,8 @@ def _operator(name: str) -> Method:
                     backlog.load = load
                     lazy.append(ref(data))
                 return array
-            return _operate.binary(name, self, other)
-        return _operate.operator(name, self, other)
+            return work.binary(name, self, other)
+        return work.operator(name, self, other)
 
     return method
 
@@ -68,10 +91,10 @@ def _operators(name: str) -> tuple[Method, Method, Method]:
     plain = _operator(name)
 
     def reflected(self: Array, other: Any, /) -> Array:
-        return _operate.operator(name, other, self)
+        return work.operator(name, other, self)
 
     def in_place(self: Array, other: Any, /) -> Array:
-        return _operate.in_place(self, plain, other)
+        return work.in_place(self, plain, other)
 
     return plain, reflected, in_place
 
@@ -139,10 +162,6 @@ class Array(Methods):
         if self._data is None and not self._window.writable:
             raise ValueError("assignment destination is read-only, as a broadcast view is")
 
-    def _store(self, values: mx.array) -> None:
-        """Overwrite every element. The caller holds the lock and has set the stream."""
-        _writes.store(self, values)
-
     def _within(self, lowest: int, highest: int) -> Array:
         """Note the limits of a new array of indices, and return it."""
         self._bounds = (lowest, highest)
@@ -183,11 +202,11 @@ class Array(Methods):
 
     @property
     def T(self) -> Array:
-        return _manipulation.permute_dims(self, tuple(reversed(range(self.ndim))))
+        return work.permute_dims(self, tuple(reversed(range(self.ndim))))
 
     @property
     def mT(self) -> Array:
-        return _linear_algebra.matrix_transpose(self)
+        return work.matrix_transpose(self)
 
     def __array_namespace__(self, /, *, api_version: str | None = None) -> ModuleType:
         if api_version is not None and api_version not in _API_VERSIONS:
@@ -203,10 +222,10 @@ class Array(Methods):
     # Indexing
 
     def __getitem__(self, key: Any, /) -> Array:
-        return _subscript.getitem(self, key)
+        return work.getitem(self, key)
 
     def __setitem__(self, key: Any, value: Operand, /) -> None:
-        _subscript.setitem(self, key, value)
+        work.setitem(self, key, value)
 
     def __len__(self) -> int:
         if not self.shape:
@@ -217,7 +236,7 @@ class Array(Methods):
         return map(self.__getitem__, range(len(self)))
 
     def __contains__(self, value: object) -> bool:
-        return bool(np.any(_host_route.to_host(self == value, "in")))
+        return bool(np.any(found._host() if type(found := self == value) is Array else found))
 
     # Reading values
 
@@ -280,17 +299,13 @@ class Array(Methods):
     # Other libraries
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
-        _host_route.check_conversion("numpy.asarray")
-        if copy is False:
-            return np.asarray(interop.to_numpy(self, False), dtype=dtype, copy=False)
-        # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
-        return np.array(_host_route.values_of(self, "conversion to NumPy"), dtype=dtype)
+        return work.as_ndarray(self, dtype, copy)
 
     def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
-        return interop.array_ufunc(ufunc, method, inputs, options)
+        return work.array_ufunc(ufunc, method, inputs, options)
 
     def __array_function__(self, function: Any, types: Any, args: Any, options: Any) -> Any:
-        return interop.array_function(function, types, args, options)
+        return work.array_function(function, types, args, options)
 
     def __dlpack__(
         self,
@@ -301,33 +316,33 @@ class Array(Methods):
         dl_device: tuple[Any, int] | None = None,
         copy: bool | None = None,
     ) -> Any:
-        return interop.export(self, stream, max_version, dl_device, copy)
+        return work.export(self, stream, max_version, dl_device, copy)
 
     def __dlpack_device__(self, /) -> tuple[Any, int]:
-        return interop.dlpack_device(self), 0
+        return work.dlpack_device(self), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
         return load_array, (np.array(self._host(), order="C"),)
 
     def __copy__(self) -> Array:
-        return _convert.duplicate(self)
+        return work.duplicate(self)
 
     def __deepcopy__(self, memo: object) -> Array:
-        return _convert.duplicate(self)
+        return work.duplicate(self)
 
     # Operators
 
     def __abs__(self, /) -> Array:
-        return _operate.unary("abs", self)
+        return work.unary("abs", self)
 
     def __neg__(self, /) -> Array:
-        return _operate.unary("negative", self)
+        return work.unary("negative", self)
 
     def __pos__(self, /) -> Array:
-        return _operate.unary("positive", self)
+        return work.unary("positive", self)
 
     def __invert__(self, /) -> Array:
-        return _operate.unary("bitwise_invert", self)
+        return work.unary("bitwise_invert", self)
 
     __eq__ = _operator("equal")  # type: ignore[assignment]
     __ne__ = _operator("not_equal")  # type: ignore[assignment]
@@ -352,18 +367,16 @@ class Array(Methods):
         return self // other, self % other
 
     def __rdivmod__(self, other: Operand, /) -> tuple[Array, Array]:
-        return _operate.binary("floor_divide", other, self), _operate.binary(
-            "remainder", other, self
-        )
+        return work.binary("floor_divide", other, self), work.binary("remainder", other, self)
 
     def __matmul__(self, other: Array, /) -> Array:
-        return _linear_algebra.matmul_operator(self, other)
+        return work.matmul(self, other)
 
     def __rmatmul__(self, other: Array, /) -> Array:
-        return _linear_algebra.matmul_operator(other, self)
+        return work.matmul(other, self)
 
     def __imatmul__(self, other: Array, /) -> Array:
-        return _operate.in_place(self, Array.__matmul__, other)
+        return work.in_place(self, Array.__matmul__, other)
 
 
 Operand: TypeAlias = Array | Scalar
@@ -395,8 +408,3 @@ def hold(values: NDArray[Any], dtype: DType) -> Array:
     array._data = values
     array._dtype = dtype
     return array
-
-
-# These modules need the class, and its methods need them.
-from .. import _linear_algebra, _manipulation  # noqa: E402
-from . import _convert, _host_route, _operate, _subscript, interop  # noqa: E402

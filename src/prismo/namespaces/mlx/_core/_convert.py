@@ -130,6 +130,23 @@ def as_operand(value: Any) -> Operand:
     return to_array(value)
 
 
+def as_array(value: Any) -> Any:
+    """A float64 scalar of NumPy's counts as a Python one here too, so that it brings no double."""
+    return value if type(value) is Array else to_array(as_operand(value))
+
+
+def to_host(value: Any, name: str) -> Any:
+    """An argument for NumPy: the same, with each array in it replaced by its values."""
+    if isinstance(value, mx.array):
+        value = to_array(value)
+    if isinstance(value, Array):
+        return _host_route.values_of(value, name)
+    if isinstance(value, list | tuple):
+        return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
+    _host_route.refuse_masked(value)
+    return value
+
+
 def for_operator(value: Any) -> Any:
     """An operand as an operator takes it, or None to leave the operator to that object's class."""
     if isinstance(value, _OPERANDS):
@@ -221,7 +238,7 @@ def _from_python(obj: Any, dtype: DType | None) -> Array:
         if dtype not in DOUBLES:
             with _engine.lock, mx.stream(_engine.stream):
                 return wrap(_stacked(obj, dtype), dtype)
-        obj = _host_route.to_host(obj, "asarray of doubles")
+        obj = to_host(obj, "asarray of doubles")
     with np.errstate(over="ignore"):
         return _upload(np.asarray(obj, dtype=dtype), dtype)
 

@@ -1,26 +1,31 @@
-"""What every function that is not elementwise does before its own work."""
+"""What every function that is not elementwise does before and after its own work."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
+from operator import attrgetter
 from typing import Any, ParamSpec, TypeVar
 
 import mlx.core as mx
+import numpy as np
 
 from . import _engine
 from ._array import Array
-from ._convert import as_operand, common_dtype, to_array, unrounded
+from ._convert import as_array, as_operand, common_dtype, to_array, unrounded
 from ._dtypes import DOUBLES, as_dtype, int64
-from ._host_route import in_doubles
+from ._on_host import in_doubles
+from ._outputs import stored
 
 P = ParamSpec("P")
 R = TypeVar("R")
 
+_MAX_ITEMS = 64
+
 
 def _to_arrays(values: Any) -> list[Any]:
-    return [to_array(value) for value in values]
+    return [as_array(value) for value in values]
 
 
 def _to_selector(value: Any) -> Any:
@@ -30,60 +35,104 @@ def _to_selector(value: Any) -> Any:
 
 # How an argument is converted, by the annotation of its parameter.
 _CONVERTERS: dict[str, Callable[[Any], Any]] = {
-    "Array": to_array,
+    "Array": as_array,
     "Operand": as_operand,
     "Selector": _to_selector,
     "Sequence[Array]": _to_arrays,
     "DType": as_dtype,
+    "Device": _engine.check_device,
 }
 
 
-def _has_double(operands: list[Any]) -> bool:
-    is_single = len(operands) == 1 and type(operands[0]) is Array
-    return (operands[0]._dtype if is_single else common_dtype(*operands)) in DOUBLES
+def has_double(values: Iterable[Any]) -> bool:
+    """Whether any of these unconverted arguments is an array of doubles, or holds one."""
+    for value in values:
+        if isinstance(value, Array | np.ndarray | mx.array):
+            if value.dtype == mx.float64 if isinstance(value, mx.array) else value.dtype in DOUBLES:
+                return True
+        elif type(value) is dict:
+            if has_double(value.values()):
+                return True
+        # A long list is taken to hold what it starts with.
+        elif type(value) in (list, tuple) and has_double(value[:_MAX_ITEMS]):
+            return True
+    return False
+
+
+class _Call:
+    """One call's arguments, converted by the annotations of their parameters."""
+
+    __slots__ = ("_kinds", "is_double", "operands", "out")
+
+    def __init__(self, kinds: dict[str | None, tuple[str, bool]]) -> None:
+        self._kinds, self.is_double, self.out = kinds, False, None
+        self.operands: list[Any] = []
+
+    def converted(self, parameter: str | None, value: Any) -> Any:
+        kind, is_optional = self._kinds.get(parameter) or self._kinds[None]
+        if value is None and is_optional:
+            return None
+        if parameter == "out" and "out" in self._kinds:
+            self.out = value
+            return None
+        if kind not in _CONVERTERS:
+            self.is_double |= "Any" in kind and has_double((value,))
+            return value
+        value = _CONVERTERS[kind](value)
+        if kind in ("Array", "Operand"):
+            self.operands.append(value)
+        elif kind == "Sequence[Array]":
+            self.operands += value
+        elif kind == "DType":
+            self.is_double |= value in DOUBLES
+        return value
+
+    def needs_doubles(self) -> bool:
+        operands = self.operands
+        is_single = len(operands) == 1 and type(operands[0]) is Array
+        dtype = operands[0]._dtype if is_single else common_dtype(*operands)
+        return self.is_double or dtype in DOUBLES
 
 
 def routed(function: Callable[P, R]) -> Callable[P, R]:
-    """Convert the arguments, then run `function` on prismo's stream, or NumPy's for doubles.
+    """Convert the arguments, run `function` on prismo's stream, and see to ``out=``.
 
-    So the body sees only real `Array` objects and checked dtypes, and never a double.
+    The body gets real `Array` objects and checked dtypes, and never a double: such a call goes to
+    the function of the same name in NumPy, or for one of the standard's in the NumPy namespace.
+    The body holds the lock, so it must not call the user's code.
     """
-    extension = function.__module__.rpartition(".")[2]
-    name = f"{extension}." * (extension in ("fft", "linalg")) + function.__name__
+    *folders, home = function.__module__.split(".")
+    name = f"{home}." * (home in ("fft", "linalg")) + function.__name__
     signature = inspect.signature(function)
     parameters = signature.parameters.values()
-    kinds = {p.name: p.annotation.removesuffix(" | None") for p in parameters}
-    optional = {p.name for p in parameters if p.default is None}
-    positional = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+    positional: list[str | None] = [p.name for p in parameters if p.kind < p.VAR_POSITIONAL]
+    # None stands for what ``*args`` and ``**options`` take.
+    kinds: dict[str | None, tuple[str, bool]] = {None: ("Any", False)}
+    kinds |= {p.name: (p.annotation.removesuffix(" | None"), p.default is None) for p in parameters}
+
+    def on_host(args: Any, options: Any, ready: Any, keywords: Any) -> Any:
+        bound = signature.bind(  # NumPy's function may take more than this one.
+            *map(unrounded, args, ready),
+            **{
+                key: unrounded(options[key], value)
+                for key, value in keywords.items()
+                if not (value is None and kinds.get(key, kinds[None])[1])
+            },
+        )
+        numpy_s = attrgetter(name)(np) if "_numpy" in folders else None
+        return in_doubles(name, numpy_s, *bound.args, **bound.kwargs)
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
-        operands: list[Any] = []
-
-        def convert(parameter: str, value: Any) -> Any:
-            kind = kinds.get(parameter)
-            if kind not in _CONVERTERS or (value is None and parameter in optional):
-                return value
-            value = _CONVERTERS[kind](value)
-            if kind in ("Array", "Operand"):
-                operands.append(value)
-            elif kind == "Sequence[Array]":
-                operands.extend(value)
-            return value
-
-        ready = (*map(convert, positional, args), *args[len(positional) :])
+        given = _Call(kinds)
+        convert = given.converted
+        ready = (*map(convert, positional + [None] * (len(args) - len(positional)), args),)
         keywords = {key: convert(key, value) for key, value in options.items()} if options else {}
-        if "device" in kinds:
-            _engine.check_device(keywords.pop("device", None))
-        if keywords.get("dtype") in DOUBLES or _has_double(operands):
-            signature.bind(*args, **options)  # NumPy's function may take more than this one.
-            keywords = {
-                key: unrounded(options[key], value)
-                for key, value in keywords.items()
-                if not (value is None and key in optional)
-            }
-            return in_doubles(name, None, *map(unrounded, args, ready), **keywords)
-        with _engine.lock, mx.stream(_engine.stream):
-            return function(*ready, **keywords)
+        if given.needs_doubles():
+            result = on_host(args, options, ready, keywords)
+        else:
+            with _engine.lock, mx.stream(_engine.stream):
+                result = function(*ready, **keywords)
+        return result if given.out is None else stored(given.out, result, "unsafe")
 
     return call

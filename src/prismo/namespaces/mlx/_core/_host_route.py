@@ -1,9 +1,7 @@
-"""The host route: what Metal cannot do runs in the NumPy namespace, on the same memory."""
+"""The host route: what Metal cannot do and NumPy therefore does, and when that is allowed."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from operator import attrgetter
 from typing import Any
 
 import mlx.core as mx
@@ -12,10 +10,9 @@ from numpy.typing import NDArray
 
 from ...._values.errors import HostFallbackError, HostFallbackWarning, warn
 from ...._values.host_policy import conversion_allowed, host_allowed
-from ... import numpy as numpy_namespace
-from . import _convert, _engine, _pending
-from ._array import Array, hold
-from ._dtypes import DOUBLES, as_dtype
+from . import _engine, _pending
+from ._array import Array
+from ._dtypes import DOUBLES
 
 DOUBLE_PRECISION = "Metal has no float64 or complex128"
 _FACTORISATION = "Metal has no matrix factorisations"
@@ -52,20 +49,6 @@ HOST_ROUTE = {
 }
 
 _warned = False
-
-
-def on_host(entry: str, function: Callable[..., Any] | None, *args: Any, **options: Any) -> Any:
-    """Run an entry of `HOST_ROUTE`. With no `function`, that is NumPy's of the same name."""
-    if any(isinstance(x, Array) and x._dtype in DOUBLES for x in args):
-        enter_for_doubles(entry)
-    check_allowed(entry, HOST_ROUTE[entry])
-    return _call(entry, function, args, options)
-
-
-def in_doubles(name: str, function: Callable[..., Any] | None, *args: Any, **options: Any) -> Any:
-    """Run an operation on doubles. With no `function`, that is NumPy's of the same name."""
-    enter_for_doubles(name)
-    return _call(name, function, args, options)
 
 
 def check_allowed(name: str, reason: str) -> None:
@@ -113,28 +96,6 @@ def refuse_traced(data: mx.array, name: str) -> None:
         )
 
 
-def _call(name: str, function: Callable[..., Any] | None, args: Any, options: Any) -> Any:
-    if function is None:
-        function = attrgetter(name)(numpy_namespace)
-    args = to_host(args, name)
-    options = {key: to_host(value, name) for key, value in options.items()}
-    # MLX gives no floating-point warnings, and the dtype should not change that.
-    with np.errstate(all="ignore"):
-        return _incoming(function(*args, **options))
-
-
-def to_host(value: Any, name: str) -> Any:
-    """An argument for NumPy: the same, with each array in it replaced by its values."""
-    if isinstance(value, mx.array):
-        value = _convert.to_array(value)
-    if isinstance(value, Array):
-        return values_of(value, name)
-    if isinstance(value, list | tuple):
-        return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
-    refuse_masked(value)
-    return value
-
-
 def refuse_masked(value: Any) -> None:
     is_subclass = type(value) is not np.ndarray and isinstance(value, np.ndarray)
     if is_subclass and np.ma.is_masked(value):
@@ -142,13 +103,3 @@ def refuse_masked(value: Any) -> None:
             "the MLX namespace has no masked arrays, and this one hides some values; "
             "pass x.filled(value), x.compressed() or x.data"
         )
-
-
-def _incoming(result: Any) -> Any:
-    if result is None or type(result) is bool:
-        return result
-    if isinstance(result, list | tuple):
-        return getattr(result, "_make", type(result))(map(_incoming, result))
-    values = np.asarray(result)
-    dtype = as_dtype(values.dtype)
-    return hold(values, dtype) if dtype in DOUBLES else _convert.from_host(values)

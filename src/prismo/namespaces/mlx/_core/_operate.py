@@ -7,12 +7,12 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from . import _engine
+from . import _engine, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
 from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
-from ._host_route import in_doubles
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
+from ._on_host import in_doubles
 from ._window import copied
 
 
@@ -82,7 +82,7 @@ def in_place(x: Array, operation: Method, other: Any) -> Array:
         if x._dtype in DOUBLES:
             in_doubles("assignment", np.copyto, x, result)
         else:
-            x._store(to_mlx(result, x._dtype))
+            _writes.store(x, to_mlx(result, x._dtype))
     return x
 
 

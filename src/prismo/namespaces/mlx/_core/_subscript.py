@@ -12,8 +12,8 @@ from . import _engine, _keys, _writes
 from ._array import Array, wrap
 from ._convert import as_operand, duplicate, to_array, to_mlx
 from ._dtypes import DOUBLES
-from ._host_route import in_doubles, on_host
 from ._keys import IndexArray, Key
+from ._on_host import in_doubles, on_host
 from ._scatter import gathered
 from ._shapes import Shape, common_shape
 from ._sizes import checked_bytes
@@ -52,12 +52,14 @@ def setitem(x: Array, key: Any, value: Any) -> None:
     with _engine.lock, mx.stream(_engine.stream):
         values = to_mlx(value, x._dtype)
         if not parsed.arrays:
-            view._store(_fitted(values, view.shape))
+            _writes.store(view, _fitted(values, view.shape))
             return
         target = _picked_axes_first(view, parsed)
         mask = parsed.arrays[0][1]
         if len(parsed.arrays) == 1 and mask.dtype.kind == "b" and mask.size:
-            target._store(_masked(target._mlx(), to_array(mask)._mlx(), values, parsed.position))
+            _writes.store(
+                target, _masked(target._mlx(), to_array(mask)._mlx(), values, parsed.position)
+            )
             return
         indices, picked = _indices(parsed, view.shape)
         rest = target.shape[len(indices) :]

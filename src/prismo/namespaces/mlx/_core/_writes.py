@@ -7,18 +7,14 @@ before a small write to a large array that has been read, the readers are made t
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 import mlx.core as mx
 
 from . import _engine, _pending
+from ._array import Array
 from ._scatter import scattered
 from ._shapes import MAX_LENGTH
 from ._sizes import checked_bytes
 from ._window import copied
-
-if TYPE_CHECKING:
-    from ._array import Array
 
 # Fewer bytes than this are copied in about the time that a wait for the device takes.
 LARGE = 16 << 20 if _engine.DEVICE.is_gpu else 512 << 10
@@ -26,7 +22,7 @@ _SHARE = 8  # A part is small if this many of it fit in the array.
 
 
 def store(x: Array, values: mx.array) -> None:
-    """``x[...] = values``, of the same shape and dtype."""
+    """``x[...] = values``, of the same shape and dtype. The caller holds the lock and stream."""
     if x._data is not None:
         _replace(x, values, checked_bytes(values.shape, values.itemsize))
         return

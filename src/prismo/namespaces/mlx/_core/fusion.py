@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import mlx.core as mx
 
-from . import _compiler, _engine, _wrapping
+from . import _compiler, _engine, _wrapping, _writes
 from ._array import Array as Array
 from ._array import blank, wrap
 from ._convert import as_scalar_array, converted
@@ -98,7 +98,7 @@ def run(program: Program, inputs: list[Array], scalars: list[Any], outputs: list
         numbers = [as_scalar_array(value.item(), value.dtype) for value in scalars]
         function = _compiled(program, tuple(x.shape for x in loaded))
         for x, data in zip(outputs, function(loaded, numbers), strict=True):
-            x._store(data if data.shape == x.shape else mx.broadcast_to(data, x.shape))
+            _writes.store(x, data if data.shape == x.shape else mx.broadcast_to(data, x.shape))
 
 
 @lru_cache(maxsize=256)

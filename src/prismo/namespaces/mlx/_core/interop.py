@@ -64,6 +64,14 @@ def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
     return values
 
 
+def as_ndarray(x: Array, dtype: Any, copy: bool | None) -> NDArray[Any]:
+    check_conversion("numpy.asarray")
+    if copy is False:
+        return np.asarray(to_numpy(x, False), dtype=dtype, copy=False)
+    # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
+    return np.array(values_of(x, "conversion to NumPy"), dtype=dtype)
+
+
 def native(x: Array | mx.array) -> Any:
     if isinstance(x, mx.array):
         return x

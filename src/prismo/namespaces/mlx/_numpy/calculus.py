@@ -10,7 +10,7 @@ from .._core._convert import as_operand, common_dtype, to_array
 from .._core._dtypes import float32, floating, int64, working
 from .._core._shapes import Axes, as_axes, as_axis
 from .._statistical import above_least
-from .common import as_array, at, check_cast, numpys, xp
+from .common import as_array, at, check_cast, routed, xp
 from .shaping import ravel
 
 __all__ = "diff ediff1d gradient interp polyval trapezoid unwrap".split()
@@ -20,7 +20,7 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
     return xp.diff(a, axis=axis, n=n, prepend=prepend, append=append)
 
 
-@numpys
+@routed
 def ediff1d(ary: Array, to_end: Array | None = None, to_begin: Array | None = None) -> Any:
     """The differences of neighbours in the flattened array, with any values before and after."""
     flat = ravel(ary)
@@ -30,7 +30,7 @@ def ediff1d(ary: Array, to_end: Array | None = None, to_begin: Array | None = No
     return xp.concat([to_array(x, ary._dtype) for x in parts], axis=None)
 
 
-@numpys
+@routed
 def gradient(f: Array, *varargs: Any, axis: Axes = None, edge_order: int = 1) -> Any:
     """The derivative along each axis, from a step or the coordinates for each."""
     axes = as_axes(axis, f.ndim)
@@ -87,7 +87,7 @@ def _slope(y: Any, spacing: Any, edge_order: int) -> Any:
     return xp.concat([first, inner, last], axis=-1)
 
 
-@numpys
+@routed
 def trapezoid(y: Array, x: Array | None = None, dx: Any = 1.0, axis: int = -1) -> Any:
     """The integral along an axis, by the trapezoidal rule."""
     axis = as_axis(axis, y.ndim) - y.ndim
@@ -98,7 +98,7 @@ def trapezoid(y: Array, x: Array | None = None, dx: Any = 1.0, axis: int = -1) -
     return to_array(xp.sum(dx * (later + earlier) / 2, axis=axis), dtype)
 
 
-@numpys
+@routed
 def interp(
     x: Array, xp: Array, fp: Array, left: Any = None, right: Any = None, period: Any = None
 ) -> Any:
@@ -143,7 +143,7 @@ def _interpolated(x: Any, knots: Any, values: Any, left: Any, right: Any) -> Any
     return xp.where(xp.isnan(x), math.nan, result) if last else result
 
 
-@numpys
+@routed
 def polyval(p: Array, x: Any) -> Any:
     """The value of a polynomial, whose coefficients run from the highest power down."""
     x = as_array(x)
@@ -153,7 +153,7 @@ def polyval(p: Array, x: Any) -> Any:
     return total
 
 
-@numpys
+@routed
 def unwrap(
     p: Array, discont: float | None = None, axis: int = -1, *, period: float = math.tau
 ) -> Any:

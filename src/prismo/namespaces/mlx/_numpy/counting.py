@@ -11,9 +11,9 @@ import numpy as np
 from .._core._array import Array
 from .._core._convert import to_array
 from .._core._dtypes import float32, floating, int32, int64
-from .._core._host_route import on_host
+from .._core._on_host import on_host
 from . import depositing
-from .common import as_array, known, numpys, setting, xp
+from .common import as_array, known, routed, setting, xp
 from .shaping import atleast_2d, ravel
 
 __all__ = """bincount digitize histogram histogram2d histogram_bin_edges histogramdd intersect1d
@@ -36,7 +36,7 @@ def _totals(places: Any, weights: Any, length: int) -> Any:
     return to_array(totals, int64) if weights is None else totals
 
 
-@numpys
+@routed
 def bincount(x: Any, /, weights: Array | None = None, minlength: int = 0) -> Any:
     """How often each integer from 0 on occurs. Finding the largest waits for the device."""
     x, length = (
@@ -65,7 +65,7 @@ def bincount(x: Any, /, weights: Array | None = None, minlength: int = 0) -> Any
     return _totals(x, None if weights is None else to_array(weights, float32), length)
 
 
-@numpys
+@routed
 def digitize(x: Array, bins: Array, right: bool = False) -> Any:
     """The number of the bin that each value falls in."""
     if "c" in (x._dtype.kind, bins._dtype.kind):
@@ -80,7 +80,7 @@ def digitize(x: Array, bins: Array, right: bool = False) -> Any:
     return bins.size - xp.searchsorted(bins[::-1], x, side=side)
 
 
-@numpys
+@routed
 def histogram_bin_edges(
     a: Array, bins: Any = 10, range: Any = None, weights: Array | None = None
 ) -> Any:
@@ -130,7 +130,7 @@ def _binned(columns: list[Any], edges: list[Any], weights: Any, density: bool | 
     return shares
 
 
-@numpys
+@routed
 def histogram(
     a: Array,
     bins: Any = 10,
@@ -153,7 +153,7 @@ def histogram(
     return _binned([ravel(a)], [edges], None if weights is None else ravel(weights), density), edges
 
 
-@numpys
+@routed
 def histogramdd(
     sample: Any,
     bins: Any = 10,
@@ -181,7 +181,7 @@ def histogramdd(
     return to_array(totals, float32), edges
 
 
-@numpys
+@routed
 def histogram2d(
     x: Array,
     y: Array,
@@ -198,7 +198,7 @@ def histogram2d(
     return totals, *edges
 
 
-@numpys
+@routed
 def unique(
     ar: Array,
     return_index: bool = False,
@@ -225,20 +225,20 @@ def isin(
     return xp.isin(element, test_elements, invert=invert)
 
 
-@numpys
+@routed
 def union1d(ar1: Array, ar2: Array) -> Any:
     """The distinct values that are in either array."""
     return unique(xp.concat([ar1, ar2], axis=None))
 
 
-@numpys
+@routed
 def intersect1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Any:
     """The distinct values that are in both arrays."""
     values = unique(to_array(ar1, np.dtype(xp.result_type(ar1, ar2))))
     return values[xp.isin(values, ar2)]
 
 
-@numpys
+@routed
 def setdiff1d(ar1: Array, ar2: Array, assume_unique: bool = False) -> Any:
     """The distinct values of the first array that are not in the second."""
     values = ravel(ar1) if assume_unique else unique(ar1)

@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from ...._values.device import Device
 from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, working
-from .common import Function, as_array, known, numpys, xp
+from .common import Function, as_array, known, routed, xp
 from .shaping import diagonal, in_order, ravel
 
 __all__ = """arange array asanyarray asarray ascontiguousarray bartlett blackman copy diag diagflat
@@ -161,7 +162,7 @@ def triu(m: Any, k: int = 0) -> Any:
     return xp.triu(m, k=k)
 
 
-@numpys
+@routed
 def diag(v: Array, k: int = 0) -> Any:
     """A matrix with a vector on diagonal `k`; or that diagonal of a matrix, as a read-only view."""
     if v.ndim == 2:
@@ -178,7 +179,7 @@ def diagflat(v: Any, k: int = 0) -> Any:
     return diag(ravel(v), k)
 
 
-@numpys
+@routed
 def vander(x: Array, N: int | None = None, increasing: bool = False) -> Any:
     """A matrix whose columns are the powers of a vector."""
     if x.ndim != 1:
@@ -197,7 +198,7 @@ def arange(
     )
 
 
-@numpys
+@routed
 def linspace(
     start: Any,
     stop: Any,
@@ -207,7 +208,7 @@ def linspace(
     dtype: DType | None = None,
     axis: int = 0,
     *,
-    device: Any = None,
+    device: Device | None = None,
 ) -> Any:
     gaps = operator.index(num) - bool(endpoint)
     first, last = as_array(start), as_array(stop)
@@ -223,7 +224,7 @@ def linspace(
     return (values, (last - first) / (gaps if gaps > 0 else math.nan)) if retstep else values
 
 
-@numpys
+@routed
 def logspace(
     start: Any,
     stop: Any,
@@ -237,7 +238,7 @@ def logspace(
     return to_array(xp.pow(base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
 
 
-@numpys
+@routed
 def geomspace(
     start: Array,
     stop: Array,

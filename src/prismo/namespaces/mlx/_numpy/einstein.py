@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType
-from .common import as_array, check_cast, check_order, numpys, xp
+from .common import as_array, check_cast, check_order, routed, xp
 from .shaping import restrided
 
 __all__ = ["einsum"]
@@ -31,7 +31,7 @@ class _Term(NamedTuple):
         )
 
 
-@numpys
+@routed
 def einsum(
     *operands: Any,
     out: Any = None,

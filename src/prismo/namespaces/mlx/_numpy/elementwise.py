@@ -13,7 +13,7 @@ from .._core._convert import as_operand, common_dtype, to_array
 from .._core._dtypes import float32, floating, working
 from .._core._shapes import common_shape
 from .._core._styles import ufunc
-from .common import as_array, numpys, stored, writable, xp
+from .common import as_array, routed, stored, writable, xp
 
 _SPELLINGS = {
     "absolute": "abs",
@@ -138,7 +138,7 @@ def divmod(x1: Any, x2: Any, /) -> tuple[Any, Any]:
     return xp.floor_divide(x1, x2), xp.remainder(x1, x2)
 
 
-@numpys
+@routed
 def modf(x: Array, /) -> tuple[Any, Any]:
     """The fractional part and the whole one."""
     whole = xp.trunc(x := _real_floats("modf", x))
@@ -164,7 +164,7 @@ def clamped(a: Any, low: Any, high: Any, out: Any) -> Any:
     return result if out is None else stored(out, result, "same_kind")
 
 
-@numpys
+@routed
 def round(a: Array, decimals: int = 0, out: Any = None) -> Any:
     if not (decimals := operator.index(decimals)) or (a._dtype.kind in "iu" and decimals > 0):
         return xp.round(a)
@@ -180,14 +180,14 @@ def round(a: Array, decimals: int = 0, out: Any = None) -> Any:
     return xp.round(a * unit) / unit if decimals > 0 else xp.round(a / unit) * unit
 
 
-@numpys
+@routed
 def angle(z: Array, deg: bool = False) -> Any:
     """The phase of a complex number."""
     turned = xp.atan2(xp.imag(z), xp.real(z))
     return rad2deg(turned) if deg else turned
 
 
-@numpys
+@routed
 def sinc(x: Array) -> Any:
     """``sin(pi x) / (pi x)``, and 1 at 0."""
     y = to_array(x, working(x._dtype)) * math.pi
@@ -218,13 +218,13 @@ def nan_to_num(
     return x
 
 
-@numpys
+@routed
 def isposinf(x: Array, out: Any = None) -> Any:
     """Whether each element is positive infinity."""
     return _real_floats("isposinf", x) == math.inf
 
 
-@numpys
+@routed
 def isneginf(x: Array, out: Any = None) -> Any:
     """Whether each element is negative infinity."""
     return _real_floats("isneginf", x) == -math.inf
@@ -240,7 +240,7 @@ def iscomplex(x: Any) -> Any:
     return xp.imag(x) != 0
 
 
-@numpys
+@routed
 def isclose(a: Array, b: Array, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     """Whether each pair differs by at most ``atol + rtol * abs(b)``."""
     x, y = (to_array(each, working(common_dtype(a, b))) for each in (a, b))
@@ -265,7 +265,7 @@ def _pair(a: Any, b: Any) -> list[Any] | None:
         return None
 
 
-@numpys
+@routed
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether two arrays have the same shape and the same elements."""
     if (pair := _pair(a1, a2)) is None or pair[0].shape != pair[1].shape:
@@ -274,7 +274,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return bool(xp.all((a == b) | (xp.isnan(a) & xp.isnan(b)) if equal_nan else a == b))
 
 
-@numpys
+@routed
 def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether two arrays broadcast, and then have the same elements."""
     if (pair := _pair(a1, a2)) is None or common_shape(*(x.shape for x in pair)) is None:

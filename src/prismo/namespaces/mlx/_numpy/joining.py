@@ -14,7 +14,7 @@ from .._core._convert import to_array
 from .._core._dtypes import as_dtype
 from .._core._shapes import as_axis, as_shape
 from .._manipulation import along
-from .common import as_array, at, check_cast, indices_from, numpys, setting, stored, xp
+from .common import as_array, at, check_cast, indices_from, routed, setting, stored, xp
 from .shaping import atleast_1d, atleast_2d, atleast_3d, ndim, ravel, shape
 
 __all__ = """append array_split block column_stack concat concatenate delete dsplit dstack hsplit
@@ -101,13 +101,13 @@ def block(arrays: Any) -> Any:
     return xp.asarray(joined(arrays, sizes[0]), copy=None if sizes[0] else True)
 
 
-@numpys
+@routed
 def append(arr: Array, values: Array, axis: int | None = None) -> Any:
     """A new array with these values at the end of an axis, or of the flattened array."""
     return xp.concat([arr, values], axis=axis)
 
 
-@numpys
+@routed
 def delete(arr: Array, obj: Any, axis: int | None = None) -> Any:
     """A new array without the slices at these places."""
     arr, axis = along(arr, axis)
@@ -117,7 +117,7 @@ def delete(arr: Array, obj: Any, axis: int | None = None) -> Any:
     return xp.take(arr, indices_from(kept), axis=axis)
 
 
-@numpys
+@routed
 def insert(arr: Array, obj: Any, values: Any, axis: int | None = None) -> Any:
     """A new array with these values before the slices at these places."""
     (arr, axis), values = along(arr, axis), to_array(values, arr._dtype)
@@ -140,7 +140,7 @@ def insert(arr: Array, obj: Any, values: Any, axis: int | None = None) -> Any:
     return xp.take(xp.concat([arr, new], axis=axis), indices_from(order), axis=axis)
 
 
-@numpys
+@routed
 def resize(a: Array, new_shape: Any) -> Any:
     """A new array of this shape, filled with the elements again and again."""
     lengths = as_shape(new_shape)

@@ -10,14 +10,14 @@ from .._core._convert import to_array
 from .._core._shapes import Axes, as_axes, reduced
 from .._manipulation import moveaxis, reshape
 from ..linalg import EigResult, factorise
-from .common import numpys
+from .common import routed
 from .einstein import einsum
 from .products import dot
 
 __all__ = "cond eigh eigvalsh lstsq matrix_rank multi_dot norm pinv qr svd".split()
 
 
-@numpys
+@routed
 def norm(x: Array, ord: Any = None, axis: Axes = None, keepdims: bool = False) -> Any:
     """A norm of vectors along one axis, or of matrices along two."""
     axes = as_axes(axis, x.ndim)
@@ -36,7 +36,7 @@ def lstsq(a: Any, b: Any, rcond: float | None = None) -> Any:
     return factorise("lstsq", a, b, rcond=rcond)
 
 
-@numpys
+@routed
 def cond(x: Array, p: Any = None) -> Any:
     """The condition number."""
     return factorise("cond", x, p=p)

@@ -9,7 +9,7 @@ import numpy as np
 from .._core._array import Array
 from .._core._convert import to_array
 from .._core._dtypes import working
-from .common import at, indices_from, numpys, setting, xp
+from .common import at, indices_from, routed, setting, xp
 from .statistics import median
 
 __all__ = ["pad"]
@@ -29,7 +29,7 @@ _OPTIONS = {
 }
 
 
-@numpys
+@routed
 def pad(array: Array, pad_width: Any, mode: str = "constant", **options: Any) -> Any:
     """A new array with a border before and after each axis, in any of NumPy's named modes."""
     widths = setting("pad_width", pad_width)

@@ -12,7 +12,7 @@ from .._core._convert import as_operand, to_array
 from .._core._shapes import as_axis
 from .._manipulation import along
 from . import grids
-from .common import Function, as_array, check_cast, numpys, writable, xp
+from .common import Function, as_array, check_cast, routed, writable, xp
 from .grids import as_indices
 from .joining import resize
 from .shaping import atleast_1d, is_contiguous, ravel
@@ -35,7 +35,7 @@ def flatnonzero(a: Any) -> Any:
     return xp.nonzero(ravel(a))[0]
 
 
-@numpys
+@routed
 def take(
     a: Array, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
 ) -> Any:
@@ -53,7 +53,7 @@ def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     return xp.take_along_axis(arr, indices, axis=axis)
 
 
-@numpys
+@routed
 def compress(condition: Array, a: Array, axis: int | None = None, out: Any = None) -> Any:
     """The slices along an axis for which a vector is true."""
     if condition.ndim != 1:
@@ -66,7 +66,7 @@ def extract(condition: Any, arr: Any) -> Any:
     return compress(ravel(condition), arr)
 
 
-@numpys
+@routed
 def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0) -> Any:
     """For each element, the choice that goes with the first condition that holds."""
     if not len(condlist) == len(choicelist) > 0:
@@ -83,7 +83,7 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
     return result
 
 
-@numpys
+@routed
 def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """For each element, the choice whose number it is."""
     given = list(map(as_operand, choices))

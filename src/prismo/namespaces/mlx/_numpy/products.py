@@ -8,7 +8,7 @@ from typing import Any
 from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, float16, float32
-from .common import numpys, stored, xp
+from .common import routed, stored, xp
 from .shaping import diagonal, ravel
 
 __all__ = "convolve correlate cross dot inner kron matmul outer tensordot trace vdot".split()
@@ -26,7 +26,7 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return xp.tensordot(a, b, axes=axes)
 
 
-@numpys
+@routed
 def dot(a: Array, b: Array, out: Any = None) -> Any:
     """The sum of products over the last axis of `a`, and the last but one of `b`."""
     if not (a.ndim and b.ndim):
@@ -34,25 +34,25 @@ def dot(a: Array, b: Array, out: Any = None) -> Any:
     return a @ b if b.ndim < 3 else xp.tensordot(a, b, axes=([-1], [-2]))
 
 
-@numpys
+@routed
 def inner(a: Array, b: Array, /) -> Any:
     """The sum of products over the last axis of each."""
     return xp.tensordot(a, b, axes=([-1], [-1])) if a.ndim and b.ndim else a * b
 
 
-@numpys
+@routed
 def vdot(a: Array, b: Array, /) -> Any:
     """The dot product of the flattened arrays, with `a` conjugated."""
     return xp.vecdot(ravel(a), ravel(b))
 
 
-@numpys
+@routed
 def outer(a: Array, b: Array, out: Any = None) -> Any:
     """Each element of `a` times each of `b`, as a matrix."""
     return ravel(a)[:, None] * ravel(b)
 
 
-@numpys
+@routed
 def kron(a: Array, b: Array) -> Any:
     """The Kronecker product."""
     count = max(a.ndim, b.ndim)
@@ -61,7 +61,7 @@ def kron(a: Array, b: Array) -> Any:
     return xp.reshape(blocks, tuple(n * m for n, m in zip(a.shape, b.shape, strict=True)))
 
 
-@numpys
+@routed
 def cross(
     a: Array, b: Array, axisa: int = -1, axisb: int = -1, axisc: int = -1, axis: int | None = None
 ) -> Any:
@@ -76,7 +76,7 @@ def cross(
     return result[..., 2] if a.shape[-1] == b.shape[-1] == 2 else xp.moveaxis(result, -1, axisc)
 
 
-@numpys
+@routed
 def trace(
     a: Array,
     offset: int = 0,
@@ -117,13 +117,13 @@ def _convolved(a: Any, v: Any, mode: str, rounds_up: bool) -> Any:
     return to_array(total[first : total.size - lost + first], dtype, copy=True)
 
 
-@numpys
+@routed
 def convolve(a: Array, v: Array, mode: str = "full") -> Any:
     """The linear convolution of two vectors."""
     return _convolved(a, v, mode, False)
 
 
-@numpys
+@routed
 def correlate(a: Array, v: Array, mode: str = "valid") -> Any:
     """The cross-correlation of two vectors."""
     if not (a.ndim and v.ndim):

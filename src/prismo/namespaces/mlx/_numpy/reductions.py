@@ -12,14 +12,14 @@ from .._core._shapes import Axes
 from .._manipulation import along
 from .._statistical import above_least, squared_size
 from . import ufuncs
-from .common import known, numpys, xp
+from .common import known, routed, xp
 
 __all__ = """all amax amin any argmax argmin count_nonzero cumprod cumsum max mean min nanargmax
     nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp std
     sum var""".split()
 
 
-@numpys
+@routed
 def sum(
     a: Array,
     axis: Axes = None,
@@ -32,7 +32,7 @@ def sum(
     return ufuncs.reduce(xp.add, a, axis, dtype, None, keepdims, initial, where)
 
 
-@numpys
+@routed
 def prod(
     a: Array,
     axis: Axes = None,
@@ -45,7 +45,7 @@ def prod(
     return ufuncs.reduce(xp.multiply, a, axis, dtype, None, keepdims, initial, where)
 
 
-@numpys
+@routed
 def max(
     a: Array,
     axis: Axes = None,
@@ -57,7 +57,7 @@ def max(
     return ufuncs.reduce(xp.maximum, a, axis, None, None, keepdims, initial, where)
 
 
-@numpys
+@routed
 def min(
     a: Array,
     axis: Axes = None,
@@ -72,26 +72,26 @@ def min(
 amax, amin = xp.max, xp.min
 
 
-@numpys
+@routed
 def all(
     a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     return ufuncs.reduce(xp.logical_and, a, axis, None, None, keepdims, None, where)
 
 
-@numpys
+@routed
 def any(
     a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     return ufuncs.reduce(xp.logical_or, a, axis, None, None, keepdims, None, where)
 
 
-@numpys
+@routed
 def argmax(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     return xp.argmax(a, axis=axis, keepdims=keepdims)
 
 
-@numpys
+@routed
 def argmin(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     return xp.argmin(a, axis=axis, keepdims=keepdims)
 
@@ -100,27 +100,27 @@ def count_nonzero(a: Array, axis: Axes = None, *, keepdims: bool = False) -> Any
     return xp.count_nonzero(a, axis=axis, keepdims=keepdims)
 
 
-@numpys
+@routed
 def ptp(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False) -> Any:
     """The largest element less the smallest."""
     return xp.max(a, axis=axis, keepdims=keepdims) - xp.min(a, axis=axis, keepdims=keepdims)
 
 
-@numpys
+@routed
 def cumsum(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Any:
     """The running sum along an axis, or of the flattened array."""
     a, axis = along(a if a.ndim else a[None], axis)
     return xp.cumulative_sum(a, axis=axis, dtype=dtype)
 
 
-@numpys
+@routed
 def cumprod(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Any:
     """The running product along an axis, or of the flattened array."""
     a, axis = along(a if a.ndim else a[None], axis)
     return xp.cumulative_prod(a, axis=axis, dtype=dtype)
 
 
-@numpys
+@routed
 def mean(
     a: Array,
     axis: Axes = None,
@@ -174,7 +174,7 @@ def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
     spread.__doc__ = (
         f"The {'standard deviation' if is_root else 'variance'}{', without NaNs' * skips_nan}."
     )
-    return numpys(spread)
+    return routed(spread)
 
 
 _mean = mean
@@ -192,7 +192,7 @@ def _filled(a: Array, value: float) -> Any:
     return xp.where(xp.isnan(a), value, a) if a._dtype.kind in "fc" else a
 
 
-@numpys
+@routed
 def nansum(
     a: Array,
     axis: Axes = None,
@@ -206,7 +206,7 @@ def nansum(
     return sum(_filled(a, 0), axis, dtype, None, keepdims, initial, where)
 
 
-@numpys
+@routed
 def nanprod(
     a: Array,
     axis: Axes = None,
@@ -220,7 +220,7 @@ def nanprod(
     return prod(_filled(a, 1), axis, dtype, None, keepdims, initial, where)
 
 
-@numpys
+@routed
 def nancumsum(
     a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None
 ) -> Any:
@@ -228,7 +228,7 @@ def nancumsum(
     return cumsum(_filled(a, 0), axis, dtype)
 
 
-@numpys
+@routed
 def nancumprod(
     a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None
 ) -> Any:
@@ -236,7 +236,7 @@ def nancumprod(
     return cumprod(_filled(a, 1), axis, dtype)
 
 
-@numpys
+@routed
 def nanmean(
     a: Array,
     axis: Axes = None,
@@ -259,7 +259,7 @@ def _extreme(
     return xp.where(all(xp.isnan(a), axis, None, keepdims), math.nan, result)
 
 
-@numpys
+@routed
 def nanmax(
     a: Array,
     axis: Axes = None,
@@ -272,7 +272,7 @@ def nanmax(
     return _extreme(max, -math.inf, a, axis, keepdims, initial, where)
 
 
-@numpys
+@routed
 def nanmin(
     a: Array,
     axis: Axes = None,
@@ -292,13 +292,13 @@ def _place(find: Any, worst: float, a: Array, axis: int | None, keepdims: bool) 
     return places
 
 
-@numpys
+@routed
 def nanargmax(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the first largest element that is not NaN."""
     return _place(xp.argmax, -math.inf, a, axis, keepdims)
 
 
-@numpys
+@routed
 def nanargmin(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the first smallest element that is not NaN."""
     return _place(xp.argmin, math.inf, a, axis, keepdims)

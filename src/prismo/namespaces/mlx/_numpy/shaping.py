@@ -10,9 +10,9 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._dtypes import DOUBLES
-from .._core._host_route import in_doubles
+from .._core._on_host import in_doubles
 from .._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_shape, integers
-from .common import Function, as_array, check_order, numpys, xp
+from .common import Function, as_array, check_order, routed, xp
 
 __all__ = """atleast_1d atleast_2d atleast_3d broadcast_to diagonal expand_dims flip fliplr flipud
     lib moveaxis ndim ravel repeat reshape roll rollaxis rot90 shape size squeeze swapaxes tile
@@ -73,7 +73,7 @@ def reshape(
     return xp.reshape(x, lengths, copy=copy)
 
 
-@numpys
+@routed
 def ravel(a: Array, order: str = "C") -> Any:
     """The elements as a vector, which is a view if they lie in that order already."""
     if check_order(order) == "K":
@@ -181,7 +181,7 @@ def restrided(x: Array, shape: Shape, sources: list[tuple[int, ...]], is_writabl
     return x._view(window.strided(window.places.offset, shape, strides, is_writable))
 
 
-@numpys
+@routed
 def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     """A read-only view of the diagonals, which are its last axis."""
     if a.ndim < 2:

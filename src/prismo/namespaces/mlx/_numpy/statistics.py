@@ -12,7 +12,7 @@ from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DType, float32, floating, promote, working
 from .._core._shapes import Axes, as_axes, reduced
 from .._statistical import above_least
-from .common import indices_from, known, numpys, setting, xp
+from .common import indices_from, known, routed, setting, xp
 from .shaping import atleast_2d
 
 __all__ = """average corrcoef cov median nanmedian nanpercentile nanquantile percentile
@@ -52,7 +52,7 @@ def _median(a: Array, axis: Axes, keepdims: bool, skips_nan: bool) -> Any:
     return xp.reshape(to_array(middle, floating(a._dtype)), shape)
 
 
-@numpys
+@routed
 def median(
     a: Array,
     axis: Axes = None,
@@ -64,7 +64,7 @@ def median(
     return _median(a, axis, keepdims, False)
 
 
-@numpys
+@routed
 def nanmedian(
     a: Array,
     axis: Axes = None,
@@ -127,7 +127,7 @@ def _quantiles(name: str, whole: int, skips_nan: bool) -> Any:
     quantile.__doc__ = (
         f"The values below which lie `q` in {whole} of the elements{', without NaNs' * skips_nan}."
     )
-    return numpys(quantile)
+    return routed(quantile)
 
 
 quantile, nanquantile = _quantiles("quantile", 1, False), _quantiles("nanquantile", 1, True)
@@ -137,7 +137,7 @@ percentile, nanpercentile = (
 )
 
 
-@numpys
+@routed
 def average(
     a: Array,
     axis: Axes = None,
@@ -171,7 +171,7 @@ def average(
     return (result, xp.full_like(result, total)) if returned else result
 
 
-@numpys
+@routed
 def cov(
     m: Array,
     y: Array | None = None,
@@ -215,7 +215,7 @@ def cov(
     return xp.squeeze(to_array(matrix, dtype), None)
 
 
-@numpys
+@routed
 def corrcoef(
     x: Array, y: Array | None = None, rowvar: bool = True, *, dtype: DType | None = None
 ) -> Any:

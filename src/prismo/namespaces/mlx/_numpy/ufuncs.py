@@ -11,7 +11,7 @@ import numpy as np
 
 from .._core._convert import as_operand, to_array
 from .._core._dtypes import DOUBLES, accumulator, as_dtype
-from .._core._host_route import in_doubles
+from .._core._on_host import in_doubles
 from .._core._shapes import as_axes, as_axis, reduced
 from . import depositing
 from .common import Function, as_array, check_cast, check_order, has_double, stored, writable, xp
