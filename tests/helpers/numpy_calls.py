@@ -334,7 +334,10 @@ FACTORISATIONS = {
     "linalg.svd": lambda xp, x: (xp.linalg.svd(x, compute_uv=False), xp.linalg.svd(x, False)[1]),
 }
 
+# Names that fit no table, and have tests of their own.
+TESTED_APART = set()
+
 for found in iter_modules(more_calls.__path__):
     module = import_module(f"more_calls.{found.name}")
-    for table in ("CALLS", "READING", "ON_HOST", "FACTORISATIONS"):
+    for table in ("CALLS", "READING", "ON_HOST", "FACTORISATIONS", "TESTED_APART"):
         globals()[table].update(getattr(module, table, {}))

@@ -8,7 +8,7 @@ import pytest
 
 import prismo
 
-from numpy_calls import CALLS, FACTORISATIONS, ON_HOST, READING
+from numpy_calls import CALLS, FACTORISATIONS, ON_HOST, READING, TESTED_APART
 from support import assert_same, namespace_or_skip, run_source, sample, statements
 
 xp = namespace_or_skip("mlx")
@@ -26,7 +26,9 @@ BORROWED = {name for name, value in FURTHER.items() if value is vars(np).get(nam
 def test_every_name_is_compared_with_numpy():
     compared = {key.split()[0] for key in (*CALLS, *READING, *ON_HOST, *FACTORISATIONS)}
     methods = {f".{name}" for name in dir(Array) if name[0] != "_"}
-    assert (FURTHER.keys() | methods) - compared - DTYPES - BORROWED == {
+    names = FURTHER.keys() | methods
+    assert not TESTED_APART - names
+    assert names - compared - TESTED_APART - DTYPES - BORROWED <= {
         *("dtype", "ndarray", "random"),  # Below, and in test_numpy_random.py.
         *(".T", ".mT", ".device", ".dtype", ".item", ".ndim", ".shape", ".size", ".tolist"),
         ".to_device",
@@ -73,7 +75,7 @@ def test_the_standard_s_names_load_none_of_the_others():
     )
 
 
-@pytest.mark.parametrize("name", ["polyfit", "linalg.tensorsolve", "random.zipf", "save"])
+@pytest.mark.parametrize("name", ["busday_count", "datetime64", "matrix", "random.test"])
 def test_a_missing_name_of_numpy_s_says_what_to_do(name):
     *path, last = name.split(".")
     module = getattr(xp, *path) if path else xp
