@@ -1,0 +1,1 @@
+"""The parts of borrowed.py, which runs CuPy's and NumPy's tests on the MLX namespace."""
