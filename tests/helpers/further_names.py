@@ -14,7 +14,13 @@ TOPICS = {
     "Sorting and indexing": "ordering picking",
     "Products": "products einstein",
     "Sampled functions": "calculus",
+    "Polynomials": "polynomials",
+    "Applying functions": "functional",
+    "Files": "files",
+    "Printing": "printing",
     "Dtypes": "dtypes",
+    "Constants and helpers": "environment",
+    "NumPy 1's, which CuPy keeps": "former",
 }
 
 
@@ -29,9 +35,14 @@ def table():
         return {name for name in dir(thing) if name[0] != "_"}
 
     rows = {topic: further(*modules.split()) for topic, modules in TOPICS.items()}
-    assert set().union(*rows.values(), xp.__all__, ["random"]) == set(dir(xp))
+    assert set().union(*rows.values(), xp.__all__, ["polynomial", "random", "testing"]) == set(
+        dir(xp)
+    )
     for name in ("fft", "linalg"):
         rows[f"`{name}`"] = public(getattr(xp, name)) - set(getattr(xp, name).__all__)
+    for name in xp.polynomial.__all__:
+        rows[f"`polynomial.{name}`"] = set(getattr(xp.polynomial, name).__all__)
+    rows["`testing`, with the rest of NumPy's"] = public(xp.testing) & vars(xp.testing).keys()
     rows["`random`"] = set(xp.random.__all__)
     rows["Also on a `Generator`"] = public(xp.random.Generator) - rows["`random`"]
     rows["On a binary elementwise function"] = public(xp.add)

@@ -37,7 +37,9 @@ def test_every_name_is_compared_with_numpy():
 
 @pytest.mark.parametrize("name", sorted(DTYPES))
 def test_other_spellings_of_dtypes(name):
-    assert getattr(xp, name) is xp.dtype(getattr(np, name)) is xp.ones(1, getattr(xp, name)).dtype
+    former = {"cfloat": "D", "complex_": "D", "float_": "d", "singlecomplex": "F"}
+    own = getattr(xp, name)
+    assert own is xp.dtype(former.get(name) or getattr(np, name)) is xp.ones(1, own).dtype
 
 
 def test_the_classes():

@@ -22,6 +22,7 @@ ON_HOST = {
     "linalg.cond": lambda xp, x: xp.linalg.cond(x),
     "linalg.lstsq": lambda xp, x: xp.linalg.lstsq(x[0], x[0]),
     "unique": lambda xp, x: xp.unique(x),
+    "vectorize": lambda xp, x: xp.vectorize(abs)(x),
 }
 
 

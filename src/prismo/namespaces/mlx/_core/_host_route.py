@@ -46,6 +46,7 @@ HOST_ROUTE = {
     "repeat(x, array)": _DATA_DEPENDENT,
     "x[mask]": _DATA_DEPENDENT,
     "fft": "Metal transforms at most 2**24 points, or 2**23 if that is no power of two",
+    "vectorize": "Python calls the function for each element",
 }
 
 _warned = False

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import cache, wraps
+from functools import cache, reduce, wraps
 from importlib import import_module
 from types import ModuleType
 from typing import Any, ParamSpec, TypeVar
@@ -16,6 +16,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
+_SUBMODULES = ("polynomial", "random", "testing")
 
 
 @cache
@@ -74,9 +75,9 @@ def ufunc(plain: Callable[P, R]) -> Callable[P, R]:
 
 
 def missing(module: str, name: str) -> AttributeError:
-    """The error for a name that the namespace lacks, or its `fft`, `linalg` or `random`."""
-    dotted = ".".join([*module.removeprefix(_PACKAGE).split(".")[1:], name])
-    home = getattr(np, dotted.partition(".")[0]) if "." in dotted else np
+    """The error for a name that the namespace lacks, or one of its submodules."""
+    path = module.removeprefix(_PACKAGE).split(".")[1:]
+    dotted, home = ".".join([*path, name]), reduce(getattr, path, np)
     if name.startswith("_") or name not in dir(home):
         return AttributeError(f"module {module!r} has no attribute {name!r}")
     return AttributeError(
@@ -87,13 +88,15 @@ def missing(module: str, name: str) -> AttributeError:
 
 def _further(module: str) -> dict[str, Any]:
     if module == _PACKAGE:
-        return beyond().FUNCTIONS | {"random": import_module(f"{_PACKAGE}.random")}  # type: ignore[no-any-return]
+        return beyond().FUNCTIONS  # type: ignore[no-any-return]
     extension = beyond(module.rpartition(".")[2])
     return {name: getattr(extension, name) for name in extension.__all__}
 
 
 def extended(scope: dict[str, Any], name: str) -> Any:
     """A module's `__getattr__`. The first name beyond the standard brings in all the others."""
+    if name in _SUBMODULES and scope["__name__"] == _PACKAGE:
+        return import_module(f"{_PACKAGE}.{name}")
     if not name.startswith("_"):
         scope.update(_further(scope["__name__"]) | scope)
     if name not in scope:
@@ -103,4 +106,5 @@ def extended(scope: dict[str, Any], name: str) -> Any:
 
 def names_in(scope: dict[str, Any]) -> list[str]:
     """A module's `__dir__`."""
-    return sorted({*scope["__all__"], *_further(scope["__name__"])})
+    submodules = _SUBMODULES if scope["__name__"] == _PACKAGE else ()
+    return sorted({*scope["__all__"], *submodules, *_further(scope["__name__"])})

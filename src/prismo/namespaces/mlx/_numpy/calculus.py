@@ -11,9 +11,10 @@ from .._core._dtypes import float32, floating, int64, working
 from .._core._shapes import Axes, as_axes, as_axis
 from .._statistical import above_least
 from .common import as_array, at, check_cast, routed, xp
+from .polynomials import polyval as polyval  # Stored pickles look for it here.
 from .shaping import ravel
 
-__all__ = "diff ediff1d gradient interp polyval trapezoid unwrap".split()
+__all__ = "diff ediff1d gradient interp trapezoid unwrap".split()
 
 
 def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
@@ -141,16 +142,6 @@ def _interpolated(x: Any, knots: Any, values: Any, left: Any, right: Any) -> Any
     result = xp.where(x < knots[0], values[0] if left is None else left, result)
     result = xp.where(x > knots[-1], values[-1] if right is None else right, result)
     return xp.where(xp.isnan(x), math.nan, result) if last else result
-
-
-@routed
-def polyval(p: Array, x: Any) -> Any:
-    """The value of a polynomial, whose coefficients run from the highest power down."""
-    x = as_array(x)
-    total = xp.zeros_like(x)
-    for n in range(len(p)):
-        total = total * x + p[n]
-    return total
 
 
 @routed

@@ -8,10 +8,13 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._dtype_objects import BY_NAME, PUBLIC, DataType
-from .._core._dtypes import as_dtype, promote
+from .._core._dtypes import as_dtype, promote, promote_all
+from .._core._dtypes import floating as as_floating
+from .host import on_values, values_in
 
 _SPELLINGS = {
     "bool_": "bool",
+    "byte": "int8",
     "cdouble": "complex128",
     "csingle": "complex64",
     "double": "float64",
@@ -20,17 +23,25 @@ _SPELLINGS = {
     "int_": "int64",
     "intc": "int32",
     "intp": "int64",
+    "long": np.dtype("long").name,
+    "longlong": "int64",
+    "short": "int16",
     "single": "float32",
+    "ubyte": "uint8",
     "uint": "uint64",
+    "uintc": "uint32",
     "uintp": "uint64",
+    "ulong": np.dtype("ulong").name,
+    "ulonglong": "uint64",
+    "ushort": "uint16",
 }
 # These look at classes and dtypes alone, or steer the host route.
 _NUMPY_S = """complexfloating errstate floating generic inexact integer iscomplexobj isrealobj
-    isscalar issubdtype number set_printoptions signedinteger unsignedinteger""".split()
+    isscalar issubdtype number signedinteger unsignedinteger""".split()
 globals().update({name: BY_NAME[own] for name, own in _SPELLINGS.items()})
 globals().update({name: getattr(np, name) for name in _NUMPY_S})
 
-__all__ = ["dtype", "ndarray", "promote_types"]
+__all__ = ["common_type", "dtype", "min_scalar_type", "mintypecode", "ndarray", "promote_types"]
 __all__ += [*_SPELLINGS, *_NUMPY_S]
 
 dtype, ndarray = DataType, Array
@@ -39,3 +50,22 @@ dtype, ndarray = DataType, Array
 def promote_types(type1: Any, type2: Any, /) -> DataType:
     """The dtype that two dtypes promote to."""
     return PUBLIC[promote(as_dtype(type1), as_dtype(type2))]
+
+
+def common_type(*arrays: Any) -> type:
+    """The floating-point scalar class that all of these arrays convert to."""
+    dtypes = [as_dtype(x.dtype) for x in arrays]
+    if any(dtype.kind == "b" for dtype in dtypes):
+        raise TypeError("common_type is not defined for bool; cast with xp.astype first")
+    return promote_all(as_dtype("float16"), *map(as_floating, dtypes)).type
+
+
+def min_scalar_type(a: Any, /) -> Any:
+    """The smallest dtype that holds a scalar; for an array with axes, its own."""
+    if isinstance(a, Array) and a.ndim:
+        return a.dtype
+    found = np.min_scalar_type(values_in(a, "min_scalar_type"))
+    return PUBLIC.get(found, found)
+
+
+mintypecode = on_values(np.mintypecode, __name__)

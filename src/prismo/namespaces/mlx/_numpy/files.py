@@ -1,0 +1,94 @@
+"""Files and buffers, through NumPy's own readers and writers.
+
+Stored numbers keep their dtype. Text has none, so like Python's floats it gives float32.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+from numpy.lib import npyio
+
+from .._core._array import Array
+from .common import Function, xp
+from .host import in_singles, on_values, taken_in
+
+__all__ = """frombuffer fromfile fromstring genfromtxt load loadtxt save savetxt savez
+    savez_compressed""".split()
+
+save = on_values(np.save, __name__)
+savetxt = on_values(np.savetxt, __name__)
+savez = on_values(np.savez, __name__)
+savez_compressed = on_values(np.savez_compressed, __name__)
+
+
+class NpzFile(npyio.NpzFile):
+    """An archive whose members are read, when asked for, into arrays of the namespace."""
+
+    def __getitem__(self, key: str) -> Any:
+        return taken_in(super().__getitem__(key))
+
+
+def load(file: Any, mmap_mode: Any = None, *args: Any, **options: Any) -> Any:
+    """The contents of an ``.npy``, ``.npz`` or pickle file. The options are NumPy's.
+
+    The values are copied, so `mmap_mode` is "r" for a read-only array or "c" for a writable one.
+    """
+    if mmap_mode not in (None, "r", "readonly", "c", "copyonwrite"):
+        raise ValueError(
+            f"mmap_mode={mmap_mode!r} is not 'r' or 'c': the MLX namespace copies host data, so "
+            "no write would reach the file. Assign to the result of numpy.load instead"
+        )
+    found = np.load(file, mmap_mode, *args, **options)
+    if isinstance(found, npyio.NpzFile):
+        found.__class__ = NpzFile  # This object owns the open file, so it is the one to keep.
+    if not isinstance(found, np.ndarray):
+        return found
+    return _read_only(taken_in(found)) if mmap_mode in ("r", "readonly") else taken_in(found)
+
+
+def loadtxt(fname: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
+    """A table of numbers from text, by default as float32. The options are NumPy's."""
+    return _parsed(np.loadtxt, fname, dtype, *args, **options)
+
+
+def genfromtxt(fname: Any, dtype: Any = ..., *args: Any, **options: Any) -> Any:
+    """`loadtxt` for tables with gaps. With ``dtype=None`` the text decides the kind of number."""
+    return _parsed(np.genfromtxt, fname, dtype, *args, **options)
+
+
+def fromstring(string: Any, dtype: Any = None, count: int = -1, *args: Any, **options: Any) -> Any:
+    """A vector of the numbers in a string, between which stands `sep`. By default it is float32."""
+    return _parsed(np.fromstring, string, dtype, count, *args, **options)
+
+
+def fromfile(
+    file: Any, dtype: Any = None, count: int = -1, sep: str = "", offset: int = 0, **options: Any
+) -> Any:
+    """A vector from raw bytes, which by default are float64; or with `sep`, from text."""
+    if sep:
+        return _parsed(np.fromfile, file, dtype, count, sep, offset, **options)
+    return taken_in(np.fromfile(file, dtype, count, sep, offset, **options))
+
+
+def frombuffer(
+    buffer: Any, dtype: Any = None, count: int = -1, offset: int = 0, **options: Any
+) -> Any:
+    """A vector from raw bytes, which by default are float64.
+
+    It is a copy, and read-only since a write would not reach the buffer.
+    """
+    if isinstance(buffer, Array):
+        buffer = buffer.tobytes()
+    return _read_only(taken_in(np.frombuffer(buffer, dtype, count, offset, **options)))
+
+
+def _parsed(reader: Function, source: Any, dtype: Any, *args: Any, **options: Any) -> Any:
+    # Narrowed afterwards: `genfromtxt` gives records if a converter's floats are not the dtype.
+    found = on_values(reader, __name__)(source, float if dtype is ... else dtype, *args, **options)
+    return taken_in(in_singles(found) if dtype is None or dtype is ... else found)
+
+
+def _read_only(x: Any) -> Any:
+    return xp.broadcast_to(x, x.shape) if isinstance(x, Array) else x
