@@ -2,6 +2,7 @@
 
 import sys
 import unittest
+import warnings
 from collections.abc import Callable
 from functools import wraps
 from importlib import import_module
@@ -79,6 +80,18 @@ class StandIn(ModuleType):
         return getattr(ours, name)
 
 
+class _Settings:
+    """`cupy.fft.config`. Most tests of transforms set this switch, and expect a warning."""
+
+    def _warn(self, value: Any = None) -> None:
+        warnings.warn("enable_nd_planning", DeprecationWarning, stacklevel=2)
+
+    enable_nd_planning = property(_warn, _warn)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(Absent("cupy.fft.config"), name)
+
+
 class _Importer:
     def __init__(self, helpers: Path) -> None:
         self._helpers = helpers
@@ -115,6 +128,7 @@ def install(checkout: Path) -> None:
     cupy.get_array_module = lambda *xs: cupy if any(isinstance(x, xp.ndarray) for x in xs) else np
     xp.ndarray.get = cupy.asnumpy
     import_module("cupy._core").internal = SimpleNamespace(prod=prod)
+    import_module("cupy.fft").config = _Settings()
     import_module("cupyx.scipy.sparse").issparse = lambda x: False
 
     testing, loops = import_module("cupy.testing"), import_module("cupy.testing._loops")

@@ -21,6 +21,8 @@ xp = prismo.namespace("mlx")
 NARROWED = {np.dtype("float64"): np.dtype("float32"), np.dtype("complex128"): np.dtype("complex64")}
 # Of the largest finite value in the expected result.
 TOLERANCES = {"e": 4e-3, "f": 1e-5, "F": 1e-5, "d": 1e-13, "D": 1e-13}
+BY_DEFAULT = "one dtype is the other's double"
+"""The explanation of a plain ``assert`` that compares two such dtypes."""
 _NO_OPTION = re.compile("unexpected keyword|positional argument|positional-only|multiple values")
 _NO_ERROR = re.compile("DID NOT RAISE|not raised")
 
@@ -127,7 +129,9 @@ def findings_in(error: BaseException) -> list[Finding]:
         kind = error.kind
     else:
         text = f"{type(error).__name__}: {text}"
-        if _NO_ERROR.search(text):
+        if BY_DEFAULT in text:
+            kind = "float32"
+        elif _NO_ERROR.search(text):
             kind = "accepts"
         elif isinstance(error, AssertionError) or not isinstance(error, Exception):
             kind = "value"

@@ -17,7 +17,7 @@ import pytest
 import prismo
 
 from . import as_cupy, as_numpy
-from .comparing import findings_in, is_narrowed, notes, xp
+from .comparing import BY_DEFAULT, findings_in, is_narrowed, notes, xp
 from .findings import Finding
 
 SECONDS = 120
@@ -33,7 +33,7 @@ class Recorder:
         self.findings: dict[str, list[Finding]] = {}
         self._name, self._only = name, only
         self._is_numpys = name.startswith("numpy/")
-        self._has_reached = self._is_about_default = False
+        self._has_reached = False
 
     def _id(self, item: pytest.Item) -> str:
         return f"{self._name}::{item.nodeid.partition('::')[2]}"
@@ -65,7 +65,7 @@ class Recorder:
             generator.seed(0)
         notes.clear()
         self.findings[self._id(item)] = []
-        self._has_reached = self._is_about_default = False
+        self._has_reached = False
         signal.alarm(SECONDS)
         sys.setprofile(self._watch)
         try:
@@ -83,8 +83,8 @@ class Recorder:
             self._has_reached = True
             sys.setprofile(None)
 
-    def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> None:
-        self._is_about_default = op in ("==", "is") and is_narrowed(left, right)
+    def pytest_assertrepr_compare(self, op: str, left: Any, right: Any) -> list[str] | None:
+        return [BY_DEFAULT] if op in ("==", "is") and is_narrowed(left, right) else None
 
     def pytest_runtest_makereport(self, item: pytest.Item, call: Any) -> pytest.TestReport:
         """A report without a traceback, which pytest would take long to format."""
@@ -92,10 +92,7 @@ class Recorder:
         if isinstance(error, _SKIPS):
             self.findings.pop(self._id(item), None)
         elif error is not None:
-            found = findings_in(error)
-            if self._is_about_default and type(error) is AssertionError:
-                found = [Finding("float32", found[0].message)]
-            self.findings.setdefault(self._id(item), []).extend(found)
+            self.findings.setdefault(self._id(item), []).extend(findings_in(error))
         outcome = "passed" if error is None else "failed"
         return pytest.TestReport(item.nodeid, item.location, {}, outcome, None, call.when)
 
