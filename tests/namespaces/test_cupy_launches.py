@@ -71,6 +71,12 @@ def test_clip_is_one_launch_with_any_bounds(gpu, dtype):
         assert counted(gpu.clip, x, low, high) == (1, 0)
 
 
+def test_clip_waits_only_for_a_bound_that_might_exclude_every_value(gpu):
+    narrow, wide = operand("int8"), operand("int64")
+    assert counted(gpu.clip, wide, narrow, narrow) == (1, 0)
+    assert counted(gpu.clip, narrow, gpu.zeros_like(wide), None)[1] > 0
+
+
 def test_a_result_goes_straight_to_out(gpu):
     x = operand("float32")
     for function, args in [(gpu.remainder, [2.0]), (gpu.sign, []), (gpu.clip, [0, 1])]:

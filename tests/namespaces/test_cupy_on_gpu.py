@@ -113,7 +113,7 @@ def test_an_output_may_overlap_an_operand_or_have_another_dtype(xp):
     xp.clip(x[::-1], 2, 5, out=x)
     assert_same(x, np.clip(np.r_[-300, values[:-1] % 7][::-1], 2, 5))
     assert_same(
-        xp.clip(x, 3, 4.5, out=xp.empty(600, dtype="i1")), np.clip(x.get(), 3, 4).astype("i1")
+        xp.clip(x, 3, 4.5, out=xp.empty(600, dtype="f2")), np.clip(x.get(), 3, 4.5).astype("f2")
     )
     with pytest.raises(TypeError):
         xp.floor_divide(x, 2.0, out=xp.empty(600, dtype="i8"))

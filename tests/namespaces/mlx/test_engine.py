@@ -201,7 +201,7 @@ def test_indices_of_a_known_range_are_used_without_a_wait(monkeypatch):
         x[order]
 
 
-@pytest.mark.parametrize("copy", [operator.pos, xp.real, lambda row: xp.concat([row])])
+@pytest.mark.parametrize("copy", [operator.pos, xp.conj, lambda row: xp.concat([row])])
 def test_a_copy_of_a_row_does_not_keep_the_whole_array_alive(copy):
     before = settled_memory()
     rows = [copy((xp.zeros((512, 512)) + step)[3]) for step in range(20)]

@@ -13,6 +13,7 @@ from support import can_compile, namespace_or_skip, quietly, sample
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
 engine = pytest.importorskip("prismo.namespaces.mlx._core._engine")
+fusion = pytest.importorskip("prismo.namespaces.mlx._core.fusion")
 
 LENGTH = 2**17
 
@@ -122,7 +123,7 @@ def test_a_small_result_holds_little_memory(name):
             except (TypeError, ValueError):
                 continue
             parts = result if isinstance(result, tuple) else [result]
-            is_view = any(x._data is None and x._base.size == LENGTH for x in parts)
+            is_view = any(x._data is None and fusion.memory(x).size == LENGTH for x in parts)
             assert is_view or held < LENGTH / 2, (shape, dtype)
             del result, parts
             checked += 1

@@ -18,7 +18,7 @@ Each repair is given as what array-api-compat or CuPy does, and then what prismo
   digits are lost near 0, or special cases are wrong. Here: the standard's special cases, and at
   least NumPy's accuracy.
 - `argmax`, `argmin`: any one of several NaNs. Here: the first.
-- `clip` of integers: a bound of another dtype can wrap around. Here: as on NumPy.
+- `clip` of integers: a bound of another dtype is truncated, or wraps around. Here: as on NumPy.
 - `clip` and `sign` of floats, `linalg.pinv`: they wait for the GPU. Here: they do not.
 - `linalg.eig`: a plain tuple. Here: named fields.
 - `reshape(copy=False)`: `AttributeError`. Here: `ValueError`.

@@ -105,25 +105,37 @@ argmin = _finding_the_first_nan(compat.argmin)
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None, *, out: Any = None) -> Any:
-    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
-    if not isinstance(x, cp.ndarray) or x.dtype.kind not in "iuf":
-        return compat.clip(x, min, max, out=out)
-    low, high = (_as_bound(bound, x.dtype) for bound in (min, max))
-    if out is None or out.dtype == x.dtype:
-        return _kernels.clip(x, low, high, out)
-    out[...] = _kernels.clip(x, low, high, None)
-    return out
+    """Clamp each element to ``[min, max]``. The dtype stays unless a bound's kind is higher."""
+    return _clipped(_clip.result_dtype, x, min, max, out)
 
 
-def _as_bound(bound: Any, dtype: np.dtype[Any]) -> Any:
-    if isinstance(bound, list | tuple) and any(isinstance(x, cp.ndarray) for x in bound):
-        bound = cp.asarray(bound)
+def _numpys_clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None) -> Any:
+    """CuPy's own ignores a bound of NaN."""
+    return _clipped(_clip.common, a, a_min, a_max, out)
+
+
+def _clipped(dtype_of: Callable[..., Any], x: Any, low: Any, high: Any, out: Any) -> Any:
+    x = _on_device(x)
+    bounds = [_clip.as_bound(bound, cp.ndarray, _on_device) for bound in (low, high)]
+    dtype = dtype_of(x.dtype, *bounds)
+    low, high = map(_for_kernel, bounds, (dtype, dtype), _clip.SIDES)
+    if dtype.kind != "c":
+        return _kernels.clip(dtype, x, low, high, out)
+    x = x.astype(dtype) if low is None else cp.maximum(x, low, dtype=dtype)
+    return cp.positive(x, out=out) if high is None else cp.minimum(x, high, out=out, dtype=dtype)
+
+
+def _on_device(x: Any) -> Any:
+    return x if isinstance(x, cp.ndarray) else cp.asarray(x)
+
+
+def _for_kernel(bound: Any, dtype: np.dtype[Any], side: _clip.Side) -> Any:
     if isinstance(bound, cp.ndarray):
-        return bound.astype(dtype) if bound.dtype.kind == "c" else bound
-    if bound is None:
-        return None
-    fitted = _clip.fitted(np, bound, dtype)
-    return cp.asarray(fitted) if fitted.ndim else fitted[()]
+        _clip.check(bound, dtype, side)
+    elif bound is not None:
+        bound = _clip.fitted(bound, dtype, side)
+        return cp.asarray(bound) if bound.ndim else bound[()]
+    return bound
 
 
 def matmul(x1: Any, x2: Any, /, out: Any = None, **options: Any) -> Any:
@@ -143,5 +155,5 @@ def reshape(x: Any, /, shape: Any, *, copy: bool | None = None, **options: Any) 
         ) from error
 
 
-clip = _calling.also_called_as(clip, cp.clip)
+clip = _calling.also_called_as(clip, _numpys_clip)
 reshape = _calling.also_called_as(reshape, cp.reshape)

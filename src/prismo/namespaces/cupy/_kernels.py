@@ -27,6 +27,7 @@ _REAL = {
     "sign": "out = z > 0 ? T(1) : z < 0 ? T(-1) : z == 0 ? T(0) : z;",
 }
 _PARTS = {"e": "float", "f": "float", "d": "double", "F": "float", "D": "double"}
+_INTEGERS = {1: "char", 2: "short", 4: "int", 8: "long long"}
 
 
 def kinds(name: str) -> str:
@@ -46,10 +47,10 @@ def compute(name: str, dtype: DType, operands: tuple[Any, ...], out: Any) -> Any
     return _launch(_kernel(name, dtype, *(x.dtype for x in given)), given, dtype, out)
 
 
-def clip(x: Any, low: Any, high: Any, out: Any) -> Any:
-    """Each bound is None, a CuPy array of any real dtype, or a scalar of the dtype of `x`."""
-    kernel = _clip_kernel(x.dtype, *(b if b is None else b.dtype for b in (low, high)))
-    return _launch(kernel, [b for b in (x, low, high) if b is not None], x.dtype, out)
+def clip(dtype: DType, x: Any, low: Any, high: Any, out: Any) -> Any:
+    """Each bound is None, a CuPy array of no higher kind than `dtype`, or a scalar of `dtype`."""
+    kernel = _clip_kernel(dtype, *(b if b is None else b.dtype for b in (x, low, high)))
+    return _launch(kernel, [b for b in (x, low, high) if b is not None], dtype, out)
 
 
 def _launch(kernel: Any, operands: list[Any], dtype: DType, out: Any) -> Any:
@@ -88,15 +89,23 @@ def _kernel(name: str, dtype: DType, *given: DType) -> Any:
 
 
 @cache
-def _clip_kernel(dtype: DType, low: DType | None, high: DType | None) -> Any:
-    parameters, lines = ["T x"], ["T value = x, bound;"]
+def _clip_kernel(dtype: DType, x: DType, low: DType | None, high: DType | None) -> Any:
+    parameters = [f"{x.name} x"]
+    lines = [f"typedef {_c_type(dtype)} T;", "T value = T(x), bound;"]
     for name, own, sign in (("low", low, "<"), ("high", high, ">")):
         if own is not None:
             parameters.append(f"{own.name} {name}")
             lines.append(f"bound = {_fitted(name, own, dtype)};")
             lines.append(f"if (value {sign} bound || bound != bound) value = bound;")
     body = "\n".join([*lines, "out = value;"])
-    return cp.ElementwiseKernel(", ".join(parameters), "T out", body, "prismo_clip")
+    return cp.ElementwiseKernel(", ".join(parameters), f"{dtype.name} out", body, "prismo_clip")
+
+
+def _c_type(dtype: DType) -> str:
+    if dtype.kind in "bf":
+        return {"?": "bool", "e": "float16"}.get(dtype.char) or _PARTS[dtype.char]
+    sign = "unsigned" if dtype.kind == "u" else "signed"
+    return f"{sign} {_INTEGERS[dtype.itemsize]}"
 
 
 def _fitted(name: str, own: DType, dtype: DType) -> str:
@@ -104,10 +113,6 @@ def _fitted(name: str, own: DType, dtype: DType) -> str:
     if dtype.kind == "f" or np.can_cast(own, dtype):
         return f"T({name})"
     least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    if own.kind == "f":
-        # A double holds `greatest + 1` exactly, but perhaps not `greatest`.
-        below, above = f"double({name}) <= {least}.0", f"double({name}) >= {greatest + 1}.0"
-    else:
-        below = f"{name} < 0 && (long long){name} < {least + 1}ll"
-        above = f"{name} > 0 && (unsigned long long){name} > {greatest}ull"
+    below = f"{name} < 0 && (long long){name} < {least + 1}ll"
+    above = f"{name} > 0 && (unsigned long long){name} > {greatest}ull"
     return f"{below} ? T({least % 2**64}ull) : {above} ? T({greatest}ull) : T({name})"

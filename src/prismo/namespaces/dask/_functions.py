@@ -2,15 +2,24 @@
 
 from typing import Any
 
-import array_api_compat.dask.array as compat
 import dask.array as da
 
 from .. import _clip
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None) -> Any:
-    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
-    if x.dtype.kind not in "iu":
-        return compat.clip(x, min, max)
-    # array-api-compat promotes, which takes 64-bit integers through floats, and then wraps.
-    return _clip.clip(da, da.asarray(x), min, max)
+    """Clamp each element to ``[min, max]``. The dtype stays unless a bound's kind is higher."""
+    # array-api-compat casts the result to the dtype of `x`, which can put it outside the bounds.
+    x = da.asarray(x)
+    if x.dtype.kind not in "biuf":
+        return da.clip(x, min, max)
+    bounds = [_clip.as_bound(bound, da.Array, da.asarray) for bound in (min, max)]
+    dtype = _clip.result_dtype(x.dtype, *bounds)
+    x = x.astype(dtype).copy()
+    for bound, side, nearer in zip(bounds, _clip.SIDES, (da.maximum, da.minimum), strict=True):
+        if isinstance(bound, da.Array):
+            like = da.utils.meta_from_array(bound, dtype=dtype)
+            x = nearer(x, bound.map_blocks(_clip.fitted, dtype, side, meta=like))
+        elif bound is not None:
+            x = nearer(x, _clip.fitted(bound, dtype, side))
+    return x

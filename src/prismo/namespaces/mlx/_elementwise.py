@@ -4,15 +4,17 @@ from __future__ import annotations
 
 from typing import Any
 
+import mlx.core as mx
 import numpy as np
 
 from .. import _clip
+from ._core import _engine, _parts
 from ._core._array import Array, Operand
-from ._core._convert import to_array
+from ._core._convert import as_array, as_operand, common_dtype, to_array
 from ._core._dtypes import DType
+from ._core._host_route import refuse_masked
 from ._core._operate import binary, unary
 from ._core._styles import numpy_style, ufunc
-from ._searching import where
 
 
 @ufunc
@@ -113,30 +115,39 @@ def ceil(x: Array, /) -> Array:
 
 @numpy_style
 def clip(x: Array, /, min: Operand | None = None, max: Operand | None = None) -> Array:
-    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
-    out = to_array(x, copy=True if min is None and max is None else None)
-    if min is not None:
-        out = binary("maximum", out, _fitted(min, out._dtype))
-    if max is not None:
-        out = binary("minimum", out, _fitted(max, out._dtype))
+    """Clamp each element to ``[min, max]``. The dtype stays unless a bound's kind is higher."""
+    out: Array = as_array(x)
+    if min is None and max is None:
+        return to_array(out, copy=True)
+    bounds = [_clip.as_bound(bound, Array, to_array) for bound in (min, max)]
+    if _clip.promotes(out._dtype, *bounds):
+        given = (as_operand(bound) for bound in (min, max) if bound is not None)
+        out = to_array(out, common_dtype(out, *given))
+    for bound, side, name in zip(bounds, _clip.SIDES, ("maximum", "minimum"), strict=True):
+        if bound is not None:
+            out = binary(name, out, _fitted(bound, out._dtype, side))
     return out
 
 
-def _fitted(bound: Any, dtype: DType) -> Array:
-    """A bound in this dtype. Beyond the range of an integer one, it is the nearest value in it."""
+def _fitted(bound: Any, dtype: DType, side: _clip.Side) -> Array:
+    """A bound in this dtype. In a trace, one that cannot be met is the nearest value instead."""
     if dtype.kind not in "iu":
-        return to_array(bound, dtype)
-    is_list = isinstance(bound, list | tuple) and not any(hasattr(item, "shape") for item in bound)
-    if is_list or isinstance(bound, int | float | complex | np.generic | np.ndarray):
-        return to_array(_clip.fitted(np, bound, dtype), dtype)
-    bound = to_array(bound)
-    fitted = to_array(bound, dtype)
-    if bound._dtype.kind == "b" or np.can_cast(bound._dtype, dtype):
-        return fitted
-    least, greatest = np.iinfo(dtype).min, np.iinfo(dtype).max
-    # A float holds `greatest + 1` exactly, but perhaps not `greatest`.
-    above = bound >= float(greatest + 1) if bound._dtype.kind == "f" else bound > greatest
-    return where(above, greatest, where(bound < least, least, fitted))
+        is_objects = isinstance(bound, np.ndarray) and bound.dtype.kind == "O"
+        return to_array(bound.tolist() if is_objects else bound, dtype)
+    if type(bound) is not Array:
+        refuse_masked(bound)
+        return to_array(_clip.fitted(bound, dtype, side), dtype)
+    limits = np.iinfo(dtype)
+    if bound.size and _clip.may_be_unmet(bound._dtype, dtype, side):
+        with _engine.lock, mx.stream(_engine.stream):
+            tightest = _engine.peek((mx.max if side == "min" else mx.min)(bound._mlx()))
+        if tightest is not None:
+            _clip.check_met(int(tightest), dtype, side)
+    if _clip.may_be_unmet(bound._dtype, dtype, "min"):
+        bound = binary("minimum", bound, limits.max)
+    if _clip.may_be_unmet(bound._dtype, dtype, "max"):
+        bound = binary("maximum", bound, limits.min)
+    return to_array(bound, dtype)
 
 
 @ufunc
@@ -218,8 +229,8 @@ def hypot(x1: Operand, x2: Operand, /) -> Array:
 
 
 def imag(x: Array, /) -> Array:
-    """The imaginary part."""
-    return unary("imag", x)
+    """The imaginary part, as a view. For a real array that is zeros, which are read-only."""
+    return _parts.imag(to_array(x))
 
 
 @ufunc
@@ -355,8 +366,8 @@ def pow(x1: Operand, x2: Operand, /) -> Array:
 
 
 def real(x: Array, /) -> Array:
-    """The real part."""
-    return unary("real", x)
+    """The real part, as a view. A real array is its own."""
+    return _parts.real(to_array(x))
 
 
 @ufunc

@@ -12,11 +12,12 @@ from ._core._complex import divide_by_scalar
 from ._core._convert import to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import TO_MLX, DType, accumulator, as_dtype, float16, float32, floating, working
+from ._core._operate import unary
 from ._core._shapes import Axes, as_axes, as_axis, reduced
 from ._core._styles import numpy_style
 from ._core._summation import total, widened
 from ._core._window import copied, reduction_of
-from ._elementwise import imag, real, sqrt, square
+from ._elementwise import sqrt, square
 
 
 @routed
@@ -128,7 +129,9 @@ def narrowed(result: Array, like: Array) -> Array:
 
 
 def squared_size(x: Array) -> Array:
-    return square(real(x)) + square(imag(x)) if x._dtype.kind == "c" else square(x)
+    if x._dtype.kind != "c":
+        return square(x)
+    return square(unary("real", x)) + square(unary("imag", x))  # Views would take more steps.
 
 
 def _to_accumulate(x: Array, dtype: DType | None) -> mx.array:

@@ -39,12 +39,20 @@ def _repaired(
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
-    """Clamp each element to ``[min, max]``, keeping the dtype of `x`."""
+    """Clamp each element to ``[min, max]``. The dtype stays unless a bound's kind is higher."""
+    # array-api-compat casts any bound to the dtype of `x`, which can put the result outside it.
     x = np.asanyarray(x)
-    if x.dtype.kind in "iu":
-        # array-api-compat writes the limits of this dtype into the bounds, so it gets new ones.
-        min, max = (b if b is None else _clip.fitted(np, b, x.dtype) for b in (min, max))
-    return compat.clip(x, min, max, **options)
+    if x.dtype.kind in "biuf" and options.keys() <= {"out"}:
+        if min is None and max is None:
+            return np.maximum(x, x, order="C", **options)  # NumPy's own refuses booleans.
+        bounds = _clip.as_bound(min), _clip.as_bound(max)
+        dtype = _clip.result_dtype(x.dtype.newbyteorder("="), *bounds)
+        min, max = (
+            bound if bound is None else _clip.fitted(bound, dtype, side)
+            for bound, side in zip(bounds, _clip.SIDES, strict=True)
+        )
+        options["order"] = "C"
+    return np.clip(x, min, max, **options)
 
 
 clip = _calling.also_called_as(clip, np.clip)

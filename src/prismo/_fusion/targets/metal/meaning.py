@@ -30,7 +30,7 @@ class MLXTarget(Target):
     array_class = fusion.Array
     inert_classes = (fusion.DataType, Device)
     complex_functions = EVERYWHERE
-    parts_are_views = has_ramps = takes_indices = False
+    has_ramps = takes_indices = False
     squares_any_two = True
     overheads = costs.ON_MLX
 

@@ -110,11 +110,6 @@ def _double_floor_divide(x1: Any, x2: Any) -> Any:
     return _repairs.floor_divide(np, np.float64(x1), np.float64(x2), np.fmod)
 
 
-def _double_copy(function: Callable[[Any], Any]) -> Callable[[Any], Any]:
-    # NumPy returns a view or the array itself, where single precision gives a new array.
-    return lambda x: np.array(function(x))
-
-
 KERNELS = {
     "abs": Kernels(_same, mx.abs, mx.abs, fused(_complex.abs)),
     "acos": Kernels(f=mx.arccos, c=fused(_complex.acos)),
@@ -147,7 +142,7 @@ KERNELS = {
     "greater": _everywhere(mx.greater),
     "greater_equal": _everywhere(mx.greater_equal),
     "hypot": Kernels(f=fused(_real.hypot)),
-    "imag": Kernels(_zero, _zero, _zero, mx.imag, host=_double_copy(np.imag)),
+    "imag": Kernels(_zero, _zero, _zero, mx.imag),
     "isfinite": Kernels(_true, _true, _real.isfinite, _complex.isfinite),
     "isinf": Kernels(_false, _false, _real.isinf, _complex.isinf),
     "isnan": Kernels(_false, _false, mx.isnan, mx.isnan),
@@ -170,7 +165,7 @@ KERNELS = {
     "not_equal": _everywhere(mx.not_equal),
     "positive": Kernels(False, _same, _same, _same),
     "pow": Kernels(i=_integer.pow, f=_real.pow, c=fused(_complex.pow)),
-    "real": Kernels(_same, _same, _same, mx.real, host=_double_copy(np.real)),
+    "real": Kernels(_same, _same, _same, mx.real),
     "reciprocal": Kernels(f=mx.reciprocal, c=fused(_complex.reciprocal)),
     "remainder": Kernels(i=fused(_integer.remainder), f=fused(_real.remainder)),
     "round": Kernels(_same, _same, mx.round, mx.round),

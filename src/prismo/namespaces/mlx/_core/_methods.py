@@ -86,8 +86,8 @@ class Methods:
     view = _own("view")
 
     flat = property(_own("flat"), _assigning("flat"))
-    imag = property(_own("imag"), _own("set_imag"))
-    real = property(_own("real"), _assigning("real"))
+    imag = property(_like("imag"), _own("set_imag"))
+    real = property(_like("real"), _assigning("real"))
 
     @property
     def itemsize(self) -> int:

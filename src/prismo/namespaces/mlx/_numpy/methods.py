@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core._array import Array, hold
 from .._core._convert import to_array
-from .._core._dtypes import DOUBLES, as_dtype, float32
+from .._core._dtypes import DOUBLES, as_dtype
 from .._core._reinterpreting import in_groups, in_pieces
 from . import elementwise, ordering, picking, shaping
 from .common import check_cast, check_order, xp
@@ -111,26 +111,10 @@ def view(x: Array, dtype: Any = None) -> Any:
     return xp.reshape(flat, shape, copy=False)
 
 
-def _part(x: Array, name: str) -> Any:
-    if x._dtype in DOUBLES:
-        return hold(values := getattr(x._data, name), as_dtype(values.dtype))
-    return in_pieces(x, float32)[..., int(name == "imag")]
-
-
-def real(x: Array) -> Any:
-    return _part(x, "real") if x._dtype.kind == "c" else x
-
-
-def imag(x: Array) -> Any:
-    if x._dtype.kind == "c":
-        return _part(x, "imag")
-    return xp.broadcast_to(xp.zeros((), dtype=x._dtype), x.shape)
-
-
 def set_imag(x: Array, value: Any) -> None:
     if x._dtype.kind != "c":
         raise TypeError(f"an array of {x.dtype} has no imaginary part to set")
-    imag(x)[...] = value
+    xp.imag(x)[...] = value
 
 
 class flat:

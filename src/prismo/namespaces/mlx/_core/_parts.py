@@ -1,0 +1,27 @@
+"""The real and imaginary parts of an array, which are views of it, as in NumPy."""
+
+from __future__ import annotations
+
+from ._array import Array, hold
+from ._convert import to_array
+from ._dtypes import complex128, float32, float64
+from ._reinterpreting import in_pieces
+
+
+def real(x: Array) -> Array:
+    return _part(x, "real") if x._dtype.kind == "c" else x
+
+
+def imag(x: Array) -> Array:
+    if x._dtype.kind == "c":
+        return _part(x, "imag")
+    if x._dtype is float64:
+        return hold(x._data.imag, float64)
+    zero = to_array(0, x._dtype)
+    return zero._view(zero._layout().broadcast(x.shape))
+
+
+def _part(x: Array, name: str) -> Array:
+    if x._dtype is complex128:
+        return hold(getattr(x._data, name), float64)
+    return in_pieces(x, float32)[..., int(name == "imag")]
