@@ -25,7 +25,7 @@ def test_an_operator_takes_any_operand_on_either_side(name):
     apply = getattr(operator, f"__{name}__")
     a, b = np.array([7, 2, 3], "i4"), np.array([2, 2, 5], "i4")
     x = xp.asarray(a)
-    scalars = [] if name == "matmul" else [(2, 2), (np.int64(2), 2)]
+    scalars = [] if name == "matmul" else [(2, 2), (np.int64(2), np.int64(2))]
     for given, meant in [(xp.asarray(b), b), (b, b), (b.tolist(), b.astype("i8")), *scalars]:
         for result, expected in [
             (apply(x, given), apply(a, meant)),

@@ -80,10 +80,7 @@ def test_binary_functions_with_scalars(name):
 @pytest.mark.parametrize("name", CALLS)
 def test_other_functions(name, shape):
     for dtype in DTYPES:
-        if dtype == "complex64" and name in ("argmax", "argmin"):
-            with pytest.raises(TypeError, match="no order"):
-                CALLS[name](xp, xp.asarray(sample(shape, dtype)))
-        elif name.startswith(("fft.irfft", "fft.hfft")) and not shape[-1]:
+        if name.startswith(("fft.irfft", "fft.hfft")) and not shape[-1]:
             # NumPy pads an empty spectrum with uninitialised memory.
             if dtype not in DOUBLES:
                 assert not xp.any(CALLS[name](xp, xp.asarray(sample(shape, dtype))))

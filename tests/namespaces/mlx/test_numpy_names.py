@@ -84,10 +84,6 @@ def compare(call, values, view=VIEWS[0]):
 def test_beside_numpy(name):
     taken = 0
     for values, view in cases(name):
-        if values.dtype == "complex64" and ("argmax" in name or "argmin" in name):
-            with pytest.raises(TypeError, match="no order"):
-                EVERY[name](xp, xp.asarray(values))
-            continue
         if values.dtype == "uint64" and name in ("polyval", "vander"):
             # With int64 it promotes to float64, as on NumPy.
             theirs = quietly(EVERY[name], np, values)

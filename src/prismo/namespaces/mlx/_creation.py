@@ -13,7 +13,7 @@ from ..._values.device import Device
 from ._core import _engine, _ramps
 from ._core._array import Array, Operand, wrap
 from ._core._complex import join
-from ._core._convert import as_operand, to_array, to_mlx
+from ._core._convert import as_operand, to_array, to_mlx, untyped
 from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
 from ._core._host_route import values_of
@@ -133,8 +133,8 @@ def full(
 ) -> Array:
     """An array filled with a value, which may itself be an array that broadcasts."""
     _engine.check_device(device)
-    shape, is_scalar = as_shape(shape), np.isscalar(fill_value)
-    given = as_operand(fill_value) if is_scalar else fill_value
+    shape, is_scalar = as_shape(shape), isinstance(fill_value, int | float | complex | np.generic)
+    given = (as_operand if dtype is None else untyped)(fill_value) if is_scalar else fill_value
     value = to_array(given, None if dtype is None else as_dtype(dtype))
     if not is_scalar or value._dtype in DOUBLES:
         return _as_true_array(to_array(broadcast_to(value, shape), copy=True))
@@ -237,7 +237,7 @@ def _as_true_array(x: Array) -> Array:
 
 def _number(value: Any) -> Any:
     """A Python scalar from a scalar of any kind, or from a 0-d array."""
-    operand = as_operand(value)
+    operand = untyped(value)
     if not isinstance(operand, Array):
         return operand
     values_of(operand, "an array as the end or step of a range")

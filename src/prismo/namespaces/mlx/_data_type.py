@@ -68,9 +68,8 @@ def result_type(*arrays_and_dtypes: Array | Scalar | DType) -> DataType:
     if not arrays_and_dtypes:
         raise ValueError("result_type needs at least one array or dtype")
     scalars = (int, float, complex, np.generic)
-    members: list[Any] = [
-        type(as_operand(x)) if isinstance(x, scalars) else _dtype_of(x) for x in arrays_and_dtypes
-    ]
+    given = (as_operand(x) if isinstance(x, scalars) else x for x in arrays_and_dtypes)
+    members: list[Any] = [type(x) if isinstance(x, scalars) else _dtype_of(x) for x in given]
     return PUBLIC[promote_all(*members)]
 
 

@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal
 
 import mlx.core as mx
+import numpy as np
 
+from ._core import _engine, _exact
 from ._core._array import Array, Operand, Selector, wrap
-from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._convert import (
+    as_array,
+    as_operand,
+    common_dtype,
+    python_floats,
+    to_array,
+    to_mlx,
+    unrounded,
+)
 from ._core._dispatch import routed
-from ._core._dtypes import bool_, fits
-from ._core._on_host import on_host
+from ._core._dtypes import DOUBLES, bool_, fits, int64
+from ._core._on_host import in_doubles, on_host
 from ._core._shapes import Axes, as_axes, as_axis, reduced
 from ._core._styles import numpy_style
+from ._creation import zeros
 from ._indexing import take
 
 
@@ -46,7 +57,6 @@ def nonzero(x: Array, /) -> tuple[Array, ...]:
 
 
 @numpy_style
-@routed
 def searchsorted(
     x1: Array,
     x2: Operand,
@@ -58,16 +68,36 @@ def searchsorted(
     """Where each value of `x2` would go in the sorted vector `x1`."""
     if side not in ("left", "right"):
         raise ValueError(f"side is 'left' or 'right', not {side!r}")
-    if x1.ndim != 1 or (sorter is not None and sorter.shape != x1.shape):
-        raise ValueError(f"x1 must be 1-D, and any sorter of its shape; x1 has shape {x1.shape}")
-    dtype = common_dtype(x1, x2)
-    if isinstance(x2, int) and dtype.kind in "iu" and not fits(x2, dtype):
-        return to_array(x1.size if x2 > 0 else 0)
-    ordered = to_mlx(x1 if sorter is None else take(x1, sorter), dtype)
-    values = to_mlx(x2, dtype)
-    if not ordered.size or not values.size:
-        return wrap(mx.zeros(values.shape, mx.int64))
-    return wrap(mx.searchsorted(ordered, values, side=side).astype(mx.int64))._within(0, x1.size)
+    ordered, values = as_array(x1), as_operand(x2)
+    if ordered.ndim != 1 or (sorter is not None and np.shape(sorter) != ordered.shape):
+        raise ValueError(f"x1 must be 1-D, and any sorter of its shape; x1 has {ordered.shape}")
+    if sorter is not None:
+        sorter = to_array(sorter, int64 if not ordered.size else None)
+        if sorter._dtype.kind not in "iu":
+            raise TypeError(f"the sorter must be integers, not {sorter.dtype}")
+    if type(values) is float and ordered._dtype.kind in "iu":
+        listed: Any = [values]
+        return searchsorted(ordered, listed, side=side, sorter=sorter)[0]
+    if type(values) is int and ordered._dtype.kind == "f" and fits(values, int64):
+        values = to_array(values)
+    given: tuple[Any, Any] = x1, x2
+    dtype = common_dtype(ordered, values)
+    if dtype in DOUBLES:
+        operands = map(unrounded, given, (ordered, values))
+        return in_doubles("searchsorted", np.searchsorted, *operands, side, sorter)  # type: ignore[no-any-return]
+    if isinstance(values, int) and dtype.kind in "iu" and not fits(values, dtype):
+        return to_array(ordered.size if values > 0 else 0)
+    if not ordered.size or not np.size(values):
+        return zeros(np.shape(values), dtype=int64)[()]
+    if sorter is not None:
+        ordered, exact = take(ordered, sorter), python_floats(x1)
+        given = None if exact is None else exact[sorter._host()].tolist(), x2
+    with _engine.lock, mx.stream(_engine.stream):
+        if dtype.kind == "f" and (parts := _exact.split((ordered, values), given)):
+            places = _exact.searched(parts, side)
+        else:
+            places = mx.searchsorted(to_mlx(ordered, dtype), to_mlx(values, dtype), side=side)
+        return wrap(places.astype(mx.int64))._within(0, ordered.size)
 
 
 @numpy_style
@@ -79,8 +109,6 @@ def where(condition: Selector, x1: Operand, x2: Operand, /) -> Array:
 
 
 def _position(find: Callable[..., mx.array], x: Array, axis: int | None, keepdims: bool) -> Array:
-    if x._dtype.kind == "c":
-        raise TypeError("complex numbers have no order; take xp.abs or xp.real first")
     shape = reduced(x.shape, as_axes(axis, x.ndim), keepdims)
     data = mx.flatten(x._mlx()) if axis is None else x._mlx()
     along = as_axis(axis or 0, data.ndim)
@@ -88,5 +116,18 @@ def _position(find: Callable[..., mx.array], x: Array, axis: int | None, keepdim
         raise ValueError(f"an empty axis has no extreme, and the shape is {x.shape}")
     if not data.size:
         return wrap(mx.zeros(shape, mx.int64))
-    found = mx.reshape(find(mx.stop_gradient(data), along), shape)
-    return wrap(found.astype(mx.int64))._within(0, data.shape[along] - 1)
+    data = mx.stop_gradient(data)
+    if x._dtype.kind == "c":
+        found = _complex_position(find is mx.argmax, data, along)
+    else:
+        found = find(data, along)
+    return wrap(mx.reshape(found, shape).astype(mx.int64))._within(0, data.shape[along] - 1)
+
+
+def _complex_position(is_largest: bool, data: mx.array, axis: int) -> mx.array:
+    """By real parts and then imaginary ones, with any NaN first. Metal has no kernel for it."""
+    real, imag = (part if is_largest else -part for part in (mx.real(data), mx.imag(data)))
+    is_best = mx.equal(real, mx.max(real, axis, keepdims=True))
+    highest = mx.max(mx.where(is_best, imag, -mx.inf), axis, keepdims=True)
+    ranks = mx.where(mx.isnan(data), 2, is_best & mx.equal(imag, highest))
+    return mx.argmax(ranks, axis)

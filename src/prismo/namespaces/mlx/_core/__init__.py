@@ -36,7 +36,7 @@ checks that. "Graph" is `test_metal_contract.py`, which lists the operations tha
   indices. (Graph)
 - At most 20 index arrays. Merges them into one. (Graph)
 - No complex `acosh`, `asinh`, `atanh`, `expm1`, `argmax` or `arange`; other complex kernels
-  overflow, cancel or lack special cases. Builds them from real kernels, or for `argmax` raises.
+  overflow, cancel or lack special cases. Builds them from real kernels.
   (Graph; `test_special_cases.py`)
 - No sort of booleans. Sorts uint8. (Graph)
 - FFTs of at most 2²⁴ or 2²³ points. Host route. (Graph)

@@ -116,7 +116,16 @@ def cast(x: Array, dtype: DType) -> Array:
 
 
 def as_operand(value: Any) -> Operand:
-    """An array or a Python scalar. A NumPy scalar counts as a Python one, so it widens nothing."""
+    """An array or a Python scalar. A double of NumPy's counts as one of those, and brings none."""
+    if type(value) is Array or type(value) in _PYTHON_SCALARS:
+        return value  # type: ignore[no-any-return]
+    if isinstance(value, np.number) and value.dtype in TO_MLX:
+        return from_host(np.asarray(value))
+    return untyped(value)
+
+
+def untyped(value: Any) -> Operand:
+    """The same where nothing is promoted, so that any scalar of NumPy's can be a Python one."""
     if type(value) is Array or type(value) in _PYTHON_SCALARS:
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.bool):
@@ -133,6 +142,16 @@ def as_operand(value: Any) -> Operand:
 def as_array(value: Any) -> Any:
     """A float64 scalar of NumPy's counts as a Python one here too, so that it brings no double."""
     return value if type(value) is Array else to_array(as_operand(value))
+
+
+def python_floats(given: Any) -> NDArray[Any] | None:
+    """A sequence's values before they are rounded, if it holds Python's floats and no arrays."""
+    if not isinstance(given, list | tuple):
+        return None
+    classes: set[type] = set()
+    dtypes: set[DType] = set()
+    _survey(given, classes, dtypes, 0)
+    return None if dtypes or complex in classes else np.array(given, float64)
 
 
 def to_host(value: Any, name: str) -> Any:

@@ -7,9 +7,9 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from . import _engine, _writes
+from . import _engine, _exact, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
-from ._convert import as_operand, common_dtype, for_operator, to_array, to_mlx, unrounded
+from ._convert import as_array, as_operand, common_dtype, for_operator, to_mlx, unrounded, untyped
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 from ._on_host import in_doubles
@@ -19,7 +19,7 @@ from ._window import copied
 def unary(name: str, x: Any) -> Array:
     kernels = KERNELS[name]
     if type(x) is not Array:
-        x = to_array(x)
+        x = as_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
         return wrap_elementwise(direct(x._data, stream=_engine.stream))
@@ -52,13 +52,20 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
         x1, x2 = as_operand(x1), as_operand(x2)
     common = common_dtype(x1, x2)
     with _engine.lock, mx.stream(_engine.stream):
-        if name in COMPARISONS and (pair := _same_order(x1, x2, common)):
-            return wrap(kernels.direct[uint64](*pair), bool_)
+        if name in COMPARISONS:
+            x1, x2, common = _comparable(name, x1, x2, common)
+            if pair := _same_order(x1, x2, common):
+                return wrap(kernels.direct[uint64](*pair), bool_)
+            if common.kind in "fc" and (parts := _exact.split((x1, x2), given)):
+                return wrap(_exact.compared(kernels.direct[uint64], parts), bool_)
+        elif name in _exact.ARITHMETIC and (exact := _exact.arithmetic(name, x1, x2)) is not None:
+            return wrap(exact)
         if common not in DOUBLES:
             dtype, kernel = kernels.choose(name, common)
             a = to_mlx(x1, dtype)
-            shortcut = None if isinstance(x2, Array) else SCALAR_SHORTCUTS.get(name)
-            quick = shortcut(a, x2) if shortcut else None
+            shortcut = SCALAR_SHORTCUTS.get(name)
+            value = untyped(given[1]) if shortcut and isinstance(given[1], np.number) else x2
+            quick = shortcut(a, value) if shortcut and type(value) is not Array else None
             if quick is a:  # Such as a first power.
                 quick = copied(a)
             return wrap(_outside(kernel(a, to_mlx(x2, dtype)), x1, x2) if quick is None else quick)
@@ -98,6 +105,19 @@ def _outside(result: mx.array, *operands: Operand) -> mx.array:
 def _in_doubles(name: str, *operands: Operand) -> Array:
     result: Array = in_doubles(name, KERNELS[name].host, *operands)
     return result
+
+
+def _comparable(
+    name: str, x1: Operand, x2: Operand, common: DType
+) -> tuple[Operand, Operand, DType]:
+    """The operands and their dtype, with an integer for a Python float that meets integers."""
+    if isinstance(x2, float | complex) and type(x1) is Array and x1._dtype.kind in "biu":
+        x2 = _exact.threshold(name, x2, is_first=False)
+    elif isinstance(x1, float | complex) and type(x2) is Array and x2._dtype.kind in "biu":
+        x1 = _exact.threshold(name, x1, is_first=True)
+    else:
+        return x1, x2, common
+    return x1, x2, common_dtype(x1, x2)
 
 
 def _same_order(x1: Operand, x2: Operand, common: DType) -> list[mx.array] | None:

@@ -10,7 +10,7 @@ import numpy as np
 
 from . import _engine, _keys, _writes
 from ._array import Array, wrap
-from ._convert import as_operand, duplicate, to_array, to_mlx
+from ._convert import duplicate, to_array, to_mlx, untyped
 from ._dtypes import DOUBLES
 from ._keys import IndexArray, Key
 from ._on_host import in_doubles, on_host
@@ -40,7 +40,7 @@ def getitem(x: Array, key: Any) -> Array:
 
 def setitem(x: Array, key: Any, value: Any) -> None:
     # A list takes the array's dtype at once, so that its floats are not rounded on the way.
-    value = to_array(value, x._dtype) if isinstance(value, list | tuple) else as_operand(value)
+    value = to_array(value, x._dtype) if isinstance(value, list | tuple) else untyped(value)
     if x._dtype in DOUBLES:
         in_doubles("assignment", operator.setitem, x, tuple(_keys.entries(key)), value)
         return
