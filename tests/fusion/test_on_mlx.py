@@ -118,12 +118,11 @@ def test_other_arrays_and_functions():
     assert launches(report) > 3
 
 
-def test_doubles_and_other_threads_run_eagerly():
-    f = prismo.fuse(lambda x: x * 2 + 1, min_size=0)
-    reports = [f.explain(xp.asarray(np.ones(3)))]
+def test_other_threads_run_eagerly():
+    f, reports = prismo.fuse(lambda x: x * 2 + 1, min_size=0), []
     thread = threading.Thread(target=lambda: reports.append(f.explain(xp.ones(3))))
     thread.start(), thread.join()
-    assert [breaks(report)[0][:6] for report in reports] == ["bypass"] * 2
+    assert [breaks(report)[0][:6] for report in reports] == ["bypass"]
 
 
 def test_a_gradient_flows_through():

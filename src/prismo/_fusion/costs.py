@@ -39,6 +39,7 @@ class Overheads(NamedTuple):
 
 
 ON_CPU = Overheads(600, 200)  # fused_calls.py
+ON_DOUBLES = Overheads(6000, 200)  # fused_doubles.py
 ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimates, for gpu.py
 
 # Planning (npbench.py: hdiff, softmax; gpu.py), in plain operations for each element

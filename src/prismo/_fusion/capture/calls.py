@@ -22,6 +22,7 @@ from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
 from ..rules.standard import COMPLEX_METHODS
 from ..rules.standard import METHODS as ELEMENTWISE_METHODS
+from ..targets.base import Target
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
 from ..trace.signals import CAUGHT
@@ -77,11 +78,21 @@ def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -
 
 def _generally(s: Session, rule: General, names: Names, values: Sequence[Any]) -> Any:
     args, options = _split(names, values) if names else (tuple(values), {})
-    if (library := rule.library) is not None and not library.current().is_general:
+    if (library := rule.library) is not None and not _may_be_general(s, library, values):
         s.recorder.refusal = NOT_ELEMENTWISE
         return None
     s.recorder.refusal = ""
     return rule.call(s.recorder, args, options) if rule.is_wanted(s.recorder, args) else None
+
+
+def _may_be_general(s: Session, library: Target, values: Sequence[Any]) -> bool:
+    """Whether the library's target is, or the one for any of these arrays and dtypes."""
+    if library.current().is_general:
+        return True
+    parts = values[0] if values and type(values[0]) in (list, tuple) else ()
+    return any(
+        (s.recorder.target_of(x) or library.current(x)).is_general for x in (*values, *parts[:32])
+    )
 
 
 def spread(s: Session, f: Any, /, *args: Any, **options: Any) -> Any:
@@ -196,13 +207,8 @@ def _method(
 
 
 def _is_general(s: Session, owner: Any, name: str) -> bool:
-    if type(owner) is Pending and owner.node is not None:
-        target = s.recorder.target
-    elif (cls := type(s.keep(owner))) in ARRAYS:
-        target = ARRAYS[cls].current()
-    else:
-        return False
-    return target.is_general and hasattr(target.array_class, name)
+    target = s.recorder.target_of(owner)
+    return target is not None and target.is_general and hasattr(target.array_class, name)
 
 
 def _has_method(s: Session, owner: Any, name: str) -> bool:
@@ -280,11 +286,12 @@ def _view(
             s.recorder.made += known.name in ("reshape", "ravel")
             return known.function, given
         args, options = _split(names, given)
-        result, base = known.function(*args, **options), ARRAYS[type(array)].base
+        result, target = known.function(*args, **options), ARRAYS[type(array)]
         if type(result) not in ARRAYS or result is array:
             is_view = result is array
         else:
-            is_view = (root := base(result)) is not None and (root is array or root is base(array))
+            root, own = target.base(result), (target.storage(array), target.base(array))
+            is_view = root is not None and (root is own[0] or root is own[1])
         if is_view:
             return returning(result), given
     s.interrupt(known.name, "it does not give a view")

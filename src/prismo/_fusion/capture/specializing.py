@@ -219,6 +219,11 @@ class Builder:
             raise Break
         if Ellipsis not in value:  # With one, even an element is a view.
             parts, value = [*parts, Held("...", ...)], (*value, ...)
+        if (library := ARRAYS[type(owner.value)]).views_may_object:
+            if library.objects_to_views(owner.value):
+                raise Break
+            test = self._constant(library.objects_to_views)
+            self._require(f"not {test.name}({self._check(owner).name})")
         text = f"{self._check(owner).name}[{', '.join(x.name for x in parts)}]"
         self._views.add((view := self._computed(text, owner.value[value])).name)
         return view

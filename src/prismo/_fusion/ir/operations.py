@@ -283,7 +283,9 @@ _define(
     "standard_floor_divide",
     2,
     COSTLY,
-    eager=lambda xp, a, b: xp.floor_divide(a, b),
+    eager=lambda xp, a, b: xp.where(
+        xp.isfinite(a / b) & xp.isfinite(b), xp.floor_divide(a, b), a / b
+    ),
     f="{m}fabs{f}({0} / {1}) <= {largest} && {m}fabs{f}({1}) <= {largest} "
     "? quotient_{T}({0}, {1}) : {0} / {1}",
 )

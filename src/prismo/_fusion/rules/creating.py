@@ -27,11 +27,13 @@ class Creating(General):
     def is_wanted(self, recorder: Recorder, args: Sequence[Any]) -> bool:
         return not self.name.endswith("_like") or bool(recorder.wants(args[:1]))
 
-    def _if_large(self, recorder: Recorder, size: int, scalars: Any, *parts: Any) -> Any:
+    def _if_large(
+        self, recorder: Recorder, size: int, scalars: Any, *parts: Any, dtype: Any = None
+    ) -> Any:
         if size < max(recorder.floor, 1) or self.library is None:
             return None
         # The first operand tells the recorder which library this is for.
-        return self.recorded(recorder, (self.library.anchor(), *scalars), *parts)
+        return self.recorded(recorder, (self.library.current(dtype).anchor(), *scalars), *parts)
 
 
 @register("zeros ones full", Role.CREATE)
@@ -54,7 +56,8 @@ class Filled(Creating):
         if not (shape and INTEGERS.issuperset(map(type, shape)) and min(shape) > 0):
             return None
         shape = tuple(map(int, shape))
-        return self._if_large(recorder, math.prod(shape), fill, (shape, *others), options)
+        size, dtype = math.prod(shape), options.get("dtype", others[0] if others else None)
+        return self._if_large(recorder, size, fill, (shape, *others), options, dtype=dtype)
 
     def value(self, step: Step, call: Call) -> Node:
         graph, model, shape = step.graph, step.node(0), call["shape"]

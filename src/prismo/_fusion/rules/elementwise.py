@@ -126,6 +126,7 @@ class Power(Elementwise):
             if not kind:
                 raise Break("a complex number has an exponent that is not a small integer")
             is_special = kind in _SHORTCUTS and self.function in _OPERATOR_FUNCTIONS
+            is_special &= step.target.operators_take_shortcuts
             if is_special and _takes_shortcut(dtype, step.kind(exponent), kind):
                 shortcut: Any = step.target.signature(_SHORTCUTS[kind], operator.pow, (dtype,))
                 return graph.apply(shortcut.op, dtype, shape, (x,))

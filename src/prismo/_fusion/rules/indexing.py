@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from ..._selection.data import to_numpy
 from .. import costs
 from ..costs import Price
 from ..ir.maps import BOOL, INDEX, Access, Shape, index
 from ..ir.nodes import Gather, Node, Select
+from ..targets.base import Target
 from ..trace.classes import ARRAYS, INTEGERS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
@@ -150,7 +152,7 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
     """``array[key]``, if the key has integer arrays and otherwise only integers and slices."""
     array = recorder.keep(array)
     recorder.refusal = "kernels do not take this index"
-    if not (_is_plain(array) and (target := ARRAYS[type(array)]).takes_indices):
+    if (target := _gathering(array)) is None:
         return None
     # CuPy's indices wrap around, so their values are not needed yet.
     wraps = target.wraps_indices
@@ -199,11 +201,20 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
     return recorder.record(_GATHER, (table, *indices), (axes, is_in_order))
 
 
+def _gathering(array: Any) -> Target | None:
+    """The target whose kernels gather from it, if there is one."""
+    if not _is_plain(array):
+        return None
+    target = ARRAYS[type(array)].current(array)
+    return target if target.takes_indices and not target.objects_to_views(array) else None
+
+
 def _is_waiting(value: Any) -> bool:
     return type(value) is Pending and value.node is not None and value.node.is_array
 
 
 def _is_within(x: Any, length: int) -> bool:
+    x = x if type(x) is np.ndarray else to_numpy(x)
     # Seen as unsigned, a negative number is large, so one pass is usually enough.
     if x.dtype.isnative and x.itemsize == 8 and x.view(np.uint64).max() < length:
         return True
@@ -227,11 +238,13 @@ class Take(General):
             return self._refuse(recorder)
         array = recorder.keep(args[0])
         axis: Any = (*args[2:], *options.values(), None)[0]
-        if not (_is_plain(array) and array.ndim and (target := ARRAYS[type(array)]).takes_indices):
+        if (target := _gathering(array)) is None or not array.ndim:
             return self._refuse(recorder)
         if not self.is_for(target):
             return self._refuse(recorder, ANOTHER_S)
-        if axis is None and (array.ndim == 1 or (is_numpy_s and array.flags.c_contiguous)):
+        if axis is None and (
+            array.ndim == 1 or (is_numpy_s and target.storage(array).flags.c_contiguous)
+        ):
             array, axis = array.reshape(-1), 0
         if type(axis) not in INTEGERS or not -array.ndim <= axis < array.ndim:
             return self._refuse(recorder)

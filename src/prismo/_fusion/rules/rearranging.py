@@ -76,7 +76,7 @@ class Reshaping(General):
         target = recorder.target if is_pending else ARRAYS.get(type(source))
         if not (target and (is_pending or type(source) is target.array_class)):
             return self._refuse(recorder)
-        target = target if is_pending else target.current()
+        target = target if is_pending else target.current(source)
         if not self.is_for(target) or options.keys() - {"shape"}:
             return self._refuse(recorder)
         try:

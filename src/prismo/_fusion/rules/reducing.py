@@ -37,7 +37,8 @@ class Reducing(General):
     def is_wanted(self, recorder: Recorder, args: Sequence[Any]) -> bool:
         if self.is_quick and recorder.floor and args:
             x = args[0].array if type(args[0]) is Pending else args[0]
-            if isinstance(x, np.ndarray) and type(x) in ARRAYS and recorder.is_current(x):
+            is_numpy_s = type(x) in ARRAYS and isinstance(ARRAYS[type(x)].storage(x), np.ndarray)
+            if is_numpy_s and recorder.is_current(x):
                 return isinstance(self, Norm) and x.ndim > 1 and recorder.wants((x,))
         return super().is_wanted(recorder, args)
 
@@ -172,7 +173,8 @@ class Mean(Reducing):
         return _divided(graph, graph.reduce("add", graph.cast(x, dtype), axes), _count(x, axes))
 
     def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
-        if dtype.kind != "f":
+        # Only a target that reports errors can pass on NumPy's warning of an empty selection.
+        if dtype.kind != "f" or (graph.traits.keeps_order and not graph.traits.reports_errors):
             raise Retry(0)
         if not graph.traits.keeps_order:
             values = graph.compute("where", mask, graph.cast(x, dtype), graph.constant(0, dtype))

@@ -83,7 +83,7 @@ class Cast(Rule):
             return x
         if not is_astype and copy is False:
             return self._refuse(recorder, "it needs a copy")
-        return recorder.record(self, (x,), dtype)
+        return recorder.record(self, (x, *_anchors(recorder, x, dtype)), dtype)
 
     def _is_same(self, recorder: Recorder, x: Any, dtype: DType | None) -> bool:
         if type(x) is Pending and x.node is not None and x.node.is_array:
@@ -94,6 +94,8 @@ class Cast(Rule):
             if found is None or cls is not found.array_class:
                 return False
             target, own = found, array.dtype
+            if target.objects_to_views(array):
+                return False
         if dtype is not None and (own != dtype or dtype.metadata):
             return False
         return not self._is_named or accepts(target, self.function, target.device())
@@ -102,6 +104,14 @@ class Cast(Rule):
         _check_plain(step)
         step.check_copy_is_in_c_order(0)
         return _cast(step, step.operands[0].dtype if dtype is None else dtype)
+
+
+def _anchors(recorder: Recorder, x: Any, dtype: DType | None) -> tuple[Any, ...]:
+    """A further operand, if the dtype is for another of the library's targets than the array."""
+    if (target := recorder.target_of(x)) is None or (type(x) is Pending and target.own_dtypes):
+        return ()
+    other = ARRAYS[target.array_class].current(dtype)
+    return (other.anchor(),) if other.own_dtypes and other is not target else ()
 
 
 def _cast(step: Step, dtype: DType) -> Node:
@@ -142,13 +152,14 @@ class Clip(Rule):
             return _cast(step, dtype)
         shape, node = step.shape(range(len(step.operands))), step.node(0)
         limits = [self._limit(step, place, side, dtype) for place, side in enumerate(sides, 1)]
-        if len(limits) == 2 and all(isinstance(limit, Scalar) for limit in limits):
+        in_steps = step.target.clips_in_steps
+        if len(limits) == 2 and not in_steps and all(isinstance(x, Scalar) for x in limits):
             node = graph.apply("clip", dtype, shape, (node, *limits))
         else:
             for side, limit in zip(sides, limits, strict=True):
                 op = "maximum" if side == "min" else "minimum"
                 node = graph.apply(op, dtype, shape, (node, limit))
-        return node if self.promotes or not node.order else graph.laid_out(node, ())
+        return node if self.promotes or in_steps or not node.order else graph.laid_out(node, ())
 
     def _limit(self, step: Step, place: int, side: str, dtype: DType) -> Node:
         kind = step.kind(place)

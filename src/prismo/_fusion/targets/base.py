@@ -47,6 +47,12 @@ class Target(ABC):
     inert_classes: tuple[type, ...] = ()
     """The library's dtypes and devices, which hold no array."""
     traits = Traits()
+    own_dtypes: frozenset[DType] | None = None
+    """If it is for only some of the library's dtypes, those. `trace/sharing.py` has the rules."""
+    wraps_storage = False
+    """Whether `storage` may be another object than the array."""
+    views_may_object = False
+    """Whether `objects_to_views` can be true."""
     is_general = False
     """Whether its kernels also take reductions, counters, choices and single values."""
     takes_indices = True
@@ -58,12 +64,16 @@ class Target(ABC):
     """Whether ``x[i, j]`` shares its array's memory."""
     parts_are_views = True
     """Whether the functions `real` and `imag` share their argument's memory."""
+    operators_take_shortcuts = True
+    """Whether ``**`` on complex numbers may differ from `pow`, as NumPy's does."""
     squares_any_two = False
     """Whether a power must be a square for any exponent that equals 2, and not just a literal."""
     copies_keep_layout = False
     """Whether a cast keeps the order of its argument's axes, though kernels give C order."""
     clips_as_numpy = True
     """Whether the library's own `clip` passes on a bound of NaN, and takes any integer."""
+    clips_in_steps = False
+    """Whether `clip` is `maximum` and then `minimum`, with their layout and signs of zeros."""
     checks_exponents = True
     """Whether an integer to a negative power is an error."""
     wraps_indices = False
@@ -80,8 +90,8 @@ class Target(ABC):
     address: Callable[[Any], int]
     """Where an array's first element is. A library with no addresses makes them up."""
 
-    def current(self) -> Target:
-        """The target that records for these arrays just now."""
+    def current(self, value: Any = None) -> Target:
+        """The target that records for these arrays just now, or for this array or dtype."""
         return self
 
     def way(self) -> str | None:
@@ -99,6 +109,14 @@ class Target(ABC):
         """What a view keeps alive; None for an array that owns its memory."""
         return array.base
 
+    def storage(self, array: Any) -> Any:
+        """What the `base` of its views is, if it owns its memory."""
+        return array
+
+    def objects_to_views(self, array: Any) -> bool:
+        """Whether taking a view of it warns or raises, so that only the function may do that."""
+        return False
+
     def lender(self, array: Any) -> object:
         """Who owns its memory, if that may be seen at another address or by another process."""
         return None
@@ -113,6 +131,10 @@ class Target(ABC):
 
     @abstractmethod
     def empty(self, form: Form) -> Any: ...
+
+    def scratch(self, form: Form) -> Any:
+        """The same for a temporary, which only its launches see."""
+        return self.empty(form)
 
     def zeros(self, form: Form) -> Any:
         """For a general target, in C order."""

@@ -10,7 +10,7 @@ from ..targets.base import Target
 def dropped(arrays: list[Any], target: Target, slots: Iterable[int]) -> tuple[int, ...]:
     """Those of these arrays, which own their memory, that nobody else can reach."""
     owners = _dropped_owners(arrays, target)
-    return tuple([slot for slot in slots if id(arrays[slot]) in owners])
+    return tuple([slot for slot in slots if id(target.storage(arrays[slot])) in owners])
 
 
 def count_dropped(arrays: list[Any], target: Target) -> int:
@@ -23,23 +23,36 @@ def count_dropped(arrays: list[Any], target: Target) -> int:
 
 def _dropped_owners(arrays: list[Any], target: Target) -> dict[int, int]:
     """The size of each, by its `id`."""
+    classes: Any = (target.array_class,)
+    further = [0] * len(arrays)
+    if target.wraps_storage:
+        arrays, further = _unwrapped(arrays, target)
+        classes = set(map(type, arrays))
     counts = list(map(getrefcount, arrays))
     bases = list(map(target.base, arrays))
     # For each owner, the references that this accounts for, and the place of one that leads to it.
     known: dict[int, list[int]] = {}
     for slot, identity in enumerate(map(id, bases)):
         if identity == _NONE:
-            known.setdefault(id(arrays[slot]), [0, slot])[0] += 1
+            known.setdefault(id(arrays[slot]), [0, slot])[0] += 1 + further[slot]
         else:  # The view refers to it, and so does `bases`.
-            known.setdefault(identity, [0, slot])[0] += 2 if counts[slot] == ALONE else -_MANY
-    cls: Any = target.array_class
+            is_alone = counts[slot] == ALONE + further[slot]
+            known.setdefault(identity, [0, slot])[0] += 2 if is_alone else -_MANY
     owners = [arrays[slot] if bases[slot] is None else bases[slot] for _, slot in known.values()]
     totals = list(map(getrefcount, owners))
     return {
         id(owner): owner.size
         for owner, total, (own, _) in zip(owners, totals, known.values(), strict=True)
-        if total == ALONE + own and type(owner) is cls and target.base(owner) is None
+        if total == ALONE + own and type(owner) in classes and target.base(owner) is None
     }
+
+
+def _unwrapped(arrays: list[Any], target: Target) -> tuple[list[Any], list[int]]:
+    """Each array's storage, and how many references the recorder has to that beside the list's."""
+    counts = list(map(getrefcount, arrays))
+    storages = list(map(target.storage, arrays))
+    triples = zip(arrays, storages, counts, strict=True)
+    return storages, [int(storage is array or count == ALONE) for array, storage, count in triples]
 
 
 _NONE, _MANY = id(None), 1 << 40

@@ -36,6 +36,14 @@ def is_debugged() -> bool:
     return _monitoring is not None and _monitoring.get_tool(_monitoring.DEBUGGER_ID) is not None
 
 
+class _Elsewhere(Retry):
+    """An operand is for another of the library's targets, which has to take the operation."""
+
+    def __init__(self, array: Any) -> None:
+        super().__init__()
+        self.array = array
+
+
 class Superstep(Protocol):
     """A whole formula as one step of the tree."""
 
@@ -78,10 +86,23 @@ class Recorder(Backlog):
         is_open = state.operations > 0 and state.small_writes < costs.SMALL_WRITES
         return is_open and self.floor == self.least and self.target.is_general
 
+    def target_of(self, value: Any) -> Target | None:
+        """The target that has a pending value, or that would take an array."""
+        if type(value) is Pending:
+            if value.node is not None:
+                return self.target
+            value = value.array
+        return ARRAYS[type(value)].current(value) if type(value) in ARRAYS else None
+
     # Recording
 
-    def record(self, rule: Builds, operands: tuple[Any, ...], params: Hashable = None) -> Any:
-        """The result, which for a rule that writes is its first operand; None if it is refused."""
+    def record(
+        self, rule: Builds, operands: tuple[Any, ...], params: Hashable = None, lead: Any = None
+    ) -> Any:
+        """The result, which for a rule that writes is its first operand; None if it is refused.
+
+        The first array chooses the target, unless a `lead` does.
+        """
         if self.state.is_full or self.made > 1:
             self._limit_backlog()
         writes = rule.writes
@@ -90,6 +111,8 @@ class Recorder(Backlog):
         start, known = self.state, self._known
         key: tuple[Any, ...] = (rule, params, self.place)
         try:
+            if lead is not None and id(lead) not in known:
+                self._enter(lead)
             for x in operands:
                 cls = type(x)
                 if cls is not Pending:
@@ -113,6 +136,7 @@ class Recorder(Backlog):
                 self.ledger.balance -= costs.REFUSAL
                 return None
             stored, is_cut = stop.place, stop.is_cut
+            lead = stop.array if type(stop) is _Elsewhere else lead
         except BaseException:  # From a signal's handler, say.
             self._go_back(start)
             raise
@@ -135,7 +159,7 @@ class Recorder(Backlog):
             self._cut_kernels = (*{*self._cut_kernels, *self.flush()},)
         else:
             self.flush()
-        return self.record(rule, operands, params)
+        return self.record(rule, operands, params, lead)
 
     def follow(self, formula: Superstep, arrays: Any, views: Any, scalars: Any) -> Any:
         """A formula's `Pending`, or True for an assignment; None if it is not recorded whole."""
@@ -220,6 +244,9 @@ class Recorder(Backlog):
 
     def _entered(self, key: Hashable, array: Any) -> State:
         if not self.target.is_usable(array):
+            other = ARRAYS[type(array)].current(array)
+            if other is not self.target and other.is_usable(array):
+                raise _Elsewhere(array)
             self.obstacle = _UNUSABLE
             raise Break(_UNUSABLE)
         self.ledger.misses += 1
@@ -228,7 +255,7 @@ class Recorder(Backlog):
     def _begin(self, array: Any) -> None:
         if type(array) not in ARRAYS and not is_array_class(type(array)):
             raise _unusable(array)
-        self.target = target = ARRAYS[type(array)].current()
+        self.target = target = ARRAYS[type(array)].current(array)
         if target not in _asked:  # It may run a compiler.
             self.is_active = True
             with suppress(Abandoned):

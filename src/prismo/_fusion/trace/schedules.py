@@ -87,7 +87,7 @@ class Work:
         for batch, launch in zip(schedule.plan.batches, schedule.launches, strict=True):
             try:
                 for slot, form in batch.made:
-                    arrays[slot] = target.empty(form)
+                    arrays[slot] = target.scratch(form)
                     addresses[slot] = target.address(arrays[slot])
             except MemoryError:
                 if launch is schedule.launches[0] and target.traits.reports_errors:

@@ -18,6 +18,7 @@ from ..ir.nodes import Node, Zeros
 from ..plan.plans import Plan
 from ..plan.regions import Aliasing
 from ..targets.base import Launch, Target
+from . import sharing
 from .step import Break, Builds, Check, Convert, Retry, Step
 
 # Past this many states, each of about a kilobyte, the tree starts again.
@@ -119,7 +120,10 @@ class State:
     def add(self, rule: Builds, params: Any, operands: Sequence[Any], target: Target) -> Step:
         """Add an operation to a state that is not yet in the tree."""
         step = Step(target, graph := self.graph, tuple(operands))
-        self.node = node = rule.build(step, params)
+        if target.own_dtypes is None or rule.price is None:
+            self.node = node = rule.build(step, params)
+        else:
+            self.node = node = sharing.built(rule, step, params, target.own_dtypes)
         if rule.price is not None and not isinstance(node, Zeros):
             given = *operands[rule.writes :], node or operands[0]
             arrays = [_shape_and_steps(x) for x in given if not isinstance(x, type)]

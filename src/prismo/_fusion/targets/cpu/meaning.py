@@ -92,9 +92,13 @@ class NumPyTarget(Target):
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return np.broadcast_to(array, shape)
 
-    def obstacle(self) -> str | None:
+    def why_no_kernels(self) -> str | None:
         if problem := pool.problem():
             warn_once(problem)
+        return problem
+
+    def obstacle(self) -> str | None:
+        if problem := self.why_no_kernels():
             return problem
         # The error state is a context variable, so in an empty context it is the default.
         if copy_context():

@@ -8,14 +8,18 @@ from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
 import mlx.core as mx
+import numpy as np
+from numpy.typing import NDArray
 
-from . import _compiler, _engine, _wrapping, _writes
+from ...._values.host_policy import host_allowed
+from . import _compiler, _engine, _host_route, _pending, _wrapping, _writes
 from ._array import Array as Array
-from ._array import blank, wrap
-from ._convert import as_scalar_array, converted
+from ._array import blank, hold, wrap
+from ._convert import as_scalar_array, converted, from_host
 from ._dtype_objects import PUBLIC as PUBLIC
 from ._dtype_objects import DataType as DataType
-from ._dtypes import FROM_MLX, TO_MLX, DType, float16, promote_all
+from ._dtypes import DOUBLES as DOUBLES
+from ._dtypes import FROM_MLX, TO_MLX, DType, as_dtype, float16, promote_all
 from ._kernels import KERNELS
 from ._reinterpreting import Reinterpreted
 from ._shapes import Shape
@@ -29,6 +33,47 @@ Program: TypeAlias = tuple[Steps, tuple[int, ...]]
 def computes(dtype: DType) -> bool:
     """Whether MLX holds this dtype, and not the host, and kernels take it."""
     return dtype in TO_MLX and dtype != float16
+
+
+def is_double(value: Any) -> bool:
+    """Whether it is an array of doubles, or the object or class of such a dtype."""
+    if type(value) is Array:
+        return value._dtype in DOUBLES
+    if type(value) is DataType:
+        return value.dtype in DOUBLES
+    is_class = value is np.float64 or value is np.complex128
+    return is_class or (issubclass(type(value), np.dtype) and value in DOUBLES)
+
+
+def why_no_doubles() -> str | None:
+    """Why the next operation on doubles may warn or raise, and so has to be the namespace's own."""
+    if not host_allowed.get():
+        return "no_host_fallback() forbids work in doubles"
+    if _engine.DEVICE.is_gpu and not _host_route._warned:
+        return "the first operation on doubles gives a warning"
+    if _pending.traces and _pending.is_in_trace():
+        return "mx.grad, mx.vmap and mx.compile cannot follow work in doubles"
+    return None
+
+
+def storage(x: Any) -> Any:
+    """The NumPy array that holds an array of doubles. Anything else stands for itself."""
+    return x._data if type(x) is Array and x._dtype in DOUBLES else x
+
+
+def holding(values: NDArray[Any]) -> Array:
+    """The array of doubles that has this storage."""
+    return hold(values, as_dtype(values.dtype))
+
+
+def values(x: Array) -> NDArray[Any]:
+    return x._host()
+
+
+def replace(x: Array, values: NDArray[Any]) -> None:
+    """Give new contents to an array that MLX holds."""
+    with _engine.lock, mx.stream(_engine.stream):
+        _writes.store(x, from_host(values)._mlx())
 
 
 def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
@@ -72,6 +117,8 @@ def empty(shape: Shape, dtype: DType) -> Array:
 
 
 def broadcast_to(x: Array, shape: Shape) -> Array:
+    if x._dtype in DOUBLES:
+        return hold(np.broadcast_to(x._data, shape), x._dtype)
     return x._view(x._layout().broadcast(shape))
 
 

@@ -1,0 +1,87 @@
+"""What the targets for the MLX namespace share: its arrays, its functions and its promotion."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from ...._values.device import Device
+from ....namespaces import mlx as namespace
+from ....namespaces.mlx._core import fusion
+from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, packed
+from ..base import Signature, Target
+
+_PYTHON_CLASSES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+
+
+class NamespaceTarget(Target):
+    name = "mlx"
+    array_class = fusion.Array
+    inert_classes = (fusion.DataType, Device)
+    has_ramps = False
+    views_may_object = True
+
+    def form(self, array: Any) -> Form:
+        dtype, shape, steps, is_writable = fusion.layout(array)
+        if steps is None:
+            return packed(dtype, shape)
+        return Form(dtype, shape, tuple(step * dtype.itemsize for step in steps), is_writable)
+
+    def base(self, array: Any) -> Any:
+        storage = fusion.storage(array)
+        return storage.base if isinstance(storage, np.ndarray) else fusion.base(storage)
+
+    def storage(self, array: Any) -> Any:
+        return fusion.storage(array)
+
+    def objects_to_views(self, array: Any) -> bool:
+        return fusion.is_double(array) and fusion.why_no_doubles() is not None
+
+    def broadcast_to(self, array: Any, shape: Shape) -> Any:
+        return fusion.broadcast_to(array, shape)
+
+    def public(self, dtype: DType) -> Any:
+        return fusion.PUBLIC[dtype]
+
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        return ((namespace, True),)
+
+
+def address(array: Any) -> int:
+    """For an array that MLX holds. No real address is as large."""
+    return (id(fusion.memory(array)) << 64) + fusion.offset(array)
+
+
+def uploaded(value: Any) -> Any:
+    """An argument with the namespace's arrays for NumPy's, their axes in the same order."""
+    if type(value) is list:
+        return list(map(uploaded, value))
+    if not isinstance(value, np.ndarray):
+        return value
+    if value.dtype in fusion.DOUBLES:
+        return fusion.holding(value)
+    axes = in_memory_order(value.ndim, value.strides)
+    return turned_back(namespace.asarray(value.transpose(axes)), axes)
+
+
+def turned_back(array: Any, axes: list[int]) -> Any:
+    """The view whose axes, taken in this order, are the array's."""
+    if axes == sorted(axes):
+        return array
+    return namespace.permute_dims(array, tuple(map(axes.index, range(len(axes)))))
+
+
+@lru_cache(maxsize=4096, typed=True)
+def signature(name: str, *kinds: DType | type) -> Signature | None:
+    """How MLX computes a function; None if it does not."""
+    if name == "astype":
+        dtype = np.dtype(kinds[0])
+        return Signature(name, (dtype,), dtype) if fusion.computes(dtype) else None
+    # A NumPy scalar counts as a Python one.
+    given = [_PYTHON_CLASSES[np.dtype(k).kind] if isinstance(k, type) else k for k in kinds]
+    condition = (BOOL,) * (name == "where")
+    if (found := fusion.dtypes(name, given[len(condition) :])) is None:
+        return None
+    return Signature(name, condition + (found[0],) * (len(kinds) - len(condition)), found[1])

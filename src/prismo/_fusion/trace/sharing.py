@@ -1,0 +1,33 @@
+"""Which operations a target takes, where it is for only some of a library's dtypes.
+
+It takes those that have such an operand. Between them, it takes exact work on the booleans and
+integers that it has pending, so that ``where((x > 0) & (x < 1), x, 0)`` is one kernel. The rest
+belongs to the library's other target, which begins once the pending work is done.
+"""
+
+from typing import Any
+
+from ..ir.maps import Access, DType
+from ..ir.nodes import Node
+from .step import Break, Builds, Retry, Step
+
+
+def built(rule: Builds, step: Step, params: Any, own: frozenset[DType]) -> Node | None:
+    """`rule.build`, for such a target."""
+    arrays = [x for x in step.operands if not isinstance(x, type)]
+    has_own = any(x.dtype in own for x in arrays)
+    if not has_own and not (
+        any(isinstance(x, Node) for x in arrays) and all(x.dtype.kind in "biu" for x in arrays)
+    ):
+        raise Retry
+    if rule.writes and isinstance(arrays[0], Access) and arrays[0].dtype not in own:
+        raise Break(f"a kernel for doubles does not write to an array of {arrays[0].dtype}")
+    node = rule.build(step, params)
+    if node is None or node.dtype in own:
+        return node
+    is_exact = node.dtype.kind in "biu" or node.name in ("where", "astype")
+    if not (has_own or is_exact):
+        raise Retry
+    # The library gives such an array in C order, however the operands lie.
+    is_turned = node.order and node.is_array
+    return step.graph.laid_out(node, ()) if is_turned else node
