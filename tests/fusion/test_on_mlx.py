@@ -218,3 +218,28 @@ def test_transformations_pass_through_a_power_that_is_kept_unfused():
     x = mx.array([[1.0, 3.0]])
     np.testing.assert_allclose(mx.grad(total)(x).tolist(), [[6.5, 54.25]], rtol=1e-6)
     np.testing.assert_allclose(mx.vmap(total)(x).tolist(), [56 + np.log(8)], rtol=1e-6)
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("dtype", ["complex64", "complex128"])
+def test_real_and_imag_are_views(dtype):
+    def f(z):
+        w, real = z * 2, xp.real(z)
+        part = xp.imag(w)
+        before = part + 0
+        xp.real(w)[1:] = 7
+        part += xp.real(w)
+        z += w
+        xp.imag(z)[...] = real * 3
+        y = real + 1
+        xp.real(y)[0] = 5
+        return w, part, before, real, y, xp.imag(y)
+
+    assert launches(compare(f, arrays(5, dtype=dtype))) >= 2
+
+
+@pytest.mark.usefixtures("uncompiled")
+def test_a_part_is_of_the_library_whose_function_takes_it():
+    need_compiler()
+    compare(lambda z: (np.real(z), np.imag(z * 2)), arrays(5, dtype="complex64"))
+    compare(lambda z: (xp.real(z), xp.imag(z * 2)), lambda: [sample(5, "complex64")])

@@ -16,14 +16,14 @@ from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step, packer
 from .assigning import check_cast
-from .base import Rule, accepts
+from .base import ANOTHER_S, Rule, accepts
 from .elementwise import Elementwise
 from .registry import Role, register
 
 
 @register("real imag", Role.RULE)
 class Part(Elementwise):
-    """`real` and `imag`. The attributes are views, and in some libraries so are the functions."""
+    """`real` and `imag`, which are views, as functions and as attributes."""
 
     is_positional = is_elementwise = False
 
@@ -34,9 +34,10 @@ class Part(Elementwise):
         if type(x) is Pending and not (x.node and x.node.is_array):
             x = recorder.keep(x)
         array = x.array if type(x) is Pending else x
-        target = recorder.target if array is None else ARRAYS.get(type(array))
-        if self.function is not None and target is not None and not target.parts_are_views:
-            return recorder.record(self, args)
+        if self._is_named:
+            target = recorder.target_of(x)
+            if target is None or not accepts(target, self.function, target.device()):
+                return self._refuse(recorder, ANOTHER_S)
         if type(x) is Pending and x.node is not None:
             if x.node.dtype.kind == "c":
                 if (view := recorder.view(x, Move("attribute", self.name))) is not None:
@@ -129,7 +130,7 @@ def _check_plain(step: Step) -> None:
 
 @register("clip", Role.RULE)
 class Clip(Rule):
-    """The standard's `clip`, which keeps the dtype."""
+    """The standard's `clip`, where it keeps the dtype. A bound of a higher kind is a break."""
 
     promotes, is_elementwise, price = False, True, Price(3000)
 

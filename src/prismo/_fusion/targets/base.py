@@ -62,8 +62,6 @@ class Target(ABC):
     complex_functions = COMPLEX
     elements_are_views = False
     """Whether ``x[i, j]`` shares its array's memory."""
-    parts_are_views = True
-    """Whether the functions `real` and `imag` share their argument's memory."""
     operators_take_shortcuts = True
     """Whether ``**`` on complex numbers may differ from `pow`, as NumPy's does."""
     squares_any_two = False
