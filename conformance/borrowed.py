@@ -36,8 +36,8 @@ CUDA_ONLY = ("test_cache.py", "test_callback.py", "test_bit_generator.py")
 NUMPY_FILES = {
     "_core": "einsum function_base indexerrors indexing item_selection numeric shape_base",
     "fft": "helper pocketfft",
-    "lib": """arraypad arraysetops function_base histograms index_tricks nanfunctions packbits
-        polynomial shape_base stride_tricks twodim_base type_check ufunclike""",
+    "lib": """arraypad arraysetops function_base histograms index_tricks io nanfunctions
+        packbits polynomial shape_base stride_tricks twodim_base type_check ufunclike""",
     "linalg": "linalg regression",
 }
 

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 import numpy as np
+from numpy.ma import testutils
 
 from .comparing import lenient, on_host, xp
 
@@ -63,7 +64,7 @@ def exchanged(value: Any) -> Any:
         return {key: exchanged(item) for key, item in value.items()}
     if type(value) is staticmethod:
         return staticmethod(exchanged(value.__func__))
-    if any(value is getattr(np.testing, name) for name in _COMPARING):
+    if value is testutils.assert_equal or any(value is getattr(np.testing, n) for n in _COMPARING):
         return lenient(value, "float32")
     if value is np.testing.assert_raises_regex:
         return lambda cls, words, *args, **options: np.testing.assert_raises(cls, *args, **options)

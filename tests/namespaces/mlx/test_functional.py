@@ -57,6 +57,7 @@ def test_vectorize_gives_the_namespace_s_arrays_and_no_doubles(source):
 def test_vectorize_keeps_doubles_that_were_brought_or_asked_for():
     values = np.array([0.1, 0.7])
     assert_same(xp.vectorize(math.sqrt)(xp.asarray(values)), np.sqrt(values))
+    assert_same(xp.vectorize(xp.sqrt)(xp.asarray(values)), np.sqrt(values))
     assert_same(xp.vectorize(math.sqrt, otypes=[float])([0.1, 0.7]), np.sqrt(values))
 
 

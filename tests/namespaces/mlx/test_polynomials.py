@@ -41,6 +41,7 @@ def assert_alike(actual, expected):
     p / 2; 3 / q; p / q; [1, 2, 3] / q; q / p; q**3; p**0; -p; +p; x * p; x + p; x - p; x / p
     x == p; p != x; p(2); p(x); p([1, 2]); p(q); q(p); xp.polyval([1, 2], q); xp.polyval([], x)
     p.deriv(); p.deriv(5); p.deriv(0); q.deriv(); p.integ(); q.integ(2, [1, 2]); q.integ(0)
+    xp.poly1d(x.astype('i1'))(xp.poly1d(x.astype('i1')))
     (len(p), p.order, p.o, p.c, p.coef, list(p)); (p[0], p[2], p[3], p[-1], q[9]); str(p); repr(q)
     (p == p + 0, p == q, p != q, p != p, p == 1, q == q.deriv(0)); xp.poly1d(p); xp.poly1d(0)
     xp.poly1d([]); xp.poly1d(np.poly1d([1, 2], variable="t")); xp.poly1d([1, 2], True)

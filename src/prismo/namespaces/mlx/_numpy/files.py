@@ -8,13 +8,14 @@ from __future__ import annotations
 from typing import Any
 
 import numpy as np
+from numpy import fromregex as fromregex  # It gives records, which stay NumPy's.
 from numpy.lib import npyio
 
 from .._core._array import Array
 from .common import Function, xp
 from .host import in_singles, on_values, taken_in
 
-__all__ = """frombuffer fromfile fromstring genfromtxt load loadtxt save savetxt savez
+__all__ = """frombuffer fromfile fromregex fromstring genfromtxt load loadtxt save savetxt savez
     savez_compressed""".split()
 
 save = on_values(np.save, __name__)

@@ -6,16 +6,16 @@ import math
 from typing import Any
 
 import numpy as np
-from numpy import iterable
+from numpy import frompyfunc, iterable
 
 from .._core._array import Array
 from .._core._convert import to_array
-from .._core._dtypes import bool_
+from .._core._dtypes import bool_, complex64, float32
 from .._core._host_route import HOST_ROUTE, check_allowed
 from .common import as_array, has_double, setting, xp
 from .host import in_singles, taken_in, values_in
 
-__all__ = ["iterable", "piecewise", "vectorize"]
+__all__ = ["frompyfunc", "iterable", "piecewise", "vectorize"]
 
 
 def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> Any:
@@ -61,6 +61,11 @@ def _where_true(x: Array, mask: Array) -> Any:
     return rows[xp.searchsorted(running, xp.arange(1, count + 1))._within(0, mask.size - 1)]
 
 
+def _has_single(result: Any) -> bool:
+    parts = result if isinstance(result, tuple) else (result,)
+    return any(isinstance(x, Array) and x._dtype in (float32, complex64) for x in parts)
+
+
 class vectorize(np.vectorize):
     """A Python function of numbers as a function of arrays, with NumPy's options.
 
@@ -72,18 +77,24 @@ class vectorize(np.vectorize):
         if not callable(self.pyfunc):  # Made from options alone, it is now used as a decorator.
             return super().__call__(*args, **options)
         check_allowed("vectorize", HOST_ROUTE["vectorize"])
-        is_double = has_double((*args, options))
+        is_double, takes_arrays = has_double((*args, options)), self.signature is not None
 
         def as_own(values: Any) -> Any:
             return taken_in(values if is_double else in_singles(values))
 
+        def as_argument(part: Any) -> Any:
+            return as_own(np.asarray(part) if isinstance(part, float | complex) else part)
+
         def each(*parts: Any, **named: Any) -> Any:
-            nonlocal is_double
-            if self.signature is not None:
-                parts, named = self._crossed(as_own, parts, named)
+            nonlocal is_double, takes_arrays
+            if takes_arrays:
+                parts, named = self._crossed(as_argument, parts, named)
             result = self.pyfunc(*parts, **named)
             if type(result) in (float, int, bool):
                 return result
+            if is_double and not takes_arrays and _has_single(result):
+                takes_arrays = True  # The namespace's functions have taken its floats as float32.
+                return each(*parts, **named)
             is_double = is_double or has_double((result,))
             return values_in(result, "vectorize")
 

@@ -38,6 +38,7 @@ def on_values(function: Function, module: str) -> Function:
             return function(*values_in(args, name), **values_in(options, name))
 
     call.__module__ = module
+    call.__doc__ = f"NumPy's `{name}`, for arrays of the MLX namespace too.\n\n{function.__doc__}"
     return call
 
 

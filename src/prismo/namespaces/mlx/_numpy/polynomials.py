@@ -148,7 +148,7 @@ def polyval(p: Any, x: Any) -> Any:
     coefficients, points = together(p, x)
     total: Any = xp.zeros_like(points)
     if _is_poly(x):
-        points, total = poly1d(points), poly1d(0)
+        points, total = poly1d(points), poly1d(total)
     for coefficient in coefficients:
         total = total * points + coefficient
     return total
