@@ -88,7 +88,7 @@ def test_asnumpy_gives_an_independent_array(dtype):
     x, out = xp.asarray(values), np.zeros_like(values)
     host = xp.asnumpy(x, order="F")
     assert_same((host, xp.asnumpy(x, out=out), out), (values,) * 3)
-    assert np.isfortran(host)
+    assert host.flags.fnc
     xp.asnumpy(x)[...] = 9
     assert_same(x, values)
     assert xp.asnumpy(values) is values

@@ -81,7 +81,6 @@ def test_what_needs_a_factorisation(source):
             (s, TypeError)
             for s in ("p**2.0", "hash(p)", "xp.polyval(1, x)", "xp.polyfit(x, [1], 1)")
         ],
-        ("xp.poly(3)", TypeError),
         ("p.coeffs = x then p", AttributeError),
         ("xp.polyfit(x * xp.inf, x, 1)", np.linalg.LinAlgError),
         ("xp.polynomial.polynomial.polyvalfromroots(x, x, False)", ValueError),

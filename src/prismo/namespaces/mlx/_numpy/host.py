@@ -60,4 +60,4 @@ def taken_in(result: Any) -> Any:
         return result
     if result.dtype.newbyteorder("=") not in ALL:
         return result
-    return xp.asarray(result.T).T if np.isfortran(result) else xp.asarray(result)
+    return xp.asarray(result.T).T if result.flags.fnc else xp.asarray(result)

@@ -169,9 +169,7 @@ def roots(p: Any) -> Any:
 
 def poly(seq_of_zeros: Any) -> Any:
     """The polynomial with these roots, or the characteristic polynomial of a matrix."""
-    (zeros,) = together(seq_of_zeros)
-    if not zeros.ndim:
-        raise TypeError("poly takes a sequence of roots or a square matrix, not one number")
+    zeros = at_least_1d(*together(seq_of_zeros))
     if zeros.ndim > 1:
         return _solved("linalg.eigvals", np.poly, seq_of_zeros)
     if not zeros.size:
