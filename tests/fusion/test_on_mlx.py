@@ -56,7 +56,13 @@ def test_every_function(dtype):
                 continue
             actual, report = explained(lambda *args, name=name: getattr(xp, name)(*args), *args)
             assert_identical(actual, expected, label=name)
-            assert (launches(report), breaks(report)) == (1, []), name
+            # The namespace divides wide integers by a float before it rounds them.
+            is_wide = name in ("floor_divide", "remainder") and dtype in ("int64", "uint64")
+            if is_wide and isinstance(args[1], float):
+                assert len(breaks(report)) == 1, name
+            else:
+                is_view = name in ("real", "imag")
+                assert (launches(report), breaks(report)) == (int(not is_view), []), name
             done += 1
     assert done > 100
 

@@ -2,6 +2,7 @@
 
 import operator
 from collections.abc import Hashable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,9 +16,10 @@ from ..targets.base import Signature
 from ..trace.classes import SCALAR_KINDS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
-from ..trace.step import Break, Retry, Step
+from ..trace.step import Break, Retry, Step, packer
 from .assigning import written
 from .base import Function, Rule
+from .comparing import compared_exactly
 from .registry import Role, register
 
 _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
@@ -58,7 +60,9 @@ class Elementwise(Rule):
         signature = self._signature(step, places)
         if not (shape or self._takes_out) and _are_single_integers(step, places, signature):
             signature = signature._replace(op=f"single_{self.name}")
-        args = tuple(map(step.node, places, signature.inputs))
+        if signature.compares_exactly:
+            return compared_exactly(step, self.name, places, signature.inputs)
+        args = tuple(map(partial(_operand, step, signature), places, signature.inputs))
         if signature.op == "exp" and signature.output.kind == "c":
             return _complex_exp(step, args[0])
         return step.graph.apply(signature.op, signature.output, shape, args)
@@ -80,6 +84,19 @@ class Elementwise(Rule):
             names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
             raise Break(f"no kernel computes it for {' and '.join(names)}")
         return signature
+
+
+def _operand(step: Step, signature: Signature, place: int, dtype: DType) -> Node:
+    if (takes := signature.takes_scalar) is None or not step.is_scalar(place):
+        return step.node(place, dtype)
+    pack = packer(step.operands[place], dtype)
+
+    def convert(value: Any) -> bytes:
+        if not takes(value):
+            raise Break("the library computes it in another way for so large a scalar")
+        return pack(value)
+
+    return step.scalar(place, dtype, convert)
 
 
 def _are_single_integers(step: Step, places: range, signature: Signature) -> bool:

@@ -11,7 +11,7 @@ from ..costs import Price
 from ..ir.maps import DType, Move
 from ..ir.nodes import Node, Scalar
 from ..targets import target_for
-from ..trace.classes import ARRAYS
+from ..trace.classes import ARRAYS, SCALAR_KINDS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step, packer
@@ -43,13 +43,11 @@ class Part(Elementwise):
                 if (view := recorder.view(x, Move("attribute", self.name))) is not None:
                     return view
             else:
-                return x if self.name == "real" else self._refuse(recorder, "the array is real")
+                return x if self.name == "real" else recorder.example(x).imag
             array = recorder.keep(x)
-        if not hasattr(array, self.name):
+        if type(array) not in ARRAYS and type(array) not in SCALAR_KINDS:
             return self._refuse(recorder)
-        if self.name == "real" or array.dtype.kind == "c":
-            return getattr(array, self.name)
-        return self._refuse(recorder, "the array is real")
+        return getattr(array, self.name)
 
 
 @register("astype asarray", Role.RULE)

@@ -22,6 +22,10 @@ class Signature(NamedTuple):
     inputs: tuple[DType, ...]
     """The dtype that each operand is cast to."""
     output: DType
+    takes_scalar: Callable[[Any], bool] | None = None
+    """A test of its scalar operand, if the library computes it in another way for some values."""
+    compares_exactly: bool = False
+    """Whether it compares integers with floats, and rounds neither."""
 
 
 class Launch(ABC):

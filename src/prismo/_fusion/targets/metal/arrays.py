@@ -11,9 +11,13 @@ from ...._values.device import Device
 from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, packed
+from ...ir.operations import COMPARISONS
 from ..base import Signature, Target
 
-_PYTHON_CLASSES = {"b": bool, "i": int, "u": int, "f": float, "c": complex}
+# Any other of NumPy's scalars counts as an array of its dtype.
+_WEAK: dict[type, type] = {np.bool: bool, np.float64: float, np.complex128: complex}
+_WEAK |= {cls: cls for cls in (bool, int, float, complex)}
+_INT32 = np.dtype(np.int32)
 
 
 class NamespaceTarget(Target):
@@ -79,9 +83,30 @@ def signature(name: str, *kinds: DType | type) -> Signature | None:
     if name == "astype":
         dtype = np.dtype(kinds[0])
         return Signature(name, (dtype,), dtype) if fusion.computes(dtype) else None
-    # A NumPy scalar counts as a Python one.
-    given = [_PYTHON_CLASSES[np.dtype(k).kind] if isinstance(k, type) else k for k in kinds]
+    given = [_WEAK.get(k) or np.dtype(k) if isinstance(k, type) else k for k in kinds]
     condition = (BOOL,) * (name == "where")
     if (found := fusion.dtypes(name, given[len(condition) :])) is None:
         return None
-    return Signature(name, condition + (found[0],) * (len(kinds) - len(condition)), found[1])
+    plain = Signature(name, condition + (found[0],) * (len(kinds) - len(condition)), found[1])
+    return _with_integers(plain, *given) if len(given) == 2 and found[0].kind in "fc" else plain
+
+
+def _with_integers(plain: Signature, first: Any, second: Any) -> Signature | None:
+    """Where an array of integers meets floats, the namespace does not always round it first."""
+    is_first = isinstance(first, np.dtype) and first.kind in "biu"
+    integers, floats = (first, second) if is_first else (second, first)
+    if isinstance(integers, type) or integers.kind not in "biu":
+        return plain
+    name, is_wide = plain.op, integers.itemsize > 2
+    if name in COMPARISONS and floats is float:
+        return Signature(name, (integers if is_wide else _INT32,) * 2, BOOL, compares_exactly=True)
+    if name in COMPARISONS and (is_wide or floats is complex):
+        if plain.inputs[0].kind == "c":
+            return None
+        return Signature(name, (first, second), BOOL, compares_exactly=True)
+    if is_wide and floats is float:
+        if name in ("add", "subtract"):
+            return plain._replace(takes_scalar=fusion.is_small_addend)
+        if name in ("floor_divide", "remainder") and is_first:
+            return None
+    return plain

@@ -94,8 +94,6 @@ class DoublesTarget(arrays.NamespaceTarget):
             found = arrays.signature(name, *kinds) if name in _EXACT else None
             is_exact = found and (name == "where" or found.inputs[-1].kind in "biu")
             return found if is_exact else None
-        if name in COMPARISONS and any(x.kind in "iu" and x.itemsize == 8 for x in dtypes):
-            return None  # A double does not hold every such integer.
         found = CPU.signature(name, function, kinds)
         if found and name == "floor_divide":
             return found._replace(op="standard_floor_divide")

@@ -12,7 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...._values.host_policy import host_allowed
-from . import _compiler, _engine, _host_route, _pending, _wrapping, _writes
+from . import _compiler, _engine, _exact, _host_route, _pending, _wrapping, _writes
 from ._array import Array as Array
 from ._array import blank, hold, wrap
 from ._convert import as_scalar_array, converted, from_host
@@ -135,6 +135,11 @@ def dtypes(name: str, kinds: Sequence[Any]) -> tuple[DType, DType] | None:
         return None
     with _engine.lock, mx.stream(_engine.stream):
         return working, FROM_MLX[kernel(*[mx.ones(1, TO_MLX[working])] * len(kinds)).dtype]
+
+
+def is_small_addend(value: float) -> bool:
+    """Whether wide integers are rounded to float32 before this is added to them."""
+    return not abs(value) >= _exact._EXACT / 2
 
 
 def run(program: Program, inputs: list[Array], scalars: list[Any], outputs: list[Array]) -> None:
