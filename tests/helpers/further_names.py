@@ -8,7 +8,7 @@ from prismo.typing import Array
 TOPICS = {
     "Creation": "creating grids",
     "Shapes": "shaping joining padding",
-    "Elementwise": "elementwise",
+    "Elementwise": "elementwise floats integers ufuncs",
     "Reductions": "reductions",
     "Statistics and sets": "statistics counting",
     "Sorting and indexing": "ordering picking",

@@ -57,8 +57,11 @@ def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
 @routed
 def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The arithmetic mean. Integers give float32."""
+    axes = as_axes(axis, x.ndim)
+    if x._dtype.kind in "iu" and x.itemsize >= 4:
+        return integer_total(x, axes, keepdims) / float(math.prod(x.shape[i] for i in axes))
     data = to_mlx(x, floating(x._dtype))
-    return wrap(_mean(data, as_axes(axis, x.ndim), keepdims).astype(data.dtype))
+    return wrap(_mean(data, axes, keepdims).astype(data.dtype))
 
 
 @numpy_style
@@ -114,6 +117,15 @@ def var(
     # The standard makes this NaN when no degree of freedom is left; NumPy gives infinity.
     squares = sum(squared_size(deviations), axis=axis, keepdims=keepdims)
     return narrowed(squares / (freedom if freedom > 0 else math.nan), given)
+
+
+def integer_total(x: Array, axes: tuple[int, ...], keepdims: bool) -> Array:
+    """The sum as float32, rounded once so that large terms can cancel. The stream is set."""
+    exact = total(to_mlx(x, accumulator(x._dtype)), axes, keepdims).astype(mx.float32)
+    if x.itemsize < 8:
+        return wrap(exact)
+    rough = total(to_mlx(x, float32), axes, keepdims)
+    return wrap(mx.where(mx.abs(rough) < 2.0**62, exact, rough))  # Further out, it may overflow.
 
 
 def above_least(x: Array, axis: Axes = None) -> Array:

@@ -37,6 +37,19 @@ def numpy_style(standard: Callable[P, R]) -> Callable[P, R]:
     return _calling.also_called_as(standard, numpy_form)
 
 
+_METHODS = {
+    "accumulate": "folding",
+    "at": "ufuncs",
+    "outer": "ufuncs",
+    "reduce": "folding",
+    "reduceat": "folding",
+    "resolve_dtypes": "ufuncs",
+}
+"""A ufunc's methods, and the module that has each."""
+
+_is_ours = frozenset("?bBhHiIlLqQefdFD->").issuperset
+
+
 class _Method:
     """A ufunc's, such as ``add.at``."""
 
@@ -44,7 +57,8 @@ class _Method:
         self._function, self.__name__ = function, name
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        return getattr(beyond("ufuncs"), self.__name__)(self._function, *args, **options)
+        method = getattr(beyond(_METHODS[self.__name__]), self.__name__)
+        return method(self._function, *args, **options)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return getattr, (self._function, self.__name__)
@@ -54,8 +68,11 @@ class _Method:
 
 
 def ufunc(plain: Callable[P, R]) -> Callable[P, R]:
-    """Give an elementwise function a ufunc's options and methods. It stays a plain function."""
-    count, function = plain.__code__.co_argcount, plain  # type: int, Any
+    """Give a function the options, methods and attributes of NumPy's ufunc of the same name.
+
+    It stays a plain function, which is quicker to call than any object.
+    """
+    model, function = getattr(np, plain.__name__), plain  # type: np.ufunc, Any
 
     def unary(x: Any, /, *args: Any, **options: Any) -> Any:
         if args or options:
@@ -67,9 +84,12 @@ def ufunc(plain: Callable[P, R]) -> Callable[P, R]:
             return beyond("ufuncs").call(call, x1, x2, *args, **options)
         return function(x1, x2)
 
-    call: Any = wraps(plain)(unary if count == 1 else binary)
-    call.nin, call.nout = count, 1
-    for name in ("at",) if count == 1 else ("accumulate", "at", "outer", "reduce"):
+    call: Any = wraps(plain)(unary if model.nin == 1 else binary)
+    for name in ("identity", "nargs", "nin", "nout", "signature"):
+        setattr(call, name, getattr(model, name))
+    call.types = list(filter(_is_ours, model.types))
+    call.ntypes = len(call.types)
+    for name in _METHODS:
         setattr(call, name, _Method(call, name))
     return call  # type: ignore[no-any-return]
 

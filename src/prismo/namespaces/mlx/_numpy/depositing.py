@@ -15,8 +15,8 @@ from .._core._scatter import added_at
 from .common import Function, setting, xp
 
 ASSOCIATIVE = frozenset(
-    """add bitwise_and bitwise_or bitwise_xor fmax fmin hypot logaddexp logical_and logical_or
-    logical_xor maximum minimum multiply""".split()
+    """add bitwise_and bitwise_or bitwise_xor fmax fmin gcd hypot logaddexp logaddexp2 logical_and
+    logical_or logical_xor maximum minimum multiply""".split()
 )
 
 

@@ -2,18 +2,24 @@
 
 from __future__ import annotations
 
+import functools
 import math
 import operator
 from typing import Any
 
+import mlx.core as mx
 import numpy as np
 
-from .._core._array import Array
+from .._core import _engine
+from .._core._array import Array, Operand, wrap
+from .._core._complex import join
 from .._core._convert import as_operand, common_dtype, to_array
-from .._core._dtypes import float32, floating, working
+from .._core._dtypes import DOUBLES, float16, float32, floating, promote, working
+from .._core._on_host import in_doubles
 from .._core._shapes import common_shape
 from .._core._styles import ufunc
-from .common import as_array, routed, stored, writable, xp
+from . import exact
+from .common import Function, as_array, routed, setting, stored, writable, xp
 
 _SPELLINGS = {
     "absolute": "abs",
@@ -38,24 +44,33 @@ _SPELLINGS = {
 globals().update({name: getattr(xp, standard) for name, standard in _SPELLINGS.items()})
 
 __all__ = """allclose angle array_equal array_equiv cbrt clip deg2rad degrees divmod euler_gamma
-    exp2 fabs fmax fmin fmod heaviside isclose iscomplex isneginf isposinf isreal modf nan_to_num
-    rad2deg radians rint round sinc""".split()
+    exp2 fabs float_power fmax fmin fmod heaviside i0 isclose iscomplex isneginf isposinf isreal
+    logaddexp2 modf nan_to_num rad2deg radians real_if_close rint round sinc""".split()
 __all__ += list(_SPELLINGS)
 
 euler_gamma = np.euler_gamma
 
 
-def _real_floats(name: str, x: Any) -> Any:
+def real_floats(name: str, x: Any) -> Any:
     x = xp.asarray(as_operand(x))
     if x._dtype.kind == "c":
         raise TypeError(f"{name} is not defined for {x.dtype}")
     return to_array(x, floating(x._dtype))
 
 
+def by_parts(function: Function, x: Any) -> Any:
+    """A function of real numbers, for each part apart, so that an infinite one spoils no other."""
+    if x._dtype.kind != "c":
+        return function(x)
+    parts = function(xp.real(x)), function(xp.imag(x))
+    with _engine.lock, mx.stream(_engine.stream):
+        return wrap(join(*(part._mlx() for part in parts)))
+
+
 @ufunc
 def fabs(x: Array, /) -> Any:
     """The absolute value, as a float."""
-    return xp.abs(_real_floats("fabs", x))
+    return xp.abs(real_floats("fabs", x))
 
 
 @ufunc
@@ -67,13 +82,13 @@ def rint(x: Array, /) -> Any:
 @ufunc
 def deg2rad(x: Array, /) -> Any:
     """Degrees as radians."""
-    return _real_floats("deg2rad", x) * (math.pi / 180)
+    return real_floats("deg2rad", x) * (math.pi / 180)
 
 
 @ufunc
 def rad2deg(x: Array, /) -> Any:
     """Radians as degrees."""
-    return _real_floats("rad2deg", x) * (180 / math.pi)
+    return real_floats("rad2deg", x) * (180 / math.pi)
 
 
 radians, degrees = deg2rad, rad2deg
@@ -88,7 +103,7 @@ def exp2(x: Array, /) -> Any:
 @ufunc
 def cbrt(x: Array, /) -> Any:
     """The real cube root."""
-    x = _real_floats("cbrt", x)
+    x = real_floats("cbrt", x)
     size = to_array(xp.abs(x), working(x._dtype))
     rough = size ** (1 / 3)
     # One step of Newton's method makes up for the rounding of a third.
@@ -129,19 +144,42 @@ def fmod(x1: Any, x2: Any, /) -> Any:
 def heaviside(x1: Any, x2: Any, /) -> Any:
     """0 below zero, 1 above it, and `x2` at it."""
     dtype = floating(common_dtype(as_operand(x1), as_operand(x2)))
-    x1 = _real_floats("heaviside", xp.asarray(x1, dtype=dtype))
+    x1 = real_floats("heaviside", xp.asarray(x1, dtype=dtype))
     return xp.where(x1 == 0, xp.asarray(x2, dtype=dtype), xp.maximum(xp.sign(x1), 0))
 
 
+@ufunc
+@routed
+def float_power(x1: Operand, x2: Operand, /) -> Any:
+    """``x1 ** x2`` in floating point, of at least single precision."""
+    dtype = promote(common_dtype(x1, x2), float32)
+    power = xp.pow(base := to_array(x1, dtype), to_array(x2, dtype) if type(x2) is Array else x2)
+    if dtype is float32 and exact.is_wide(x2):  # Rounding can make an odd exponent even.
+        return xp.where(x2 & 1 == 1, xp.copysign(power, base), xp.abs(power))  # type: ignore[operator]
+    return power
+
+
+@ufunc
+@routed
+def logaddexp2(x1: Operand, x2: Operand, /) -> Any:
+    """``log2(2**x1 + 2**x2)``, without overflow."""
+    dtype = floating(common_dtype(x1, x2))
+    a, b = (real_floats("logaddexp2", to_array(x, working(dtype))) for x in (x1, x2))
+    gap = xp.where(a == b, 0.0, -xp.abs(a - b))  # Equal infinities have no difference.
+    return to_array(xp.maximum(a, b) + xp.log1p(exp2(gap)) / math.log(2), dtype)
+
+
+@ufunc
 def divmod(x1: Any, x2: Any, /) -> tuple[Any, Any]:
     """The quotient, rounded down, and the remainder."""
     return xp.floor_divide(x1, x2), xp.remainder(x1, x2)
 
 
+@ufunc
 @routed
 def modf(x: Array, /) -> tuple[Any, Any]:
     """The fractional part and the whole one."""
-    whole = xp.trunc(x := _real_floats("modf", x))
+    whole = xp.trunc(x := real_floats("modf", x))
     return xp.copysign(xp.where(xp.isinf(x), 0.0, x - whole), x), whole
 
 
@@ -164,9 +202,15 @@ def clamped(a: Any, low: Any, high: Any, out: Any) -> Any:
     return result if out is None else stored(out, result, "same_kind")
 
 
-@routed
-def round(a: Array, decimals: int = 0, out: Any = None) -> Any:
-    if not (decimals := operator.index(decimals)) or (a._dtype.kind in "iu" and decimals > 0):
+def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    result = _rounded(as_array(a), operator.index(decimals))
+    return result if out is None else stored(out, result, "same_kind")
+
+
+def _rounded(a: Any, decimals: int) -> Any:
+    if a._dtype in DOUBLES:
+        return in_doubles("round", np.round, a, decimals)
+    if not decimals or (a._dtype.kind in "iu" and decimals > 0):
         return xp.round(a)
     if a._dtype.kind == "b":
         raise TypeError("booleans have no decimals to round")
@@ -176,8 +220,10 @@ def round(a: Array, decimals: int = 0, out: Any = None) -> Any:
         whole, rest = divmod(xp.astype(a, xp.uint64 if a._dtype.kind == "u" else xp.int64), unit)
         is_up = (rest > unit // 2) | ((rest == unit // 2) & (whole % 2 == 1))
         return to_array((whole + is_up) * unit, a._dtype)
-    unit = 10.0 ** abs(decimals)
-    return xp.round(a * unit) / unit if decimals > 0 else xp.round(a / unit) * unit
+    if a._dtype.kind == "c":
+        return by_parts(lambda part: _rounded(part, decimals), a)
+    scale = 10.0 ** min(abs(decimals), 300)
+    return xp.round(a * scale) / scale if decimals > 0 else xp.round(a / scale) * scale
 
 
 @routed
@@ -193,6 +239,36 @@ def sinc(x: Array) -> Any:
     y = to_array(x, working(x._dtype)) * math.pi
     safe = xp.where(y == 0, 1.0, y)
     return to_array(xp.where(y == 0, 1.0, xp.sin(safe) / safe), floating(x._dtype))
+
+
+# I0 is the sum of (x**2 / 4)**k / k!**2, and for large x close to exp(x) / sqrt(2 pi x) times that
+# of (2k - 1)!!**2 / (k! (8x)**k). On either side of `_I0_TURN`, these terms reach float32's limit.
+_I0_TURN = 10.0
+_I0_NEAR = [1 / math.factorial(k) ** 2 for k in range(19)]
+_I0_FAR = [math.prod(range(1, 2 * k, 2)) ** 2 / math.factorial(k) / 8**k for k in range(10)]
+
+
+def _series(coefficients: list[float], x: Any) -> Any:
+    return functools.reduce(lambda total, term: total * x + term, reversed(coefficients))
+
+
+@routed
+def i0(x: Array) -> Any:
+    """The modified Bessel function of the first kind and order 0."""
+    size = to_array(xp.abs(x := real_floats("i0", x)), float32)
+    small, large = xp.minimum(size, _I0_TURN), xp.maximum(size, _I0_TURN)
+    root = xp.exp(large / 2)  # exp(x) overflows sooner than the result.
+    far = root * _series(_I0_FAR, 1 / large) / xp.sqrt(math.tau * large) * root
+    return to_array(xp.where(size < _I0_TURN, _series(_I0_NEAR, small * small / 4), far), x._dtype)
+
+
+def real_if_close(a: Any, tol: float = 100) -> Any:
+    """The real parts if all imaginary parts are below `tol`, which above 1 counts in epsilons."""
+    a = as_array(a)
+    if a._dtype.kind != "c":
+        return a
+    limit = tol * xp.finfo(a.dtype).eps if tol > 1 else tol
+    return a.real if setting("whether a is real", xp.all(xp.abs(a.imag) < limit)) else a
 
 
 def nan_to_num(
@@ -221,13 +297,13 @@ def nan_to_num(
 @routed
 def isposinf(x: Array, out: Any = None) -> Any:
     """Whether each element is positive infinity."""
-    return _real_floats("isposinf", x) == math.inf
+    return real_floats("isposinf", x) == math.inf
 
 
 @routed
 def isneginf(x: Array, out: Any = None) -> Any:
     """Whether each element is negative infinity."""
-    return _real_floats("isneginf", x) == -math.inf
+    return real_floats("isneginf", x) == -math.inf
 
 
 def isreal(x: Any) -> Any:
@@ -240,16 +316,19 @@ def iscomplex(x: Any) -> Any:
     return xp.imag(x) != 0
 
 
+def _weakened(a: Any, b: Any) -> list[Any]:
+    """A Python float beside float16 is rounded to that, as in any operator."""
+    is_half = any(getattr(x, "dtype", None) == float16 for x in (a, b))
+    return [to_array(x, float16) if is_half and type(x) is float else x for x in (a, b)]
+
+
 @routed
-def isclose(a: Array, b: Array, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     """Whether each pair differs by at most ``atol + rtol * abs(b)``."""
-    x, y = (to_array(each, working(common_dtype(a, b))) for each in (a, b))
-    # Large integers that differ can be the same float32.
-    gap = xp.maximum(a, b) - xp.minimum(a, b) if common_dtype(a, b).kind in "iu" else None
-    if gap is not None:
-        gap = to_array(to_array(gap, np.dtype(f"u{gap.itemsize}")), float32)
-    is_near = (xp.abs(x - y) if gap is None else gap) <= atol + rtol * xp.abs(y)
-    is_close = (is_near & xp.isfinite(y)) | (a == b)
+    a, b = exact.meeting(*_weakened(a, b))
+    x, y = exact.rounded(a), exact.rounded(b)
+    is_near = xp.abs(exact.difference(a, b)) <= atol + rtol * xp.abs(to_array(y, working(y._dtype)))
+    is_close = (is_near & xp.isfinite(y)) | exact.equal(a, b)
     return is_close | (xp.isnan(x) & xp.isnan(y)) if equal_nan else is_close
 
 
@@ -258,9 +337,9 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
     return bool(xp.all(isclose(a, b, rtol, atol, equal_nan)))
 
 
-def _pair(a: Any, b: Any) -> list[Any] | None:
+def _pair(a: Any, b: Any) -> tuple[Any, Any] | None:
     try:
-        return [as_array(a), as_array(b)]
+        return exact.meeting(a, b)
     except (TypeError, ValueError):
         return None
 
@@ -270,8 +349,10 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether two arrays have the same shape and the same elements."""
     if (pair := _pair(a1, a2)) is None or pair[0].shape != pair[1].shape:
         return False
-    a, b = pair
-    return bool(xp.all((a == b) | (xp.isnan(a) & xp.isnan(b)) if equal_nan else a == b))
+    is_same = exact.equal(*pair)
+    if equal_nan:
+        is_same = is_same | xp.logical_and(*(xp.isnan(exact.rounded(x)) for x in pair))
+    return bool(xp.all(is_same))
 
 
 @routed
@@ -279,4 +360,4 @@ def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether two arrays broadcast, and then have the same elements."""
     if (pair := _pair(a1, a2)) is None or common_shape(*(x.shape for x in pair)) is None:
         return False
-    return bool(xp.all(pair[0] == pair[1]))
+    return bool(xp.all(exact.equal(*pair)))

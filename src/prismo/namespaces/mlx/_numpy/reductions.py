@@ -2,26 +2,76 @@
 
 from __future__ import annotations
 
+import functools
+import inspect
 import math
+from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from .._core._array import Array
-from .._core._convert import to_array
-from .._core._dtypes import DType, floating, working
-from .._core._shapes import Axes
+from .._core._convert import to_array, unrounded
+from .._core._dtypes import DOUBLES, DType, accumulator, as_dtype, floating, int64, promote, working
+from .._core._shapes import Axes, as_axes, as_axis, integers
 from .._manipulation import along
-from .._statistical import above_least, squared_size
-from . import ufuncs
-from .common import known, routed, xp
+from .._statistical import above_least, integer_total, squared_size
+from . import exact, folding
+from .common import Function, as_array, check_cast, known, routed, writable, xp
+from .elementwise import fmax, fmin
+from .ufuncs import as_mask
 
-__all__ = """all amax amin any argmax argmin count_nonzero cumprod cumsum max mean min nanargmax
-    nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum nanvar prod ptp std
-    sum var""".split()
+__all__ = """all amax amin any apply_over_axes argmax argmin count_nonzero cumprod cumsum max mean
+    min nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum nanvar
+    prod ptp std sum var""".split()
 
 
-@routed
+def minding_out(adjust: Callable[[Array, DType], Array]) -> Callable[[Function], Function]:
+    """For a function whose ``out=`` bears on the work: `adjust` checks or casts the array."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        place = list(signature.parameters).index("out")
+
+        @functools.wraps(function)
+        def call(*args: Any, **options: Any) -> Any:
+            if (out := args[place] if len(args) > place else options.get("out")) is None:
+                return function(*args, **options)
+            bound = signature.bind(*args, **options)
+            given = bound.arguments["a"]
+            a = adjust(as_array(given), writable("out", out)._dtype)
+            bound.arguments["a"] = unrounded(given, a) if a._dtype in DOUBLES else a
+            return function(*bound.args, **bound.kwargs)
+
+        return call
+
+    return decorate
+
+
+def widened(a: Array, out: DType) -> Array:
+    """An output of more precision gets a result of that precision."""
+    if out.kind not in "fc" or np.finfo(out).bits <= np.finfo(floating(a._dtype)).bits:
+        return a
+    return to_array(a, promote(a._dtype, np.finfo(out).dtype))
+
+
+def _check_room_for_nan(a: Array, dtype: DType | None) -> None:
+    if a._dtype.kind in "fc" and dtype is not None and dtype.kind not in "fc":
+        raise TypeError(f"the result for {a.dtype} may be NaN, which {dtype} cannot hold")
+
+
+def _with_room_for_nan(a: Array, out: DType) -> Array:
+    _check_room_for_nan(a, out)
+    return widened(a, out)
+
+
+def _for_indices(a: Array, out: DType) -> Array:
+    check_cast(out, int64, "safe")
+    return a
+
+
 def sum(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     dtype: DType | None = None,
     out: Any = None,
@@ -29,12 +79,11 @@ def sum(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    return ufuncs.reduce(xp.add, a, axis, dtype, None, keepdims, initial, where)
+    return folding.reduce(xp.add, a, axis, dtype, out, keepdims, initial, where)
 
 
-@routed
 def prod(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     dtype: DType | None = None,
     out: Any = None,
@@ -42,55 +91,53 @@ def prod(
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    return ufuncs.reduce(xp.multiply, a, axis, dtype, None, keepdims, initial, where)
+    return folding.reduce(xp.multiply, a, axis, dtype, out, keepdims, initial, where)
 
 
-@routed
 def max(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     out: Any = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    return ufuncs.reduce(xp.maximum, a, axis, None, None, keepdims, initial, where)
+    return folding.reduce(xp.maximum, a, axis, None, out, keepdims, initial, where)
 
 
-@routed
 def min(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     out: Any = None,
     keepdims: bool = False,
     initial: Any = None,
     where: Any = True,
 ) -> Any:
-    return ufuncs.reduce(xp.minimum, a, axis, None, None, keepdims, initial, where)
+    return folding.reduce(xp.minimum, a, axis, None, out, keepdims, initial, where)
 
 
 amax, amin = xp.max, xp.min
 
 
-@routed
 def all(
-    a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+    a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
-    return ufuncs.reduce(xp.logical_and, a, axis, None, None, keepdims, None, where)
+    return folding.reduce(xp.logical_and, a, axis, None, out, keepdims, None, where)
 
 
-@routed
 def any(
-    a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+    a: Any, axis: Axes = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
-    return ufuncs.reduce(xp.logical_or, a, axis, None, None, keepdims, None, where)
+    return folding.reduce(xp.logical_or, a, axis, None, out, keepdims, None, where)
 
 
+@minding_out(_for_indices)
 @routed
 def argmax(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     return xp.argmax(a, axis=axis, keepdims=keepdims)
 
 
+@minding_out(_for_indices)
 @routed
 def argmin(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     return xp.argmin(a, axis=axis, keepdims=keepdims)
@@ -106,6 +153,7 @@ def ptp(a: Array, axis: Axes = None, out: Any = None, keepdims: bool = False) ->
     return xp.max(a, axis=axis, keepdims=keepdims) - xp.min(a, axis=axis, keepdims=keepdims)
 
 
+@minding_out(widened)
 @routed
 def cumsum(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Any:
     """The running sum along an axis, or of the flattened array."""
@@ -113,6 +161,7 @@ def cumsum(a: Array, axis: int | None = None, dtype: DType | None = None, out: A
     return xp.cumulative_sum(a, axis=axis, dtype=dtype)
 
 
+@minding_out(widened)
 @routed
 def cumprod(a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None) -> Any:
     """The running product along an axis, or of the flattened array."""
@@ -120,6 +169,7 @@ def cumprod(a: Array, axis: int | None = None, dtype: DType | None = None, out: 
     return xp.cumulative_prod(a, axis=axis, dtype=dtype)
 
 
+@minding_out(widened)
 @routed
 def mean(
     a: Array,
@@ -130,16 +180,43 @@ def mean(
     *,
     where: Any = True,
 ) -> Any:
-    x = to_array(a, working(a._dtype if dtype is None else dtype))
-    if where is True:
-        result = xp.mean(x, axis=axis, keepdims=keepdims)
+    axes = as_axes(axis, a.ndim)
+    if dtype is None and where is True:
+        return xp.mean(a, axis=axes, keepdims=keepdims)
+    count = _count(a, axes, keepdims, where)
+    if dtype is not None and dtype.kind in "biu":
+        # NumPy adds in that dtype, and rounds the quotient towards 0.
+        total = sum(a, axes, dtype, keepdims=keepdims, where=where)
+        if dtype.kind == "b":
+            return total
+        wide = to_array(total, accumulator(dtype))
+        count = to_array(xp.maximum(count, 1), wide._dtype)
+        return to_array(wide // count + ((wide < 0) & (wide % count != 0)), dtype)
+    if exact.is_wide(a):
+        chosen = a if where is True else xp.where(as_mask(where), a, 0)
+        total = integer_total(chosen, axes, keepdims)
     else:
-        result = sum(x, axis, keepdims=keepdims, where=where) / _count(x, axis, keepdims, where)
-    return to_array(result, floating(a._dtype) if dtype is None else dtype)
+        total = sum(
+            a, axes, working(a._dtype if dtype is None else dtype), None, keepdims, None, where
+        )
+    return to_array(total / count, floating(a._dtype) if dtype is None else dtype)
 
 
-def _count(x: Array, axis: Axes, keepdims: bool, where: Any) -> Any:
-    return xp.count_nonzero(xp.broadcast_to(where, x.shape), axis=axis, keepdims=keepdims)
+def _count(x: Array, axes: tuple[int, ...], keepdims: bool, where: Any) -> Any:
+    if where is True:
+        return to_array(math.prod(x.shape[n] for n in axes))
+    return xp.count_nonzero(xp.broadcast_to(as_mask(where), x.shape), axis=axes, keepdims=keepdims)
+
+
+def _deviations(a: Array, axes: tuple[int, ...], where: Any, centre: Any) -> Any:
+    if centre is not None:
+        return exact.difference(*exact.meeting(a, centre))
+    if exact.is_wide(a) and where is not True:
+        # What is left out, such as a 0 for a missing time, must not set the origin.
+        highest = np.iinfo(a._dtype).max
+        a = xp.where(as_mask(where), a, min(a, axes, None, True, highest, where))
+    x = to_array(above_least(a, axes), working(a._dtype))
+    return x - mean(x, axes, keepdims=True, where=where)
 
 
 def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
@@ -152,32 +229,33 @@ def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
         keepdims: bool = False,
         *,
         where: Any = True,
-        mean: Array | None = None,
+        mean: Any = None,
         correction: float | None = None,
     ) -> Any:
         if ddof and correction is not None:
             raise ValueError("ddof and correction are the same thing; give one of them")
-        lost = float(ddof if correction is None else correction)
-        x = to_array(above_least(a, axis) if mean is None else a, working(a._dtype))
-        where = _without_nan(a, where) if skips_nan else where
-        if where is True and mean is None:
-            result = xp.var(x, axis=axis, correction=lost, keepdims=keepdims)
-        else:
-            centre = _mean(x, axis, keepdims=True, where=where) if mean is None else mean
-            squares = sum(squared_size(x - centre), axis, keepdims=keepdims, where=where)
-            freedom = _count(x, axis, keepdims, where) - lost
-            result = squares / xp.where(freedom > 0, freedom, math.nan)
-        own = xp.finfo(floating(a._dtype)).dtype.dtype
+        lost, axes = float(ddof if correction is None else correction), as_axes(axis, a.ndim)
+        if skips_nan:
+            _check_room_for_nan(a, dtype)
+            where = _without_nan(a, where)
+        squares = squared_size(_deviations(a, axes, where, mean))
+        freedom = _count(a, axes, keepdims, where) - lost
+        # With no degree of freedom left, NumPy divides by 0, and the standard gives NaN.
+        none_left = (
+            math.nan if correction is not None or (skips_nan and a._dtype.kind in "fc") else 0.0
+        )
+        result = sum(squares, axes, keepdims=keepdims, where=where)
+        result = result / xp.where(freedom > 0, freedom, none_left)
+        own = as_dtype(np.finfo(floating(a._dtype)).dtype)
         return to_array(xp.sqrt(result) if is_root else result, own if dtype is None else dtype)
 
     spread.__name__ = spread.__qualname__ = name
     spread.__doc__ = (
         f"The {'standard deviation' if is_root else 'variance'}{', without NaNs' * skips_nan}."
     )
-    return routed(spread)
+    return minding_out(_with_room_for_nan if skips_nan else widened)(routed(spread))
 
 
-_mean = mean
 var, std = _spread("var", False, False), _spread("std", False, True)
 nanvar, nanstd = _spread("nanvar", True, False), _spread("nanstd", True, True)
 
@@ -185,13 +263,14 @@ nanvar, nanstd = _spread("nanvar", True, False), _spread("nanstd", True, True)
 def _without_nan(a: Array, where: Any) -> Any:
     if a._dtype.kind not in "fc":
         return where
-    return ~xp.isnan(a) if where is True else xp.logical_and(~xp.isnan(a), where)
+    return ~xp.isnan(a) if where is True else ~xp.isnan(a) & as_mask(where)
 
 
 def _filled(a: Array, value: float) -> Any:
     return xp.where(xp.isnan(a), value, a) if a._dtype.kind in "fc" else a
 
 
+@minding_out(widened)
 @routed
 def nansum(
     a: Array,
@@ -206,6 +285,7 @@ def nansum(
     return sum(_filled(a, 0), axis, dtype, None, keepdims, initial, where)
 
 
+@minding_out(widened)
 @routed
 def nanprod(
     a: Array,
@@ -220,6 +300,7 @@ def nanprod(
     return prod(_filled(a, 1), axis, dtype, None, keepdims, initial, where)
 
 
+@minding_out(widened)
 @routed
 def nancumsum(
     a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None
@@ -228,6 +309,7 @@ def nancumsum(
     return cumsum(_filled(a, 0), axis, dtype)
 
 
+@minding_out(widened)
 @routed
 def nancumprod(
     a: Array, axis: int | None = None, dtype: DType | None = None, out: Any = None
@@ -236,6 +318,7 @@ def nancumprod(
     return cumprod(_filled(a, 1), axis, dtype)
 
 
+@minding_out(_with_room_for_nan)
 @routed
 def nanmean(
     a: Array,
@@ -247,21 +330,12 @@ def nanmean(
     where: Any = True,
 ) -> Any:
     """The mean of the elements that are not NaN."""
+    _check_room_for_nan(a, dtype)
     return mean(a, axis, dtype, None, keepdims, where=_without_nan(a, where))
 
 
-def _extreme(
-    find: Any, worst: float, a: Array, axis: Axes, keepdims: bool, initial: Any, where: Any
-) -> Any:
-    result = find(_filled(a, worst), axis, None, keepdims, initial, where)
-    if a._dtype.kind not in "fc" or initial is not None:
-        return result
-    return xp.where(all(xp.isnan(a), axis, None, keepdims), math.nan, result)
-
-
-@routed
 def nanmax(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     out: Any = None,
     keepdims: bool = False,
@@ -269,12 +343,11 @@ def nanmax(
     where: Any = True,
 ) -> Any:
     """The largest element that is not NaN."""
-    return _extreme(max, -math.inf, a, axis, keepdims, initial, where)
+    return folding.reduce(fmax, a, axis, None, out, keepdims, initial, where)
 
 
-@routed
 def nanmin(
-    a: Array,
+    a: Any,
     axis: Axes = None,
     out: Any = None,
     keepdims: bool = False,
@@ -282,7 +355,7 @@ def nanmin(
     where: Any = True,
 ) -> Any:
     """The smallest element that is not NaN."""
-    return _extreme(min, math.inf, a, axis, keepdims, initial, where)
+    return folding.reduce(fmin, a, axis, None, out, keepdims, initial, where)
 
 
 def _place(find: Any, worst: float, a: Array, axis: int | None, keepdims: bool) -> Any:
@@ -292,13 +365,26 @@ def _place(find: Any, worst: float, a: Array, axis: int | None, keepdims: bool) 
     return places
 
 
+@minding_out(_for_indices)
 @routed
 def nanargmax(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the first largest element that is not NaN."""
     return _place(xp.argmax, -math.inf, a, axis, keepdims)
 
 
+@minding_out(_for_indices)
 @routed
 def nanargmin(a: Array, axis: int | None = None, out: Any = None, *, keepdims: bool = False) -> Any:
     """The index of the first smallest element that is not NaN."""
     return _place(xp.argmin, math.inf, a, axis, keepdims)
+
+
+def apply_over_axes(func: Function, a: Any, axes: Any) -> Any:
+    """Call ``func(result, axis)`` for each axis in turn, putting back an axis that it drops."""
+    result = as_array(a)
+    for axis in [as_axis(n, result.ndim) for n in integers(axes)]:
+        found = as_array(func(result, axis))
+        if found.ndim not in (result.ndim, result.ndim - 1):
+            raise ValueError(f"func turned the shape {result.shape} into {found.shape}")
+        result = found if found.ndim == result.ndim else xp.expand_dims(found, axis=axis)
+    return result

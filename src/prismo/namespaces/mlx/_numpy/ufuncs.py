@@ -2,32 +2,34 @@
 
 from __future__ import annotations
 
-import functools
-import itertools
-import math
 from typing import Any
 
 import numpy as np
 
-from .._core._convert import as_operand, to_array
-from .._core._dtypes import DOUBLES, accumulator, as_dtype
+from .._core._array import Array
+from .._core._convert import as_operand, to_array, unrounded
+from .._core._dtype_objects import PUBLIC
+from .._core._dtypes import DOUBLES, DType, as_dtype, bool_
 from .._core._on_host import in_doubles
-from .._core._shapes import as_axes, as_axis, reduced
+from .._core._shapes import common_shape
+from .._core._styles import _Method
 from . import depositing
-from .common import Function, as_array, check_cast, check_order, has_double, stored, writable, xp
-from .common import at as along
-from .depositing import ASSOCIATIVE
+from .common import Function, as_array, check_cast, check_order, has_double, writable, xp
 from .shaping import in_order
 
-_WHOLE = {
-    "add": xp.sum,
-    "multiply": xp.prod,
-    "maximum": xp.max,
-    "minimum": xp.min,
-    "logical_and": xp.all,
-    "logical_or": xp.any,
-}
-_RUNNING = {"add": xp.cumulative_sum, "multiply": xp.cumulative_prod}
+__all__ = ["ufunc"]
+
+
+class _ByMethods(type):
+    def __instancecheck__(cls, value: Any) -> bool:
+        return isinstance(getattr(value, "at", None), _Method)
+
+
+class ufunc(metaclass=_ByMethods):
+    """For ``isinstance``: the elementwise functions that have a ufunc's options and methods."""
+
+    def __new__(cls, *args: Any, **options: Any) -> ufunc:
+        raise TypeError("ufuncs cannot be made; prismo.fuse and xp.vectorize take your function")
 
 
 def call(
@@ -40,34 +42,170 @@ def call(
     casting: str = "same_kind",
     order: str = "K",
     subok: bool = True,
+    signature: Any = None,
 ) -> Any:
     check_order(order)
-    operands, outs = list(map(as_operand, args[: function.nin])), args[function.nin :]
-    outs += () if out is None else out if type(out) is tuple else (out,)
-    if len(outs) > 1:
-        raise TypeError(f"{function.__name__} has one output, and was given {len(outs)}")
-    if dtype is not None and (dtype := as_dtype(dtype)).kind != "b":
-        for x in operands:
-            check_cast(getattr(x, "dtype", None) or xp.result_type(dtype, x), dtype, casting)
-        operands = [to_array(x, dtype) for x in operands]
-    result = function(*operands)
-    if dtype is not None and result.dtype != dtype:
+    outs = _outputs(function, args[function.nin :], None if out is ... else out)
+    if dtype is not None:
+        if signature is not None:
+            raise TypeError("dtype and signature both choose the dtypes; give one of them")
+        signature = (None,) * function.nin + (dtype,) * function.nout
+    operands = _operands(function, args[: function.nin], outs, signature, casting)
+    mask = None if where is True else as_mask(where)
+    if mask is not None:
+        operands = _harmless(function, operands, mask)
+    results = function(*operands)
+    results = [results] if function.nout == 1 else list(results)
+    if dtype is not None and results[0].dtype != as_dtype(dtype):
         raise TypeError(f"{function.__name__} cannot give {dtype} for these operands")
-    if (out := outs[0] if outs else None) is None:
-        return in_order(result, order)  # NumPy leaves the elements that `where` excludes undefined.
-    check_cast(result.dtype, writable("out", out).dtype, casting)
-    result = xp.broadcast_to(result, out.shape)
-    if where is not True:
-        result = xp.where(xp.broadcast_to(where, out.shape), to_array(result, out._dtype), out)
-    return stored(out, result, casting)
+    shapes = [x.shape for x in (*results, mask, *outs) if x is not None]
+    shape = common_shape(*shapes)
+    if shape is None or any(x is not None and x.shape != shape for x in outs):
+        raise ValueError(f"the result, where and out do not fit: their shapes are {shapes}")
+    for result, own in zip(results, outs, strict=True):
+        if own is not None:
+            check_cast(result.dtype, own.dtype, casting)
+    if mask is not None:  # It may be a view of an output.
+        mask = to_array(mask, copy=True)
+    done = [_delivered(*pair, mask, shape, order) for pair in zip(results, outs, strict=True)]
+    done = [x[...] for x in done] if out is ... else done
+    return done[0] if function.nout == 1 else tuple(done)
+
+
+def _outputs(function: Any, placed: tuple[Any, ...], out: Any) -> list[Any]:
+    """An array or None for each result."""
+    name, count = function.__name__, function.nout
+    if len(placed) > count or (placed and out is not None):
+        raise TypeError(f"{name} takes {count} output{'s' * (count > 1)}, by place or as out=")
+    if out is None:
+        out = placed + (None,) * (count - len(placed))
+    elif type(out) is not tuple and count > 1:
+        raise TypeError(f"{name} has {count} results, so out is a tuple")
+    outs = out if type(out) is tuple else (out,)
+    if len(outs) != count:
+        raise ValueError(f"out needs an entry for each of the {count} results of {name}")
+    return [None if x is None else writable("out", x) for x in outs]
+
+
+def _operands(
+    function: Any, given: tuple[Any, ...], outs: list[Any], signature: Any, casting: str
+) -> list[Any]:
+    """The operands, in the dtypes that the options call for."""
+    has_double_out = has_double(outs)
+    if signature is None and casting == "same_kind" and not has_double_out:
+        return list(given)
+    operands = list(map(as_operand, given))
+    kinds = (*(x.dtype if type(x) is Array else type(x) for x in operands), *[None] * len(outs))
+    loop = _loop(function, kinds, signature, casting)
+    # NumPy's choice of doubles is followed only for a caller who brought one.
+    if signature is None:
+        is_followed = has_double_out and loop[function.nin] in DOUBLES
+    else:
+        is_test = loop[-1] is bool_ and loop[0] is not bool_
+        is_followed = not is_test or _names_inputs(function, signature)
+    if not is_followed:
+        return list(given)
+    return [_cast(*each) for each in zip(given, operands, loop, strict=False)]
+
+
+def _names_inputs(function: Any, signature: Any) -> bool:
+    return isinstance(signature, str) or any(x is not None for x in signature[: function.nin])
+
+
+def _cast(given: Any, operand: Any, dtype: DType) -> Array:
+    return to_array(unrounded(given, operand) if dtype in DOUBLES else operand, dtype)
+
+
+def _loop(
+    function: Any, kinds: Any, signature: Any, casting: Any, reduction: bool = False
+) -> tuple[DType, ...]:
+    """The dtypes of the operands and results of the loop that NumPy would run."""
+    kinds = tuple(x if x is None or _is_weak(x) else as_dtype(x) for x in kinds)
+    if isinstance(signature, tuple):
+        signature = tuple(None if x is None else as_dtype(x) for x in signature)
+    options = {} if signature is None else {"signature": signature}
+    model = getattr(np, function.__name__)
+    found = model.resolve_dtypes(kinds, casting=casting, reduction=reduction, **options)
+    return tuple(map(as_dtype, found))
+
+
+def _is_weak(kind: Any) -> bool:
+    return kind is int or kind is float or kind is complex
+
+
+def resolve_dtypes(
+    function: Any,
+    dtypes: Any,
+    /,
+    *,
+    signature: Any = None,
+    casting: str | None = None,
+    reduction: bool = False,
+) -> tuple[Any, ...]:
+    casting = casting or ("unsafe" if reduction else "same_kind")
+    loop = _loop(function, dtypes, signature, casting, reduction)
+    brought = {as_dtype(x) for x in dtypes if x is not None and not _is_weak(x)}
+    if signature is None:
+        loop = tuple(in_defaults(dtype, brought) for dtype in loop)
+    return tuple(PUBLIC[dtype] for dtype in loop)
+
+
+def in_defaults(dtype: DType, brought: set[DType]) -> DType:
+    """A dtype of NumPy's choice, in single precision unless the caller brought another."""
+    if dtype.kind not in "fc" or dtype in brought or brought & DOUBLES:
+        return dtype
+    return as_dtype("float32" if dtype.kind == "f" else "complex64")
+
+
+def reducing_dtype(function: Any, own: DType, asked: DType | None) -> DType:
+    """The dtype in which a function goes through an array."""
+    signature = None if asked is None else (asked, None, None)
+    chosen = _loop(function, (None, own, None), signature, "unsafe", reduction=True)[0]
+    return in_defaults(chosen, {own}) if asked is None else asked
+
+
+def as_mask(where: Any) -> Array:
+    """A ``where=`` argument."""
+    if getattr(where, "dtype", bool_) != bool_ and not isinstance(where, np.generic):
+        raise TypeError(f"where must be of booleans, not {where.dtype}; write where != 0")
+    return to_array(where, bool_)
+
+
+def _harmless(function: Any, operands: list[Any], mask: Array) -> list[Any]:
+    """What `where` excludes must raise no error, as a negative power or a division by 0 can."""
+    spare = function.__name__ != "atanh"
+    return [xp.where(mask, x, spare) if isinstance(x, Array | np.ndarray) else x for x in operands]
+
+
+def _delivered(result: Any, out: Any, mask: Any, shape: tuple[int, ...], order: str) -> Any:
+    if out is None:  # NumPy leaves the elements that `where` excludes undefined.
+        whole = (
+            result if result.shape == shape else to_array(xp.broadcast_to(result, shape), copy=True)
+        )
+        return in_order(whole, order)
+    out[...] = result if mask is None else xp.where(mask, to_array(result, out._dtype), out)
+    return out
+
+
+def check_binary(function: Any, method: str) -> None:
+    if function.nin != 2 or (function.nout != 1 and method != "outer"):
+        raise ValueError(
+            f"{method} is for functions of two operands, and but for outer of one result; "
+            f"{function.__name__} has {function.nin} and {function.nout}"
+        )
 
 
 def outer(function: Function, a: Any, b: Any, /, **options: Any) -> Any:
-    a, b = as_array(a), as_array(b)
+    check_binary(function, "outer")
+    dtype = options.get("dtype")
+    is_double = has_double((a, b)) or (dtype is not None and as_dtype(dtype) in DOUBLES)
+    a, b = (unrounded(x, as_array(x)) if is_double else as_array(x) for x in (a, b))
     return function(a[(..., *[None] * b.ndim)], b, **options)
 
 
 def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
+    if function.nout != 1:
+        raise ValueError(f"{function.__name__} has two results, and at stores one")
     if (b is None) != (function.nin == 1):
         raise ValueError(
             f"{function.__name__}.at takes {'a' if b is None else 'no'} second operand"
@@ -96,83 +234,3 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
             function, xp.reshape(a, (-1,)), xp.reshape(places, (-1,)), *operands
         )
         a[...] = xp.reshape(flat, a.shape)
-
-
-def _prepared(function: Function, array: Any, dtype: Any) -> Any:
-    """The array in the dtype in which a function goes through it."""
-    x = as_array(array)
-    if dtype is not None:
-        return to_array(x, as_dtype(dtype))
-    if function.__name__ in _RUNNING:
-        return to_array(x, accumulator(x._dtype))
-    nothing = xp.empty(0, dtype=x.dtype)
-    return to_array(x, function(nothing, nothing)._dtype)
-
-
-def reduce(
-    function: Function,
-    array: Any,
-    /,
-    axis: Any = 0,
-    dtype: Any = None,
-    out: Any = None,
-    keepdims: bool = False,
-    initial: Any = None,
-    where: Any = True,
-) -> Any:
-    name, x = function.__name__, _prepared(function, array, dtype)
-    axes = as_axes(None if not x.ndim and axis in (0, -1) else axis, x.ndim)
-    shape, count = reduced(x.shape, axes, keepdims), math.prod(x.shape[n] for n in axes)
-    if len(axes) > 1 and name not in ASSOCIATIVE:
-        raise ValueError(f"{name} depends on the order, so it can reduce only one axis")
-    identity = getattr(np, name).identity
-    start = identity if initial is None else initial
-    if start is None and (where is not True or not count):
-        raise ValueError(f"{name} has no identity, so this reduction needs initial=")
-    if where is not True:
-        if identity is None and name not in ASSOCIATIVE:
-            raise TypeError(f"{name}.reduce takes no where=")
-        left_out = _single(start if identity is None else identity, x)
-        x = xp.where(xp.broadcast_to(where, x.shape), x, left_out)
-    if not count:
-        result = xp.full(shape, _single(start, x))
-    else:
-        first = None if initial is None else _single(initial, x)
-        result = xp.reshape(_folded(function, x, axes, first), shape)
-    return result if out is None else stored(out, result, "unsafe")
-
-
-def _single(value: Any, like: Any) -> Any:
-    # The identity of `bitwise_and` is -1 for unsigned integers too.
-    return to_array(as_array(value), like._dtype)
-
-
-def _folded(function: Function, x: Any, axes: tuple[int, ...], first: Any) -> Any:
-    if (whole := _WHOLE.get(name := function.__name__)) is not None:
-        x = whole(x, axis=axes, **{"dtype": x.dtype} if name in _RUNNING else {})
-        return x if first is None else function(first, x)
-    kept = [n for axis, n in enumerate(x.shape) if axis not in axes]
-    rows = xp.moveaxis(x, axes, tuple(range(len(axes))))
-    rows = xp.reshape(rows, (math.prod(rows.shape[: len(axes)]), *kept))
-    while name in ASSOCIATIVE and (half := len(rows) // 2):
-        rows = xp.concat([function(rows[:half], rows[half : 2 * half]), rows[2 * half :]])
-    return to_array(functools.reduce(function, rows, *[first] * (first is not None)), copy=True)
-
-
-def accumulate(
-    function: Function, array: Any, /, axis: int = 0, dtype: Any = None, out: Any = None
-) -> Any:
-    name, x = function.__name__, _prepared(function, array, dtype)
-    if not x.ndim:
-        raise TypeError("a 0-d array has no axis to accumulate along")
-    axis = as_axis(axis, x.ndim)
-    if name in _RUNNING:
-        x = _RUNNING[name](x, axis=axis, dtype=x.dtype)
-    elif name in ASSOCIATIVE or not x.size:
-        x = to_array(x, copy=True)
-        for gap in depositing.doublings(x.shape[axis]):
-            later, earlier = x[along(axis, slice(gap, None))], x[along(axis, slice(-gap))]
-            x = xp.concat([x[along(axis, slice(gap))], function(earlier, later)], axis=axis)
-    else:
-        x = xp.stack(list(itertools.accumulate(xp.unstack(x, axis=axis), function)), axis=axis)
-    return x if out is None else stored(out, x, "unsafe")
