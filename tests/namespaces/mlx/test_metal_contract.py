@@ -34,6 +34,11 @@ NOT_FOR_COMPLEX = {
     *("Tan", "Tanh", "Exp", "Expm1", "Log", "Log1p", "Sqrt", "Abs", "Sign", "Power", "Divide"),
     *("ArgReduce", "Arange"),
 }
+# These may hand on their input's memory with other strides, where the rest write new arrays.
+VIEWS = {
+    *("Slice", "Transpose", "Reshape", "Flatten", "Unflatten", "Squeeze", "ExpandDims"),
+    *("Broadcast", "StopGradient", "View", "AsStrided", "Split"),
+}
 
 
 @pytest.fixture(autouse=True)
@@ -58,8 +63,19 @@ def graph(call, *operands):
     return raw_graph(traced, *map(mx.array, operands))
 
 
+def long_axes(shape):
+    return sum(n > 1 for n in shape)
+
+
+def has_unsigned_offsets(product):
+    """Whether one of Metal's matrix-vector kernels would step through several axes of a stack."""
+    _, (*stack, rows, columns), dtype = product["outputs"][0]
+    return long_axes(stack) > 1 and (columns == 1 or rows <= (15 if dtype == mx.float16 else 1))
+
+
 def objections(operations):
     found = []
+    computed = set()  # Only these surely have no negative stride: an input may be reversed too.
     for operation in operations:
         name, arguments = operation["name"], operation["arguments"]
         arrays = operation["inputs"] + operation["outputs"]
@@ -76,6 +92,19 @@ def objections(operations):
             "empty input": name in ("Sort", "ArgSort", "Scan", "FFT") and 0 in shape,
             "unchecked mask": name == "MaskedScatter",
         }
+        is_forwards = all(array[0] in computed for array in operation["inputs"])
+        is_reversing = name == "Slice" and min(arguments[2]) < 0
+        # A transform of one point hands on its input too.
+        is_new = name not in VIEWS and not (name == "FFT" and shape[arguments[0][0]] == 1)
+        made = {array[0] for array in operation["outputs"]}
+        computed -= made  # Each listing names its arrays afresh.
+        computed |= made if is_new or (is_forwards and not is_reversing) else set()
+        if name == "Matmul":
+            rules["reversed stack"] = has_unsigned_offsets(operation) and not is_forwards
+        if name in ("Sort", "ArgSort", "Partition", "ArgPartition"):
+            rules["rows out of order"] = long_axes(np.delete(shape, arguments[-1])) > 1
+        if name == "Scan":
+            rules["scan of one element"] = shape[arguments[1]] == 1
         if name == "FFT":
             axes, is_real = arguments[0], arguments[2]
             sizes = [max(array[1][axis] for array in arrays) for axis in axes]
@@ -116,6 +145,14 @@ def put(x, key, value):
         ("boolean sort", lambda x: mx.sort(x > 0)),
         ("empty input", lambda x: mx.sort(x[:0])),
         ("unchecked mask", lambda x: put(x, x > 0, mx.ones(4))),
+        ("reversed stack", lambda x: mx.tile(x, (2, 3, 2, 2))[::-1] @ mx.ones((2, 3, 4, 1))),
+        (
+            "reversed stack",
+            lambda x: mx.ones((1, 2)) @ mx.tile(x, (2, 3, 1, 1))[:, ::-1].swapaxes(2, 3),
+        ),
+        ("reversed stack", lambda x: (y := mx.tile(x, (2, 3, 2, 2)).astype(mx.float16))[::-1] @ y),
+        ("rows out of order", lambda x: mx.sort(mx.tile(x, (3, 1, 1)).swapaxes(0, 1))),
+        ("scan of one element", lambda x: mx.cumsum(x[::-1][:1], axis=0)),
         ("real transform of one point", lambda x: mx.fft.rfft(x, n=1)),
         ("long transform", lambda x: mx.fft.fft(x, n=2**23 + 1)),
     ],
@@ -199,6 +236,95 @@ def computed(monkeypatch):
     return operations
 
 
+EVERY_CALL = CALLS | {f"numpy {name}": call for name, call in numpy_calls.CALLS.items()}
+
+
+@pytest.mark.parametrize("call", EVERY_CALL.values(), ids=EVERY_CALL)
+def test_every_call_on_reversed_arrays(call):
+    def on_reversed(xp, x):
+        results = numpy_calls.leaves(call(xp, x[::-1]))
+        return x, *(y for y in results if isinstance(y, xp.ndarray))
+
+    shapes = [(2, 3, 3, 3), (3, 2, 1, 1), (2, 2, 4), (3, 3), (6,)]
+    dtypes = ["int64", "float16", "complex64"]
+    assert walk(on_reversed, *([sample(shape, dtype)] for shape in shapes for dtype in dtypes))
+
+
+STACKS = [
+    ((2, 3, 4, 4), (2, 3, 4, 1)),
+    ((2, 3, 1, 4), (2, 3, 4, 4)),
+    ((2, 3, 1, 4), (2, 3, 4, 1)),
+    ((2, 3, 4, 1), (2, 3, 1, 4)),
+    ((2, 3, 4, 4), (2, 3, 4, 4)),
+    ((2, 3, 4, 4), (3, 4, 1)),
+    ((3, 4, 4), (2, 3, 4, 1)),
+    ((2, 1, 4, 4), (3, 4, 1)),
+    ((2, 3, 4, 4), (4,)),
+    ((4,), (2, 3, 4, 4)),
+    ((2, 1, 3, 2, 4, 4), (3, 1, 4, 1)),
+]
+
+
+def pending(x):
+    """The operations behind an array that was built outside any trace."""
+    return raw_graph(lambda unused: [unused, x._data], mx.array(0))
+
+
+@pytest.mark.parametrize("dtype", ["bool", "int32", "float16", "float32", "complex64"])
+@pytest.mark.parametrize("shapes", STACKS, ids=str)
+def test_products_of_reversed_stacks(shapes, dtype):
+    a, b = (sample(shape, dtype, seed) for seed, shape in enumerate(shapes))
+    assert walk(lambda xp, a, b: a[::-1] @ b[::-1], [a, b])
+    views = xp.asarray(a)[::-1], xp.asarray(b)[::-1]
+    for left, right in (views, [xp.asarray(mx.array(x)[::-1]) for x in (a, b)]):
+        prismo.synchronize()
+        product = left @ right
+        assert not objections(pending(product))
+        assert_same(product, a[::-1] @ b[::-1])
+
+
+@pytest.mark.parametrize("shapes", STACKS[:2] + STACKS[4:6], ids=str)
+def test_a_stack_in_order_is_multiplied_without_a_copy(shapes):
+    a, b = (xp.asarray(sample(shape, "float32")) for shape in shapes)
+    prismo.synchronize()
+    assert {operation["name"] for operation in pending(a @ b)} - VIEWS == {"Matmul"}
+
+
+@pytest.mark.parametrize("shapes", STACKS[:4], ids=str)
+@pytest.mark.parametrize("transformation", ["grad", "vmap"])
+def test_transformed_products_of_reversed_stacks(shapes, transformation):
+    def total(a, b):
+        return prismo.native(xp.sum((xp.asarray(a)[::-1] @ xp.asarray(b)[::-1]) ** 2))
+
+    function = mx.grad(total, (0, 1)) if transformation == "grad" else mx.vmap(total)
+    operations = raw_graph(function, *map(mx.ones, shapes))
+    assert "Matmul" in {operation["name"] for operation in operations}
+    assert not objections(operations)
+
+
+@pytest.mark.parametrize("order", list(itertools.permutations(range(3))), ids=str)
+@pytest.mark.parametrize("axis", [0, 1, -1])
+def test_sorts_of_transposed_arrays(order, axis):
+    x = sample((2, 3, 4), "float32")
+
+    def sorts(xp, x):
+        x = xp.permute_dims(x, order)
+        return xp.sort(x, axis=axis), xp.argsort(x, axis=axis, stable=True)
+
+    assert walk(sorts, [x])
+    assert_same(sorts(xp, xp.asarray(x)), sorts(np, x))
+
+
+def test_scans_of_one_element_of_a_reversed_axis():
+    x = sample((3, 4), "float32")
+
+    def scans(xp, x):
+        return tuple(scan(x[::-1][:1], axis=0) for scan in (xp.cumulative_sum, xp.cumulative_prod))
+
+    assert walk(scans, [x])
+    assert_same(scans(xp, xp.asarray(x)), scans(np, x))
+
+
 def test_that_check_objects_to_raw_mlx(computed):
     prismo.to_numpy(xp.asarray(mx.sort(mx.arange(3) > 0)))
     assert "boolean sort" in objections(computed)
@@ -207,9 +333,10 @@ def test_that_check_objects_to_raw_mlx(computed):
 @pytest.mark.parametrize("name", numpy_calls.READING | numpy_calls.ON_HOST)
 def test_names_that_read_values(name, computed):
     call = (numpy_calls.READING | numpy_calls.ON_HOST)[name]
-    for dtype in ("bool", "uint8", "int64", "float16", "float32", "complex64"):
+    dtypes = ["bool", "uint8", "int64", "float16", "float32", "complex64"]
+    for shape, dtype in [*(((3, 3), dtype) for dtype in dtypes), ((3, 3, 3, 2), "float32")]:
         with contextlib.suppress(TypeError, ValueError, IndexError):
-            results = call(xp, xp.asarray(abs(sample((3, 3), dtype)).astype(dtype)).T[::-1])
+            results = call(xp, xp.asarray(abs(sample(shape, dtype)).astype(dtype)).T[::-1])
             prismo.synchronize([x for x in numpy_calls.leaves(results) if hasattr(x, "device")])
     assert computed
     assert not objections(computed)

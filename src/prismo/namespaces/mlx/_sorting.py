@@ -8,6 +8,7 @@ from ._core._array import Array, wrap
 from ._core._convert import to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import TO_MLX, bool_, uint8
+from ._core._layouts import by_rows
 from ._core._styles import numpy_style
 from ._manipulation import along
 
@@ -21,9 +22,9 @@ def argsort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bo
         return wrap(mx.zeros(x.shape, mx.int64))
     keys, last = mx.stop_gradient(_keys(x)), x.shape[axis] - 1
     if not descending:
-        return wrap(mx.argsort(keys, axis).astype(mx.int64))._within(0, last)
+        return wrap(by_rows(mx.argsort, keys, axis).astype(mx.int64))._within(0, last)
     # Reversing before as well as after keeps equal elements in their order.
-    backwards = mx.flip(mx.argsort(mx.flip(keys, axis), axis), axis)
+    backwards = mx.flip(by_rows(mx.argsort, mx.flip(keys, axis), axis), axis)
     return wrap(last - backwards.astype(mx.int64))._within(0, last)
 
 
@@ -35,9 +36,9 @@ def sort(x: Array, /, *, axis: int = -1, descending: bool = False, stable: bool 
     if not x.size:
         return wrap(x._mlx())
     if descending:
-        ordered = mx.flip(mx.sort(mx.flip(_keys(x), axis), axis), axis)
+        ordered = mx.flip(by_rows(mx.sort, mx.flip(_keys(x), axis), axis), axis)
     else:
-        ordered = mx.sort(_keys(x), axis)
+        ordered = by_rows(mx.sort, _keys(x), axis)
     return wrap(ordered.astype(TO_MLX[x._dtype]))
 
 

@@ -178,7 +178,9 @@ def _scan(
         raise ValueError(f"an array of shape {x.shape} needs an axis to accumulate along")
     data = mx.reshape(_to_accumulate(x, dtype), x.shape or (1,))
     axis = as_axis(axis or 0, data.ndim)
-    if data.size:  # Metal's scans have no guard for empty input.
+    if data.shape[axis] == 1:  # Metal would go by the stride of this axis, which can be negative.
+        data = copied(data)
+    elif data.size:  # Metal's scans have no guard for empty input.
         data = scan(widened(data), axis).astype(data.dtype)
         if x._data is None:  # Metal may scan a slice in place, in all the memory of its base.
             data = copied(data)

@@ -12,6 +12,7 @@ doubles a NumPy array.
 - `_window`: views. A view holds no values: it slices its base when read, so it is never stale.
 - `_places`, `_writes`: views whose chain of windows would be too long; writes that cost only their
   part.
+- `_layouts`: products and sorts that Metal gets right for any strides.
 - `_keys`, `_subscript`, `_scatter`: checking indices; gathering and scattering.
 - `_sizes`: refusing arrays that cannot exist, before MLX's 64-bit counts wrap around.
 - `_compiler`, `_wrapping`: the one way to `mx.compile`, what is kept out of its kernels, and
@@ -42,6 +43,11 @@ checks that. "Graph" is `test_metal_contract.py`, which lists the operations tha
 - FFTs of at most 2²⁴ or 2²³ points. Host route. (Graph)
 - A real FFT of one point is wrong. Slices instead. (Graph)
 - Sorts, scans and FFTs have no guard for empty input. Returns early. (Graph)
+- A matrix-vector product over several axes of a stack has unsigned offsets, so a reversed axis
+  reads outside the buffer. Merges those axes, or copies. (Graph)
+- A sort takes the rows of a transposed or broadcast array in the wrong order. Sorts a matrix.
+  (Graph)
+- A scan along an axis of length 1 uses that axis's stride, unsigned. Copies instead. (Graph)
 - Mask assignment does not count its values. Counts them, and uses `where`. (Graph)
 - float32 `matmul` is in reduced precision on recent GPUs. Sets `MLX_ENABLE_TF32=0` around its own
   evaluations. For a graph that you evaluate, after `mx.grad` or `mx.compile`, set that variable

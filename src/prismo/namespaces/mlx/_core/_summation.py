@@ -9,7 +9,7 @@ import math
 
 import mlx.core as mx
 
-from . import _engine
+from . import _engine, _layouts
 from ._shapes import reduced
 
 _SERIAL = 16  # The longest run that is added one by one, as in NumPy.
@@ -43,7 +43,7 @@ def matmul(a: mx.array, b: mx.array) -> mx.array:
     # With spans this long, the partial products take no more memory than an operand.
     span = max(_SPAN, min(a.shape[-2], b.shape[-1]))
     if not _engine.cpu_repairs or inner < _SERIAL * span:
-        return mx.matmul(a, b)
+        return _layouts.matmul(a, b)
     whole = inner - inner % span
     left = mx.unflatten(a[..., :whole], -1, (-1, span)).swapaxes(-2, -3)
     parts = mx.matmul(left, mx.unflatten(b[..., :whole, :], -2, (-1, span)))
