@@ -18,7 +18,7 @@ TOPICS = {
     "Applying functions": "functional",
     "Files": "files",
     "Printing": "printing",
-    "Dtypes": "dtypes",
+    "Dtypes": "dtypes scalars",
     "Constants and helpers": "environment",
     "NumPy 1's, which CuPy keeps": "former",
 }

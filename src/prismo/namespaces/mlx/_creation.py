@@ -49,7 +49,9 @@ def arange(
     (length,) = as_shape(max(length, 0))
     dtype = float32 if dtype is None else dtype
     if dtype.kind == "b":
-        raise TypeError("arange cannot count in booleans")
+        if length > 2:
+            raise TypeError(f"arange cannot count to {length} in booleans")
+        return to_array([first, first + step][:length], dtype)
     if dtype.kind in "fc":
         return wrap(_ramps.floats(first, step, length).astype(TO_MLX[dtype]))
     # As in NumPy, the first two values are cut to integers, and they set the step.
@@ -76,8 +78,10 @@ def asarray(
     """
     _engine.check_device(device)
     copy = None if copy is None else bool(copy)
+    if copy is None and type(obj) is Array and obj._is_scalar:
+        copy = True
     result = to_array(obj, None if dtype is None else as_dtype(dtype), copy)
-    return result if result is obj else _as_true_array(result)
+    return result if result is obj else result._as_true_array()
 
 
 @numpy_style
@@ -137,8 +141,8 @@ def full(
     given = (as_operand if dtype is None else untyped)(fill_value) if is_scalar else fill_value
     value = to_array(given, None if dtype is None else as_dtype(dtype))
     if not is_scalar or value._dtype in DOUBLES:
-        return _as_true_array(to_array(broadcast_to(value, shape), copy=True))
-    return _as_true_array(wrap(mx.full(shape, value._data, stream=_engine.stream)))
+        return to_array(broadcast_to(value, shape), copy=True)._as_true_array()
+    return wrap(mx.full(shape, value._data, stream=_engine.stream))._as_true_array()
 
 
 @numpy_style
@@ -228,11 +232,6 @@ def zeros(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros like `x`."""
     return full_like(x, 0, dtype=dtype, device=device)
-
-
-def _as_true_array(x: Array) -> Array:
-    """Mark a 0-d integer array as one that stands for no NumPy scalar; see `_keys.resolved`."""
-    return x._view(x._layout()) if x._dtype.kind in "iu" and not x.shape else x
 
 
 def _number(value: Any) -> Any:

@@ -29,7 +29,8 @@ _KINDS = {
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> Array:
     """Cast to a dtype. With ``copy=False``, an array that has it already is returned itself."""
     _engine.check_device(device)
-    return to_array(x, as_dtype(dtype), True if copy else None)
+    result = to_array(x, as_dtype(dtype), True if copy else None)
+    return result._of_the_kind(x) if type(x) is Array else result._as_true_array()
 
 
 def can_cast(from_: DType | Array, to: DType, /) -> bool:

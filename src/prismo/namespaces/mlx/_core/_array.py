@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import numbers
 import operator
 import sys
 from collections.abc import Callable, Iterator
@@ -22,6 +23,7 @@ from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._kernels import COMPARISONS, KERNELS
 from ._methods import Methods
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
+from ._scalars import Scalars
 from ._shapes import Shape
 from ._sizes import checked_bytes
 from ._styles import beyond
@@ -99,7 +101,7 @@ def _operators(name: str) -> tuple[Method, Method, Method]:
     return plain, reflected, in_place
 
 
-class Array(Methods):
+class Array(Methods, Scalars):
     """An array of the MLX namespace. `asarray` and the other creation functions make them.
 
     `_data` says which of three things it is:
@@ -109,20 +111,30 @@ class Array(Methods):
     - a NumPy array, for float64 and complex128, which Metal lacks.
     """
 
-    __slots__ = ("__weakref__", "_base", "_bounds", "_data", "_dtype", "_was_read", "_window")
+    __slots__ = (
+        *("__weakref__", "_base", "_bounds", "_data", "_dtype"),
+        *("_is_array", "_was_read", "_window"),
+    )
     _base: Array
     _bounds: tuple[int, int] | None
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
+    _is_array: bool
+    """If set, whether it is no scalar though it is 0-d. See `_scalars`."""
     _was_read: bool
     """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
     _window: Window
-    __hash__ = None  # type: ignore[assignment]
+    __hash__ = Scalars.__hash__
 
     def __new__(cls, shape: int | Shape, dtype: Any = None, *, order: str | None = None) -> Array:
         """``xp.ndarray(shape, dtype)``, which is `empty`. Other code starts from `blank`."""
         return beyond("creating").empty(shape, dtype, order)  # type: ignore[no-any-return]
+
+    @property  # type: ignore[misc]
+    def __class__(self) -> type:
+        """`isinstance` asks for this too, and so finds a scalar to be one of the `numbers`."""
+        return _NUMBERS[self._dtype.kind] if self._is_scalar else type(self)
 
     def _mlx(self, any_size: bool = False) -> mx.array:
         """The current values. For a view this builds operations, so the stream must be set.
@@ -154,8 +166,13 @@ class Array(Methods):
         return self._base if self._data is None else self
 
     def _view(self, window: Window) -> Array:
+        base = self._root()
+        if window.base_size == 1 and base._is_scalar:  # No write through a view may reach a scalar.
+            base = blank(Array)
+            base._data, base._dtype, base._is_array = self._data, self._dtype, True
+            base._bounds = self._known_bounds()
         view = blank(Array)
-        view._data, view._dtype, view._base, view._window = None, self._dtype, self._root(), window
+        view._data, view._dtype, view._base, view._window = None, self._dtype, base, window
         return view
 
     def _check_writable(self) -> None:
@@ -202,6 +219,8 @@ class Array(Methods):
 
     @property
     def T(self) -> Array:
+        if self._is_scalar:
+            return self
         return work.permute_dims(self, tuple(reversed(range(self.ndim))))
 
     @property
@@ -322,13 +341,14 @@ class Array(Methods):
         return work.dlpack_device(self), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_array, (np.array(self._host(), order="C"),)
+        values = np.array(self._host(), order="C")
+        return load_array, (values[()] if self._is_scalar else values,)
 
     def __copy__(self) -> Array:
-        return work.duplicate(self)
+        return work.duplicate(self)._of_the_kind(self)
 
     def __deepcopy__(self, memo: object) -> Array:
-        return work.duplicate(self)
+        return self.__copy__()
 
     # Operators
 
@@ -379,6 +399,15 @@ class Array(Methods):
         return work.in_place(self, Array.__matmul__, other)
 
 
+def _one_of(kind: Any) -> type:
+    stand_in: type = kind.register(type("Array", (Array,), {"__slots__": ()}))
+    return stand_in
+
+
+# As in NumPy, a boolean is no number.
+_NUMBERS = {"b": Array, "f": _one_of(numbers.Real), "c": _one_of(numbers.Complex)}
+_NUMBERS |= dict.fromkeys("iu", _one_of(numbers.Integral))
+
 Operand: TypeAlias = Array | Scalar
 Selector: TypeAlias = Array
 """An array that picks elements, and so takes no part in promotion."""
@@ -407,4 +436,5 @@ def hold(values: NDArray[Any], dtype: DType) -> Array:
     array = blank(Array)
     array._data = values
     array._dtype = dtype
+    array._is_array = values.base is not None
     return array

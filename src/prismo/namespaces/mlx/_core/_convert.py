@@ -105,6 +105,11 @@ def duplicate(x: Array) -> Array:
         return wrap(copied(x._mlx()), x._dtype)._taken_from(x)
 
 
+def as_scalar(x: Array) -> Array:
+    """The scalar that has the value of a 0-d array. Any other array is returned itself."""
+    return x if x.shape or x._is_scalar else duplicate(x)
+
+
 def cast(x: Array, dtype: DType) -> Array:
     """A new array with the values of `x` in another dtype."""
     if x._dtype in DOUBLES or dtype in DOUBLES:
@@ -159,7 +164,9 @@ def to_host(value: Any, name: str) -> Any:
     if isinstance(value, mx.array):
         value = to_array(value)
     if isinstance(value, Array):
-        return _host_route.values_of(value, name)
+        values = _host_route.values_of(value, name)
+        # A result may be a view of these, and no write through a view may reach a scalar.
+        return values.copy() if value._dtype in DOUBLES and value._is_scalar else values
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
     _host_route.refuse_masked(value)

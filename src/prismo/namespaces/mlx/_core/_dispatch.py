@@ -13,7 +13,7 @@ import numpy as np
 
 from . import _engine
 from ._array import Array
-from ._convert import as_array, as_operand, common_dtype, to_array, unrounded
+from ._convert import as_array, as_operand, as_scalar, common_dtype, to_array, unrounded
 from ._dtypes import DOUBLES, as_dtype, int64
 from ._on_host import in_doubles
 from ._outputs import stored
@@ -22,6 +22,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _MAX_ITEMS = 64
+_GIVING_ARRAYS = frozenset("cov pad reshape resize roll select tensordot tile unique where".split())
 
 
 def _to_arrays(values: Any) -> list[Any]:
@@ -94,6 +95,18 @@ class _Call:
         return self.is_double or dtype in DOUBLES
 
 
+def _kind_of(name: str, result: Any, operands: list[Any]) -> Any:
+    """A 0-d result is a scalar, unless it is a view of an operand or NumPy's function differs."""
+    if type(result) is not Array or result.shape or result._dtype in DOUBLES:
+        return result
+    if name in _GIVING_ARRAYS:
+        return result._as_true_array()
+    if result._is_scalar or not result._layout().writable:
+        return result
+    is_view = any(type(x) is Array and x._root() is result._root() for x in operands)
+    return result if is_view else as_scalar(result)
+
+
 def routed(function: Callable[P, R]) -> Callable[P, R]:
     """Convert the arguments, run `function` on prismo's stream, and see to ``out=``.
 
@@ -133,6 +146,10 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
         else:
             with _engine.lock, mx.stream(_engine.stream):
                 result = function(*ready, **keywords)
+        if type(result) is tuple:
+            result = tuple(_kind_of(name, each, given.operands) for each in result)
+        elif type(result) is Array and not result.shape:
+            result = _kind_of(name, result, given.operands)
         return result if given.out is None else stored(given.out, result, "unsafe")
 
     return call

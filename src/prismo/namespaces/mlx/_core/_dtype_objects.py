@@ -38,8 +38,12 @@ class DataType:
         return getattr(self.dtype, name)
 
     def __call__(self, value: Any = 0, /) -> Any:
-        """The value in this dtype. Where NumPy gives a scalar, that is a 0-d array."""
-        return beyond("creating").converted(value, self.dtype)
+        """The value in this dtype, as a scalar if it is one number."""
+        return beyond("scalars").converted(value, self.dtype)
+
+    def __instancecheck__(self, value: Any) -> bool:
+        """``isinstance(x.sum(), xp.float32)``."""
+        return isinstance(value, beyond("scalars").generic) and self.dtype == value.dtype
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DataType):

@@ -71,16 +71,13 @@ def _entry(part: Any) -> Any:
 
 
 def resolved(key: Any, ndim: int) -> Any:
-    """The key with ints for the 0-d arrays that NumPy would have had as scalars.
+    """The key with ints for its scalars, where that decides between a view and a copy.
 
     ``x[xp.argmax(v)]`` is a view in NumPy, where the index is a scalar, and ``x[xp.asarray(1)]``
-    is a copy. A computed 0-d array owns its data here, and a created or sliced one is a view.
+    is a copy.
     """
     parts = key if isinstance(key, tuple) else (key,)
-    scalars = [
-        type(p) is Array and p._data is not None and p._dtype.kind in "iu" and not p.shape
-        for p in parts
-    ]
+    scalars = [type(p) is Array and p._is_scalar and p._dtype.kind in "iu" for p in parts]
     others = [part for part, is_scalar in zip(parts, scalars, strict=True) if not is_scalar]
     is_basic = all(
         p is None or p is Ellipsis or isinstance(p, slice | int | np.integer) for p in others

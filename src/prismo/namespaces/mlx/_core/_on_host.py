@@ -46,4 +46,6 @@ def _incoming(result: Any) -> Any:
         return getattr(result, "_make", type(result))(map(_incoming, result))
     values = np.asarray(result)
     dtype = as_dtype(values.dtype)
-    return hold(values, dtype) if dtype in DOUBLES else from_host(values)
+    array = hold(values, dtype) if dtype in DOUBLES else from_host(values)
+    array._is_array = values is result
+    return array

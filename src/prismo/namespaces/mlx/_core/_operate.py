@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import Any
 
 import mlx.core as mx
@@ -9,7 +10,16 @@ import numpy as np
 
 from . import _engine, _exact, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
-from ._convert import as_array, as_operand, common_dtype, for_operator, to_mlx, unrounded, untyped
+from ._convert import (
+    as_array,
+    as_operand,
+    as_scalar,
+    common_dtype,
+    for_operator,
+    to_mlx,
+    unrounded,
+    untyped,
+)
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 from ._on_host import in_doubles
@@ -32,10 +42,22 @@ def unary(name: str, x: Any) -> Array:
 
 def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
+    if name == "multiply" and (_repeats(x1, x2) or _repeats(x2, x1)):
+        return NotImplemented  # type: ignore[no-any-return]
+    if name in ("equal", "not_equal") and (x2 is None or isinstance(x2, str)):
+        # No number equals these, and NumPy says so for each element.
+        return wrap(mx.full(x1.shape, name == "not_equal", stream=_engine.stream))
     x1, x2 = for_operator(x1), for_operator(x2)
     if x1 is None or x2 is None:
         return NotImplemented  # type: ignore[no-any-return]
     return binary(name, x1, x2)
+
+
+def _repeats(items: Any, count: Any) -> bool:
+    """Whether this is ``[0] * n``, which NumPy's integer scalars leave to the sequence."""
+    if type(items) is float or type(count) is not Array or count._dtype.kind not in "iu":
+        return False
+    return count._is_scalar and isinstance(items, Sequence) and hasattr(items, "__mul__")
 
 
 def binary(name: str, x1: Any, x2: Any) -> Array:
@@ -73,7 +95,12 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
 
 
 def in_place(x: Array, operation: Method, other: Any) -> Array:
-    """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise."""
+    """Store ``operation(x, other)`` in `x`, which keeps its shape and dtype, or raise.
+
+    A scalar never changes, so for one the result is a new value.
+    """
+    if x._is_scalar:
+        return operation(x, other)
     x._check_writable()
     with _engine.lock, mx.stream(_engine.stream):
         result = operation(x, other)
@@ -104,7 +131,7 @@ def _outside(result: mx.array, *operands: Operand) -> mx.array:
 
 def _in_doubles(name: str, *operands: Operand) -> Array:
     result: Array = in_doubles(name, KERNELS[name].host, *operands)
-    return result
+    return as_scalar(result)
 
 
 def _comparable(

@@ -13,7 +13,7 @@ def writable(name: str, value: Any) -> Any:
             f"{name} must be an array of the MLX namespace, not {type(value).__name__!r}"
         )
     value._check_writable()
-    return value
+    return value._as_true_array()
 
 
 def check_cast(source: Any, target: Any, casting: Any) -> None:

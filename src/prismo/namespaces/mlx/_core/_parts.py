@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import numpy as np
+
 from ._array import Array, hold
 from ._convert import to_array
 from ._dtypes import complex128, float32, float64
@@ -16,12 +18,16 @@ def imag(x: Array) -> Array:
     if x._dtype.kind == "c":
         return _part(x, "imag")
     if x._dtype is float64:
-        return hold(x._data.imag, float64)
+        return hold(np.zeros(()) if x._is_scalar else x._data.imag, float64)._of_the_kind(x)
     zero = to_array(0, x._dtype)
+    if x._is_scalar:
+        return zero
     return zero._view(zero._layout().broadcast(x.shape))
 
 
 def _part(x: Array, name: str) -> Array:
     if x._dtype is complex128:
-        return hold(getattr(x._data, name), float64)
-    return in_pieces(x, float32)[..., int(name == "imag")]
+        values = getattr(x._data, name)
+        return hold(values.copy() if x._is_scalar else values, float64)
+    pieces, place = in_pieces(x, float32), int(name == "imag")
+    return pieces[place] if x._is_scalar else pieces[..., place]

@@ -20,6 +20,7 @@ class Reinterpreted(Array):
 
     __slots__ = ("_shape", "source")
 
+    _is_scalar = False
     _shape: Shape
     source: Array
 
@@ -80,6 +81,7 @@ def _viewed(data: mx.array, dtype: DType, shape: Shape) -> mx.array:
 
 def in_pieces(x: Array, dtype: DType) -> Array:
     """A view in a dtype that is no wider, with a last axis for the pieces of each element."""
+    x = x._view(x._layout())  # A scalar's is a view of a copy.
     root, count = x._root(), x._dtype.itemsize // dtype.itemsize
     return Reinterpreted(root, dtype, (*root.shape, count))._view(x._layout().with_axis(count))
 

@@ -41,6 +41,7 @@ def getitem(x: Array, key: Any) -> Array:
 def setitem(x: Array, key: Any, value: Any) -> None:
     # A list takes the array's dtype at once, so that its floats are not rounded on the way.
     value = to_array(value, x._dtype) if isinstance(value, list | tuple) else untyped(value)
+    x._as_true_array()
     if x._dtype in DOUBLES:
         in_doubles("assignment", operator.setitem, x, tuple(_keys.entries(key)), value)
         return

@@ -171,8 +171,9 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
 
 
 def restore(values: NDArray[Any]) -> Array:
-    """A pickled array."""
-    return _convert.from_host(values)
+    """A pickled array or scalar."""
+    array = _convert.from_host(np.asarray(values))
+    return array._as_true_array() if isinstance(values, np.ndarray) else array
 
 
 def free_memory() -> None:

@@ -36,8 +36,7 @@ _SPELLINGS = {
     "ushort": "uint16",
 }
 # These look at classes and dtypes alone, or steer the host route.
-_NUMPY_S = """complexfloating errstate floating generic inexact integer iscomplexobj isrealobj
-    isscalar issubdtype number signedinteger unsignedinteger""".split()
+_NUMPY_S = "errstate iscomplexobj isrealobj issubdtype".split()
 globals().update({name: BY_NAME[own] for name, own in _SPELLINGS.items()})
 globals().update({name: getattr(np, name) for name in _NUMPY_S})
 

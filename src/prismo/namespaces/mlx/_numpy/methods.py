@@ -11,7 +11,7 @@ from .._core._array import Array, hold
 from .._core._convert import to_array
 from .._core._dtypes import DOUBLES, as_dtype
 from .._core._reinterpreting import in_groups, in_pieces
-from . import elementwise, ordering, picking, shaping
+from . import creating, elementwise, ordering, picking, shaping
 from .common import check_cast, check_order, xp
 
 
@@ -39,6 +39,11 @@ def compress(x: Array, condition: Any, axis: int | None = None, out: Any = None)
 
 def conj(x: Array) -> Any:
     return xp.conj(x) if x._dtype.kind == "c" else x
+
+
+def copy(x: Array, order: str = "C") -> Any:
+    check_order(order)
+    return x.__copy__() if x._is_scalar else creating.copy(x, order)
 
 
 def fill(x: Array, value: Any) -> None:
@@ -82,7 +87,9 @@ def tobytes(x: Array, order: Any = "C") -> bytes:
 
 def view(x: Array, dtype: Any = None) -> Any:
     if (dtype := x._dtype if dtype is None else as_dtype(dtype)) is x._dtype:
-        return x[...]
+        return x if x._is_scalar else x[...]
+    if x._is_scalar:
+        return view(x[...], dtype)[()]
     if (x._dtype in DOUBLES) != (dtype in DOUBLES):
         raise TypeError(
             f"{x.dtype} cannot be viewed as {dtype}: doubles are held by NumPy, and other "

@@ -1,0 +1,7 @@
+"""Scalars, the layout of memory, and floating-point errors."""
+
+TESTED_APART = {
+    *".as_integer_ratio .bit_count .denominator .is_integer .numerator isscalar".split(),
+    *"complexfloating floating generic inexact integer number signedinteger".split(),
+    "unsignedinteger",
+}
