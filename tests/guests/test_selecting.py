@@ -33,7 +33,7 @@ def test_the_namespace_is_the_librarys_with_no_repairs(target, module):
     xp, own = namespace_or_skip(target), importlib.import_module(module)
     assert xp is importlib.import_module(f"prismo.namespaces.{target}") is prismo.namespace(own)
     assert {"sum", "fft", "linalg", "__array_namespace_info__"} <= set(xp.__all__)
-    assert all(getattr(xp, name) is getattr(own, name) for name in xp.__all__)
+    assert {name for name in xp.__all__ if getattr(xp, name) is not getattr(own, name)} == {"clip"}
     assert xp.__array_api_version__ == own.__array_api_version__
 
 

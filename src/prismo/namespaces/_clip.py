@@ -108,3 +108,11 @@ def fitted(bound: Any, dtype: DType, side: Side) -> Any:
         nearer = np.maximum if side == "min" else np.minimum
         bound = nearer(bound, end, dtype=bound.dtype)
     return bound.astype(dtype, copy=False) if hasattr(bound, "astype") else dtype.type(bound)
+
+
+def within(dtype: DType | str, low: Any, high: Any) -> list[Any]:
+    """The bounds, with each Python integer fitted to an integer dtype."""
+    return [
+        int(fitted(bound, np.dtype(dtype), side)) if type(bound) is int else bound
+        for bound, side in zip((low, high), SIDES, strict=True)
+    ]
