@@ -132,3 +132,13 @@ def test_numpy_s_scalars_widen_unless_they_are_doubles(dtype):
 def test_a_widening_scalar_is_no_break():
     actual, report = explained(lambda x: x * np.int64(2), xp.asarray([200, 100], dtype=xp.uint8))
     assert (actual.tolist(), launches(report), breaks(report)) == ([400, 200], 1, [])
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_large_integers_cancel_in_statistics(metal, dtype):
+    def f(x, y):
+        x, y = x + 1, y + 1
+        return xp.mean(x), x.mean(dtype=xp.float32), xp.var(y), y.std(), xp.diff(y), xp.sum(x) / 2
+
+    values = [1_700_000_000, -1_700_000_008], [1_700_000_000, 1_700_000_002]
+    assert launches(compare(f, lambda: [xp.asarray(x, dtype=dtype) for x in values])) >= 1

@@ -249,3 +249,18 @@ def test_a_part_is_of_the_library_whose_function_takes_it():
     need_compiler()
     compare(lambda z: (np.real(z), np.imag(z * 2)), arrays(5, dtype="complex64"))
     compare(lambda z: (xp.real(z), xp.imag(z * 2)), lambda: [sample(5, "complex64")])
+
+
+@pytest.mark.usefixtures("uncompiled")
+@pytest.mark.parametrize("dtype", ["int64", "float32", "float64"])
+def test_the_last_of_repeated_indices_wins(dtype):
+    def f(x, places):
+        x += 1
+        x[places * 1] = x * 10
+        x[places + 2] += x
+        return x + 0
+
+    x, places = np.arange(4).astype(dtype), np.array([0, 1, 0, 1])
+    actual, report = explained(f, xp.asarray(x), xp.asarray(places))
+    assert actual.tolist() == f(x, places).tolist() == [30, 40, 6, 8]
+    assert launches(report) >= 2

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
+
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, SQUARE, Power
 from ..trace.classes import ARRAYS, INERT, SIZED
@@ -14,6 +16,7 @@ from .session import FOREIGN, NOT_ELEMENTWISE, SMALL, Session
 from .values import SEQUENCES, compares_quietly, is_hashed, iterates_quietly
 
 Binary = Callable[[Any, Any, Any], Any]
+_NDARRAY = np.ndarray
 
 
 def applied(s: Session, rule: Rule, args: tuple[Any, ...]) -> Any:
@@ -96,15 +99,22 @@ def _compare_quietly(a: Any, b: Any) -> bool:
     return compares_quietly(a) and compares_quietly(b)
 
 
+def _is_scalar(x: Any) -> bool:
+    if type(x) is Pending:
+        if x.node is not None:
+            return not (x.node.shape or x.node.is_array)
+        if x.size < 0:
+            return True
+        x = x.array
+    return type(x) in ARRAYS and ARRAYS[type(x)].is_scalar(x)
+
+
 def _in_place(rule: Rule, plain: Binary) -> Binary:
     name, has_params = rule.name, rule.name == "pow"
 
     def hook(s: Session, a: Any, b: Any) -> Any:
         first, args, recorder = type(a), (a, b), s.recorder
-        is_number = first is Pending and (
-            a.size < 0 if a.node is None else not (a.node.shape or a.node.is_array)
-        )
-        if first in INERT or first is tuple or is_number:
+        if first in INERT or first is tuple or (first is not _NDARRAY and _is_scalar(a)):
             return plain(s, a, b)
         if (first in SIZED and a.size >= recorder.floor) or (
             (recorder.wants(args) or (recorder.is_active and _joins(s, args))) and first in SIZED

@@ -148,7 +148,7 @@ def _assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     if s.recorder.floor and not (is_waiting or is_joining) and picks_element(parts, array.ndim):
         return SMALL
     if (library := ARRAYS[type(array)]).views_may_object and library.objects_to_views(array):
-        return library.current(array).obstacle()
+        return "the library has to see this assignment"
     if (view := view_of(array, parts)) is None:
         return "the index does not fit"
     if not (is_waiting or s.recorder.wants((view,))) and (

@@ -69,6 +69,8 @@ class Elementwise(Rule):
 
     def _gives_scalars(self, step: Step, places: range) -> bool:
         """Whether it stays pending on single values. What a comparison gives is needed at once."""
+        if step.target.scalars_stay_pending:
+            return self.name != "where"  # That gives a 0-d array.
         operands = [step.operands[place] for place in places]
         is_short = all(
             step.graph.cost(getattr(x, "members", 0)) < costs.SCALAR_CHAIN for x in operands
@@ -137,7 +139,8 @@ class Power(Elementwise):
 
     def value(self, step: Step, places: range, kind: Any) -> Node:
         base, exponent = places
-        shape, dtype = step.shape(places), self._signature(step, places).output
+        shape = step.shape(places, may_be_scalar=step.target.scalars_stay_pending)
+        dtype = self._signature(step, places).output
         graph, x, is_two = step.graph, step.node(base, dtype), kind == 2
         if dtype.kind == "c":
             if not kind:

@@ -110,6 +110,12 @@ def _count(x: Node, axes: Axes) -> int:
     return math.prod(x.shape[axis] for axis in axes)
 
 
+def _check_integers(x: Node, dtype: DType) -> None:
+    """The MLX namespace adds or subtracts wide integers before it rounds them."""
+    if x.dtype.kind in "iu" and x.dtype.itemsize >= dtype.itemsize == 4:
+        raise Break("its integers may be too large for float32")
+
+
 def _divided(graph: Graph, total: Node, count: float) -> Node:
     """NumPy divides in double precision, which for a small count changes nothing."""
     dtype = total.dtype
@@ -170,6 +176,8 @@ class Mean(Reducing):
     def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
         if dtype.kind not in "fc":
             raise Break(f"no kernel computes it in {dtype}")
+        if not graph.traits.keeps_order:
+            _check_integers(x, dtype)
         return _divided(graph, graph.reduce("add", graph.cast(x, dtype), axes), _count(x, axes))
 
     def of_selection(self, graph: Graph, x: Node, mask: Node, dtype: DType) -> Node:
@@ -198,8 +206,7 @@ class Variance(Reducing):
             is_usual and isinstance(lost, int | float | np.number) and 0 <= lost < _count(x, axes)
         ):
             raise Break(UNUSUAL_FORM)
-        if x.dtype.kind in "iu" and x.dtype.itemsize >= dtype.itemsize == 4:
-            raise Break("its integers may be too large for float32")
+        _check_integers(x, dtype)
         x = x if x.dtype.kind in "fc" else graph.cast(x, dtype)
         mean = _divided(graph, graph.reduce("add", x, axes), _count(x, axes))
         squares = _squared(graph, graph.compute("subtract", x, mean))

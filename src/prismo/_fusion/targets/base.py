@@ -55,6 +55,8 @@ class Target(ABC):
     """If it is for only some of the library's dtypes, those. `trace/sharing.py` has the rules."""
     wraps_storage = False
     """Whether `storage` may be another object than the array."""
+    scalars_stay_pending = False
+    """Whether work on scalars is always recorded, since the library's own would be launches too."""
     views_may_object = False
     """Whether `objects_to_views` can be true."""
     is_general = False
@@ -116,8 +118,16 @@ class Target(ABC):
         return array
 
     def objects_to_views(self, array: Any) -> bool:
-        """Whether taking a view of it warns or raises, so that only the function may do that."""
+        """Whether taking a view of it warns, raises or copies, so that only the function may."""
         return False
+
+    def is_scalar(self, array: Any) -> bool:
+        """Whether it acts as NumPy's scalars do, which an operator such as ``+=`` never changes."""
+        return False
+
+    def as_scalar(self, array: Any) -> Any:
+        """The scalar for a 0-d array from `empty`, which is not used again."""
+        return array[()]
 
     def lender(self, array: Any) -> object:
         """Who owns its memory, if that may be seen at another address or by another process."""

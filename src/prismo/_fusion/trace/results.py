@@ -35,7 +35,8 @@ def hand_over(alive: list[Pending], work: Work, results: list[Any]) -> None:
                 else next(arrays)
                 for part in parts
             )
-            x.become(values[tuple(mask)])
+            is_new_scalar = not (mask or _is_there(parts[0], work))
+            x.become(work.target.as_scalar(values) if is_new_scalar else values[tuple(mask)])
 
 
 def _is_there(node: Node, work: Work) -> bool:

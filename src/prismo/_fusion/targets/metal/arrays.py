@@ -30,7 +30,7 @@ class NamespaceTarget(Target):
     def form(self, array: Any) -> Form:
         dtype, shape, steps, is_writable = fusion.layout(array)
         if steps is None:
-            return packed(dtype, shape)
+            return packed(dtype, shape)._replace(is_writable=is_writable)
         return Form(dtype, shape, tuple(step * dtype.itemsize for step in steps), is_writable)
 
     def base(self, array: Any) -> Any:
@@ -41,7 +41,14 @@ class NamespaceTarget(Target):
         return fusion.storage(array)
 
     def objects_to_views(self, array: Any) -> bool:
-        return fusion.is_double(array) and fusion.why_no_doubles() is not None
+        is_forbidden = fusion.is_double(array) and fusion.why_no_doubles() is not None
+        return is_forbidden or fusion.is_scalar(array)
+
+    def is_scalar(self, array: Any) -> bool:
+        return fusion.is_scalar(array)
+
+    def as_scalar(self, array: Any) -> Any:
+        return fusion.as_scalar(array)
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return fusion.broadcast_to(array, shape)

@@ -41,7 +41,8 @@ class DoublesTarget(arrays.NamespaceTarget):
 
     def form(self, array: Any) -> Form:
         storage = fusion.storage(array)
-        return super().form(array) if storage is array else CPU.form(storage)
+        form = super().form(array) if storage is array else CPU.form(storage)
+        return form._replace(is_writable=False) if fusion.is_scalar(array) else form
 
     def is_usable(self, array: Any) -> bool:
         storage = fusion.storage(array)
@@ -79,10 +80,10 @@ class DoublesTarget(arrays.NamespaceTarget):
         return fusion.why_no_doubles() or CPU.why_no_kernels()
 
     def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
-        values = fusion.values(function(*map(arrays.uploaded, args), **options))
+        values = fusion.values(result := function(*map(arrays.uploaded, args), **options))
         if values.dtype not in DTYPES:
             raise TypeError(f"no kernel computes in {values.dtype}")
-        return values if isinstance(example, np.ndarray) else values[()]
+        return values[()] if fusion.is_scalar(result) else values
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
@@ -112,7 +113,8 @@ class DoublesTarget(arrays.NamespaceTarget):
 def _describe(array: Any) -> Hashable:
     """Not another target's key, since what follows it is recorded in another way."""
     storage = fusion.storage(array)
-    return "doubles", fusion.layout(array) if storage is array else CPU.describe(storage)
+    own = fusion.layout(array) if storage is array else CPU.describe(storage)
+    return "doubles", own, fusion.is_scalar(array)
 
 
 def _address(array: Any) -> int:

@@ -62,11 +62,10 @@ class MLXTarget(arrays.NamespaceTarget):
 
 
 class MetalTarget(GPUTarget, MLXTarget):
-    traits = Traits(
-        Limits(240, 24, 5), scalars_are_arrays=True, launches_are_passes=True, writes_anew=True
-    )
+    traits = Traits(Limits(240, 24, 5), launches_are_passes=True, writes_anew=True)
     """With more arrays, a kernel could outgrow Metal's buffers."""
     complex_functions = COMPLEX - {"pow"}
+    scalars_stay_pending = True
     xp = namespace
 
     def __init__(self) -> None:
@@ -77,7 +76,8 @@ class MetalTarget(GPUTarget, MLXTarget):
         result = function(*map(arrays.uploaded, args), **options)
         if not fusion.computes(dtype := np.dtype(result.dtype)) or dtype not in DTYPES:
             raise TypeError(f"no kernel computes in {dtype}")
-        return np.asarray(example).astype(dtype, order="C")
+        example = np.asarray(example).astype(dtype, order="C")
+        return example[()] if fusion.is_scalar(result) else example
 
     def taken(self, array: Any, places: Any) -> Any:
         return fusion.taken(array, places)

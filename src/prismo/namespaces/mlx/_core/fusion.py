@@ -45,6 +45,16 @@ def is_double(value: Any) -> bool:
     return is_class or (issubclass(type(value), np.dtype) and value in DOUBLES)
 
 
+def is_scalar(x: Array) -> bool:
+    return x._is_scalar
+
+
+def as_scalar(x: Array) -> Array:
+    """Make a scalar of a 0-d array that nothing else refers to."""
+    x._is_array = False
+    return x
+
+
 def why_no_doubles() -> str | None:
     """Why the next operation on doubles may warn or raise, and so has to be the namespace's own."""
     if not host_allowed.get():
@@ -63,7 +73,7 @@ def storage(x: Any) -> Any:
 
 def holding(values: NDArray[Any]) -> Array:
     """The array of doubles that has this storage."""
-    return hold(values, as_dtype(values.dtype))
+    return hold(values, as_dtype(values.dtype))._as_true_array()
 
 
 def values(x: Array) -> NDArray[Any]:
@@ -79,7 +89,7 @@ def replace(x: Array, values: NDArray[Any]) -> None:
 def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
     """The dtype, the shape, a view's strides in elements, and whether it can be written to."""
     if x._data is not None:
-        return x._dtype, x.shape, None, True
+        return x._dtype, (shape := x.shape), None, bool(shape) or not x._is_scalar
     return x._dtype, x.shape, x._window.places.strides, x._window.writable
 
 
@@ -113,7 +123,7 @@ def empty(shape: Shape, dtype: DType) -> Array:
     array = blank(Array)
     array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
     array._dtype = FROM_MLX[array._data.dtype]
-    return array
+    return array._as_true_array()
 
 
 def broadcast_to(x: Array, shape: Shape) -> Array:
