@@ -49,11 +49,17 @@ def compare(call, *operands):
 def test_unary_functions(name, dtype):
     x = sample((3, 4), dtype)
     if name == "reciprocal" and x.dtype.kind in "biu":
-        assert_same(xp.reciprocal(xp.asarray(x)), quietly(np.divide, 1, x.astype("f4")))
-    elif name == "round" and dtype == "bool":
-        assert_same(xp.round(xp.asarray(x)), x)
-    else:
-        compare(lambda xp, x: getattr(xp, name)(x), x)
+        x[x == 0] = 1  # NumPy's result depends on the processor.
+    compare(lambda xp, x: getattr(xp, name)(x), x)
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int32", "int64", "uint64"])
+def test_the_reciprocal_of_an_integer_is_rounded_towards_zero(dtype):
+    x = np.array([0, 1, 2, np.iinfo(dtype).max, np.iinfo(dtype).min, -1 * (dtype[0] == "i")], dtype)
+    expected = np.array([0, 1, 0, 0, 0, x[-1]], dtype)
+    assert_same(xp.reciprocal(xp.asarray(x)), expected)
+    fused = prismo.fuse(lambda x: xp.reciprocal(x + 0) * 1, min_size=0)
+    assert_same(fused(xp.asarray(x)), expected)
 
 
 @pytest.mark.parametrize("name", BINARY)

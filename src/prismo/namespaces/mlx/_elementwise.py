@@ -372,7 +372,7 @@ def real(x: Array, /) -> Array:
 
 @ufunc
 def reciprocal(x: Array, /) -> Array:
-    """``1 / x``."""
+    """``1 / x``. For integers it is an integer, rounded towards 0."""
     return unary("reciprocal", x)
 
 

@@ -22,6 +22,12 @@ def floor_divide(x1: mx.array, x2: mx.array) -> mx.array:
     return mx.where(special, product, mx.floor_divide(x1, mx.where(special, 1, x2)))
 
 
+def reciprocal(x: mx.array) -> mx.array:
+    """Rounded towards 0, as in NumPy. Its result for 0 depends on the processor; this one is 0."""
+    is_unit = mx.equal(x, 1) | mx.equal(x, -1) if _is_signed(x) else mx.equal(x, 1)
+    return mx.where(is_unit, x, 0)
+
+
 def remainder(x1: mx.array, x2: mx.array) -> mx.array:
     return mx.remainder(x1, mx.where(_is_special(x2), 1, x2))
 

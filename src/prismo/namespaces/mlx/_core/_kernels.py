@@ -80,6 +80,10 @@ def _same(x: mx.array) -> mx.array:
     return copied(x)
 
 
+def _as_float(x: mx.array) -> mx.array:
+    return x.astype(mx.float32)
+
+
 def _false(x: mx.array) -> mx.array:
     return mx.zeros(x.shape, mx.bool_)
 
@@ -166,9 +170,11 @@ KERNELS = {
     "positive": Kernels(False, _same, _same, _same),
     "pow": Kernels(i=_integer.pow, f=_real.pow, c=fused(_complex.pow)),
     "real": Kernels(_same, _same, _same, mx.real),
-    "reciprocal": Kernels(f=mx.reciprocal, c=fused(_complex.reciprocal)),
+    "reciprocal": Kernels(
+        i=fused(_integer.reciprocal), f=mx.reciprocal, c=fused(_complex.reciprocal)
+    ),
     "remainder": Kernels(i=fused(_integer.remainder), f=fused(_real.remainder)),
-    "round": Kernels(_same, _same, mx.round, mx.round),
+    "round": Kernels(_as_float, _same, mx.round, mx.round),
     "sign": Kernels(False, mx.sign, fused(_real.sign), fused(_complex.sign)),
     "signbit": Kernels(f=_real.signbit),
     "sin": Kernels(f=_real.sin, c=fused(_complex.sin)),
