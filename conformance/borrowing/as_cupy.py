@@ -143,8 +143,9 @@ def install(checkout: Path) -> None:
     loops._make_decorator = _comparison
     loops._check_cupy_numpy_error = _compare_errors
     import_module("cupy.testing._condition").repeat_with_success_at_least = _repeating
-    testing._random.do_setup = lambda deterministic: None  # Every test is seeded.
-    testing._random.do_teardown = lambda: None
+    # Every test is seeded.
+    testing._random._setup_random = testing._random._teardown_random = lambda: None
+    testing.generate_seed = lambda: np.random.randint(2**31 - 1)
 
 
 def start() -> None:

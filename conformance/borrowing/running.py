@@ -113,6 +113,7 @@ def run(
     os.environ["PYTEST_DISABLE_PLUGIN_AUTOLOAD"] = "1"
     sys.dont_write_bytecode = True  # The files are other people's.
     signal.signal(signal.SIGALRM, _give_up)
+    os.fork = lambda: pytest.skip("a child that failed would run the remaining tests too")
     pytest.raises, pytest.warns = _in_any_words(pytest.raises), _in_any_words(pytest.warns)
     if name.startswith("cupy/"):
         as_cupy.install(checkout)
@@ -125,8 +126,9 @@ def run(
         contextlib.redirect_stdout(nowhere),
     ):
         Path("pytest.ini").touch()
-        places = ["-c", "pytest.ini", f"--rootdir={file.parent}", "-p", "no:cacheprovider"]
-        status = pytest.main([str(file), "-k", keyword, *options.split(), *places], [recorder])
+        further = ["-c", "pytest.ini", f"--rootdir={file.parent}", "-p", "no:cacheprovider"]
+        further += ["-p", "no:threadexception"]
+        status = pytest.main([str(file), "-k", keyword, *options.split(), *further], [recorder])
     if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
         recorder.findings[name] = [Finding("raises", f"pytest ended with {status!r}")]
     return recorder.findings

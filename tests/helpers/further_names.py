@@ -6,7 +6,7 @@ import prismo
 from prismo.typing import Array
 
 TOPICS = {
-    "Creation": "creating grids",
+    "Creation": "creating ranges grids",
     "Shapes": "shaping joining padding",
     "Elementwise": "elementwise floats integers ufuncs",
     "Reductions": "reductions",
@@ -35,11 +35,12 @@ def table():
         return {name for name in dir(thing) if name[0] != "_"}
 
     rows = {topic: further(*modules.split()) for topic, modules in TOPICS.items()}
-    assert set().union(*rows.values(), xp.__all__, ["polynomial", "random", "testing"]) == set(
-        dir(xp)
-    )
+    assert set().union(
+        *rows.values(), xp.__all__, ["lib", "polynomial", "random", "testing"]
+    ) == set(dir(xp))
     for name in ("fft", "linalg"):
         rows[f"`{name}`"] = public(getattr(xp, name)) - set(getattr(xp, name).__all__)
+    rows["`lib.stride_tricks`"] = set(xp.lib.stride_tricks.__all__)
     for name in xp.polynomial.__all__:
         rows[f"`polynomial.{name}`"] = set(getattr(xp.polynomial, name).__all__)
     rows["`testing`, with the rest of NumPy's"] = public(xp.testing) & vars(xp.testing).keys()

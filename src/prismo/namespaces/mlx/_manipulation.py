@@ -9,11 +9,13 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
+from ._core import _engine
 from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
+from ._core._dtypes import TO_MLX
 from ._core._on_host import on_host
-from ._core._shapes import Axes, Shape, as_axes, as_axis, as_shape, integers
+from ._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_shape, integers
 from ._core._sizes import check_addressable, checked_bytes
 from ._core._styles import numpy_style
 from ._core._window import copied
@@ -21,6 +23,7 @@ from ._core._window import copied
 _ALL = slice(None)
 
 
+@numpy_style
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     """Views of the arrays, broadcast against each other."""
     arrays = tuple(map(to_array, arrays))
@@ -107,11 +110,11 @@ def permute_dims(x: Array, /, axes: tuple[int, ...]) -> Array:
 @routed
 def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Array:
     """Repeat each element along an axis, or of the flattened array."""
-    data = mx.reshape(x._mlx(), as_shape(x.size)) if axis is None else x._mlx()
+    data = mx.reshape(x._mlx(), as_shape(x.size)) if axis is None or not x.ndim else x._mlx()
     axis = as_axis(axis or 0, data.ndim)
     if not isinstance(repeats, int | np.integer):
         counts = to_array(repeats)
-        if counts._dtype.kind not in "iu":
+        if counts.size and counts._dtype.kind not in "biu":
             raise TypeError(f"repeats must be integers, not {counts._dtype}")
         # Only the counts go to the host; the data is gathered on the device.
         sources = on_host("repeat(x, array)", _sources, counts, data.shape[axis])._mlx()
@@ -131,6 +134,8 @@ def repeat(x: Array, repeats: int | Array, /, *, axis: int | None = None) -> Arr
 @routed
 def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     """The same elements in another shape: a view where NumPy would give one, or else a copy."""
+    if isinstance(copy, str):
+        raise ValueError(f"copy is True, False or None, not {copy!r}")
     wanted = integers(shape)
     known = math.prod(n for n in wanted if n != -1)
     if wanted.count(-1) > 1:
@@ -165,7 +170,9 @@ def roll(x: Array, /, shift: int | tuple[int, ...], *, axis: Axes = None) -> Arr
 @routed
 def squeeze(x: Array, /, axis: int | tuple[int, ...]) -> Array:
     """A view without these axes, which must have length 1."""
-    axes = [i for i, n in enumerate(x.shape) if n == 1] if axis is None else as_axes(axis, x.ndim)
+    if axis is None or (not x.ndim and axis in (0, -1)):
+        axis = tuple(i for i, n in enumerate(x.shape) if n == 1)
+    axes = as_axes(axis, x.ndim)
     if any(x.shape[i] != 1 for i in axes):
         raise ValueError(f"cannot squeeze axis {axis} of shape {x.shape}: its length is not 1")
     return x._view(x._layout().select([0 if i in axes else _ALL for i in range(x.ndim)]))
@@ -203,6 +210,23 @@ def unstack(x: Array, /, *, axis: int = 0) -> tuple[Array, ...]:
 def along(x: Array, axis: int | None) -> tuple[Array, int]:
     """An array and a checked axis. As in NumPy, None stands for the flattened array."""
     return (reshape(x, (-1,)), 0) if axis is None else (x, as_axis(axis, x.ndim))
+
+
+def strided(x: Array, shape: Shape, steps: tuple[int, ...], is_writable: bool) -> Array:
+    """A view that starts where `x` does, and moves through its base by these steps."""
+    if 0 in shape:
+        empty = wrap(mx.zeros(shape, TO_MLX[x._dtype], stream=_engine.stream))
+        return empty if is_writable else broadcast_to(empty, shape)
+    if x._root().size > MAX_LENGTH:
+        raise ValueError(f"such a view needs a base of at most {MAX_LENGTH} elements")
+    window = x._layout()
+    return x._view(window.strided(window.places.offset, shape, steps, is_writable))
+
+
+def restrided(x: Array, shape: Shape, sources: list[tuple[int, ...]], is_writable: bool) -> Array:
+    """A view in which a step along each axis is a step along all of its `sources` in `x`."""
+    steps = x._layout().places.strides
+    return strided(x, shape, tuple(sum(steps[n] for n in own) for own in sources), is_writable)
 
 
 def _promoted(arrays: Sequence[Array]) -> list[mx.array]:

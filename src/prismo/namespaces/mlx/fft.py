@@ -15,9 +15,9 @@ from ._core import _styles
 from ._core._array import Array, wrap
 from ._core._convert import to_array
 from ._core._dispatch import routed
-from ._core._dtypes import DType, as_dtype, float32, working
+from ._core._dtypes import DType, as_dtype, float16, float32, working
 from ._core._on_host import on_host
-from ._core._shapes import as_axes, as_shape, integers
+from ._core._shapes import as_axis, as_shape, integers
 from ._core._sizes import checked_bytes
 from ._core._styles import numpy_style
 from ._core._window import copied
@@ -159,10 +159,15 @@ def _frequencies(
 
 
 def _shifted(x: Array, axes: int | Ints, direction: int) -> Array:
-    axes = as_axes(axes, x.ndim)
+    axes = _each_axis(axes, x.ndim)
     if not axes:
         return to_array(x, copy=True)
     return roll(x, tuple(direction * (x.shape[i] // 2) for i in axes), axis=axes)
+
+
+def _each_axis(axes: int | Ints, ndim: int) -> tuple[int, ...]:
+    """Non-negative axes, which may repeat."""
+    return tuple(range(ndim) if axes is None else (as_axis(n, ndim) for n in integers(axes)))
 
 
 def _checked(norm: Norm | None) -> Norm:
@@ -181,8 +186,12 @@ def _transform(name: str, x: Array, s: Ints, axes: Ints, norm: Norm) -> Array:
     norm = _checked(norm)
     if name == "rfftn" and x._dtype.kind == "c":
         raise TypeError("a real transform needs real input; use fft or fftn for complex data")
-    axes = as_axes(range(-len(s), 0) if axes is None and s is not None else axes, x.ndim)
+    axes = _each_axis(range(-len(s), 0) if axes is None and s is not None else axes, x.ndim)
     sizes = _sizes(name, x, s, axes)
+    if len(set(axes)) < len(axes):
+        return _one_by_one(name, x, sizes, axes, norm)
+    if name == "irfftn" and x._dtype is float16 and len(axes) == 1:
+        return to_array(_transform(name, to_array(x, float32), sizes, axes, norm), float16)
     x = to_array(x, working(x._dtype))
     lengths = dict(zip(axes, sizes, strict=True))
     if name == "rfftn":
@@ -201,15 +210,27 @@ def _transform(name: str, x: Array, s: Ints, axes: Ints, norm: Norm) -> Array:
     return wrap(copied(spectrum) if math.prod(sizes) == 1 else spectrum)
 
 
+def _one_by_one(
+    name: str, x: Array, sizes: tuple[int, ...], axes: tuple[int, ...], norm: Norm
+) -> Array:
+    """For axes that repeat, which MLX refuses. The order is NumPy's, and matters to the sizes."""
+    names = [name.replace("r", "")] * (len(axes) - 1) + [name]
+    steps = list(zip(names, sizes, axes, strict=True))
+    for each, size, axis in steps if name == "irfftn" else reversed(steps):
+        x = _transform(each, x, (size,), (axis,), norm)
+    return x
+
+
 def _sizes(name: str, x: Array, s: Ints, axes: tuple[int, ...]) -> tuple[int, ...]:
     """The number of points along each transformed axis."""
     if not axes and "r" in name:
         raise IndexError("a real transform needs at least one axis")
-    sizes = [-1] * len(axes) if s is None else list(integers(s))
-    if len(sizes) != len(axes):
-        raise ValueError(f"s has {len(sizes)} entries, but axes has {len(axes)}")
+    given = [None] * len(axes) if s is None else list(s)
+    if len(given) != len(axes):
+        raise ValueError(f"s has {len(given)} entries, but axes has {len(axes)}")
+    sizes = [-1 if n is None else operator.index(n) for n in given]
     sizes = [x.shape[axis] if n == -1 else n for n, axis in zip(sizes, axes, strict=True)]
-    if name == "irfftn" and s is None:
+    if name == "irfftn" and given[-1] is None:
         sizes[-1] = 2 * (sizes[-1] - 1)
     if any(n < 1 for n in sizes):
         raise ValueError(f"a transform needs at least one point along each axis, not {sizes}")

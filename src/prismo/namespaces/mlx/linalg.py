@@ -23,7 +23,7 @@ from ._core._styles import numpy_style
 from ._core._summation import total
 from ._creation import eye, full
 from ._linear_algebra import check_matrices, matmul, matrix_transpose, promoted, tensordot, vecdot
-from ._manipulation import reshape
+from ._manipulation import reshape, restrided
 
 __all__ = [
     "LinAlgError",
@@ -93,6 +93,7 @@ def cross(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     return wrap(mx.stack([a[..., i] * b[..., j] - a[..., j] * b[..., i] for i, j in pairs], axis))
 
 
+@numpy_style
 def det(x: Array, /) -> Array:
     """The determinant."""
     return _array("det", x)
@@ -100,17 +101,15 @@ def det(x: Array, /) -> Array:
 
 @routed
 def diagonal(x: Array, /, *, offset: int = 0) -> Array:
-    """A diagonal of each matrix."""
+    """A read-only view of a diagonal of each matrix."""
     check_matrices(x)
-    rows, columns = x.shape[-2:]
     offset = operator.index(offset)
-    length = max(min(rows + min(offset, 0), columns - max(offset, 0)), 0)
-    data = x._mlx(any_size=True)
-    if not length or not x.size:
-        return wrap(mx.zeros((*x.shape[:-2], length), data.dtype))
-    return wrap(mx.diagonal(data, offset, -2, -1))
+    x = x[..., max(-offset, 0) :, max(offset, 0) :]
+    sources = [*((n,) for n in range(x.ndim - 2)), (-2, -1)]
+    return restrided(x, (*x.shape[:-2], min(x.shape[-2:])), sources, False)
 
 
+@numpy_style
 def eig(x: Array, /) -> EigResult:
     """The complex eigenvalues and eigenvectors."""
     return EigResult(*factorise("eig", x))
@@ -122,6 +121,7 @@ def eigh(x: Array, /) -> EigResult:
     return EigResult(*factorise("eigh", x))
 
 
+@numpy_style
 def eigvals(x: Array, /) -> Array:
     """The complex eigenvalues."""
     return _array("eigvals", x)
@@ -133,6 +133,7 @@ def eigvalsh(x: Array, /) -> Array:
     return _array("eigvalsh", x)
 
 
+@numpy_style
 def inv(x: Array, /) -> Array:
     """The inverse."""
     return _array("inv", x)
@@ -157,6 +158,7 @@ def matrix_norm(
     return reshape(norm, (*norm.shape, 1, 1)) if keepdims else norm
 
 
+@numpy_style
 def matrix_power(x: Array, n: int, /) -> Array:
     """Each matrix to an integer power. A negative one uses `inv`."""
     x, n = to_array(x), operator.index(n)
@@ -192,18 +194,20 @@ def pinv(x: Array, /, *, rtol: float | Array | None = None) -> Array:
 @numpy_style
 def qr(x: Array, /, *, mode: Literal["reduced", "complete"] = "reduced") -> QRResult:
     """An orthonormal and an upper triangular factor."""
-    if mode not in ("reduced", "complete", "r"):
-        raise ValueError(f"mode is 'reduced', 'complete' or 'r', not {mode!r}")
-    if mode == "r":  # type: ignore[comparison-overlap]
+    if mode not in ("reduced", "complete", "r", "raw"):
+        raise ValueError(f"mode is 'reduced', 'complete', 'r' or 'raw', not {mode!r}")
+    if mode not in ("reduced", "complete"):
         return factorise("qr", x, mode=mode)
     return QRResult(*factorise("qr", x, mode=mode))
 
 
+@numpy_style
 def slogdet(x: Array, /) -> SlogdetResult:
     """The determinant's sign, and the logarithm of its size."""
     return SlogdetResult(*factorise("slogdet", x))
 
 
+@numpy_style
 def solve(x1: Array, x2: Array, /) -> Array:
     """The solution of ``x1 @ x = x2``."""
     return _array("solve", x1, x2)
@@ -220,9 +224,15 @@ def svdvals(x: Array, /) -> Array:
     return _array("svdvals", x)
 
 
+@routed
 def trace(x: Array, /, *, offset: int = 0, dtype: DType | None = None) -> Array:
     """The sum of a diagonal of each matrix."""
-    return _statistical.sum(diagonal(x, offset=offset), axis=-1, dtype=dtype)
+    check_matrices(x)
+    offset = operator.index(offset)
+    corner = x[..., max(-offset, 0) :, max(offset, 0) :]
+    # MLX's own diagonal takes a base of any size, which a view does not.
+    along = wrap(mx.diagonal(corner._mlx(any_size=True), 0, -2, -1)) if corner.size else None
+    return _statistical.sum(diagonal(corner) if along is None else along, axis=-1, dtype=dtype)
 
 
 @routed

@@ -16,7 +16,7 @@ P = ParamSpec("P")
 R = TypeVar("R")
 
 _PACKAGE = __name__.rsplit(".", 2)[0]
-_SUBMODULES = ("polynomial", "random", "testing")
+_SUBMODULES = ("lib", "polynomial", "random", "testing")
 
 
 @cache

@@ -3,28 +3,19 @@
 from __future__ import annotations
 
 import itertools
-import math
 import operator
 from collections.abc import Iterable
 from typing import Any
 
-import numpy as np
-
-from ...._values.device import Device
 from .._core._array import Array
-from .._core._convert import common_dtype, to_array
-from .._core._dtypes import DType, working
-from .common import Function, as_array, known, routed, xp
-from .shaping import diagonal, in_order, ravel
+from .._core._convert import common_dtype
+from .common import as_array, known, routed, xp
+from .ranges import linspace as linspace
+from .shaping import c_or_f, diagonal, in_order, ravel
 
-__all__ = """arange array asanyarray asarray ascontiguousarray bartlett blackman copy diag diagflat
-    empty empty_like eye fromiter full full_like geomspace hamming hanning identity linspace
-    logspace ones ones_like tri tril triu vander zeros zeros_like""".split()
-
-
-def converted(value: Any, dtype: DType) -> Any:
-    """What calling a dtype gives. A 0-d result stands for a scalar, and so owns its data."""
-    return to_array(dtype.type(value) if isinstance(value, str) else value, dtype)
+__all__ = """array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray copy diag
+    diagflat empty empty_like eye fromiter full full_like identity ones ones_like tri tril triu
+    vander zeros zeros_like""".split()
 
 
 def asarray(
@@ -36,7 +27,11 @@ def asarray(
     copy: bool | None = None,
 ) -> Any:
     x = xp.asarray(a, dtype=dtype, device=device, copy=copy)
-    if (result := in_order(x, order)) is not x and copy is not None and not copy:
+    if (
+        (result := in_order(x, order, None if x is a else a)) is not x
+        and copy is not None
+        and not copy
+    ):
         raise ValueError(f"copy=False, but a copy is needed for the order {order!r}")
     return result
 
@@ -54,18 +49,31 @@ def array(
     ndmin: int = 0,
 ) -> Any:
     """`asarray`, which copies unless it is told not to."""
-    x = asarray(object, dtype, order, copy=copy)
+    x = asarray(object, dtype, order or "K", copy=copy)
     return x[(None,) * (ndmin - x.ndim)] if ndmin > x.ndim else x
 
 
 def copy(a: Any, order: str = "K", subok: bool = False) -> Any:
     """A new array with the same values."""
-    return asarray(a, order=order, copy=True)
+    return asarray(a, order=order or "K", copy=True)
 
 
 def ascontiguousarray(a: Any, dtype: Any = None) -> Any:
     """The array itself if it has an axis and lies in C order, and otherwise a copy that does."""
     return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+def asfortranarray(a: Any, dtype: Any = None) -> Any:
+    """The array itself if it has an axis and lies in Fortran order, or else a copy that does."""
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+def asarray_chkfinite(a: Any, dtype: Any = None, order: str | None = None) -> Any:
+    """`asarray`, which refuses infinities and NaN."""
+    x = asarray(a, dtype, order)
+    if x._dtype.kind in "fc" and known(~xp.all(xp.isfinite(x))):
+        raise ValueError("the array must not contain infinities or NaN")
+    return x
 
 
 def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
@@ -79,7 +87,7 @@ def fromiter(iter: Iterable[Any], dtype: Any, count: int = -1) -> Any:
 def full(
     shape: Any, fill_value: Any, dtype: Any = None, order: str = "C", *, device: Any = None
 ) -> Any:
-    return in_order(xp.full(shape, fill_value, dtype=dtype, device=device), order)
+    return in_order(xp.full(shape, fill_value, dtype=dtype, device=device), c_or_f(order))
 
 
 def zeros(shape: Any, dtype: Any = None, order: str = "C", *, device: Any = None) -> Any:
@@ -102,7 +110,7 @@ def full_like(
 ) -> Any:
     a = a if hasattr(a, "dtype") else as_array(a)
     shape, dtype = a.shape if shape is None else shape, a.dtype if dtype is None else dtype
-    return full(shape, fill_value, dtype, order, device=device)
+    return in_order(xp.full(shape, fill_value, dtype=dtype, device=device), order or "K", a)
 
 
 def zeros_like(
@@ -141,7 +149,7 @@ def eye(
     *,
     device: Any = None,
 ) -> Any:
-    return in_order(xp.eye(N, M, k=k, dtype=dtype, device=device), order)
+    return in_order(xp.eye(N, M, k=k, dtype=dtype, device=device), c_or_f(order))
 
 
 def identity(n: int, dtype: Any = None) -> Any:
@@ -188,85 +196,3 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Any:
     factors = xp.broadcast_to(x[:, None], (x.size, count))
     powers = xp.cumulative_prod(factors, axis=1, dtype=dtype, include_initial=True)[:, :-1]
     return copy(powers if increasing else powers[:, ::-1])
-
-
-def arange(
-    start: Any = None, stop: Any = None, step: Any = 1, dtype: Any = None, *, device: Any = None
-) -> Any:
-    return xp.arange(
-        0 if start is None else start, stop, 1 if step is None else step, dtype=dtype, device=device
-    )
-
-
-@routed
-def linspace(
-    start: Any,
-    stop: Any,
-    num: int = 50,
-    endpoint: bool = True,
-    retstep: bool = False,
-    dtype: DType | None = None,
-    axis: int = 0,
-    *,
-    device: Device | None = None,
-) -> Any:
-    gaps = operator.index(num) - bool(endpoint)
-    first, last = as_array(start), as_array(stop)
-    first, last = (to_array(x, working(common_dtype(first, last))) for x in (first, last))
-    if not (first.ndim or last.ndim):
-        values = xp.linspace(start, stop, num, dtype=dtype, device=device, endpoint=endpoint)
-    else:
-        shares = xp.linspace(0, 1, num, device=device, endpoint=endpoint)
-        shares = shares[(..., *[None] * max(first.ndim, last.ndim))]
-        values = xp.where(shares == 1, last, first + shares * (last - first))
-        is_whole = dtype is not None and dtype.kind in "iu"
-        values = to_array(xp.moveaxis(xp.floor(values) if is_whole else values, 0, axis), dtype)
-    return (values, (last - first) / (gaps if gaps > 0 else math.nan)) if retstep else values
-
-
-@routed
-def logspace(
-    start: Any,
-    stop: Any,
-    num: int = 50,
-    endpoint: bool = True,
-    base: Any = 10.0,
-    dtype: DType | None = None,
-    axis: int = 0,
-) -> Any:
-    """Powers of `base`, whose exponents are evenly spaced."""
-    return to_array(xp.pow(base, linspace(start, stop, num, endpoint, axis=axis)), dtype)
-
-
-@routed
-def geomspace(
-    start: Array,
-    stop: Array,
-    num: int = 50,
-    endpoint: bool = True,
-    dtype: DType | None = None,
-    axis: int = 0,
-) -> Any:
-    """Values from `start` to `stop`, each the same multiple of the one before."""
-    if known(xp.any((start == 0) | (stop == 0))):
-        raise ValueError("a geometric sequence cannot start or end at 0")
-    shares = xp.linspace(0, 1, num, endpoint=endpoint)[(..., *[None] * max(start.ndim, stop.ndim))]
-    values = xp.where(shares == 1, stop, start * xp.pow(stop / start, shares))
-    return to_array(xp.moveaxis(values, 0, axis), dtype)
-
-
-def _window(name: str, shape: Function) -> Function:
-    def window(M: int) -> Any:
-        return shape(xp.linspace(-1, 1, M)) if M > 1 else xp.ones(max(M, 0))
-
-    window.__name__ = window.__qualname__ = name
-    window.__doc__ = f"The {name.title()} window of `M` points."
-    return window
-
-
-bartlett = _window("bartlett", lambda x: 1 - xp.abs(x))
-hanning = _window("hanning", lambda x: 0.5 + 0.5 * xp.cos(np.pi * x))
-hamming = _window("hamming", lambda x: 0.54 + 0.46 * xp.cos(np.pi * x))
-blackman = _window(
-    "blackman", lambda x: 0.42 + 0.5 * xp.cos(np.pi * x) + 0.08 * xp.cos(2 * np.pi * x)
-)

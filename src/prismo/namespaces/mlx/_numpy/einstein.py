@@ -10,11 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._core._convert import common_dtype, to_array
-from .._core._dtypes import DType
-from .common import as_array, check_cast, check_order, routed, xp
-from .shaping import restrided
+from .._core._dtypes import DOUBLES, as_dtype
+from .._core._on_host import in_doubles
+from .._manipulation import restrided
+from .arguments import together
+from .common import check_cast, check_order, routed, stored, writable, xp
+from .shaping import in_order, is_contiguous
 
-__all__ = ["einsum"]
+__all__ = """einsum einsum_path""".split()
 
 _LETTERS = string.ascii_uppercase + string.ascii_lowercase
 Label = str | int
@@ -31,28 +34,71 @@ class _Term(NamedTuple):
         )
 
 
-@routed
 def einsum(
     *operands: Any,
     out: Any = None,
-    dtype: DType | None = None,
+    dtype: Any = None,
     order: str = "K",
     casting: str = "safe",
     optimize: Any = False,
 ) -> Any:
-    """A sum of products, in Einstein's notation. The order of the products is always optimised."""
-    check_order(order)
-    subscripts, arrays = _spelt_out(operands)
-    terms, result = _parsed(subscripts, arrays)
-    outlines = [np.broadcast_to(0, x.shape) for x in arrays]
-    path = np.einsum_path(subscripts, *outlines, optimize=("greedy", 2**62))[0][1:]
-    for x in arrays if dtype is not None else ():
+    """A sum of products, in Einstein's notation. In MLX, their order is always optimised.
+
+    One array of which nothing is summed gives a view, in its own dtype and order, as in NumPy.
+    """
+    word, dtype = check_order(order), None if dtype is None else as_dtype(dtype)
+    subscripts, given = _spelt_out(operands)
+    arrays = together(given, dtype)
+    terms, labels = _parsed(subscripts, arrays)
+    path = _path(subscripts, arrays, optimize)
+    check_cast(bool, bool, casting)
+    if out is None and len(terms) == 1 and set(terms[0].labels) == set(labels):
+        if arrays[0]._dtype in DOUBLES:
+            return in_doubles("einsum", np.einsum, subscripts, *arrays)
+        view = _contracted(terms, labels, path)
+        return view if labels else view[()]
+
+    outputs = [] if out is None else [writable("out", out)]
+    is_checked = dtype is not None or casting in ("no", "equiv")
+    dtype = common_dtype(*arrays, *outputs) if dtype is None else dtype
+    for x in arrays if is_checked else ():
         check_cast(x.dtype, dtype, casting)
-    dtype = common_dtype(*arrays) if dtype is None else dtype
+    terms = [_Term(to_array(x.array, dtype), x.labels) for x in terms]
+    if dtype in DOUBLES:
+        values = (x.array for x in terms)
+        result = in_doubles("einsum", np.einsum, subscripts, *values, optimize=optimize)
+    else:
+        result = _contracted(terms, labels, path)
+    if out is not None:
+        return stored(out, result, casting)
+    if word == "A":
+        word = "F" if all(is_contiguous(x.T) for x in arrays) else "C"
+    return in_order(result, word) if labels else result[()]
+
+
+def einsum_path(*operands: Any, optimize: Any = "greedy") -> Any:
+    """The order of products that NumPy would choose, and its report on that."""
+    subscripts, given = _spelt_out(operands)
+    return np.einsum_path(subscripts, *_outlines(together(given)), optimize=optimize)
+
+
+def _outlines(arrays: list[Any]) -> list[Any]:
+    return [np.broadcast_to(0, x.shape) for x in arrays]
+
+
+def _path(subscripts: str, arrays: list[Any], optimize: Any) -> list[tuple[int, ...]]:
+    """The terms to multiply at each step."""
+    if optimize is None or isinstance(optimize, bool):
+        optimize = ("greedy", 2**62)
+    return np.einsum_path(subscripts, *_outlines(arrays), optimize=optimize)[0][1:]
+
+
+@routed
+def _contracted(terms: list[_Term], result: list[Label], path: list[tuple[int, ...]]) -> Any:
     stretched = {
         label for x in terms for label, n in zip(x.labels, x.array.shape, strict=True) if n != 1
     }
-    terms = [_simplified(to_array(x.array, dtype), x.labels, stretched) for x in terms]
+    terms = [_simplified(x.array, x.labels, stretched) for x in terms]
     for places in path:
         taken = [terms.pop(n) for n in sorted(places, reverse=True)]
         while len(taken) > 1:
@@ -68,7 +114,7 @@ def _spelt_out(operands: tuple[Any, ...]) -> tuple[str, list[Any]]:
     if len(operands) < 2:
         raise ValueError("einsum takes subscripts and at least one array")
     if isinstance(operands[0], str):
-        return operands[0].replace(" ", ""), list(map(as_array, operands[1:]))
+        return operands[0].replace(" ", ""), list(operands[1:])
 
     def spelt(numbers: Any) -> str:
         if not all(n is ... or 0 <= n < len(_LETTERS) for n in numbers):
@@ -78,7 +124,7 @@ def _spelt_out(operands: tuple[Any, ...]) -> tuple[str, list[Any]]:
         return "".join("..." if n is ... else _LETTERS[n] for n in numbers)
 
     output = f"->{spelt(operands[-1])}" if len(operands) % 2 else ""
-    return ",".join(map(spelt, operands[1::2])) + output, list(map(as_array, operands[:-1:2]))
+    return ",".join(map(spelt, operands[1::2])) + output, list(operands[:-1:2])
 
 
 def _parsed(subscripts: str, arrays: list[Any]) -> tuple[list[_Term], list[Label]]:

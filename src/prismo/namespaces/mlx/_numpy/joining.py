@@ -9,24 +9,32 @@ from typing import Any
 
 import numpy as np
 
+from ...._values.errors import warn
 from .._core._array import Array
-from .._core._convert import to_array
+from .._core._convert import common_dtype, to_array
 from .._core._dtypes import as_dtype
-from .._core._shapes import as_axis, as_shape
+from .._core._shapes import Axes, as_axes, as_axis, as_shape
 from .._manipulation import along
-from .common import as_array, at, check_cast, indices_from, routed, setting, stored, xp
-from .shaping import atleast_1d, atleast_2d, atleast_3d, ndim, ravel, shape
+from .arguments import together
+from .common import at, check_cast, indices_from, routed, setting, stored, writable, xp
+from .shaping import atleast_1d, atleast_2d, atleast_3d, in_order, ndim, ravel, shape
 
 __all__ = """append array_split block column_stack concat concatenate delete dsplit dstack hsplit
-    hstack insert resize split stack vsplit vstack""".split()
+    hstack insert resize row_stack split stack trim_zeros vsplit vstack""".split()
 
 
 def _joined(join: Any, arrays: Any, axis: Any, out: Any, dtype: Any, casting: str) -> Any:
-    if dtype is not None:
-        arrays = list(map(xp.asarray, arrays))
+    if out is not None:
+        if dtype is not None:
+            raise TypeError("arrays are joined with out= or with dtype=, and not with both")
+        dtype = writable("out", out).dtype
+    dtype = None if dtype is None else as_dtype(dtype)
+    arrays = together(arrays, dtype)
+    if dtype is not None or casting != "same_kind":
+        dtype = common_dtype(*arrays) if dtype is None else dtype
         for x in arrays:
-            check_cast(x.dtype, as_dtype(dtype), casting)
-        arrays = [xp.astype(x, dtype, copy=False) for x in arrays]
+            check_cast(x.dtype, dtype, casting)
+        arrays = [to_array(x, dtype) for x in arrays]
     result = join(arrays, axis=axis)
     return result if out is None else stored(out, result, casting)
 
@@ -52,19 +60,24 @@ def stack(
     return _joined(xp.stack, arrays, axis, out, dtype, casting)
 
 
-def _widened(widen: Any, arrays: Sequence[Any]) -> list[Any]:
-    """A NumPy scalar counts as a Python one."""
-    return [widen(as_array(x) if isinstance(x, np.generic) else x) for x in arrays]
+def _widened(widen: Any, arrays: Sequence[Any], dtype: Any = None) -> list[Any]:
+    return list(map(widen, together(arrays, None if dtype is None else as_dtype(dtype))))
 
 
 def vstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join along the first axis. A vector is a row."""
-    return concat(_widened(atleast_2d, tup), 0, dtype=dtype, casting=casting)
+    return concat(_widened(atleast_2d, tup, dtype), 0, dtype=dtype, casting=casting)
+
+
+def row_stack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    """`vstack`, by the name that NumPy has deprecated."""
+    warn("row_stack is deprecated, as in NumPy; use vstack", DeprecationWarning)
+    return vstack(tup, dtype=dtype, casting=casting)
 
 
 def hstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join along the second axis, or for vectors the first."""
-    arrays = _widened(atleast_1d, tup)
+    arrays = _widened(atleast_1d, tup, dtype)
     return concat(arrays, int(bool(arrays) and arrays[0].ndim > 1), dtype=dtype, casting=casting)
 
 
@@ -86,6 +99,7 @@ def block(arrays: Any) -> Any:
         if type(part) is tuple:
             raise TypeError("block takes nested lists, and no tuples")
         if type(part) is not list:
+            leaves.append(part)
             return 0, ndim(part)
         found = list(map(surveyed, part))
         if len({depth for depth, _ in found}) != 1:
@@ -95,9 +109,11 @@ def block(arrays: Any) -> Any:
     def joined(part: Any, depth: int) -> Any:
         if depth:
             return xp.concat([joined(each, depth - 1) for each in part], axis=-depth)
-        return (x := as_array(part))[(*[None] * (max(sizes) - x.ndim), ...)]
+        return (x := next(blocks))[(*[None] * (max(sizes) - x.ndim), ...)]
 
+    leaves: list[Any] = []
     sizes = surveyed(arrays)
+    blocks = iter(together(leaves))
     return xp.asarray(joined(arrays, sizes[0]), copy=None if sizes[0] else True)
 
 
@@ -111,10 +127,15 @@ def append(arr: Array, values: Array, axis: int | None = None) -> Any:
 def delete(arr: Array, obj: Any, axis: int | None = None) -> Any:
     """A new array without the slices at these places."""
     arr, axis = along(arr, axis)
-    kept = np.delete(
-        np.arange(arr.shape[axis]), obj if isinstance(obj, slice | list) else setting("obj", obj)
-    )
-    return xp.take(arr, indices_from(kept), axis=axis)
+    places = obj if isinstance(obj, slice) else _places(obj)
+    kept = np.delete(np.arange(arr.shape[axis]), places)
+    return in_order(xp.take(arr, indices_from(kept), axis=axis), "A", arr)
+
+
+def _places(obj: Any) -> Any:
+    """Indices or a mask, on the host. An empty list has no dtype, and cannot mean floats."""
+    places = setting("obj", obj)
+    return places if places.size or hasattr(obj, "dtype") else places.astype(int)
 
 
 @routed
@@ -122,14 +143,11 @@ def insert(arr: Array, obj: Any, values: Any, axis: int | None = None) -> Any:
     """A new array with these values before the slices at these places."""
     (arr, axis), values = along(arr, axis), to_array(values, arr._dtype)
     length = arr.shape[axis]
-    places = np.arange(length)[obj] if isinstance(obj, slice) else setting("obj", obj)
-    places = (
-        np.flatnonzero(places)
-        if places.dtype == bool
-        else places
-        if places.size
-        else places.astype(int)
-    )
+    places = np.arange(length)[obj] if isinstance(obj, slice) else _places(obj)
+    if places.dtype == bool:
+        if places.ndim != 1:
+            raise ValueError(f"a mask of places must be a vector, and has the shape {places.shape}")
+        places = np.flatnonzero(places)
     count = places.size
     if count == 1:  # One place takes any number of slices.
         values = values[(*[None] * (arr.ndim - values.ndim), ...)]
@@ -137,7 +155,27 @@ def insert(arr: Array, obj: Any, values: Any, axis: int | None = None) -> Any:
         count = values.shape[axis]
     new = xp.broadcast_to(values, (*arr.shape[:axis], count, *arr.shape[axis + 1 :]))
     order = np.insert(np.arange(length), places, length + np.arange(count))
-    return xp.take(xp.concat([arr, new], axis=axis), indices_from(order), axis=axis)
+    result = xp.take(xp.concat([arr, new], axis=axis), indices_from(order), axis=axis)
+    return in_order(result, "A", arr)
+
+
+def trim_zeros(filt: Any, trim: str = "fb", axis: Axes = None) -> Any:
+    """A view without the slices of zeros at the front and back of some axes. A list stays one."""
+    if (ends := trim.lower()) not in ("fb", "bf", "f", "b"):
+        raise ValueError(f"trim is 'f', 'b' or 'fb', not {trim!r}")
+    # A list is tested before it is rounded, which would make its smallest floats 0.
+    filled = to_array(filt != 0 if isinstance(filt, Array) else setting("filt", filt) != 0)
+    key = [slice(None)] * filled.ndim
+    for n in as_axes(axis, filled.ndim):
+        others = tuple(other for other in range(filled.ndim) if other != n)
+        used = np.flatnonzero(setting("filt", xp.any(filled, axis=others)))
+        first, last = (int(used[0]), int(used[-1]) + 1) if used.size else (0, 0)
+        key[n] = slice(first if "f" in ends else 0, last if "b" in ends or not last else None)
+    if not key:
+        return filt
+    if isinstance(filt, list | tuple) and len(key) == 1:
+        return filt[key[0]]
+    return to_array(filt)[tuple(key)]
 
 
 @routed

@@ -8,20 +8,25 @@ from typing import Any
 import numpy as np
 
 from .._core._array import Array
-from .._core._convert import as_operand, to_array
+from .._core._convert import as_operand, common_dtype, to_array
+from .._core._dtypes import DOUBLES, bool_
 from .._core._shapes import as_axis
 from .._manipulation import along
 from . import grids
-from .common import Function, as_array, check_cast, routed, writable, xp
+from .common import Function, as_array, check_cast, known, routed, writable, xp
 from .grids import as_indices
 from .joining import resize
 from .shaping import atleast_1d, is_contiguous, ravel
 
-__all__ = """apply_along_axis argwhere choose compress copyto extract fill_diagonal flatnonzero put
-    put_along_axis putmask select take take_along_axis where""".split()
+__all__ = """apply_along_axis argwhere choose compress copyto extract fill_diagonal flatnonzero
+    place put put_along_axis putmask select take take_along_axis where""".split()
 
 
-def where(condition: Any, /) -> Any:
+def where(condition: Any, /, *choices: Any) -> Any:
+    if len(choices) == 1:
+        raise ValueError("where takes both x and y, or neither")
+    if choices:
+        raise TypeError(f"where takes at most 3 arguments, and was given {len(choices) + 1}")
     return xp.nonzero(condition)
 
 
@@ -39,7 +44,7 @@ def flatnonzero(a: Any) -> Any:
 def take(
     a: Array, indices: Any, axis: int | None = None, out: Any = None, mode: str = "raise"
 ) -> Any:
-    a, axis = along(a, axis)
+    a, axis = along(a if a.ndim else a[None], axis)
     if 0 in a.shape[:axis] + a.shape[axis + 1 :]:
         return xp.empty(a.shape[:axis] + np.shape(indices) + a.shape[axis + 1 :], dtype=a.dtype)
     return xp.take(
@@ -86,6 +91,8 @@ def select(condlist: Sequence[Any], choicelist: Sequence[Any], default: Any = 0)
 @routed
 def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     """For each element, the choice whose number it is."""
+    if isinstance(choices, Array | np.ndarray) and choices.ndim == 1 and choices.size:
+        return xp.take(choices, as_indices(a, choices.size, mode))
     given = list(map(as_operand, choices))
     if not given:
         raise ValueError("choose needs at least one choice")
@@ -116,12 +123,31 @@ def put(a: Any, ind: Any, v: Any, mode: str = "raise") -> None:
     assign_flat(a, ravel(places), v)
 
 
+def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Any, Any]:
+    """The mask in the array's shape, and the values in its dtype, which an array must fit."""
+    if (mask := to_array(mask, bool_)).size != writable("the array", a).size:
+        raise ValueError(f"a mask of shape {mask.shape} does not fit the shape {a.shape}")
+    if isinstance(values, Array | np.ndarray) and values.ndim:
+        check_cast(values.dtype, a.dtype, "safe")
+    return xp.reshape(mask, a.shape), ravel(to_array(values, a._dtype))
+
+
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where a mask is true, write the value that has the same place. Too few values repeat."""
-    if (mask := as_array(mask)).size != writable("the array", a).size:
-        raise ValueError(f"a mask of shape {mask.shape} does not fit the shape {a.shape}")
-    if (values := to_array(values, a._dtype)).size:
-        a[...] = xp.where(xp.reshape(mask, a.shape), resize(values, a.shape), a)
+    mask, values = _masked_write(a, mask, values)
+    if values.size:
+        a[...] = xp.where(mask, resize(values, a.shape), a)
+
+
+def place(arr: Any, mask: Any, vals: Any) -> None:
+    """Where a mask is true, write the values one after the other. Too few values repeat."""
+    mask, values = _masked_write(arr, mask, vals)
+    if values.size:
+        turns = (xp.cumulative_sum(ravel(mask)) - 1) % values.size
+        chosen = xp.take(values, turns._within(0, values.size - 1))
+        arr[...] = xp.where(mask, xp.reshape(chosen, arr.shape), arr)
+    elif known(xp.any(mask)):
+        raise ValueError("the mask picks some elements, and there are no values for them")
 
 
 def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> None:
@@ -141,14 +167,17 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
 
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Assign to all of an array, or to the elements for which `where` is true."""
-    src = as_operand(src)
+    dtype, operand = writable("dst", dst)._dtype, as_operand(src)
     check_cast(
-        src.dtype if isinstance(src, Array) else xp.result_type(dst, src),
-        writable("dst", dst).dtype,
-        casting,
+        operand.dtype if isinstance(operand, Array) else common_dtype(dst, operand), dtype, casting
     )
-    src = to_array(src, dst._dtype)
-    dst[...] = src if where is True else xp.where(xp.broadcast_to(where, dst.shape), src, dst)
+    # From the list itself, whose floats a double must get unrounded.
+    values = to_array(src if dtype in DOUBLES and isinstance(src, list | tuple) else operand, dtype)
+    if where is not True:
+        if isinstance(where, Array | np.ndarray):
+            check_cast(where.dtype, bool_, "safe")
+        values = xp.where(xp.broadcast_to(to_array(where, bool_), dst.shape), values, dst)
+    dst[...] = values
 
 
 def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:

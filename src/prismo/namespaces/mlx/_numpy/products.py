@@ -3,35 +3,102 @@
 from __future__ import annotations
 
 import math
+import operator
+from functools import wraps
 from typing import Any
+
+import numpy as np
 
 from .._core._array import Array
 from .._core._convert import common_dtype, to_array
-from .._core._dtypes import DType, float16, float32
-from .common import routed, stored, xp
-from .shaping import diagonal, ravel
+from .._core._dtypes import DOUBLES, DType, as_dtype, float16, float32
+from .._core._on_host import in_doubles
+from .arguments import together
+from .common import Function, check_cast, routed, stored, writable, xp
+from .shaping import diagonal, in_order, is_contiguous, ravel
 
-__all__ = "convolve correlate cross dot inner kron matmul outer tensordot trace vdot".split()
+__all__ = """convolve correlate cross dot inner kron matmul matvec outer tensordot trace vdot
+    vecmat""".split()
 
 _BLOCK = 1 << 24
 """How many of a convolution's products are held at a time."""
 
 
-def matmul(x1: Any, x2: Any, /, out: Any = None, *, dtype: Any = None) -> Any:
-    result = xp.matmul(*(xp.asarray(x, dtype=dtype) for x in (x1, x2)))
-    return result if out is None else stored(out, result, "same_kind")
+def _with_options(product: Function) -> Function:
+    """A product of two arrays, with the options that NumPy's has as a ufunc."""
+
+    @wraps(product, assigned=("__name__", "__qualname__", "__doc__"), updated=())
+    def call(
+        x1: Any,
+        x2: Any,
+        /,
+        out: Any = None,
+        *,
+        casting: str = "same_kind",
+        order: str = "K",
+        dtype: Any = None,
+        subok: bool = True,
+    ) -> Any:
+        dtype = None if dtype is None else as_dtype(dtype)
+        arrays = together((x1, x2), dtype)
+        if dtype is not None or casting in ("no", "equiv"):
+            dtype = common_dtype(*arrays) if dtype is None else dtype
+            for x in arrays:
+                check_cast(x.dtype, dtype, casting)
+        result = product(*(to_array(x, dtype) for x in arrays))
+        (out,) = out if type(out) is tuple else (out,)
+        if out is None:
+            return in_order(result, order)
+        return stored(out, result, casting)
+
+    del call.__wrapped__  # The signature to show is this one.
+    return call
+
+
+@_with_options
+def matmul(x1: Any, x2: Any) -> Any:
+    return xp.matmul(x1, x2)
+
+
+def _check_dimensions(matrices: Any, vectors: Any) -> None:
+    if matrices.ndim < 2 or not vectors.ndim:
+        raise ValueError(
+            f"the shapes {matrices.shape} and {vectors.shape} are not of matrices and of vectors"
+        )
+
+
+@_with_options
+def matvec(x1: Any, x2: Any) -> Any:
+    """Each matrix times each vector, which lies along the last axis."""
+    _check_dimensions(x1, x2)
+    return xp.matmul(x1, x2[..., None])[..., 0]
+
+
+@_with_options
+def vecmat(x1: Any, x2: Any) -> Any:
+    """Each vector, conjugated, times each matrix."""
+    _check_dimensions(x2, x1)
+    return xp.matmul(x1.conj()[..., None, :], x2)[..., 0, :]
 
 
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     return xp.tensordot(a, b, axes=axes)
 
 
-@routed
-def dot(a: Array, b: Array, out: Any = None) -> Any:
+def dot(a: Any, b: Any, out: Any = None) -> Any:
     """The sum of products over the last axis of `a`, and the last but one of `b`."""
-    if not (a.ndim and b.ndim):
-        return a * b
-    return a @ b if b.ndim < 3 else xp.tensordot(a, b, axes=([-1], [-2]))
+    a, b = together((a, b))
+    if common_dtype(a, b) in DOUBLES:
+        result = in_doubles("dot", np.dot, a, b)
+    elif not (a.ndim and b.ndim):
+        result = a * b
+    else:
+        result = a @ b if b.ndim < 3 else xp.tensordot(a, b, axes=([-1], [-2]))
+    if out is None:
+        return result
+    if a.ndim and b.ndim and (writable("out", out).dtype != result.dtype or not is_contiguous(out)):
+        raise ValueError(f"out must be of {result.dtype}, the product's dtype, and in C order")
+    return stored(out, result, "same_kind")
 
 
 @routed
@@ -94,6 +161,8 @@ def _convolved(a: Any, v: Any, mode: str, rounds_up: bool) -> Any:
         raise ValueError(
             f"this takes two vectors that are not empty, and the shapes are {a.shape} and {v.shape}"
         )
+    if not isinstance(mode, str):
+        mode = {0: "valid", 1: "same", 2: "full"}.get(operator.index(mode), mode)
     if mode not in ("full", "same", "valid"):
         raise ValueError(f"mode is 'full', 'same' or 'valid', not {mode!r}")
     dtype = common_dtype(a, v)

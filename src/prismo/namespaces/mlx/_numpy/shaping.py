@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 import operator
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
+from .. import linalg
 from .._core._array import Array
+from .._core._convert import to_array
 from .._core._dtypes import DOUBLES
-from .._core._on_host import in_doubles
-from .._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_shape, integers
+from .._core._shapes import Axes, Shape, as_axes, as_axis, integers
 from .common import Function, as_array, check_order, routed, xp
 
-__all__ = """atleast_1d atleast_2d atleast_3d broadcast_to diagonal expand_dims flip fliplr flipud
-    lib moveaxis ndim ravel repeat reshape roll rollaxis rot90 shape size squeeze swapaxes tile
-    transpose""".split()
+__all__ = """atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diagonal expand_dims
+    flip fliplr flipud moveaxis ndim ravel repeat reshape roll rollaxis rot90 shape size squeeze
+    swapaxes tile transpose""".split()
 
 
 def shape(a: Any) -> Shape:
@@ -41,19 +41,77 @@ def is_contiguous(x: Array) -> bool:
     return run is not None and run.step == 1
 
 
-def in_order(x: Any, order: str | None) -> Any:
-    """`x`, unless it does not lie in the order "C" or "F" that is asked for; then a copy."""
-    if order is None or (word := check_order(order)) in "AK":
+def c_or_f(order: str | None) -> str:
+    """An order for which there is no array to take after."""
+    if (word := check_order(order)) in "AK":
+        raise ValueError(f"order is 'C' or 'F' here, not {order!r}")
+    return word
+
+
+def steps_of(x: Any) -> tuple[int, ...]:
+    """The strides in elements, of an array of the namespace's or NumPy's."""
+    if isinstance(x, Array) and x._dtype not in DOUBLES:
+        return x._layout().places.strides
+    values = x._data if isinstance(x, Array) else x
+    return tuple(stride // values.itemsize for stride in values.strides)
+
+
+def _is_packed(x: Any) -> bool:
+    return is_contiguous(x) if isinstance(x, Array) else x.flags.c_contiguous
+
+
+def _is_fortran(x: Any) -> bool:
+    return not _is_packed(x) and _is_packed(x.T)
+
+
+def _outermost_first(word: str, ndim: int, like: Any) -> list[int]:
+    """The axes of a new array, from the longest stride to the shortest."""
+    axes = list(range(ndim))
+    if word in "AK":
+        if not isinstance(like, Array | np.ndarray) or _is_packed(like):
+            return axes
+        if word == "K" and like.ndim != ndim:
+            return axes
+        if not _is_fortran(like):
+            steps = steps_of(like)
+            return axes if word == "A" else sorted(axes, key=lambda n: -abs(steps[n]))
+    return axes if word == "C" else axes[::-1]
+
+
+def in_order(x: Any, order: str | None, like: Any = None) -> Any:
+    """`x` if it lies in this order, and otherwise a copy that does.
+
+    "K" and "A" take the order from `like`, and without that mean any order.
+    """
+    if order is None or ((word := check_order(order)) in "AK" and like is None):
         return x
-    if word == "F":
-        return x if is_contiguous(x.T) else in_order(x.T, "C").T
-    return x if is_contiguous(x) else xp.reshape(xp.reshape(x, (-1,), copy=True), x.shape)
+    axes = _outermost_first(word, x.ndim, like)
+    if axes == sorted(axes):
+        return x if is_contiguous(x) else to_array(x, copy=True)
+    if is_contiguous(moved := xp.permute_dims(x, tuple(axes))):
+        return x
+    return xp.permute_dims(in_order(moved, "C"), tuple(map(axes.index, range(x.ndim))))
+
+
+def _in_memory_order(x: Array) -> tuple[int, ...]:
+    """The axes as NumPy walks them for "K". One that is broadcast has no say."""
+    steps = [abs(step) for step in steps_of(x)]
+    axes: list[int] = []
+    for axis in reversed(range(x.ndim)):
+        place = 0
+        for n, other in enumerate(axes if steps[axis] else ()):
+            if steps[other] > steps[axis]:
+                place = n + 1
+            elif steps[other]:
+                break
+        axes.insert(place, axis)
+    return tuple(axes)
 
 
 def _reads_backwards(x: Array, order: str | None) -> bool:
     """Whether the first axis is to vary fastest."""
     word = check_order(order)
-    return word == "F" or (word in "AK" and not is_contiguous(x) and is_contiguous(x.T))
+    return word == "F" or (word == "A" and _is_fortran(x))
 
 
 def reshape(
@@ -67,6 +125,8 @@ def reshape(
 ) -> Any:
     if (shape is None) == (newshape is None):
         raise TypeError("reshape takes one shape")
+    if check_order(order) == "K":
+        raise ValueError("reshape's order is 'C', 'F' or 'A', not 'K'")
     lengths, x = integers(newshape if shape is None else shape), xp.asarray(a)
     if _reads_backwards(x, order):
         return xp.reshape(x.T, lengths[::-1], copy=copy).T
@@ -77,8 +137,7 @@ def reshape(
 def ravel(a: Array, order: str = "C") -> Any:
     """The elements as a vector, which is a view if they lie in that order already."""
     if check_order(order) == "K":
-        steps = a._layout().places.strides
-        a = xp.permute_dims(a, tuple(sorted(range(a.ndim), key=lambda n: -abs(steps[n]))))
+        a = xp.permute_dims(a, _in_memory_order(a))
     elif _reads_backwards(a, order):
         a = a.T
     return xp.reshape(a, (-1,), copy=not is_contiguous(a))
@@ -114,6 +173,10 @@ def squeeze(a: Any, axis: Any = None) -> Any:
 
 def expand_dims(a: Any, axis: Any) -> Any:
     return xp.expand_dims(a, axis)
+
+
+def broadcast_arrays(*args: Any, subok: bool = False) -> Any:
+    return xp.broadcast_arrays(*args)
 
 
 def broadcast_to(array: Any, shape: Any, subok: bool = False) -> Any:
@@ -170,41 +233,9 @@ atleast_2d = _at_least("atleast_2d", (None, None), None)
 atleast_3d = _at_least("atleast_3d", (None,) * 3, (None, ..., None), (..., None))
 
 
-def restrided(x: Array, shape: Shape, sources: list[tuple[int, ...]], is_writable: bool) -> Any:
-    """A view in which a step along each axis is a step along all of its `sources` in `x`."""
-    if 0 in shape:
-        return xp.empty(shape, dtype=x.dtype)
-    if x._root().size > MAX_LENGTH:
-        raise ValueError(f"such a view needs a base of at most {MAX_LENGTH} elements")
-    window = x._layout()
-    strides = tuple(sum(window.places.strides[n] for n in own) for own in sources)
-    return x._view(window.strided(window.places.offset, shape, strides, is_writable))
-
-
 @routed
 def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     """A read-only view of the diagonals, which are its last axis."""
     if a.ndim < 2:
         raise ValueError(f"a diagonal needs at least 2 dimensions, and the shape is {a.shape}")
-    offset = operator.index(offset)
-    x = xp.moveaxis(a, (axis1, axis2), (-2, -1))[..., max(-offset, 0) :, max(offset, 0) :]
-    sources = [*((n,) for n in range(x.ndim - 2)), (-2, -1)]
-    return restrided(x, (*x.shape[:-2], min(x.shape[-2:])), sources, False)
-
-
-def sliding_window_view(
-    x: Any, window_shape: Any, axis: Any = None, *, subok: bool = False, writeable: bool = False
-) -> Any:
-    """A read-only view of every window, along further axes at the end."""
-    x, widths = as_array(x), as_shape(window_shape)
-    own = np.lib.stride_tricks.sliding_window_view
-    if writeable:
-        raise ValueError("on the MLX namespace, a view whose elements overlap is read-only")
-    if x._dtype in DOUBLES:
-        return in_doubles("sliding_window_view", own, x, widths, axis)
-    lengths = own(np.broadcast_to(0, x.shape), widths, axis).shape
-    axes = range(x.ndim) if axis is None else integers(axis)
-    return restrided(x, lengths, [(n,) for n in (*range(x.ndim), *axes)], False)
-
-
-lib = SimpleNamespace(stride_tricks=SimpleNamespace(sliding_window_view=sliding_window_view))
+    return linalg.diagonal(xp.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)

@@ -1,0 +1,19 @@
+"""Taking several arrays that are to meet, so that none is rounded on the way."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from .._core._convert import as_array, common_dtype, unrounded
+from .._core._dtypes import DOUBLES, DType
+
+
+def together(values: Any, dtype: DType | None = None) -> list[Any]:
+    """An array for each. Beside a double, or on their way to one, Python's floats are doubles."""
+    if not hasattr(values, "__getitem__"):
+        raise TypeError(f"the arrays must be in a sequence, not a {type(values).__name__!r}")
+    given = list(values)
+    arrays = list(map(as_array, given))
+    if dtype in DOUBLES or common_dtype(*{x._dtype: x for x in arrays}.values()) in DOUBLES:
+        return unrounded(given, arrays)  # type: ignore[no-any-return]
+    return arrays
