@@ -26,7 +26,9 @@ def outcome(source, namespace):
     xp.piecewise(x, False, [1, lambda y: y * y.ndim]); xp.piecewise(x, [True, False], [abs])
     xp.piecewise(3, [True, False], [lambda y: 2 * y, 1]); xp.piecewise(3.0, False, [1, 2])
     xp.piecewise(x[:0], [x[:0] > 0], [abs]); xp.piecewise(xp.arange(3), [[1, 1, 0]], [2.7])
-    xp.piecewise(x, xp.stack([x > 0, x < 0]), xp.asarray([1, 2, 3]))"""),
+    xp.piecewise(x, xp.stack([x > 0, x < 0]), xp.asarray([1, 2, 3]))
+    xp.piecewise(x[0], [xp.asarray(False), xp.asarray(True)], [1, 2])
+    xp.piecewise(x[0], list(x[0] > 0), [1, 2])"""),
 )
 def test_piecewise_gives_each_function_its_own_elements_on_the_device(source):
     with prismo.no_host_fallback(allow_conversion=False):

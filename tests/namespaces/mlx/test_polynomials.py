@@ -29,7 +29,7 @@ def assert_alike(actual, expected):
         assert (type(actual), actual.variable) == (xp.poly1d, expected.variable)
         assert_alike(actual.coeffs, expected.coeffs)
     elif isinstance(expected, np.ndarray | np.number):
-        assert isinstance(actual, xp.ndarray)
+        assert (type(actual), xp.isscalar(actual)) == (type(xp.ones(1)), np.isscalar(expected))
         assert_same(actual, narrowed(expected), rtol=1e-6, atol=1e-6)
     else:
         assert actual == expected
@@ -41,6 +41,7 @@ def assert_alike(actual, expected):
     p / 2; 3 / q; p / q; [1, 2, 3] / q; q / p; q**3; p**0; -p; +p; x * p; x + p; x - p; x / p
     x == p; p != x; p(2); p(x); p([1, 2]); p(q); q(p); xp.polyval([1, 2], q); xp.polyval([], x)
     p.deriv(); p.deriv(5); p.deriv(0); q.deriv(); p.integ(); q.integ(2, [1, 2]); q.integ(0)
+    p / x[1]; p / xp.asarray(2); q ** xp.arange(3)[2]; xp.polyval([True], xp.poly1d([True, True]))
     xp.poly1d(x.astype('i1'))(xp.poly1d(x.astype('i1')))
     (len(p), p.order, p.o, p.c, p.coef, list(p)); (p[0], p[2], p[3], p[-1], q[9]); str(p); repr(q)
     (p == p + 0, p == q, p != q, p != p, p == 1, q == q.deriv(0)); xp.poly1d(p); xp.poly1d(0)

@@ -14,6 +14,7 @@ from .._core._dtypes import bool_, complex64, float32
 from .._core._host_route import HOST_ROUTE, check_allowed
 from .common import as_array, has_double, setting, xp
 from .host import in_singles, taken_in, values_in
+from .scalars import isscalar
 
 __all__ = ["frompyfunc", "iterable", "piecewise", "vectorize"]
 
@@ -46,7 +47,8 @@ def piecewise(x: Any, condlist: Any, funclist: Any, *args: Any, **kw: Any) -> An
 
 def _holds_arrays(condlist: Any) -> bool:
     """Whether these are 0-d conditions, each for all of `x`, and not one for each element."""
-    return isinstance(condlist, list | tuple) and isinstance(condlist[0], np.ndarray)
+    first = condlist[0] if isinstance(condlist, list | tuple) else None
+    return isinstance(first, Array | np.ndarray) and not isscalar(first)
 
 
 def _where_true(x: Array, mask: Array) -> Any:

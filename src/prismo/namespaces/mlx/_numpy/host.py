@@ -17,9 +17,9 @@ _SINGLES = {float64: float32, complex128: complex64}
 
 
 def values_in(value: Any, name: str) -> Any:
-    """The same, with NumPy's arrays for the namespace's, in lists, tuples and dicts too."""
+    """The same, with NumPy's arrays and scalars for ours, in lists, tuples and dicts too."""
     if isinstance(value, Array):
-        return to_host(value, name)
+        return to_host(value, name)[()] if value._is_scalar else to_host(value, name)
     if type(value) in (list, tuple):
         return type(value)(values_in(item, name) for item in value)
     if type(value) is dict:

@@ -16,6 +16,7 @@ from .._core._on_host import in_doubles, on_host
 from .common import Function, as_array, has_double, setting, xp
 from .host import in_singles, values_in
 from .products import convolve
+from .scalars import isscalar
 
 __all__ = """poly poly1d polyadd polyder polydiv polyfit polyint polymul polysub polyval
     roots""".split()
@@ -148,7 +149,7 @@ def polyval(p: Any, x: Any) -> Any:
     coefficients, points = together(p, x)
     total: Any = xp.zeros_like(points)
     if _is_poly(x):
-        points, total = poly1d(points), poly1d(total)
+        points, total = poly1d(points), 0
     for coefficient in coefficients:
         total = total * points + coefficient
     return total
@@ -198,10 +199,6 @@ def polyfit(
     return (*found[:4], rcond) if full and rcond is not None else found
 
 
-def _is_number(value: Any) -> bool:
-    return value.ndim == 0 if isinstance(value, Array) else np.isscalar(value)
-
-
 def _reflected(polynomial: Function, elementwise: Function) -> Function:
     """With an array on the left, a polynomial is only its coefficients, as in NumPy."""
 
@@ -214,13 +211,13 @@ def _reflected(polynomial: Function, elementwise: Function) -> Function:
 
 
 def _times(a: Any, b: Any) -> Any:
-    if _is_number(a) or _is_number(b):
+    if isscalar(a) or np.isscalar(b):
         return poly1d(_coefficients(a) * _coefficients(b))
     return polymul(a, b)
 
 
 def _over(a: Any, b: Any) -> Any:
-    if _is_number(a) or _is_number(b):
+    if isscalar(a) or np.isscalar(b):
         return poly1d(_coefficients(a) / _coefficients(b))
     return polydiv(*map(poly1d, together(a, b)))
 
@@ -325,7 +322,7 @@ class poly1d:
         return self
 
     def __pow__(self, power: Any) -> poly1d:
-        if not _is_number(power) or int(power) != power or power < 0:
+        if not isscalar(power) or int(power) != power or power < 0:
             raise ValueError(f"a polynomial's power is an integer from 0 up, not {power!r}")
         result = poly1d(1)
         for _ in range(power):

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from typing import Any
-
 import numpy as np
 from numpy import get_printoptions, printoptions, set_printoptions, typename
 
-from .host import on_values, values_in
+from .host import on_values
 
 __all__ = [
     "array2string",
@@ -28,19 +26,5 @@ array_repr = on_values(np.array_repr, __name__)
 array_str = on_values(np.array_str, __name__)
 base_repr = on_values(np.base_repr, __name__)
 binary_repr = on_values(np.binary_repr, __name__)
-
-
-def format_float_positional(x: Any, *args: Any, **options: Any) -> str:
-    """A number in positional notation. The options are NumPy's."""
-    return np.format_float_positional(_number(x), *args, **options)
-
-
-def format_float_scientific(x: Any, *args: Any, **options: Any) -> str:
-    """A number in scientific notation. The options are NumPy's."""
-    return np.format_float_scientific(_number(x), *args, **options)
-
-
-def _number(x: Any) -> Any:
-    """NumPy would write a 0-d array with the digits of a double, and a scalar with its own."""
-    values = values_in(x, "formatting")
-    return x if values is x else values[()]
+format_float_positional = on_values(np.format_float_positional, __name__)
+format_float_scientific = on_values(np.format_float_scientific, __name__)

@@ -5,12 +5,11 @@ from __future__ import annotations
 import operator
 from typing import Any
 
-import numpy as np
-
 from .._core import _styles
 from .._core._convert import as_operand
 from .._numpy.common import xp
 from .._numpy.polynomials import at_least_1d, inexact, together
+from .._numpy.scalars import isscalar
 from .polyutils import as_series
 
 __all__ = ["polycompanion", "polyval", "polyvalfromroots", "polyvander"]
@@ -20,7 +19,7 @@ def _lined_up(x: Any, series: Any, tensor: bool) -> tuple[Any, Any]:
     """The points, and the series with an axis for each of theirs if every pair is wanted."""
     points, series = together(x, series)
     series = inexact(at_least_1d(series))[(..., *[None] * (points.ndim if tensor else 0))]
-    return as_operand(x) if np.isscalar(x) else points, series
+    return as_operand(x) if isscalar(x) else points, series
 
 
 def polyval(x: Any, c: Any, tensor: bool = True) -> Any:
