@@ -246,7 +246,7 @@ def test_every_call_on_reversed_arrays(call):
         return x, *(y for y in results if isinstance(y, xp.ndarray))
 
     shapes = [(2, 3, 3, 3), (3, 2, 1, 1), (2, 2, 4), (3, 3), (6,)]
-    dtypes = ["int64", "float16", "complex64"]
+    dtypes = ["uint8", "int64", "float16", "float32", "complex64"]
     assert walk(on_reversed, *([sample(shape, dtype)] for shape in shapes for dtype in dtypes))
 
 
