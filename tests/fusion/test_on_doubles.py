@@ -1,5 +1,7 @@
 """The MLX namespace's doubles get the CPU's kernels, and the answers that it gives eagerly."""
 
+import sys
+import textwrap
 import threading
 import tracemalloc
 import warnings
@@ -25,7 +27,7 @@ from fusing import (
     launches,
     need_compiler,
 )
-from support import namespace_or_skip, sample
+from support import namespace_or_skip, run_python, sample
 from workloads import softmax, yee
 
 xp = namespace_or_skip("mlx")
@@ -313,6 +315,7 @@ FIRST_USES = [
     "d[1:] = 0",
     "d[n:] = d[:-n] * 2",
     "s * d",
+    "d.T * s.T + 1",
     "xp.sum(d)",
     "d[xp.asarray([0, 1])]",
     "xp.take(d, xp.asarray([0, 1]), axis=0)",
@@ -359,8 +362,50 @@ def test_on_a_gpu_the_first_use_gives_the_warning(use, monkeypatch):
     assert is_in_c(reports[0])
 
 
+@pytest.mark.parametrize("use", ["d[n:] = d[:-n] * 2", "d.T * s.T + 1", "d[1:] = 0"])
+def test_a_filter_can_make_that_warning_an_error(use, monkeypatch):
+    f = prismo.fuse(function(f"n = 1; {use}", "d, s"), min_size=0)
+    f(*(given := arrays("float64", "float32")()))
+    monkeypatch.setattr(host_route._engine, "DEVICE", prismo.Device.MPS)
+    monkeypatch.setattr(host_route, "_warned", False)
+    with warnings.catch_warnings(action="error"), pytest.raises(prismo.HostFallbackWarning):
+        f(*given)
+
+
 def test_a_gradient_is_not_silently_cut():
     d = xp.asarray(np.ones(2))
     f = prismo.fuse(lambda x: xp.astype(x * d, xp.float32), min_size=0)
     with pytest.raises(prismo.HostFallbackError, match="cannot follow"):
         mx.grad(lambda x: prismo.native(xp.sum(f(xp.asarray(x)))))(mx.ones(2))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
+def test_running_out_of_memory_raises_where_it_would(tmp_path):
+    (script := tmp_path / "script.py").write_text(
+        textwrap.dedent("""
+        import resource, numpy as np, psutil, prismo
+        xp = prismo.namespace("mlx")
+
+        def f(x, log):
+            x += 1
+            d = abs(x[:, None] - x) * 2
+            x += 1
+            log.append("after")
+            return d
+
+        def outcome(f, size):
+            x, log = xp.asarray(np.ones(size)), []
+            try:
+                return f(x, log).shape, log, float(x[0])
+            except MemoryError:
+                return MemoryError, log, float(x[0])
+
+        fused = prismo.fuse(f, min_size=0)
+        assert outcome(fused, 1000) == outcome(f, 1000)
+        limit = psutil.Process().memory_info().vms + (1 << 30)
+        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
+        assert outcome(fused, 20_000) == outcome(f, 20_000) == (MemoryError, [], 2)
+        """)
+    )
+    done = run_python(script, check=False)
+    assert done.returncode == 0, done.stderr

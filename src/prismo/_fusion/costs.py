@@ -39,7 +39,8 @@ class Overheads(NamedTuple):
 
 
 ON_CPU = Overheads(600, 200)  # fused_calls.py
-ON_DOUBLES = Overheads(6000, 200)  # fused_doubles.py
+# A call takes ten times this. But with more, small loops plan kernels that a first call loses by.
+ON_DOUBLES = Overheads(1500, 200)  # fused_doubles.py
 ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimates, for gpu.py
 
 # Planning (npbench.py: hdiff, softmax; gpu.py), in plain operations for each element

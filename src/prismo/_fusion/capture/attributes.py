@@ -93,6 +93,8 @@ def peek(s: Session, owner: Any, name: str) -> Any:
         )
         if cls is Pending or not is_plain:
             raise LookupError
+    elif name in ("T", "mT") and cls in ARRAYS and ARRAYS[cls].objects_to_views(owner):
+        raise LookupError
     return getattr(owner, name)
 
 

@@ -272,7 +272,7 @@ class Recorder(Backlog):
         if (sys.gettrace() or _monitoring) and is_debugged():
             raise Break(DEBUGGER)
         self.made, self.is_active = 0, True
-        self.is_strict = self._is_tight or (target.traits.reports_errors and errors.may_raise())
+        self.is_strict = target.traits.reports_errors and (self._is_tight or errors.may_raise())
         if self.hold is not None:
             self.hold.stop_collector()
         elif self.is_careful:
@@ -312,7 +312,8 @@ class Recorder(Backlog):
         """A kernel may never store the value. If it must, and cannot, that is to show in time."""
         nodes = (x.node for x in self._alive())
         if not self.target.has_room(size + sum(x.size * x.dtype.itemsize for x in nodes if x)):
-            if self.handlers:
+            # Only work on NumPy's own arrays can be done again, to stop at the right statement.
+            if self.handlers or not self.target.traits.reports_errors:
                 raise Break("there may be no room for its result")
             self.is_strict = self._is_tight = True
 

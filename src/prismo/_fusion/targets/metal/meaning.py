@@ -10,7 +10,7 @@ from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import custom, fusion
 from ... import costs
 from ...ir.graph import Limits, Traits
-from ...ir.maps import DTYPES, DType, Form
+from ...ir.maps import DTYPES, DType, Form, packed
 from ...ir.operations import COMPLEX, EVERYWHERE
 from ...plan.dispatches import Dispatch
 from ...plan.kernels import Kernel
@@ -76,8 +76,11 @@ class MetalTarget(GPUTarget, MLXTarget):
         result = function(*map(arrays.uploaded, args), **options)
         if not fusion.computes(dtype := np.dtype(result.dtype)) or dtype not in DTYPES:
             raise TypeError(f"no kernel computes in {dtype}")
-        example = np.asarray(example).astype(dtype, order="C")
-        return example[()] if fusion.is_scalar(result) else example
+        form = self.form(result)  # Some of its functions keep their argument's order of axes.
+        form = packed(dtype, form.shape, form.strides)
+        values = np.ndarray(form.shape, dtype, strides=form.strides)
+        values[...] = example
+        return values[()] if fusion.is_scalar(result) else values
 
     def taken(self, array: Any, places: Any) -> Any:
         return fusion.taken(array, places)
