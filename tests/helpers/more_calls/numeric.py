@@ -29,7 +29,7 @@ def reduceat(name):
 CALLS = {
     **{
         n: lambda xp, x, n=n: getattr(xp, n)(x)
-        for n in "bitwise_count frexp i0 packbits sort_complex".split()
+        for n in "bitwise_count frexp packbits sort_complex".split()
     },
     **{n: lambda xp, x, n=n: getattr(xp, n)(x, other(xp, x)) for n in ("gcd", "lcm", "logaddexp2")},
     **{
@@ -47,14 +47,14 @@ CALLS = {
     **{
         f"{n} weights": lambda xp, x, n=n, q=q: getattr(xp, n)(
             x, q, method="inverted_cdf", weights=weights(xp, x) + 0.5
-        )
+        )[()]
         for n, q in {"quantile": [0, 0.25, 1], "percentile": 50, "nanquantile": 0.5}.items()
     },
     "quantile weights axis": lambda xp, x: xp.quantile(
         m(x), [0, 0.5, 1], 0, method="inverted_cdf", keepdims=True, weights=weights(xp, m(x)[:, 0])
     ),
     "quantile ends": lambda xp, x: xp.quantile(x, [0, 1]),
-    "add casting": lambda xp, x: xp.add(x, xp.ones(x.shape, "f4"), casting="no"),
+    "add casting": lambda xp, x: xp.add(x, x.astype("f4") if x.itemsize < 2 else x, casting="no"),
     "add signature": lambda xp, x: xp.add(x, 1, signature="FF->F"),
     "add unsafe": lambda xp, x: xp.add(weights(xp, x) * 1.5, 1, dtype=x.dtype, casting="unsafe"),
     "apply_over_axes": lambda xp, x: xp.apply_over_axes(xp.sum, x[None], [0, -1]),
@@ -63,6 +63,7 @@ CALLS = {
     "equal.reduce": lambda xp, x: (xp.equal.reduce(m(x) != 0), xp.less.reduce(m(x), dtype=bool)),
     "float_power": lambda xp, x: xp.float_power(abs(x), weights(xp, x).astype("u1")),
     "frexp out": into(lambda xp, x, o: xp.frexp(x, None, o[0]), "i8"),
+    "i0": lambda xp, x: xp.i0(x)[()],
     "ldexp": lambda xp, x: xp.ldexp(x, weights(xp, x) - 2),
     "mean dtype": lambda xp, x: xp.mean(xp.nan_to_num(m(x).real, True, 0) * 3, 0, "i4"),
     "modf out": into(lambda xp, x, o: xp.modf(x, *o), "f4", "c8"),

@@ -38,7 +38,8 @@ ON_DEVICE = """xp.histogram(t, 7); xp.histogram(t, 4, (s + 10.5, s + 99.5), dens
     xp.gradient(y, [float(n) for n in t]); xp.trapezoid(y, [float(n) for n in t])
     xp.var(t * (y > 0), where=y > 0); xp.std(t, mean=s + 100.25); xp.nanvar(t, mean=t[:1])
     xp.mean(signed); xp.mean(signed, where=signed != 0); xp.average(signed); xp.nanmean(signed)
-    xp.median(signed[:2]); xp.nanmedian(signed[:2]); xp.float_power(-1, t)
+    xp.fmod(-t.astype(int), 7.0); xp.median(signed[:2]); xp.nanmedian(signed[:2])
+    xp.float_power(-1, t)
     xp.unwrap(t.astype("i8"), period=6); xp.unwrap(xp.append(0, signed), period=360.0)"""
 
 ON_HOST = """xp.histogram(t, "auto"); xp.setdiff1d(t, t.astype("f4"))

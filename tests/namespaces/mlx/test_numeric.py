@@ -143,8 +143,14 @@ AS_NUMPY = """xp.histogram(xp.float32(np.arange(11) / 10), 10)
     xp.hypot.reduce(-x[:1]); xp.gcd.reduce([-4])
     xp.sum(xp.float16([6e4] * 2), out=xp.ones((), "f4"))
     xp.power(u.astype(int), u.astype(int) - 2, out=xp.zeros(3, int), where=u >= 2)
-    xp.add(1, 2, where=u < 999); xp.add(u, 1, out=(None,)); xp.modf(x, out=(x * 1, None))
+    xp.add(1, 2, where=u < 999); xp.add(u, 1, casting="equiv"); xp.add(u, 1, out=(None,))
+    xp.modf(x, out=(x * 1, None))
     xp.logical_not(m := u > 1, out=m, where=m); xp.round(xp.complex64([complex(inf, 1.26)]), 1)
+    xp.corrcoef(x * 1e30); xp.corrcoef(x * 1e-30); xp.cov(x + 4e6); xp.unwrap(u > 1)
+    xp.digitize(x, xp.float32([nan, nan])); xp.fmod(xp.int8([-128, 5]), 3.0)
+    xp.clip(u, 2, 300, dtype="i2"); xp.clip(x, 0, 1, out=x * 0, where=x < 2)
+    xp.clip(x, 0, 1, out=x.astype(int), casting="unsafe")
+    xp.cumulative_sum(u, out=xp.zeros(4, "f4"), include_initial=True)
     xp.cov(x[:, :1], x[:1, :2], rowvar=False); xp.ediff1d(u, np.uint8(9))"""
 
 
@@ -175,6 +181,7 @@ REFUSED = {
     xp.add(u, x[0, :3], casting="no"); xp.add(x, x, x, out=x); xp.divmod(x, 1, out=x)
     xp.add(x, 1, dtype="f4", signature="ff->f"); xp.equal.reduce(u); xp.divide.reduce(u, dtype=int)
     xp.modf(x, x, u[:1].astype(int) + x.astype(int)); xp.add.reduceat(u, x[0]); xp.ufunc()
+    xp.cov(x, dtype=int); xp.clip(u, 0.5, 2, dtype=int); xp.packbits(u, bitorder=1)
     xp.gcd(x, 1); xp.ldexp(x, x); xp.i0(x * 1j); xp.packbits(x); xp.unpackbits(u > 1)
     xp.argmax(x, 0, x[0]); xp.nanmean(x, dtype=int); xp.nanvar(x, 1, out=u[:2])
     xp.round(x[0, :3], 1, u)
@@ -190,6 +197,8 @@ REFUSED = {
     xp.sort(u, kind="stable", stable=True); xp.partition(u, 0, kind="quicksort")
     xp.partition(u, [True])
     xp.isin(u, u, kind="hash"); xp.isin(x, u, kind="table"); xp.histogram_bin_edges(u, weights=x)
+    xp.nanargmax(x * 1j * nan); xp.histogramdd(u, [0.5]); xp.clip(x, a_min=0, a_max=1, min=0)
+    xp.bincount(x)
     xp.apply_over_axes(lambda a, axis: a.sum(), x, 0)""",
     IndexError: "xp.add.reduceat(u, [3]); xp.add.reduceat(u, xp.asarray([-1]))",
     OverflowError: "xp.max(u, initial=-1); xp.min(u, initial=inf); xp.add(u, 300, out=u)",
@@ -205,3 +214,15 @@ def test_what_numpy_refuses_is_refused_and_changes_nothing(error, source):
         with pytest.raises(error):
             quietly(eval, source, names)
         assert_same((names["x"], names["u"]), (given(np)["x"], given(np)["u"]))
+
+
+def test_a_share_in_float32_picks_what_the_same_in_doubles_does():
+    x, percents = np.arange(100), np.arange(101)
+    for method in ("inverted_cdf", "higher"):
+        actual = xp.percentile(xp.asarray(x), xp.asarray(percents, "f4"), method=method)
+        assert_same(actual, np.percentile(x, percents, method=method))
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_a_running_total_takes_a_0d_array_for_a_vector(dtype):
+    assert xp.cumulative_sum(xp.asarray(3, dtype), include_initial=True).tolist() == [0, 3]

@@ -76,6 +76,7 @@ def compare(call, values, view=VIEWS[0]):
     for _ in range(2):
         for pair in zip([ours, *actual], [theirs, *expected], strict=True):
             assert_agree(*pair, values.dtype)
+            assert xp.isscalar(pair[0]) == np.isscalar(pair[1])
         theirs[...] = ours[...] = 1  # Views change with it, and copies do not.
     return True
 

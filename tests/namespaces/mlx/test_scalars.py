@@ -60,15 +60,15 @@ def test_an_in_place_operator_makes_a_new_scalar(name):
 
 
 SCALARS = """x[0]; x.sum(); x.mean(); x.std(); x.max(); x.argmax(); x @ x; x.dot(x); -x[0]; x[0] > 1
-    xp.linalg.norm(x); xp.median(x); xp.trace(xp.diag(x))
+    xp.linalg.norm(x); xp.median(x); xp.add.reduce(x); xp.maximum.reduce(x); xp.trace(xp.diag(x))
     xp.einsum("i,i", x, x); xp.linalg.det(xp.diag(x)); xp.sum(x[:0]); x.sum(initial=1); zero + 1
     xp.sin(zero); zero[()]; s[()]; s.copy(); s.astype("int32"); s.T; s.real; s.imag; (s * 1j).real
     copy.copy(s); copy.deepcopy(s); pickle.loads(pickle.dumps(s)); xp.float32(zero); xp.int8(3)
     next(iter(x)); x.flat[1]; x.take(1); x[x.argmax()]; xp.clip(s, 0, 1); xp.round(s, 1); s // 2
     xp.searchsorted(x, 2); xp.count_nonzero(x, axis=0); xp.interp(1.5, x, x); xp.quantile(x, 0.5)
-    xp.nanmax(x); xp.expm1(s * 1j); xp.polyval(x, 2); s.conj()
+    xp.nanmax(x); xp.fmax(s, 1); xp.heaviside(s, 1); xp.expm1(s * 1j); xp.polyval(x, 2); s.conj()
     xp.unravel_index(2, (2, 2))[0]; divmod(s, 2)[1]; xp.average(x, weights=x); xp.vdot(x, x)
-    xp.isclose(s, 1); xp.linalg.slogdet(xp.diag(x))[1]"""
+    xp.nan_to_num(s); xp.isclose(s, 1); xp.linalg.slogdet(xp.diag(x))[1]"""
 ARRAYS = """zero; x[0, ...]; xp.asarray(s); xp.array(s); xp.asarray(1); xp.zeros_like(s); xp.copy(s)
     xp.full((), s); zero.copy(); zero.astype("int32"); zero.T; zero.real; s[...]; x[:1].reshape(())
     x[:1].squeeze(); xp.where(True, s, s); xp.tensordot(x, x, 1); copy.copy(zero)

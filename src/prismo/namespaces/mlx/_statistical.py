@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
+from functools import wraps
+from typing import Any, ParamSpec
 
 import mlx.core as mx
 
 from ._core._array import Array, wrap
 from ._core._complex import divide_by_scalar
-from ._core._convert import to_array, to_mlx
+from ._core._convert import as_array, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import TO_MLX, DType, accumulator, as_dtype, float16, float32, floating, working
 from ._core._operate import unary
@@ -19,7 +21,22 @@ from ._core._summation import total, widened
 from ._core._window import copied, reduction_of
 from ._elementwise import sqrt, square
 
+P = ParamSpec("P")
 
+
+def _along_a_vector(scan: Callable[P, Array]) -> Callable[P, Array]:
+    """A 0-d array counts as a vector, which for doubles the NumPy namespace does not see to."""
+
+    @wraps(scan)
+    def call(x: Any, /, **options: Any) -> Array:
+        function: Callable[..., Array] = scan
+        return function(as_array(x)[None] if getattr(x, "shape", None) == () else x, **options)
+
+    return call  # type: ignore[return-value]
+
+
+@numpy_style
+@_along_a_vector
 @routed
 def cumulative_prod(
     x: Array,
@@ -33,6 +50,8 @@ def cumulative_prod(
     return _scan(mx.cumprod, 1, x, axis, dtype, include_initial)
 
 
+@numpy_style
+@_along_a_vector
 @routed
 def cumulative_sum(
     x: Array,

@@ -9,7 +9,7 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._convert import as_operand, common_dtype, to_array
-from .._core._dtypes import floating, int64, working
+from .._core._dtypes import floating, int64, uint8, working
 from .._core._shapes import Axes, as_axes, as_axis
 from . import exact
 from .common import as_array, at, check_cast, routed, setting, xp
@@ -169,10 +169,11 @@ def unwrap(
 ) -> Any:
     """Add whole periods, so that no step is larger than half of one."""
     steps, half = xp.diff(p, axis=axis), period / 2
+    steps = to_array(steps, uint8) if p._dtype.kind == "b" else steps
     dtype = common_dtype(p, as_operand(period))
     if not p.shape[axis]:
         return to_array(p, dtype, copy=True)
-    if exact.is_integer(p) and (dtype.kind in "iu" or (p._dtype.kind == "i" and period % 1 == 0)):
+    if dtype.kind in "iu" or (p._dtype.kind == "i" and period % 1 == 0):
         period = int(period)
         p, steps = to_array(p, int64), to_array(steps, int64)
         turns = xp.sign(steps) * ((xp.abs(steps) + (period - 1) // 2) // period)

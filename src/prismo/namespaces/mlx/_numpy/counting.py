@@ -44,13 +44,13 @@ def bincount(x: Any, /, weights: Array | None = None, minlength: int = 0) -> Any
         as_array(x if np.size(x) or hasattr(x, "dtype") else np.empty(0, int64)),
         operator.index(minlength),
     )
-    if x._dtype.kind not in "biu":
-        raise TypeError(f"bincount counts integers, not {x.dtype}")
     if x.ndim != 1 or length < 0 or (weights is not None and weights.shape != x.shape):
         raise ValueError(
             "bincount takes a vector, weights of its shape, and a minlength of at least 0; "
             f"the shape is {x.shape}"
         )
+    if x._dtype.kind not in "biu":
+        raise TypeError(f"bincount counts integers, not {x.dtype}")
     if weights is not None and weights._dtype.kind == "c":
         raise TypeError("the weights of bincount must be real")
     x = to_array(x, int64)
@@ -71,9 +71,12 @@ def _check_real(*arrays: Any) -> None:
         raise TypeError("complex numbers have no order; take xp.abs or xp.real first")
 
 
+def _holds(anywhere: Any) -> bool:
+    return bool(known(xp.any(anywhere)) if isinstance(anywhere, Array) else anywhere.any())
+
+
 def _ever_falls(edges: Any) -> bool:
-    falls = edges[1:] < edges[:-1]
-    return bool(known(xp.any(falls)) if isinstance(edges, Array) else falls.any())
+    return _holds(edges[1:] < edges[:-1])
 
 
 @routed
@@ -84,7 +87,8 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     if bins.ndim != 1:
         raise ValueError(f"bins must be a vector, and has the shape {bins.shape}")
     side = "left" if right else "right"
-    if not _ever_falls(bins):
+    # NaN counts as the largest number, so bins that start with it fall.
+    if not _ever_falls(bins) and not (bins.size > 1 and _holds(bins[:1] != bins[:1])):
         return exact.searched(bins, x, side)
     if _ever_falls(bins[::-1]):
         raise ValueError("bins must be in rising or in falling order")
@@ -111,6 +115,8 @@ def _edges(a: Array, bins: Any, range: Any, weights: Array | None) -> Any:
         range = xp.stack([xp.min(a), xp.max(a)]) if a.size else (0, 1)
     # NumPy spaces and checks them from the two ends alone, and rounds as their dtype does.
     low, high = (setting("the range of a histogram", end)[()] for end in range)
+    if bins < 1:
+        raise ValueError(f"the number of bins must be at least 1, and is {bins}")
     count = operator.index(bins)
     if a._dtype.kind != "f":
         return _exact_edges(np.asarray(low).item(), np.asarray(high).item(), count)

@@ -13,13 +13,21 @@ import numpy as np
 from .._core import _engine
 from .._core._array import Array, Operand, wrap
 from .._core._complex import join
-from .._core._convert import as_operand, common_dtype, to_array
-from .._core._dtypes import DOUBLES, float16, float32, floating, promote, working
+from .._core._convert import as_operand, as_scalar, common_dtype, to_array, unrounded
+from .._core._dtypes import (
+    DOUBLES,
+    as_dtype,
+    float16,
+    float32,
+    floating,
+    promote,
+    working,
+)
 from .._core._on_host import in_doubles
 from .._core._shapes import common_shape
 from .._core._styles import ufunc
-from . import exact
-from .common import Function, as_array, routed, setting, stored, writable, xp
+from . import exact, ufuncs
+from .common import Function, as_array, check_cast, routed, setting, stored, writable, xp
 
 _SPELLINGS = {
     "absolute": "abs",
@@ -112,13 +120,15 @@ def cbrt(x: Array, /) -> Any:
 
 
 @ufunc
-def fmax(x1: Any, x2: Any, /) -> Any:
+@routed
+def fmax(x1: Operand, x2: Operand, /) -> Any:
     """The larger of each pair, unless that is NaN."""
     return _skipping_nan(xp.maximum(x1, x2), x1, x2)
 
 
 @ufunc
-def fmin(x1: Any, x2: Any, /) -> Any:
+@routed
+def fmin(x1: Operand, x2: Operand, /) -> Any:
     """The smaller of each pair, unless that is NaN."""
     return _skipping_nan(xp.minimum(x1, x2), x1, x2)
 
@@ -130,18 +140,25 @@ def _skipping_nan(result: Any, x1: Any, x2: Any) -> Any:
     return xp.where(xp.isnan(x2), x1, xp.where(xp.isnan(x1), x2, result))
 
 
+def _size(x: Any) -> Any:
+    """The absolute value. Integers are not rounded, and the lowest one does not overflow."""
+    return to_array(abs(x), np.dtype(f"u{x.itemsize}")) if exact.is_integer(x) else abs(x)
+
+
 @ufunc
-def fmod(x1: Any, x2: Any, /) -> Any:
+@routed
+def fmod(x1: Operand, x2: Operand, /) -> Any:
     """The remainder with the sign of the dividend."""
+    if (dtype := common_dtype(x1, x2)).kind == "f":
+        return xp.copysign(xp.remainder(_size(x1), _size(x2)), to_array(x1, dtype))
     rest = xp.remainder(x1, x2)
-    x1, x2 = (xp.asarray(x, dtype=rest.dtype) for x in (x1, x2))
-    if rest._dtype.kind == "f":
-        return xp.copysign(xp.remainder(xp.abs(x1), xp.abs(x2)), x1)
-    return xp.where((rest != 0) & ((x1 < 0) != (x2 < 0)), rest - x2, rest)
+    a, b = (xp.asarray(x, dtype=rest.dtype) for x in (x1, x2))
+    return xp.where((rest != 0) & ((a < 0) != (b < 0)), rest - b, rest)
 
 
 @ufunc
-def heaviside(x1: Any, x2: Any, /) -> Any:
+@routed
+def heaviside(x1: Operand, x2: Operand, /) -> Any:
     """0 below zero, 1 above it, and `x2` at it."""
     dtype = floating(common_dtype(as_operand(x1), as_operand(x2)))
     x1 = real_floats("heaviside", xp.asarray(x1, dtype=dtype))
@@ -191,19 +208,41 @@ def clip(
     *,
     min: Any = None,
     max: Any = None,
+    **options: Any,
 ) -> Any:
-    return clamped(a, min if a_min is None else a_min, max if a_max is None else a_max, out)
+    if any(x is not None for x in (a_min, a_max)) and any(x is not None for x in (min, max)):
+        raise ValueError("a_min and a_max are other names for min and max; give one pair")
+    low, high = min if a_min is None else a_min, max if a_max is None else a_max
+    return clamped(a, low, high, out, **options)
 
 
-def clamped(a: Any, low: Any, high: Any, out: Any) -> Any:
+def clamped(
+    a: Any,
+    low: Any,
+    high: Any,
+    out: Any,
+    *,
+    where: Any = True,
+    dtype: Any = None,
+    casting: str = "same_kind",
+    order: str = "K",
+    subok: bool = True,
+) -> Any:
     """NumPy's `clip`, in which the bounds take part in promotion."""
-    a, bounds = as_array(a), [as_operand(x) for x in (low, high) if x is not None]
-    result = xp.clip(to_array(a, common_dtype(a, *bounds)), low, high)
-    return result if out is None else stored(out, result, "same_kind")
+    x, bounds = as_array(a), [as_operand(x) for x in (low, high) if x is not None]
+    chosen = common_dtype(x, *bounds) if dtype is None else as_dtype(dtype)
+    if dtype is not None or casting != "same_kind":
+        for each in (x, *bounds):
+            own = each.dtype if type(each) is Array else xp.result_type(chosen, each)
+            check_cast(own, chosen, casting)
+    x = to_array(unrounded(a, x) if chosen in DOUBLES else x, chosen)
+    result = to_array(xp.clip(x, low, high), chosen)
+    mask = None if where is True else ufuncs.as_mask(where)
+    return ufuncs.delivered([result], ufuncs.outputs("clip", 1, (), out), mask, casting, order)[0]
 
 
 def round(a: Any, decimals: int = 0, out: Any = None) -> Any:
-    result = _rounded(as_array(a), operator.index(decimals))
+    result = as_scalar(_rounded(as_array(a), operator.index(decimals)))
     return result if out is None else stored(out, result, "same_kind")
 
 
@@ -281,7 +320,8 @@ def nan_to_num(
     """Finite numbers in place of NaN and the infinities."""
     if not copy and isinstance(x, np.ndarray):
         writable("with copy=False, x", x)
-    x = to_array(x, copy=True if copy else None)
+    x = as_array(x)
+    x = xp.asarray(x[...], copy=True) if copy or x._is_scalar else x
     if x._dtype.kind in "fc":
         span = xp.finfo(x.dtype)
         for part in (x.real, x.imag) if x._dtype.kind == "c" else (x,):
@@ -291,7 +331,7 @@ def nan_to_num(
             )
             finite = xp.where(part == math.inf, high, xp.where(part == -math.inf, low, part))
             part[...] = xp.where(xp.isnan(part), nan, finite)
-    return x
+    return as_scalar(x)
 
 
 @routed

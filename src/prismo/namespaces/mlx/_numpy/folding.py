@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from .._core._array import Array
-from .._core._convert import to_array, unrounded
+from .._core._convert import as_scalar, to_array, unrounded
 from .._core._dtypes import DOUBLES, DType, as_dtype, int64, promote
 from .._core._on_host import in_doubles
 from .._core._shapes import as_axes, reduced
@@ -68,7 +68,7 @@ def _delivered(result: Any, out: Any) -> Any:
     if out is ...:
         return result[...]
     if out is None:
-        return result if result.ndim else result[()]
+        return as_scalar(result)
     return stored(out, result, "unsafe")
 
 

@@ -77,6 +77,8 @@ def bitwise_count(x: Array, /) -> Any:
 
 def _shifts(bitorder: str) -> Any:
     """Where each of 8 neighbours lies in its byte."""
+    if not isinstance(bitorder, str):
+        raise TypeError(f"bitorder is a string, not {bitorder!r}")
     if bitorder not in ("big", "little"):
         raise ValueError(f"bitorder is 'big' or 'little', not {bitorder!r}")
     return to_array(np.arange(8, dtype=uint8)[:: -1 if bitorder == "big" else 1])

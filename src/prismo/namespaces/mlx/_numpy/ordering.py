@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from .._core._array import Array
-from .._core._convert import to_array
+from .._core._convert import as_scalar, to_array
 from .._core._dtypes import complex64
 from .._core._shapes import as_axis
 from .common import as_array, routed, setting, xp
@@ -85,7 +85,7 @@ def lexsort(keys: Any, axis: int = -1) -> Any:
     if len(shapes := {key.shape for key in keys}) > 1:
         raise ValueError(f"the keys must have one shape, and have {sorted(shapes)}")
     if not keys[0].ndim:
-        return xp.asarray(0)
+        return as_scalar(to_array(0))
     order = xp.argsort(keys[0], axis=(axis := as_axis(axis, keys[0].ndim)))
     for key in keys[1:]:
         finer = xp.argsort(xp.take_along_axis(key, order, axis=axis), axis=axis)

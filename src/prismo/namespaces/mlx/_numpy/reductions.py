@@ -17,13 +17,13 @@ from .._core._shapes import Axes, as_axes, as_axis, integers
 from .._manipulation import along
 from .._statistical import above_least, integer_total, squared_size
 from . import exact, folding
-from .common import Function, as_array, check_cast, known, routed, writable, xp
+from .common import Function, as_array, check_cast, known, routed, stored, writable, xp
 from .elementwise import fmax, fmin
 from .ufuncs import as_mask
 
-__all__ = """all amax amin any apply_over_axes argmax argmin count_nonzero cumprod cumsum max mean
-    min nanargmax nanargmin nancumprod nancumsum nanmax nanmean nanmin nanprod nanstd nansum nanvar
-    prod ptp std sum var""".split()
+__all__ = """all amax amin any apply_over_axes argmax argmin count_nonzero cumprod cumsum
+    cumulative_prod cumulative_sum max mean min nanargmax nanargmin nancumprod nancumsum nanmax
+    nanmean nanmin nanprod nanstd nansum nanvar prod ptp std sum var""".split()
 
 
 def minding_out(adjust: Callable[[Array, DType], Array]) -> Callable[[Function], Function]:
@@ -167,6 +167,26 @@ def cumprod(a: Array, axis: int | None = None, dtype: DType | None = None, out: 
     """The running product along an axis, or of the flattened array."""
     a, axis = along(a if a.ndim else a[None], axis)
     return xp.cumulative_prod(a, axis=axis, dtype=dtype)
+
+
+def _running(standard: Function) -> Function:
+    def running(
+        x: Any,
+        /,
+        *,
+        axis: int | None = None,
+        dtype: Any = None,
+        out: Any = None,
+        include_initial: bool = False,
+    ) -> Any:
+        x = as_array(x) if out is None else widened(as_array(x), writable("out", out)._dtype)
+        result = standard(x, axis=axis, dtype=dtype, include_initial=include_initial)
+        return result if out is None else stored(out, result, "unsafe")
+
+    return running
+
+
+cumulative_sum, cumulative_prod = _running(xp.cumulative_sum), _running(xp.cumulative_prod)
 
 
 @minding_out(widened)
@@ -360,7 +380,7 @@ def nanmin(
 
 def _place(find: Any, worst: float, a: Array, axis: int | None, keepdims: bool) -> Any:
     places = find(_filled(a, worst), axis=axis, keepdims=keepdims)
-    if a._dtype.kind == "f" and a.size and known(xp.any(xp.all(xp.isnan(a), axis=axis))):
+    if a._dtype.kind in "fc" and a.size and known(xp.any(xp.all(xp.isnan(a), axis=axis))):
         raise ValueError("a slice has nothing but NaN, and so has no extreme")
     return places
 

@@ -96,8 +96,7 @@ def nanmedian(
 def _positions(count: int, shares: Any, method: str) -> Any:
     """Where the quantiles lie among so many sorted elements. NumPy knows that for each method."""
     if method == "linear":
-        return (count - 1) * shares.astype(np.float64)
-    # The shares keep their dtype: in doubles, float32's 0.1 of 10 would be above 1.
+        return (count - 1) * shares
     return np.quantile(np.arange(count, dtype=np.float64), shares, method=method)  # type: ignore[call-overload]
 
 
@@ -180,12 +179,15 @@ def _quantiles(name: str, whole: int, skips_nan: bool) -> Any:
         weights: Any = None,
     ) -> Any:
         given = setting("q", q)
+        given = given.astype(np.float64) if given.dtype.kind == "O" else given  # Fractions.
         if given.dtype.kind not in "biuf":
             raise TypeError(f"q must be of real numbers, not {q!r}")
-        shares = np.ravel(given / whole)
+        # float32's 0.1 stands for a tenth, which of 10 elements is 1 and no more.
+        is_coarse = given.dtype.char in "ef" and weights is None
+        shares = np.ravel((given.astype(str).astype(np.float64) if is_coarse else given) / whole)
         if given.ndim > 2 or not ((shares >= 0) & (shares <= 1)).all():
             raise ValueError(f"q must be from 0 to {whole}, in at most 2 dimensions, and is {q}")
-        is_end = method == "linear" and whole == 1 and given.dtype.kind in "iu"
+        is_end = method == "linear" and whole == 1 and given.dtype.kind in "biu"
         is_picking = method in _PICKING or is_end
         if a._dtype.kind == "c" or (a._dtype.kind == "b" and not is_picking):
             raise TypeError(f"{name} is not defined for {a.dtype}")
@@ -259,6 +261,21 @@ def average(
     return (result, xp.full_like(result, total)) if returned else result
 
 
+def _variables(m: Array, y: Array | None, rowvar: bool, dtype: DType | None) -> Any:
+    """As the rows of one matrix of floats, each less some constant."""
+    given = [m] if y is None else [m, y]
+    if any(x.ndim > 2 for x in given):
+        raise ValueError(
+            f"cov takes at most 2 dimensions, and the shapes are {[x.shape for x in given]}"
+        )
+    dtype = working(common_dtype(*given) if dtype is None else dtype)
+    tables = [atleast_2d(x) if rowvar or x.ndim < 2 else x.T for x in given]
+    if y is not None and y.ndim == 2 and len(y) == 1:  # NumPy takes that for one variable.
+        tables[1] = y
+    tables = tables if len(tables[0]) else tables[:1]
+    return xp.concat([to_array(above_least(table, 1), dtype) for table in tables])
+
+
 @routed
 def cov(
     m: Array,
@@ -272,20 +289,13 @@ def cov(
     dtype: DType | None = None,
 ) -> Any:
     """The covariance matrix of variables that are the rows, or else the columns."""
-    given = [m] if y is None else [m, y]
-    if any(x.ndim > 2 for x in given):
-        raise ValueError(
-            f"cov takes at most 2 dimensions, and the shapes are {[x.shape for x in given]}"
-        )
     if ddof is not None and ddof != int(ddof):
         raise ValueError(f"ddof must be an integer, and is {ddof}")
-    dtype = working(common_dtype(*given)) if dtype is None else dtype
-    tables = [atleast_2d(x) if rowvar or x.ndim < 2 else x.T for x in given]
-    if y is not None and y.ndim == 2 and len(y) == 1:  # NumPy takes that for one variable.
-        tables[1] = y
-    if not len(tables[0]):
-        return xp.empty((0, 0), dtype=dtype)
-    x = xp.concat([to_array(above_least(table, 1), working(dtype)) for table in tables])
+    if not len(x := _variables(m, y, rowvar, dtype)):
+        return xp.empty((0, 0))
+    if dtype is not None and dtype.kind not in "fc":
+        raise TypeError(f"covariances need a floating dtype, not {dtype}")
+    dtype = x._dtype if dtype is None else dtype
     lost, weights = int(not bias) if ddof is None else ddof, xp.ones(x.shape[1])
     for name, own in {"fweights": fweights, "aweights": aweights}.items():
         if own is not None:
@@ -299,7 +309,8 @@ def cov(
                 raise ValueError(f"{name} cannot be negative")
             weights = weights * own
     total = xp.sum(weights)
-    x = x - xp.sum(x * weights, axis=1, keepdims=True) / total
+    for _ in range(2):  # NumPy has the mean in doubles. Here a second one takes out its rounding.
+        x = x - xp.sum(x * weights, axis=1, keepdims=True) / total
     freedom = total - lost * (1 if aweights is None else xp.sum(weights * aweights) / total)
     matrix = x @ xp.conj(x * weights).T / xp.maximum(freedom, 0.0)
     return xp.squeeze(to_array(matrix, dtype), None)
@@ -310,7 +321,11 @@ def corrcoef(
     x: Array, y: Array | None = None, rowvar: bool = True, *, dtype: DType | None = None
 ) -> Any:
     """Pearson's correlation coefficients."""
-    matrix = cov(x, y, rowvar, dtype=dtype)
+    rows = _variables(x, y, rowvar, dtype)
+    if rows.size:  # The scale of a variable does not matter, and its square must not overflow.
+        exponents = frexp(xp.max(xp.abs(rows), axis=1, keepdims=True))[1]
+        rows = by_parts(lambda part: ldexp(part, -exponents), rows)
+    matrix = cov(rows, dtype=dtype)
     if not matrix.ndim:
         return matrix / matrix
     sizes = xp.sqrt(xp.real(xp.linalg.diagonal(matrix)))

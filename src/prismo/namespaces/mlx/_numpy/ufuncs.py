@@ -44,8 +44,7 @@ def call(
     subok: bool = True,
     signature: Any = None,
 ) -> Any:
-    check_order(order)
-    outs = _outputs(function, args[function.nin :], None if out is ... else out)
+    outs = outputs(function.__name__, function.nout, args[function.nin :], out)
     if dtype is not None:
         if signature is not None:
             raise TypeError("dtype and signature both choose the dtypes; give one of them")
@@ -58,6 +57,16 @@ def call(
     results = [results] if function.nout == 1 else list(results)
     if dtype is not None and results[0].dtype != as_dtype(dtype):
         raise TypeError(f"{function.__name__} cannot give {dtype} for these operands")
+    done = delivered(results, outs, mask, casting, order)
+    done = [x[...] for x in done] if out is ... else done
+    return done[0] if function.nout == 1 else tuple(done)
+
+
+def delivered(
+    results: list[Any], outs: list[Any], mask: Any, casting: str, order: str
+) -> list[Any]:
+    """The results, each in its output if it has one. Nothing is written unless all of them fit."""
+    check_order(order)
     shapes = [x.shape for x in (*results, mask, *outs) if x is not None]
     shape = common_shape(*shapes)
     if shape is None or any(x is not None and x.shape != shape for x in outs):
@@ -67,14 +76,12 @@ def call(
             check_cast(result.dtype, own.dtype, casting)
     if mask is not None:  # It may be a view of an output.
         mask = to_array(mask, copy=True)
-    done = [_delivered(*pair, mask, shape, order) for pair in zip(results, outs, strict=True)]
-    done = [x[...] for x in done] if out is ... else done
-    return done[0] if function.nout == 1 else tuple(done)
+    return [_written(*pair, mask, shape, order) for pair in zip(results, outs, strict=True)]
 
 
-def _outputs(function: Any, placed: tuple[Any, ...], out: Any) -> list[Any]:
+def outputs(name: str, count: int, placed: tuple[Any, ...], out: Any) -> list[Any]:
     """An array or None for each result."""
-    name, count = function.__name__, function.nout
+    out = None if out is ... else out
     if len(placed) > count or (placed and out is not None):
         raise TypeError(f"{name} takes {count} output{'s' * (count > 1)}, by place or as out=")
     if out is None:
@@ -124,6 +131,8 @@ def _loop(
     if isinstance(signature, tuple):
         signature = tuple(None if x is None else as_dtype(x) for x in signature)
     options = {} if signature is None else {"signature": signature}
+    # For native dtypes the two are one rule, and with a Python scalar "equiv" crashes NumPy.
+    casting = "no" if casting == "equiv" else casting
     model = getattr(np, function.__name__)
     found = model.resolve_dtypes(kinds, casting=casting, reduction=reduction, **options)
     return tuple(map(as_dtype, found))
@@ -177,7 +186,7 @@ def _harmless(function: Any, operands: list[Any], mask: Array) -> list[Any]:
     return [xp.where(mask, x, spare) if isinstance(x, Array | np.ndarray) else x for x in operands]
 
 
-def _delivered(result: Any, out: Any, mask: Any, shape: tuple[int, ...], order: str) -> Any:
+def _written(result: Any, out: Any, mask: Any, shape: tuple[int, ...], order: str) -> Any:
     if out is None:  # NumPy leaves the elements that `where` excludes undefined.
         whole = (
             result if result.shape == shape else to_array(xp.broadcast_to(result, shape), copy=True)
