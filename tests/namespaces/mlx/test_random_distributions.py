@@ -160,7 +160,11 @@ def logseries_near_1(p):
 
 LARGE = [
     ("poisson", (1e7,), stats.poisson(1e7).cdf),
-    ("poisson", (9e18,), around(9 * 10**18, 9e18)),
+    *(("poisson", (float(lam),), around(lam, lam)) for lam in (10**9, 10**15, 9 * 10**18)),
+    *(("binomial", (n, 0.75), around(n // 4 * 3, n * 3 / 16)) for n in (10**12, 2**63 - 4)),
+    ("binomial", ([10**9], 0.25), around(10**9 // 4, 3e9 / 16)),
+    ("integers", ([0], 3 * 2**61), stats.uniform(0, 3 * 2.0**61).cdf),
+    ("integers", ([-3 * 2**61], 2**62), stats.uniform(-3 * 2.0**61, 5 * 2.0**61).cdf),
     ("geometric", (1e-9,), stats.geom(1e-9).cdf),
     ("geometric", (1e-17,), stats.expon(scale=1e17).cdf),
     ("zipf", (1.05,), zipf_up_to_int64(1.05)),
@@ -177,6 +181,17 @@ def test_counts_that_float32_would_round(name, parameters, law):
     values = drawn(name, *parameters)
     assert_follows(values, law)
     assert_no_gaps(values[values > 10_000])
+
+
+def test_large_counts_from_parameters_on_the_device():
+    assert_follows(drawn("poisson", 2.0**50, on_device=True), around(2**50, 2**50))
+    n = 2**60 + 2**35  # No float32.
+    assert_follows(drawn("binomial", n, 0.25, on_device=True), around(n // 4, n * 3 / 16))
+
+
+@pytest.mark.parametrize(("n", "q"), [([10**9], 2**-30), (10**18, 2**-53)])
+def test_rare_failures_among_very_many_tries(n, q):
+    assert_frequencies(n - drawn("binomial", n, 1 - q), stats.poisson(np.sum(n) * q))
 
 
 def test_the_older_interface_takes_a_larger_urn():

@@ -15,6 +15,11 @@ from .parameters import on_device, together
 from .primitives import accepted, rounded_down, tail
 
 MAX_TABLED_VARIANCE = 1e9
+MAX_BY_MEDIANS = 2.0**28
+"""Past this mean over the chance of failure, the rounding of a median shows in the counts.
+
+The medians are slower than `poisson` and `binomial`, but they define a seed's numbers below it.
+"""
 MAX_MEAN = 2.0**63 - 10 * 2.0**31.5
 """NumPy's limit, which leaves 10 standard deviations of room in int64."""
 MAX_URN = 2**41

@@ -66,12 +66,16 @@ class Discrete(Source):
         shape = shape_of(size, n, p)
         refuse(n < 0, "n cannot be negative")
         probability("p", p)
-        is_shared = type(n) is int and type(p) is float
-        if is_shared and p < 1 and (variance := n * p * (1 - p)) < counts.MAX_TABLED_VARIANCE:
+        # The table counts in doubles.
+        is_tabled = type(n) is int and type(p) is float and p < 1 and n * p < 2**53
+        if is_tabled and (variance := n * p * (1 - p)) < counts.MAX_TABLED_VARIANCE:
             odds = p / (1 - p)
             return counts.tabled(
                 self._stream, n * p, variance, n, lambda k: (n - k) / (k + 1) * odds, shape
             )
+        _, tries, chance = together(n, p)
+        if anywhere((tries * chance > counts.MAX_BY_MEDIANS * (1 - chance)) & (chance < 1)):
+            return counts.binomial(self._stream, n, p, 1 - p, shape)
         return counts.binomial_by_medians(self._stream, on_device(n), on_device(p), shape)
 
     @drawing
@@ -84,7 +88,7 @@ class Discrete(Source):
         )
         if type(lam) is float and lam < counts.MAX_TABLED_VARIANCE:
             return counts.tabled(self._stream, lam, lam, 2**62, lambda k: lam / (k + 1), shape)
-        if anywhere(lam >= 2.0**62):
+        if anywhere(lam > counts.MAX_BY_MEDIANS):
             return counts.poisson(self._stream, counts.Mean.of(lam), shape)
         return counts.poisson_by_medians(self._stream, on_device(lam), shape)
 
@@ -193,6 +197,13 @@ def _wrapped(bound: Any) -> Any:
     return to_array(np.asarray(bound % 2**64 if bound.dtype == object else bound).astype(uint64))
 
 
+def _high_product(a: Any, b: Any) -> Any:
+    """The upper half of the 128-bit product of two uint64."""
+    (a1, a0), (b1, b0) = ((x >> 32, x & 0xFFFFFFFF) for x in (a, b))
+    middle = (a0 * b0 >> 32) + a1 * b0
+    return a1 * b1 + (middle >> 32) + ((middle & 0xFFFFFFFF) + a0 * b1 >> 32)
+
+
 def _within_arrays(
     stream: Any, low: Any, high: Any, beyond: int, shape: Shape, dtype: DType
 ) -> Any:
@@ -202,5 +213,7 @@ def _within_arrays(
     low = _wrapped(low)
     span = _wrapped(high) - low + (1 - beyond)  # 0 stands for 2**64.
     words = stream.integers(0, 2**64, shape, dtype="uint64")
-    values = low + xp.where(span == 0, words, (words >> 1) % span)
+    # A remainder favours the start of a range, by more than a thousandth once that is so wide.
+    offsets = xp.where(span > 2**53, _high_product(words, span), (words >> 1) % span)
+    values = low + xp.where(span == 0, words, offsets)
     return to_array(values if dtype is uint64 else to_array(values, int64), dtype)
