@@ -39,6 +39,8 @@ NUMPY_FILES = {
     "lib": """arraypad arraysetops function_base histograms index_tricks io nanfunctions
         packbits polynomial shape_base stride_tricks twodim_base type_check ufunclike""",
     "linalg": "linalg regression",
+    "random": """generator_mt19937 generator_mt19937_regressions random randomstate
+        randomstate_regression regression""",
 }
 
 

@@ -230,7 +230,7 @@ def test_a_saved_state_can_be_gone_back_to(legacy):
     rng = xp.random.RandomState(2**40 + 3)
     rng.rand()
     state, expected = rng.get_state(legacy), rng.randn(3).tolist()
-    for other in (rng, xp.random.RandomState(xp.random.PCG64(0)), xp.random):
+    for other in (rng, xp.random.RandomState(xp.random.MT19937(0)), xp.random):
         other.set_state(state)
         assert other.randn(3).tolist() == expected
 
@@ -242,6 +242,18 @@ def test_a_state_of_numpy_s_is_taken_too():
     expected = rng.rand(3).tolist()
     rng.set_state(state)
     assert rng.rand(3).tolist() == expected
+    rng.seed(4)
+    assert rng.rand() == xp.random.RandomState(4).rand()
+
+
+def test_seeding_the_module_keeps_a_bit_generator_that_was_set():
+    before = xp.random.get_bit_generator()
+    try:
+        xp.random.set_bit_generator(bits := xp.random.PCG64())
+        xp.random.seed(4)
+        assert bits.state == np.random.PCG64(4).state
+    finally:
+        xp.random.set_bit_generator(before)
 
 
 @pytest.mark.parametrize(
@@ -368,6 +380,8 @@ def test_parameters_broadcast_as_on_numpy(name):
     choice(0); choice(0, 0); choice(-1, 0); choice([], 0); choice([], 2); choice(3.0)
     choice(3, 4, False); choice(2, p=[0.5, 0.6]); choice(2, p=[1]); choice(2, 2, False, [1, 0])
     choice(2, p=[np.nan, 1]); choice(2, p=xp.asarray([-1.0, 2])); choice(3, -2, False)
+    choice([[1, 2]]); choice(2, p=[None, None]); multinomial(3, [[1, 0]]); multinomial(3, [], 2)
+    multinomial(3, 1)
     permutation(-1); permutation([]); shuffle((1, 2)); shuffle(xp.asarray(1)); shuffle([])
     shuffle(xp.broadcast_to(xp.ones(1), (3,)))
     dirichlet([1, -1]); dirichlet([0, 1]); dirichlet([]); dirichlet([[1, 2]]); dirichlet(1)
@@ -392,8 +406,8 @@ def test_other_arguments_are_taken_or_refused_as_on_numpy(source, interface):
     integers(3, 2, endpoint=True); integers([3], 3, endpoint=True); negative_binomial(2**62, 0.1)
     permutation(1.5); permutation('ab'); permutation([1, 2], 1); shuffle([[1, 2]], 1)
     shuffle(xp.ones(2), 1); permuted(3); permuted([1, 2], axis=1); permuted(xp.ones((0, 2)))
-    permuted([1, 2], out=xp.ones(3)); permuted([1.5, 2], out=xp.arange(2)); multinomial(3, [])
-    multinomial(3, 1); multinomial([1, 2], [[1, 0]] * 3); multinomial([[1], [2]], [[1, 0]] * 3)
+    permuted([1, 2], out=xp.ones(3)); permuted([1.5, 2], out=xp.arange(2))
+    multinomial([1, 2], [[1, 0]] * 3); multinomial([[1], [2]], [[1, 0]] * 3)
     multivariate_normal([0], [[1j]]); multivariate_normal([0], [[1]], method='qr')
     multivariate_normal([0], [[-1]], method='cholesky'); multivariate_hypergeometric([], 0, 2)
     multivariate_hypergeometric([], 1); multivariate_hypergeometric(3, 1)
@@ -409,7 +423,9 @@ def test_so_are_those_of_the_newer_interface_alone(source):
 @pytest.mark.parametrize(
     "source",
     statements("""default_rng(-1); default_rng(0.5); default_rng([1, -2]); RandomState([])
-    RandomState([[1, 2]]); RandomState(1j); Generator(xp.random.PCG64); set_state(3)"""),
+    RandomState([[1, 2]]); RandomState(1j); Generator(xp.random.PCG64); set_state(3)
+    RandomState(xp.random.PCG64(0)).seed(1)
+    RandomState(xp.random.PCG64(0)).set_state(xp.random.get_state())"""),
 )
 def test_and_bad_seeds(source):
     assert_alike(f"xp.random.{source}", "default_rng")
@@ -420,6 +436,15 @@ def assert_alike(source, interface):
         return eval(source, {"rng": rng, "xp": space, "np": np})
 
     assert outcome(call, xp, interface) == outcome(call, np, interface)
+
+
+def test_a_single_draw_is_a_scalar_unless_a_size_is_given():
+    rng = xp.random.default_rng(0)
+    for name, given in (GOOD | {"random": (), "integers": (1, 5), "choice": ([1, 2],)}).items():
+        draw = getattr(rng, name)
+        assert xp.isscalar(draw(*given)), name
+        assert not xp.isscalar(draw(*given, ())), name
+    assert xp.isscalar(xp.random.rand())
 
 
 def test_a_refused_call_uses_no_draws():

@@ -1,6 +1,6 @@
 """NumPy's ways to ask for random numbers, on prismo's stream. The numbers are not NumPy's.
 
-Floats are float32 unless a dtype says otherwise, and a single value is a 0-d array. Users' pickles
+Floats are float32 unless a dtype says otherwise, and a single value is a scalar. Users' pickles
 name this module.
 """
 
@@ -15,12 +15,12 @@ from numpy.random import MT19937, PCG64, PCG64DXSM, SFC64, Philox, SeedSequence
 from ..._values.errors import warn
 from ._core import _styles
 from ._core._dtypes import int64
-from ._numpy.common import setting
+from ._numpy.common import setting, xp
 from ._random import bit_generators, counts
 from ._random.bit_generators import BitGenerator
-from ._random.choosing import Choosing
+from ._random.choosing import Choosing, as_pool
 from ._random.continuous import Continuous
-from ._random.parameters import drawing, refuse
+from ._random.parameters import drawing, real, refuse, shape_of
 from ._random.vectors import MAX_MARGINALS, Vectors
 
 BitGenerator.__module__ = __name__
@@ -91,7 +91,14 @@ class RandomState(Continuous, Choosing, Vectors):
 
     def seed(self, seed: Any = None) -> None:
         """Start the stream again."""
-        self._bit_generator = RandomState(seed)._bit_generator
+        if not _is_default(self._bit_generator):
+            raise TypeError("only the default bit generator can be seeded again; make a new one")
+        fresh = RandomState(seed)._bit_generator
+        if type(fresh) is type(self._bit_generator) is BitGenerator:
+            # A generator that shares the present one follows it.
+            self._bit_generator.state, self._bit_generator.seed_seq = fresh.state, fresh.seed_seq
+        else:
+            self._bit_generator = fresh
 
     def get_state(self, legacy: bool = True) -> Any:
         """For `set_state`. The tuple has the seed's two words, low first, and the counter."""
@@ -108,12 +115,11 @@ class RandomState(Continuous, Choosing, Vectors):
         if not isinstance(state, Mapping | Sequence):
             raise TypeError(f"a state is a dict or a tuple, not {type(state).__name__!r}")
         name = state.get("bit_generator") if isinstance(state, Mapping) else state[0]
-        kind = _KINDS.get(name) if isinstance(name, str) else None
-        if kind is None:
-            raise ValueError(f"a state is that of one of {', '.join(_KINDS)}, not of {name!r}")
-        # A generator that shares the present one follows it to the new state.
-        bits: Any = self._bit_generator if type(self._bit_generator) is kind else kind()
-        if kind is not BitGenerator:
+        bits = self._bit_generator
+        if _is_default(bits):
+            refuse(name not in list(_DEFAULTS), f"expected a state of {' or '.join(_DEFAULTS)}")
+            bits = bits if type(bits) is _DEFAULTS[str(name)] else _DEFAULTS[str(name)]()
+        if isinstance(bits, np.random.BitGenerator):
             np.random.RandomState(bits).set_state(state)  # type: ignore[arg-type]
         elif isinstance(state, Mapping):
             bits.state = state
@@ -166,11 +172,25 @@ class RandomState(Continuous, Choosing, Vectors):
         """The number of good items in a sample without replacement."""
         return self._hypergeometric(ngood, nbad, nsample, size, fewest=1, limit=counts.MAX_URN)
 
+    def multinomial(self, n: Any, pvals: Any, size: Any = None) -> Any:
+        """How many of `n` tries have each outcome. The last one takes the chance that is left."""
+        if not len(pvals):
+            return xp.zeros((*shape_of(size), 0), dtype=int64)
+        refuse((pvals := real(pvals)).ndim > 1, "pvals must be a vector; Generator takes a stack")
+        return super().multinomial(n, pvals, size)
 
-_KINDS: dict[str, type] = {
-    bit_generators.NAME: BitGenerator,
-    **{kind.__name__: kind for kind in (MT19937, PCG64, PCG64DXSM, Philox, SFC64)},
-}
+    def choice(self, a: Any, size: Any = None, replace: bool = True, p: Any = None) -> Any:  # type: ignore[override]
+        """Integers below `a`, or elements of a vector, with the probabilities `p`."""
+        refuse((a := as_pool(a)).ndim > 1, "a must be a vector; Generator.choice takes any array")
+        return super().choice(a, size, replace, p)
+
+
+_DEFAULTS: dict[str, type] = {bit_generators.NAME: BitGenerator, "MT19937": MT19937}
+"""prismo's and NumPy's. Each gives way to the other, so a state stored by either can be set."""
+
+
+def _is_default(bits: Any) -> bool:
+    return type(bits) in _DEFAULTS.values()
 
 
 def default_rng(seed: Any = None) -> Generator:
@@ -190,8 +210,16 @@ def default_rng(seed: Any = None) -> Generator:
 _SHARED = RandomState()
 _FUNCTIONS = {name: getattr(_SHARED, name) for name in dir(_SHARED) if name[0] != "_"}
 _FUNCTIONS |= dict.fromkeys(("ranf", "sample"), _SHARED.random_sample)
-del _FUNCTIONS["tomaxint"]
+del _FUNCTIONS["seed"], _FUNCTIONS["tomaxint"]
 globals().update(_FUNCTIONS)
+
+
+def seed(seed: Any = None) -> None:
+    """Start the stream of the module's functions again."""
+    if _is_default(bits := _SHARED._bit_generator):
+        _SHARED.seed(seed)
+    else:
+        bits.state = type(bits)(seed).state
 
 
 def get_bit_generator() -> Any:
@@ -218,6 +246,7 @@ __all__ = [
     "SeedSequence",
     "default_rng",
     "get_bit_generator",
+    "seed",
     "set_bit_generator",
 ]
 __all__ += list(_FUNCTIONS)

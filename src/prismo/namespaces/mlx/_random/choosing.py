@@ -19,13 +19,11 @@ from .discrete import Discrete
 from .parameters import drawing, located, on_device, real, refuse, shape_of
 from .primitives import exponential
 
-_MOST_SORTED = MAX_LENGTH
-
 
 class Choosing(Discrete):
     def permutation(self, x: Any, axis: int = 0) -> Any:
         """The integers below `x`, or the slices of an array, in a random order."""
-        x = _pool(x)
+        x = as_pool(x)
         if not x.ndim and x.dtype.kind in "iu":
             return self._stream.permutation(max(operator.index(x), 0))
         return _taken(x, self._stream.permutation(x.shape[as_axis(axis, x.ndim)]), axis)
@@ -68,7 +66,7 @@ class Choosing(Discrete):
 
         Their order is random even without `shuffle`, which promises none.
         """
-        pool, shape = _pool(a), shape_of(size)
+        pool, shape = as_pool(a), shape_of(size)
         refuse(not pool.ndim and pool.dtype.kind not in "biu", "a must be an array or an integer")
         length = pool.shape[as_axis(axis, pool.ndim)] if pool.ndim else int(pool)
         places = self._places(length, shape, replace, p)
@@ -95,7 +93,7 @@ class Choosing(Discrete):
         if p is not None:
             refuse((p > 0).sum() < count, f"fewer than {count} choices are possible")
             order = _by_arrival(exponential(self._stream, (length,)), p)
-        elif length > _MOST_SORTED and 8 * count <= length:
+        elif length > MAX_LENGTH and 8 * count <= length:
             order = self._distinct(length, count)
         else:
             order = self._stream.permutation(length)
@@ -127,7 +125,7 @@ class Choosing(Discrete):
         return out
 
 
-def _pool(value: Any) -> Any:
+def as_pool(value: Any) -> Any:
     """An array of the namespace, or one of NumPy's for what that cannot hold, such as strings."""
     if isinstance(value, Array):
         return value

@@ -28,6 +28,7 @@ from .parameters import (
 )
 from .primitives import accepted, exponential, fine_exponential, tail
 
+_LARGEST = float(np.finfo(np.float32).max)
 _BELOW_PI = float(np.nextafter(np.float32(math.pi), np.float32(0)))
 
 
@@ -67,11 +68,12 @@ class Continuous(Source):
         m, start, stop = together(low, high)
         is_shared = type(low) is float and type(high) is float
         # The stream takes two numbers whose difference overflows.
-        spans = (start, stop) if is_shared and low < high else (start, stop, stop - start)
-        if any(anywhere(~m.isfinite(x.astype(m.float32))) for x in spans):
-            raise OverflowError("the range from low to high must be finite in float32")
-        if not may_descend:
-            refuse(stop < start, "high cannot be less than low")
+        span = 0.0 if is_shared and low < high else abs(stop - start)
+        is_endless = ~(m.maximum(m.maximum(abs(start), abs(stop)), span) <= _LARGEST)
+        if anywhere(is_endless if may_descend else is_endless | (stop < start)):
+            if anywhere(is_endless):
+                raise OverflowError("the range from low to high must be finite in float32")
+            raise ValueError("high cannot be less than low")
         if is_shared and np.float32(low) < np.nextafter(np.float32(high), np.float32(low)):
             return self._stream.uniform(shape, low=low, high=high)
         low, high = operand(low), operand(high)
@@ -174,7 +176,7 @@ class Continuous(Source):
         above = xp.where(is_upper, distance, 1 - distance)
         is_left = xp.where(is_upper, above > falling, below < rising)
         rise, fall = base * xp.sqrt(below * rising), base * xp.sqrt(above * falling)
-        return xp.clip(xp.where(is_left, left + rise, right - fall), left, right)
+        return xp.where(is_left, xp.minimum(left + rise, right), xp.maximum(right - fall, left))
 
     @drawing
     def wald(self, mean: Any, scale: Any, size: Any = None) -> Any:

@@ -66,7 +66,7 @@ def real(value: Any) -> Any:
         return float(value)
     array = located(value)
     if array.dtype.kind == "O":
-        return np.array([float(x) for x in array.flat]).reshape(array.shape)[()]
+        return array.astype(np.float64) if array.ndim else float(array.item())
     if array.dtype.kind not in "biuf":
         raise TypeError(f"a parameter must be real, and this one is {array.dtype}")
     return to_array(array, float32) if isinstance(array, Array) else array.astype(np.float64)
@@ -83,7 +83,7 @@ def whole(value: Any) -> Any:
         return to_array(array, int64)
     # From Python's numbers, NumPy refuses what does not fit.
     fitted = array.astype(int64) if array.dtype.kind in "bi" else np.array(array.tolist(), int64)
-    return int(fitted) if np.isscalar(value) else fitted
+    return int(fitted) if isinstance(value, int | float | np.generic) else fitted
 
 
 def shape_of(size: Any, *parameters: Any) -> Shape:
