@@ -22,6 +22,9 @@ from .findings import Finding
 _SKIPS = (unittest.SkipTest, pytest.skip.Exception, pytest.xfail.Exception)
 _ERRORS = (AttributeError, IndexError, TypeError, ValueError, np.linalg.LinAlgError, Warning)
 _EXCEPTIONS = [name for name in dir(np.exceptions) if name[0].isupper()]
+# These choose between CuPy's own ways to one result, and do nothing here.
+_SWITCHES = """_default_fft_func allow_synchronize errstate free_all_blocks get_batched_gesv_limit
+    get_compute_type get_default_memory_pool set_batched_gesv_limit set_compute_type""".split()
 _LOOPS = ("for_dtypes", "for_dtypes_combination", "for_orders", "for_contiguous_axes")
 
 _is_running = False
@@ -39,9 +42,15 @@ class Absent(ModuleType):
         return Absent(f"{self.__name__}.{name}")
 
     def __call__(self, *args: Any, **options: Any) -> Any:
-        if _is_running:
+        if _is_running and self.__name__.rpartition(".")[2] not in _SWITCHES:
             raise Difference("cupy", f"calls {self.__name__}")
         return self
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, *error: Any) -> None:
+        pass
 
     def __bool__(self) -> bool:
         return False
@@ -129,6 +138,7 @@ def install(checkout: Path) -> None:
     xp.ndarray.get = cupy.asnumpy
     import_module("cupy._core").internal = SimpleNamespace(prod=prod)
     import_module("cupy.fft").config = _Settings()
+    import_module("cupyx.cusolver").check_availability = lambda name: True
     import_module("cupyx.scipy.sparse").issparse = lambda x: False
 
     testing, loops = import_module("cupy.testing"), import_module("cupy.testing._loops")

@@ -124,7 +124,8 @@ def _is_alike(actual: Any, desired: Any) -> bool:
 def findings_in(error: BaseException) -> list[Finding]:
     if isinstance(error, BaseExceptionGroup):
         return [finding for each in error.exceptions for finding in findings_in(each)]
-    text = " ".join(str(error).split())[:400]
+    text = " ".join(str(error).split())
+    text = text if len(text) < 500 else f"{text[:350]} ... {text[-150:]}"
     if isinstance(error, Difference):
         kind = error.kind
     else:

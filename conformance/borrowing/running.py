@@ -124,10 +124,10 @@ def run(
         contextlib.chdir(folder),
         open(os.devnull, "w") as nowhere,
         contextlib.redirect_stdout(nowhere),
+        contextlib.redirect_stderr(nowhere),
     ):
         Path("pytest.ini").touch()
         further = ["-c", "pytest.ini", f"--rootdir={file.parent}", "-p", "no:cacheprovider"]
-        further += ["-p", "no:threadexception"]
         status = pytest.main([str(file), "-k", keyword, *options.split(), *further], [recorder])
     if status in (pytest.ExitCode.INTERNAL_ERROR, pytest.ExitCode.USAGE_ERROR):
         recorder.findings[name] = [Finding("raises", f"pytest ended with {status!r}")]

@@ -55,6 +55,7 @@ CALLS = {
     "lib as_strided": every_other,
     "linalg.diagonal": lambda xp, x: xp.linalg.diagonal(m(x), offset=-1),
     "linalg.matrix_power": lambda xp, x: xp.linalg.matrix_power(a=m(x)[:2, :2], n=2),
+    "matmul axes": lambda xp, x: xp.matmul(x, x, axes=[(0, -1), (-1, 0), (1, 0)]),
     "meshgrid views": lambda xp, x: xp.meshgrid(m(x)[:, 0], m(x)[0], copy=False),
     "pad function": lambda xp, x: xp.pad(m(x), (1, 2), fill_ends, value=1),
     "place": after(lambda xp, x: xp.place(x, xp.arange(x.size) % 3 != 1, v(x)[:3].copy())),
@@ -73,6 +74,7 @@ READING = {
 ON_HOST = {"mask_indices": lambda xp, x: xp.mask_indices(x.size, xp.triu, 1)}
 
 FACTORISATIONS = {
+    "linalg.matrix_rank vector": lambda xp, x: xp.asarray(xp.linalg.matrix_rank(x[0])),
     "linalg.qr raw": lambda xp, x: xp.linalg.qr(x, "raw"),
     "linalg.solve": lambda xp, x: xp.linalg.solve(a=x, b=xp.linalg.inv(a=x)),
     "linalg.svd hermitian": lambda xp, x: xp.linalg.svd(xp.tril(x), hermitian=True).S,

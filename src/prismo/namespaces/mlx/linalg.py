@@ -263,7 +263,10 @@ def factorise(name: str, *matrices: Array, **options: Any) -> Any:
         # LAPACK never returns from computing the singular vectors of some infinite matrices.
         if name in ("lstsq", "pinv", "svd") and not np.isfinite(values[0]).all():
             raise LinAlgError(f"{name} did not converge: the matrix has infinite or NaN elements")
-        return getattr(numpy_linalg, name)(*values, **options)
+        # array-api-compat's rank refuses a vector and an empty matrix.
+        return getattr(np.linalg if name == "matrix_rank" else numpy_linalg, name)(
+            *values, **options
+        )
 
     # Left as integers, they would come back from NumPy as doubles.
     arrays = [to_array(x, floating(x._dtype)) for x in map(to_array, matrices)]

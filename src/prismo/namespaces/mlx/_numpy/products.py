@@ -13,6 +13,7 @@ from .._core._array import Array
 from .._core._convert import common_dtype, to_array
 from .._core._dtypes import DOUBLES, DType, as_dtype, float16, float32
 from .._core._on_host import in_doubles
+from .._core._shapes import integers
 from .arguments import together
 from .common import Function, check_cast, routed, stored, writable, xp
 from .shaping import diagonal, in_order, is_contiguous, ravel
@@ -20,6 +21,8 @@ from .shaping import diagonal, in_order, is_contiguous, ravel
 __all__ = """convolve correlate cross dot inner kron matmul matvec outer tensordot trace vdot
     vecmat""".split()
 
+_CORES = {"matvec": [2, 1], "vecmat": [1, 2]}
+"""How many axes of each operand are its vector's or matrix's."""
 _BLOCK = 1 << 24
 """How many of a convolution's products are held at a time."""
 
@@ -38,6 +41,7 @@ def _with_options(product: Function) -> Function:
         order: str = "K",
         dtype: Any = None,
         subok: bool = True,
+        axes: list[Any] | None = None,
     ) -> Any:
         dtype = None if dtype is None else as_dtype(dtype)
         arrays = together((x1, x2), dtype)
@@ -45,7 +49,8 @@ def _with_options(product: Function) -> Function:
             dtype = common_dtype(*arrays) if dtype is None else dtype
             for x in arrays:
                 check_cast(x.dtype, dtype, casting)
-        result = product(*(to_array(x, dtype) for x in arrays))
+        arrays = [to_array(x, dtype) for x in arrays]
+        result = product(*arrays) if axes is None else _along(product, arrays, axes)
         (out,) = out if type(out) is tuple else (out,)
         if out is None:
             return in_order(result, order)
@@ -53,6 +58,17 @@ def _with_options(product: Function) -> Function:
 
     del call.__wrapped__  # The signature to show is this one.
     return call
+
+
+def _along(product: Function, arrays: list[Any], axes: list[Any]) -> Any:
+    """The product of vectors and matrices that lie along these axes, as does the result."""
+    cores = _CORES.get(product.__name__) or [min(x.ndim, 2) for x in arrays]
+    cores = [*cores, max(sum(cores) - 2, 0)]  # Each operand loses the axis that is summed.
+    given = [integers(own) for own in axes]
+    if list(map(len, given)) != cores:
+        raise ValueError(f"axes must be three tuples of the lengths {cores}, and is {axes}")
+    last = [tuple(range(-count, 0)) for count in cores]
+    return xp.moveaxis(product(*map(xp.moveaxis, arrays, given, last)), last[2], given[2])
 
 
 @_with_options
