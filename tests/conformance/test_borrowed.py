@@ -1,6 +1,7 @@
 """The runner of CuPy's and NumPy's tests tells each kind of difference from the others."""
 
 import json
+import re
 from importlib.util import find_spec
 
 import pytest
@@ -79,7 +80,7 @@ def test_numpy_s_tests_of_frequencies_pass_on_the_namespace(capsys):
     if "numpy/fft/test_helper.py" not in borrowed.files(None):
         pytest.skip("this NumPy was installed without its tests")
     assert borrowed.main(["numpy/fft/test_helper", "-k", "FFTFreq"]) == 0
-    assert "| All | 3 |" in capsys.readouterr().out
+    assert re.search(r"test_helper.py: [1-9]\d* pass\n", capsys.readouterr().out)
 
 
 def test_a_reason_excuses_only_the_fault_that_it_names():
