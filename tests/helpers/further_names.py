@@ -17,6 +17,8 @@ TOPICS = {
     "Polynomials": "polynomials",
     "Applying functions": "functional",
     "Files": "files",
+    "Memory": "memory flatiter",
+    "Floating-point errors": "errors",
     "Printing": "printing",
     "Dtypes": "dtypes scalars",
     "Constants and helpers": "environment",

@@ -3,5 +3,7 @@
 TESTED_APART = {
     *".as_integer_ratio .bit_count .denominator .is_integer .numerator isscalar".split(),
     *"complexfloating floating generic inexact integer number signedinteger".split(),
-    "unsignedinteger",
+    *"unsignedinteger errstate geterr seterr broadcast flatiter isfortran require".split(),
+    *"may_share_memory shares_memory .base .byteswap .data .dump .dumps .flags .setflags".split(),
+    *".strides .tofile".split(),
 }

@@ -146,17 +146,18 @@ def test_another_device_or_version_is_refused():
 
 
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_numpy_gets_a_writable_copy_and_to_numpy_a_read_only_view(dtype):
+def test_numpy_gets_a_writable_view_and_to_numpy_a_read_only_view(dtype):
     x = xp.zeros(2, dtype=dtype)
     np.asarray(x)[0] = 9
-    assert x.tolist() == [0, 0]
+    assert x.tolist() == [9, 0]
+    x[0] = 0
     assert not prismo.to_numpy(x).flags.writeable
     assert np.asarray(x, dtype="i2").dtype == np.int16
     total = np.ones(2)
     total += x + 1
     assert_same((total, np.cos(x)), (np.full(2, 2.0), np.ones(2, dtype)))
-    with pytest.raises(TypeError, match="cannot write"):
-        np.add(total, 1, out=x)
+    assert np.add(total, 1, out=x) is x
+    assert x.tolist() == [3, 3]
 
 
 def test_mlx_arrays_go_in_and_out_without_sharing_writes():

@@ -135,7 +135,9 @@ def test_another_librarys_array_is_left_to_its_class(marks):
 )
 def test_what_holds_no_numbers_is_unequal_and_no_operand(other):
     x = xp.ones(2)
-    assert (x == other) is False
+    if not isinstance(other, collections.deque):
+        assert_same((x == other, other != x), (np.ones(2) == other, other != np.ones(2)))
+    assert not np.any(x == other)
     with pytest.raises(TypeError):
         x - other
     if other is not None:

@@ -48,8 +48,6 @@ def test_the_classes():
     made = xp.ndarray((2, 3), dtype=xp.int8)
     assert (made.shape, made.dtype) == ((2, 3), xp.int8)
     assert isinstance(made.dtype, np.dtype)
-    with pytest.raises(AttributeError, match="reshape"):
-        made.shape = (6,)
     assert_same(xp.float32(1), np.float32(1))
     assert_same(xp.uint8([1.5, 2]), np.uint8([1.5, 2]))
     assert_same(xp.ones(2) * xp.complex64(2j), np.full(2, 2j, "c8"))

@@ -1,6 +1,9 @@
 """An array that cannot exist is refused at once, however its size comes about."""
 
+import sys
+
 import numpy as np
+import pytest
 
 from support import assert_same, namespace_or_skip, run_source
 
@@ -104,3 +107,43 @@ def test_a_broadcast_view_larger_than_memory_can_be_looked_at():
     assert_same(x[3, :2, 5:9] * 2, expected[3, :2, 5:9] * 2)
     assert_same(x[rows, rows], expected[rows, rows])
     assert repr(x).endswith("dtype=float32)")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems do not enforce these limits")
+@pytest.mark.parametrize(("limit", "used"), [("RLIMIT_AS", "vms"), ("RLIMIT_DATA", "data")])
+def test_an_array_beyond_the_limit_of_the_process_is_refused(limit, used):
+    run_source(
+        f"""
+        import resource, numpy as np, prismo, psutil, pytest
+        xp = prismo.namespace("mlx")
+        v = xp.ones(2**14)
+        assert xp.sum(xp.sort(v)) == 2**14
+        most = psutil.Process().memory_info().{used} + 600 * 2**20
+        resource.setrlimit(resource.{limit}, (most, resource.RLIM_INFINITY))
+        wide, column = xp.broadcast_to(v, (2**14, 2**14)), v[:, None].copy()
+        for line in [
+            "v[:, None] + v", "column * v", "wide + 1", "wide.copy()", "wide.max()",
+            "xp.zeros(2**28)", "xp.outer(v, v)", "column @ column.T", "np.asarray(wide + 0)",
+            "xp.asarray(np.ones(100 * 2**20, 'f4'))", "[xp.ones(2**25) for _ in range(9)]",
+            "[x := xp.ones(2**25), -x, -x, -x, -x, -x]", "[v + n for n in range(2**14)]",
+            "xp.sum(xp.ones(2**27, dtype=xp.int8))",
+        ]:
+            with pytest.raises(MemoryError):
+                eval(line, globals().copy())
+                prismo.synchronize()
+        x = xp.ones(50 * 2**20)
+        for _ in range(5):
+            x += 1
+        assert x[-1] == 6
+        """
+    )
+
+
+def test_a_refusal_of_metal_s_allocator_is_a_memory_error(monkeypatch):
+    def refuse(arrays):
+        raise RuntimeError("[metal::malloc] Resource limit (499000) exceeded.")
+
+    x = xp.ones(2) + 1
+    monkeypatch.setattr("mlx.core.eval", refuse)
+    with pytest.raises(MemoryError, match="Resource limit"):
+        x.tolist()

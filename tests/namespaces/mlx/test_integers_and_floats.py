@@ -99,6 +99,14 @@ def test_times_are_rounded_only_at_the_end(line, dtype):
     assert_same(eval(line, {"t": xp.asarray(t)}), eval(line, {"t": t}).astype("float32"))
 
 
+@pytest.mark.parametrize("edge", [math.nan, 1.7e9 - 0.5, np.float32([[0.5, 2]])])
+@pytest.mark.parametrize("n", [1, 2])
+def test_differences_of_times_with_floats_before_and_after(n, edge):
+    t = 1_700_000_000 + np.arange(8).reshape(4, 2) ** 2
+    expected = np.diff(t, n, 0, edge, edge).astype("float32")
+    assert_same(xp.diff(xp.asarray(t), n, 0, edge, edge), expected, rtol=1e-7)
+
+
 @pytest.mark.parametrize("divisor", [60.0, -60.0, 2.5, -2.5, 2.0**40])
 def test_the_signs_of_quotients_and_remainders(divisor):
     x = np.array([-(2**40) - 1, -120, -1, 0, 1, 120, 2**24 + 1])

@@ -472,7 +472,7 @@ def compiling(monkeypatch):
 def kernels(results):
     """The name of each compiled kernel behind lazy results, and its inputs and outputs, counted."""
     results, picture = results if isinstance(results, tuple) else [results], io.StringIO()
-    mx.export_to_dot(picture, *(getattr(x, "_data", x) for x in results))
+    mx.export_to_dot(picture, *(x._mlx() if hasattr(x, "_mlx") else x for x in results))
     lines = [line.split() for line in picture.getvalue().splitlines()]
     names = {words[1]: words[3] for words in lines if "[label" in words and "Compiled" in words[3]}
     return [(name, sum("->" in w and node in w for w in lines)) for node, name in names.items()]

@@ -13,7 +13,7 @@ from ..._values.device import Device
 from ._core import _engine, _ramps
 from ._core._array import Array, Operand, wrap
 from ._core._complex import join
-from ._core._convert import as_operand, to_array, to_mlx, untyped
+from ._core._convert import as_operand, laid_out_like, to_array, to_mlx, untyped
 from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
 from ._core._host_route import values_of
@@ -81,7 +81,7 @@ def asarray(
     if copy is None and type(obj) is Array and obj._is_scalar:
         copy = True
     result = to_array(obj, None if dtype is None else as_dtype(dtype), copy)
-    return result if result is obj else result._as_true_array()
+    return result if result is obj else laid_out_like(obj, result)._as_true_array()
 
 
 @numpy_style
@@ -151,7 +151,8 @@ def full_like(
 ) -> Array:
     """An array like `x`, filled with a value."""
     x = to_array(x)
-    return full(x.shape, fill_value, dtype=x._dtype if dtype is None else dtype, device=device)
+    dtype = x._dtype if dtype is None else dtype
+    return laid_out_like(x, full(x.shape, fill_value, dtype=dtype, device=device))
 
 
 @numpy_style
@@ -169,7 +170,7 @@ def linspace(
     """`num` evenly spaced values from `start` to `stop`."""
     (num,) = as_shape(operator.index(num))
     if np.ndim(start) or np.ndim(stop):
-        return beyond("creating").linspace(start, stop, num, endpoint, dtype=dtype)  # type: ignore[no-any-return]
+        return beyond("ranges").linspace(start, stop, num, endpoint, dtype=dtype)  # type: ignore[no-any-return]
     first, last = _number(start), _number(stop)
     data = _ramps.between(first.real, last.real, num, endpoint)
     if isinstance(first, complex) or isinstance(last, complex):

@@ -11,9 +11,11 @@ from ..._values.device import Device
 from .. import _finfo
 from ._core import _engine
 from ._core._array import Array
-from ._core._convert import as_operand, to_array
+from ._core._convert import as_operand, laid_out_like, to_array
 from ._core._dtype_objects import PUBLIC, DataType
 from ._core._dtypes import DType, Scalar, as_dtype, promote_all
+from ._core._float_errors import modes, watchers
+from ._core._styles import beyond, numpy_style
 
 _KINDS = {
     "bool": "b",
@@ -29,10 +31,14 @@ _KINDS = {
 def astype(x: Array, dtype: DType, /, *, copy: bool = True, device: Device | None = None) -> Array:
     """Cast to a dtype. With ``copy=False``, an array that has it already is returned itself."""
     _engine.check_device(device)
-    result = to_array(x, as_dtype(dtype), True if copy else None)
+    if watchers and modes.get():
+        operands, options = (to_array(x), as_dtype(dtype)), {"copy": copy}
+        return beyond("errors").checked(astype, np.astype, operands, options)  # type: ignore[no-any-return]
+    result = laid_out_like(x, to_array(x, as_dtype(dtype), True if copy else None))
     return result._of_the_kind(x) if type(x) is Array else result._as_true_array()
 
 
+@numpy_style
 def can_cast(from_: DType | Array, to: DType, /) -> bool:
     """Whether one dtype can hold the other's values: by the standard's table, else as in NumPy."""
     return bool(np.can_cast(_dtype_of(from_), as_dtype(to)))

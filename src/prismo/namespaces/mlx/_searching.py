@@ -69,12 +69,12 @@ def searchsorted(
     if side not in ("left", "right"):
         raise ValueError(f"side is 'left' or 'right', not {side!r}")
     ordered, values = as_array(x1), as_operand(x2)
-    if ordered.ndim != 1 or (sorter is not None and np.shape(sorter) != ordered.shape):
-        raise ValueError(f"x1 must be 1-D, and any sorter of its shape; x1 has {ordered.shape}")
     if sorter is not None:
         sorter = to_array(sorter, int64 if not ordered.size else None)
         if sorter._dtype.kind not in "iu":
             raise TypeError(f"the sorter must be integers, not {sorter.dtype}")
+    if ordered.ndim != 1 or (sorter is not None and sorter.shape != ordered.shape):
+        raise ValueError(f"x1 must be 1-D, and any sorter of its shape; x1 has {ordered.shape}")
     if type(values) is float and ordered._dtype.kind in "iu":
         listed: Any = [values]
         return searchsorted(ordered, listed, side=side, sorter=sorter)[0]

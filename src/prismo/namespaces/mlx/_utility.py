@@ -11,7 +11,7 @@ from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, bool_
 from ._core._shapes import Axes, as_axes, as_axis, reduced
-from ._core._styles import numpy_style
+from ._core._styles import beyond, numpy_style
 from ._core._window import reduction_of
 from ._manipulation import broadcast_to, concat
 
@@ -48,13 +48,14 @@ def diff(
     if operator.index(n) < 0:
         raise ValueError(f"the order of a difference cannot be negative, and n is {n}")
     parts = [part for part in (prepend, x, append) if part is not None]
-    # NumPy makes an array of an integer, which widens narrower ones.
-    typed = (
-        to_array(part) if type(part) is int and x._dtype.kind in "iu" else part for part in parts
-    )
+    # NumPy makes an array of a number, which widens narrower ones.
+    typed = (to_array(part) if type(part) in (int, float) else part for part in parts)
     dtype, edge = common_dtype(*typed), reduced(x.shape, (axis,), keepdims=True)
     if dtype in DOUBLES:  # From uint64.
         return diff(to_array(x, dtype), axis=axis, n=n, prepend=prepend, append=append)
+    if n and x.size and dtype.kind == "f" and x._dtype.kind in "iu":
+        first = beyond("exact").steps_through(parts, axis, edge)
+        return diff(to_array(first, dtype), axis=axis, n=n - 1)
     arrays = [to_array(part, dtype) for part in parts]
     data = concat([y if y.ndim else broadcast_to(y, edge) for y in arrays], axis=axis)._mlx()
     subtract = mx.not_equal if dtype is bool_ else mx.subtract

@@ -7,6 +7,7 @@ import numbers
 import operator
 import sys
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from types import ModuleType
 from typing import Any, TypeAlias
 from weakref import ref
@@ -20,18 +21,22 @@ from ...._values.device import Device
 from . import _engine
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
+from ._float_errors import watchers
 from ._kernels import COMPARISONS, KERNELS
 from ._methods import Methods
 from ._pending import BATCH, PER_OPERATION, backlog, lazy, traces, track
 from ._scalars import Scalars
 from ._shapes import Shape
-from ._sizes import checked_bytes
+from ._sizes import LARGE, checked_bytes
 from ._styles import beyond
 from ._window import Window, whole
 
 _API_VERSIONS = ("2021.12", "2022.12", "2023.12", "2024.12", "2025.12")
 
 blank = object.__new__
+
+read_only: dict[int, Any] = {}
+"""By their ids, the arrays whose ``flags.writeable`` is off. A slot would slow every operation."""
 
 Method: TypeAlias = Callable[["Array", Any], "Array"]
 
@@ -68,7 +73,7 @@ def _operator(name: str) -> Method:
         if type(other) is Array:
             dtype = self._dtype
             a, b = self._data, other._data
-            kernel = on_floats if dtype is float32 else direct.get(dtype)
+            kernel = None if watchers else on_floats if dtype is float32 else direct.get(dtype)
             if dtype is other._dtype and kernel is not None and a is not None and b is not None:
                 array = blank(Array)
                 array._data = data = kernel(a, b, stream=_engine.stream)
@@ -107,21 +112,23 @@ class Array(Methods, Scalars):
     `_data` says which of three things it is:
 
     - an ``mx.array``, which is never changed in place: a write replaces it;
-    - None, for a view of `_base` through `_window`;
+    - None, for a view of `_base` through `_window`, or without a base for an array whose contents
+      are in its `_loan`;
     - a NumPy array, for float64 and complex128, which Metal lacks.
     """
 
     __slots__ = (
         *("__weakref__", "_base", "_bounds", "_data", "_dtype"),
-        *("_is_array", "_was_read", "_window"),
+        *("_is_array", "_loan", "_was_read", "_window"),
     )
-    _base: Array
+    _base: Array | None
     _bounds: tuple[int, int] | None
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
     _is_array: bool
     """If set, whether it is no scalar though it is 0-d. See `_scalars`."""
+    _loan: Any
     _was_read: bool
     """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
     _window: Window
@@ -146,11 +153,13 @@ class Array(Methods, Scalars):
         if data is not None:
             self._was_read = True
             return data
-        window, base = self._window, self._base
+        window, base = self._window, self._root()
         if not (window.writable or any_size):
             checked_bytes(window.shape, self._dtype.itemsize)
         base._was_read = True
-        return window.read(base._data)
+        if (data := base._data) is None:
+            return base._loan.read(base, window)  # type: ignore[no-any-return]
+        return window.read(data)
 
     def _host(self) -> NDArray[Any]:
         """The current values as a NumPy array that shares their memory."""
@@ -160,10 +169,11 @@ class Array(Methods, Scalars):
             return _engine.host_view(self._mlx(any_size=True))
 
     def _layout(self) -> Window:
-        return self._window if self._data is None else whole(self._data.shape)
+        window = self._window if (data := self._data) is None else whole(data.shape)
+        return replace(window, writable=False) if read_only and id(self) in read_only else window
 
     def _root(self) -> Array:
-        return self._base if self._data is None else self
+        return self if self._data is not None or (base := self._base) is None else base
 
     def _view(self, window: Window) -> Array:
         base = self._root()
@@ -176,8 +186,8 @@ class Array(Methods, Scalars):
         return view
 
     def _check_writable(self) -> None:
-        if self._data is None and not self._window.writable:
-            raise ValueError("assignment destination is read-only, as a broadcast view is")
+        if (self._data is None and not self._window.writable) or id(self) in read_only:
+            raise ValueError("assignment destination is read-only; write to a copy of it")
 
     def _within(self, lowest: int, highest: int) -> Array:
         """Note the limits of a new array of indices, and return it."""
@@ -207,7 +217,7 @@ class Array(Methods, Scalars):
 
     @shape.setter
     def shape(self, shape: Any) -> None:
-        raise AttributeError("an array of the MLX namespace keeps its shape; use x.reshape(shape)")
+        beyond("methods").set_shape(self, shape)
 
     @property
     def ndim(self) -> int:
@@ -423,11 +433,20 @@ def wrap(data: mx.array, dtype: DType | None = None) -> Array:
 
 
 def wrap_elementwise(data: mx.array) -> Array:
-    """`wrap` for a result that is no larger than its one operand, and so needs no check."""
+    """`wrap` for a result that is no larger than its one operand, whose size is thus possible."""
     array = blank(Array)
     array._data = data
     array._dtype = FROM_MLX[data.dtype]
-    track(data, data.nbytes)
+    nbytes = data.nbytes
+    track(data, nbytes if nbytes < LARGE else checked_bytes(data.shape, data.itemsize))
+    return array
+
+
+def adopt(data: mx.array, dtype: DType) -> Array:
+    """`wrap` for contents that take no more memory than they have already."""
+    array = blank(Array)
+    array._data, array._dtype = data, dtype
+    track(data, min(data.nbytes, LARGE))
     return array
 
 

@@ -31,6 +31,15 @@ def computes_for_itself(value: Any) -> bool:
     return not isinstance(value, Sequence) and any(hasattr(value, name) for name in _REFLECTED)
 
 
+def equals_no_number(value: Any) -> bool:
+    """Whether `==` is false for each element, as for None, text, and most other objects."""
+    if value is None or isinstance(value, str | bytes | dict | set | frozenset | type):
+        return True
+    kind: Any = type(value)
+    has_no_rule = kind.__eq__ is object.__eq__
+    return has_no_rule and not (_is_array_like(value) or computes_for_itself(value))
+
+
 def _is_array_like(value: Any) -> bool:
     if isinstance(value, str | bytes | Mapping | type):
         return False

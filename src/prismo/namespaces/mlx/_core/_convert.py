@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...._values.errors import warn
 from . import _compiler, _engine, _host_route, _pending
-from ._array import Array, Operand, hold, wrap
+from ._array import Array, Operand, adopt, hold, wrap
 from ._array_likes import as_numbers, computes_for_itself
 from ._dtypes import (
     DEFAULTS,
@@ -30,8 +30,9 @@ from ._dtypes import (
     promote_all,
     uint64,
 )
-from ._shapes import MAX_LENGTH, as_shape
-from ._sizes import checked_bytes
+from ._shapes import as_shape
+from ._sizes import LARGE, checked_bytes
+from ._styles import beyond
 from ._window import copied
 
 _OPERANDS = (
@@ -86,7 +87,7 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
     with np.errstate(all="ignore"):
         if dtype in DOUBLES:
             return hold(np.array(values, dtype=dtype, order="C"), dtype)
-        if values.size > MAX_LENGTH or not values.size:
+        if not 0 < values.size * dtype.itemsize < LARGE:
             checked_bytes(as_shape(values.shape), dtype.itemsize)
         # MLX takes only aligned, native, forward-strided data. `mx.array` always copies it, while
         # `mx.asarray` may keep the caller's memory, and may read its bits as the new dtype.
@@ -95,7 +96,7 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
         packed = np.require(values, dtype, ["C", "A", "E"])
         # NumPy calls any stride contiguous on an axis of length 1 or in an empty array, and MLX
         # does not. Going through one axis resets those strides without a copy.
-        return wrap(_constant(packed.ravel().reshape(packed.shape)), dtype)
+        return adopt(_constant(packed.ravel().reshape(packed.shape)), dtype)
 
 
 def duplicate(x: Array) -> Array:
@@ -103,6 +104,17 @@ def duplicate(x: Array) -> Array:
         return _upload(x._data, x._dtype)
     with _engine.lock, mx.stream(_engine.stream):
         return wrap(copied(x._mlx()), x._dtype)._taken_from(x)
+
+
+def laid_out_like(source: Any, new: Array) -> Array:
+    """A new array of the same shape as `source`, with its axes in the same order in memory."""
+    if type(source) is not Array or new is source or new.ndim < 2:
+        return new
+    steps = source._data.strides if source._dtype in DOUBLES else source._layout().places.strides
+    sizes = [abs(step) for step in steps if step]
+    if sizes == sorted(sizes, reverse=True):
+        return new
+    return beyond("shaping").in_order(new, "K", like=source)  # type: ignore[no-any-return]
 
 
 def as_scalar(x: Array) -> Array:

@@ -11,12 +11,15 @@ from typing import Any, ParamSpec, TypeVar
 import mlx.core as mx
 import numpy as np
 
+from ... import numpy as numpy_namespace
 from . import _engine
 from ._array import Array
 from ._convert import as_array, as_operand, as_scalar, common_dtype, to_array, unrounded
 from ._dtypes import DOUBLES, as_dtype, int64
+from ._float_errors import modes, watchers
 from ._on_host import in_doubles
 from ._outputs import stored
+from ._styles import beyond
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -26,6 +29,8 @@ _GIVING_ARRAYS = frozenset("cov pad reshape resize roll select tensordot tile un
 
 
 def _to_arrays(values: Any) -> list[Any]:
+    if not hasattr(values, "__getitem__"):
+        raise TypeError(f"the arrays must be in a sequence, not a {type(values).__name__!r}")
     return [as_array(value) for value in values]
 
 
@@ -50,6 +55,9 @@ def has_double(values: Iterable[Any]) -> bool:
     for value in values:
         if isinstance(value, Array | np.ndarray | mx.array):
             if value.dtype == mx.float64 if isinstance(value, mx.array) else value.dtype in DOUBLES:
+                return True
+        elif isinstance(dtype := getattr(value, "dtype", None), np.dtype):  # Such as a Series.
+            if dtype in DOUBLES and not isinstance(value, np.generic) and hasattr(value, "shape"):
                 return True
         elif type(value) is dict:
             if has_double(value.values()):
@@ -137,6 +145,9 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
 
     @wraps(function)
     def call(*args: Any, **options: Any) -> Any:
+        if watchers and modes.get():
+            numpy_s = attrgetter(name)(np if "_numpy" in folders else numpy_namespace)
+            return beyond("errors").checked(call, numpy_s, args, options)
         given = _Call(kinds)
         convert = given.converted
         ready = (*map(convert, positional + [None] * (len(args) - len(positional)), args),)

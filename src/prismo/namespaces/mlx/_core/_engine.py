@@ -35,7 +35,12 @@ def evaluate(*arrays: mx.array, wait: bool = True) -> None:
         )
     # Recent Apple GPUs multiply float32 matrices in reduced precision unless told not to.
     with lock, mx.config.scoped_update(MLX_ENABLE_TF32=0):
-        (mx.eval if wait else mx.async_eval)(arrays)
+        try:
+            (mx.eval if wait else mx.async_eval)(arrays)
+        except RuntimeError as error:
+            if "malloc]" not in str(error):  # So begins each refusal of Metal's allocator.
+                raise
+            raise MemoryError(f"the device has no memory for this work: {error}") from error
 
 
 def host_view(data: Any) -> NDArray[Any]:

@@ -85,6 +85,11 @@ def values_of(x: Array, name: str) -> NDArray[Any]:
     if x._dtype not in DOUBLES and _pending.traces:
         with _engine.lock, mx.stream(_engine.stream):
             refuse_traced(x._mlx(any_size=True), name)
+    if x._dtype not in DOUBLES and type(root := x._root()) is Array and root.ndim > 1:
+        # NumPy lays out a result after its operands, and MLX's own layout must not show in that.
+        with _engine.lock:
+            if root._data is not None and not (own := root._host()).flags.c_contiguous:
+                root._data = mx.array(np.ascontiguousarray(own))
     return x._host()
 
 

@@ -20,11 +20,11 @@ def _like(name: str) -> Callable[..., Any]:
     return method
 
 
-def _own(name: str) -> Callable[..., Any]:
-    """One that differs from any function. It is in `_numpy.methods`."""
+def _own(name: str, module: str = "methods") -> Callable[..., Any]:
+    """One that differs from any function. It is in a module of `_numpy`."""
 
     def method(self: Any, /, *args: Any, **options: Any) -> Any:
-        return getattr(beyond("methods"), name)(self, *args, **options)
+        return getattr(beyond(module), name)(self, *args, **options)
 
     method.__name__, method.__doc__ = name, f"As NumPy's ``ndarray.{name}``."
     return method
@@ -72,20 +72,29 @@ class Methods:
     var = _like("var")
 
     astype = _own("astype")
+    byteswap = _own("byteswap")
     clip = _own("clip")
     compress = _own("compress")
     conj = conjugate = _own("conj")
     copy = _own("copy")
+    dump = _own("dump")
+    dumps = _own("dumps")
     fill = _own("fill")
     flatten = _own("flatten")
     partition = _own("partition")
     reshape = _own("reshape")
+    setflags = _own("setflags", "memory")
     sort = _own("sort")
     tobytes = _own("tobytes")
+    tofile = _own("tofile")
     transpose = _own("transpose")
     view = _own("view")
 
-    flat = property(_own("flat"), _assigning("flat"))
+    base = property(_own("base", "memory"))
+    data = property(_own("data"))
+    flags = property(_own("flags", "memory"))
+    flat = property(_own("flatiter", "flatiter"), _assigning("flat"))
+    strides = property(_own("strides", "memory"))
     imag = property(_like("imag"), _own("set_imag"))
     real = property(_like("real"), _assigning("real"))
 

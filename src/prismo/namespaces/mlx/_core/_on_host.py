@@ -32,11 +32,25 @@ def in_doubles(name: str, function: Callable[..., Any] | None, *args: Any, **opt
 def _call(name: str, function: Callable[..., Any] | None, args: Any, options: Any) -> Any:
     if function is None:
         function = attrgetter(name)(numpy_namespace)
-    args = to_host(args, name)
+    first, args = args[0] if args else None, to_host(args, name)
     options = {key: to_host(value, name) for key, value in options.items()}
     # MLX gives no floating-point warnings, and the dtype should not change that.
     with np.errstate(all="ignore"):
-        return _incoming(function(*args, **options))
+        result = _incoming(function(*args, **options))
+    if type(result) is Array and type(first) is Array and result._dtype in DOUBLES:
+        note_base(result, first)
+    return result
+
+
+def note_base(view: Array, source: Array) -> Array:
+    """For ``x.base``. NumPy's is the array that owns the memory, however many views lie between."""
+    if (memory := view._data.base) is None:
+        return view
+    if memory is source._data:
+        view._base = source
+    elif memory is getattr(source._data, "base", None):
+        view._base = getattr(source, "_base", None)
+    return view
 
 
 def _incoming(result: Any) -> Any:

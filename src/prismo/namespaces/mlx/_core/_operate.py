@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
+from operator import add, mul, sub
 from typing import Any
 
 import mlx.core as mx
@@ -10,6 +12,7 @@ import numpy as np
 
 from . import _engine, _exact, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
+from ._array_likes import equals_no_number
 from ._convert import (
     as_array,
     as_operand,
@@ -21,9 +24,14 @@ from ._convert import (
     untyped,
 )
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
+from ._float_errors import modes, watchers
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 from ._on_host import in_doubles
+from ._styles import beyond
 from ._window import copied
+
+# Unlike NumPy's functions, its operators report an overflow of integer scalars.
+_OPERATORS = {"add": add, "subtract": sub, "multiply": mul}
 
 
 def unary(name: str, x: Any) -> Array:
@@ -44,8 +52,7 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
     if name == "multiply" and (_repeats(x1, x2) or _repeats(x2, x1)):
         return NotImplemented  # type: ignore[no-any-return]
-    if name in ("equal", "not_equal") and (x2 is None or isinstance(x2, str)):
-        # No number equals these, and NumPy says so for each element.
+    if name in ("equal", "not_equal") and equals_no_number(x2):
         return wrap(mx.full(x1.shape, name == "not_equal", stream=_engine.stream))
     x1, x2 = for_operator(x1), for_operator(x2)
     if x1 is None or x2 is None:
@@ -61,6 +68,9 @@ def _repeats(items: Any, count: Any) -> bool:
 
 
 def binary(name: str, x1: Any, x2: Any) -> Array:
+    if watchers and modes.get():
+        numpy_s = _OPERATORS.get(name) or getattr(np, name)
+        return beyond("errors").checked(partial(binary, name), numpy_s, (x1, x2), {})  # type: ignore[no-any-return]
     kernels, given = KERNELS[name], (x1, x2)
     if type(x1) is Array and type(x2) is Array:
         if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):

@@ -22,8 +22,8 @@ def check_cast(source: Any, target: Any, casting: Any) -> None:
 
 
 def stored(out: Any, result: Any, casting: str) -> Any:
-    check_cast(result.dtype, writable("out", out).dtype, casting)
-    if result.shape != out.shape:
+    if result.shape != writable("out", out).shape:
         raise ValueError(f"cannot store a result of shape {result.shape} in shape {out.shape}")
+    check_cast(result.dtype, out.dtype, casting)
     out[...] = result
     return out

@@ -7,6 +7,7 @@ import numpy as np
 from ._array import Array, hold
 from ._convert import to_array
 from ._dtypes import complex128, float32, float64
+from ._on_host import note_base
 from ._reinterpreting import in_pieces
 
 
@@ -28,6 +29,6 @@ def imag(x: Array) -> Array:
 def _part(x: Array, name: str) -> Array:
     if x._dtype is complex128:
         values = getattr(x._data, name)
-        return hold(values.copy() if x._is_scalar else values, float64)
+        return note_base(hold(values.copy() if x._is_scalar else values, float64), x)
     pieces, place = in_pieces(x, float32), int(name == "imag")
     return pieces[place] if x._is_scalar else pieces[..., place]

@@ -4,14 +4,17 @@ MLX is lazy: a loop that never reads a value builds an ever longer graph, which 
 inputs alive. So every new result is noted here, and a batch is started once enough has piled up.
 """
 
+import mmap
 import operator
 import os
 import threading
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import NamedTuple
 from weakref import ref
 
 import mlx.core as mx
+import numpy as np
 
 from . import _engine
 
@@ -21,6 +24,8 @@ BATCH = 8 << 20
 PER_OPERATION = 2 << 10
 # Bytes past this count for a 64th, because MLX reuses a temporary's memory only within a batch.
 _LARGE = 512 << 10
+RESERVE = 48 << 20
+"""The memory that a batch of small arrays may need. On the CPU, MLX crashes if it is refused."""
 
 
 class _Trace(NamedTuple):
@@ -41,6 +46,8 @@ traces: dict[threading.Thread, _Trace] = {}
 class _Backlog:
     load: int = 0
     """The work since the last batch. An attribute is quicker to set than a module's variable."""
+    promised: int = 0
+    """The bytes of the large arrays in it, which MLX allocates once it starts."""
 
 
 backlog = _Backlog()
@@ -54,6 +61,8 @@ def track(data: mx.array, nbytes: int) -> None:
         # Without the new result: by the next batch its operands may be dead, and their memory
         # free for MLX to write the result into.
         _start_batch()
+        if not is_available(RESERVE):
+            raise MemoryError("this process has used up the memory that it may have")
     backlog.load += work
     trace = traces.get(threading.current_thread()) if traces else None
     (trace.held_back if trace else lazy).append(ref(data))
@@ -82,10 +91,28 @@ def finish() -> None:
         _wait_for(_previous_batch)
 
 
+def is_available(nbytes: int) -> bool:
+    """Whether the system would give this process so much more, whatever limits it is under."""
+    with suppress(OSError):
+        mmap.mmap(-1, nbytes, access=mmap.ACCESS_COPY).close()
+        return True
+    with suppress(MemoryError):  # The heap may have it. This comes second since profilers count it.
+        return np.empty(nbytes, np.uint8).size > 0
+    return False
+
+
+def release_memory() -> None:
+    """Pending work keeps its inputs alive, and its temporaries would fill the cache again."""
+    with _engine.lock:
+        finish()
+        mx.synchronize(_engine.stream)
+        mx.clear_cache()
+
+
 def _start_batch() -> None:
     global _previous_batch
     with _engine.lock:
-        backlog.load = 0
+        backlog.load = backlog.promised = 0
         if traces and _in_trace():
             return
         count = len(lazy)  # Other threads may be appending.

@@ -7,9 +7,7 @@ from dataclasses import dataclass
 
 import mlx.core as mx
 
-from . import _pending
-from ._complex import join
-from ._scatter import scattered
+from ._scatter import as_the_last, scattered
 from ._shapes import Shape
 
 
@@ -40,6 +38,15 @@ class Places:
         (length, step), *others = self.runs() or [(1, 1)]
         return None if others or not step else range(self.offset, self.offset + length * step, step)
 
+    def may_overlap(self) -> bool:
+        """False only if each element has a place of its own."""
+        reach = 0
+        for step, n in sorted((abs(step), n) for n, step in self.runs()):
+            if step <= reach:
+                return True
+            reach += step * (n - 1)
+        return False
+
     def numbers(self, indices: Sequence[mx.array] = ()) -> mx.array:
         """The places that checked indices on the first axes pick. Broadcast axes are left at 1."""
         numbers = mx.array(self.offset, mx.int32)
@@ -55,10 +62,7 @@ class Places:
         return mx.broadcast_to(mx.take(base, self.numbers()), self.shape)
 
     def scatter(self, base: mx.array, values: mx.array) -> mx.array:
-        flat, numbers = mx.flatten(base), [self.numbers()]
-        if base.dtype == mx.complex64 and _pending.traces:
-            # A write to a view must have a gradient, which a scatter of 64-bit elements lacks.
-            flat = join(*(scattered(f(flat), numbers, f(values)) for f in (mx.real, mx.imag)))
-        else:
-            flat = scattered(flat, numbers, values)
-        return mx.reshape(flat, base.shape)
+        numbers = [mx.broadcast_to(self.numbers(), self.shape)]
+        if self.may_overlap():
+            values = as_the_last((base.size,), numbers, values)
+        return mx.reshape(scattered(mx.flatten(base), numbers, values), base.shape)

@@ -35,10 +35,14 @@ class Reinterpreted(Array):
         is_parts = self.source._dtype is complex64 and self._dtype is float32
         return is_parts and bool(_pending.traces)
 
+    def _contents(self) -> mx.array:
+        data: mx.array | None = self.source._data
+        return self.source._mlx() if data is None else data
+
     @property
     def _data(self) -> mx.array:
         with _engine.lock, mx.stream(_engine.stream):
-            data = self.source._data
+            data = self._contents()
             if self._has_gradient():
                 return mx.reshape(mx.stack([mx.real(data), mx.imag(data)], -1), self._shape)
             return _viewed(data, self._dtype, self._shape)
@@ -48,14 +52,17 @@ class Reinterpreted(Array):
         source = self.source
         if self._has_gradient():
             pairs = mx.reshape(values, (*source.shape, 2))
-            source._data = join(pairs[..., 0], pairs[..., 1])
+            data = join(pairs[..., 0], pairs[..., 1])
         else:
             if self._dtype is bool_:  # Where the truth stays, so does the byte.
-                old = _viewed(source._data, uint8, self._shape)
+                old = _viewed(self._contents(), uint8, self._shape)
                 values = mx.where(values == (old != 0), old, values)
-            source._data = _viewed(values, source._dtype, source.shape)
-        source._bounds = None
-        _pending.track(source._data, 0)
+            data = _viewed(values, source._dtype, source.shape)
+        if source._data is None and source._loan.lasts(source, data.nbytes):
+            source._loan.write(source._window, data)
+            return
+        source._data, source._bounds = data, None
+        _pending.track(data, 0)
 
     @property
     def _was_read(self) -> bool:
@@ -68,6 +75,12 @@ class Reinterpreted(Array):
     @property  # type: ignore[misc]
     def shape(self) -> Shape:
         return self._shape
+
+
+def owner_of(x: Array) -> Array:
+    """The array whose bytes it shows. That is not its root if it has another dtype."""
+    root = x._root()
+    return root.source if type(root) is Reinterpreted else root
 
 
 def _viewed(data: mx.array, dtype: DType, shape: Shape) -> mx.array:

@@ -11,6 +11,7 @@ from typing import Any, ParamSpec, TypeVar
 import numpy as np
 
 from ... import _calling
+from ._float_errors import modes, watchers
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -57,6 +58,9 @@ class _Method:
         self._function, self.__name__ = function, name
 
     def __call__(self, *args: Any, **options: Any) -> Any:
+        if watchers and modes.get():
+            numpy_s = getattr(getattr(np, self._function.__name__), self.__name__)
+            return beyond("errors").checked(self, numpy_s, args, options)
         method = getattr(beyond(_METHODS[self.__name__]), self.__name__)
         return method(self._function, *args, **options)
 
@@ -75,11 +79,15 @@ def ufunc(plain: Callable[P, R]) -> Callable[P, R]:
     model, function = getattr(np, plain.__name__), plain  # type: np.ufunc, Any
 
     def unary(x: Any, /, *args: Any, **options: Any) -> Any:
+        if watchers and modes.get():
+            return beyond("errors").checked(call, model, (x, *args), options)
         if args or options:
             return beyond("ufuncs").call(call, x, *args, **options)
         return function(x)
 
     def binary(x1: Any, x2: Any, /, *args: Any, **options: Any) -> Any:
+        if watchers and modes.get():
+            return beyond("errors").checked(call, model, (x1, x2, *args), options)
         if args or options:
             return beyond("ufuncs").call(call, x1, x2, *args, **options)
         return function(x1, x2)

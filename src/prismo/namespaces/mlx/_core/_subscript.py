@@ -8,13 +8,13 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from . import _engine, _keys, _writes
+from . import _engine, _keys, _pending, _writes
 from ._array import Array, wrap
 from ._convert import duplicate, to_array, to_mlx, untyped
-from ._dtypes import DOUBLES
+from ._dtypes import DOUBLES, TO_MLX
 from ._keys import IndexArray, Key
 from ._on_host import in_doubles, on_host
-from ._scatter import gathered
+from ._scatter import as_the_last, gathered
 from ._shapes import Shape, common_shape
 from ._sizes import checked_bytes
 
@@ -30,12 +30,22 @@ def getitem(x: Array, key: Any) -> Array:
     if not parsed.arrays:
         return duplicate(view) if parsed.is_scalar else view
     with _engine.lock, mx.stream(_engine.stream):
-        data = _picked_axes_first(view, parsed)._mlx(any_size=True)
+        source = _picked_axes_first(view, parsed)
         indices, picked = _indices(parsed, view.shape)
-        rest = data.shape[len(indices) :]
-        out = mx.zeros(picked + rest, data.dtype) if 0 in picked + rest else gathered(data, indices)
+        rest = source.shape[len(indices) :]
+        out = _gathered(source, indices, picked + rest)
         order = _result_order(len(picked), len(rest), parsed.position)
         return wrap(mx.transpose(out, order))._taken_from(x)
+
+
+def _gathered(source: Array, indices: list[mx.array], shape: Shape) -> mx.array:
+    if 0 in shape:
+        return mx.zeros(shape, TO_MLX[source._dtype])
+    base = source._root()
+    is_lent = base._data is None and not _pending.traces
+    if is_lent and base._loan.lasts(base, checked_bytes(shape, source.itemsize)):
+        return base._loan.gather(source._window, indices)  # type: ignore[no-any-return]
+    return gathered(source._mlx(any_size=True), indices)
 
 
 def setitem(x: Array, key: Any, value: Any) -> None:
@@ -65,9 +75,21 @@ def setitem(x: Array, key: Any, value: Any) -> None:
         indices, picked = _indices(parsed, view.shape)
         rest = target.shape[len(indices) :]
         checked_bytes(picked + rest, values.itemsize)
+        may_clash = values.size > 1 and not _are_distinct(parsed, target.shape)
         values = _picked_first(values, picked, rest, parsed.position)
         if values.size:
+            values = as_the_last(target.shape, indices, values) if may_clash else values
             _writes.scatter(target, indices, values)
+
+
+def _are_distinct(key: Key, shape: Shape) -> bool:
+    """Whether it is known, with no wait, that no element is picked twice."""
+    arrays = [array for _, array in key.arrays]
+    if all(array.dtype.kind == "b" or array.size == 1 for array in arrays):
+        return True
+    if len(arrays) > 1 or not isinstance(indices := arrays[0], np.ndarray):
+        return False
+    return np.unique(indices.astype(np.int64) % max(shape[0], 1)).size == indices.size
 
 
 def _is_same_view(view: Array, value: Any) -> bool:

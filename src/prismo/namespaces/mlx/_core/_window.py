@@ -136,6 +136,12 @@ class Window:
         )
         return Places(self.offset + sum(starts), self.shape, tuple(strides))
 
+    @property
+    def steps(self) -> tuple[int, ...]:
+        """NumPy's strides, in elements. Unlike those of `places`, an axis of length 1 has one."""
+        usual = (0 if n is None else self.strides[n] * self.ranges[n].step for n in self.axes)
+        return tuple(own or other for own, other in zip(self.places.strides, usual, strict=True))
+
     def shows_same_as(self, other: Window) -> bool:
         return self is other or self.places == other.places
 

@@ -13,7 +13,6 @@ from . import _engine, _pending
 from ._array import Array
 from ._scatter import scattered
 from ._shapes import MAX_LENGTH
-from ._sizes import checked_bytes
 from ._window import copied
 
 # Fewer bytes than this are copied in about the time that a wait for the device takes.
@@ -23,10 +22,14 @@ _SHARE = 8  # A part is small if this many of it fit in the array.
 
 def store(x: Array, values: mx.array) -> None:
     """``x[...] = values``, of the same shape and dtype. The caller holds the lock and stream."""
-    if x._data is not None:
-        _replace(x, values, checked_bytes(values.shape, values.itemsize))
+    base = x._root()
+    if base._data is None and base._loan.lasts(base, values.nbytes):
+        base._loan.write(x._window, values)
         return
-    base, window = x._base, x._window
+    if x is base:
+        _replace(x, values, values.nbytes)
+        return
+    window = x._window
     if not _is_small_part(values, base):
         data = window.write(base._data, values)
     else:
@@ -38,7 +41,10 @@ def store(x: Array, values: mx.array) -> None:
 
 def scatter(view: Array, indices: list[mx.array], values: mx.array) -> None:
     """``view[*indices] = values``, with checked indices and values of the full shape."""
-    base, window = view._base, view._window
+    base, window = view._root(), view._window
+    if base._data is None and base._loan.lasts(base, values.nbytes):
+        base._loan.write(window, values, *indices)
+        return
     is_whole = window.shows_all_of(base.shape)
     if not _is_small_part(values, base) or not (is_whole or window.base_size <= MAX_LENGTH):
         store(view, scattered(view._mlx(), indices, values))

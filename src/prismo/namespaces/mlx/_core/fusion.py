@@ -21,13 +21,17 @@ from ._dtype_objects import DataType as DataType
 from ._dtypes import DOUBLES as DOUBLES
 from ._dtypes import FROM_MLX, TO_MLX, DType, as_dtype, float16, promote_all
 from ._kernels import KERNELS
-from ._reinterpreting import Reinterpreted
+from ._reinterpreting import owner_of
 from ._shapes import Shape
+from ._sizes import checked_bytes
 
 Steps: TypeAlias = tuple[tuple[str, DType, tuple[int, ...]], ...]
 """Each is an operation, its dtype, and the steps that are its arguments."""
 Program: TypeAlias = tuple[Steps, tuple[int, ...]]
 """The steps, and those of them that are the results."""
+
+
+memory = owner_of
 
 
 def computes(dtype: DType) -> bool:
@@ -101,12 +105,6 @@ def root(x: Array) -> Array:
     return x._root()
 
 
-def memory(x: Array) -> Array:
-    """The array whose bytes it shows. That is not its root if it has another dtype."""
-    root = x._root()
-    return root.source if isinstance(root, Reinterpreted) else root
-
-
 def taken(x: Array, places: Array) -> Array:
     """What lies in its base so many elements after its first."""
     with _engine.lock, mx.stream(_engine.stream):
@@ -119,6 +117,7 @@ def offset(x: Array) -> int:
 
 
 def empty(shape: Shape, dtype: DType) -> Array:
+    checked_bytes(shape, dtype.itemsize)
     # These zeros are replaced before anything computes them.
     array = blank(Array)
     array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)

@@ -14,6 +14,9 @@ from . import _convert, _engine, _pending
 from ._array import Array
 from ._dtypes import DOUBLES
 from ._host_route import check_conversion, values_of
+from ._loans import lent
+from ._reinterpreting import owner_of
+from ._styles import beyond
 
 
 class DLDeviceType(IntEnum):
@@ -29,6 +32,7 @@ _REFLECTED: dict[np.ufunc, str] = {
     np.divide: "__rtruediv__",
     np.floor_divide: "__rfloordiv__",
     np.remainder: "__rmod__",
+    np.divmod: "__rdivmod__",
     np.power: "__rpow__",
     np.matmul: "__rmatmul__",
     np.bitwise_and: "__rand__",
@@ -43,11 +47,12 @@ _REFLECTED: dict[np.ufunc, str] = {
     np.greater: "__lt__",
     np.greater_equal: "__le__",
 }
-# These of NumPy's functions would leave the work to a method or an attribute of their argument.
-_USING_METHODS = frozenset(
+# These of NumPy's functions would leave the work to a method or an attribute of their argument, or
+# refuse to write to it.
+_NEEDING_NDARRAYS = frozenset(
     """all amax amin any argmax argmin argpartition argsort around choose clip compress cumprod
     cumsum imag max mean min moveaxis nonzero prod real repeat reshape rollaxis round searchsorted
-    squeeze std sum swapaxes take transpose var""".split()
+    squeeze std sum swapaxes take transpose var copyto place putmask""".split()
 )
 _NDARRAY = np.empty(0)
 
@@ -66,10 +71,15 @@ def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
 
 def as_ndarray(x: Array, dtype: Any, copy: bool | None) -> NDArray[Any]:
     check_conversion("numpy.asarray")
-    if copy is False:
-        return np.asarray(to_numpy(x, False), dtype=dtype, copy=False)
-    # SciPy writes to what it gets, and MLX's memory may be shared between arrays.
-    return np.array(values_of(x, "conversion to NumPy"), dtype=dtype)
+    if copy or (dtype is not None and np.dtype(dtype) != x._dtype):
+        return np.array(values_of(x, "conversion to NumPy"), dtype, copy=copy is not False)
+    return _shared(x)
+
+
+def _shared(x: Array) -> NDArray[Any]:
+    if x._dtype not in DOUBLES:
+        return lent(x, "conversion to NumPy")
+    return x._data.copy() if x._is_scalar else x._data.view()  # type: ignore[no-any-return]
 
 
 def native(x: Array | mx.array) -> Any:
@@ -91,8 +101,8 @@ def finish(x: Array | mx.array | None) -> None:
         mx.synchronize()  # What the caller started with raw MLX.
     elif isinstance(x, mx.array):
         _engine.evaluate(x)
-    elif x._dtype not in DOUBLES:
-        _engine.evaluate(x._root()._data)
+    elif x._dtype not in DOUBLES and (data := owner_of(x)._data) is not None:
+        _engine.evaluate(data)
 
 
 def is_reflected_operator(
@@ -110,11 +120,19 @@ def array_ufunc(ufunc: np.ufunc, method: str, inputs: tuple[Any, ...], options: 
         if left.ndim == 0 and not _REFLECTED[ufunc].startswith("__r"):
             left = left[()]
         return getattr(inputs[1], _REFLECTED[ufunc])(left)
-    written = inputs[:1] if method == "at" else options.get("out", ())
-    if any(isinstance(x, Array) for x in written):
-        raise TypeError(f"numpy.{ufunc.__name__} cannot write to an array of the MLX namespace")
+    if method == "at":
+        inputs = _written_to(inputs[0]), *inputs[1:]
+    outs = options.get("out", ())
     options = {key: _host_if_array(value) for key, value in options.items()}
-    return getattr(ufunc, method)(*map(_host_if_array, inputs), **options)
+    options |= {"out": tuple(map(_written_to, outs))} if outs else {}
+    results = getattr(ufunc, method)(*map(_host_if_array, inputs), **options)
+    if len(outs) > 1:
+        return tuple(new if out is None else out for out, new in zip(outs, results, strict=True))
+    return outs[0] if outs else results
+
+
+def _written_to(value: Any) -> Any:
+    return np.asarray(value._as_true_array()) if isinstance(value, Array) else value
 
 
 def _host_if_array(value: Any) -> Any:
@@ -128,16 +146,18 @@ def array_function(function: Any, types: Any, args: Any, options: Any) -> Any:
     """NumPy's functions do as they would for any array-like, and give NumPy's arrays."""
     if not all(issubclass(cls, Array | np.ndarray) for cls in types):
         return NotImplemented
+    out = options.get("out")
     if function in (np.can_cast, np.result_type):
         args = tuple(x._dtype if isinstance(x, Array) else x for x in args)
-    elif function.__name__ in _USING_METHODS:
-        if isinstance(options.get("out"), Array):
-            raise TypeError(
-                f"numpy.{function.__name__} cannot write to an array of the MLX namespace"
-            )
-        args = (*map(_converted, args[:1]), *args[1:])
+    elif function in (np.may_share_memory, np.shares_memory):
+        return getattr(beyond("memory"), function.__name__)(*args, **options)
+    elif function.__name__ in _NEEDING_NDARRAYS:
+        args = tuple(map(_converted, args))
         options = {key: _converted(value) for key, value in options.items()}
-    return _NDARRAY.__array_function__(function, (np.ndarray,), args, options)
+    if isinstance(out, Array):
+        options = options | {"out": _written_to(out)}
+    result = _NDARRAY.__array_function__(function, (np.ndarray,), args, options)
+    return out if isinstance(out, Array) else result
 
 
 def _converted(value: Any) -> Any:
@@ -159,11 +179,12 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
         check_conversion("a DLPack export")
     if stream is not None and own is DLDeviceType.CPU:
         raise ValueError("an array on the CPU takes no stream in a DLPack export")
-    if x._dtype in DOUBLES:
-        return x._data.__dlpack__(max_version=max_version, copy=copy)
-    if kind == DLDeviceType.CPU and (copy or (max_version is not None and max_version >= (1, 0))):
-        # NumPy marks the export as read-only, which MLX does not, and MLX's memory may be shared.
-        return to_numpy(x, copy).__dlpack__(max_version=max_version)
+    if kind == DLDeviceType.CPU:
+        # Before version 1, DLPack cannot say that memory is read-only.
+        is_old = max_version is None or max_version < (1, 0)
+        must_copy = copy is None and is_old and not x.flags.writeable
+        values = to_numpy(x, True) if copy or must_copy else _shared(x)
+        return values.__dlpack__(max_version=max_version)
     with _engine.lock, mx.stream(_engine.stream):
         data = x._mlx(any_size=True)
         _engine.evaluate(data)
@@ -177,8 +198,5 @@ def restore(values: NDArray[Any]) -> Array:
 
 
 def free_memory() -> None:
-    # Pending work keeps its inputs alive, and its temporaries would fill the cache again.
     finish(None)
-    with _engine.lock:
-        mx.synchronize(_engine.stream)
-        mx.clear_cache()
+    _pending.release_memory()

@@ -10,7 +10,6 @@ from typing import Any
 from .._core._array import Array
 from .._core._convert import common_dtype
 from .common import as_array, known, routed, xp
-from .ranges import linspace as linspace
 from .shaping import c_or_f, diagonal, in_order, ravel
 
 __all__ = """array asanyarray asarray asarray_chkfinite ascontiguousarray asfortranarray copy diag

@@ -35,12 +35,20 @@ _SPELLINGS = {
     "ulonglong": "uint64",
     "ushort": "uint16",
 }
-# These look at classes and dtypes alone, or steer the host route.
-_NUMPY_S = "errstate iscomplexobj isrealobj issubdtype".split()
+# These look at classes and dtypes alone.
+_NUMPY_S = "iscomplexobj isrealobj issubdtype".split()
 globals().update({name: BY_NAME[own] for name, own in _SPELLINGS.items()})
 globals().update({name: getattr(np, name) for name in _NUMPY_S})
 
-__all__ = ["common_type", "dtype", "min_scalar_type", "mintypecode", "ndarray", "promote_types"]
+__all__ = [
+    "can_cast",
+    "common_type",
+    "dtype",
+    "min_scalar_type",
+    "mintypecode",
+    "ndarray",
+    "promote_types",
+]
 __all__ += [*_SPELLINGS, *_NUMPY_S]
 
 dtype, ndarray = DataType, Array
@@ -49,6 +57,10 @@ dtype, ndarray = DataType, Array
 def promote_types(type1: Any, type2: Any, /) -> DataType:
     """The dtype that two dtypes promote to."""
     return PUBLIC[promote(as_dtype(type1), as_dtype(type2))]
+
+
+def can_cast(from_: Any, to: Any, casting: Any = "safe") -> bool:
+    return bool(np.can_cast(as_dtype(getattr(from_, "dtype", from_)), as_dtype(to), casting))
 
 
 def common_type(*arrays: Any) -> type:

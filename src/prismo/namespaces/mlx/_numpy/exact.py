@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from .._core._array import Array
 from .._core._convert import python_floats, to_array
 from .._core._dtypes import DOUBLES, DType, float32, float64, int64, uint64, working
-from .common import as_array, xp
+from .common import as_array, at, xp
 
 Precise: TypeAlias = Array | NDArray[Any]
 """An array, or numbers on the host: doubles, or fractions where those would be too coarse."""
@@ -128,6 +128,21 @@ def steps(x: Precise, axis: int = -1) -> Any:
         return rounded(np.diff(x, axis=axis))
     rows = xp.moveaxis(x, axis, -1)
     return xp.moveaxis(difference(rows[..., 1:], rows[..., :-1]), -1, axis)
+
+
+def steps_through(parts: list[Any], axis: int, edge: tuple[int, ...]) -> Any:
+    """`steps` of arrays as if they were joined, with a number standing for a slice of them."""
+    found: list[Any] = []
+    last = None
+    for x in map(precise, parts):
+        x = x if x.ndim else (xp if isinstance(x, Array) else np).broadcast_to(x, edge)
+        if (*x.shape[:axis], 1, *x.shape[axis + 1 :]) != edge:
+            raise ValueError(f"cannot join the shape {x.shape} to the array along axis {axis}")
+        if x.size:
+            found += [] if last is None else [difference(x[at(axis, slice(1))], last)]
+            found.append(steps(x, axis))
+            last = x[at(axis, slice(-1, None))]
+    return xp.concat(found, axis=axis)
 
 
 def equal(a: Any, b: Any) -> Any:

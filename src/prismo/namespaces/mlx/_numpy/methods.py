@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import pickle
+from pathlib import Path
 from typing import Any
 
+import mlx.core as mx
 import numpy as np
 
+from .._core import _engine, _pending
 from .._core._array import Array, hold
 from .._core._convert import to_array
-from .._core._dtypes import DOUBLES, as_dtype
+from .._core._dtypes import DOUBLES, as_dtype, uint8
+from .._core._host_route import enter_for_doubles
+from .._core._loans import borrowed, lent
+from .._core._on_host import in_doubles
 from .._core._reinterpreting import in_groups, in_pieces
-from . import creating, elementwise, ordering, picking, shaping
+from . import creating, elementwise, memory, ordering, picking, shaping
 from .common import check_cast, check_order, xp
 
 
@@ -24,13 +30,14 @@ def astype(
     copy: bool = True,
 ) -> Any:
     check_cast(x.dtype, as_dtype(dtype), casting)
-    if check_order(order) == "A" and not shaping.is_contiguous(x.T):
-        order = "C"
-    return shaping.in_order(xp.astype(x, dtype, copy=copy), order)
+    result = xp.astype(x, dtype, copy=copy)
+    if check_order(order) == "K":
+        return result
+    return shaping.in_order(result, order, like=x)
 
 
-def clip(x: Array, min: Any = None, max: Any = None, out: Any = None) -> Any:
-    return elementwise.clamped(x, min, max, out)
+def clip(x: Array, min: Any = None, max: Any = None, out: Any = None, **options: Any) -> Any:
+    return elementwise.clamped(x, min, max, out, **options)
 
 
 def compress(x: Array, condition: Any, axis: int | None = None, out: Any = None) -> Any:
@@ -90,13 +97,8 @@ def view(x: Array, dtype: Any = None) -> Any:
         return x if x._is_scalar else x[...]
     if x._is_scalar:
         return view(x[...], dtype)[()]
-    if (x._dtype in DOUBLES) != (dtype in DOUBLES):
-        raise TypeError(
-            f"{x.dtype} cannot be viewed as {dtype}: doubles are held by NumPy, and other "
-            "dtypes by MLX"
-        )
-    if dtype in DOUBLES:
-        return hold(x._data.view(dtype), dtype)
+    if dtype in DOUBLES or x._dtype in DOUBLES:
+        return _view_on_host(x, dtype)
     if dtype.itemsize == x.itemsize:
         return in_pieces(x, dtype)[..., 0]
     if (
@@ -118,32 +120,76 @@ def view(x: Array, dtype: Any = None) -> Any:
     return xp.reshape(flat, shape, copy=False)
 
 
+def _view_on_host(x: Array, dtype: Any) -> Any:
+    """Doubles are held by NumPy, so the memory that they share with another dtype stays there."""
+    enter_for_doubles("view")
+    values = (x._data if x._dtype in DOUBLES else lent(x, "view")).view(dtype)
+    if dtype in DOUBLES:
+        return hold(values, dtype)
+    if values.flags.fnc and values.shape == x.shape:
+        return _view_on_host(x.T, dtype).T
+    if not values.flags.c_contiguous:
+        raise ValueError(
+            f"on the MLX namespace, a view of {x.dtype} as {dtype} needs a contiguous array; "
+            "copy it first"
+        )
+    result = borrowed(values)
+    result.flags.writeable = values.flags.writeable
+    return result
+
+
 def set_imag(x: Array, value: Any) -> None:
     if x._dtype.kind != "c":
         raise TypeError(f"an array of {x.dtype} has no imaginary part to set")
     xp.imag(x)[...] = value
 
 
-class flat:
-    """``x.flat``: the elements in C order, to read or to write."""
+def set_shape(x: Array, shape: Any) -> None:
+    if x._is_scalar:
+        raise AttributeError("a scalar keeps its shape; use x.reshape(shape)")
+    new = xp.reshape(x, shape)
+    if x.size and not memory.may_share_memory(new, x):
+        raise AttributeError(
+            f"this view cannot take the shape {new.shape} without a copy; use x.reshape(shape)"
+        )
+    x._as_true_array()
+    with _engine.lock, mx.stream(_engine.stream):
+        if x._dtype in DOUBLES:
+            x._data = new._data
+        elif x._data is not None:
+            x._data = mx.reshape(x._data, new.shape)
+            _pending.track(x._data, 0)
+        else:
+            x._window = x._window.reshape(new.shape) or new._window
 
-    def __init__(self, base: Array) -> None:
-        self.base = base
 
-    def __len__(self) -> int:
-        return self.base.size
+def byteswap(x: Array, inplace: bool = False) -> Any:
+    if x._dtype in DOUBLES:
+        swapped = in_doubles("byteswap", np.ndarray.byteswap, x)
+    else:
+        swapped = creating.copy(x, "A")
+        parts = (swapped.real, swapped.imag) if x._dtype.kind == "c" else (swapped,)
+        for pieces in (in_pieces(part[...], uint8) for part in parts):
+            pieces[...] = pieces[..., ::-1]
+    if inplace:
+        x[...] = swapped
+    return x if inplace else swapped[()] if x._is_scalar else swapped
 
-    def __iter__(self) -> Iterator[Any]:
-        return map(self.__getitem__, range(len(self)))
 
-    def __getitem__(self, key: Any) -> Any:
-        return to_array(xp.reshape(self.base, (-1,))[key], copy=True)
+def data(x: Array) -> memoryview:
+    return np.asarray(x).data
 
-    def __setitem__(self, key: Any, values: Any) -> None:
-        picking.assign_flat(self.base, key, values)
 
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
-        return np.asarray(self[:], dtype)
+def dumps(x: Array) -> bytes:
+    return pickle.dumps(x)
 
-    def copy(self) -> Any:
-        return self[:]
+
+def dump(x: Array, file: Any) -> None:
+    if hasattr(file, "write"):
+        pickle.dump(x, file)
+    else:
+        Path(file).write_bytes(dumps(x))
+
+
+def tofile(x: Array, fid: Any, /, sep: str = "", format: str = "%s") -> None:
+    x._host().tofile(fid, sep, format)
