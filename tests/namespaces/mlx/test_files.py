@@ -81,32 +81,70 @@ def test_pickles_load_only_when_they_are_allowed():
             xp.load(file)
 
 
+@pytest.mark.parametrize("order", "CF")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-def test_a_write_to_a_mapped_file_is_refused_unless_it_is_meant_to_stay_private(dtype, tmp_path):
-    values, path = sample(4, dtype), tmp_path / "x.npy"
+def test_a_mapped_file_is_read_and_written_as_its_mode_says(dtype, order, tmp_path):
+    values, path = sample((3, 4), dtype).copy(order), tmp_path / "x.npy"
     np.save(path, values)
-    x = xp.load(path, "r")
+    reader, private, writer = (xp.load(path, mode) for mode in ("r", "c", "r+"))
     with pytest.raises(ValueError, match="read-only"):
-        x[0] = 99
-    assert_ours(x, values)
-    private = xp.load(path, mmap_mode="c")
+        reader[0] = 99
+    before = reader + 0
     private[0] = 99
-    assert private[0] == 99
-    for mode in ("r+", "w+", "readwrite"):
-        with pytest.raises(ValueError, match="no write would reach the file"):
-            xp.load(path, mode)
+    assert private[0, 1] == 99
+    assert_same((np.load(path), before), (values, values))
+    writer[1] += 1
+    values[1] += 1
+    assert_ours(reader, values)
     assert_same(np.load(path), values)
 
 
-@pytest.mark.parametrize("dtype", ["uint8", "float32", "float64"])
-def test_a_write_to_what_came_from_a_buffer_raises(dtype):
+def test_a_mapped_file_is_read_only_where_it_is_used(tmp_path):
+    mx = pytest.importorskip("mlx.core")
+    np.save(tmp_path / "x.npy", np.ones((1024, 1024), "f4"))
+    prismo.synchronize()
+    mx.reset_peak_memory()
+    start = mx.get_active_memory()
+    assert xp.load(tmp_path / "x.npy", "r")[5].sum() == 1024
+    assert mx.get_peak_memory() - start < 2**20
+
+
+@pytest.mark.parametrize("fused", [False, True])
+@pytest.mark.parametrize("dtype", ["uint8", "float32", "complex64", "float64"])
+def test_an_array_and_its_buffer_see_each_other_s_writes(dtype, fused):
+    def step(x):
+        before = x * 2
+        x[1:] += x[:-1]
+        return before
+
     values = sample(6, dtype)
-    x = xp.frombuffer(bytearray(values.tobytes()), dtype, 3, values.itemsize)
-    for write in (lambda: x.__iadd__(1), lambda: x[1:].fill(0), lambda: x.reshape(3, 1).sort()):
+    buffer = bytearray(b"?" + values.tobytes())
+    x, theirs = (library.frombuffer(buffer, dtype, 5, 1) for library in (xp, np))
+    values = values[:5]
+    theirs[0] = values[0] = 9
+    before = (prismo.fuse(step, min_size=0) if fused else step)(x)
+    assert_same((before, theirs), (step(values), values))
+    assert_ours(x, values)
+
+
+@pytest.mark.parametrize(
+    ("kind", "dtype"),
+    [
+        *[(bytes, dtype) for dtype in ("u1", "f4", "f8")],
+        (lambda data: memoryview(bytearray(data)).toreadonly(), "f4"),
+        *[(bytearray, dtype) for dtype in (">i2", ">f8")],
+    ],
+)
+def test_a_write_that_cannot_reach_the_buffer_raises(kind, dtype):
+    values = sample(6, dtype)
+    x = xp.frombuffer(kind(values.tobytes()), dtype)
+    for write in (lambda: x.__iadd__(1), lambda: x[1:].fill(0), lambda: x.reshape(3, 2).sort()):
         with pytest.raises(ValueError, match="read-only"):
             write()
-    assert_ours(x, values[1:4])
-    assert x.copy().__iadd__(1)[0] == values[1] + 1
+    with pytest.raises(ValueError, match=r"writable|WRITEABLE"):
+        x.setflags(write=True)
+    assert x.tolist() == values.tolist()
+    assert x.copy().__iadd__(1)[0] == values[0] + 1
 
 
 def test_raw_bytes_mean_what_they_do_to_numpy(tmp_path):

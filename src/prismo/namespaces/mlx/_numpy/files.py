@@ -11,8 +11,12 @@ import numpy as np
 from numpy import fromregex as fromregex  # It gives records, which stay NumPy's.
 from numpy.lib import npyio
 
-from .._core._array import Array
-from .common import Function, xp
+from .._core._array import Array, hold
+from .._core._dtypes import ALL, DOUBLES, as_dtype
+from .._core._host_route import DOUBLE_PRECISION, check_allowed
+from .._core._loans import borrowed
+from .._core._shapes import as_shape
+from .common import Function
 from .host import in_singles, on_values, taken_in
 
 __all__ = """frombuffer fromfile fromregex fromstring genfromtxt load loadtxt save savetxt savez
@@ -31,22 +35,14 @@ class NpzFile(npyio.NpzFile):
         return taken_in(super().__getitem__(key))
 
 
-def load(file: Any, mmap_mode: Any = None, *args: Any, **options: Any) -> Any:
-    """The contents of an ``.npy``, ``.npz`` or pickle file. The options are NumPy's.
-
-    The values are copied, so `mmap_mode` is "r" for a read-only array or "c" for a writable one.
-    """
-    if mmap_mode not in (None, "r", "readonly", "c", "copyonwrite"):
-        raise ValueError(
-            f"mmap_mode={mmap_mode!r} is not 'r' or 'c': the MLX namespace copies host data, so "
-            "no write would reach the file. Assign to the result of numpy.load instead"
-        )
-    found = np.load(file, mmap_mode, *args, **options)
+def load(file: Any, *args: Any, **options: Any) -> Any:
+    """The contents of an ``.npy``, ``.npz`` or pickle file. The options are NumPy's."""
+    found = np.load(file, *args, **options)
     if isinstance(found, npyio.NpzFile):
         found.__class__ = NpzFile  # This object owns the open file, so it is the one to keep.
-    if not isinstance(found, np.ndarray):
-        return found
-    return _read_only(taken_in(found)) if mmap_mode in ("r", "readonly") else taken_in(found)
+    if isinstance(found, np.memmap):
+        return _viewed(found)
+    return taken_in(found) if isinstance(found, np.ndarray) else found
 
 
 def loadtxt(fname: Any, dtype: Any = None, *args: Any, **options: Any) -> Any:
@@ -76,13 +72,9 @@ def fromfile(
 def frombuffer(
     buffer: Any, dtype: Any = None, count: int = -1, offset: int = 0, **options: Any
 ) -> Any:
-    """A vector from raw bytes, which by default are float64.
-
-    It is a copy, and read-only since a write would not reach the buffer.
-    """
-    if isinstance(buffer, Array):
-        buffer = buffer.tobytes()
-    return _read_only(taken_in(np.frombuffer(buffer, dtype, count, offset, **options)))
+    """A view of raw bytes as a vector, which by default is float64."""
+    buffer = np.asarray(buffer) if isinstance(buffer, Array) else buffer
+    return _viewed(np.frombuffer(buffer, dtype, count, offset, **options))
 
 
 def _parsed(reader: Function, source: Any, dtype: Any, *args: Any, **options: Any) -> Any:
@@ -91,5 +83,18 @@ def _parsed(reader: Function, source: Any, dtype: Any, *args: Any, **options: An
     return taken_in(in_singles(found) if dtype is None or dtype is ... else found)
 
 
-def _read_only(x: Any) -> Any:
-    return xp.broadcast_to(x, x.shape) if isinstance(x, Array) else x
+def _viewed(values: Any) -> Any:
+    """An array that stays in the memory of a buffer or mapped file, so that writes reach that."""
+    if values.dtype in DOUBLES:
+        check_allowed(f"a new {values.dtype} array", DOUBLE_PRECISION)
+        return hold(np.asarray(values)[...], as_dtype(values.dtype))
+    if values.flags.fnc:
+        return _viewed(values.T).T
+    as_shape(values.shape)
+    # Nothing can change `bytes`, so they are better moved to the device once.
+    is_shared = values.dtype in ALL and values.size and not isinstance(values.base, bytes)
+    x = borrowed(np.asarray(values)) if is_shared else taken_in(values)
+    if not isinstance(x, Array):
+        return x
+    x.flags.writeable = values.flags.writeable and bool(is_shared or not values.size)
+    return x[...]  # A view's flag cannot be turned on while that of its base is off.
