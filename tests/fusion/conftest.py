@@ -1,3 +1,5 @@
+from importlib import import_module
+
 import pytest
 
 from prismo._fusion.targets import interpreting
@@ -5,6 +7,7 @@ from prismo._fusion.targets.cpu import launcher
 from prismo._native import disk_cache
 
 from fusing import need_compiler
+from support import namespace_or_skip
 
 
 @pytest.fixture(scope="session")
@@ -27,3 +30,26 @@ def interpreted(monkeypatch):
     """The same plans, carried out by NumPy, which allows for many more programs."""
     need_compiler()
     monkeypatch.setattr(launcher, "_compiled", lambda program: None)
+
+
+@pytest.fixture
+def uncompiled():
+    """The same graphs without `mx.compile`, which takes most of a second for each."""
+    namespace_or_skip("mlx")
+    compiled = import_module("prismo.namespaces.mlx._core.fusion")._compiled
+    compiled.cache_clear()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("mlx.core.compile", lambda function: function)
+        yield
+    compiled.cache_clear()
+
+
+@pytest.fixture(params=["mlx", "metal", "doubles"])
+def mlx_dtype(request, uncompiled, monkeypatch):
+    """A floating dtype for each of the MLX namespace's targets, which is then in use."""
+    # It is given once in a process, also on the simulated GPU.
+    monkeypatch.setattr("prismo.namespaces.mlx._core._host_route._warned", True)
+    if request.param != "mlx":
+        request.getfixturevalue("metal" if request.param == "metal" else "interpreted")
+    xp = namespace_or_skip("mlx")
+    return xp.float64 if request.param == "doubles" else xp.float32

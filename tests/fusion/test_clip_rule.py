@@ -5,8 +5,6 @@ import itertools
 import numpy as np
 import pytest
 
-import prismo
-
 from fusing import assert_identical, explained, launches
 from support import namespace_or_skip, quietly
 
@@ -22,10 +20,10 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 @pytest.mark.parametrize("dtype", ["uint8", "int64", "float32", "float64"])
 @pytest.mark.parametrize("target", ["numpy", "mlx"])
-def test_bounds_of_every_kind(target, dtype, form, monkeypatch):
+def test_bounds_of_every_kind(target, dtype, form, request):
     xp, f = namespace_or_skip(target), FORMS[form]
     if target == "mlx":
-        monkeypatch.setattr("mlx.core.compile", lambda function: function)
+        request.getfixturevalue("uncompiled")
     x = xp.asarray(np.array([0, 1, 3, 100], dtype))
     arrays = [xp.asarray(np.array([1, 0, 300, 2]).astype(t)) for t in ("?", "i2", "f4", "f8")]
     for bound, other in itertools.product(SCALARS + arrays, [None, 2, 2.5]):
@@ -39,5 +37,3 @@ def test_bounds_of_every_kind(target, dtype, form, monkeypatch):
             actual, report = quietly(explained, f, xp, x, *pair)
             assert_identical(actual, expected, label=repr(pair))
             assert launches(report) >= 1
-    if target == "mlx":
-        prismo.namespaces.mlx._core.fusion._compiled.cache_clear()

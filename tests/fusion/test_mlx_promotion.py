@@ -1,7 +1,6 @@
 """Fused calls promote as the MLX namespace does, and round no integer that it does not."""
 
 import operator
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -12,19 +11,9 @@ from fusing import assert_identical, breaks, compare, edge_values, explained, la
 from support import namespace_or_skip, quietly
 
 xp = namespace_or_skip("mlx")
-mx = pytest.importorskip("mlx.core")
-fusion = import_module("prismo.namespaces.mlx._core.fusion")
 
 COMPARISONS = operator.lt, operator.le, operator.gt, operator.ge, operator.eq, operator.ne
 INTEGERS = ["int8", "uint16", "int32", "uint32", "int64", "uint64"]
-
-
-@pytest.fixture
-def uncompiled(monkeypatch):
-    monkeypatch.setattr(mx, "compile", lambda function: function)
-    fusion._compiled.cache_clear()
-    yield
-    fusion._compiled.cache_clear()
 
 
 def integers(dtype):

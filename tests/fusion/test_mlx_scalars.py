@@ -2,32 +2,14 @@
 
 import numbers
 import operator
-from importlib import import_module
 
 import numpy as np
 import pytest
 
-from fusing import assert_identical, breaks, defined, explained, launches, need_compiler
+from fusing import assert_identical, breaks, defined, explained, launches
 from support import namespace_or_skip
 
 xp = namespace_or_skip("mlx")
-mx = pytest.importorskip("mlx.core")
-fusion = import_module("prismo.namespaces.mlx._core.fusion")
-
-
-@pytest.fixture(params=["mlx", "metal", "doubles"])
-def dtype(request, monkeypatch):
-    """That of the arrays for each of the namespace's targets."""
-    if request.param == "metal":
-        request.getfixturevalue("metal")
-    elif request.param == "doubles":
-        need_compiler()
-        request.getfixturevalue("interpreted")
-    fusion._compiled.cache_clear()
-    with monkeypatch.context() as patch:
-        patch.setattr(mx, "compile", lambda function: function)
-        yield xp.float64 if request.param == "doubles" else xp.float32
-    fusion._compiled.cache_clear()
 
 
 def kinds(value):
@@ -61,9 +43,9 @@ SOURCES = """s; t; xp.sum(x); x.max() + 1; x[1]; (x + 1)[1]; x[1, ...]; (x + 1)[
 
 
 @pytest.mark.parametrize("source", [text.strip() for text in SOURCES.split(";")])
-def test_adding_in_place_changes_only_an_array(source, dtype):
-    check(f"new = old = {source}; new += 1; return old, new, x * old", dtype)
-    check(f"box = [{source}]; old = box[0]; box[0] *= 2; x += old; return old, box", dtype)
+def test_adding_in_place_changes_only_an_array(source, mlx_dtype):
+    check(f"new = old = {source}; new += 1; return old, new, x * old", mlx_dtype)
+    check(f"box = [{source}]; old = box[0]; box[0] *= 2; x += old; return old, box", mlx_dtype)
 
 
 USES = [
@@ -86,11 +68,11 @@ USES = [
 
 
 @pytest.mark.parametrize("body", USES)
-def test_uses_of_a_scalar(body, dtype):
-    check(body, dtype)
+def test_uses_of_a_scalar(body, mlx_dtype):
+    check(body, mlx_dtype)
 
 
-def test_a_running_total_keeps_its_history(dtype):
+def test_a_running_total_keeps_its_history(mlx_dtype):
     def f(x):
         x += 1
         total, history = 0.0, []
@@ -99,10 +81,10 @@ def test_a_running_total_keeps_its_history(dtype):
             history.append(total)
         return history
 
-    history, _ = explained(f, xp.zeros(3, dtype=dtype))
+    history, _ = explained(f, xp.zeros(3, dtype=mlx_dtype))
     assert list(map(float, history)) == [1, 2, 3]
 
 
-@pytest.mark.parametrize("dtype", ["metal", "doubles"], indirect=True)
-def test_arithmetic_on_scalars_stays_pending(dtype):
-    assert not breaks(check("m = xp.sum(x); m += 1; s *= m; x /= m - s", dtype))
+@pytest.mark.parametrize("mlx_dtype", ["metal", "doubles"], indirect=True)
+def test_arithmetic_on_scalars_stays_pending(mlx_dtype):
+    assert not breaks(check("m = xp.sum(x); m += 1; s *= m; x /= m - s", mlx_dtype))

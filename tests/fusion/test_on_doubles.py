@@ -1,7 +1,5 @@
 """The MLX namespace's doubles get the CPU's kernels, and the answers that it gives eagerly."""
 
-import sys
-import textwrap
 import threading
 import tracemalloc
 import warnings
@@ -27,23 +25,17 @@ from fusing import (
     launches,
     need_compiler,
 )
-from support import namespace_or_skip, run_python, sample
+from support import namespace_or_skip, sample
 from workloads import softmax, yee
 
 xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
-fusion = import_module("prismo.namespaces.mlx._core.fusion")
 host_route = import_module("prismo.namespaces.mlx._core._host_route")
 
 
 @pytest.fixture(autouse=True)
-def _with_a_compiler_and_without_mlx_s(monkeypatch):
-    """`mx.compile` takes most of a second for each kernel."""
+def _compiler(uncompiled):
     need_compiler()
-    monkeypatch.setattr(mx, "compile", lambda function: function)
-    fusion._compiled.cache_clear()
-    yield
-    fusion._compiled.cache_clear()
 
 
 def arrays(*dtypes, shape=(5, 7)):
@@ -200,23 +192,6 @@ def test_single_precision_is_still_mlx_s_work():
     assert "@mx.compile" in report
 
 
-LAID_OUT = """d + 1; d + e; d * s; s * d[0]; (d > 0) * d[0]; +d; d.copy();
-    xp.astype(d, xp.complex128); xp.astype(s, xp.float64); xp.asarray(d, copy=True); xp.array(d);
-    xp.clip(d, 0, 1); d.clip(0, 1); xp.where(d > 0, s, d); xp.roll(d, 1, axis=0); xp.ones_like(d);
-    xp.concat([d, d]); xp.stack([d, s]); xp.pad(d, 1); xp.diff(d); xp.tile(d, (1, 1, 1));
-    xp.max(d, axis=1); xp.round(d); (d + 1).flatten(); (d + 1).T; xp.flip(d + 1)"""
-
-
-@pytest.mark.usefixtures("interpreted")
-@pytest.mark.parametrize("expression", [x.strip() for x in LAID_OUT.split(";")])
-def test_results_lie_in_memory_as_they_do_unfused(expression):
-    d, s = (x.T for x in arrays("float64", "float32", shape=(3, 4, 5))())
-    f, e = function(f"return {expression}", "d, e, s"), xp.asarray(sample(d.shape, "float64"))
-    actual, expected = explained(f, d, e, s)[0], f(d, e, s)
-    assert_identical(actual, expected)
-    assert prismo.native(actual).strides == prismo.native(expected).strides
-
-
 def test_a_view_keeps_the_values_of_an_array_that_is_dropped():
     def f(d):
         box = [d * 2]
@@ -228,14 +203,30 @@ def test_a_view_keeps_the_values_of_an_array_that_is_dropped():
     assert is_in_c(compare(f, arrays("float64")))
 
 
-def test_dropped_arrays_do_not_pile_up():
-    @prismo.fuse
-    def steps(u):
-        for _ in range(40):
-            u = u.copy()
-            u[1:-1] += u[2:] - u[:-2]
-        return u
+def with_fixed_views(u):
+    for _ in range(40):
+        u = u.copy()
+        u[1:-1] += u[2:] - u[:-2]
+    return u
 
+
+def with_varying_views(u, n=1):
+    for _ in range(40):
+        u = u.copy()
+        u[n:-n] += u[2 * n :] - u[: -2 * n]
+    return u
+
+
+def through_views_alone(u, n=0):
+    for _ in range(40):
+        u = xp.empty_like(old := u)[n:]
+        u[n:] = old[n:] + 1
+    return u
+
+
+@pytest.mark.parametrize("f", [with_fixed_views, with_varying_views, through_views_alone])
+def test_dropped_arrays_do_not_pile_up(f):
+    steps = prismo.fuse(f)
     u = xp.asarray(np.zeros(100_000))
     assert is_in_c(steps.explain(u))
     tracemalloc.start()
@@ -377,35 +368,3 @@ def test_a_gradient_is_not_silently_cut():
     f = prismo.fuse(lambda x: xp.astype(x * d, xp.float32), min_size=0)
     with pytest.raises(prismo.HostFallbackError, match="cannot follow"):
         mx.grad(lambda x: prismo.native(xp.sum(f(xp.asarray(x)))))(mx.ones(2))
-
-
-@pytest.mark.skipif(sys.platform != "linux", reason="only Linux limits the address space")
-def test_running_out_of_memory_raises_where_it_would(tmp_path):
-    (script := tmp_path / "script.py").write_text(
-        textwrap.dedent("""
-        import resource, numpy as np, psutil, prismo
-        xp = prismo.namespace("mlx")
-
-        def f(x, log):
-            x += 1
-            d = abs(x[:, None] - x) * 2
-            x += 1
-            log.append("after")
-            return d
-
-        def outcome(f, size):
-            x, log = xp.asarray(np.ones(size)), []
-            try:
-                return f(x, log).shape, log, float(x[0])
-            except MemoryError:
-                return MemoryError, log, float(x[0])
-
-        fused = prismo.fuse(f, min_size=0)
-        assert outcome(fused, 1000) == outcome(f, 1000)
-        limit = psutil.Process().memory_info().vms + (1 << 30)
-        resource.setrlimit(resource.RLIMIT_AS, (limit, limit))
-        assert outcome(fused, 20_000) == outcome(f, 20_000) == (MemoryError, [], 2)
-        """)
-    )
-    done = run_python(script, check=False)
-    assert done.returncode == 0, done.stderr

@@ -17,7 +17,6 @@ from fusing import (
     assert_identical,
     breaks,
     compare,
-    defined,
     edge_pairs,
     explained,
     launches,
@@ -30,7 +29,6 @@ xp = namespace_or_skip("mlx")
 mx = pytest.importorskip("mlx.core")
 simulated_metal = pytest.importorskip("simulated_metal")
 custom = simulated_metal.custom
-TARGET = pytest.importorskip("prismo._fusion.targets.metal.meaning").TARGET
 host = prismo.namespace("numpy")
 both_compilers = pytest.mark.parametrize("metal", ["g++", "clang++"], indirect=True)
 
@@ -216,22 +214,3 @@ def test_a_fault_gives_one_warning_and_mlx_s_results(monkeypatch, edit, cause):
         assert not launched
         assert cause in report
         assert cause in checks.header("mlx", xp)
-
-
-TURNED = """x + 1; x.copy(); xp.copy(x); xp.array(x); xp.asarray(x, copy=True); xp.pad(x, 1);
-    xp.astype(x, xp.int32); x.astype(xp.int32); xp.clip(x, 0, 1); xp.roll(x, 1, axis=0); xp.diff(x);
-    xp.ones_like(x); xp.zeros_like(x); xp.concat([x, x]); xp.stack([x, x]); xp.tile(x, (1, 1, 1));
-    xp.max(x, axis=1); xp.copy((x.T + 1).T); xp.pad((x.T + 1).T, 1); xp.repeat(x, 2, axis=0)"""
-
-
-def test_results_lie_in_memory_as_they_do_unfused(metal):
-    x = fields((3, 4, 5), 1)[0].T
-    for expression in map(str.strip, TURNED.split(";")):
-        f = defined(f"def f(x): return {expression}", "f", {"xp": xp})
-        actual, expected = explained(f, x)[0], f(x)
-        assert_identical(actual, expected, label=expression)
-        assert steps(actual) == steps(expected), expression
-
-
-def steps(x):
-    return TARGET.form(x).strides

@@ -32,15 +32,6 @@ def arrays(*shapes, dtype="float32"):
     return lambda: [xp.asarray(sample(shape, dtype, seed)) for seed, shape in enumerate(shapes)]
 
 
-@pytest.fixture
-def uncompiled(monkeypatch):
-    """The same graphs without `mx.compile`, which takes most of a second for each."""
-    monkeypatch.setattr(mx, "compile", lambda function: function)
-    fusion._compiled.cache_clear()
-    yield
-    fusion._compiled.cache_clear()
-
-
 @pytest.mark.usefixtures("uncompiled")
 @pytest.mark.parametrize("dtype", ["bool", "int8", "uint16", "uint64", "int64", "float32"])
 def test_every_function(dtype):

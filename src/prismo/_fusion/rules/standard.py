@@ -148,6 +148,7 @@ class Clip(Rule):
         if dtype.kind in "bc":
             raise Break(f"no kernel computes it for {dtype}")
         if not sides:
+            step.check_copy_is_in_c_order(0)
             return _cast(step, dtype)
         shape, node = step.shape(range(len(step.operands))), step.node(0)
         limits = [self._limit(step, place, side, dtype) for place, side in enumerate(sides, 1)]

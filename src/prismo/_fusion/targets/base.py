@@ -57,6 +57,8 @@ class Target(ABC):
     """Whether `storage` may be another object than the array."""
     scalars_stay_pending = False
     """Whether work on scalars is always recorded, since the library's own would be launches too."""
+    lends = False
+    """Whether an array that kernels have taken in may get a lender while their work is pending."""
     views_may_object = False
     """Whether `objects_to_views` can be true."""
     is_general = False
@@ -116,6 +118,10 @@ class Target(ABC):
     def storage(self, array: Any) -> Any:
         """What the `base` of its views is, if it owns its memory."""
         return array
+
+    def holder(self, array: Any) -> Any:
+        """Another array that it keeps alive, beside its storage, or None."""
+        return None
 
     def objects_to_views(self, array: Any) -> bool:
         """Whether taking a view of it warns, raises or copies, so that only the function may."""

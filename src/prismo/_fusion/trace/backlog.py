@@ -109,7 +109,7 @@ class Backlog:
         target = self.target
         if type(array) is not target.array_class:
             return False
-        if self._lenders and target.lender(array) is not None:
+        if (self._lenders or target.lends) and target.lender(array) is not None:
             return False
         self.ledger.balance -= costs.CHECK
         form = _forms.get(key := target.describe(array))

@@ -1,5 +1,6 @@
 """Finding the arrays that only the recorder still refers to, by their reference counts."""
 
+from collections import Counter
 from collections.abc import Iterable
 from sys import getrefcount
 from typing import Any
@@ -48,11 +49,17 @@ def _dropped_owners(arrays: list[Any], target: Target) -> dict[int, int]:
 
 
 def _unwrapped(arrays: list[Any], target: Target) -> tuple[list[Any], list[int]]:
-    """Each array's storage, and how many references the recorder has to that beside the list's."""
-    counts = list(map(getrefcount, arrays))
-    storages = list(map(target.storage, arrays))
-    triples = zip(arrays, storages, counts, strict=True)
-    return storages, [int(storage is array or count == ALONE) for array, storage, count in triples]
+    """Each array's storage, and how many references the recorder has to that beside the list's.
+
+    The arrays that are held only by way of these come after them.
+    """
+    listed = {*map(id, arrays), _NONE}
+    others = list({id(x): x for x in map(target.holder, arrays) if id(x) not in listed}.values())
+    counts = [*map(getrefcount, arrays), *map(getrefcount, others)]
+    pairs = list(zip(arrays + others, counts, strict=True))
+    held = Counter(id(target.holder(x)) for x, count in pairs if count == ALONE)
+    is_own = [target.storage(x) is x or count == ALONE + held[id(x)] for x, count in pairs]
+    return [target.storage(x) for x, _ in pairs], list(map(int, is_own))
 
 
 _NONE, _MANY = id(None), 1 << 40

@@ -11,7 +11,7 @@ from typing import Any, Protocol
 from weakref import ref
 
 from .. import costs
-from ..ir.maps import Access, Move
+from ..ir.maps import Access, Move, is_turned
 from ..ir.nodes import Zeros
 from ..targets.base import Target
 from . import errors
@@ -364,6 +364,8 @@ class Recorder(Backlog):
             return self.keep(value)
         if node.order:
             return self.target.empty(node.form())
+        if self.target.copies_keep_layout and is_turned(node.shape, node.strides()):
+            return self.keep(value)
         return self.target.outline(node.dtype, node.shape)
 
 

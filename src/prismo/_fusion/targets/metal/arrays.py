@@ -13,6 +13,7 @@ from ....namespaces.mlx._core import fusion
 from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, packed
 from ...ir.operations import COMPARISONS
 from ..base import Signature, Target
+from ..cpu.meaning import TARGET as CPU
 
 # Any other of NumPy's scalars counts as an array of its dtype.
 _WEAK: dict[type, type] = {np.bool: bool, np.float64: float, np.complex128: complex}
@@ -25,10 +26,10 @@ class NamespaceTarget(Target):
     array_class = fusion.Array
     inert_classes = (fusion.DataType, Device)
     has_ramps = False
-    views_may_object = True
+    copies_keep_layout = lends = views_may_object = True
 
     def form(self, array: Any) -> Form:
-        dtype, shape, steps, is_writable = fusion.layout(array)
+        dtype, shape, steps, is_writable, _ = fusion.layout(array)
         if steps is None:
             return packed(dtype, shape)._replace(is_writable=is_writable)
         return Form(dtype, shape, tuple(step * dtype.itemsize for step in steps), is_writable)
@@ -39,6 +40,16 @@ class NamespaceTarget(Target):
 
     def storage(self, array: Any) -> Any:
         return fusion.storage(array)
+
+    def lender(self, array: Any) -> object:
+        storage = fusion.storage(array)
+        return fusion.loan(array) if storage is array else CPU.lender(storage)
+
+    def is_usable(self, array: Any) -> bool:
+        return fusion.computes(array.dtype.dtype) and not fusion.is_alias(array)
+
+    def has_room(self, size: int) -> bool:
+        return fusion.has_room(size)
 
     def objects_to_views(self, array: Any) -> bool:
         is_forbidden = fusion.is_double(array) and fusion.why_no_doubles() is not None

@@ -33,7 +33,7 @@ class DoublesTarget(arrays.NamespaceTarget):
     overheads = costs.ON_DOUBLES
     traits = Traits(CPU.traits.limits, keeps_layout=True, keeps_order=True)
     own_dtypes = fusion.DOUBLES
-    is_general = copies_keep_layout = clips_in_steps = wraps_storage = True
+    is_general = clips_in_steps = wraps_storage = True
     buffers_copies = operators_take_shortcuts = False
 
     def __init__(self) -> None:
@@ -46,11 +46,10 @@ class DoublesTarget(arrays.NamespaceTarget):
 
     def is_usable(self, array: Any) -> bool:
         storage = fusion.storage(array)
-        return fusion.computes(array.dtype.dtype) if storage is array else CPU.is_usable(storage)
+        return super().is_usable(array) if storage is array else CPU.is_usable(storage)
 
-    def lender(self, array: Any) -> object:
-        storage = fusion.storage(array)
-        return None if storage is array else CPU.lender(storage)
+    def holder(self, array: Any) -> Any:
+        return fusion.noted_base(array)
 
     def are_private(self, views: Iterable[Any]) -> bool:
         return all(self.lender(view) is None for view in views)
@@ -77,12 +76,14 @@ class DoublesTarget(arrays.NamespaceTarget):
         return _ANCHOR
 
     def obstacle(self) -> str | None:
-        return fusion.why_no_doubles() or CPU.why_no_kernels()
+        return fusion.why_no_doubles() or fusion.why_watched() or CPU.why_no_kernels()
 
     def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
         values = fusion.values(result := function(*map(arrays.uploaded, args), **options))
         if values.dtype not in DTYPES:
             raise TypeError(f"no kernel computes in {values.dtype}")
+        if not (fusion.is_double(result) or result.flags.c_contiguous):
+            raise ValueError("kernels give any other dtype in C order")
         return values[()] if fusion.is_scalar(result) else values
 
     def signature(

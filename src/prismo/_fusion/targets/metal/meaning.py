@@ -38,15 +38,12 @@ class MLXTarget(arrays.NamespaceTarget):
     def way(self) -> str:
         return custom.way()
 
-    def is_usable(self, array: Any) -> bool:
-        return fusion.computes(array.dtype.dtype)
-
     def empty(self, form: Form) -> Any:
         return fusion.empty(form.shape, form.dtype)
 
     def obstacle(self) -> str | None:
         if threading.current_thread() is threading.main_thread():
-            return None
+            return fusion.why_watched()
         return "mx.compile is used on the main thread only, since others can abort Python's exit"
 
     def signature(

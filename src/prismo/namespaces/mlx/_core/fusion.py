@@ -12,24 +12,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from ...._values.host_policy import host_allowed
-from . import _compiler, _engine, _exact, _host_route, _pending, _wrapping, _writes
+from . import _compiler, _engine, _exact, _host_route, _pending, _sizes, _wrapping, _writes
 from ._array import Array as Array
-from ._array import blank, hold, wrap
+from ._array import blank, hold, read_only, wrap
 from ._convert import as_scalar_array, converted, from_host
 from ._dtype_objects import PUBLIC as PUBLIC
 from ._dtype_objects import DataType as DataType
 from ._dtypes import DOUBLES as DOUBLES
 from ._dtypes import FROM_MLX, TO_MLX, DType, as_dtype, float16, promote_all
+from ._float_errors import modes
 from ._kernels import KERNELS
+from ._loans import Loan
 from ._reinterpreting import owner_of
 from ._shapes import Shape
-from ._sizes import checked_bytes
 
 Steps: TypeAlias = tuple[tuple[str, DType, tuple[int, ...]], ...]
 """Each is an operation, its dtype, and the steps that are its arguments."""
 Program: TypeAlias = tuple[Steps, tuple[int, ...]]
 """The steps, and those of them that are the results."""
-
 
 memory = owner_of
 
@@ -57,6 +57,11 @@ def as_scalar(x: Array) -> Array:
     """Make a scalar of a 0-d array that nothing else refers to."""
     x._is_array = False
     return x
+
+
+def why_watched() -> str | None:
+    """Why each operation has to be the namespace's own, if floating-point errors are wanted."""
+    return "xp.errstate asks for errors, which kernels do not give" if modes.get() else None
 
 
 def why_no_doubles() -> str | None:
@@ -90,15 +95,41 @@ def replace(x: Array, values: NDArray[Any]) -> None:
         _writes.store(x, from_host(values)._mlx())
 
 
-def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool]:
-    """The dtype, the shape, a view's strides in elements, and whether it can be written to."""
+def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool, bool]:
+    """Its dtype and shape, a view's strides in elements, whether it is writable, `is_alias`."""
+    is_writable = id(x) not in read_only
     if x._data is not None:
-        return x._dtype, (shape := x.shape), None, bool(shape) or not x._is_scalar
-    return x._dtype, x.shape, x._window.places.strides, x._window.writable
+        shape = x.shape
+        return x._dtype, shape, None, is_writable and (bool(shape) or not x._is_scalar), False
+    window = x._window
+    return x._dtype, x.shape, window.places.strides, is_writable and window.writable, is_alias(x)
 
 
-def base(x: Array) -> Array | None:
-    return x._base if x._data is None else None
+def loan(x: Array) -> Loan | None:
+    """If NumPy may have a view of an array that is no double, what holds its contents."""
+    return getattr(owner_of(x), "_loan", None)
+
+
+def is_alias(x: Array) -> bool:
+    """Whether its contents are the memory of another array, such as one of doubles."""
+    return (found := loan(x)) is not None and found._is_for_good
+
+
+def base(x: Array) -> Array | Loan | None:
+    """What an array that is no double keeps alive; None if nothing else can show its contents."""
+    if x._data is not None:
+        return None
+    return x._loan if x._base is None else x._base
+
+
+def noted_base(x: Array) -> Array | None:
+    """The array that a view of doubles keeps for ``x.base``."""
+    return getattr(x, "_base", None) if x._dtype in DOUBLES else None
+
+
+def has_room(size: int) -> bool:
+    """Whether the namespace is sure to make an array of so many bytes."""
+    return size <= _sizes._MEMORY and _pending.is_available(size + _sizes._SPARE)
 
 
 def root(x: Array) -> Array:
@@ -117,7 +148,7 @@ def offset(x: Array) -> int:
 
 
 def empty(shape: Shape, dtype: DType) -> Array:
-    checked_bytes(shape, dtype.itemsize)
+    _sizes.checked_bytes(shape, dtype.itemsize)
     # These zeros are replaced before anything computes them.
     array = blank(Array)
     array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
