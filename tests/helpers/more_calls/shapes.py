@@ -43,6 +43,7 @@ CALLS = {
         for order in "CFAK"
     },
     "asfortranarray": lambda xp, x: laid_out(xp.asfortranarray(x)),
+    "block F": lambda xp, x: laid_out(xp.block([xp.asfortranarray(m(x))] * 2)),
     "broadcast_arrays": lambda xp, x: xp.broadcast_arrays(x, x[None], subok=True),
     "c_ stacks": lambda xp, x: xp.c_[x, other(xp, x)],
     "choose from a vector": lambda xp, x: xp.choose(xp.asarray([1, 9, 0]), v(x), mode="wrap"),

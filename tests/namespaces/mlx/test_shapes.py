@@ -59,6 +59,7 @@ def test_another_order_is_a_copy_and_the_same_order_is_not(dtype):
         lambda xp: xp.copyto(xp.ones(2), 0, where=xp.ones(2)),
         lambda xp: xp.dot(xp.ones((2, 2)), xp.ones((2, 2)), xp.ones((2, 2), "f2")),
         lambda xp: xp.dot(xp.ones((2, 2)), xp.ones((2, 2)), xp.ones((2, 2)).T),
+        lambda xp: xp.outer(xp.ones(2), xp.ones(2), xp.ones((2, 2), "i4")),
         lambda xp: xp.matmul(xp.ones((2, 2)), xp.ones((2, 2)), dtype="i4"),
         lambda xp: xp.einsum("i,i->i", xp.ones(2), xp.ones(2), out=xp.ones(2, "i4")),
         lambda xp: xp.einsum("i,i", xp.ones(2), xp.ones(2), casting="any"),
@@ -108,6 +109,30 @@ def test_large_integers_are_padded_exactly(mode, last):
     values = LARGE + np.array([0, 1, 4, last])
     same(lambda xp, x: xp.pad(x, 4, mode), values)
     same(lambda xp, x: xp.pad(x, 4, mode), -values)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda xp: xp.pad(
+            xp.asarray([LARGE, LARGE + 10]), 4, "linear_ramp", end_values=1.7e9 + 2.5
+        ),
+        lambda xp: xp.hstack([[1.7e9 + 1], 1.7e9 + 3], dtype=int, casting="unsafe"),
+        lambda xp: (xp.copyto(x := xp.arange(2), [1.7e9 + 1, 2], "unsafe"), x)[1],
+        lambda xp: xp.linspace([1.7e9 + 1], [1.7e9 + 9], 3, dtype=int),
+    ],
+)
+def test_python_floats_become_integers_unrounded(call):
+    with prismo.no_host_fallback():
+        same(call)
+
+
+def test_anything_has_a_shape():
+    assert (xp.shape(["a", "b"]), xp.ndim(None), xp.size([10**30])) == ((2,), 0, 1)
+
+
+def test_the_first_power_of_a_matrix_is_that_matrix():
+    same(lambda xp, x: (xp.linalg.matrix_power(x, 1).fill(2), x)[1], np.ones((2, 2), "f4"))
 
 
 def test_a_mean_of_integers_that_would_overflow_their_sum():

@@ -160,13 +160,13 @@ def matrix_norm(
 
 @numpy_style
 def matrix_power(x: Array, n: int, /) -> Array:
-    """Each matrix to an integer power. A negative one uses `inv`."""
+    """Each matrix to an integer power. A negative one uses `inv`, and the first is `x` itself."""
     x, n = to_array(x), operator.index(n)
     if x.ndim < 2 or x.shape[-1] != x.shape[-2]:
         raise LinAlgError(f"only square matrices have powers, and the shape is {x.shape}")
     if n == 0:
         return full(x.shape, eye(x.shape[-1], dtype=x._dtype))
-    result = base = inv(x) if n < 0 else to_array(x, copy=True)
+    result = base = inv(x) if n < 0 else x
     for bit in bin(abs(n))[3:]:
         result = result @ result @ base if bit == "1" else result @ result
     return result

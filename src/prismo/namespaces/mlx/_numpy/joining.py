@@ -15,12 +15,16 @@ from .._core._convert import common_dtype, to_array
 from .._core._dtypes import as_dtype
 from .._core._shapes import Axes, as_axes, as_axis, as_shape
 from .._manipulation import along
-from .arguments import together
-from .common import at, check_cast, indices_from, routed, setting, stored, writable, xp
-from .shaping import atleast_1d, atleast_2d, atleast_3d, in_order, ndim, ravel, shape
+from .arguments import cast_each, together
+from .common import at, indices_from, routed, setting, stored, writable, xp
+from .shaping import atleast_1d, atleast_2d, atleast_3d, in_order, is_contiguous, ndim, ravel, shape
 
 __all__ = """append array_split block column_stack concat concatenate delete dsplit dstack hsplit
     hstack insert resize row_stack split stack trim_zeros vsplit vstack""".split()
+
+
+def _taken(arrays: Any, dtype: Any, casting: str) -> list[Any]:
+    return together(arrays) if dtype is None else cast_each(arrays, as_dtype(dtype), casting)
 
 
 def _joined(join: Any, arrays: Any, axis: Any, out: Any, dtype: Any, casting: str) -> Any:
@@ -28,13 +32,9 @@ def _joined(join: Any, arrays: Any, axis: Any, out: Any, dtype: Any, casting: st
         if dtype is not None:
             raise TypeError("arrays are joined with out= or with dtype=, and not with both")
         dtype = writable("out", out).dtype
-    dtype = None if dtype is None else as_dtype(dtype)
-    arrays = together(arrays, dtype)
-    if dtype is not None or casting != "same_kind":
-        dtype = common_dtype(*arrays) if dtype is None else dtype
-        for x in arrays:
-            check_cast(x.dtype, dtype, casting)
-        arrays = [to_array(x, dtype) for x in arrays]
+    if dtype is None and casting != "same_kind":
+        dtype = common_dtype(*together(arrays))
+    arrays = _taken(arrays, dtype, casting)
     result = join(arrays, axis=axis)
     return result if out is None else stored(out, result, casting)
 
@@ -60,13 +60,13 @@ def stack(
     return _joined(xp.stack, arrays, axis, out, dtype, casting)
 
 
-def _widened(widen: Any, arrays: Sequence[Any], dtype: Any = None) -> list[Any]:
-    return list(map(widen, together(arrays, None if dtype is None else as_dtype(dtype))))
+def _widened(widen: Any, arrays: Any, dtype: Any = None, casting: str = "same_kind") -> list[Any]:
+    return list(map(widen, _taken(arrays, dtype, casting)))
 
 
 def vstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join along the first axis. A vector is a row."""
-    return concat(_widened(atleast_2d, tup, dtype), 0, dtype=dtype, casting=casting)
+    return concat(_widened(atleast_2d, tup, dtype, casting), 0, dtype=dtype, casting=casting)
 
 
 def row_stack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
@@ -77,7 +77,7 @@ def row_stack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kin
 
 def hstack(tup: Sequence[Any], *, dtype: Any = None, casting: str = "same_kind") -> Any:
     """Join along the second axis, or for vectors the first."""
-    arrays = _widened(atleast_1d, tup, dtype)
+    arrays = _widened(atleast_1d, tup, dtype, casting)
     return concat(arrays, int(bool(arrays) and arrays[0].ndim > 1), dtype=dtype, casting=casting)
 
 
@@ -113,8 +113,10 @@ def block(arrays: Any) -> Any:
 
     leaves: list[Any] = []
     sizes = surveyed(arrays)
-    blocks = iter(together(leaves))
-    return xp.asarray(joined(arrays, sizes[0]), copy=None if sizes[0] else True)
+    blocks = iter(leaves := together(leaves))
+    result = xp.asarray(joined(arrays, sizes[0]), copy=None if sizes[0] else True)
+    is_fortran = all(is_contiguous(x.T) for x in leaves) and not all(map(is_contiguous, leaves))
+    return in_order(result, "F") if is_fortran else result
 
 
 @routed

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.typing import NDArray
 
 from .._core._array import Array
 from .._core._convert import to_array
-from .._core._dtypes import DOUBLES, DType, accumulator, working
+from .._core._dtypes import DOUBLES, DType, accumulator, int64, working
 from .._core._on_host import in_doubles
 from .._core._shapes import Shape, as_axis
 from .common import Function, as_array, at, indices_from, routed, setting, xp
@@ -137,16 +138,15 @@ def _side(x: Any, axis: int, side: int, width: int, mode: str, option: Any) -> A
     if mode != "linear_ramp":
         return xp.broadcast_to(_for_end(ends, x._dtype, x.ndim, axis, side), shape)
     steps = xp.arange(width)[:: -1 if side else 1][(..., *[None] * (x.ndim - 1 - axis))]
-    is_whole = x._dtype.kind in "iu"
-    if is_whole and as_array(ends)._dtype.kind in "biu":
-        value = _for_end(ends, None, x.ndim, axis, side)
-        return to_array(whole_between(value, edge, steps, width), x._dtype)
+    if x._dtype.kind in "iu":
+        end = np.broadcast_to(setting("end_values", ends), (x.ndim, 2))[axis, side].item()
+        extra = to_array(xp.floor((width - steps) * (end % 1)), int64)
+        return to_array(whole_between(math.floor(end), edge, steps, width, extra), x._dtype)
     value = _for_end(ends, working(x._dtype), x.ndim, axis, side)
-    ramp = value + steps * (edge - value) / max(width, 1)
-    return to_array(xp.floor(ramp) if is_whole else ramp, x._dtype)
+    return to_array(value + steps * (edge - value) / max(width, 1), x._dtype)
 
 
-def _for_end(values: Any, dtype: DType | None, ndim: int, axis: int, side: int) -> Any:
+def _for_end(values: Any, dtype: DType, ndim: int, axis: int, side: int) -> Any:
     return xp.broadcast_to(to_array(values, dtype), (ndim, 2))[axis, side]
 
 

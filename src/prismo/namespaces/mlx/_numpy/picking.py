@@ -9,10 +9,11 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._convert import as_operand, common_dtype, to_array
-from .._core._dtypes import DOUBLES, bool_
+from .._core._dtypes import bool_
 from .._core._shapes import as_axis
 from .._manipulation import along
 from . import grids
+from .arguments import cast_each
 from .common import Function, as_array, check_cast, known, routed, writable, xp
 from .grids import as_indices
 from .joining import resize
@@ -47,11 +48,9 @@ def take(
     a, axis = along(a if a.ndim else a[None], axis)
     if 0 in a.shape[:axis] + a.shape[axis + 1 :]:
         return xp.empty(a.shape[:axis] + np.shape(indices) + a.shape[axis + 1 :], dtype=a.dtype)
-    return xp.take(
-        a,
-        indices if mode == "raise" else as_indices(indices, a.shape[axis], mode, IndexError),
-        axis=axis,
-    )
+    if mode != "raise":
+        indices = as_indices(indices, a.shape[axis], mode, IndexError)
+    return xp.take(a, indices, axis=axis)
 
 
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
@@ -167,12 +166,12 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
 
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Assign to all of an array, or to the elements for which `where` is true."""
-    dtype, operand = writable("dst", dst)._dtype, as_operand(src)
-    check_cast(
-        operand.dtype if isinstance(operand, Array) else common_dtype(dst, operand), dtype, casting
-    )
-    # From the list itself, whose floats a double must get unrounded.
-    values = to_array(src if dtype in DOUBLES and isinstance(src, list | tuple) else operand, dtype)
+    dtype = writable("dst", dst)._dtype
+    if isinstance(operand := as_operand(src), Array):
+        (values,) = cast_each([src if isinstance(src, list | tuple) else operand], dtype, casting)
+    else:
+        check_cast(common_dtype(dst, operand), dtype, casting)
+        values = to_array(operand, dtype)
     if where is not True:
         if isinstance(where, Array | np.ndarray):
             check_cast(where.dtype, bool_, "safe")

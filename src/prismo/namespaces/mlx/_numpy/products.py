@@ -129,10 +129,11 @@ def vdot(a: Array, b: Array, /) -> Any:
     return xp.vecdot(ravel(a), ravel(b))
 
 
-@routed
-def outer(a: Array, b: Array, out: Any = None) -> Any:
+def outer(a: Any, b: Any, out: Any = None) -> Any:
     """Each element of `a` times each of `b`, as a matrix."""
-    return ravel(a)[:, None] * ravel(b)
+    a, b = map(ravel, together((a, b)))
+    result = a[:, None] * b
+    return result if out is None else stored(out, result, "same_kind")
 
 
 @routed

@@ -25,11 +25,11 @@ def arange(
     )
 
 
-def whole_between(first: Any, last: Any, counts: Any, gaps: int) -> Any:
-    """``first + counts * (last - first) / gaps`` for integers, rounded down exactly."""
+def whole_between(first: Any, last: Any, counts: Any, gaps: int, extra: Any = 0) -> Any:
+    """``first + (counts * (last - first) + extra) / gaps`` for integers, rounded down exactly."""
     first, gaps = to_array(first, int64), max(gaps, 1)
     span = to_array(last, int64) - first
-    return first + span // gaps * counts + span % gaps * counts // gaps
+    return first + span // gaps * counts + (span % gaps * counts + extra) // gaps
 
 
 def _counts(num: int, *ends: Any) -> Any:
@@ -61,6 +61,9 @@ def linspace(
         span = to_array(last, working(common)) - to_array(first, working(common))
     if not (first.ndim or last.ndim):
         values = xp.linspace(start, stop, num, dtype=dtype, device=device, endpoint=endpoint)
+    elif is_whole and common.kind == "f" and not any(hasattr(x, "dtype") for x in (start, stop)):
+        ends = setting("start", start), setting("stop", stop)
+        values = _whole(np.linspace, *ends, num, endpoint, False, dtype)
     elif is_whole and common.kind in "iu":
         values = whole_between(first, last, _counts(num, first, last), gaps)
     else:

@@ -21,7 +21,12 @@ __all__ = """atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diag
 
 def shape(a: Any) -> Shape:
     """The lengths of an array, or of what converts to one."""
-    return a.shape if hasattr(a, "shape") else as_array(a).shape  # type: ignore[no-any-return]
+    if hasattr(a, "shape"):
+        return a.shape  # type: ignore[no-any-return]
+    try:
+        return as_array(a).shape  # type: ignore[no-any-return]
+    except (TypeError, OverflowError):  # Strings and other objects have a shape too.
+        return np.shape(a)
 
 
 def ndim(a: Any) -> int:
