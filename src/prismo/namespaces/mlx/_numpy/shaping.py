@@ -26,7 +26,7 @@ def shape(a: Any) -> Shape:
     try:
         return as_array(a).shape  # type: ignore[no-any-return]
     except (TypeError, OverflowError):  # Strings and other objects have a shape too.
-        return np.shape(a)
+        return tuple(np.shape(a))
 
 
 def ndim(a: Any) -> int:
