@@ -22,6 +22,8 @@ def as_bound(bound: Any, own: type | None = None, to_own: Any = None) -> Any:
     """None, a scalar, or an array of NumPy's or of the class `own`. Objects in it are integers."""
     if bound is None or isinstance(bound, _SCALARS):
         return bound
+    if type(bound) is own:  # A scalar of the MLX namespace is a `Real` too.
+        return bound
     is_list = isinstance(bound, list | tuple)
     is_on_host = not _holds(bound, own) if is_list else isinstance(bound, np.ndarray | Real | str)
     if to_own is not None and not is_on_host:

@@ -125,16 +125,17 @@ def test_an_array_beyond_the_limit_of_the_process_is_refused(limit, used):
             "v[:, None] + v", "column * v", "wide + 1", "wide.copy()", "wide.max()",
             "xp.zeros(2**28)", "xp.outer(v, v)", "column @ column.T", "np.asarray(wide + 0)",
             "xp.asarray(np.ones(100 * 2**20, 'f4'))", "[xp.ones(2**25) for _ in range(9)]",
-            "[x := xp.ones(2**25), -x, -x, -x, -x, -x]", "[v + n for n in range(2**14)]",
-            "xp.sum(xp.ones(2**27, dtype=xp.int8))",
+            "[x := xp.ones(2**25), -x, -x, -x, -x, -x]", "xp.sum(xp.ones(2**27, dtype=xp.int8))",
         ]:
             with pytest.raises(MemoryError):
                 eval(line, globals().copy())
                 prismo.synchronize()
-        x = xp.ones(50 * 2**20)
+        x = xp.ones(40 * 2**20)
         for _ in range(5):
             x += 1
         assert x[-1] == 6
+        with pytest.raises(MemoryError):
+            [v + n for n in range(2**14)]
         """
     )
 

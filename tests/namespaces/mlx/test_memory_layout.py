@@ -21,7 +21,7 @@ pytestmark = pytest.mark.parametrize("dtype", ["complex64", "complex128"])
 
 def views(xp, dtype):
     x = xp.array(sample((4, 6), dtype))
-    # A strided view of doubles in another dtype cannot be had.
+    # A view of doubles in another dtype has a base of its own.
     lines = VIEWS[: -1 if dtype == "complex128" else None]
     return x, [eval(view, {"x": x, "xp": xp}) for view in lines]
 
@@ -119,8 +119,10 @@ def test_bytes_and_files(dtype, tmp_path):
         x = xp.asarray(theirs)
         assert x.T.byteswap().tobytes() == theirs.T.byteswap().tobytes()
         assert x[0, 0].byteswap().tobytes() == theirs[0, 0].byteswap().tobytes()
+        assert bytes(x.T) == bytes(theirs.T)
         x.T.tofile(tmp_path / "raw")
         assert (tmp_path / "raw").read_bytes() == theirs.T.tobytes()
+        assert pickle.loads(x.T.dumps()).strides == pickle.loads(theirs.T.dumps()).strides
         x.dump(tmp_path / "pickle")
         x.dump(file := io.BytesIO())
         for stored in (x.dumps(), file.getvalue(), (tmp_path / "pickle").read_bytes()):

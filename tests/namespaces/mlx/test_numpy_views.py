@@ -168,11 +168,37 @@ def test_threads_that_convert_while_others_write():
 )
 def test_views_between_doubles_and_other_dtypes(dtype, other):
     def program(xp):
-        x = xp.arange(6, dtype=dtype).reshape(2, 3)
-        bits = x.view(other)
+        x = xp.arange(12, dtype=dtype).reshape(4, 3)
+        bits = x[::-2].view(other)
         before = bits.copy()
         bits[0] = bits[1]
         x[1] *= 2
         return before, bits, x
+
+    assert_same(program(xp), program(np))
+
+
+@pytest.mark.parametrize("dtype", ["int16", "float64"])
+def test_an_array_over_a_buffer(dtype):
+    def program(xp):
+        buffer = bytearray(128)
+        x = xp.ndarray((2, 3), dtype, buffer, 32, (-32, 8))
+        x[...] = xp.arange(6).reshape(2, 3)
+        buffer[:8] = bytes(8)
+        return x + 1, np.array(buffer)
+
+    assert_same(program(xp), program(np))
+    with pytest.raises(ValueError, match="read-only"):
+        xp.ndarray(2, dtype, bytes(16))[0] = 1
+    with pytest.raises(TypeError, match="cannot be subclassed"):
+        type("Field", (xp.ndarray,), {})(3)
+
+
+def test_a_wider_view_of_rows_that_lie_apart():
+    def program(xp):
+        x = xp.arange(48, dtype="int16").reshape(2, 4, 6)
+        wide = x.transpose(1, 0, 2)[::-2, :, 2:].view("int32")
+        wide[0] += 1 << 16
+        return wide, x
 
     assert_same(program(xp), program(np))

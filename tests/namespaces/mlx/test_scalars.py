@@ -8,6 +8,7 @@ import operator
 import pickle
 import statistics
 from fractions import Fraction
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -194,8 +195,10 @@ def test_scalars_have_the_methods_of_numbers():
     assert not any(hasattr(x, "is_integer") for x in (xp.ones(2), xp.ones(()), f * 1j))
 
 
-def test_comparing_with_none_or_text_gives_an_answer_for_each_element():
+def test_comparing_with_any_object_gives_an_answer_for_each_element():
     ours, theirs = both(lambda xp, x: (x == None, x != None, x[0] == None, x == "a"))  # noqa: E711
+    assert ours == theirs
+    ours, theirs = both(lambda xp, x: (x == Fraction(2), x < Fraction(5, 2), x != mock.ANY))
     assert ours == theirs
 
 
@@ -206,6 +209,6 @@ def test_scalars_stay_lazy():
             s += item * item
         assert xp.isscalar(s)
         assert isinstance(s, numbers.Real)
-        return prismo.native(xp.full(2, s.copy()))
+        return prismo.native(xp.clip(xp.full(2, s.copy()), x.min(), s))
 
     assert mx.compile(total)(mx.array([1.0, 2.0])).tolist() == [5, 5]

@@ -134,9 +134,11 @@ class Array(Methods, Scalars):
     _window: Window
     __hash__ = Scalars.__hash__
 
-    def __new__(cls, shape: int | Shape, dtype: Any = None, *, order: str | None = None) -> Array:
-        """``xp.ndarray(shape, dtype)``, which is `empty`. Other code starts from `blank`."""
-        return beyond("creating").empty(shape, dtype, order)  # type: ignore[no-any-return]
+    def __new__(cls, shape: int | Shape, dtype: Any = None, *args: Any, **options: Any) -> Array:
+        """``xp.ndarray(shape, dtype)``. Other code starts from `blank`."""
+        if cls not in _NUMBERS.values():
+            raise TypeError("the MLX namespace's arrays cannot be subclassed; hold one instead")
+        return beyond("methods").new(shape, dtype, *args, **options)  # type: ignore[no-any-return]
 
     @property  # type: ignore[misc]
     def __class__(self) -> type:
@@ -322,6 +324,10 @@ class Array(Methods, Scalars):
         except ValueError:
             return repr(self)
 
+    def __bytes__(self) -> bytes:
+        is_count = not self.shape and self._dtype.kind in "iu"
+        return bytes(self.item()) if is_count else self._host().tobytes()
+
     def __format__(self, spec: str) -> str:
         return format(self._host(), spec) if spec else str(self)
 
@@ -351,7 +357,7 @@ class Array(Methods, Scalars):
         return work.dlpack_device(self), 0
 
     def __reduce__(self) -> tuple[Any, ...]:
-        values = np.array(self._host(), order="C")
+        values = np.array(self._host(), order="F" if self.ndim > 1 and self.flags.fnc else "C")
         return load_array, (values[()] if self._is_scalar else values,)
 
     def __copy__(self) -> Array:

@@ -22,22 +22,23 @@ def as_numbers(value: Any) -> NDArray[Any] | None:
 
 def computes_for_itself(value: Any) -> bool:
     """Whether an operator should be left to this object, as it is to another library's array."""
-    if any(hasattr(value, name) for name in _LIBRARY_PROTOCOLS):
-        return True
-    priority = getattr(value, "__array_priority__", None)
-    if isinstance(priority, int | float) and priority > 0:
+    if _is_a_library_s(value):
         return True
     # A sequence's + and * join and repeat it, which NumPy's operators overrule.
     return not isinstance(value, Sequence) and any(hasattr(value, name) for name in _REFLECTED)
 
 
-def equals_no_number(value: Any) -> bool:
-    """Whether `==` is false for each element, as for None, text, and most other objects."""
-    if value is None or isinstance(value, str | bytes | dict | set | frozenset | type):
+def is_plain_object(value: Any) -> bool:
+    """Whether NumPy would compare each element with this, as it does with None or a Fraction."""
+    is_number = isinstance(value, int | float | complex)
+    return not (is_number or _is_array_like(value) or _is_a_library_s(value))
+
+
+def _is_a_library_s(value: Any) -> bool:
+    if any(hasattr(value, name) for name in _LIBRARY_PROTOCOLS):
         return True
-    kind: Any = type(value)
-    has_no_rule = kind.__eq__ is object.__eq__
-    return has_no_rule and not (_is_array_like(value) or computes_for_itself(value))
+    priority = getattr(value, "__array_priority__", None)
+    return isinstance(priority, int | float) and priority > 0
 
 
 def _is_array_like(value: Any) -> bool:

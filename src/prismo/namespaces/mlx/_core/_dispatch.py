@@ -18,7 +18,7 @@ from ._convert import as_array, as_operand, as_scalar, common_dtype, to_array, u
 from ._dtypes import DOUBLES, as_dtype, int64
 from ._float_errors import modes, watchers
 from ._on_host import in_doubles
-from ._outputs import stored
+from ._outputs import check_cast, stored, writable
 from ._styles import beyond
 
 P = ParamSpec("P")
@@ -161,6 +161,10 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
             result = tuple(_kind_of(name, each, given.operands) for each in result)
         elif type(result) is Array and not result.shape:
             result = _kind_of(name, result, given.operands)
-        return result if given.out is None else stored(given.out, result, "unsafe")
+        if given.out is None:
+            return result
+        if name in ("compress", "take"):  # NumPy computes these in a copy of `out`.
+            check_cast(writable("out", given.out).dtype, result.dtype, "safe")
+        return stored(given.out, result, "unsafe")
 
     return call

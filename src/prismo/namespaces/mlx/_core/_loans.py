@@ -13,6 +13,8 @@ from weakref import ref
 
 import mlx.core as mx
 import numpy as np
+from numpy.lib.array_utils import byte_bounds
+from numpy.lib.stride_tricks import as_strided
 from numpy.typing import NDArray
 
 from . import _engine, _host_route, _pending
@@ -106,12 +108,23 @@ def lent(x: Array, name: str) -> NDArray[Any]:
     return view
 
 
-def borrowed(memory: NDArray[Any]) -> Array:
-    """An array whose contents stay in this writable memory in C order, which others use too."""
-    array = blank(Array)
-    array._dtype = as_dtype(memory.dtype)
-    _lend(array, memory.shape, Loan(memory, is_for_good=True))
-    return array
+def borrowed(values: NDArray[Any]) -> Array:
+    """An array whose contents stay in the memory of one of NumPy's, which others use too."""
+    steps, size = values.strides, values.itemsize
+    if any(step % size for step in steps):
+        raise ValueError(f"the strides {steps} must be multiples of an element's {size} bytes")
+    if not values.size:
+        return from_host(values)
+    lowest = np.flip(values[np.newaxis], tuple(n + 1 for n, step in enumerate(steps) if step < 0))
+    start, end = byte_bounds(values)
+    memory = as_strided(lowest, ((end - start) // size,), (size,))
+    owner = blank(Array)
+    owner._dtype = as_dtype(values.dtype)
+    _lend(owner, memory.shape, Loan(memory, is_for_good=True))
+    offset = (values.ctypes.data - start) // size
+    strides = tuple(step // size for step in steps)
+    window = owner._window.strided(offset, values.shape, strides, values.flags.writeable)
+    return owner._view(window)
 
 
 def _lend(owner: Array, shape: Shape, loan: Loan) -> None:

@@ -12,19 +12,21 @@ import numpy as np
 
 from . import _engine, _exact, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
-from ._array_likes import equals_no_number
+from ._array_likes import is_plain_object
 from ._convert import (
     as_array,
     as_operand,
     as_scalar,
     common_dtype,
     for_operator,
+    to_array,
     to_mlx,
     unrounded,
     untyped,
 )
 from ._dtypes import DOUBLES, DType, bool_, fits, uint64
 from ._float_errors import modes, watchers
+from ._host_route import check_conversion, values_of
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 from ._on_host import in_doubles
 from ._styles import beyond
@@ -52,12 +54,22 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
     if name == "multiply" and (_repeats(x1, x2) or _repeats(x2, x1)):
         return NotImplemented  # type: ignore[no-any-return]
-    if name in ("equal", "not_equal") and equals_no_number(x2):
-        return wrap(mx.full(x1.shape, name == "not_equal", stream=_engine.stream))
+    if name in COMPARISONS and is_plain_object(x2):
+        return _compared_with_object(name, x1, x2)
     x1, x2 = for_operator(x1), for_operator(x2)
     if x1 is None or x2 is None:
         return NotImplemented  # type: ignore[no-any-return]
     return binary(name, x1, x2)
+
+
+def _compared_with_object(name: str, x: Array, other: Any) -> Array:
+    kind: Any = type(other)
+    if kind.__eq__ is object.__eq__ or other is None or isinstance(other, str | bytes):
+        if name not in ("equal", "not_equal"):
+            return NotImplemented  # type: ignore[no-any-return]
+        return wrap(mx.full(x.shape, name == "not_equal", stream=_engine.stream))
+    check_conversion(f"a comparison with a {kind.__name__!r}")
+    return as_scalar(to_array(getattr(np, name)(values_of(x, name), other)))
 
 
 def _repeats(items: Any, count: Any) -> bool:

@@ -100,11 +100,12 @@ def in_pieces(x: Array, dtype: DType) -> Array:
 
 
 def in_groups(x: Array, dtype: DType) -> Array | None:
-    """A flat view in a wider dtype; None unless the elements lie in whole groups, in order."""
-    root, count = x._root(), dtype.itemsize // x._dtype.itemsize
-    run = x._layout().places.as_range()
-    if run is None or run.step != 1 or run.start % count or root.size % count:
+    """A view in a wider dtype, if its elements are aligned. The last axis is contiguous."""
+    root, window, count = x._root(), x._layout(), dtype.itemsize // x._dtype.itemsize
+    offset, outer = window.places.offset, window.places.strides[:-1]
+    if any(n % count for n in (root.size, offset, *outer)):
         return None
-    shape = (root.size // count,)
-    window = whole(shape).select([slice(run.start // count, run.stop // count)])
-    return Reinterpreted(root, dtype, shape)._view(window)
+    flat = whole((root.size // count,))
+    shape, strides = (*x.shape[:-1], x.shape[-1] // count), (*(n // count for n in outer), 1)
+    groups = flat.strided(offset // count, shape, strides, window.writable)
+    return Reinterpreted(root, dtype, flat.shape)._view(groups)

@@ -193,6 +193,8 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
 
 def restore(values: NDArray[Any]) -> Array:
     """A pickled array or scalar."""
+    if values.flags.fnc:
+        return _convert.from_host(values.T).T
     array = _convert.from_host(np.asarray(values))
     return array._as_true_array() if isinstance(values, np.ndarray) else array
 

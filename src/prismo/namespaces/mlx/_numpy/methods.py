@@ -8,17 +8,34 @@ from typing import Any
 
 import mlx.core as mx
 import numpy as np
+from numpy.typing import NDArray
 
 from .._core import _engine, _pending
 from .._core._array import Array, hold
 from .._core._convert import to_array
-from .._core._dtypes import DOUBLES, as_dtype, uint8
+from .._core._dtypes import DOUBLES, as_dtype, float32, uint8
 from .._core._host_route import enter_for_doubles
 from .._core._loans import borrowed, lent
 from .._core._on_host import in_doubles
 from .._core._reinterpreting import in_groups, in_pieces
 from . import creating, elementwise, memory, ordering, picking, shaping
 from .common import check_cast, check_order, xp
+
+
+def new(
+    shape: Any,
+    dtype: Any = None,
+    buffer: Any = None,
+    offset: int = 0,
+    strides: Any = None,
+    order: Any = None,
+) -> Any:
+    if buffer is None and strides is None:
+        return creating.empty(shape, dtype, order)
+    if type(buffer) is Array:
+        buffer = np.asarray(buffer)
+    dtype = float32 if dtype is None else as_dtype(dtype)
+    return _over(np.ndarray(shape, dtype, buffer, offset, strides, order))
 
 
 def astype(
@@ -54,9 +71,9 @@ def copy(x: Array, order: str = "C") -> Any:
 
 
 def fill(x: Array, value: Any) -> None:
-    if (single := to_array(value, x._dtype)).size != 1:
+    if (single := to_array(value, x._dtype)).ndim:
         raise ValueError(f"fill takes one value, and was given the shape {single.shape}")
-    x[...] = xp.reshape(single, ())
+    x[...] = single
 
 
 def flatten(x: Array, order: str = "C") -> Any:
@@ -98,7 +115,8 @@ def view(x: Array, dtype: Any = None) -> Any:
     if x._is_scalar:
         return view(x[...], dtype)[()]
     if dtype in DOUBLES or x._dtype in DOUBLES:
-        return _view_on_host(x, dtype)
+        # Doubles are held by NumPy, so the memory that they share with another dtype stays there.
+        return _over((x._data if x._dtype in DOUBLES else lent(x, "view")).view(dtype))
     if dtype.itemsize == x.itemsize:
         return in_pieces(x, dtype)[..., 0]
     if (
@@ -110,32 +128,23 @@ def view(x: Array, dtype: Any = None) -> Any:
         )
     shape = (*x.shape[:-1], x.shape[-1] * x.itemsize // dtype.itemsize)
     if not x.size:
-        return xp.empty(shape, dtype=dtype)
-    flat = in_pieces(x, dtype) if dtype.itemsize < x.itemsize else in_groups(x, dtype)
-    if flat is None:
+        return xp.empty(shape, dtype=dtype)[...]
+    if dtype.itemsize < x.itemsize:
+        return xp.reshape(in_pieces(x, dtype), shape, copy=False)
+    if (groups := in_groups(x, dtype)) is None:
         raise ValueError(
-            f"on the MLX namespace, a view as the wider {dtype} needs a contiguous array; "
-            "copy it first"
+            f"on the MLX namespace, a view as the wider {dtype} needs rows that start at multiples "
+            "of its size; copy the array first"
         )
-    return xp.reshape(flat, shape, copy=False)
+    return groups
 
 
-def _view_on_host(x: Array, dtype: Any) -> Any:
-    """Doubles are held by NumPy, so the memory that they share with another dtype stays there."""
-    enter_for_doubles("view")
-    values = (x._data if x._dtype in DOUBLES else lent(x, "view")).view(dtype)
-    if dtype in DOUBLES:
-        return hold(values, dtype)
-    if values.flags.fnc and values.shape == x.shape:
-        return _view_on_host(x.T, dtype).T
-    if not values.flags.c_contiguous:
-        raise ValueError(
-            f"on the MLX namespace, a view of {x.dtype} as {dtype} needs a contiguous array; "
-            "copy it first"
-        )
-    result = borrowed(values)
-    result.flags.writeable = values.flags.writeable
-    return result
+def _over(values: NDArray[Any]) -> Any:
+    """The array that has the same memory as one of NumPy's."""
+    if values.dtype in DOUBLES:
+        enter_for_doubles("a view")
+        return hold(values, as_dtype(values.dtype))._as_true_array()
+    return borrowed(values)
 
 
 def set_imag(x: Array, value: Any) -> None:
