@@ -121,6 +121,7 @@ def borrowed(values: NDArray[Any]) -> Array:
     owner = blank(Array)
     owner._dtype = as_dtype(values.dtype)
     _lend(owner, memory.shape, Loan(memory, is_for_good=True))
+    owner.flags.writeable = values.flags.writeable
     offset = (values.ctypes.data - start) // size
     strides = tuple(step // size for step in steps)
     window = owner._window.strided(offset, values.shape, strides, values.flags.writeable)

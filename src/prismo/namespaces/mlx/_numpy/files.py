@@ -88,13 +88,11 @@ def _viewed(values: Any) -> Any:
     if values.dtype in DOUBLES:
         check_allowed(f"a new {values.dtype} array", DOUBLE_PRECISION)
         return hold(np.asarray(values)[...], as_dtype(values.dtype))
-    if values.flags.fnc:
-        return _viewed(values.T).T
     as_shape(values.shape)
     # Nothing can change `bytes`, so they are better moved to the device once.
-    is_shared = values.dtype in ALL and values.size and not isinstance(values.base, bytes)
-    x = borrowed(np.asarray(values)) if is_shared else taken_in(values)
-    if not isinstance(x, Array):
+    if values.dtype in ALL and values.size and not isinstance(values.base, bytes):
+        return borrowed(np.asarray(values))
+    if not isinstance(x := taken_in(values), Array):
         return x
-    x.flags.writeable = values.flags.writeable and bool(is_shared or not values.size)
+    x.flags.writeable = values.flags.writeable and not values.size
     return x[...]  # A view's flag cannot be turned on while that of its base is off.
