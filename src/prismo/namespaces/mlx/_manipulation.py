@@ -9,11 +9,9 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
-from ._core import _engine
 from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
-from ._core._dtypes import TO_MLX
 from ._core._on_host import on_host
 from ._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_shape, integers
 from ._core._sizes import check_addressable, checked_bytes
@@ -214,10 +212,7 @@ def along(x: Array, axis: int | None) -> tuple[Array, int]:
 
 def strided(x: Array, shape: Shape, steps: tuple[int, ...], is_writable: bool) -> Array:
     """A view that starts where `x` does, and moves through its base by these steps."""
-    if 0 in shape:
-        empty = wrap(mx.zeros(shape, TO_MLX[x._dtype], stream=_engine.stream))
-        return empty if is_writable else broadcast_to(empty, shape)
-    if x._root().size > MAX_LENGTH:
+    if 0 not in shape and x._root().size > MAX_LENGTH:
         raise ValueError(f"such a view needs a base of at most {MAX_LENGTH} elements")
     window = x._layout()
     return x._view(window.strided(window.places.offset, shape, steps, is_writable))
