@@ -5,21 +5,29 @@
 doubles a NumPy array.
 
 - `_dtypes`, `_convert`: promotion; scalars, lists and host data.
-- `_dispatch`, `_operate`: converting arguments and choosing MLX or the host.
+- `_scalars`: 0-d results that act as NumPy's scalars.
+- `_dispatch`, `_operate`, `_outputs`: converting arguments, choosing MLX or the host, and ``out=``.
+- `_exact`: integers beside floats, without rounding them.
+- `_float_errors`: whether `errstate` is watching.
 - `_kernels`: which code computes each elementwise function; `_real`, `_complex` and `_integer` have
   the repairs.
-- `_host_route`: the table of what runs in NumPy.
+- `_host_route`, `_on_host`: the table of what runs in NumPy, and running it.
+- `_loans`: arrays that NumPy has a view of.
 - `_window`: views. A view holds no values: it slices its base when read, so it is never stale.
 - `_places`, `_writes`: views whose chain of windows would be too long; writes that cost only their
   part.
 - `_layouts`: products and sorts that Metal gets right for any strides.
+- `_reinterpreting`, `_parts`: views in another dtype, such as `real` and `imag`.
 - `_keys`, `_subscript`, `_scatter`: checking indices; gathering and scattering.
-- `_sizes`: refusing arrays that cannot exist, before MLX's 64-bit counts wrap around.
+- `_sizes`: refusing arrays that cannot exist, before MLX's counts wrap around or it crashes.
 - `_compiler`, `_wrapping`: the one way to `mx.compile`, what is kept out of its kernels, and
   integers that wrap there.
 - `_engine`: the stream and the lock that all threads share; every host view of MLX memory.
 - `fusion`, `custom`, `convolution`, `interop`: what the rest of prismo may use.
 - `_pending`: weak references to lazy arrays, which bound the graph and serve `synchronize()`.
+
+The modules import one way. `_array` lies below those that do its methods' work, and reaches them
+through its `work` table, which the package's `_operators` fills in.
 
 Every device runs the same graph, so that Linux tests what a Mac runs. The exception is
 `_engine.cpu_repairs`, for faults of MLX's CPU kernels alone; tests turn it off to build the Metal
@@ -35,6 +43,8 @@ checks that. "Graph" is `test_metal_contract.py`, which lists the operations tha
 - No factorisations. Host route. (Graph)
 - No scatter or `put_along_axis` into 64-bit elements. Scatters pairs of uint32; `eye` compares
   indices. (Graph)
+- A scatter's threads write in any order. Gives every repeat of an index the last value.
+  (`test_repeated_indices.py`, with a stand-in)
 - At most 20 index arrays. Merges them into one. (Graph)
 - No complex `acosh`, `asinh`, `atanh`, `expm1`, `argmax` or `arange`; other complex kernels
   overflow, cancel or lack special cases. Builds them from real kernels.
@@ -74,8 +84,8 @@ checks that. "Graph" is `test_metal_contract.py`, which lists the operations tha
 - `mx.synchronize` ignores lazy arrays. Tracks them. (`test_engine.py`)
 - An axis holds at most 2³¹ - 1 elements. `ValueError`. (`test_creation.py`)
 - A forked child cannot use the GPU. `RuntimeError`. (Only a Mac)
-- Buffers are limited in size and number. `MemoryError` above the machine's memory; MLX raises for
-  the rest. (Only a Mac)
+- Buffers are limited in size and number. `MemoryError`. (`test_impossible_sizes.py`, with a
+  stand-in)
 - NaN, infinity and signed zero follow IEEE 754. Relies on it. (Only a Mac)
 - FFT twiddles use approximate sines; subnormal numbers are flushed to zero. Leaves them. (Only a
   Mac)

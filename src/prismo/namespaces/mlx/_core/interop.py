@@ -187,6 +187,7 @@ def export(x: Array, stream: Any, max_version: Any, dl_device: Any, copy: bool |
         return values.__dlpack__(max_version=max_version)
     with _engine.lock, mx.stream(_engine.stream):
         data = x._mlx(any_size=True)
+        _pending.finish()  # What has yet to read this memory must not see the consumer's writes.
         _engine.evaluate(data)
         return data.__dlpack__(dl_device=(int(kind), 0), copy=copy)
 
