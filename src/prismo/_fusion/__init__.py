@@ -14,7 +14,8 @@ Each folder imports only from those after it here. docs/architecture.md has the 
   flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
 - `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
   `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
-  kernels for the cache and shares their rows among threads.
+  kernels for the cache and shares their rows among threads. The MLX namespace has a target for what
+  MLX holds, and one that gives its doubles the CPU's kernels; `trace/sharing` divides the work.
 - `emit/`: One table of formulas serves C, CUDA C and Metal. Sizes, strides and scalars are
   arguments.
 - `plan/`: Passes, in the order of `plans`: add checks; choose the values to store; move views into
