@@ -151,6 +151,9 @@ AS_NUMPY = """xp.histogram(xp.float32(np.arange(11) / 10), 10)
     xp.clip(u, 2, 300, dtype="i2"); xp.clip(x, 0, 1, out=x * 0, where=x < 2)
     xp.clip(x, 0, 1, out=x.astype(int), casting="unsafe")
     xp.cumulative_sum(u, out=xp.zeros(4, "f4"), include_initial=True)
+    (xp.add.at(u, [0, 0, 1], -1), u)[1]; (xp.maximum.at(u, [0], -1), u)[1]
+    (xp.subtract.at(w := u.astype("u8"), u > 1, -1), w)[1]; xp.unwrap(u.astype(int), period=-6)
+    xp.gradient(u, xp.uint8([9, 4, 1])); xp.gradient(u, xp.int8([-100, 100, 120]), edge_order=2)
     xp.cov(x[:, :1], x[:1, :2], rowvar=False); xp.ediff1d(u, np.uint8(9))"""
 
 
@@ -181,7 +184,8 @@ REFUSED = {
     xp.add(u, x[0, :3], casting="no"); xp.add(x, x, x, out=x); xp.divmod(x, 1, out=x)
     xp.add(x, 1, dtype="f4", signature="ff->f"); xp.equal.reduce(u); xp.divide.reduce(u, dtype=int)
     xp.modf(x, x, u[:1].astype(int) + x.astype(int)); xp.add.reduceat(u, x[0]); xp.ufunc()
-    xp.add(u, 1.5, casting="equiv")
+    xp.add(u, 1.5, casting="equiv"); xp.add(u, 1.5, dtype="u1"); xp.unwrap(x * 1j)
+    xp.nan_to_num(x, False, 1j)
     xp.cov(x, dtype=int); xp.clip(u, 0.5, 2, dtype=int); xp.packbits(u, bitorder=1)
     xp.gcd(x, 1); xp.ldexp(x, x); xp.i0(x * 1j); xp.packbits(x); xp.unpackbits(u > 1)
     xp.argmax(x, 0, x[0]); xp.nanmean(x, dtype=int); xp.nanvar(x, 1, out=u[:2])

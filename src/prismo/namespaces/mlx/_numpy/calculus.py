@@ -117,6 +117,9 @@ def interp(
             raise ValueError("the period of interp cannot be 0")
         knots, fp = _wrapped(exact.modulo(knots, period), fp, period)
         x, left, right = exact.modulo(x, period), None, None
+    fp = exact.simplest(fp)
+    if isinstance(x, Array) and isinstance(knots, Array):
+        x, knots = exact.simplest(x), exact.simplest(knots)
     ends = [fp[n] if end is None else _end(end, fp) for n, end in ((0, left), (-1, right))]
     return _interpolated(x, knots, fp, ends)
 
@@ -145,8 +148,7 @@ def _interpolated(x: Any, knots: Any, values: Any, ends: list[Any]) -> Any:
     below = xp.maximum(reached - 1, 0)._within(0, last)
     above = xp.minimum(reached, last)._within(0, last)
     past, short = (exact.difference(x, exact.picked(knots, places, x)) for places in (below, above))
-    width = exact.steps(knots)[xp.minimum(below, last - 1)._within(0, last - 1)] if last else 1.0
-    width = xp.where(below == above, 1.0, width)
+    width = xp.where(below == above, 1.0, past - short)
 
     def line(heights: Any) -> Any:
         y0, y1 = heights[below], heights[above]
@@ -168,12 +170,14 @@ def unwrap(
     p: Array, discont: float | None = None, axis: int = -1, *, period: float = math.tau
 ) -> Any:
     """Add whole periods, so that no step is larger than half of one."""
+    if p._dtype.kind == "c":
+        raise TypeError("unwrap is for real angles; take xp.angle first")
     steps, half = xp.diff(p, axis=axis), period / 2
     steps = to_array(steps, uint8) if p._dtype.kind == "b" else steps
     dtype = common_dtype(p, as_operand(period))
     if not p.shape[axis]:
         return to_array(p, dtype, copy=True)
-    if dtype.kind in "iu" or (p._dtype.kind == "i" and period % 1 == 0):
+    if period > 0 and (dtype.kind in "iu" or (p._dtype.kind == "i" and period % 1 == 0)):
         period = int(period)
         p, steps = to_array(p, int64), to_array(steps, int64)
         turns = xp.sign(steps) * ((xp.abs(steps) + (period - 1) // 2) // period)

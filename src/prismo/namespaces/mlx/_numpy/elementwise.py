@@ -330,7 +330,9 @@ def nan_to_num(
                 span.min if neginf is None else neginf,
             )
             finite = xp.where(part == math.inf, high, xp.where(part == -math.inf, low, part))
-            part[...] = xp.where(xp.isnan(part), nan, finite)
+            finite = xp.where(xp.isnan(part), nan, finite)
+            check_cast(finite.dtype, part.dtype, "same_kind")
+            part[...] = finite
     return as_scalar(x)
 
 

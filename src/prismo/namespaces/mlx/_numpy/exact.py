@@ -52,6 +52,11 @@ def is_wide(x: Any) -> bool:
     return bounds is None or max(map(abs, bounds)) > EXACT
 
 
+def simplest(x: Any) -> Any:
+    """As floats, unless those might round them."""
+    return to_array(x, working(x._dtype)) if isinstance(x, Array) and not is_wide(x) else x
+
+
 def meeting(a: Any, b: Any) -> tuple[Any, Any]:
     """Two arguments, of which one stays on the host only beside integers."""
     a, b = precise(a), precise(b)

@@ -37,6 +37,12 @@ def _scaled(x: Any, exponents: Any) -> Any:
     return math.prod(reversed(factors), start=x)
 
 
+def leading_power(x: Any) -> Any:
+    """For float32, the largest normal power of 2 that is not above its size, or else the least."""
+    exponents = _viewed(x, mx.int32) & (2 * _BIAS + 1) << _FRACTION_BITS
+    return _viewed(xp.maximum(exponents, 1 << _FRACTION_BITS), mx.float32)
+
+
 @ufunc
 @routed
 def ldexp(x1: Operand, x2: Any, /) -> Any:

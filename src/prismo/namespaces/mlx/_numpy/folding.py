@@ -121,7 +121,8 @@ def reduce(
 
 def _single(initial: Any, dtype: DType) -> Array:
     if np.ndim(initial):
-        raise TypeError(f"initial must be one number, and has the shape {np.shape(initial)}")
+        error = ValueError if hasattr(initial, "shape") else TypeError  # As in NumPy.
+        raise error(f"initial must be one number, and has the shape {np.shape(initial)}")
     return to_array(initial, dtype)
 
 

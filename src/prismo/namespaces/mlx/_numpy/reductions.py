@@ -12,7 +12,18 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._convert import to_array, unrounded
-from .._core._dtypes import DOUBLES, DType, accumulator, as_dtype, floating, int64, promote, working
+from .._core._dtypes import (
+    DOUBLES,
+    DType,
+    accumulator,
+    as_dtype,
+    float16,
+    float32,
+    floating,
+    int64,
+    promote,
+    working,
+)
 from .._core._shapes import Axes, as_axes, as_axis, integers
 from .._manipulation import along
 from .._statistical import above_least, integer_total, squared_size
@@ -258,14 +269,16 @@ def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
         if skips_nan:
             _check_room_for_nan(a, dtype)
             where = _without_nan(a, where)
-        squares = squared_size(_deviations(a, axes, where, mean))
-        freedom = _count(a, axes, keepdims, where) - lost
-        # With no degree of freedom left, NumPy divides by 0, and the standard gives NaN.
-        none_left = (
-            math.nan if correction is not None or (skips_nan and a._dtype.kind in "fc") else 0.0
-        )
-        result = sum(squares, axes, keepdims=keepdims, where=where)
-        result = result / xp.where(freedom > 0, freedom, none_left)
+        if where is True and mean is None and lost < math.prod(a.shape[n] for n in axes):
+            x = to_array(a, float32) if a._dtype is float16 else a
+            result = xp.var(x, axis=axes, correction=lost, keepdims=keepdims)
+        else:
+            squares = squared_size(_deviations(a, axes, where, mean))
+            freedom = _count(a, axes, keepdims, where) - lost
+            # With no degree of freedom left, NumPy divides by 0, and the standard gives NaN.
+            is_nan = correction is not None or (skips_nan and a._dtype.kind in "fc")
+            result = sum(squares, axes, keepdims=keepdims, where=where)
+            result = result / xp.where(freedom > 0, freedom, math.nan if is_nan else 0.0)
         own = as_dtype(np.finfo(floating(a._dtype)).dtype)
         return to_array(xp.sqrt(result) if is_root else result, own if dtype is None else dtype)
 

@@ -16,7 +16,7 @@ from . import exact
 from .common import as_array, indices_from, known, routed, setting, xp
 from .depositing import doublings
 from .elementwise import by_parts
-from .floats import frexp, ldexp
+from .floats import frexp, ldexp, leading_power
 from .reductions import minding_out, widened
 from .shaping import atleast_2d
 
@@ -323,8 +323,7 @@ def corrcoef(
     """Pearson's correlation coefficients."""
     rows = _variables(x, y, rowvar, dtype)
     if rows.size:  # The scale of a variable does not matter, and its square must not overflow.
-        exponents = frexp(xp.max(xp.abs(rows), axis=1, keepdims=True))[1]
-        rows = by_parts(lambda part: ldexp(part, -exponents), rows)
+        rows = rows / leading_power(xp.max(xp.abs(rows), axis=1, keepdims=True))
     matrix = cov(rows, dtype=dtype)
     if not matrix.ndim:
         return matrix / matrix

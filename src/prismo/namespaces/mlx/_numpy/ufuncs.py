@@ -9,7 +9,7 @@ import numpy as np
 from .._core._array import Array
 from .._core._convert import as_operand, to_array, unrounded
 from .._core._dtype_objects import PUBLIC
-from .._core._dtypes import DOUBLES, DType, as_dtype, bool_
+from .._core._dtypes import DOUBLES, DType, as_dtype, bool_, fits
 from .._core._on_host import in_doubles
 from .._core._shapes import common_shape
 from .._core._styles import _Method
@@ -223,6 +223,11 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         method = getattr(np, function.__name__).at
         in_doubles(f"{function.__name__}.at", method, a, indices, *[b] * (b is not None))
         return
+    if b is not None and a._dtype.kind in "iu" and (given := as_array(b))._dtype.kind in "iu":
+        if function.__name__ in ("add", "subtract"):
+            b = to_array(given, a._dtype)  # Cast before or after, a sum wraps around alike.
+        elif type(b) is int and not fits(b, a._dtype):
+            b = given
     if getattr(indices, "dtype", None) == xp.bool and not np.ndim(b):
         # A mask names no place twice.
         chosen = xp.zeros(a.shape, dtype=xp.bool)
