@@ -70,6 +70,11 @@ def test_gradients_pass_through_frexp_and_ldexp():
     assert mx.grad(there_and_back)(mx.array([3.0, -0.25])).tolist() == [6, -0.5]
 
 
+def test_logaddexp2_shares_its_gradient_between_equal_operands():
+    gradient = mx.grad(lambda raw: prismo.native(xp.logaddexp2(xp.asarray(raw), 1.5)))
+    assert gradient(mx.array(1.5)).item() == pytest.approx(0.5)
+
+
 def test_i0_and_logaddexp2_are_accurate():
     x = np.linspace(-91, 91, 4001, dtype="f4")
     assert_same(xp.i0(xp.asarray(x)), narrowed(np.i0(x.astype("f8"))), rtol=1e-6)
@@ -126,6 +131,17 @@ def test_weighted_quantiles_pick_numpy_s_elements_at_ties_too(name, kind):
         expected = quietly(getattr(np, name), x, q, **options)
         with prismo.no_host_fallback():
             assert_same(getattr(xp, name)(xp.asarray(x), q, **options), expected)
+
+
+@pytest.mark.parametrize("weights", [[1, -1, 1], [0, 0, 0], [1, math.inf, 1], [1, math.nan, 1]])
+def test_weights_that_make_no_distribution_are_refused(weights):
+    with pytest.raises(ValueError, match="weights"):
+        xp.quantile(xp.arange(3), 0.5, method="inverted_cdf", weights=weights)
+
+
+def test_a_mask_is_no_place_to_partition_at():
+    with pytest.raises(ValueError, match="kth"):
+        xp.partition(xp.arange(3), [True])
 
 
 AS_NUMPY = """xp.histogram(xp.float32(np.arange(11) / 10), 10)
@@ -196,11 +212,7 @@ REFUSED = {
     xp.add.accumulate(x, None); xp.add(x, 1, out=x[0], where=x > 0)
     xp.packbits(u, bitorder="middle")
     xp.unpackbits(u, count=-25); xp.quantile(u, 0.5, weights=u); xp.quantile(u, [[[0.5]]])
-    xp.quantile(u, 0.5, method="inverted_cdf", weights=[1, -1, 1])
-    xp.quantile(u, 0.5, method="inverted_cdf", weights=[0, 0, 0])
-    xp.quantile(u, 0.5, method="inverted_cdf", weights=[1, inf, 1])
     xp.sort(u, kind="stable", stable=True); xp.partition(u, 0, kind="quicksort")
-    xp.partition(u, [True])
     xp.isin(u, u, kind="hash"); xp.isin(x, u, kind="table"); xp.histogram_bin_edges(u, weights=x)
     xp.nanargmax(x * 1j * nan); xp.histogramdd(u, [0.5]); xp.clip(x, a_min=0, a_max=1, min=0)
     xp.bincount(x)

@@ -182,8 +182,9 @@ def logaddexp2(x1: Operand, x2: Operand, /) -> Any:
     """``log2(2**x1 + 2**x2)``, without overflow."""
     dtype = floating(common_dtype(x1, x2))
     a, b = (real_floats("logaddexp2", to_array(x, working(dtype))) for x in (x1, x2))
-    gap = xp.where(a == b, 0.0, -xp.abs(a - b))  # Equal infinities have no difference.
-    return to_array(xp.maximum(a, b) + xp.log1p(exp2(gap)) / math.log(2), dtype)
+    high, low = xp.where(a >= b, a, b), xp.where(a >= b, b, a)
+    gap = xp.where(xp.isinf(low) & (a == b), 0.0, low - high)  # Infinities have no difference.
+    return to_array(high + xp.log1p(exp2(gap)) / math.log(2), dtype)
 
 
 @ufunc
