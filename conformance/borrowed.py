@@ -27,7 +27,7 @@ from borrowing.findings import FAULTS, KINDS, Finding
 CUPY_FOLDERS = """binary creation fft functional indexing io lib linalg logic manipulation math misc
     padding polynomial random sorting statistics""".split()
 # The rest of core_tests is about CUDA and CuPy's kernels.
-CUPY_CORE = """core elementwise flags iter ndarray ndarray_adv_indexing ndarray_byteswap
+CUPY_CORE = """elementwise flags iter ndarray ndarray_adv_indexing ndarray_byteswap
     ndarray_complex_ops ndarray_contiguity ndarray_conversion ndarray_copy_and_view
     ndarray_elementwise_op ndarray_indexing ndarray_math ndarray_owndata ndarray_reduction
     ndarray_scatter ndarray_ufunc ndarray_unary_op nep50_examples ufunc_methods""".split()

@@ -276,7 +276,7 @@ def _compare(got: Any, expected: Any, check: Any, given: set[np.dtype] | None) -
         got, expected = got.coeffs, expected.coeffs
     if isinstance(expected, np.ndarray) and not isinstance(got, xp.ndarray):
         raise Difference("value", f"a {type(got).__name__}, not an array of the namespace")
-    got, expected = np.asarray(on_host(got)), np.asarray(expected)
+    own, got, expected = got, np.asarray(on_host(got)), np.asarray(expected)
     if got.shape != expected.shape:
         raise Difference("value", f"shape {got.shape}, not {expected.shape}")
     is_default = _is_default(got.dtype, expected.dtype, given or set())
@@ -285,7 +285,7 @@ def _compare(got: Any, expected: Any, check: Any, given: set[np.dtype] | None) -
             raise Difference("dtype", f"{got.dtype}, not {expected.dtype}")
         notes.add(Finding("float32", ""))
     try:
-        check(got, expected)
+        check(own if isinstance(own, xp.ndarray) else got, expected)  # It may read the strides.
     except (AssertionError, TypeError):  # A test may have no tolerance for float32.
         precision = "e" if expected.dtype.char == "e" else got.dtype.char
         if got.dtype.kind not in "fc" or not is_close(got, expected, precision):

@@ -22,6 +22,7 @@ from .findings import Finding
 
 SECONDS = 120
 """For one test."""
+_UNMARKED_SLOW = "TestMayShareMemory::test_combination"  # It makes millions of calls.
 _SKIPS = (unittest.SkipTest, pytest.skip.Exception, pytest.xfail.Exception)
 _PRODUCT = str(Path(prismo.__file__).parent)
 
@@ -53,6 +54,8 @@ class Recorder:
                     item.callspec.params.update(as_numpy.exchanged(item.callspec.params))
 
     def _is_wanted(self, item: pytest.Item) -> bool:
+        if item.nodeid.endswith(_UNMARKED_SLOW):
+            return False
         for mark in item.iter_markers():
             is_expected_to_fail = mark.name == "xfail" and all(mark.args)
             if is_expected_to_fail or mark.name in ("slow", "multi_gpu"):

@@ -157,7 +157,9 @@ def cross(
         for x in (a, b)
     )
     result = xp.linalg.cross(*vectors)
-    return result[..., 2] if a.shape[-1] == b.shape[-1] == 2 else xp.moveaxis(result, -1, axisc)
+    if a.shape[-1] == b.shape[-1] == 2:
+        return to_array(result[..., 2], copy=True)
+    return xp.moveaxis(result, -1, axisc)
 
 
 @routed
