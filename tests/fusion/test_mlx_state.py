@@ -106,7 +106,10 @@ LAID_OUT = """x + 1; x + y; x * s; s * x[0]; (x > 0) * x[0]; x > 0; +x; x.copy()
     xp.full_like(x, 2, dtype=xp.int8); xp.concat([x, x]); xp.stack([x, s]); xp.pad(x, 1);
     xp.tile(x, (1, 1, 1)); xp.repeat(x, 2, axis=0); xp.max(x, axis=1); xp.argmax(x, axis=1);
     xp.round(x); (x + 1).flatten(); (x + 1).T; xp.flip(x + 1); xp.copy((y + 1).T); (y > 0).T.copy();
-    xp.pad((y + 1).T, 1); xp.pad((y > 0).T, 1); xp.zeros_like((y[0] + 1).T)"""
+    xp.pad((y + 1).T, 1); xp.pad((y > 0).T, 1); xp.zeros_like((y[0] + 1).T);
+    xp.sum(x > 0, axis=1); xp.any(x > 0, axis=1); xp.var(x, axis=1); xp.vecdot(x, s); x[:, ::2] * 2;
+    (x > 0) & (s > 0); xp.diff(x[0]); xp.add.outer(x[0], s[0]); xp.roll(x, 1); xp.mean(x, axis=0);
+    xp.linalg.vector_norm(x, axis=1); xp.count_nonzero(x, axis=1); xp.stack([x, x], axis=1)"""
 
 
 def test_results_lie_in_memory_as_they_do_unfused(mlx_dtype):

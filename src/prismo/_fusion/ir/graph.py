@@ -48,6 +48,8 @@ class Traits(NamedTuple):
     limits: Limits = Limits(cost=160, loads=32, outputs=12)
     keeps_layout: bool = False
     """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
+    is_memory: bool = False
+    """Whether kernels take an array as bytes in the host's memory."""
     keeps_order: bool = False
     """Whether a reduction takes NumPy's steps, in NumPy's order."""
     reports_errors: bool = False

@@ -68,7 +68,7 @@ def grouped(
         reads = [memory.read_by(node) for node in nodes if isinstance(node, Read)]
         turn = statement.target.space, tuple([node.name for node in nodes])
         if (group := _joinable(groups, graph, statement, reads, turn)) is None:
-            groups.append(group := _Group(statement, memory, graph.traits.keeps_layout))
+            groups.append(group := _Group(statement, memory, graph.traits.is_memory))
         group.add(statement, turn)
     kernels, unneeded = [], set(unneeded)
     for group in reversed(groups):

@@ -26,7 +26,7 @@ class Batch(NamedTuple):
 def batches(
     kernels: list[Kernel], memory: Memory, first_result: int, first_temporary: int, traits: Traits
 ) -> list[Batch]:
-    by_size = traits.keeps_layout  # Memory is then only bytes, and serves any form that fits it.
+    by_size = traits.is_memory  # Memory is then only bytes, and serves any form that fits it.
     first: dict[int, int] = {}
     last: dict[int, int] = {}
     for number, kernel in enumerate(kernels):

@@ -28,6 +28,4 @@ def built(rule: Builds, step: Step, params: Any, own: frozenset[DType]) -> Node 
     is_exact = node.dtype.kind in "biu" or node.name in ("where", "astype")
     if not (has_own or is_exact):
         raise Retry
-    # The library gives such an array in C order, however the operands lie.
-    is_turned = node.order and node.is_array
-    return step.graph.laid_out(node, ()) if is_turned else node
+    return node

@@ -34,7 +34,13 @@ class NumPyTarget(Target):
     name = "numpy"
     subclasses = (np.memmap,)
     overheads = costs.ON_CPU
-    traits = Traits(Limits(480, 64, 24), keeps_layout=True, keeps_order=True, reports_errors=True)
+    traits = Traits(
+        Limits(480, 64, 24),
+        keeps_layout=True,
+        is_memory=True,
+        keeps_order=True,
+        reports_errors=True,
+    )
     is_general = has_numpy_s_views = True
     buffers_copies = False
     devices = None, "cpu"

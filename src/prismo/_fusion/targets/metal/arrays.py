@@ -1,6 +1,6 @@
 """What the targets for the MLX namespace share: its arrays, its functions and its promotion."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 from types import ModuleType
 from typing import Any
@@ -10,7 +10,7 @@ import numpy as np
 from ...._values.device import Device
 from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import fusion
-from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, packed
+from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, is_turned, packed
 from ...ir.operations import COMPARISONS
 from ..base import Signature, Target
 from ..cpu.meaning import TARGET as CPU
@@ -26,7 +26,7 @@ class NamespaceTarget(Target):
     array_class = fusion.Array
     inert_classes = (fusion.DataType, Device)
     has_ramps = False
-    copies_keep_layout = lends = views_may_object = True
+    clips_in_steps = copies_keep_layout = lends = views_may_object = True
 
     def form(self, array: Any) -> Form:
         dtype, shape, steps, is_writable, _ = fusion.layout(array)
@@ -61,6 +61,20 @@ class NamespaceTarget(Target):
     def as_scalar(self, array: Any) -> Any:
         return fusion.as_scalar(array)
 
+    def empty(self, form: Form) -> Any:
+        axes = in_memory_order(len(form.shape), form.strides) if is_turned(*form[1:3]) else []
+        lengths = tuple(form.shape[axis] for axis in axes) or form.shape
+        return _turned_back(fusion.empty(lengths, form.dtype), axes)
+
+    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
+        result = function(*map(_uploaded, args), **options)
+        if not self.is_usable(result):
+            raise TypeError(f"no kernel computes in {result.dtype}")
+        dtype, shape, strides, *_ = self.form(result)
+        values = np.ndarray(shape, dtype, strides=packed(dtype, shape, strides).strides)
+        values[...] = np.asarray(example).astype(dtype)
+        return values[()] if fusion.is_scalar(result) else values
+
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
         return fusion.broadcast_to(array, shape)
 
@@ -76,19 +90,19 @@ def address(array: Any) -> int:
     return (id(fusion.memory(array)) << 64) + fusion.offset(array)
 
 
-def uploaded(value: Any) -> Any:
+def _uploaded(value: Any) -> Any:
     """An argument with the namespace's arrays for NumPy's, their axes in the same order."""
     if type(value) is list:
-        return list(map(uploaded, value))
+        return list(map(_uploaded, value))
     if not isinstance(value, np.ndarray):
         return value
     if value.dtype in fusion.DOUBLES:
         return fusion.holding(value)
     axes = in_memory_order(value.ndim, value.strides)
-    return turned_back(namespace.asarray(value.transpose(axes)), axes)
+    return _turned_back(namespace.asarray(value.transpose(axes)), axes)
 
 
-def turned_back(array: Any, axes: list[int]) -> Any:
+def _turned_back(array: Any, axes: list[int]) -> Any:
     """The view whose axes, taken in this order, are the array's."""
     if axes == sorted(axes):
         return array

@@ -12,8 +12,7 @@ import numpy as np
 
 from ....namespaces.mlx._core import fusion
 from ... import costs
-from ...ir.graph import Traits
-from ...ir.maps import DTYPES, DType, Form, in_memory_order
+from ...ir.maps import DType, Form
 from ...ir.operations import COMPARISONS
 from ...plan.kernels import Kernel
 from ..base import Launch, Signature
@@ -31,9 +30,9 @@ _NDARRAY = np.ndarray
 
 class DoublesTarget(arrays.NamespaceTarget):
     overheads = costs.ON_DOUBLES
-    traits = Traits(CPU.traits.limits, keeps_layout=True, keeps_order=True)
+    traits = CPU.traits._replace(reports_errors=False)
     own_dtypes = fusion.DOUBLES
-    is_general = clips_in_steps = wraps_storage = True
+    is_general = wraps_storage = True
     buffers_copies = operators_take_shortcuts = False
 
     def __init__(self) -> None:
@@ -60,9 +59,7 @@ class DoublesTarget(arrays.NamespaceTarget):
     def empty(self, form: Form) -> Any:
         if form.dtype in fusion.DOUBLES:
             return fusion.holding(CPU.empty(form))
-        axes = in_memory_order(len(form.shape), form.strides)
-        lengths = tuple(form.shape[axis] for axis in axes)
-        return arrays.turned_back(fusion.empty(lengths, form.dtype), axes)
+        return super().empty(form)
 
     def scratch(self, form: Form) -> Any:
         return CPU.empty(form)
@@ -77,14 +74,6 @@ class DoublesTarget(arrays.NamespaceTarget):
 
     def obstacle(self) -> str | None:
         return fusion.why_no_doubles() or fusion.why_watched() or CPU.why_no_kernels()
-
-    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
-        values = fusion.values(result := function(*map(arrays.uploaded, args), **options))
-        if values.dtype not in DTYPES:
-            raise TypeError(f"no kernel computes in {values.dtype}")
-        if not (fusion.is_double(result) or result.flags.c_contiguous):
-            raise ValueError("kernels give any other dtype in C order")
-        return values[()] if fusion.is_scalar(result) else values
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]

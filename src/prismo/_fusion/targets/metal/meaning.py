@@ -4,13 +4,11 @@ import threading
 from collections.abc import Callable, Hashable
 from typing import Any
 
-import numpy as np
-
 from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import custom, fusion
 from ... import costs
 from ...ir.graph import Limits, Traits
-from ...ir.maps import DTYPES, DType, Form, packed
+from ...ir.maps import DType
 from ...ir.operations import COMPLEX, EVERYWHERE
 from ...plan.dispatches import Dispatch
 from ...plan.kernels import Kernel
@@ -22,6 +20,7 @@ from .launcher import Dispatched
 
 
 class MLXTarget(arrays.NamespaceTarget):
+    traits = Traits(keeps_layout=True)
     complex_functions = EVERYWHERE
     takes_indices = False
     squares_any_two = True
@@ -37,9 +36,6 @@ class MLXTarget(arrays.NamespaceTarget):
 
     def way(self) -> str:
         return custom.way()
-
-    def empty(self, form: Form) -> Any:
-        return fusion.empty(form.shape, form.dtype)
 
     def obstacle(self) -> str | None:
         if threading.current_thread() is threading.main_thread():
@@ -59,7 +55,9 @@ class MLXTarget(arrays.NamespaceTarget):
 
 
 class MetalTarget(GPUTarget, MLXTarget):
-    traits = Traits(Limits(240, 24, 5), launches_are_passes=True, writes_anew=True)
+    traits = Traits(
+        Limits(240, 24, 5), keeps_layout=True, launches_are_passes=True, writes_anew=True
+    )
     """With more arrays, a kernel could outgrow Metal's buffers."""
     complex_functions = COMPLEX - {"pow"}
     scalars_stay_pending = True
@@ -68,16 +66,6 @@ class MetalTarget(GPUTarget, MLXTarget):
     def __init__(self) -> None:
         super().__init__()
         self.describe = _describe
-
-    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
-        result = function(*map(arrays.uploaded, args), **options)
-        if not fusion.computes(dtype := np.dtype(result.dtype)) or dtype not in DTYPES:
-            raise TypeError(f"no kernel computes in {dtype}")
-        form = self.form(result)  # Some of its functions keep their argument's order of axes.
-        form = packed(dtype, form.shape, form.strides)
-        values = np.ndarray(form.shape, dtype, strides=form.strides)
-        values[...] = example
-        return values[()] if fusion.is_scalar(result) else values
 
     def taken(self, array: Any, places: Any) -> Any:
         return fusion.taken(array, places)

@@ -30,6 +30,7 @@ from ._dtypes import (
     promote_all,
     uint64,
 )
+from ._orders import following, has_turned
 from ._shapes import as_shape
 from ._sizes import LARGE, checked_bytes
 from ._styles import beyond
@@ -127,9 +128,11 @@ def cast(x: Array, dtype: DType) -> Array:
     if x._dtype in DOUBLES or dtype in DOUBLES:
         if dtype in DOUBLES:
             _host_route.enter_for_doubles("astype")
-        return from_host(_host_route.values_of(x, "astype"), dtype)
-    with _engine.lock, mx.stream(_engine.stream):
-        return wrap(to_mlx(x, dtype), dtype)
+        new = from_host(_host_route.values_of(x, "astype"), dtype)
+    else:
+        with _engine.lock, mx.stream(_engine.stream):
+            new = wrap(to_mlx(x, dtype), dtype)
+    return following(new, (x,)) if has_turned((x,)) else new
 
 
 def as_operand(value: Any) -> Operand:

@@ -18,6 +18,7 @@ from ._convert import as_array, as_operand, as_scalar, common_dtype, to_array, u
 from ._dtypes import DOUBLES, as_dtype, int64
 from ._float_errors import modes, watchers
 from ._on_host import in_doubles
+from ._orders import as_in_numpy, follows_operands, has_turned
 from ._outputs import check_cast, stored, writable
 from ._styles import beyond
 
@@ -131,6 +132,14 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
     kinds: dict[str | None, tuple[str, bool]] = {None: ("Any", False)}
     kinds |= {p.name: (p.annotation.removesuffix(" | None"), p.default is None) for p in parameters}
 
+    keeps_order = follows_operands(name)
+
+    def ordered(result: Any, args: Any, options: Any) -> Any:
+        operands = [x for arg in args for x in (arg if type(arg) in (list, tuple) else (arg,))]
+        bound = signature.bind(*args, **options)
+        bound.apply_defaults()
+        return as_in_numpy(name, result, operands, bound.arguments.get("axis"))
+
     def on_host(args: Any, options: Any, ready: Any, keywords: Any) -> Any:
         bound = signature.bind(  # NumPy's function may take more than this one.
             *map(unrounded, args, ready),
@@ -162,6 +171,8 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
         elif type(result) is Array and not result.shape:
             result = _kind_of(name, result, given.operands)
         if given.out is None:
+            if keeps_order and has_turned((*given.operands, *ready, result)):
+                return ordered(result, ready, keywords)
             return result
         if name in ("compress", "take"):  # NumPy computes these in a copy of `out`.
             check_cast(writable("out", given.out).dtype, result.dtype, "safe")

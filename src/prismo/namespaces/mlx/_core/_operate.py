@@ -29,6 +29,7 @@ from ._float_errors import modes, watchers
 from ._host_route import check_conversion, values_of
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
 from ._on_host import in_doubles
+from ._orders import following, has_turned
 from ._styles import beyond
 from ._window import copied
 
@@ -44,10 +45,12 @@ def unary(name: str, x: Any) -> Array:
     if direct is not None and x._data is not None:
         return wrap_elementwise(direct(x._data, stream=_engine.stream))
     if x._dtype in DOUBLES:
-        return _in_doubles(name, x)
-    dtype, kernel = kernels.choose(name, x._dtype)
-    with _engine.lock, mx.stream(_engine.stream):
-        return wrap(_outside(kernel(to_mlx(x, dtype)), x))
+        result = _in_doubles(name, x)
+    else:
+        dtype, kernel = kernels.choose(name, x._dtype)
+        with _engine.lock, mx.stream(_engine.stream):
+            result = wrap(_outside(kernel(to_mlx(x, dtype)), x))
+    return following(result, (x,)) if has_turned((x,)) else result
 
 
 def operator(name: str, x1: Any, x2: Any) -> Array:
@@ -83,17 +86,26 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
     if watchers and modes.get():
         numpy_s = _OPERATORS.get(name) or getattr(np, name)
         return beyond("errors").checked(partial(binary, name), numpy_s, (x1, x2), {})  # type: ignore[no-any-return]
-    kernels, given = KERNELS[name], (x1, x2)
-    if type(x1) is Array and type(x2) is Array:
-        if x1._dtype is x2._dtype and (direct := kernels.direct.get(x1._dtype)):
-            own, a, b = bool_ if name in COMPARISONS else x1._dtype, x1._data, x2._data
-            if a is not None and b is not None:
-                x1._was_read = x2._was_read = True
-                return wrap(direct(a, b, stream=_engine.stream), own)
-            with _engine.lock, mx.stream(_engine.stream):
-                return wrap(direct(x1._mlx(), x2._mlx()), own)
+    given = x1, x2
+    if type(x1) is Array and type(x2) is Array and x1._dtype is x2._dtype:
+        direct = KERNELS[name].direct.get(x1._dtype)
     else:
-        x1, x2 = as_operand(x1), as_operand(x2)
+        direct = None
+    if direct is None:
+        result = _promoted(name, x1, x2)
+    else:
+        own, a, b = bool_ if name in COMPARISONS else x1._dtype, x1._data, x2._data
+        if a is not None and b is not None:
+            x1._was_read = x2._was_read = True
+            return wrap(direct(a, b, stream=_engine.stream), own)
+        with _engine.lock, mx.stream(_engine.stream):
+            result = wrap(direct(x1._mlx(), x2._mlx()), own)
+    return following(result, given) if has_turned(given) else result
+
+
+def _promoted(name: str, x1: Any, x2: Any) -> Array:
+    kernels, given = KERNELS[name], (x1, x2)
+    x1, x2 = as_operand(x1), as_operand(x2)
     common = common_dtype(x1, x2)
     with _engine.lock, mx.stream(_engine.stream):
         if name in COMPARISONS:
@@ -113,7 +125,9 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
             if quick is a:  # Such as a first power.
                 quick = copied(a)
             return wrap(_outside(kernel(a, to_mlx(x2, dtype)), x1, x2) if quick is None else quick)
-    return _in_doubles(name, *map(unrounded, given, (x1, x2)))
+    # NumPy's arrays go as they are, since a converted one has lost its order.
+    ready = (x if type(x) is np.ndarray else y for x, y in zip(given, (x1, x2), strict=True))
+    return _in_doubles(name, *map(unrounded, given, ready))
 
 
 def in_place(x: Array, operation: Method, other: Any) -> Array:

@@ -142,6 +142,14 @@ class Window:
         usual = (0 if n is None else self.strides[n] * self.ranges[n].step for n in self.axes)
         return tuple(own or other for own, other in zip(self.places.strides, usual, strict=True))
 
+    @cached_property
+    def may_be_turned(self) -> bool:
+        """False if its axes are sure to lie in C order."""
+        if 0 in self.shape or (self.parent is None and not self._plan[1]):
+            return False
+        steps = [abs(step) for step in self.places.strides if step]
+        return steps != sorted(steps, reverse=True)
+
     def shows_same_as(self, other: Window) -> bool:
         return self is other or self.places == other.places
 

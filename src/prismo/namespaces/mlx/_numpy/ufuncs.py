@@ -11,6 +11,7 @@ from .._core._convert import as_operand, to_array, unrounded
 from .._core._dtype_objects import PUBLIC
 from .._core._dtypes import DOUBLES, DType, as_dtype, bool_, fits
 from .._core._on_host import in_doubles
+from .._core._orders import following, has_turned
 from .._core._shapes import common_shape
 from .._core._styles import _Method
 from . import depositing
@@ -57,6 +58,8 @@ def call(
     results = [results] if function.nout == 1 else list(results)
     if dtype is not None and results[0].dtype != as_dtype(dtype):
         raise TypeError(f"{function.__name__} cannot give {dtype} for these operands")
+    if order in ("K", "k", None) and has_turned(given := args[: function.nin]):
+        results = [following(result, given) for result in results]
     done = delivered(results, outs, mask, casting, order)
     done = [x[...] for x in done] if out is ... else done
     return done[0] if function.nout == 1 else tuple(done)
