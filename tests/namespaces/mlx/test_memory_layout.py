@@ -119,6 +119,9 @@ def test_bytes_and_files(dtype, tmp_path):
         x = xp.asarray(theirs)
         assert x.T.byteswap().tobytes() == theirs.T.byteswap().tobytes()
         assert x[0, 0].byteswap().tobytes() == theirs[0, 0].byteswap().tobytes()
+        with pytest.raises(TypeError, match="byteswap"):
+            x.view(theirs.dtype.newbyteorder())
+        assert xp.asarray(theirs.T).strides == theirs.T.strides
         assert bytes(x.T) == bytes(theirs.T)
         x.T.tofile(tmp_path / "raw")
         assert (tmp_path / "raw").read_bytes() == theirs.T.tobytes()

@@ -109,9 +109,10 @@ def duplicate(x: Array) -> Array:
 
 def laid_out_like(source: Any, new: Array) -> Array:
     """A new array of the same shape as `source`, with its axes in the same order in memory."""
-    if type(source) is not Array or new is source or new.ndim < 2:
+    if new.ndim < 2 or new is source or not isinstance(source, Array | np.ndarray):
         return new
-    steps = source._data.strides if source._dtype in DOUBLES else source._layout().places.strides
+    is_in_mlx = type(source) is Array and source._dtype not in DOUBLES
+    steps = source._layout().places.strides if is_in_mlx else source.strides  # type: ignore[union-attr]
     sizes = [abs(step) for step in steps if step]
     if sizes == sorted(sizes, reverse=True):
         return new

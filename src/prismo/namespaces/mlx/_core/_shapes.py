@@ -21,8 +21,14 @@ def integers(value: Any) -> tuple[int, ...]:
     if type(value) is int:
         return (value,)
     if type(value) is tuple or isinstance(value, _SEQUENCES) or getattr(value, "shape", ()) != ():
-        return tuple(map(operator.index, value))
-    return (operator.index(value),)
+        return tuple(map(_integer, value))
+    return (_integer(value),)
+
+
+def _integer(value: Any) -> int:
+    if type(value) is bool:
+        raise TypeError(f"a length or an axis must be an integer, not {value}")
+    return operator.index(value)
 
 
 def as_shape(value: Any) -> Shape:

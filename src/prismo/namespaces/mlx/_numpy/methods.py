@@ -110,6 +110,8 @@ def tobytes(x: Array, order: Any = "C") -> bytes:
 
 
 def view(x: Array, dtype: Any = None) -> Any:
+    if isinstance(dtype, str | np.dtype) and not np.dtype(dtype).isnative:
+        raise TypeError(f"the MLX namespace cannot view bytes as {dtype}; use x.byteswap()")
     if (dtype := x._dtype if dtype is None else as_dtype(dtype)) is x._dtype:
         return x if x._is_scalar else x[...]
     if x._is_scalar:
