@@ -97,3 +97,42 @@ def test_values_on_a_histogram_s_edges(bins, ends):
 def test_interpolation_beside_an_infinity(values):
     x = np.float32([0, 0.5, 1])
     assert_same(xp.interp(xp.asarray(x), [0, 1], values), np.float32(np.interp(x, [0, 1], values)))
+
+
+@pytest.mark.parametrize("name", ["array_equal", "array_equiv"])
+def test_what_mlx_cannot_hold_can_still_be_equal(name):
+    for pair in [(["a"], ["a"]), (["a"], ["b"]), ([10**30], [10**30]), ([None], xp.ones(1))]:
+        assert getattr(xp, name)(*pair) is getattr(np, name)(*pair)
+
+
+@pytest.mark.parametrize(
+    ("line", "words"),
+    [
+        ("xp.mean([])", "Mean of empty slice"),
+        ("xp.std([1.0], ddof=1)", "Degrees of freedom"),
+        ("xp.isclose(1.0, 2.0, atol=xp.nan)", "tolerance"),
+    ],
+)
+def test_warnings_that_need_no_values(line, words):
+    with pytest.warns(RuntimeWarning, match=words):
+        eval(line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "x[(None,) * 63]",
+        "x[xp.zeros([1] * 64, int)]",
+        "x.flat[[True] * 4]",
+        "x.flat[()] = 1",
+        "x.flat[0, 1]",
+    ],
+)
+def test_indices_that_numpy_refuses(line):
+    with pytest.raises(IndexError):
+        exec(line, {"xp": xp, "x": xp.ones((2, 2))})
+
+
+def test_a_boolean_is_no_length():
+    with pytest.raises(TypeError, match="not booleans"):
+        xp.ones(2).reshape(True, -1)

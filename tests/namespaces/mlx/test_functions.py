@@ -81,7 +81,7 @@ def test_binary_functions_with_scalars(name):
         compare(lambda xp, x, s: getattr(xp, name)(s, x), sample(6, dtype), scalar)
 
 
-@pytest.mark.filterwarnings("ignore:Mean of empty slice")  # NumPy's, which doubles pass on.
+@pytest.mark.filterwarnings("ignore:Mean of empty slice", "ignore:Degrees of freedom")  # NumPy's.
 @pytest.mark.parametrize("shape", [(2, 3, 3), (0, 3, 3), (2, 0, 0), (1, 1, 1)], ids=str)
 @pytest.mark.parametrize("name", CALLS)
 def test_other_functions(name, shape):

@@ -68,7 +68,8 @@ def test_values_and_exceptions_are_numpys(layouts, data):
             continue
         assert error == numpy_error
         if kind in ("operator", "reflected"):
-            expected = np.asarray(expected)
+            assert xp.isscalar(result) == np.isscalar(expected)
+            expected, result = np.asarray(expected), xp.asarray(result)
             expected = narrowed(expected) if precision_matters((left[0], right[0])) else expected
         if expected is not None:
             pairs.append((expected, result))
@@ -86,5 +87,6 @@ def test_values_and_exceptions_are_numpys(layouts, data):
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
 def test_variance_without_a_degree_of_freedom_is_nan_as_the_standard_says(dtype):
     x = xp.asarray([1, 2], dtype=dtype)
-    assert xp.isnan(xp.var(x, correction=2))
-    assert xp.isnan(xp.std(x, correction=3))
+    for spread, correction in [(xp.var, 2), (xp.std, 3)]:
+        with pytest.warns(RuntimeWarning, match="Degrees of freedom"):
+            assert xp.isnan(spread(x, correction=correction))

@@ -13,7 +13,7 @@ from ._core._array import Array, wrap
 from ._core._convert import common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._on_host import on_host
-from ._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_shape, integers
+from ._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_lengths, as_shape, integers
 from ._core._sizes import check_addressable, checked_bytes
 from ._core._styles import numpy_style
 from ._core._window import copied
@@ -134,7 +134,7 @@ def reshape(x: Array, /, shape: Shape, *, copy: bool | None = None) -> Array:
     """The same elements in another shape: a view where NumPy would give one, or else a copy."""
     if isinstance(copy, str):
         raise ValueError(f"copy is True, False or None, not {copy!r}")
-    wanted = integers(shape)
+    wanted = as_lengths(shape)
     known = math.prod(n for n in wanted if n != -1)
     if wanted.count(-1) > 1:
         raise ValueError(f"only one length can be -1, and the shape is {wanted}")

@@ -9,6 +9,7 @@ from typing import Any, ParamSpec
 
 import mlx.core as mx
 
+from ..._values.errors import warn
 from ._core._array import Array, wrap
 from ._core._complex import divide_by_scalar
 from ._core._convert import as_array, to_array, to_mlx
@@ -22,6 +23,9 @@ from ._core._window import copied, reduction_of
 from ._elementwise import sqrt, square
 
 P = ParamSpec("P")
+
+# NumPy's words, since programs filter warnings by them.
+NO_FREEDOM, _EMPTY = "Degrees of freedom <= 0 for slice", "Mean of empty slice"
 
 
 def _along_a_vector(scan: Callable[P, Array]) -> Callable[P, Array]:
@@ -77,6 +81,8 @@ def max(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
 def mean(x: Array, /, *, axis: Axes = None, keepdims: bool = False) -> Array:
     """The arithmetic mean. Integers give float32."""
     axes = as_axes(axis, x.ndim)
+    if not all(x.shape[i] for i in axes):
+        warn(_EMPTY, RuntimeWarning)
     if x._dtype.kind in "iu" and x.itemsize >= 4:
         return integer_total(x, axes, keepdims) / float(math.prod(x.shape[i] for i in axes))
     data = to_mlx(x, floating(x._dtype))
@@ -130,6 +136,8 @@ def var(
     given = to_array(x)
     x = to_array(above_least(given, axis), float32 if given._dtype is float16 else None)
     freedom = math.prod(x.shape[i] for i in as_axes(axis, x.ndim)) - float(correction)
+    if freedom <= 0:
+        warn(NO_FREEDOM, RuntimeWarning)
     deviations = (
         x - mean(x, axis=axis, keepdims=True) if x.size else to_array(x, floating(x._dtype))
     )

@@ -15,7 +15,7 @@ from . import _engine
 from ._array import Array
 from ._array_likes import as_numbers
 from ._convert import to_array
-from ._shapes import Shape
+from ._shapes import MAX_DIMENSIONS, Shape
 from ._window import Window
 
 IndexArray: TypeAlias = Array | NDArray[Any]
@@ -152,6 +152,7 @@ def _parse(key: Any, shape: Shape) -> Key:
             axis += used
             view_axis += used or 1
     basic += [_ALL] * (len(shape) - axis)
+    check_count(view_axis + len(shape) - axis)
     # NumPy's rule: picked axes stay in place if nothing stands between them, and else go first.
     together = bool(arrays) and picking[-1][0] - picking[0][0] == len(picking) - 1
     is_scalar = not arrays and not ellipses and len(picking) == len(basic)
@@ -184,6 +185,11 @@ def in_bounds(indices: IndexArray, axis: int, length: int) -> mx.array:
     if indices._data is not None:
         indices._within(lowest, highest)
     return data
+
+
+def check_count(axes: int) -> None:
+    if axes > MAX_DIMENSIONS:
+        raise IndexError(f"this index gives {axes} axes, and an array has at most {MAX_DIMENSIONS}")
 
 
 def _axes_used(part: Any) -> int:

@@ -21,14 +21,15 @@ def integers(value: Any) -> tuple[int, ...]:
     if type(value) is int:
         return (value,)
     if type(value) is tuple or isinstance(value, _SEQUENCES) or getattr(value, "shape", ()) != ():
-        return tuple(map(_integer, value))
-    return (_integer(value),)
+        return tuple(map(operator.index, value))
+    return (operator.index(value),)
 
 
-def _integer(value: Any) -> int:
-    if type(value) is bool:
-        raise TypeError(f"a length or an axis must be an integer, not {value}")
-    return operator.index(value)
+def as_lengths(value: Any) -> tuple[int, ...]:
+    """The argument of `reshape`, in which NumPy takes no booleans."""
+    if bool in map(type, value if isinstance(value, tuple | list) else (value,)):
+        raise TypeError(f"a shape is made of integers, not booleans: {value}")
+    return integers(value)
 
 
 def as_shape(value: Any) -> Shape:

@@ -124,6 +124,7 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
     if picked is None:
         shapes = ", ".join(str(indices.shape) for _, indices in found)
         raise IndexError(f"index arrays of the shapes {shapes} do not broadcast")
+    _keys.check_count(len(picked) + len(shape) - len(found))
     # A mask's positions need no check, and nor do indices that pick nothing.
     return [
         x

@@ -10,10 +10,11 @@ from typing import Any
 import mlx.core as mx
 import numpy as np
 
+from ...._values.errors import warn
 from .._core import _engine
 from .._core._array import Array, Operand, wrap
 from .._core._complex import join
-from .._core._convert import as_operand, as_scalar, common_dtype, to_array, unrounded
+from .._core._convert import as_operand, as_scalar, common_dtype, to_array, to_host, unrounded
 from .._core._dtypes import (
     DOUBLES,
     as_dtype,
@@ -368,6 +369,8 @@ def _weakened(a: Any, b: Any) -> list[Any]:
 @routed
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
     """Whether each pair differs by at most ``atol + rtol * abs(b)``."""
+    if any(isinstance(x, float) and not math.isfinite(x) for x in (rtol, atol)):
+        warn(f"a tolerance is not finite: rtol is {rtol}, and atol {atol}", RuntimeWarning)
     a, b = exact.meeting(*_weakened(a, b))
     x, y = exact.rounded(a), exact.rounded(b)
     is_near = xp.abs(exact.difference(a, b)) <= atol + rtol * xp.abs(to_array(y, working(y._dtype)))
@@ -381,16 +384,20 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 
 
 def _pair(a: Any, b: Any) -> tuple[Any, Any] | None:
+    """None for what only NumPy can hold, such as strings."""
     try:
         return exact.meeting(a, b)
-    except (TypeError, ValueError):
+    except (TypeError, ValueError, OverflowError):
         return None
 
 
 @routed
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     """Whether two arrays have the same shape and the same elements."""
-    if (pair := _pair(a1, a2)) is None or pair[0].shape != pair[1].shape:
+    if (pair := _pair(a1, a2)) is None:
+        a1, a2 = to_host([a1, a2], "array_equal")
+        return np.array_equal(a1, a2, equal_nan)
+    if pair[0].shape != pair[1].shape:
         return False
     is_same = exact.equal(*pair)
     if equal_nan:
@@ -401,6 +408,8 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 @routed
 def array_equiv(a1: Any, a2: Any) -> bool:
     """Whether two arrays broadcast, and then have the same elements."""
-    if (pair := _pair(a1, a2)) is None or common_shape(*(x.shape for x in pair)) is None:
+    if (pair := _pair(a1, a2)) is None:
+        return np.array_equiv(*to_host([a1, a2], "array_equiv"))
+    if common_shape(*(x.shape for x in pair)) is None:
         return False
     return bool(xp.all(exact.equal(*pair)))

@@ -62,6 +62,8 @@ class flatiter:
     def __setitem__(self, key: Any, values: Any) -> None:
         if (place := self._element(key)) is not None:
             self.base[place] = values
+        elif type(key) is tuple and not key:
+            raise IndexError("x.flat[()] cannot be assigned to; use x.flat[:]")
         else:
             assign_flat(self.base, _checked(key), values)
 
@@ -81,4 +83,6 @@ def _checked(key: Any) -> Any:
     parts = key if type(key) is tuple else (key,)
     if len(parts) > 1 or any(part is None for part in parts):
         raise IndexError(f"x.flat has one axis, and takes one index other than None, not {key!r}")
+    if isinstance(key, list) and key and all(type(item) is bool for item in key):
+        raise IndexError("x.flat takes a mask as an array, and not as a list")
     return key

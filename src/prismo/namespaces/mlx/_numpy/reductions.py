@@ -10,6 +10,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._values.errors import warn
 from .._core._array import Array
 from .._core._convert import to_array, unrounded
 from .._core._dtypes import (
@@ -26,7 +27,7 @@ from .._core._dtypes import (
 )
 from .._core._shapes import Axes, as_axes, as_axis, integers
 from .._manipulation import along
-from .._statistical import above_least, integer_total, squared_size
+from .._statistical import NO_FREEDOM, above_least, integer_total, squared_size
 from . import exact, folding
 from .common import Function, as_array, check_cast, known, routed, stored, writable, xp
 from .elementwise import fmax, fmin
@@ -273,6 +274,8 @@ def _spread(name: str, skips_nan: bool, is_root: bool) -> Any:
             x = to_array(a, float32) if a._dtype is float16 else a
             result = xp.var(x, axis=axes, correction=lost, keepdims=keepdims)
         else:
+            if lost >= math.prod(a.shape[n] for n in axes):
+                warn(NO_FREEDOM, RuntimeWarning)
             squares = squared_size(_deviations(a, axes, where, mean))
             freedom = _count(a, axes, keepdims, where) - lost
             # With no degree of freedom left, NumPy divides by 0, and the standard gives NaN.

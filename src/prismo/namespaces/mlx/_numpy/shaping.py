@@ -11,7 +11,7 @@ from .. import linalg
 from .._core._array import Array
 from .._core._convert import to_array
 from .._core._dtypes import DOUBLES
-from .._core._shapes import Axes, Shape, as_axes, as_axis, integers
+from .._core._shapes import Axes, Shape, as_axes, as_axis, as_lengths
 from .common import Function, as_array, check_order, routed, xp
 
 __all__ = """atleast_1d atleast_2d atleast_3d broadcast_arrays broadcast_to diagonal expand_dims
@@ -132,7 +132,7 @@ def reshape(
         raise TypeError("reshape takes one shape")
     if check_order(order) == "K":
         raise ValueError("reshape's order is 'C', 'F' or 'A', not 'K'")
-    lengths, x = integers(newshape if shape is None else shape), xp.asarray(a)
+    lengths, x = as_lengths(newshape if shape is None else shape), xp.asarray(a)
     if _reads_backwards(x, order):
         return xp.reshape(x.T, lengths[::-1], copy=copy).T
     return xp.reshape(x, lengths, copy=copy)
