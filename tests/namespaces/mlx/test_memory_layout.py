@@ -132,3 +132,12 @@ def test_bytes_and_files(dtype, tmp_path):
             assert_same(pickle.loads(stored), theirs)
         assert x.byteswap(inplace=True) is x
         assert x.tobytes() == theirs.byteswap().tobytes()
+
+
+def test_a_new_array_in_fortran_s_order_owns_its_memory(dtype):
+    x = xp.ones((2, 3), dtype="complex64")
+    for new in (x.copy("F"), x.T * 2, xp.zeros((2, 3), order="F"), xp.random.randn(2, 3)):
+        assert new.flags.owndata
+        assert new.T[0].base is new
+    x = xp.ones((2, 3), dtype=dtype)
+    assert xp.einsum("ij->ji", x).base is x

@@ -170,6 +170,8 @@ def test_an_integer_scalar_repeats_a_sequence():
 
     ours, theirs = both(program)
     assert ours == theirs
+    with pytest.raises(TypeError):
+        [1] * xp.float32(2)
 
 
 @pytest.mark.parametrize("dtype", EACH_KIND)

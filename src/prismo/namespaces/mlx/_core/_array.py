@@ -118,7 +118,7 @@ class Array(Methods, Scalars):
     """
 
     __slots__ = (
-        *("__weakref__", "_base", "_bounds", "_data", "_dtype"),
+        *("__weakref__", "_base", "_bounds", "_data", "_dtype", "_face"),
         *("_is_array", "_loan", "_was_read", "_window"),
     )
     _base: Array | None
@@ -126,6 +126,8 @@ class Array(Methods, Scalars):
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
     _data: Any
     _dtype: DType
+    _face: ref[Array]
+    """If set, the view that users got as a new array, and so take for the owner of its memory."""
     _is_array: bool
     """If set, whether it is no scalar though it is 0-d. See `_scalars`."""
     _loan: Any
@@ -143,7 +145,9 @@ class Array(Methods, Scalars):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks for this too, and so finds a scalar to be one of the `numbers`."""
-        return _NUMBERS[self._dtype.kind] if self._is_scalar else type(self)
+        if type(self) is not Array or (data := self._data) is None or data.ndim:
+            return type(self)
+        return _NUMBERS[self._dtype.kind] if self._is_scalar else Array
 
     def _mlx(self, any_size: bool = False) -> mx.array:
         """The current values. For a view this builds operations, so the stream must be set.
@@ -186,6 +190,12 @@ class Array(Methods, Scalars):
         view = blank(Array)
         view._data, view._dtype, view._base, view._window = None, self._dtype, base, window
         return view
+
+    def _as_owner(self) -> Array:
+        """Note that this is a new array, though it may be a view of one that nobody else has."""
+        if self._data is None:
+            self._root()._face = ref(self)
+        return self
 
     def _check_writable(self) -> None:
         if (self._data is None and not self._window.writable) or id(self) in read_only:

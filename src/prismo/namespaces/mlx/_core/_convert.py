@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from ...._values.errors import warn
 from . import _compiler, _engine, _host_route, _pending
-from ._array import Array, Operand, adopt, hold, wrap
+from ._array import Array, Operand, adopt, blank, hold, wrap
 from ._array_likes import as_numbers, computes_for_itself
 from ._dtypes import (
     DEFAULTS,
@@ -54,7 +54,7 @@ _PYTHON_SCALARS = frozenset((bool, int, float, complex))
 
 def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> Array:
     """`asarray`, with its dtype already checked."""
-    if isinstance(obj, mx.array):
+    if type(obj) is not Array and isinstance(obj, mx.array):
         obj = _from_mlx(obj, dtype, copy)
         if copy and type(obj) is Array:
             # At once, since NumPy can write to the caller's array behind a lazy copy's back.
@@ -141,7 +141,10 @@ def as_operand(value: Any) -> Operand:
     if type(value) is Array or type(value) in _PYTHON_SCALARS:
         return value  # type: ignore[no-any-return]
     if isinstance(value, np.number) and value.dtype in TO_MLX:
-        return from_host(np.asarray(value))
+        scalar = blank(Array)
+        scalar._dtype = dtype = FROM_MLX[TO_MLX[value.dtype]]
+        scalar._data = as_scalar_array(value.item(), dtype)
+        return scalar
     return untyped(value)
 
 
@@ -177,12 +180,12 @@ def python_floats(given: Any) -> NDArray[Any] | None:
 
 def to_host(value: Any, name: str) -> Any:
     """An argument for NumPy: the same, with each array in it replaced by its values."""
-    if isinstance(value, mx.array):
+    if type(value) is not Array and isinstance(value, mx.array):
         value = to_array(value)
-    if isinstance(value, Array):
+    if type(value) is Array:
         values = _host_route.values_of(value, name)
         # A result may be a view of these, and no write through a view may reach a scalar.
-        return values.copy() if value._dtype in DOUBLES and value._is_scalar else values
+        return values if values.ndim or not value._is_scalar else values.copy()
     if isinstance(value, list | tuple):
         return (list if isinstance(value, list) else tuple)(to_host(x, name) for x in value)
     _host_route.refuse_masked(value)
@@ -198,7 +201,9 @@ def for_operator(value: Any) -> Any:
 
 def unrounded(given: Any, ready: Any) -> Any:
     """A converted argument for work in doubles, in which Python floats must not be float32."""
-    if isinstance(ready, list) and ready is not given:
+    if ready is given:
+        return ready
+    if isinstance(ready, list):
         return list(map(unrounded, given, ready))
     was_python = isinstance(given, list | tuple | float | complex)
     if was_python and isinstance(ready, Array) and ready._dtype.kind in "fc":
@@ -237,6 +242,8 @@ def converted(data: mx.array, dtype: DType) -> mx.array:
 def as_scalar_array(value: Scalar, dtype: DType) -> mx.array:
     if dtype is float32 and type(value) is float and value:
         return mx.array(value)
+    if type(value) is int and 0 <= value < 128 and dtype.kind in "iuf":
+        return mx.array(value, TO_MLX[dtype])
     # NumPy refuses an integer that does not fit, where MLX wraps it or fails on one past 2**63.
     with np.errstate(over="ignore"):
         return _constant(np.array(value, dtype=dtype))

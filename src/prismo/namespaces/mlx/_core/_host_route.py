@@ -82,10 +82,12 @@ def enter_for_doubles(name: str) -> None:
 
 def values_of(x: Array, name: str) -> NDArray[Any]:
     """The values to compute on. A gradient cannot follow them, and must not silently be zero."""
-    if x._dtype not in DOUBLES and _pending.traces:
+    if x._dtype in DOUBLES:
+        return x._data  # type: ignore[no-any-return]
+    if _pending.traces:
         with _engine.lock, mx.stream(_engine.stream):
             refuse_traced(x._mlx(any_size=True), name)
-    if x._dtype not in DOUBLES and type(root := x._root()) is Array and root.ndim > 1:
+    if type(root := x._root()) is Array and root.ndim > 1:
         # NumPy lays out a result after its operands, and MLX's own layout must not show in that.
         with _engine.lock:
             if root._data is not None and not (own := root._host()).flags.c_contiguous:

@@ -32,19 +32,20 @@ def in_doubles(name: str, function: Callable[..., Any] | None, *args: Any, **opt
 def _call(name: str, function: Callable[..., Any] | None, args: Any, options: Any) -> Any:
     if function is None:
         function = attrgetter(name)(numpy_namespace)
-    first, args = args[0] if args else None, to_host(args, name)
+    given, args = args, to_host(args, name)
     options = {key: to_host(value, name) for key, value in options.items()}
     # MLX gives no floating-point warnings, and the dtype should not change that.
     with np.errstate(all="ignore"):
         result = _incoming(function(*args, **options))
-    if type(result) is Array and type(first) is Array and result._dtype in DOUBLES:
-        note_base(result, first)
+    if type(result) is Array and result._dtype in DOUBLES and result._data.base is not None:
+        for source in given:
+            note_base(result, source)
     return result
 
 
-def note_base(view: Array, source: Array) -> Array:
+def note_base(view: Array, source: Any) -> Array:
     """For ``x.base``. NumPy's is the array that owns the memory, however many views lie between."""
-    if (memory := view._data.base) is None:
+    if (memory := view._data.base) is None or type(source) is not Array:
         return view
     if memory is source._data:
         view._base = source

@@ -35,6 +35,7 @@ from ._window import copied
 
 # Unlike NumPy's functions, its operators report an overflow of integer scalars.
 _OPERATORS = {"add": add, "subtract": sub, "multiply": mul}
+_INEXACT = (float, complex)
 
 
 def unary(name: str, x: Any) -> Array:
@@ -57,7 +58,7 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
     """Like `binary`, but it leaves an operand that it does not know to that operand's class."""
     if name == "multiply" and (_repeats(x1, x2) or _repeats(x2, x1)):
         return NotImplemented  # type: ignore[no-any-return]
-    if name in COMPARISONS and is_plain_object(x2):
+    if name in COMPARISONS and type(x2) not in (int, float) and is_plain_object(x2):
         return _compared_with_object(name, x1, x2)
     x1, x2 = for_operator(x1), for_operator(x2)
     if x1 is None or x2 is None:
@@ -76,8 +77,8 @@ def _compared_with_object(name: str, x: Array, other: Any) -> Array:
 
 
 def _repeats(items: Any, count: Any) -> bool:
-    """Whether this is ``[0] * n``, which NumPy's integer scalars leave to the sequence."""
-    if type(items) is float or type(count) is not Array or count._dtype.kind not in "iu":
+    """Whether this is ``[0] * n``, which NumPy's scalars leave to the sequence."""
+    if type(items) is float or type(count) is not Array:
         return False
     return count._is_scalar and isinstance(items, Sequence) and hasattr(items, "__mul__")
 
@@ -112,7 +113,8 @@ def _promoted(name: str, x1: Any, x2: Any) -> Array:
             x1, x2, common = _comparable(name, x1, x2, common)
             if pair := _same_order(x1, x2, common):
                 return wrap(kernels.direct[uint64](*pair), bool_)
-            if common.kind in "fc" and (parts := _exact.split((x1, x2), given)):
+            are_arrays = type(x1) is Array and type(x2) is Array
+            if are_arrays and common.kind in "fc" and (parts := _exact.split((x1, x2), given)):
                 return wrap(_exact.compared(kernels.direct[uint64], parts), bool_)
         elif name in _exact.ARITHMETIC and (exact := _exact.arithmetic(name, x1, x2)) is not None:
             return wrap(exact)
@@ -167,16 +169,21 @@ def _outside(result: mx.array, *operands: Operand) -> mx.array:
 
 def _in_doubles(name: str, *operands: Operand) -> Array:
     result: Array = in_doubles(name, KERNELS[name].host, *operands)
-    return as_scalar(result)
+    return result if result._data.ndim else as_scalar(result)
 
 
 def _comparable(
     name: str, x1: Operand, x2: Operand, common: DType
 ) -> tuple[Operand, Operand, DType]:
     """The operands and their dtype, with an integer for a Python float that meets integers."""
-    if isinstance(x2, float | complex) and type(x1) is Array and x1._dtype.kind in "biu":
+    if isinstance(x2, _INEXACT) and type(x1) is Array and x1._dtype.kind in "biu":
         x2 = _exact.threshold(name, x2, is_first=False)
-    elif isinstance(x1, float | complex) and type(x2) is Array and x2._dtype.kind in "biu":
+    elif (
+        type(x1) is not Array
+        and isinstance(x1, _INEXACT)
+        and type(x2) is Array
+        and x2._dtype.kind in "biu"
+    ):
         x1 = _exact.threshold(name, x1, is_first=True)
     else:
         return x1, x2, common

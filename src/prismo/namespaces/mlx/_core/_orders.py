@@ -103,7 +103,7 @@ def in_axis_order(result: Array, axes: Sequence[int]) -> Array:
     base._taken_from(result)
     if list(axes) == sorted(axes):
         return base
-    return base._view(base._layout().permute(list(map(axes.index, range(len(axes))))))
+    return base._view(base._layout().permute(list(map(axes.index, range(len(axes))))))._as_owner()
 
 
 def _steps(x: Any) -> Shape:

@@ -30,7 +30,9 @@ def strides(x: Array) -> tuple[int, ...]:
 
 def base(x: Array) -> Array | None:
     if x._dtype not in DOUBLES:
-        return None if (owner := owner_of(x)) is x else owner
+        owner = owner_of(x)
+        face = owner._face() if hasattr(owner, "_face") else None
+        return None if x is owner or x is face else owner if face is None else face
     if not isinstance(memory := x._data.base, np.ndarray) or memory.dtype not in DOUBLES:
         return None
     if getattr(x, "_base", None) is None:

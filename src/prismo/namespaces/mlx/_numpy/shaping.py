@@ -95,7 +95,8 @@ def in_order(x: Any, order: str | None, like: Any = None) -> Any:
         return x if is_contiguous(x) else to_array(x, copy=True)
     if is_contiguous(moved := xp.permute_dims(x, tuple(axes))):
         return x
-    return xp.permute_dims(in_order(moved, "C"), tuple(map(axes.index, range(x.ndim))))
+    packed = in_order(moved, "C")
+    return xp.permute_dims(packed, tuple(map(axes.index, range(x.ndim))))._as_owner()
 
 
 def _in_memory_order(x: Array) -> tuple[int, ...]:

@@ -36,11 +36,11 @@ def drawing(method: Callable[P, R]) -> Callable[P, R]:
     def draw(*args: Any, **options: Any) -> Any:
         with np.errstate(all="ignore"):
             result = method(*args, **options)
-        if not isinstance(result, Array) or result.shape:
-            return result
         given = dict(zip(names, args, strict=False)) | options
-        if given.get("out") is not None:
+        if not isinstance(result, Array) or given.get("out") is not None:
             return result
+        if result.shape:
+            return result._as_owner()
         return result[()] if given.get("size") is None else result[...]
 
     return draw
