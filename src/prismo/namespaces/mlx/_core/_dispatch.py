@@ -133,6 +133,7 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
     kinds |= {p.name: (p.annotation.removesuffix(" | None"), p.default is None) for p in parameters}
 
     keeps_order = follows_operands(name)
+    is_join = bool(positional) and kinds[positional[0]][0] == "Sequence[Array]"
 
     def ordered(result: Any, args: Any, options: Any) -> Any:
         operands = [x for arg in args for x in (arg if type(arg) in (list, tuple) else (arg,))]
@@ -171,7 +172,9 @@ def routed(function: Callable[P, R]) -> Callable[P, R]:
         elif type(result) is Array and not result.shape:
             result = _kind_of(name, result, given.operands)
         if given.out is None:
-            if keeps_order and has_turned((*given.operands, *ready, result)):
+            if keeps_order and (
+                has_turned(given.operands if is_join else ready) or name == "select"
+            ):
                 return ordered(result, ready, keywords)
             return result
         if name in ("compress", "take"):  # NumPy computes these in a copy of `out`.

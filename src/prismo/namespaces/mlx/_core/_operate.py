@@ -17,6 +17,7 @@ from ._convert import (
     as_array,
     as_operand,
     as_scalar,
+    as_scalar_array,
     common_dtype,
     for_operator,
     to_array,
@@ -24,7 +25,7 @@ from ._convert import (
     unrounded,
     untyped,
 )
-from ._dtypes import DOUBLES, DType, bool_, fits, uint64
+from ._dtypes import DOUBLES, DType, bool_, fits, float32, uint64
 from ._float_errors import modes, watchers
 from ._host_route import check_conversion, values_of
 from ._kernels import COMPARISONS, KERNELS, SCALAR_SHORTCUTS
@@ -87,21 +88,23 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
     if watchers and modes.get():
         numpy_s = _OPERATORS.get(name) or getattr(np, name)
         return beyond("errors").checked(partial(binary, name), numpy_s, (x1, x2), {})  # type: ignore[no-any-return]
-    given = x1, x2
-    if type(x1) is Array and type(x2) is Array and x1._dtype is x2._dtype:
-        direct = KERNELS[name].direct.get(x1._dtype)
-    else:
-        direct = None
-    if direct is None:
-        result = _promoted(name, x1, x2)
-    else:
-        own, a, b = bool_ if name in COMPARISONS else x1._dtype, x1._data, x2._data
-        if a is not None and b is not None:
-            x1._was_read = x2._was_read = True
-            return wrap(direct(a, b, stream=_engine.stream), own)
-        with _engine.lock, mx.stream(_engine.stream):
-            result = wrap(direct(x1._mlx(), x2._mlx()), own)
-    return following(result, given) if has_turned(given) else result
+    if type(x1) is Array and (direct := KERNELS[name].direct.get(x1._dtype)):
+        own, a = bool_ if name in COMPARISONS else x1._dtype, x1._data
+        if type(x2) is Array and x1._dtype is x2._dtype:
+            if a is not None and (b := x2._data) is not None:
+                x1._was_read = x2._was_read = True
+                return wrap(direct(a, b, stream=_engine.stream), own)
+            with _engine.lock, mx.stream(_engine.stream):
+                result = wrap(direct(x1._mlx(), x2._mlx()), own)
+            is_turned = a is None and x1._window.may_be_turned
+            if is_turned or (x2._data is None and x2._window.may_be_turned):
+                return following(result, (x1, x2))
+            return result
+        if type(x2) is float and x1._dtype is float32 and a is not None:
+            x1._was_read = True
+            return wrap(direct(a, as_scalar_array(x2, float32), stream=_engine.stream), own)
+    result = _promoted(name, x1, x2)
+    return following(result, (x1, x2)) if has_turned((x1, x2)) else result
 
 
 def _promoted(name: str, x1: Any, x2: Any) -> Array:
