@@ -163,6 +163,10 @@ def test_ranges_in_float32():
     assert_same(xp.logspace(1, [2, 3], 4, base=[2, 3], axis=-1), expected.astype("f4"), rtol=1e-5)
 
 
+def test_an_index_that_picks_nothing_is_not_checked():
+    same(lambda xp: xp.ravel_multi_index(([5], xp.arange(0)), (3, 2)))
+
+
 def test_places_in_a_shape_that_no_array_has():
     shape = (2**40, 5)
     assert list(map(int, xp.unravel_index(2**41 + 1, shape))) == list(divmod(2**41 + 1, 5))

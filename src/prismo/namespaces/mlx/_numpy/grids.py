@@ -234,8 +234,10 @@ def ravel_multi_index(
     if not len(multi_index) == len(modes) == len(lengths):
         raise ValueError(f"the shape {lengths} needs {len(lengths)} indices, and as many modes")
     places: Any = xp.asarray(0)
+    # Broadcast first: an index that meets an empty one picks nothing, and may be of any value.
+    multi_index = xp.broadcast_arrays(*map(as_array, multi_index))
     for x, length, own in list(zip(multi_index, lengths, modes, strict=True))[
         :: -1 if c_or_f(order) == "F" else 1
     ]:
-        places = places * length + as_indices(as_array(x), length, own)
+        places = places * length + as_indices(x, length, own)
     return places._within(0, math.prod(lengths) - 1)
