@@ -1,5 +1,8 @@
 """Ordinary lines that are easy to get silently wrong give NumPy's answer, or a clear error."""
 
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
 import numpy as np
 import pytest
 
@@ -136,3 +139,74 @@ def test_indices_that_numpy_refuses(line):
 def test_a_boolean_is_no_length():
     with pytest.raises(TypeError, match="not booleans"):
         xp.ones(2).reshape(True, -1)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "xp.linspace(t.min(), t.max(), 4)",
+        "xp.arange(t[0], t[1], 20)",
+        "xp.mgrid[t[0] : t[1] : 3j]",
+        "xp.r_[t[0] : t[1] : 20]",
+        "xp.meshgrid(t, [0.1])[1]",
+        "xp.broadcast_arrays(t, 0.1)[1]",
+        "xp.exp(np.float64(1e-9))",
+        "np.float64(round(t[0] * 0 + 2.675, 2))",
+    ],
+)
+def test_doubles_that_were_brought_are_not_narrowed(line):
+    def run(xp):
+        return eval(line, {"xp": xp, "np": np, "t": xp.asarray([1.7e9, 1.7e9 + 60], dtype="f8")})
+
+    assert_same(run(xp), run(np))
+
+
+@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
+def test_a_matrix_keeps_its_product():
+    matrix = np.matrix([[1, 2], [3, 4]])
+    assert_same(np.asarray(xp.asarray(matrix) * matrix), np.asarray(matrix * matrix))
+
+
+def test_matplotlib_takes_each_column_for_a_data_set():
+    cbook = pytest.importorskip("matplotlib.cbook")
+    assert len(cbook.boxplot_stats(xp.ones((5, 2)))) == 2
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        *("xp.add.at(x, (row, [n]), 1)", "xp.maximum.at(x, (slice(row, row + 1), n), 1)"),
+        *("xp.putmask(x, mask, 1)", "xp.copyto(x, 1, where=mask)", "xp.place(x, mask, [1])"),
+        *("xp.add(x, 1, out=x, where=mask)", "xp.put(x.T, [n * 4 + row], 1)"),
+    ],
+)
+def test_threads_that_write_to_different_elements_lose_none(line):
+    x = xp.zeros((4, 25))
+
+    def write(row):
+        for n in range(25):
+            mask = np.arange(100).reshape(4, 25) == row * 25 + n
+            exec(line, {"xp": xp, "x": x, "row": row, "n": n, "mask": mask})
+
+    before = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    try:
+        with ThreadPoolExecutor(4) as pool:
+            list(pool.map(write, range(4)))
+    finally:
+        sys.setswitchinterval(before)
+    assert xp.sum(x) == 100
+
+
+@pytest.mark.parametrize("dtype", ["int64", "float32", "complex64"])
+@pytest.mark.parametrize("name", ["add", "subtract", "multiply", "maximum"])
+@pytest.mark.parametrize("key", [([1, -39, 1, 5], [2, 2, -28, 0]), (3, 4), ([[7], [7]], [0, 1])])
+def test_at_with_few_indices_into_a_large_array(key, name, dtype):
+    def run(xp):
+        x = xp.arange(1200).astype(dtype).reshape(30, 40)
+        getattr(xp, name).at(x.T, key, 100)
+        with pytest.raises(IndexError):
+            xp.add.at(x, ([30], [0]), 1)
+        return x
+
+    assert_same(run(xp), run(np))

@@ -92,11 +92,27 @@ def test_membership(dtype, form):
     [
         *("t - 1.7e9", "t - (1.7e9 + 29.25)", "1.7e9 + 0.5 - t", "t + -1.7e9", "-1.7e9 + t"),
         *("t % 60.0", "t // 3600.0", "t % 2.5", "t // 112.5", "t % 0.25", "t - -2.0**62"),
+        *("t - np.float32(1.7e9)", "t % np.float32(60)", "t - [1.7e9]", "[[1.7e9], [-2.0]] + t"),
+        "t // 86400.1",
     ],
 )
 def test_times_are_rounded_only_at_the_end(line, dtype):
     t = np.arange(1_699_999_000, 1_700_003_000, 7, dtype=dtype)
-    assert_same(eval(line, {"t": xp.asarray(t)}), eval(line, {"t": t}).astype("float32"))
+    assert_same(
+        eval(line, {"t": xp.asarray(t), "np": np}), eval(line, {"t": t, "np": np}).astype("float32")
+    )
+
+
+@pytest.mark.parametrize("divisor", [7.3, -1.1, 2 * math.pi, 1e-3, 3e10 + 0.1])
+def test_remainders_by_any_float(divisor):
+    t = np.r_[1:9, -9:0, 1_700_000_000:1_700_000_009, -(2**45) - 1]
+    assert_same(xp.asarray(t) % divisor, (t % divisor).astype("float32"), rtol=1e-6, atol=1e-21)
+    assert_same(xp.asarray(t) // divisor, (t // divisor).astype("float32"), rtol=3e-7)
+
+
+def test_edges_that_float32_would_merge_are_refused():
+    with pytest.raises(ValueError, match="float32 cannot tell"):
+        xp.histogram_bin_edges(xp.arange(60) + 1_700_000_000, 4)
 
 
 @pytest.mark.parametrize("edge", [math.nan, 1.7e9 - 0.5, np.float32([[0.5, 2]])])
@@ -153,7 +169,7 @@ def test_bytes_widen_beside_a_numpy_scalar(line):
 
 def test_numpy_s_double_scalars_bring_no_doubles():
     x = xp.ones(2)
-    assert (x * np.float64(2)).dtype == (x * xp.sqrt(np.float64(2))).dtype == xp.float32
+    assert (x * np.float64(2)).dtype == (np.float64(2) * x).dtype == xp.float32
     assert (np.complex128(2) * x).dtype == xp.complex64
 
 

@@ -13,7 +13,15 @@ from ..._values.device import Device
 from ._core import _engine, _ramps
 from ._core._array import Array, Operand, wrap
 from ._core._complex import join
-from ._core._convert import as_operand, laid_out_like, to_array, to_mlx, untyped
+from ._core._convert import (
+    as_operand,
+    beside_doubles,
+    common_dtype,
+    laid_out_like,
+    to_array,
+    to_mlx,
+    untyped,
+)
 from ._core._dispatch import routed
 from ._core._dtypes import DOUBLES, TO_MLX, DType, as_dtype, fits, float32, int64
 from ._core._host_route import values_of
@@ -35,6 +43,8 @@ def arange(
     device: Device | None = None,
 ) -> Array:
     """Evenly spaced values from `start` up to, and without, `stop`."""
+    if dtype is None and (double := _double_among(start, stop, step)):
+        return arange(start, stop, step, dtype=double)
     first, end, step = map(_number, (0, start, step) if stop is None else (start, stop, step))
     if step == 0:
         raise ZeroDivisionError("arange needs a step other than 0")
@@ -171,6 +181,8 @@ def linspace(
     (num,) = as_shape(operator.index(num))
     if np.ndim(start) or np.ndim(stop):
         return beyond("ranges").linspace(start, stop, num, endpoint, dtype=dtype)  # type: ignore[no-any-return]
+    if dtype is None and (double := _double_among(start, stop)):
+        return linspace(start, stop, num, dtype=double, endpoint=endpoint)
     first, last = _number(start), _number(stop)
     data = _ramps.between(first.real, last.real, num, endpoint)
     if isinstance(first, complex) or isinstance(last, complex):
@@ -186,7 +198,7 @@ def meshgrid(*arrays: Array, indexing: Literal["xy", "ij"] = "xy") -> tuple[Arra
     """Coordinate arrays for the grid that these vectors span."""
     if indexing not in ("xy", "ij"):
         raise ValueError(f"indexing is 'xy' or 'ij', not {indexing!r}")
-    vectors = [to_array(x) for x in arrays]
+    vectors = beside_doubles(arrays)
     axes = list(range(len(vectors)))
     if indexing == "xy":
         axes[:2] = axes[1::-1]
@@ -233,6 +245,13 @@ def zeros(shape: int | Shape, *, dtype: DType | None = None, device: Device | No
 def zeros_like(x: Array, /, *, dtype: DType | None = None, device: Device | None = None) -> Array:
     """An array of zeros like `x`."""
     return full_like(x, 0, dtype=dtype, device=device)
+
+
+def _double_among(*ends: Any) -> DType | None:
+    """The dtype of a range, if one of the scalars that describe it is a double of ours."""
+    if any(type(end) is Array and end._dtype in DOUBLES for end in ends):
+        return common_dtype(*(untyped(end) for end in ends if end is not None))
+    return None
 
 
 def _number(value: Any) -> Any:

@@ -10,7 +10,7 @@ import mlx.core as mx
 import numpy as np
 
 from ._core._array import Array, wrap
-from ._core._convert import common_dtype, to_array, to_mlx
+from ._core._convert import beside_doubles, common_dtype, to_array, to_mlx
 from ._core._dispatch import routed
 from ._core._on_host import on_host
 from ._core._shapes import MAX_LENGTH, Axes, Shape, as_axes, as_axis, as_lengths, as_shape, integers
@@ -24,7 +24,7 @@ _ALL = slice(None)
 @numpy_style
 def broadcast_arrays(*arrays: Array) -> tuple[Array, ...]:
     """Views of the arrays, broadcast against each other."""
-    arrays = tuple(map(to_array, arrays))
+    arrays = tuple(beside_doubles(arrays))
     shape = broadcast_shapes(*(x.shape for x in arrays))
     return tuple(x if x.shape == shape else broadcast_to(x, shape) for x in arrays)
 

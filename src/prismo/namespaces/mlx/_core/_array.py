@@ -172,6 +172,8 @@ class Array(Methods, Scalars):
         if isinstance(self._data, np.ndarray):
             return self._data
         with _engine.lock, mx.stream(_engine.stream):
+            if type(root := self._root()) is Array and root._data is None:
+                return root._loan.part(self._window)  # type: ignore[no-any-return]
             return _engine.host_view(self._mlx(any_size=True))
 
     def _layout(self) -> Window:
@@ -289,6 +291,10 @@ class Array(Methods, Scalars):
         """The values as nested lists of Python scalars."""
         return self._host().tolist()
 
+    def to_numpy(self) -> NDArray[Any]:
+        """``np.asarray(x)``. Without this, matplotlib takes a matrix's rows for its columns."""
+        return np.asarray(self)
+
     def _scalar(self) -> Any:
         if self.shape:
             raise TypeError(f"only a 0-d array is a Python scalar; this has shape {self.shape}")
@@ -312,7 +318,10 @@ class Array(Methods, Scalars):
         return complex(self._scalar())
 
     def __round__(self, digits: int | None = None, /) -> Any:
-        return round(self._scalar(), digits)
+        value = self._scalar()
+        if digits is not None and self._dtype.char == "d":
+            return float(round(np.float64(value), digits))  # NumPy's rule for ties is its own.
+        return round(value, digits)
 
     def __index__(self, /) -> int:
         if self._dtype.kind not in "iu":

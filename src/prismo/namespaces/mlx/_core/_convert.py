@@ -195,7 +195,7 @@ def to_host(value: Any, name: str) -> Any:
 def for_operator(value: Any) -> Any:
     """An operand as an operator takes it, or None to leave the operator to that object's class."""
     if isinstance(value, _OPERANDS):
-        return value
+        return None if type(value) is np.matrix else value  # Its * is the matrix product.
     return None if computes_for_itself(value) else as_numbers(value)
 
 
@@ -209,6 +209,13 @@ def unrounded(given: Any, ready: Any) -> Any:
     if was_python and isinstance(ready, Array) and ready._dtype.kind in "fc":
         return to_array(given, promote_all(ready._dtype, float64))
     return ready
+
+
+def beside_doubles(given: Sequence[Any]) -> list[Array]:
+    """An array for each, in which Python's floats are doubles if any other is."""
+    arrays = list(map(to_array, given))
+    is_double = any(x._dtype in DOUBLES for x in arrays)
+    return unrounded(given, arrays) if is_double else arrays
 
 
 def common_dtype(*operands: Operand) -> DType:

@@ -108,7 +108,7 @@ def _kind_of(name: str, result: Any, operands: list[Any]) -> Any:
     """A 0-d result is a scalar, unless it is a view of an operand or NumPy's function differs."""
     if type(result) is not Array or result.shape or result._dtype in DOUBLES:
         return result
-    if name in _GIVING_ARRAYS:
+    if name in _GIVING_ARRAYS and not (name == "reshape" and operands[0]._is_scalar):
         return result._as_true_array()
     if result._is_scalar or not result._layout().writable:
         return result

@@ -7,15 +7,17 @@ the stream.
 from __future__ import annotations
 
 import math
+from fractions import Fraction
 from typing import Any, Literal, NamedTuple
 
 import mlx.core as mx
 import numpy as np
+from numpy.typing import NDArray
 
 from ._array import Array, Operand
 from ._compiler import Kernel
-from ._convert import python_floats, to_mlx
-from ._dtypes import DOUBLES, FROM_MLX, TO_MLX, DType, float32, int64, uint64
+from ._convert import from_host, python_floats, to_mlx
+from ._dtypes import DOUBLES, FROM_MLX, TO_MLX, DType, float32, float64, int64, uint64
 
 _EXACT = 2**24
 # By these, a float becomes the integer that compares in the same way from the right.
@@ -112,46 +114,77 @@ def threshold(name: str, value: float | complex, is_first: bool) -> int | float 
     return -_ROUNDING[name](-real) if is_first else _ROUNDING[name](real)
 
 
-def arithmetic(name: str, x1: Operand, x2: Operand) -> mx.array | None:
-    """For wide integers and a Python float, a result that is rounded only at the end.
+def arithmetic(
+    name: str, operands: tuple[Operand, Operand], given: tuple[Any, Any]
+) -> mx.array | None:
+    """For wide integers and floats from the host, a result that is rounded only at the end.
 
     That matters where the result is much smaller than the integers, as for ``times - 1.7e9``.
-    None if rounding first loses no more, or if the divisor is no fraction of small integers.
+    None if rounding first loses no more.
     """
-    x, value = (x1, x2) if isinstance(x1, Array) else (x2, x1)
-    if not (isinstance(x, Array) and x._dtype.kind in "iu" and x._dtype.itemsize > 2):
+    n = type(operands[0]) is not Array or operands[0]._dtype.kind == "f"
+    x, value = operands[n], given[1 - n]
+    if not (type(x) is Array and x._dtype.kind in "iu" and x._dtype.itemsize > 2):
         return None
-    if type(value) is not float or not abs(value) < 2.0**63:
+    if type(value) is Array or type(value) is int:
         return None
-    if name in ("add", "subtract"):
-        if abs(value) < _EXACT / 2:
+    is_scalar = isinstance(value, float | np.floating)
+    values = np.array(value, float64) if is_scalar else python_floats(value)
+    if values is None or not (is_scalar or operands[1 - n]._dtype is float32):  # type: ignore[union-attr]
+        return None
+    if name not in ("add", "subtract"):
+        is_divisor = not n and values.size == 1 and 2.0**-64 < abs(values.item()) < 2.0**63
+        if not is_divisor:
             return None
-        if name == "add":
-            return _difference(x, -value)
-        return _difference(x, value) if x is x1 else 0.0 - _difference(x, value)
-    top, bottom = value.as_integer_ratio()
-    if x is x2 or not top or (bottom > 1 and max(abs(top), bottom) > 2**31):
+        result = _divided(name == "remainder", x, values.item())
+        return mx.reshape(result, np.broadcast_shapes(x.shape, values.shape))
+    if not ((abs(values) >= _EXACT / 2) & (abs(values) < 2.0**63)).any():
         return None
-    if top < 0 and (x._dtype is uint64 or top == -1):  # MLX cannot divide these.
-        return None
+    result = _difference(x, -values if name == "add" else values)
+    return 0.0 - result if n and name == "subtract" else result
+
+
+def _difference(x: Array, values: NDArray[Any]) -> mx.array:
+    whole = np.where(abs(values) < 2.0**63, np.round(values), 0)
+    rough = to_mlx(x, float32) - from_host(values, float32)._data
+    # Unsigned integers wrap around, which leaves a difference right if it fits.
+    exact = to_mlx(x, uint64) - mx.array(whole.astype(int64).view(uint64))
+    rest = from_host(np.asarray(values - whole), float32)._data
+    near = exact.astype(mx.int64).astype(mx.float32) - rest
+    return mx.where(mx.abs(rough) < 2.0**62, near, rough)
+
+
+def _divided(is_remainder: bool, x: Array, divisor: float) -> mx.array:
     data = to_mlx(x, uint64 if x._dtype is uint64 else int64)
-    divided = mx.remainder if name == "remainder" else mx.floor_divide
-    if bottom == 1:
+    top, bottom = divisor.as_integer_ratio()
+    is_simple = bottom == 1 or max(abs(top), bottom) <= 2**31
+    divided = mx.remainder if is_remainder else mx.floor_divide
+    if not is_simple or (top < 0 and (x._dtype is uint64 or top == -1)):
+        result = share_of(data, divisor) * divisor
+        if not is_remainder:
+            result = mx.round((data.astype(mx.float32) - result) / divisor)
+    elif bottom == 1:
         result = divided(data, top).astype(mx.float32)
     else:
         result = divided(mx.remainder(data, top) * bottom, top).astype(mx.float32)
-        if name == "remainder":
+        if is_remainder:
             result = result / float(bottom)
         else:
             result = mx.floor_divide(data, top).astype(mx.float32) * float(bottom) + result
     if top > 0:
-        return result
-    return -mx.abs(result) if name == "remainder" else mx.where(data < 0, result, -mx.abs(result))
+        return mx.abs(result) if is_remainder else mx.where(data < 0, result, mx.abs(result))
+    return -mx.abs(result) if is_remainder else mx.where(data < 0, mx.abs(result), -mx.abs(result))
 
 
-def _difference(x: Array, value: float) -> mx.array:
-    whole = round(value)
-    rough = to_mlx(x, float32) - value
-    # Unsigned integers wrap around, which leaves a difference right if it fits.
-    exact = (to_mlx(x, uint64) - to_mlx(whole % 2**64, uint64)).astype(mx.int64)
-    return mx.where(mx.abs(rough) < 2.0**62, exact.astype(mx.float32) - (value - whole), rough)
+def share_of(data: mx.array, period: float) -> mx.array:
+    """``data / period % 1`` for 64-bit integers, as float32.
+
+    It is counted in 64 bits, so that whole periods overflow out of it. 31 more bits of each unit
+    keep a multiple of the period on the side of 0 that it is on.
+    """
+    share = mx.array(0, mx.uint64)
+    for part, unit in ((data >> 32, 2**32), (data & 2**32 - 1, 1)):
+        coarse, fine = divmod(round(unit / Fraction(period) * 2**95), 2**31)
+        rest = ((part.astype(mx.int64) * fine) >> 31).astype(mx.uint64)
+        share = share + part.astype(mx.uint64) * to_mlx(coarse % 2**64, uint64) + rest
+    return share.astype(mx.float32) * 2.0**-64

@@ -66,8 +66,7 @@ class Loan:
         return False
 
     def read(self, owner: Array, window: Window) -> mx.array:
-        values = self.part(window)
-        compact = values[(*(slice(None if step else 1) for step in values.strides), ...)]
+        compact = unbroadcast(self.part(window))
         if not self.lasts(owner, compact.nbytes):
             return window.read(owner._data)
         return mx.broadcast_to(from_host(compact)._data, window.shape)
@@ -82,6 +81,11 @@ class Loan:
 
     def part(self, window: Window) -> NDArray[Any]:
         return strided(self.memory, self.memory.dtype, window)
+
+
+def unbroadcast(values: NDArray[Any]) -> NDArray[Any]:
+    key: Any = *(slice(None if step else 1) for step in values.strides), ...
+    return values[key]  # type: ignore[no-any-return]
 
 
 def _key(indices: Iterable[mx.array]) -> Any:

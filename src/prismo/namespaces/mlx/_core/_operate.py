@@ -14,7 +14,6 @@ from . import _engine, _exact, _writes
 from ._array import Array, Method, Operand, wrap, wrap_elementwise
 from ._array_likes import is_plain_object
 from ._convert import (
-    as_array,
     as_operand,
     as_scalar,
     as_scalar_array,
@@ -42,7 +41,7 @@ _INEXACT = (float, complex)
 def unary(name: str, x: Any) -> Array:
     kernels = KERNELS[name]
     if type(x) is not Array:
-        x = as_array(x)
+        x = to_array(x)
     direct = kernels.direct.get(x._dtype)
     if direct is not None and x._data is not None:
         return wrap_elementwise(direct(x._data, stream=_engine.stream))
@@ -119,7 +118,10 @@ def _promoted(name: str, x1: Any, x2: Any) -> Array:
             are_arrays = type(x1) is Array and type(x2) is Array
             if are_arrays and common.kind in "fc" and (parts := _exact.split((x1, x2), given)):
                 return wrap(_exact.compared(kernels.direct[uint64], parts), bool_)
-        elif name in _exact.ARITHMETIC and (exact := _exact.arithmetic(name, x1, x2)) is not None:
+        elif (
+            name in _exact.ARITHMETIC
+            and (exact := _exact.arithmetic(name, (x1, x2), given)) is not None
+        ):
             return wrap(exact)
         if common not in DOUBLES:
             dtype, kernel = kernels.choose(name, common)

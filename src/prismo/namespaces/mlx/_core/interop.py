@@ -14,7 +14,7 @@ from . import _convert, _engine, _pending
 from ._array import Array
 from ._dtypes import DOUBLES
 from ._host_route import check_conversion, values_of
-from ._loans import lent
+from ._loans import lent, unbroadcast
 from ._reinterpreting import owner_of
 from ._styles import beyond
 
@@ -63,6 +63,8 @@ def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
     values = x._host() if isinstance(x, Array) else _engine.host_view(x)
     if copy:
         return np.array(values, order="C")
+    if isinstance(x, Array) and x._root()._data is None:  # A loan's memory can change.
+        values = np.broadcast_to(unbroadcast(values).copy(), values.shape)
     # Doubles too, so that code which works on one dtype works on all.
     values = values.view()
     values.flags.writeable = False

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from typing import Any, TypeAlias
 
@@ -27,6 +28,17 @@ Function: TypeAlias = Callable[..., Any]
 
 xp: Any = import_module(__name__.rsplit(".", 2)[0])
 """The namespace. Only the standard's names are taken from it, since the others are made here."""
+
+
+def atomic(function: Function) -> Function:
+    """For what rewrites a whole array to change a part, and would undo another thread's write."""
+
+    @wraps(function)
+    def locked(*args: Any, **options: Any) -> Any:
+        with _engine.lock:
+            return function(*args, **options)
+
+    return locked
 
 
 def known(x: Array) -> NDArray[Any] | None:

@@ -141,7 +141,15 @@ def histogram_bin_edges(
     a: Array, bins: Any = 10, range: Any = None, weights: Array | None = None
 ) -> Any:
     """The edges that `histogram` uses. Without a `range`, finding that waits for the device."""
-    return exact.rounded(_edges(a, bins, range, weights))
+    edges = _edges(a, bins, range, weights)
+    if isinstance(edges, np.ndarray) and exact.is_integer(a):
+        with np.errstate(all="ignore"):
+            singles = edges.astype(np.float64).astype(np.float32)
+        if np.any((singles[1:] == singles[:-1]) & (edges[1:] != edges[:-1])):
+            raise ValueError(
+                "float32 cannot tell these edges apart; subtract a number near the data first"
+            )
+    return exact.rounded(edges)
 
 
 def _bin_of(x: Any, edges: Any) -> tuple[Any, Any]:

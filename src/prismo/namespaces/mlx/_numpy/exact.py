@@ -6,7 +6,6 @@ Python's floats stay on the host, in double precision, until it is known what th
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -177,7 +176,4 @@ def modulo(x: Precise, period: float) -> Any:
     wide: Any = to_array(integers, _widest(integers))
     if period == int(period) and period < 2**62:
         return to_array(wide % int(period), int64)
-    # The share of a period is counted in 64 bits, so that whole periods overflow out of it.
-    high, low = (round(unit / Fraction(period) * 2**64) % 2**64 for unit in (2**32, 1))
-    share = to_array(wide >> 32, uint64) * high + to_array(wide & 2**32 - 1, uint64) * low
-    return to_array(share, float32) * 2.0**-64 * period
+    return wide % float(period)

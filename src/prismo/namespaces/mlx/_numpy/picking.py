@@ -14,7 +14,7 @@ from .._core._shapes import as_axis
 from .._manipulation import along
 from . import grids
 from .arguments import cast_each
-from .common import Function, as_array, check_cast, known, routed, writable, xp
+from .common import Function, as_array, atomic, check_cast, known, routed, writable, xp
 from .grids import as_indices
 from .joining import resize
 from .shaping import atleast_1d, is_contiguous, ravel
@@ -99,6 +99,7 @@ def choose(a: Array, choices: Any, out: Any = None, mode: str = "raise") -> Any:
     return select([numbers == n for n in range(len(given))], given, given[0])
 
 
+@atomic
 def assign_flat(x: Any, key: Any, values: Any) -> None:
     """``x.flat[key] = values``, in which too few values repeat."""
     flat = ravel(writable("the array", x))
@@ -131,6 +132,7 @@ def _masked_write(a: Any, mask: Any, values: Any) -> tuple[Any, Any]:
     return xp.reshape(mask, a.shape), ravel(to_array(values, a._dtype))
 
 
+@atomic
 def putmask(a: Any, /, mask: Any, values: Any) -> None:
     """Where a mask is true, write the value that has the same place. Too few values repeat."""
     mask, values = _masked_write(a, mask, values)
@@ -138,6 +140,7 @@ def putmask(a: Any, /, mask: Any, values: Any) -> None:
         a[...] = xp.where(mask, resize(values, a.shape), a)
 
 
+@atomic
 def place(arr: Any, mask: Any, vals: Any) -> None:
     """Where a mask is true, write the values one after the other. Too few values repeat."""
     mask, values = _masked_write(arr, mask, vals)
@@ -164,6 +167,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: int | None) -> Non
     arr[tuple(key)] = values
 
 
+@atomic
 def copyto(dst: Any, src: Any, casting: str = "same_kind", where: Any = True) -> None:
     """Assign to all of an array, or to the elements for which `where` is true."""
     dtype = writable("dst", dst)._dtype

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any
 
 import numpy as np
@@ -9,13 +10,13 @@ import numpy as np
 from .._core._array import Array
 from .._core._convert import as_operand, to_array, unrounded
 from .._core._dtype_objects import PUBLIC
-from .._core._dtypes import DOUBLES, DType, as_dtype, bool_, fits
+from .._core._dtypes import DOUBLES, DType, as_dtype, bool_, fits, int64
 from .._core._on_host import in_doubles
 from .._core._orders import following, has_turned
 from .._core._shapes import common_shape
 from .._core._styles import _Method
 from . import depositing
-from .common import Function, as_array, check_cast, check_order, has_double, writable, xp
+from .common import Function, as_array, atomic, check_cast, check_order, has_double, writable, xp
 from .shaping import in_order
 
 __all__ = ["ufunc"]
@@ -31,6 +32,10 @@ class ufunc(metaclass=_ByMethods):
 
     def __new__(cls, *args: Any, **options: Any) -> ufunc:
         raise TypeError("ufuncs cannot be made; prismo.fuse and xp.vectorize take your function")
+
+
+_FEW = 64
+"""With more elements than this for each index, `at` works on those that it names alone."""
 
 
 def call(
@@ -189,6 +194,7 @@ def _harmless(function: Any, operands: list[Any], mask: Array) -> list[Any]:
     return [xp.where(mask, x, spare) if isinstance(x, Array | np.ndarray) else x for x in operands]
 
 
+@atomic
 def _written(result: Any, out: Any, mask: Any, shape: tuple[int, ...], order: str) -> Any:
     if out is None:  # NumPy leaves the elements that `where` excludes undefined.
         whole = (
@@ -215,6 +221,7 @@ def outer(function: Function, a: Any, b: Any, /, **options: Any) -> Any:
     return function(a[(..., *[None] * b.ndim)], b, **options)
 
 
+@atomic
 def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
     if function.nout != 1:
         raise ValueError(f"{function.__name__} has two results, and at stores one")
@@ -237,8 +244,7 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         chosen[indices] = True
         a[...] = xp.where(chosen, to_array(function(a, *[b] * (b is not None)), a._dtype), a)
         return
-    numbers = xp.arange(a.size, dtype=xp.int32 if a.size < 2**31 else xp.int64)
-    places = xp.reshape(numbers, a.shape)[indices]
+    places = _places(a.shape, indices)
     operands = []
     if b is not None:
         # Doubles and Python's numbers are rounded to a floating target first.
@@ -246,8 +252,32 @@ def at(function: Any, a: Any, indices: Any, b: Any = None, /) -> None:
         b = to_array(b, a._dtype) if is_loose else as_operand(b)
         b = to_array(b, np.dtype(xp.result_type(a, b)))
         operands = [xp.reshape(xp.broadcast_to(b, places.shape), (-1,))]
-    if places.size:
-        flat = depositing.applied(
-            function, xp.reshape(a, (-1,)), xp.reshape(places, (-1,)), *operands
+    places = xp.reshape(places, (-1,))
+    if 0 < places.size * _FEW < a.size:
+        # Only the elements that are named take part, each at the first of its places in order.
+        named = xp.sort(places)
+        key = tuple(
+            (named // math.prod(a.shape[n + 1 :]) % length)._within(0, length - 1)
+            for n, length in enumerate(a.shape)
         )
+        done = depositing.applied(function, a[key], xp.searchsorted(named, places), *operands)
+        a[key] = done[xp.searchsorted(named, named)._within(0, named.size - 1)]
+    elif places.size:
+        flat = depositing.applied(function, xp.reshape(a, (-1,)), places, *operands)
         a[...] = xp.reshape(flat, a.shape)
+
+
+def _places(shape: tuple[int, ...], indices: Any) -> Any:
+    """The places in C order that an index names."""
+    parts = indices if type(indices) is tuple else (indices,)
+    is_basic = any(x is None or x is ... or type(x) is slice for x in parts)
+    if len(parts) == len(shape) and not is_basic:
+        arrays = [to_array(x) for x in parts]
+        if all(x._dtype.kind in "iu" and x.size for x in arrays):
+            xp.broadcast_to(False, shape)[tuple(arrays)]  # This checks them.
+            places = xp.asarray(0)
+            for x, length in zip(arrays, shape, strict=True):
+                places = places * length + to_array(x, int64) % length
+            return places
+    size = math.prod(shape)
+    return xp.reshape(xp.arange(size, dtype=xp.int32 if size < 2**31 else xp.int64), shape)[indices]
