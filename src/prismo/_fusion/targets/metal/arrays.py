@@ -120,7 +120,12 @@ def signature(name: str, *kinds: DType | type) -> Signature | None:
     if (found := fusion.dtypes(name, given[len(condition) :])) is None:
         return None
     plain = Signature(name, condition + (found[0],) * (len(kinds) - len(condition)), found[1])
-    return _with_integers(plain, *given) if len(given) == 2 and found[0].kind in "fc" else plain
+    if len(given) != 2 or found[0].kind not in "fc":
+        return plain
+    if name not in COMPARISONS:  # Here any float from the host is treated as Python's is.
+        is_host_s = [kind is np.float32 or kind is np.float16 for kind in kinds]
+        given = [float if flag else own for flag, own in zip(is_host_s, given, strict=True)]
+    return _with_integers(plain, *given)
 
 
 def _with_integers(plain: Signature, first: Any, second: Any) -> Signature | None:
