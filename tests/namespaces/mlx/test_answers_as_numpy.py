@@ -210,3 +210,7 @@ def test_at_with_few_indices_into_a_large_array(key, name, dtype):
         return x
 
     assert_same(run(xp), run(np))
+
+
+def test_finfo_of_a_number_is_that_of_its_array():
+    assert (xp.finfo(1.0).dtype, xp.finfo(np.float64(1)).dtype) == (xp.float32, xp.float64)

@@ -202,6 +202,9 @@ def test_comparing_with_any_object_gives_an_answer_for_each_element():
     assert ours == theirs
     ours, theirs = both(lambda xp, x: (x == Fraction(2), x < Fraction(5, 2), x != mock.ANY))
     assert ours == theirs
+    other = type("Other", (), {"__ne__": lambda self, value: value > 1})()
+    ours, theirs = both(lambda xp, x: x != other)
+    assert ours == theirs
 
 
 def test_scalars_stay_lazy():

@@ -46,7 +46,7 @@ def can_cast(from_: DType | Array, to: DType, /) -> bool:
 
 def finfo(type: DType | Array, /) -> Any:
     """Machine limits for a floating-point dtype."""
-    info = _finfo.finfo(_dtype_of(type))
+    info = _finfo.finfo(_dtype_of(to_array(type) if isinstance(type, float | complex) else type))
     info.dtype = PUBLIC[info.dtype]
     return info
 

@@ -35,6 +35,7 @@ from ._window import copied
 
 # Unlike NumPy's functions, its operators report an overflow of integer scalars.
 _OPERATORS = {"add": add, "subtract": sub, "multiply": mul}
+_RULES = "__eq__ __ne__ __lt__ __le__ __gt__ __ge__".split()
 _INEXACT = (float, complex)
 
 
@@ -68,7 +69,8 @@ def operator(name: str, x1: Any, x2: Any) -> Array:
 
 def _compared_with_object(name: str, x: Array, other: Any) -> Array:
     kind: Any = type(other)
-    if kind.__eq__ is object.__eq__ or other is None or isinstance(other, str | bytes):
+    has_no_rule = all(getattr(kind, rule) is getattr(object, rule) for rule in _RULES)
+    if has_no_rule or other is None or isinstance(other, str | bytes):
         if name not in ("equal", "not_equal"):
             return NotImplemented  # type: ignore[no-any-return]
         return wrap(mx.full(x.shape, name == "not_equal", stream=_engine.stream))
