@@ -8,6 +8,8 @@ import sys
 import tempfile
 import unittest
 from collections.abc import Iterator
+from importlib import import_module
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -35,6 +37,8 @@ class Recorder:
         self._name, self._only = name, only
         self._is_numpys = name.startswith("numpy/")
         self._has_reached = False
+        # Kept alive: it removes itself, and Python 3.11 may then still call it once more.
+        self._watcher = self._watch
 
     def _id(self, item: pytest.Item) -> str:
         return f"{self._name}::{item.nodeid.partition('::')[2]}"
@@ -70,7 +74,7 @@ class Recorder:
         self.findings[self._id(item)] = []
         self._has_reached = False
         signal.alarm(SECONDS)
-        sys.setprofile(self._watch)
+        sys.setprofile(self._watcher)
         try:
             return (yield)
         finally:
@@ -120,6 +124,10 @@ def run(
     pytest.raises, pytest.warns = _in_any_words(pytest.raises), _in_any_words(pytest.warns)
     if name.startswith("cupy/"):
         as_cupy.install(checkout)
+    elif find_spec("hypothesis"):  # Every run is to draw the same examples.
+        settings = import_module("hypothesis").settings
+        settings.register_profile("borrowed", derandomize=True, database=None, deadline=None)
+        settings.load_profile("borrowed")
     recorder = Recorder(name, only)
     options = "--noconftest --import-mode=importlib --capture=no --tb=no --disable-warnings -qq"
     with (
