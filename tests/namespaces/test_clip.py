@@ -214,3 +214,8 @@ def test_fused_calls_give_the_same(dtype, other):
 def test_a_bound_is_a_real_number(bound, clip):
     with pytest.raises(TypeError):
         clip(np.arange(3), bound, None)
+
+
+def test_a_bound_in_the_other_byte_order():
+    bound = np.array([-5, 2], np.dtype("int64").newbyteorder())
+    assert_same(xp.clip(np.uint8([1, 1]), bound), np.uint8([1, 2]))

@@ -108,7 +108,7 @@ def fitted(bound: Any, dtype: DType, side: Side) -> Any:
         # In the bound's own dtype, since int64 with uint64 gives floats.
         end = np.array(getattr(np.iinfo(dtype), side), bound.dtype)[()]
         nearer = np.maximum if side == "min" else np.minimum
-        bound = nearer(bound, end, dtype=bound.dtype)
+        bound = nearer(bound, end, dtype=bound.dtype.newbyteorder("="))
     return bound.astype(dtype, copy=False) if hasattr(bound, "astype") else dtype.type(bound)
 
 
