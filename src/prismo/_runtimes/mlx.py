@@ -100,7 +100,8 @@ def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
 
 
 def receive(x: Any, xp: ModuleType, like: Any) -> Any:
-    return xp.asarray(x)
+    # `asarray` would make an array of one of the namespace's own scalars.
+    return x if type(x) is _interop().Array else xp.asarray(x)
 
 
 def native(x: Any) -> Any:

@@ -133,6 +133,7 @@ def test_explicit_reads_are_no_conversion():
         assert "2." in repr(x)
 
 
+@pytest.mark.filterwarnings("ignore:Degrees of freedom")  # NumPy's, for "var no freedom".
 @pytest.mark.parametrize("name", CALLS)
 def test_no_further_function_leaves_mlx(name):
     taken = 0
