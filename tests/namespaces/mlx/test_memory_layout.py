@@ -26,6 +26,7 @@ def views(xp, dtype):
     return x, [eval(view, {"x": x, "xp": xp}) for view in lines]
 
 
+@pytest.mark.filterwarnings("ignore:numpy.isfortran is deprecated")
 def test_strides_flags_and_bases(dtype):
     def program(xp):
         x, arrays = views(xp, dtype)
@@ -86,7 +87,9 @@ def test_an_array_that_is_made_read_only(dtype):
         x.flags["c"]
 
 
-@pytest.mark.parametrize("wanted", [None, "C", "F", "W", "O", ["c", "owndata"], "FW", "AE"])
+@pytest.mark.parametrize(
+    "wanted", [None, "C", "F", "W", "O", ["c", "owndata"], ["F", "W"], ["A", "E"]]
+)
 def test_require_copies_only_if_it_must(wanted, dtype):
     def program(xp):
         x, arrays = views(xp, dtype)
