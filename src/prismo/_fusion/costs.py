@@ -48,6 +48,14 @@ STORING, STORING_ON_A_GPU = 48, 96  # storing a value and reading it again
 FUNCTION, FUNCTION_ON_A_GPU = 50, 16  # a transcendental function
 MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in vain
 
+# Masks (fused_breaks.py)
+MASK_SAMPLE = 512  # elements that are counted
+SAMPLED_NODES = 48  # operations: a pending mask with more is not sampled
+SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel passes over all
+_FREE_WORK = 8  # plain operations on each element, which that pass hides
+_WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
+_DENSE = 0.3  # of the elements: with more, any work pays
+
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
@@ -148,6 +156,11 @@ def formula_pays(work: int, size: int, arrays: Sequence[Form], views: int) -> bo
         step = _innermost_run(zip(form.shape, form.strides, strict=True))[1]
         cost += min(size, math.prod(form.shape)) * _scattering(step, form.dtype.itemsize)
     return size > 1 and work >= _HOT_GAIN * int(cost)
+
+
+def share_needed(work: int) -> float:
+    """How much a mask must select, for so much work on every element to beat NumPy's on those."""
+    return min(work / _WORK_FOR_ALL, _DENSE) if work > _FREE_WORK else 0
 
 
 def rest(declines: int) -> int:

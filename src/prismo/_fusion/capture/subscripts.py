@@ -6,7 +6,8 @@ from typing import Any
 
 from ..ir.maps import index
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
-from ..rules.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask
+from ..rules.base import SPARSE
+from ..rules.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask, is_sparse
 from ..trace.backlog import NEEDED_WHOLE
 from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
 from ..trace.pending import Pending
@@ -85,7 +86,9 @@ def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
         result = gather(s.recorder, owner, key)
     elif s.recorder.wants((owner, key)):
         s.recorder.refusal, place = "how many elements it selects is needed", s.recorder.place
-        if not (s.recorder.floor and place in NEEDED_WHOLE) and (
+        if is_sparse(s.recorder, owner, key):
+            s.recorder.refusal = SPARSE
+        elif not (s.recorder.floor and place in NEEDED_WHOLE) and (
             result := s.recorder.record(SELECT, (owner, key))
         ):
             s.recorder.selections.setdefault(result.node.args[1], set()).add(place)
@@ -140,6 +143,8 @@ def _assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     if (parts := basic(key)) is None:
         if not (is_mask(key) and s.recorder.wants((array, key, value))):
             return _ADVANCED
+        if not is_waiting and is_sparse(s.recorder, array, key, writes=True):
+            return SPARSE
         return (
             s.recorder.refusal
             if s.recorder.record(ASSIGN_WHERE, (array, key, value)) is None

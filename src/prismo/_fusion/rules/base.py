@@ -5,17 +5,22 @@ once for each state of the tree, so it sees no array and no scalar's value.
 """
 
 from collections.abc import Callable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any
 
-from ..ir.nodes import Node, Select
+import numpy as np
+
+from .. import costs
+from ..ir.nodes import Apply, Node, Select, in_order
 from ..targets.base import Target
+from ..trace import sampling
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Builds, Retry, Step
 
 Function = Callable[..., Any]
 
 UNUSUAL_FORM = "kernels do not take these arguments"
+SPARSE = "its mask may select few elements, and NumPy computes only those"
 ANOTHER_S = "the function is another library's, or another device's"
 
 
@@ -42,10 +47,14 @@ class Rule(Builds):
             return self._build(step, params)
         if not self.is_elementwise or (self.writes and places[0]):
             raise Retry(places[0])
+        count = step.graph.nodes
         with step.graph.only_where(mask := step.unselect()):
             node = self._build(step, params)
         if step.check is not None or node is None or mask is None:
             raise Retry(places[0])
+        needed = costs.share_needed(_masked_work(node, mask, count))
+        if needed and step.target.array_class is np.ndarray:
+            step.check = partial(_check_share, mask, needed)
         return step.graph.selected(node, mask)
 
     def _build(self, step: Step, params: Any) -> Node | None:
@@ -54,6 +63,21 @@ class Rule(Builds):
     @staticmethod
     def _refuse(recorder: Recorder, reason: str = UNUSUAL_FORM) -> None:
         recorder.refusal = reason
+
+
+def _masked_work(node: Node, mask: Node, count: int) -> int:
+    """For each element: that of the nodes after the first `count`, and of those the mask feeds."""
+    masked = {mask}
+    for x in in_order([node]):
+        if x.serial > count or not masked.isdisjoint(x.args):
+            masked.add(x)
+    return sum(x.operation.weight for x in masked - {mask} if isinstance(x, Apply))
+
+
+def _check_share(mask: Node, needed: float, recorder: Recorder, operands: tuple[Any, ...]) -> None:
+    if recorder.floor and sampling.pending_share(recorder, mask) < needed:
+        recorder.selections[mask] = set()  # The next mask in its place may select more.
+        raise Break(SPARSE)
 
 
 @lru_cache(maxsize=1024)

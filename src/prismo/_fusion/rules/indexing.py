@@ -12,6 +12,7 @@ from ..costs import Price
 from ..ir.maps import BOOL, INDEX, Access, Shape, index
 from ..ir.nodes import Gather, Node, Select
 from ..targets.base import Target
+from ..trace import sampling
 from ..trace.classes import ARRAYS, INTEGERS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
@@ -27,6 +28,18 @@ _ONLY_ELEMENTWISE = "this backend's kernels take no index but integers and slice
 def is_mask(key: Any) -> bool:
     described = (key.node or key.array) if type(key) is Pending else key
     return (_is_plain(described) or isinstance(described, Node)) and described.dtype == BOOL
+
+
+def is_sparse(recorder: Recorder, array: Any, mask: Any, *, writes: bool = False) -> bool:
+    """Whether NumPy goes through a mask sooner than a kernel, with no work to finish first."""
+    array, mask = (x.array if type(x) is Pending else x for x in (array, mask))
+    if not (recorder.floor and type(array) is type(mask) is np.ndarray and mask.size):
+        return False
+    return (
+        recorder.is_current(mask)
+        and sampling.share(mask) < costs.SPARSE
+        and (recorder.is_untouched(array) if writes else recorder.is_current(array))
+    )
 
 
 def _is_plain(value: Any) -> bool:

@@ -6,10 +6,12 @@ from collections.abc import Hashable
 from typing import Any
 from weakref import ref
 
+import numpy as np
+
 from .. import costs
-from ..ir.graph import NOWHERE, Place
+from ..ir.graph import NOWHERE, Place, Write
 from ..ir.maps import Access, Form, extent
-from ..ir.nodes import Node, Select
+from ..ir.nodes import Node, Read, Scalar, Select
 from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
@@ -35,8 +37,8 @@ class Backlog:
     # Python reads slots fastest, and finds methods fastest if there is no `__dict__`.
     __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _pending _scalars
         arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active is_careful
-        is_strict least ledger made obstacle obstructed place refusal report selections spent state
-        target watched""".split()
+        is_strict least ledger made obstacle obstructed place refusal report selections shares spent
+        state target watched""".split()
     target: Target
 
     def __init__(self, floor: int, report: Report | None) -> None:
@@ -55,6 +57,8 @@ class Backlog:
         """Why the last operation was not recorded."""
         self.selections: dict[Node, set[Place]] = {}
         """For each mask, the places in the program that have selected by it."""
+        self.shares: dict[Node, float] = {}
+        """For the masks that have been sampled, how much they select."""
         self.spent: list[Spent] = []
         self.hold: Hold | None = None
         self._lenders: dict[int, int] = {}
@@ -125,6 +129,24 @@ class Backlog:
                 return False
         return True
 
+    def last_write(self, read: Read) -> Write | None:
+        """The latest of the pending writes that may have changed what it reads."""
+        earlier = reversed(self.state.graph.writes[: read.time])
+        return next((x for x in earlier if self._meet(x.target.slot, read.access.slot)), None)
+
+    def _meet(self, a: int, b: int) -> bool:
+        extents, gap = self.state.graph.extents, self._addresses[b] - self._addresses[a]
+        return extents[a][0] < gap + extents[b][1] and gap + extents[b][0] < extents[a][1]
+
+    def are_same(self, *accesses: Access) -> bool:
+        """Whether they are the same elements, in the same order."""
+        keys = {(self._addresses[x.slot] + x.offset, x.dtype, *x.key[2:]) for x in accesses}
+        return len(keys) == 1
+
+    def scalar(self, node: Scalar) -> Any:
+        data = node.source if isinstance(node.source, bytes) else self._scalars[node.source]
+        return np.frombuffer(data, node.dtype)[0]
+
     def has_work(self) -> bool:
         return bool(self.state.graph.writes or self._alive())
 
@@ -185,7 +207,7 @@ class Backlog:
             if failure is not None:
                 raise failure
             if alive:
-                results.hand_over(alive, work, made)
+                results.hand_over(alive, work, wanted, made)
         except BaseException:
             failure = None
             self.ledger.fused += state.operations
@@ -245,6 +267,8 @@ class Backlog:
         self._addresses, self._scalars, self._known, self._pending = [], [], {}, []
         if self._lenders:
             self._lenders = {}
+        if self.shares:
+            self.shares = {}
 
     def _raise_floor(self, floor: int) -> None:
         self.floor, self.counts_bases = floor, False

@@ -8,35 +8,43 @@ from .schedules import Work
 
 
 def wanted(alive: list[Pending], work: Work) -> tuple[Node, ...]:
-    """What kernels have to store for them."""
+    """What kernels have to store for them. Selections come last, and use what is stored anyway."""
     found: list[Node] = []
+    selected: list[Node] = []
     for x in alive:
         node: Any = x.node
         if not node.is_array:
-            found += [part for part in _parts(node) if not _is_there(part, work)]
+            parts = [part for part in _parts(node) if not _is_there(part, work)]
+            (selected if type(node) is Select else found).extend(parts)
         elif type(node) is not Zeros:
             found.append(node)
+    if selected:
+        found += [part for part in dict.fromkeys(selected) if part not in found]
     return tuple(found)
 
 
-def hand_over(alive: list[Pending], work: Work, results: list[Any]) -> None:
-    arrays = iter(results)
+def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: list[Any]) -> None:
+    """`made` has an array for each of the `nodes`, which are those that were wanted."""
+    arrays, target = iter(made), work.target
     for x in alive:
         node: Any = x.node
         if type(node) is Zeros:
-            x.become(work.target.zeros(node.form()))
+            x.become(target.zeros(node.form()))
         elif node.is_array:
             x.become(next(arrays))
-        else:
-            parts: Any = _parts(node)
-            values, *mask = (
-                work.target.reached(part.access, work.arrays)
+        elif type(node) is Select:
+            parts: Any = node.args
+            values, mask = (
+                target.reached(part.access, work.arrays)
                 if _is_there(part, work)
-                else next(arrays)
+                else made[nodes.index(part)]
                 for part in parts
             )
-            is_new_scalar = not (mask or _is_there(parts[0], work))
-            x.become(work.target.as_scalar(values) if is_new_scalar else values[tuple(mask)])
+            x.become(values[(mask,)])
+        elif _is_there(whole := _parts(node)[0], work):
+            x.become(target.reached(whole.access, work.arrays)[()])  # type: ignore[attr-defined]
+        else:
+            x.become(target.as_scalar(next(arrays)))
 
 
 def _is_there(node: Node, work: Work) -> bool:
