@@ -29,8 +29,10 @@ _BANDWIDTH = 70  # bytes in a nanosecond, from the cache
 _BEYOND_THE_CACHE = 4 << 20  # bytes: from here on, a third of that
 _ROW = 14  # ns: beginning a row in the library
 _GATHERED_ELEMENT = 1.0  # ns
+_BUFFERED_ELEMENT = 0.5  # ns: a strided one from the cache, by way of a buffer
 _COMPLEX_ELEMENT = 0.2  # ns: taking its parts apart, which NumPy's own loops avoid
 _CACHE_LINE = 2.5  # ns
+LAZY_ZEROS = 4 << 20  # bytes: from here on NumPy asks for huge pages, whose faults are few
 
 
 class Overheads(NamedTuple):
@@ -55,6 +57,15 @@ SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel pas
 _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
 _DENSE = 0.3  # of the elements: with more, any work pays
+
+# Kernels that know their loops (short_axes.py)
+_WALKED_ROW = 0.3  # ns: for each array
+_WALKED_ELEMENT = 0.2  # ns: a strided one from the cache
+NESTED = 2048  # elements: with fewer, buffers cost less than another kernel to compile
+SHORT_ROW = 48  # elements: a call for fewer costs more than packing rows together
+NEAR_STRIDE = 256  # bytes: a longer stride waits for memory, and a buffer's loop prefetches
+LIGHT_STEPS = 48  # of a program whose loop is compiled twice, so that a row needs no call
+UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is small
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
@@ -121,6 +132,8 @@ class Stream(NamedTuple):
     dtype: DType
     step: int | None
     """In bytes along a row; None for a table that is gathered from."""
+    is_walked: bool
+    """Whether the kernel's own loops follow that step."""
 
 
 def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, int]]) -> int:
@@ -128,18 +141,19 @@ def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, i
     # Shifted views of one array are read from memory once.
     sizes = {x.space: math.prod(x.shape) * x.dtype.itemsize for x in streams if x.space >= 0}
     cost = sum(map(_traffic, sizes.values()))
-    for space, start, shape, dtype, step in streams:
+    for space, start, shape, dtype, step, is_walked in streams:
         item = dtype.itemsize
-        cost += size / width * _ROW / 12 + size * item / 400
+        cost += size / width * (_WALKED_ROW if is_walked else _ROW / 12) + size * item / 400
         cost += size * _COMPLEX_ELEMENT * (dtype.kind == "c" and space >= 0)
         if step is None:
             cost += size * _GATHERED_ELEMENT
-        elif step != item and shape:  # It goes through a buffer.
+        elif step != item and shape and (step or not is_walked):
             scattering = _scattering(abs(step), item)
-            if (line := (space, start // 64)) in lines:
-                scattering = min(scattering, _GATHERED_ELEMENT / 2)
+            # Short strides into one array go through the same lines, wherever they begin.
+            if (line := (space, -abs(step) if is_walked else start // 64)) in lines:
+                scattering = min(scattering, _WALKED_ELEMENT if is_walked else _BUFFERED_ELEMENT)
             lines.add(line)
-            cost += size * (item / 100 + scattering)
+            cost += size * (scattering if is_walked else item / 100 + scattering)
     # So large a kernel is shared between threads.
     return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
 

@@ -1,4 +1,4 @@
-"""A program as a C function over contiguous elements. `loops.c` deals with strides and threads.
+"""A program as a C function over rows. `c_rows.py` walks them, and `loops.c` deals with the rest.
 
 Most programs are one loop. A function from the system's vector library cannot be called from
 inside a loop that the compiler vectorises, so a program that needs one works through blocks
@@ -14,8 +14,11 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..ir.maps import DType
-from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW, weight
-from ..plan.kernels import INPUTS, Program
+from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW
+from ..plan.kernels import INPUTS, Kernel, Program
+from ..plan.layout import Layout
+from ..plan.nests import PLAIN, REPEATED, Nest, is_light
+from .c_rows import Rows
 from .expressions import Dialect, Expressions, c_type
 from .helpers import HELPERS, ON_CPU, QUIET
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
@@ -35,23 +38,6 @@ enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
 /* GCC takes as many elements at once as fill a register with the loop's narrowest type. */
 #define INTERLEAVED(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; seen16 |= i++)
 #endif
-"""
-# It gets at least 16 elements. The compiler would finish a row one element at a time, which on
-# short rows is most of the work. So the last 16 are computed whole, before the rest overwrites
-# their inputs.
-_KERNEL = """\
-void kernel(i64 rows, i64 n, char *const *restrict arrays, const i64 *restrict steps,
-            const char *restrict scalars, i64 ahead) {{
-    {places}
-    for (const i64 last = n - 16; rows--; {next}) {{
-        for (i64 i = 0; ahead && i < n; i += 64 / sizeof *out0)
-            __builtin_prefetch((char *)(out0 + i) + ahead, 0, 2);
-        {tails}
-        if (n & 15) span(16, scalars, {ends});
-        span(n & -16, scalars, {names});
-        {copies}
-    }}
-}}
 """
 _FLAG = """\
 static void flag(int faults) {
@@ -113,6 +99,7 @@ static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
 """
 _STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative blend".split())
 """If their result is needed for an element, so are all their arguments."""
+_EXTREMES = "minimum", "maximum"
 
 
 class Source(NamedTuple):
@@ -124,8 +111,13 @@ class Source(NamedTuple):
     """Whether it may flag an invalid value, though none of its operations can meet one."""
 
 
-def emit(program: Program) -> Source:
-    return _Emitter(program).source()
+def emit(program: Program, nest: Nest = PLAIN) -> Source:
+    return _Emitter(program, nest).source()
+
+
+def listed(kernel: Kernel) -> list[str]:
+    """The source that a report shows."""
+    return emit(kernel.program, Layout(kernel).nest()).parts
 
 
 def _is_own(op: str, dtype: DType) -> bool:
@@ -138,31 +130,24 @@ def _is_call(op: str, dtype: DType) -> bool:
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 
 
-def _over_rows(arrays: dict[str, str], outputs: dict[str, str], fixed: set[str]) -> str:
-    """The function that `loops.c` calls, which applies `span` to each row."""
-    moving = [(k, name, T) for k, (name, T) in enumerate(arrays.items()) if name not in fixed]
-    copy = "if (n & 15) __builtin_memcpy({0} + last, last_{0}, sizeof last_{0});"
-    ends = (f"last_{x}" if x in outputs else x if x in fixed else f"{x} + last" for x in arrays)
-    places = (f"{T} *{name} = ({T} *)arrays[{k}];" for k, (name, T) in enumerate(arrays.items()))
-    return _KERNEL.format(
-        places="\n    ".join(places),
-        next=", ".join(f"{x} = ({T} *)((char *){x} + steps[{k}])" for k, x, T in moving),
-        tails="\n        ".join(f"{T} last_{name}[16];" for name, T in outputs.items()),
-        ends=", ".join(ends),
-        names=", ".join(arrays),
-        copies="\n        ".join(map(copy.format, outputs)),
-    )
-
-
 class _Emitter:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, nest: Nest) -> None:
+        self._nest, self._is_light = nest, is_light(program)
         self._steps, self._results = program
         self._errors = list(map(program.errors, range(len(self._steps))))
         self._is_quiet = any(errors & INVALID for errors in self._errors)
         helpers = {**DIALECT.helpers, **(QUIET if self._is_quiet else {})}
         self._expressions = Expressions(program, DIALECT._replace(helpers=helpers))
         self._inputs = [n for n, step in enumerate(self._steps) if step[0] in INPUTS]
+        self._uniform = {
+            n
+            for k, n in enumerate(self._inputs)
+            if self._steps[n][0] == "uniform" or nest.walk(k) == REPEATED
+        }
         self._calls = [n for n, (op, dtype, _) in enumerate(self._steps) if _is_call(op, dtype)]
+        self._extremes = {
+            n for n, x in enumerate(self._steps) if x.name in _EXTREMES and x.dtype.kind == "f"
+        }
         self._stage: list[int] = []  # The first loop in which a step's value is there.
         for n, (_, _, args) in enumerate(self._steps):
             self._stage.append(max((self._stage[a] for a in args), default=0) + (n in self._calls))
@@ -190,13 +175,10 @@ class _Emitter:
         kinds = {f"in{k}": (n, self._steps[n][0]) for k, n in enumerate(self._inputs)}
         fixed = {name for name, (_, op) in kinds.items() if op != "load"}
         head += [
-            self._expressions.load(n, f"*{x}") for x, (n, op) in kinds.items() if op == "uniform"
+            self._expressions.load(n, f"*{x}") for x, (n, _) in kinds.items() if n in self._uniform
         ]
-        body = (
-            self._blocks([x for x in arrays if x not in fixed])
-            if self._calls
-            else self._last_loop()
-        )
+        rows = Rows(self._nest, arrays, len(self._inputs), fixed)
+        body = self._blocks(rows.moving) if self._calls else rows.around(self._last_loop())
         if self._unforced():
             head.append("u16 seen16 = 0; u32 seen32 = 0; u64 seen64 = 0;")
             body.append('__asm__ volatile("" : : "r"(seen16), "r"(seen32), "r"(seen64));')
@@ -208,19 +190,14 @@ class _Emitter:
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
             head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
-        parameters = ", ".join(f"{T} *{name}" for name, T in arrays.items())
-        # A second copy of a heavy loop would cost more to compile than it saves.
-        is_light = len(self._steps) <= 48 and all(weight(op) == 1 for op, _, _ in self._steps)
-        kind = "INLINE" if is_light else "static __attribute__((noinline))"
-        span = f"{kind} void span(i64 n, const char *scalars, {parameters}) {{\n"
-        span += "".join(f"    {line}\n" for line in ("n &= -16;", *head, *body)) + "}\n"
         parts = [
             PRELUDE,
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
             _BLOCKS * bool(self._calls),
             *self._helpers,
-            span + _over_rows(arrays, outputs, fixed),
+            *rows.definitions(),
+            rows.kernel([*head, *body], is_inlined=self._is_light),
         ]
         compares = not self._expressions.called.isdisjoint(("less", "at_most", "nan"))
         return Source(parts, self._functions, compares and not self._is_quiet)
@@ -256,7 +233,7 @@ class _Emitter:
         needed, lines = {*stores.values(), *seen}, []
         for n in reversed(range(len(self._steps))):
             op, dtype, args = self._steps[n]
-            if n not in needed or op in ("scalar", "uniform"):
+            if n not in needed or op == "scalar" or n in self._uniform:
                 continue
             if op == "load":
                 lines.append(self._expressions.load(n, f"in{self._inputs.index(n)}[i]"))
@@ -274,16 +251,27 @@ class _Emitter:
                 is_log = is_own and op == "log"
                 if faults := f"log_faults(v{args[0]})" if is_log else self._expressions.faults(n):
                     lines.append(f"faults |= {faults};")
-                lines.append(own if is_own else self._expressions.statement(n))
+                lines.append(own if is_own else self._statement(n))
         lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
         lines += map(self._seen, seen)
         # Masks that follow from one modulus after another make the processor wait.
         moduli = sum("modulus" in line for line in lines) if seen else 0
+        each = f"{'INTERLEAVED' if moduli > 1 else 'EACH'}(i, n)"
         return [
-            f"{'INTERLEAVED' if moduli > 1 else 'EACH'}(i, n) {{",
+            f"{'EACH_LANE(i)' if self._nest.is_unrolled else each} {{",
             *(f"    {line}" for line in lines),
             "}",
         ]
+
+    def _statement(self, n: int) -> str:
+        op, dtype, args = self._steps[n]
+        if len(self._extremes) < 2 or n not in self._extremes or not self._is_quiet:
+            return self._expressions.statement(n)
+        # GCC cannot vectorise one `?:` on a quiet comparison that depends on another.
+        T, (a, b) = c_type(dtype), args
+        low, high = args if op == "minimum" else args[::-1]
+        is_first = f"less_{T}(v{low}, v{high}) | nan_{T}(v{a})"
+        return self._expressions.define(f"const {T} v{n} = pick_{T}({is_first}, v{a}, v{b});")
 
     def _seen(self, n: int) -> str:
         if (dtype := self._steps[n][1]).kind not in "fc":

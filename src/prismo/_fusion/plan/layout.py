@@ -4,6 +4,7 @@ import math
 
 from .. import costs
 from ..ir.maps import broadcast_strides
+from . import nests
 from .kernels import Kernel
 from .regions import Region
 from .storing import levels
@@ -24,6 +25,7 @@ class Layout:
     """
 
     def __init__(self, kernel: Kernel) -> None:
+        self._kernel = kernel
         self.regions = kernel.inputs + kernel.outputs
         self.size = math.prod(kernel.shape)
         reduction = kernel.reduction
@@ -45,16 +47,26 @@ class Layout:
         """The shape and each region's strides, with axes joined where every region allows that."""
         return merged(self.shape, self.steps, least)
 
+    def nest(self) -> nests.Nest:
+        """On the CPU. A reduction takes its values a block at a time, whatever its rows."""
+        if self._kernel.reduction is not None or self.size < costs.NESTED:
+            return nests.PLAIN
+        shape, strides = self.merged()
+        return nests.chosen(self._kernel.program, self.regions, shape, [x[-1] for x in strides])
+
 
 def cost(batch: list[Kernel]) -> int:
     """By the cost model, leaving out the launches."""
     total, lines = 0, set[tuple[int, int]]()
     for layout in map(Layout, batch):
         shape, strides = layout.merged()
-        streams = [
-            costs.Stream(r.space, r.start, r.shape, r.dtype, None if r.is_table else steps[-1])
-            for r, steps in zip(layout.regions, strides, strict=True)
-        ]
+        nest, streams = layout.nest(), []
+        for number, (r, steps) in enumerate(zip(layout.regions, strides, strict=True)):
+            step = None if r.is_table else steps[-1]
+            is_walked = nest.walk(number) != nests.CONTIGUOUS or (
+                nest != nests.PLAIN and step == r.dtype.itemsize
+            )
+            streams.append(costs.Stream(r.space, r.start, r.shape, r.dtype, step, is_walked))
         total += costs.kernel(layout.size, shape[-1], streams, lines)
     return total
 

@@ -50,7 +50,7 @@ class Interpreted(Launch):
         return noted.bits
 
     def listing(self) -> Iterable[Listing]:
-        return [([kernel], c_source.emit(kernel.program).parts) for kernel in self._kernels]
+        return [([kernel], c_source.listed(kernel)) for kernel in self._kernels]
 
 
 def reduced(reduction: Reduction, values: Any, mask: Any = None) -> Any:

@@ -16,11 +16,12 @@ from ...._native import pool, toolchain
 from ...emit import accumulators, c_source, vector_math
 from ...ir.maps import DType
 from ...ir.operations import Combiner, Errors, weight
-from ...plan.kernels import Kernel, Program
+from ...plan.kernels import Kernel
+from ...plan.nests import Routine
 from ..base import Launch, Listing
 from ..interpreting import warn_once
 from . import wavefronts
-from .records import Accumulator, Code, Record, computed_part
+from .records import Accumulator, Code, Record, routine
 
 _MAX_KEPT = 512
 _met: set[Any] = set()
@@ -28,7 +29,7 @@ _met: set[Any] = set()
 
 def compiled(kernels: list[Kernel]) -> Launch | None:
     """None if the compiler fails."""
-    programs = [computed_part(kernel)[0].program for kernel in kernels]
+    programs = list(map(routine, kernels))
     kinds = [k.reduction and (k.reduction.combiner, k.outputs[0].dtype) for k in kernels]
     jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
     jobs |= {kind: partial(_accumulator, *kind) for kind in kinds if kind}
@@ -75,7 +76,7 @@ class _Launch(Launch):
         return errors  # type: ignore[no-any-return]
 
     def listing(self) -> Iterable[Listing]:
-        return [([kernel], c_source.emit(kernel.program).parts) for kernel in self._kernels]
+        return [([kernel], c_source.listed(kernel)) for kernel in self._kernels]
 
 
 def _all_built(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
@@ -126,10 +127,11 @@ def _address_of(library: ctypes.CDLL, name: str) -> int:
 
 
 @lru_cache(maxsize=_MAX_KEPT)
-def _compiled(program: Program) -> Code | None:
+def _compiled(routine: Routine) -> Code | None:
+    program, nest = routine
     if not program.results:
         return Code(0, b"", 6, False, None)
-    source = c_source.emit(program)
+    source = c_source.emit(program, nest)
     library = toolchain.load("".join(source.parts), ["kernel"])
     addresses = [vector_math.find(*function) or 0 for function in source.functions]
     return Code(
@@ -138,6 +140,7 @@ def _compiled(program: Program) -> Code | None:
         sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8,
         source.is_noisy,
         library,
+        nest,
     )
 
 

@@ -1,5 +1,5 @@
-/* The loops around a kernel, which hand it contiguous elements whatever the arrays' strides are.
-   `records.py` packs the records. */
+/* The loops around a kernel, which hand it rows. An array that its nest does not walk is made
+   contiguous, whatever its strides are. `records.py` packs the records. */
 
 #include <fenv.h>
 #include <pthread.h>
@@ -9,12 +9,13 @@
 
 typedef long long i64;
 typedef void (*Task)(const void *context, i64 number);
+/* `steps` has the bytes from each array's row to its next, and then those along each one's row. */
 typedef void (*Kernel)(i64 rows, i64 n, char *const *arrays, const i64 *steps,
                        const char *scalars, i64 ahead);
 
-/* A kernel takes no fewer than LEAST elements. A buffer may be written SLACK bytes past its end. */
+/* Every kernel can take LEAST elements. A buffer may be written SLACK bytes past its end. */
 enum { LEAST = 16, SLACK = 64, LONG_ROW = 4096, PREFETCHED = 256 };
-enum { MEMORY, FIXED, COUNTER };         /* Kinds of operand. */
+enum { MEMORY, FIXED, COUNTER, WALKED }; /* Kinds of operand. */
 enum { ROWS, BLOCKS, RUNS, COLUMNS, SELECTED }; /* Ways to run. */
 
 typedef struct {
@@ -38,6 +39,7 @@ typedef struct {
     i64 is_noisy; /* Whether it flags an invalid value when it only compares a NaN. */
     i64 scalars; /* Where its own begin among the call's. */
     i64 way, block; /* A buffer holds `block` elements. */
+    i64 lanes;      /* The shortest row that the kernel takes. */
     i64 inputs, operands;  /* The outputs follow the inputs. See `produce` for a reduction's. */
     i64 rows, row_size, ahead, behind; /* See `Wavefront`. */
     i64 prefetch;                      /* How many bytes past its first output, or 0. */
@@ -204,7 +206,7 @@ static void transfer(int outwards, const Operand *x, char *packed, char *at, i64
 typedef struct {
     const Operand *operand;
     char *start, *buffer;
-    char *held; /* The buffer has `count` elements from here on, which lie in one row. */
+    char *held; /* The buffer has `count` elements from here on, which this address determines. */
     i64 count;
 } Lane;
 
@@ -270,20 +272,22 @@ static char *fetch(Lane *lane, i64 begin, i64 n) {
     i64 index[x->ndim];
     char *at = locate(x, lane->start, begin, index);
     if (n >= LEAST && is_contiguous(x, index, n)) return at;
-    const int in_a_row = is_in_a_row(x, index, n);
-    if (in_a_row && at == lane->held && n >= LEAST && n <= lane->count) return lane->buffer;
+    const int is_periodic = x->ndim == 2 && !x->axes[2]; /* All its rows are the same. */
+    const int is_known = is_periodic || is_in_a_row(x, index, n);
+    if (is_known && at == lane->held && n >= LEAST && n <= lane->count) return lane->buffer;
     transfer(0, x, lane->buffer, at, index, n);
     if (n < LEAST) pad(lane->buffer, n, x->size);
-    lane->held = at, lane->count = in_a_row ? n : 0;
+    lane->held = at, lane->count = is_known ? n : 0;
     return lane->buffer;
 }
 
 /* ---- Short rows, which a block packs together ---- */
 
-static const i64 no_steps[1024];
-
 static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 end) {
     WITH_WORKER(worker, launch, call);
+    const i64 count = launch->operands;
+    i64 steps[2 * count];
+    for (i64 k = 0; k < count; k++) steps[k] = 0, steps[count + k] = lanes[k].operand->size;
     for (i64 n; begin < end; begin += n) {
         n = least(launch->block, end - begin);
         for (i64 k = 0; k < launch->inputs; k++) given[k] = fetch(lanes + k, begin, n);
@@ -293,7 +297,7 @@ static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 en
             const int is_direct = n >= LEAST && is_contiguous(lanes[k].operand, index, n);
             given[k] = is_direct ? at : lanes[k].buffer;
         }
-        call_kernel(launch, 1, most(n, LEAST), given, no_steps, worker.scalars, 0);
+        call_kernel(launch, 1, most(n, LEAST), given, steps, worker.scalars, 0);
         for (i64 k = launch->inputs; k < launch->operands; k++) {
             if (given[k] != lanes[k].buffer) continue;
             i64 index[lanes[k].operand->ndim];
@@ -303,21 +307,21 @@ static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 en
     }
 }
 
-/* ---- Long rows, for which all arrays have one shape ---- */
+/* ---- Rows that the kernel takes, for which all arrays have one shape ---- */
 
 static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end) {
     WITH_WORKER(worker, launch, call);
     const Operand *first = lanes[0].operand;
     const i64 count = launch->operands, last = first->ndim - 1, *shape = first->axes;
     const i64 width = shape[last], out = launch->inputs, *strides[count];
-    i64 index[last + 1], steps[count], buffered[count], buffers = 0;
+    i64 index[last + 1], steps[2 * count], buffered[count], buffers = 0;
     char *at[count];
     locate(first, 0, begin, index);
     for (i64 k = 0; k < count; k++) {
         const Operand *x = lanes[k].operand;
         at[k] = lanes[k].start, strides[k] = x->axes + last + 1;
         for (i64 axis = 0; axis <= last; axis++) at[k] += index[axis] * strides[k][axis];
-        steps[k] = strides[k][last - 1];
+        steps[k] = strides[k][last - 1], steps[count + k] = strides[k][last];
         if (x->kind == COUNTER || (x->kind == MEMORY && strides[k][last] != x->size))
             buffered[buffers++] = k;
     }
@@ -328,12 +332,13 @@ static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end)
         if (rows * n > end - begin) rows = quotient(end - begin, width);
         if (buffers && n > launch->block) {
             n = n < launch->block + LEAST ? launch->block - LEAST : launch->block;
-        } else if (!buffers && rows == 1 && n >= LONG_ROW) {
+        } else if (!buffers && rows == 1 && n >= LONG_ROW &&
+                   strides[out][last] == lanes[out].operand->size) {
             /* Start at a cache line. Large NumPy arrays all begin the same way into one. */
             const i64 size = strides[out][last], head = (-(i64)at[out] & 63) / size;
             if (head) n = head < LEAST ? head + 64 / size * LEAST : head;
         }
-        if (n < LEAST) {
+        if (n < launch->lanes) {
             run_blocks(launch, call, begin, begin + n);
         } else if (buffers) {
             memcpy(given, at, sizeof at);

@@ -1,5 +1,6 @@
 """What NumPy's operations mean, and where its arrays lie."""
 
+import math
 import mmap
 import operator
 from array import array as PythonArray
@@ -134,7 +135,11 @@ class NumPyTarget(Target):
         return lambda exponent: exponent == 0.5 and _takes_root(is_operator, dtype, exponent)
 
     def zeros(self, form: Form) -> Any:
-        return np.zeros(form.shape, form.dtype)
+        if math.prod(form.shape) * form.dtype.itemsize >= costs.LAZY_ZEROS:
+            return np.zeros(form.shape, form.dtype)
+        # A new page that `+=` reads before it is written would be faulted in twice.
+        (array := np.empty(form.shape, form.dtype)).fill(0)
+        return array
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:
         return addresses.reached(access, arrays)

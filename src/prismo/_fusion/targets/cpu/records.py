@@ -3,17 +3,18 @@
 from functools import cached_property
 from typing import NamedTuple
 
+from ... import costs
 from ...ir.maps import COUNTER
 from ...plan.kernels import INPUTS, Kernel, pruned
 from ...plan.layout import Layout, merged
+from ...plan.nests import CONTIGUOUS, LANES, PLAIN, Nest, Routine
 from ...plan.regions import Region
 from ...plan.storing import levels
 
-_MEMORY, _FIXED, _COUNTER = range(3)
+_MEMORY, _FIXED, _COUNTER, _WALKED = range(4)
 _ROWS, _BLOCKS, _RUNS, _COLUMNS, _SELECTED = range(5)
-_LEAST = 16
-# A block's buffers should fit the fastest cache. Shorter rows than these are packed together.
-_BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK, _LONG_ROW = 24 << 10, 128, 2048, 48
+# A block's buffers should fit the fastest cache.
+_BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK = 24 << 10, 128, 2048
 
 
 class Code(NamedTuple):
@@ -23,6 +24,7 @@ class Code(NamedTuple):
     cost: int
     is_noisy: bool
     library: object
+    nest: Nest = PLAIN
 
 
 class Accumulator(NamedTuple):
@@ -47,6 +49,10 @@ def computed_part(kernel: Kernel) -> tuple[Kernel, Region | None]:
         return kernel, None
     (passed,) = pruned(kernel, [results[0]]).inputs
     return pruned(kernel, list(results[1:])), passed
+
+
+def routine(kernel: Kernel) -> Routine:
+    return Routine(computed_part(kernel)[0].program, Layout(kernel).nest())
 
 
 class Record:
@@ -107,19 +113,23 @@ class Record:
             _COUNTER if region.space == COUNTER else _MEMORY if op == "load" else _FIXED
             for region, op in zip(regions, ops + ["load"] * (len(regions) - len(ops)), strict=True)
         ]
+        nest = self.code.nest
+        kinds = [kind if nest.walk(k) == CONTIGUOUS else _WALKED for k, kind in enumerate(kinds)]
         is_direct = [
-            kind == _FIXED or (kind == _MEMORY and steps[-1] == region.dtype.itemsize)
+            kind in (_FIXED, _WALKED) or (kind == _MEMORY and steps[-1] == region.dtype.itemsize)
             for kind, region, steps in zip(kinds, regions, strides, strict=True)
         ]
-        has_long_rows = shape[-1] >= (_LEAST if all(is_direct) else _LONG_ROW)
+        has_long_rows = nest != PLAIN or shape[-1] >= (LANES if all(is_direct) else costs.SHORT_ROW)
         way = _ROWS if has_long_rows else _BLOCKS
         pairs = zip(regions, is_direct, strict=True)
         sizes = [r.dtype.itemsize for r, direct in pairs if not (direct and has_long_rows)]
         if sizes or self._accumulator:
             total = sum(sizes, regions[-1].dtype.itemsize)
             block = min(max(_BUFFER_BYTES // total // 64 * 64, _MIN_BLOCK), _MAX_BLOCK)
+            if way == _BLOCKS and not self._accumulator and block >= LANES * shape[-1]:
+                block -= block % (LANES * shape[-1])  # A repeated row then stays in its buffer.
         else:
-            block = 2 * _LEAST
+            block = 2 * LANES
         accumulator = [0] * 10
         if (reduction := self.kernel.reduction) is not None and self._accumulator is not None:
             _, repeats, width, is_run = levels(reduction)
@@ -133,14 +143,14 @@ class Record:
                 dtype.kind == "f" and reduction.combiner.order == "any",
             ]
             accumulator += [repeats, width, block if is_serial else self._accumulator.piece]
-        words = [0, self.code.address, self.code.is_noisy, self._scalars, way, block]
+        words = [0, self.code.address, self.code.is_noisy, self._scalars, way, block, nest.lanes]
         words += [len(ops), len(regions)]
         words += [
             self.rows.number,
             layout.size // self.rows.number,
             self.ahead,
             self.behind,
-            prefetch,
+            0 if nest.is_unrolled else prefetch,
             *accumulator,
         ]
         for number, (region, kind) in enumerate(zip(regions, kinds, strict=True)):

@@ -3,6 +3,7 @@
    is added in pairs, or else columns that are kept. The result is contiguous. */
 
 enum { MAX_PARTS = 64 };
+static const i64 no_steps[1024];
 
 /* After the kernel's inputs comes the array of the values, if they need no computing, and last the
    output, whose buffer takes computed values. */

@@ -1,0 +1,86 @@
+"""How much a kernel on the CPU knows of its loops. What it does not take goes through a buffer.
+
+A nest holds no length and no stride, only their kinds, so that one kernel serves many sizes.
+"""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from .. import costs
+from ..ir.maps import COUNTER
+from ..ir.operations import OPERATIONS, weight
+from .kernels import INPUTS, Program
+from .regions import Region
+
+LANES = 16
+"""How many elements a plain kernel takes at once, and so the shortest row that it can run."""
+CONTIGUOUS, REPEATED = -1, -2
+# In bytes. Floats in part of a register would leave the rest to flag errors of its own.
+_NARROWEST_REGISTER, _REGISTER = 16, 32
+_PLAIN = INPUTS | {*"scalar astype add subtract multiply divide square sqrt negative abs".split()}
+
+
+class Nest(NamedTuple):
+    lanes: int = LANES
+    """How many elements the kernel takes at once."""
+    walks: tuple[int, ...] = ()
+    """How it goes along a row of each array, unless all are `CONTIGUOUS`. A `REPEATED` array has
+    one value for the row. A strided one has the number of the first array with its stride."""
+
+    def walk(self, number: int) -> int:
+        return self.walks[number] if self.walks else CONTIGUOUS
+
+    @property
+    def is_unrolled(self) -> bool:
+        """Whether its innermost loop is over one set of lanes."""
+        return self.lanes < LANES or any(walk >= 0 for walk in self.walks)
+
+
+PLAIN = Nest()
+
+
+class Routine(NamedTuple):
+    """All that the source of a kernel for the CPU depends on."""
+
+    program: Program
+    nest: Nest = PLAIN
+
+
+def is_light(program: Program) -> bool:
+    """Whether a second copy of its loop saves more than it costs to compile."""
+    steps = program.steps
+    return len(steps) <= costs.LIGHT_STEPS and all(weight(step.name) == 1 for step in steps)
+
+
+def chosen(
+    program: Program, regions: Sequence[Region], shape: Sequence[int], strides: Sequence[int]
+) -> Nest:
+    """For an elementwise kernel over merged axes, with each region's stride along the last."""
+    width, shortest = shape[-1], costs.SHORT_ROW
+    if math.prod(shape[-2:]) < shortest or (width < shortest and not is_light(program)):
+        return PLAIN
+    can_unroll = len(program.steps) <= costs.UNROLLED_STEPS and not any(
+        dtype.kind == "c" or op == "scalar_pow" or (op in OPERATIONS and weight(op) > 1)
+        for op, dtype, _ in program.steps
+    )
+    # The formulas of the other operations may hold a C `int`.
+    narrowest = min(min(x.dtype.itemsize, 8 if x.name in _PLAIN else 4) for x in program.steps)
+    ops = [step.name for step in program.steps if step.name in INPUTS]
+    walks, firsts = [], dict[tuple[int, int], int]()
+    for number, (region, stride) in enumerate(zip(regions, strides, strict=True)):
+        size, is_input = region.dtype.itemsize, number < len(ops)
+        if stride == size or region.space == COUNTER or (is_input and ops[number] != "load"):
+            walks.append(CONTIGUOUS)
+        elif is_input and not stride:
+            walks.append(REPEATED)
+        elif can_unroll and 4 <= size <= abs(stride) <= costs.NEAR_STRIDE:
+            walks.append(firsts.setdefault((stride, size), number))
+        else:
+            walks.append(CONTIGUOUS)
+    lanes = min(LANES, _REGISTER // narrowest) if firsts or width < LANES else LANES
+    while lanes > width:
+        lanes //= 2
+    if lanes < LANES and not (can_unroll and lanes * narrowest >= _NARROWEST_REGISTER):
+        return PLAIN
+    return Nest(lanes, tuple(walks) if {*walks} != {CONTIGUOUS} else ())
