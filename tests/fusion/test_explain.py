@@ -30,7 +30,7 @@ def test_the_summary_comes_first_and_has_each_break_once():
 
     lines = normalise.explain(ramp()).splitlines()
     place = f"test_explain.py:{normalise.__wrapped__.__code__.co_firstlineno + 3}"
-    reason = "it may run code that is not recorded, and that may use any array"
+    reason = "no kernel does it"
     assert lines[:3] == [
         "normalise: 7 operations fused, 4 kernels run, 3 breaks",
         f"break: sort at {place} ran eagerly: {reason} (3 times)",

@@ -72,6 +72,7 @@ LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
 CUT_KERNELS = 24  # that long chains may make in one call; a loop with more never repeats
+PARTIAL_FLUSHES = 3  # before a whole one, so that a loop comes to the same states again
 FREE_MISSES = 30_000  # new operations in one call, before they count as a cost
 FREE_NEW_CALLS = 8  # calls in a row that may have those
 _MAX_LOSS = 400_000  # ns: after that, only larger arrays are recorded for the rest of the call

@@ -18,6 +18,7 @@ from ..costs import SMALL as LARGE
 from ..rules.arguments import General
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS
+from ..rules.library import IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
 from ..rules.standard import COMPLEX_METHODS
@@ -116,9 +117,11 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
         if kind in UFUNC_CLASSES and (rule := UFUNC_METHODS.get((owner, f.__name__))):
             known = Known(f, rule.name, Role.READ, 2, None, rule)
             return _known_call(s, known, names, values)
+        if kind is np.ufunc and f.__name__ in OF_UFUNCS and _is_numpy_s(owner):
+            return _known_call(s, Known(f, f.__name__, *OF_UFUNCS[f.__name__]), names, values)
         if kind in (str, float, int, complex) and cls is BuiltinMethodType:
             return f, s.reading(f.__name__, NOT_ELEMENTWISE, values)
-    elif cls is np.ufunc and id(getattr(np, f.__name__, None)) == id(f):
+    elif cls is np.ufunc and _is_numpy_s(f):
         reason = "no kernel computes it"
         return _read(s, Known(f, f.__name__, Role.READ, f.nin), names, values, reason)
     elif cls is type and _only_stores(f):
@@ -139,6 +142,11 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
     elif recorder.is_active or recorder.report or Pending in map(type, values):
         values = s.leaving_for(_name_of(f) if recorder.report else "", FOREIGN, values)
     return s.keep(f), values
+
+
+def _is_numpy_s(ufunc: np.ufunc) -> bool:
+    """Another ufunc may call any code."""
+    return vars(np).get(ufunc.__name__) is ufunc
 
 
 def _kept(s: Session, values: Sequence[Any]) -> Sequence[Any]:
@@ -198,6 +206,10 @@ def _method(
         owner, values = s.recorder.example(owner), _kept(s, values)
     elif role is Role.VIEW:
         return _view(s, Known(f or getattr(s.keep(owner), name), name, role), names, values, owner)
+    elif role is Role.WRITE or name in IN_PLACE_METHODS:
+        owner, *values = _write(s, Known(f, name, Role.WRITE), names, args)[1]
+    elif role is Role.COMPUTE:
+        owner, *values = _compute(s, Known(f, name, role, inputs), names, args)[1]
     elif role is Role.READ and _only_reads(inputs, names, args):
         owner, *values = s.reading(name, reason, args)
         s.recorder.made += 1
@@ -246,6 +258,20 @@ def _read(
     return known.function, s.reading(known.name, reason, values)
 
 
+def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    _, values = _read(s, known, names, values)
+    if (recorder := s.recorder).arrays and recorder.wants(values):
+        recorder.hold_no_more()
+        recorder.made += 1
+    return known.function, values
+
+
+def _write(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    if len(values) == len(names) or type(values[0]) not in SIZED:
+        return known.function, s.leaving_for(known.name, known.reason, values)
+    return known.function, s.writing(known.name, known.reason, (s.keep(values[0]), *values[1:]))
+
+
 def _create(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
     if (
         s.recorder.is_active
@@ -286,16 +312,19 @@ def _view(
             s.recorder.made += known.name in ("reshape", "ravel")
             return known.function, given
         args, options = _split(names, given)
-        result, target = known.function(*args, **options), ARRAYS[type(array)]
-        if type(result) not in ARRAYS or result is array:
-            is_view = result is array
-        else:
-            root, own = target.base(result), (target.storage(array), target.base(array))
-            is_view = root is not None and (root is own[0] or root is own[1])
-        if is_view:
+        result = known.function(*args, **options)
+        if all(_is_view(x, array) for x in (result if type(result) in (list, tuple) else [result])):
             return returning(result), given
     s.interrupt(known.name, "it does not give a view")
     return known.function, given
+
+
+def _is_view(value: Any, array: Any) -> bool:
+    if type(value) not in ARRAYS or value is array:
+        return value is array
+    target = ARRAYS[type(array)]
+    root = target.base(value)
+    return root is not None and (root is target.storage(array) or root is target.base(array))
 
 
 def _hold(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
@@ -412,7 +441,7 @@ def _count(shape: Any) -> int:
 
 
 def _only_reads(inputs: int, names: Names, values: Sequence[Any]) -> bool:
-    return len(values) - len(names) <= inputs and "out" not in names
+    return len(values) - len(names) <= inputs and OVERWRITING.isdisjoint(names)
 
 
 def _is_ordinary_class(value: Any) -> bool:

@@ -78,12 +78,21 @@ class Session:
         """The real values, for an operation that reads them and does nothing else."""
         recorder = self.recorder
         if recorder.is_active and not all(map(self.can_read, values)):
-            self.interrupt(name, _NUMBER if _are_numbers(values) else reason)
+            if not self._feed(values):
+                self.interrupt(name, _NUMBER if _are_numbers(values) else reason)
+            elif recorder.report is not None:
+                self.note(recorder.report, name, reason)
             if recorder.hold is not None and not all(map(self.can_read, values)):
                 self.finish()
         elif recorder.report is not None and recorder.wants(values) and reason is not SMALL:
             self.note(recorder.report, name, reason)
         return _real(values) if Pending in map(type, values) else values
+
+    def _feed(self, values: Sequence[Any]) -> bool:
+        """Whether it could make them readable by computing only the pending ones."""
+        waiting = [x for x in values if type(x) is Pending and x.node is not None]
+        others = (x for x in values if type(x) is not Pending or x.node is None)
+        return bool(waiting) and all(map(self.can_read, others)) and self.recorder.feed(waiting)
 
     def writing(self, name: str, reason: str, values: Sequence[Any]) -> Sequence[Any]:
         """The same for one that also writes to the first, which is an array."""

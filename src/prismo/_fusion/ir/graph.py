@@ -122,6 +122,12 @@ class Graph:
             found.append((node, place))
         return dict(reversed(found))
 
+    def set_fallible(self, places: dict[Node, Place]) -> None:
+        """For a copy that answers for only these of the errors."""
+        self._fallible = None
+        for node, place in places.items():
+            self._fallible = node, place, self._fallible
+
     def add(
         self,
         cls: type[N],

@@ -31,8 +31,12 @@ class Role(Enum):
     """It reads its arguments, and makes an array whose size they may give."""
     READ = auto()
     """It reads its arguments, and writes to none unless it is given more than `inputs`."""
+    COMPUTE = auto()
+    """It does that too, and may take much memory."""
+    WRITE = auto()
+    """It writes to its first argument, and reads the others."""
     VIEW = auto()
-    """It gives a view of its first argument if it can."""
+    """It gives a view, or a list of views, of its first argument if it can."""
     # The rest are for Python's own functions.
     HOLD = auto()
     """It at most stores its arguments."""

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from typing import Any
 from weakref import ref
 
@@ -15,7 +15,7 @@ from ..ir.nodes import Node, Read, Scalar, Select
 from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
-from . import errors, memory, results
+from . import errors, feeding, memory, results
 from .pending import Pending, Spent
 from .schedules import Request, Work
 from .signals import Abandoned, Hold
@@ -35,10 +35,10 @@ class Backlog:
     """The recorder adds to it, and a flush empties it."""
 
     # Python reads slots fastest, and finds methods fastest if there is no `__dict__`.
-    __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _pending _scalars
-        arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active is_careful
-        is_strict least ledger made obstacle obstructed place refusal report selections shares spent
-        state target watched""".split()
+    __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _parts _pending
+        _scalars arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active
+        is_careful is_strict least ledger made obstacle obstructed place refusal report selections
+        shares spent state target watched""".split()
     target: Target
 
     def __init__(self, floor: int, report: Report | None) -> None:
@@ -69,6 +69,8 @@ class Backlog:
         self._pending: list[ref[Pending]] = []
         self._born: tuple[int, ...] = ()
         """The slots of the arrays that were made for pending values."""
+        self._parts = 0
+        """How often only a part of the pending work has been run."""
         self.reset()
 
     def reset(self) -> None:
@@ -231,6 +233,44 @@ class Backlog:
             return []
         return [kernel.program for batch in schedule.plan.batches for kernel in batch.kernels]
 
+    def feed(self, values: Sequence[Pending]) -> bool:
+        """Compute these and leave the rest pending, or else do nothing and say so.
+
+        Nothing is written, so if a kernel meets an error its results can be thrown away. A whole
+        flush then gives each warning in its turn.
+        """
+        alive, state, target = self._alive(), self.state, self.target
+        if len(alive) <= len(values) and not state.graph.writes:
+            return False
+        is_due = self._parts >= costs.PARTIAL_FLUSHES or self._is_tight
+        if is_due or target.array_class is not np.ndarray:
+            return False
+        nodes: Any = tuple([x.node for x in alive]), tuple([x.root().node for x in values])
+        found = feeding.division(state, target, *nodes)
+        if found is None or any(map(self.last_write, found.reads)):
+            return False
+        fed = [x for x in alive if x.node in found.values]
+        if self._dropped() > len(alive) - len(fed):  # It would hold more than the plain function.
+            return False
+        wanted = tuple([found.values[x.node] for x in fed])  # type: ignore[index]
+        work = Work(found.part, target, self.arrays, self._addresses, self._scalars, ())
+        schedule, interruption = self._scheduled(work, wanted)
+        if interruption is not None and not isinstance(interruption, Abandoned):
+            raise interruption
+        self.ledger.balance -= costs.FLUSH + schedule.cost
+        try:
+            made = [*map(target.empty, schedule.results)]
+            if work.run(schedule, made):
+                return False
+        except MemoryError:
+            return False
+        for x, array in zip(fed, made, strict=True):
+            x.become(array)
+        self.state, self._parts = found.rest, self._parts + 1
+        if self.report is not None:
+            self._report(self.report, found.part, schedule)
+        return True
+
     def _scheduled(self, work: Work, wanted: Any) -> tuple[Schedule, BaseException | None]:
         if not isinstance(found := work.find(wanted), Request):
             return found, None
@@ -265,6 +305,7 @@ class Backlog:
     def _start_again(self) -> None:
         self.arrays, self.state, self.made, self._born = [], TREE.root, 0, ()
         self._addresses, self._scalars, self._known, self._pending = [], [], {}, []
+        self._parts = 0
         if self._lenders:
             self._lenders = {}
         if self.shares:
@@ -288,6 +329,11 @@ class Backlog:
     def make_room(self) -> None:
         """A large array is about to be made. The plain function would have freed dropped ones."""
         if self._dropped():
+            self.flush()
+
+    def hold_no_more(self) -> None:
+        """Flush, if the dropped arrays outnumber the values that the plain function would hold."""
+        if self._dropped() > len(self._alive()):
             self.flush()
 
     def turn(self) -> None:

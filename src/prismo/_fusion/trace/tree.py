@@ -47,8 +47,8 @@ class Schedule(NamedTuple):
 class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
-    __slots__ = """access aliasings check graph is_borrowed is_full is_overripe is_ripe largest next
-        node operations packed repeats room scalars schedules size small_writes steps
+    __slots__ = """access aliasings check divisions graph is_borrowed is_full is_overripe is_ripe
+        largest next node operations packed repeats room scalars schedules size small_writes steps
         work""".split()
     access: Access
     is_borrowed: bool
@@ -82,6 +82,7 @@ class State:
         """By the addresses, each with its text, which unlike a tuple remembers its hash."""
         self.repeats: list[list[tuple[int, ...]]] | None = None
         self.schedules: dict[Hashable, Schedule] = {}
+        self.divisions: dict[Hashable, Any] = {}
 
     # Adding states is the slow path, which each sequence takes once.
 
