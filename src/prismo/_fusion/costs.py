@@ -7,7 +7,7 @@ and each group the script in `tests/benchmarks/` that a change to it must be mea
 """
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 from .ir.maps import DType, Form, Shape, broadcast_strides
@@ -83,6 +83,20 @@ _FREE_DECLINES = 6  # times in a row that a formula may be too small before it r
 _MAX_REST = 1024  # runs
 _PATIENCE = 16  # entries with nothing recorded, after which a helper is simply called
 _RETRY = 64  # entries, of which one is recorded all the same
+
+# Loops that rest (fused_loops.py)
+WINDOW = 4  # turns between two looks at a loop's account
+NOVELTY = 200_000  # ns: recording and planning an operation on a shape that it has not had
+FREE_NOVEL_WINDOWS = 2  # in a row, that may have such operations before those count as a cost
+FREE_MISSING_WINDOWS = 6  # the same for any new step of the tree, in windows that have a flush
+_LEAST_TURNS = 12  # before a loop rests; one with fewer may be going through sizes or phases
+_MAX_DEBT = 1_000_000  # ns: a loop that has lost this much rests
+_MAX_SAVINGS = 20_000_000  # ns: what earlier turns have saved pays for later ones up to this
+_SWITCH = 10_000  # ns: beginning and ending a rest
+_PLAIN_HOOK = 25  # ns: the least that Python takes for what a hook prepares
+_REST_RATIO = 128  # times as long as the loss before it, that a rest may last
+_MAX_TURNS = 1 << 24  # that it may last in any case
+_GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
 # Bypassing (fused_calls.py: poly; npbench.py)
 _CLEAR_LOSS = 100_000  # ns: a call with large arrays that loses less may be an early return
@@ -183,6 +197,26 @@ def rest(declines: int) -> int:
     return min(1 << min(declines, 40) // 2 >> _FREE_DECLINES // 2, _MAX_REST)
 
 
+def debt(before: int, gain: int) -> int:
+    """What a loop has lost, after some more turns."""
+    return min(max(before - gain, -_MAX_SAVINGS), _MAX_DEBT)
+
+
+def has_lost(debt: int, turns: int) -> bool:
+    return debt >= _MAX_DEBT and turns >= _LEAST_TURNS
+
+
+def loop_rest(so_far: int, turns: int, loss: int, work: int, hooks: int, is_new: bool) -> int:
+    """For how many turns a loop rests, after so many with this loss, work and number of hooks.
+
+    It is long enough to make the loss small, but the arrays may grow meanwhile. So it keeps in
+    proportion to the turns so far.
+    """
+    enough = _REST_RATIO * (loss + _SWITCH) * turns // max(work + hooks * _PLAIN_HOOK, 1)
+    most = so_far * (_GROWTH_IF_NEW if is_new else _GROWTH)
+    return min(max(enough, so_far // 2), most, _MAX_TURNS)
+
+
 def is_idle(entries: int) -> bool:
     """Whether a helper is simply called, after so many entries with nothing recorded."""
     return entries > _PATIENCE and entries % _RETRY > 0
@@ -214,7 +248,7 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 class Ledger:
     """One call's account."""
 
-    __slots__ = "_losing balance flushes free_misses fused misses work".split()
+    __slots__ = "_losing balance flushes free_misses fused kinds misses work".split()
 
     def reset(self) -> None:
         self.balance = 0
@@ -223,6 +257,8 @@ class Ledger:
         """What the library would have taken for the operations that were fused."""
         self.fused = self.misses = self.flushes = self._losing = 0
         self.free_misses = FREE_MISSES
+        self.kinds: set[Hashable] = set()
+        """The new operations by their line, settings and size, of which most loops have few."""
 
     def flushed(self, operations: int, work: int, steps: int, cost: int) -> bool:
         """Enter a flush, and say whether recording at this size has now lost too much."""

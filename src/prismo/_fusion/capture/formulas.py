@@ -24,6 +24,10 @@ _MAX_SPECIALIZATIONS = 6
 
 def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     """A `Pending`, or True for an assignment; None if the twin has to go through it itself."""
+    if s.skipped:
+        formula.runs += s.skipped
+        if formula.runs >= formula.due:  # Each try may build a specialization in vain.
+            formula.rest, formula.due = 0, 2 * formula.runs
     if formula.rest > 0 and s.recorder.floor:
         formula.rest -= 1
         return None

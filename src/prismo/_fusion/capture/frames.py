@@ -103,6 +103,28 @@ def expose(session: object, recorder: Recorder) -> None:
                 scope.clear()  # Or it would keep the arrays alive.
 
 
+def settle() -> None:
+    """After a flush, put real values in the variables of the innermost twin."""
+    frame: Any = inspect.currentframe()
+    while frame.f_code.co_freevars[:1] != (HOOKS,):
+        frame = frame.f_back
+    scope = frame.f_locals
+    done = {
+        name: x.array
+        for name, x in scope.items()
+        if type(x) is Pending and x.array is not None and name[0] != "."
+    }
+    if sys.version_info >= (3, 13):
+        scope.update(done)
+        return
+    # It is a copy. What it lacks stays as it is, and what it keeps would stay alive.
+    scope.clear()
+    if done:
+        scope.update(done)
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
+        scope.clear()
+
+
 def _waits(value: Any) -> bool:
     return type(value) is Pending or (type(value) is Spent and value.value is not None)
 

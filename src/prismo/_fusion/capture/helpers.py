@@ -69,17 +69,17 @@ class Helpers:
             elif not self._is_users(f.__globals__.get("__name__"), code.co_filename):
                 return None
             entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
+        s.steps += costs.HELPER
         operations = recorder.ledger.fused + recorder.state.operations
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations
         if (
             costs.is_idle(entry[1])
             and recorder.floor
-            and not (recorder.arrays or recorder.wants(args))
+            and not (s.skipped or recorder.arrays or recorder.wants(args))
         ):
             return None
         if (hooked := twin.code_of(f)) is None:
             return None
-        s.steps += costs.HELPER
         self.takes_pending = not hooked.co_flags & _COLLECTS
         return twin.bound(f, hooked, CellType(s))
 

@@ -1,6 +1,6 @@
 """All that a twin can call. Each hook is a function of the session, in the module for its topic."""
 
-from . import attributes, calls, control, dropping, formulas, operators, subscripts
+from . import attributes, calls, control, dropping, formulas, loops, operators, subscripts
 from .session import Session
 
 
@@ -31,6 +31,8 @@ class Hooks(Session):
     # Control flow
     enter, lap, at = control.enter, control.lap, control.at
     looping, stepping, each = control.looping, control.stepping, control.each
+    loop, turn, opening, rests = loops.begin, loops.turn, loops.opening, loops.rests
+    counting, stretch = loops.counting, loops.stretch
     careful, trying, tried = control.careful, control.trying, control.tried
     entering, importing, delivering = control.entering, control.importing, control.delivering
 

@@ -12,8 +12,10 @@ import ast
 import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import replace
 from typing import Any, TypeVar
 
+from ..ir.graph import Place
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY
 from . import liveness, syntax
@@ -23,7 +25,10 @@ from .syntax import SPECIAL_NAMES, Formula
 N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
 
-_CHEAP = frozenset("at dropping replacing returning showing stepping take variables".split())
+_CHEAP = frozenset(
+    """at dropping loop opening replacing rests returning showing stepping stretch take turn
+    variables""".split()
+)
 _JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
 
 
@@ -77,7 +82,10 @@ def is_fixed_view(key: ast.expr) -> bool:
 class Expressions:
     """`lazy` gives an expression that may be a `Pending`, and `real` one that never is."""
 
-    def __init__(self, private: Collection[str], owner: str | None) -> None:
+    def __init__(self, private: Collection[str], owner: str | None, file: Place) -> None:
+        self._file = file
+        self.may_rest = True
+        """Whether loops get a second body, without hooks."""
         self._private, self._owner = private, (owner or "").lstrip("_")
         self.count = 0
         """How many hooks have been put in."""
@@ -115,6 +123,9 @@ class Expressions:
     def constant(self, value: object) -> str:
         self.constants[key := f"{HOOKS} constant {len(self.constants)}"] = value
         return key
+
+    def place(self, node: Any) -> str:
+        return self.constant(replace(self._file, line=node.lineno))
 
     def formula(self, node: Any, names: list[str], rewrite: Callable[[], T]) -> tuple[ast.expr, T]:
         """The call that replays it, and what the twin does otherwise."""
@@ -362,7 +373,17 @@ class Expressions:
         ]
         new.generators[-1].ifs.insert(0, self.hook("lap", node, self.count - before))
         self._dying = dying
+        if self.may_rest and isinstance(node, ast.ListComp | ast.GeneratorExp):
+            self._let_rest(node, new)
         return new  # type: ignore[no-any-return]
+
+    def _let_rest(self, node: ast.ListComp | ast.GeneratorExp, new: Any) -> None:
+        if any(isinstance(x, ast.NamedExpr) for x in ast.walk(node)):
+            return  # A condition could give a variable a `Pending` in the middle of a rest.
+        place, first, element = self.place(node), new.generators[0], node.elt
+        first.iter = self.hook("opening", first.iter, place, first.iter)
+        rests = self.hook("rests", element, place)
+        new.elt = at(element, ast.IfExp(rests, element, new.elt))
 
     # The bodies of these may run after the call, so they stay as they are.
 

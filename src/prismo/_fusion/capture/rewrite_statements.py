@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 from typing import Any
 
 from ..ir.graph import Place
@@ -21,6 +20,7 @@ _NARROW = frozenset(
     """ArithmeticError AttributeError ImportError IndexError KeyError LookupError OverflowError
     StopIteration TypeError ValueError ZeroDivisionError""".split()
 )
+_DECLARATIONS = ast.Global, ast.Nonlocal
 
 
 class Statements(Expressions):
@@ -29,8 +29,8 @@ class Statements(Expressions):
     def __init__(
         self, private: Collection[str], owner: str | None, live: Liveness, file: Place
     ) -> None:
-        super().__init__(private, owner)
-        self._live, self._file = live, file
+        super().__init__(private, owner, file)
+        self._live = live
         self._bound: set[str] = set()
         """The private variables that may have a value by now."""
         self._counters: set[str] = set()
@@ -44,6 +44,7 @@ class Statements(Expressions):
         counted = Counter(name for x in loops for name in bindings(x.target))  # type: ignore[attr-defined]
         self._counters = {n for n in counted if counted[n] == stored[n] and n not in parameters}
         self._bound = set(parameters)
+        self.may_rest = not is_peeking  # Settling the variables would change what `locals` gave.
         block: Block = []
         caller = self._spare(own(first, "recorder", "place"), block)
         inside = self._counted("enter", body)
@@ -69,7 +70,7 @@ class Statements(Expressions):
         walruses = [x.target.id for x in parts] if node in self._live.last_reads else []
         block = [*self._dropping(node, walruses), *self._statement(node)]
         self._bound.update(bindings(node))
-        place = self.constant(replace(self._file, line=node.lineno))
+        place = self.place(node)
         return [self._going_to(node, at(node, ast.Constant(place)))] * (
             self.count != before
         ) + block
@@ -280,36 +281,68 @@ class Statements(Expressions):
 
     def _While(self, node: ast.While) -> Block:
         self._bound.update(bindings(node))
-        back = self.hook("at", node, self.constant(replace(self._file, line=node.lineno)))
-        test = at(node.test, ast.BoolOp(ast.And(), [back, self.test(node.test)]))
-        body = self._counted("lap", node.body)
-        return [changed(node, test=test, body=body, orelse=self.block(node.orelse))]
+        back = self.hook("at", node, self.place(node))
+        test: ast.expr = at(node.test, ast.BoolOp(ast.And(), [back, self.test(node.test)]))
+        body, block = self._counted("lap", node.body), Block()
+        if turn := self._turn(node, block):
+            is_due, left = self._countdown(turn, block)
+            test = at(node.test, ast.IfExp(is_due, node.test, test))
+            body = [_either(left, left, node.body, body)]
+        return [*block, changed(node, test=test, body=body, orelse=self.block(node.orelse))]
 
     def _For(self, node: ast.For) -> Block:
         self._bound.update(bindings(node))
+        block: Block = []
+        turn = self._turn(node, block)
         if self.is_private(node.target) and getattr(node.target, "id", "") in self._counters:
-            head = {
-                "iter": self.each(node.iter, node.target),
-                "body": self._counted("lap", node.body),
-            }
-            return [changed(node, **head, orelse=self.block(node.orelse))]
-        item, vectors = (self._spare(part, []) for part in (node.target, node.iter))
-        items = self.hook("looping", node.iter, self.lazy(node.iter))
-        handed = ast.NamedExpr(changed(vectors, ctx=ast.Store()), self.hook("take", node.iter))
+            return [*block, self._counting(node, turn)]
+        item = self._spare(node.target, [])
+        items, vectors = self._handing("looping", node.iter)
         body = [
             *self._store(node.target, item),
             self._release(item),
             *self._counted("lap", node.body),
         ]
         # A generator also runs when the loop lets go of it.
-        loop = changed(
-            node,
-            target=changed(item, ctx=ast.Store()),
-            iter=self.hook("first", node.iter, items, at(node.iter, handed)),
-            body=[_finally(body, [self._do("stepping", node.target, vectors)])],
-            orelse=self.block(node.orelse),
-        )
-        return [loop, self._release(vectors)]
+        body = [_finally(body, [self._do("stepping", node.target, vectors)])]
+        if turn:
+            plain = [at(item, ast.Assign([node.target], item)), self._release(item), *node.body]
+            body = [_either(*self._countdown(turn, block), plain, body)]
+        target, orelse = changed(item, ctx=ast.Store()), self.block(node.orelse)
+        loop = changed(node, target=target, iter=items, body=body, orelse=orelse)
+        return [*block, loop, self._release(vectors)]
+
+    def _counting(self, node: ast.For, turn: ast.expr | None) -> ast.stmt:
+        """Its rest is an inner loop, which takes its numbers from the same iterator."""
+        items, iterator = self._handing("counting", node.iter)
+        body = self._counted("lap", node.body)
+        if turn:
+            turns = self._spare(turn, [])
+            test = at(turn, ast.BoolOp(ast.And(), [iterator, _binding(turns, turn)]))
+            numbers = self.hook(
+                "stretch", turn, iterator, changed(node.target, ctx=ast.Load()), turns
+            )
+            inner = changed(node, iter=numbers, orelse=[at(turn, ast.Continue())])
+            body = [at(turn, ast.If(test, [inner, at(turn, ast.Break())], body))]
+        return changed(node, iter=items, body=body, orelse=self.block(node.orelse))
+
+    def _handing(self, hook: str, node: ast.expr) -> tuple[ast.expr, ast.Name]:
+        """A hook's result, and the variable that gets what it hands over."""
+        items, spare = self.hook(hook, node, self.lazy(node)), self._spare(node, [])
+        return self.hook("first", node, items, _binding(spare, self.hook("take", node))), spare
+
+    def _turn(self, node: ast.For | ast.While, block: Block) -> ast.expr | None:
+        """The call that asks how many turns run without hooks; None if the loop never rests."""
+        # A declaration cannot be made twice.
+        if not self.may_rest or any(isinstance(x, _DECLARATIONS) for x in ast.walk(node)):
+            return None
+        loop = self._spare(self.hook("loop", node, self.place(node)), block)
+        return self.hook("turn", node, loop)
+
+    def _countdown(self, turn: ast.expr, block: Block) -> tuple[ast.expr, ast.Name]:
+        """The test whether a turn runs without hooks, and the variable that counts such turns."""
+        left = self._spare(at(turn, ast.Constant(0)), block)
+        return at(turn, ast.BoolOp(ast.Or(), [left, _binding(left, turn)])), left
 
     def _guarded(self, node: ast.stmt, body: Block, is_with: bool = False) -> Block:
         return [self._do("trying", node), _finally(body, [self._do("tried", node, is_with)])]
@@ -398,6 +431,16 @@ class Statements(Expressions):
 
 def _finally(body: Block, ending: Block) -> ast.stmt:
     return at(body[0], ast.Try(body, [], [], ending))
+
+
+def _binding(name: ast.Name, value: ast.expr) -> ast.expr:
+    return at(value, ast.NamedExpr(changed(name, ctx=ast.Store()), value))
+
+
+def _either(test: ast.expr, left: ast.Name, plain: Block, hooked: Block) -> ast.stmt:
+    one = at(left, ast.Constant(1))
+    counting = at(left, ast.AugAssign(changed(left, ctx=ast.Store()), ast.Sub(), one))
+    return at(left, ast.If(test, [counting, *plain], hooked))
 
 
 def _if_bound(node: ast.stmt, otherwise: ast.stmt) -> ast.stmt:

@@ -30,8 +30,8 @@ class Session:
     It owns the stack on which a hook hands operands to the twin.
     """
 
-    __slots__ = """_helpers _packages exposed fetched give idle_laps keep plain recorder stack steps
-        take""".split()
+    __slots__ = """_helpers _packages exposed fetched give idle_laps keep loops plain recorder
+        skipped stack steps take""".split()
 
     def __init__(self, floor: int, report: Report | None, packages: tuple[str, ...]) -> None:
         self.recorder, self._packages = Recorder(floor, report), packages
@@ -42,6 +42,10 @@ class Session:
     def reset(self) -> None:
         self.steps = self.idle_laps = 0
         """The first is how many hooks have run, as far as the twins have said."""
+        self.loops: dict[int, Any] = {}
+        """The account of each loop, by the `id` of its place."""
+        self.skipped = 0
+        """Just after a loop's rest, how many turns without hooks each turn stands for."""
         self.exposed = 0
         """How many flushes came before the variables were last made real."""
         self.fetched: tuple[str, ...] = ()

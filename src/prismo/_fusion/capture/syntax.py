@@ -27,7 +27,7 @@ SPECIAL_NAMES = dict(
 class Formula:
     """All threads share it, and what they race for can only change the speed."""
 
-    __slots__ = """declines hooks hot_sizes joins last_size mangled names node rest runs
+    __slots__ = """declines due hooks hot_sizes joins last_size mangled names node rest runs
         specializations""".split()
 
     def __init__(self, node: ast.AST, names: list[str], mangled: Callable[[str], str]) -> None:
@@ -37,6 +37,8 @@ class Formula:
         """How many a replay saves."""
         self.rest = self.declines = self.runs = self.last_size = 0
         """It is not tried again for `rest` runs, which grows with the `declines` in a row."""
+        self.due = 0
+        """The `runs` at which turns without hooks end its rest."""
         self.joins = False
         """Whether it has been small, and needed an array that had work pending."""
         self.hot_sizes: tuple[int, ...] = ()

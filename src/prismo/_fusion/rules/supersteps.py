@@ -55,6 +55,8 @@ def extended(recorder: Recorder, key: Hashable, term: Applied, given: dict[str, 
     except (Break, Retry):
         state.check = raising(Retry())
     recorder.ledger.misses += state.operations - start.operations
+    count = state.operations - start.operations
+    recorder.ledger.kinds.update((id(term), n, state.size) for n in range(count))
     return start.linked(key, state)
 
 

@@ -301,7 +301,9 @@ class Recorder(Backlog):
             raise Break("it has no array among its operands")
         self.ledger.misses += 1
         self.protect()  # Rules take the library's exceptions for answers.
-        return self.state.applied(key, self.target, self.place)
+        state = self.state.applied(key, self.target, self.place)
+        self.ledger.kinds.add((*key[:2], self.place, state.size))
+        return state
 
     def check_length(self, rule: Builds) -> None:
         """A loop is cut where it was cut before, if possible, so that its kernels repeat."""

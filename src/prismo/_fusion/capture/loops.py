@@ -1,0 +1,152 @@
+"""Loops that gain nothing go on as plain Python.
+
+A twin has each loop's body twice, with hooks and without. A loop that has lost enough *rests*: it
+runs the plain body for a number of turns. Then a few turns with hooks show if it still loses.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from operator import sub
+from typing import Any, NamedTuple
+
+from .. import costs, report
+from ..ir.graph import Place
+from . import control, frames
+from .session import Session
+
+
+class _Counts(NamedTuple):
+    """What a call has done so far, or between two times."""
+
+    gain: int
+    work: int
+    hooks: int
+    operations: int
+    flushes: int
+    misses: int
+    kinds: int
+
+
+class Loop:
+    """One loop's account in one call, over all the times that it is entered."""
+
+    __slots__ = "debt kinds left mark missing novel place rest rested turns window".split()
+    mark: _Counts
+    """The call's counts when the window began."""
+    window: int
+    """How many turns have not been judged yet."""
+    left: int
+    """Turns until the next look at the account."""
+    rested: int
+    """How many turns have just run without hooks."""
+    rest: int
+    """Those still to come, for a comprehension, which has no variable to count them in."""
+
+    def __init__(self, place: Place) -> None:
+        self.place, self.debt, self.turns, self.kinds = place, 0, 0, 0
+        self.missing = self.novel = 0
+        """How many windows in a row have added to the tree; and have done so with new shapes."""
+
+
+def begin(s: Session, place: Place) -> Loop:
+    """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
+    if (loop := s.loops.get(id(place))) is None:
+        loop = s.loops[id(place)] = Loop(place)
+    loop.left = loop.window = loop.rested = loop.rest = 0
+    return loop
+
+
+def turn(s: Session, loop: Loop) -> int:
+    """How many turns, from this one on, run without hooks."""
+    if loop.left:
+        loop.left -= 1
+        return 0
+    loop.left = costs.WINDOW - 1
+    if not loop.window:
+        if loop.rested:
+            loop.turns += loop.rested
+            s.skipped, loop.rested = loop.rested // costs.WINDOW + 1, 0
+        loop.mark, loop.window = _counts(s), costs.WINDOW
+        return 0
+    s.skipped, recorder = 0, s.recorder
+    if not (recorder.least and (rest := _judged(s, loop))):
+        return 0
+    loop.left, loop.window, loop.rested = 0, 0, rest
+    if recorder.report is not None:
+        where = report.place(loop.place.filename, loop.place.line)
+        recorder.report.notes[f"the loop at {where} gained nothing, and ran as plain Python"] += 1
+    s.finish()
+    frames.settle()
+    return rest
+
+
+def counting(s: Session, items: Any) -> Any:
+    """What a loop over `range(...)` steps through. If that is a range, it is handed over too."""
+    if type(items) is range:
+        s.give(iterator := iter(items))
+        return iterator
+    items = control.each(s, items, None)
+    s.give(None)
+    return items
+
+
+def stretch(s: Session, iterator: Iterator[int], first: int, turns: int) -> Iterator[int]:
+    """Such a loop's numbers for a rest, which so need not be counted in Python."""
+    return chain((first,), islice(iterator, turns - 1))
+
+
+def opening(s: Session, place: Place, items: object) -> object:
+    """A comprehension begins."""
+    begin(s, place)
+    return items
+
+
+def rests(s: Session, place: Place) -> bool:
+    """Whether a comprehension works out its next element without hooks."""
+    loop: Loop = s.loops[id(place)]
+    # Its conditions and inner loops keep their hooks, and may have recorded something.
+    if loop.rest and not s.recorder.is_active:
+        loop.rest -= 1
+        return True
+    loop.rest = turn(s, loop)
+    return loop.rest > 0
+
+
+def _counts(s: Session) -> _Counts:
+    ledger, state = s.recorder.ledger, s.recorder.state
+    return _Counts(
+        ledger.balance - s.steps * costs.HOOK,
+        ledger.work + state.work,
+        s.steps,
+        ledger.fused + state.operations,
+        ledger.flushes,
+        ledger.misses,
+        len(ledger.kinds),
+    )
+
+
+def _judged(s: Session, loop: Loop) -> int:
+    """Close the window if it shows anything yet, and say for how many turns the loop rests."""
+    now, turns = _counts(s), loop.window
+    new = _Counts(*map(sub, now, loop.mark))
+    loop.turns += costs.WINDOW
+    loop.novel, loop.kinds = loop.novel + 1 if now.kinds > loop.kinds else 0, now.kinds
+    is_changing = loop.novel > costs.FREE_NOVEL_WINDOWS
+    gain = new.gain - is_changing * new.kinds * costs.NOVELTY
+    if new.operations and not new.flushes:  # What its kernels save is not known yet.
+        gain += new.work
+        if not is_changing or gain > 0:
+            loop.window += costs.WINDOW
+            return 0
+    loop.mark, loop.window = now, costs.WINDOW
+    loop.missing = loop.missing + 1 if new.misses else 0
+    if new.misses and not is_changing:
+        if loop.missing <= costs.FREE_MISSING_WINDOWS:  # It may yet come to repeat itself.
+            return 0
+        gain -= new.misses * costs.MISS
+    loop.debt = costs.debt(loop.debt, gain)
+    if gain >= 0 or not costs.has_lost(loop.debt, loop.turns):
+        return 0
+    return costs.loop_rest(loop.turns, turns, -gain, new.work, new.hooks, new.misses > 0)
