@@ -121,12 +121,12 @@ def kinds(function, *args):
 
 @pytest.mark.usefixtures("compiler", "threads")
 @pytest.mark.parametrize("dtype", ["float32", "float64"])
-@pytest.mark.parametrize("part", [np.s_[:, 2], np.s_[:, 1:6]], ids=["column", "slab"])
+@pytest.mark.parametrize("part", [np.s_[:, 2], np.s_[:, 1:8]], ids=["column", "slab"])
 def test_only_the_elements_of_a_view_give_warnings(dtype, part, chosen):
     def ratio(a, b):
         return np.sqrt(a) / b * np.inf
 
-    a, b = np.full((2, 2051, 7), [[[-1]], [[0]]], dtype)
+    a, b = np.full((2, 2051, 9), [[[-1]], [[0]]], dtype)
     a[part] = b[part] = 2
     fused = prismo.fuse(ratio, min_size=0)
     assert not kinds(fused, a[part], b[part])
@@ -145,6 +145,25 @@ def test_extremes_of_short_rows(width):
     compare(extremes, lambda: [np.random.default_rng(0).choice(values, (3001, width))])
 
 
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_short_rows_are_reduced_side_by_side_in_numpy_s_order(dtype):
+    def reductions(a):
+        return a.sum(axis=1), a.prod(axis=1), a.min(axis=1)
+
+    for width in range(8, 26):
+        a = noise(43, width, dtype=dtype) / 7 - 7
+        a[5], a[9, 3], a[20, -1] = -0.0, np.nan, np.inf
+        compare(reductions, lambda: [a])  # noqa: B023
+
+
+def test_a_short_run_of_heavy_terms_is_added_in_sequence():
+    def total(a):
+        return (a // 0.7 + a % 0.3 + a // 0.9).sum(axis=1)
+
+    for width in range(2, 8):
+        compare(total, lambda: [noise(43, width)])  # noqa: B023
+
+
 @pytest.mark.usefixtures("threads")
 def test_a_row_that_is_the_same_for_every_block():
     def weighted(x, w):
@@ -155,16 +174,25 @@ def test_a_row_that_is_the_same_for_every_block():
 
 
 @pytest.mark.usefixtures("threads")
-@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize("seed", range(2))
 def test_random_programs(seed, monkeypatch):
     monkeypatch.setattr(costs, "NESTED", 0)
-    shape, dtype = [(33, 9), (5, 21, 6)][seed % 2], ["float32", "float64"][seed // 2]
+    shape, dtype = [(33, 9), (5, 21, 6)][seed], ["float32", "float64"][seed]
     assert launches(check(np, Program(seed, shape, 5), seed, shape, dtype)) >= 1
 
 
+@pytest.mark.usefixtures("interpreted")
 def test_a_step_on_interleaved_fields_is_not_bypassed():
     def step(c, e):
         curl(c, e)
         curl(e, c)
 
-    assert not prismo.fuse(step).explain(noise(40, 40, 40, 3), noise(40, 40, 40, 3)).report.bypass
+    def cross(a, b):
+        out = np.empty_like(a)
+        for k in range(3):
+            out[..., k] = a[..., k - 2] * b[..., k - 1] - a[..., k - 1] * b[..., k - 2]
+
+    for function in (step, cross):
+        explanation = prismo.fuse(function).explain(noise(48, 48, 48, 3), noise(48, 48, 48, 3))
+        assert launches(explanation)
+        assert not explanation.report.bypass

@@ -63,6 +63,8 @@ _WALKED_ROW = 0.3  # ns: for each array
 _WALKED_ELEMENT = 0.2  # ns: a strided one from the cache
 NESTED = 2048  # elements: with fewer, buffers cost less than another kernel to compile
 SHORT_ROW = 48  # elements: a call for fewer costs more than packing rows together
+COPIED_ARRAYS = 2  # with fewer to copy, short rows are quicker packed together
+IDLE_LANES = 0.25  # for each element of a short row: a kernel that divides loses by more
 NEAR_STRIDE = 256  # bytes: a longer stride waits for memory, and a buffer's loop prefetches
 LIGHT_STEPS = 48  # of a program whose loop is compiled twice, so that a row needs no call
 UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is small
@@ -155,7 +157,7 @@ def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, i
     """Leaving out its launch. `lines` has the cache lines in which earlier strided arrays began."""
     # Shifted views of one array are read from memory once.
     sizes = {x.space: math.prod(x.shape) * x.dtype.itemsize for x in streams if x.space >= 0}
-    cost = sum(map(_traffic, sizes.values()))
+    cost, is_waiting = sum(map(_traffic, sizes.values())), False
     for space, start, shape, dtype, step, is_walked in streams:
         item = dtype.itemsize
         cost += size / width * (_WALKED_ROW if is_walked else _ROW / 12) + size * item / 400
@@ -167,6 +169,8 @@ def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, i
             # Short strides into one array go through the same lines, wherever they begin.
             if (line := (space, -abs(step) if is_walked else start // 64)) in lines:
                 scattering = min(scattering, _WALKED_ELEMENT if is_walked else _BUFFERED_ELEMENT)
+            elif is_walked:  # One loop waits for the lines of all its arrays at once.
+                scattering, is_waiting = scattering / (1 + is_waiting), True
             lines.add(line)
             cost += size * (scattering if is_walked else item / 100 + scattering)
     # So large a kernel is shared between threads.

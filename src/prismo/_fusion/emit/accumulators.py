@@ -4,6 +4,7 @@ import numpy as np
 
 from ..ir.maps import DType
 from ..ir.operations import Combiner
+from .c_rows import LANE_LOOPS
 from .c_source import DIALECT, PRELUDE
 from .expressions import Expressions, c_type, combining
 
@@ -31,7 +32,7 @@ void columns(T *restrict out, const T *restrict values, i64 rows, i64 n) {{
     for (; rows--; values += n) EACH(i, n) out[i] = combine(out[i], values[i]);
 }}
 {fold}
-void runs(T *restrict out, const T *restrict values, i64 rows, i64 n, i64 step) {{
+void runs(T *restrict out, const T *restrict values, i64 rows, i64 n, i64 step) {{{abreast}
     for (; rows--; values += n, out += step) *out = fold(*out, values, n);
 }}
 """
@@ -85,6 +86,46 @@ INLINE T fold(T total, const T *values, i64 n) {{
     return combine(total, n <= 16 * EIGHT ? short_sum(values, n) : long_sum(values, n));
 }}
 """
+# A short run would make the processor wait for each step. So several go side by side, each in the
+# order that `fold` has.
+_ABREAST = """
+enum {{ ABREAST = 8, PART = 32 / sizeof(T) }};
+typedef T Part __attribute__((vector_size(32), aligned(sizeof(T))));
+
+INLINE void take(T *to, const T *from, i64 n) {{
+    _Pragma("GCC unroll 2") for (int i = 0; i < ABREAST; i += PART, from += PART * n)
+        *(Part *)(to + i) = (Part){{{elements}}};
+}}
+{lanes}{fold}"""
+_ABREAST_IN_SEQUENCE = """
+#define IS_SHORT(n) (n < 2 * LANES && n < 24)
+INLINE void fold_abreast(T *out, const T *values, i64 n) {
+    T held[ABREAST], next[ABREAST];
+    __builtin_memcpy(held, out, sizeof held);
+    ROLLED for (i64 k = 0; k < n; k++) {
+        take(next, values + k, n);
+        EACH_LANE(i) held[i] = combine(held[i], next[i]);
+    }
+    __builtin_memcpy(out, held, sizeof held);
+}
+"""
+_ABREAST_IN_PAIRS = """
+#define IS_SHORT(n) (n < 16)
+#define AT(k) ((Part){{{elements}}})
+INLINE void fold_abreast(T *out, const T *values, i64 n) {{
+    ROLLED for (int i = 0; i < ABREAST; i += PART, values += PART * n) {{
+        Part total = AT(0);
+        if (n >= 8)
+            total = ((total + AT(1)) + (AT(2) + AT(3))) + ((AT(4) + AT(5)) + (AT(6) + AT(7)));
+        ROLLED for (i64 k = n >= 8 ? 8 : 1; k < n; k++) total += AT(k);
+        *(Part *)(out + i) += total;
+    }}
+}}
+"""
+_RUNS_ABREAST = """
+    if (step == 1 && IS_SHORT(n))
+        ROLLED for (; rows >= ABREAST; rows -= ABREAST, values += ABREAST * n, out += ABREAST)
+            fold_abreast(out, values, n);"""
 _JOINED = {
     "f": "((r[0] + r[1]) + (r[2] + r[3])) + ((r[4] + r[5]) + (r[6] + r[7]))",
     "c": "pair_{T}((r[0] + r[2]) + (r[4] + r[6]), (r[1] + r[3]) + (r[5] + r[7]))",
@@ -99,11 +140,18 @@ def emit(combiner: Combiner, dtype: DType) -> str:
         fold = _IN_PAIRS.format(R=real, joined=_JOINED[dtype.kind].format(T=T))
     elif dtype.kind in "fc" and combiner.order == "sequence":
         fold = _IN_SEQUENCE
+    if has_abreast := dtype.kind != "c" and dtype.itemsize >= 4:
+        rows, own = range(32 // dtype.itemsize), _ABREAST_IN_SEQUENCE
+        if dtype.kind == "f" and combiner.order == "pairs":
+            own = _ABREAST_IN_PAIRS.format(elements=", ".join(f"values[{r} * n + k]" for r in rows))
+        elements = ", ".join(f"from[{r} * n]" for r in rows)
+        fold += _ABREAST.format(elements=elements, lanes=LANE_LOOPS.format(lanes=8), fold=own)
     neutral = combiner.neutral(dtype).item()
     if dtype.kind in "fc":
         start = str(neutral.real).replace("inf", DIALECT.infinity)
         start = f"pair_{T}({start}, 0)" if dtype.kind == "c" else start
     else:
         start = f"(T){neutral % 2**64}ull"
-    body = _COMMON.format(T=T, formula=formula, start=start, fold=fold)
+    abreast = _RUNS_ABREAST * has_abreast
+    body = _COMMON.format(T=T, formula=formula, start=start, fold=fold, abreast=abreast)
     return "".join([PRELUDE, *expressions.definitions(), body])

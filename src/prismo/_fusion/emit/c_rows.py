@@ -25,7 +25,7 @@ _PREFETCH = """\
 for (i64 i = 0; ahead && i < n; i += 64 / sizeof *out0)
             __builtin_prefetch((char *)(out0 + i) + ahead, 0, 2);"""
 # Unrolled before it is vectorised, the loop over the lanes would stay scalar.
-_LANES = """\
+LANE_LOOPS = """\
 #ifdef __clang__
 #define EACH_LANE(i) _Pragma("clang loop unroll(disable) vectorize_width({lanes})") EACH(i, {lanes})
 #define ROLLED _Pragma("clang loop unroll(disable) vectorize(disable)")
@@ -63,7 +63,7 @@ class Rows:
 
     def definitions(self) -> list[str]:
         lanes = self._nest.lanes
-        found = [_AT, _LANES.format(lanes=lanes) * self._nest.is_unrolled]
+        found = [_AT, LANE_LOOPS.format(lanes=lanes) * self._nest.is_unrolled]
         for T in dict.fromkeys(map(self._plain_type, self._strides)):
             count = min(lanes, 256 // int(T[1:]))
             elements = ", ".join(f"*AT(from, (i + {k}) * stride)" for k in range(count))

@@ -51,8 +51,7 @@ class Layout:
         """On the CPU. A reduction takes its values a block at a time, whatever its rows."""
         if self._kernel.reduction is not None or self.size < costs.NESTED:
             return nests.PLAIN
-        shape, strides = self.merged()
-        return nests.chosen(self._kernel.program, self.regions, shape, [x[-1] for x in strides])
+        return nests.chosen(self._kernel.program, self.regions, *self.merged(least=2))
 
 
 def cost(batch: list[Kernel]) -> int:

@@ -3,12 +3,11 @@
 A nest holds no length and no stride, only their kinds, so that one kernel serves many sizes.
 """
 
-import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
 from .. import costs
-from ..ir.maps import COUNTER
+from ..ir.maps import COUNTER, Shape
 from ..ir.operations import OPERATIONS, weight
 from .kernels import INPUTS, Program
 from .regions import Region
@@ -54,11 +53,11 @@ def is_light(program: Program) -> bool:
 
 
 def chosen(
-    program: Program, regions: Sequence[Region], shape: Sequence[int], strides: Sequence[int]
+    program: Program, regions: Sequence[Region], shape: Sequence[int], strides: Sequence[Shape]
 ) -> Nest:
-    """For an elementwise kernel over merged axes, with each region's stride along the last."""
+    """For an elementwise kernel over at least two merged axes, with each region's strides."""
     width, shortest = shape[-1], costs.SHORT_ROW
-    if math.prod(shape[-2:]) < shortest or (width < shortest and not is_light(program)):
+    if width * shape[-2] < shortest:
         return PLAIN
     can_unroll = len(program.steps) <= costs.UNROLLED_STEPS and not any(
         dtype.kind == "c" or op == "scalar_pow" or (op in OPERATIONS and weight(op) > 1)
@@ -68,7 +67,7 @@ def chosen(
     narrowest = min(min(x.dtype.itemsize, 8 if x.name in _PLAIN else 4) for x in program.steps)
     ops = [step.name for step in program.steps if step.name in INPUTS]
     walks, firsts = [], dict[tuple[int, int], int]()
-    for number, (region, stride) in enumerate(zip(regions, strides, strict=True)):
+    for number, (region, (*_, stride)) in enumerate(zip(regions, strides, strict=True)):
         size, is_input = region.dtype.itemsize, number < len(ops)
         if stride == size or region.space == COUNTER or (is_input and ops[number] != "load"):
             walks.append(CONTIGUOUS)
@@ -83,4 +82,19 @@ def chosen(
         lanes //= 2
     if lanes < LANES and not (can_unroll and lanes * narrowest >= _NARROWEST_REGISTER):
         return PLAIN
+    if width < shortest and _packing_is_quicker(program, regions, strides, width, lanes):
+        return PLAIN
     return Nest(lanes, tuple(walks) if {*walks} != {CONTIGUOUS} else ())
+
+
+def _packing_is_quicker(
+    program: Program, regions: Sequence[Region], strides: Sequence[Shape], width: int, lanes: int
+) -> bool:
+    """Short rows that are packed together fill every lane, but some arrays must be copied."""
+    copies = 0
+    for region, (*_, across, along) in zip(regions, strides, strict=True):
+        size = region.dtype.itemsize
+        copies += across != 0 and (across, along) != (width * size, size)
+    divides = any(step.name in ("divide", "reciprocal", "sqrt") for step in program.steps)
+    is_wasteful = lanes < 4 or -width % lanes > width * costs.IDLE_LANES
+    return copies < costs.COPIED_ARRAYS or (divides and is_wasteful) or not is_light(program)

@@ -15,6 +15,7 @@ _MEMORY, _FIXED, _COUNTER, _WALKED = range(4)
 _ROWS, _BLOCKS, _RUNS, _COLUMNS, _SELECTED = range(5)
 # A block's buffers should fit the fastest cache.
 _BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK = 24 << 10, 128, 2048
+_BYTES_IN_A_STEP = 2
 
 
 class Code(NamedTuple):
@@ -68,7 +69,10 @@ class Record:
         self.reads = len(self.layout.regions) - len(own.outputs)
         self.rows = self.ways_to_divide[0]
         self.is_selecting = kernel.reduction is not None and kernel.reduction.selects
-        self.work = self.layout.size * code.cost
+        # A strided array brings in whole cache lines, which takes as long as many steps.
+        strides = zip(self.layout.regions, self.layout.steps[-1], strict=True)
+        unused = sum(max(min(abs(step), 64) - r.dtype.itemsize, 0) for r, step in strides)
+        self.work = self.layout.size * (code.cost + unused // _BYTES_IN_A_STEP)
 
     @cached_property
     def ways_to_divide(self) -> list[Rows]:
