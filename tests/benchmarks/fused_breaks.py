@@ -33,7 +33,59 @@ def cheap(y, m):
     y[m] = 1 - y[m]
 
 
+def spelled_twice(y):
+    y = y - 0.01
+    y[y > 0] = y[y > 0] ** -1.5
+    return y
+
+
+def rows(x, v, m):
+    x[m, :] += v[m, :] * 0.1
+
+
+def cross(a, b):
+    a = a * 2
+    return a[:, [1, 2, 0]] * b[:, [2, 0, 1]] - a[:, [2, 0, 1]] * b[:, [1, 2, 0]]
+
+
+def reordered(a):
+    return (a + 1)[:, [0, 5, 6, 7, 8, 1, 2, 3, 4]]
+
+
+def around_a_product(x, y, a, b):
+    x += y * 0.5
+    product = (a * 2) @ b
+    x *= y
+    return product
+
+
+def around_a_scatter(x, y, counts, places):
+    x += y * 0.5
+    np.add.at(counts, places, 1)
+    x *= y
+
+
+def upper_sum(a):
+    return np.triu(1 / a, 1).sum()
+
+
+def stacked(a, b):
+    return np.dstack([a * 2, b + 1, a - b])
+
+
 def cases():
+    x, y = RNG.random((2, SIZE))
+    yield "mask spelled twice", spelled_twice, (y,)
+    for width, share in (3, 0.01), (3, 0.06), (3, 0.5), (9, 0.2), (1000, 0.1), (1000, 0.4):
+        a, b = RNG.random((2, SIZE // width, width))
+        yield f"rows of {width}, {share:.0%}", rows, (a, b, RNG.random(len(a)) < share)
+    yield "lists: a cross product", cross, tuple(RNG.random((2, SIZE // 3, 3)))
+    yield "lists: nine columns", reordered, (RNG.random((SIZE // 9, 9)),)
+    yield "around a product", around_a_product, (x, y, *RNG.random((2, 100, 100)))
+    yield "around a scatter", around_a_scatter, (x, y, np.zeros(99), np.arange(9000) % 99)
+    yield "triu", upper_sum, (y.reshape(1000, -1),)
+    yield "dstack", stacked, tuple(RNG.random((2, 600, 600)))
+    yield "polyval", np.polyval, (RNG.random(6), y)
     for share in 0.001, 0.01, 0.03, 0.1, 0.2, 0.5:
         y, u = RNG.random((2, SIZE))
         yield f"mask of {share:.1%}, cheap", cheap, (y, u < share)

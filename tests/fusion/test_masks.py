@@ -93,3 +93,13 @@ def test_the_sample_does_not_keep_to_a_column(shape):
     mask = np.zeros(shape, bool)
     mask[..., 0] = True
     assert sampling.share(mask) == pytest.approx(1 / shape[-1], abs=0.005)
+
+
+@pytest.mark.parametrize(("width", "is_fused"), [(2, True), (100, False)])
+def test_long_rows_need_a_denser_mask(width, is_fused):
+    def f(x, m):
+        x[m] += 1
+
+    rows = SIZE // width
+    report = run(f, uniform(rows, width), uniform(rows) < 0.1)
+    assert reasons(report) == (set() if is_fused else {SPARSE})

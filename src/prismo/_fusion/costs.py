@@ -53,10 +53,11 @@ MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in v
 # Masks (fused_breaks.py)
 MASK_SAMPLE = 512  # elements that are counted
 SAMPLED_NODES = 48  # operations: a pending mask with more is not sampled
-SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel passes over all
+_SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel passes over all
 _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
 _DENSE = 0.3  # of the elements: with more, any work pays
+_DENSE_ROWS = 0.6  # of long rows, which NumPy copies as fast as a kernel reads them
 
 # Kernels that know their loops (short_axes.py)
 _WALKED_ROW = 0.3  # ns: for each array
@@ -71,6 +72,7 @@ UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is sm
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
+SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
 CUT_KERNELS = 24  # that long chains may make in one call; a loop with more never repeats
@@ -194,6 +196,11 @@ def formula_pays(work: int, size: int, arrays: Sequence[Form], views: int) -> bo
 def share_needed(work: int) -> float:
     """How much a mask must select, for so much work on every element to beat NumPy's on those."""
     return min(work / _WORK_FOR_ALL, _DENSE) if work > _FREE_WORK else 0
+
+
+def sparse_share(row: int) -> float:
+    """The same for one pass, where each of the mask's elements stands for so many."""
+    return min(row * _SPARSE, _DENSE_ROWS)
 
 
 def rest(declines: int) -> int:

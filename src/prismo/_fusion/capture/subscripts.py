@@ -7,7 +7,17 @@ from typing import Any
 from ..ir.maps import index
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
 from ..rules.base import SPARSE
-from ..rules.indexing import ASSIGN_WHERE, ELEMENT, SELECT, gather, is_mask, is_sparse
+from ..rules.indexing import (
+    ASSIGN_WHERE,
+    ELEMENT,
+    SELECT,
+    gather,
+    is_mask,
+    is_sparse,
+    pick,
+    with_arrays,
+    without_whole_axes,
+)
 from ..trace.backlog import NEEDED_WHOLE
 from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
 from ..trace.pending import Pending
@@ -42,6 +52,9 @@ def getitem(s: Session, owner: Any, key: Any) -> Any:
     has_arrays = cls in SIZED or (cls is tuple and not SIZED.isdisjoint(map(type, key)))
     if s.recorder.is_active or has_arrays or s.recorder.report or type(owner) is Pending:
         if type(owner) in SIZED:
+            if not has_arrays and (converted := with_arrays(owner, key)) is not key:
+                key = converted
+                has_arrays = not SIZED.isdisjoint(map(type, key if cls is tuple else (key,)))
             result = _by_arrays(s, owner, key) if has_arrays else _item(s, owner, key)
             if result is not None:
                 s.give(result)
@@ -56,8 +69,9 @@ def getitem(s: Session, owner: Any, key: Any) -> Any:
 def _item(s: Session, owner: Any, key: Any) -> Any:
     """The result if it can be recorded. Otherwise all is made ready to read it."""
     if (parts := basic(key)) is None:
-        s.reading("getitem", _ADVANCED, (owner, key))
-        return None
+        if (result := pick(s.recorder, owner, key)) is None:
+            s.reading("getitem", _ADVANCED, (owner, key))
+        return result
     if type(owner) is Pending and owner.node is not None:
         view = s.recorder.view(owner, index(parts))
         is_copy = picks_element(parts, len(owner.node.shape))
@@ -82,7 +96,7 @@ def _item(s: Session, owner: Any, key: Any) -> Any:
 
 def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
     s.recorder.refusal, result = SMALL, None
-    if not is_mask(key):
+    if not is_mask(key := without_whole_axes(owner, key)):
         result = gather(s.recorder, owner, key)
     elif s.recorder.wants((owner, key)):
         s.recorder.refusal, place = "how many elements it selects is needed", s.recorder.place
@@ -121,7 +135,7 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
             or type(value) is Pending
             or type(key) is Pending
         ):
-            _, key, value = s.writing("setitem", reason, (owner, key, value))
+            _, key, value = s.writing("setitem", reason, (owner, with_arrays(owner, key), value))
     elif type(key := s.keep(key)) is not slice and _holds_items(s, owner, key):
         value = s.publish(value, old)
         if s.recorder.is_active:
@@ -141,6 +155,7 @@ def _assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     if not (is_waiting or is_joining or array.size >= s.recorder.floor or s.recorder.counts_bases):
         return SMALL
     if (parts := basic(key)) is None:
+        key = without_whole_axes(array, key)
         if not (is_mask(key) and s.recorder.wants((array, key, value))):
             return _ADVANCED
         if not is_waiting and is_sparse(s.recorder, array, key, writes=True):

@@ -219,7 +219,7 @@ class Graph:
         return self.add(nodes.Cast, node.dtype, shape, (node,))
 
     def selected(self, values: Node, mask: Node) -> Node:
-        return self.add(nodes.Select, values.dtype, mask.shape, (values, mask), is_array=False)
+        return self.add(nodes.Select, values.dtype, values.shape, (values, mask), is_array=False)
 
     def laid_out(self, node: Node, order: Shape, *, is_array: bool | None = None) -> Node:
         """The same value in an array of its own."""

@@ -152,7 +152,7 @@ class Reduce(Node):
 
 
 class Select(Node):
-    """The first argument where the second is true."""
+    """The first argument where the second, which may have only its first axes, is true."""
 
     __slots__ = ()
 

@@ -1,5 +1,14 @@
 """How each of the libraries' functions is recorded. Importing this fills the registry."""
 
-from . import creating, elementwise, indexing, library, rearranging, reducing, standard
+from . import creating, elementwise, indexing, library, polynomials, rearranging, reducing, standard
 
-__all__ = ["creating", "elementwise", "indexing", "library", "rearranging", "reducing", "standard"]
+__all__ = [
+    "creating",
+    "elementwise",
+    "indexing",
+    "library",
+    "polynomials",
+    "rearranging",
+    "reducing",
+    "standard",
+]

@@ -15,7 +15,7 @@ from ..ir.nodes import Apply, Node, Select, in_order
 from ..targets.base import Target
 from ..trace import sampling
 from ..trace.recorder import Recorder
-from ..trace.step import Break, Builds, Retry, Step
+from ..trace.step import Break, Builds, Check, Retry, Step, broadcast
 
 Function = Callable[..., Any]
 
@@ -44,17 +44,23 @@ class Rule(Builds):
             raise Break(ANOTHER_S)
         places = [n for n, x in enumerate(step.operands) if isinstance(x, Select)]
         if not places or self.takes_selections:
-            return self._build(step, params)
-        if not self.is_elementwise or (self.writes and places[0]):
-            raise Retry(places[0])
-        count = step.graph.nodes
-        with step.graph.only_where(mask := step.unselect()):
             node = self._build(step, params)
-        if step.check is not None or node is None or mask is None:
+        elif not self.is_elementwise or (self.writes and places[0]):
             raise Retry(places[0])
-        needed = costs.share_needed(_masked_work(node, mask, count))
-        if needed and step.target.array_class is np.ndarray:
-            step.check = partial(_check_share, mask, needed)
+        else:
+            node = self._of_selections(step, params, places[0])
+        if step.conditions:
+            step.check = partial(_check_all, tuple(step.conditions))
+        return node
+
+    def _of_selections(self, step: Step, params: Any, place: int) -> Node:
+        count, mask = step.graph.nodes, step.unselect()
+        shape = broadcast(*(x.shape for x in step.operands if not isinstance(x, type)))
+        with step.graph.only_where(step.widened(mask, shape)):
+            node = self._build(step, params)
+        if step.check is not None or node is None:
+            raise Retry(place)
+        require_share(step, mask, costs.share_needed(_masked_work(node, mask, count)))
         return step.graph.selected(node, mask)
 
     def _build(self, step: Step, params: Any) -> Node | None:
@@ -72,6 +78,17 @@ def _masked_work(node: Node, mask: Node, count: int) -> int:
         if x.serial > count or not masked.isdisjoint(x.args):
             masked.add(x)
     return sum(x.operation.weight for x in masked - {mask} if isinstance(x, Apply))
+
+
+def require_share(step: Step, mask: Node, needed: float) -> None:
+    """On a GPU, counting would wait for the device."""
+    if needed and step.target.array_class is np.ndarray:
+        step.conditions.append(partial(_check_share, mask, needed))
+
+
+def _check_all(checks: tuple[Check, ...], recorder: Recorder, operands: tuple[Any, ...]) -> None:
+    for check in checks:
+        check(recorder, operands)
 
 
 def _check_share(mask: Node, needed: float, recorder: Recorder, operands: tuple[Any, ...]) -> None:

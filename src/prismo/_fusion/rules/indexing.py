@@ -9,7 +9,7 @@ import numpy as np
 from ..._selection.data import to_numpy
 from .. import costs
 from ..costs import Price
-from ..ir.maps import BOOL, INDEX, Access, Shape, index
+from ..ir.maps import BOOL, INDEX, Access, Shape, index, part
 from ..ir.nodes import Gather, Node, Select
 from ..targets.base import Target
 from ..trace import sampling
@@ -19,7 +19,7 @@ from ..trace.recorder import Recorder
 from ..trace.step import Break, Retry, Step, broadcast
 from .arguments import General, order_of, small
 from .assigning import assigned, basic, written
-from .base import ANOTHER_S, Rule
+from .base import ANOTHER_S, Rule, require_share
 from .registry import register
 
 _ONLY_ELEMENTWISE = "this backend's kernels take no index but integers and slices"
@@ -30,6 +30,29 @@ def is_mask(key: Any) -> bool:
     return (_is_plain(described) or isinstance(described, Node)) and described.dtype == BOOL
 
 
+def without_whole_axes(array: Any, key: Any) -> Any:
+    """For NumPy's ``array[mask, :]``, the mask. Any other key is left as it is."""
+    if type(key) is not tuple or not key or type(mask := key[0]) is not np.ndarray:
+        return key
+    shape, rest = _shape_of(array), key[1:]
+    is_whole = all(map(_is_whole, rest)) and sum(x is ... for x in rest) <= 1
+    fits = 0 < mask.ndim <= len(shape) - sum(x is not ... for x in rest)
+    return mask if mask.dtype == BOOL and is_whole and fits else key
+
+
+def _is_whole(part: Any) -> bool:
+    return part is ... or (type(part) is slice and part.start is part.stop is part.step is None)
+
+
+def _shape_of(array: Any) -> Shape:
+    """None of its axes, unless it is NumPy's or pending, and has a known size."""
+    if type(array) is Pending:
+        if array.node is not None:
+            return array.node.shape if array.node.is_array else ()
+        array = array.array
+    return array.shape if type(array) is np.ndarray else ()
+
+
 def is_sparse(recorder: Recorder, array: Any, mask: Any, *, writes: bool = False) -> bool:
     """Whether NumPy goes through a mask sooner than a kernel, with no work to finish first."""
     array, mask = (x.array if type(x) is Pending else x for x in (array, mask))
@@ -37,7 +60,7 @@ def is_sparse(recorder: Recorder, array: Any, mask: Any, *, writes: bool = False
         return False
     return (
         recorder.is_current(mask)
-        and sampling.share(mask) < costs.SPARSE
+        and sampling.share(mask) < costs.sparse_share(array.size // mask.size)
         and (recorder.is_untouched(array) if writes else recorder.is_current(array))
     )
 
@@ -64,14 +87,19 @@ class _Select(Rule):
         if not (step.target.is_general and step.target.takes_indices):
             raise Break(_ONLY_ELEMENTWISE)
         x, mask = step.node(0), step.node(1)
-        if x.shape != mask.shape or not (x.shape and step.is_plain(0)):
+        if x.shape[: len(mask.shape)] != mask.shape or not (mask.shape and step.is_plain(0)):
             raise Break("the mask has another shape than the array")
-        step.shape([0, 1])
+        step.shape([0])
+        step.limit([0, 1])
+        if x.shape != mask.shape:
+            if x.order or step.target.array_class is not np.ndarray:
+                raise Break("kernels select rows only from NumPy's arrays in C order")
+            require_share(step, mask, costs.sparse_share(x.size // mask.size))
         return step.graph.selected(x, mask)
 
 
 class _AssignWhere(Rule):
-    """``x[mask] = value``, for one value, or for one that was selected by the same mask."""
+    """``x[mask] = value``, for one value or row, or for those selected by the same mask."""
 
     writes, price, takes_selections = True, Price(element=1), True
 
@@ -86,12 +114,15 @@ class _AssignWhere(Rule):
             raise Break("the mask has another shape than the array")
         step.limit([1, 2])
         if isinstance(given, Select):
-            if given.args[1] is not mask or mask.shape != out.shape:
+            if given.shape != out.shape:
                 raise Retry(2)
+            step.require_mask(2, mask)
             step.operands = (out, mask, given.args[0])
         elif not step.is_scalar(2) and given.shape:
-            raise Break("how many values it takes depends on the mask")
-        with graph.only_where(mask):
+            is_row = step.fits_rows(2, out.shape, mask) and np.can_cast(given.dtype, out.dtype)
+            if not is_row or broadcast(given.shape, out.shape) != out.shape:
+                raise Break("how many values it takes depends on the mask")
+        with graph.only_where(step.widened(mask, out.shape)):
             value = graph.cast(assigned(step, 2, out.dtype), out.dtype)
         mask = (
             graph.view(mask, index((..., *[None] * (len(out.shape) - len(mask.shape)))))
@@ -157,8 +188,60 @@ class _Gather(Rule):
         return order_of(step, small(step.node(0))[tuple(key)])
 
 
+class _Pick(Rule):
+    """``x[:, [2, 0, 1]]``, as slices that are joined."""
+
+    price = Price(2000, element=1)
+
+    def _build(self, step: Step, params: Any) -> Node:
+        (axis, places), graph = params, step.graph
+        if step.target.array_class is not np.ndarray:
+            raise Break(_ONLY_ELEMENTWISE)
+        step.shape([0])
+        x = step.node(0)
+        example = small(x)[(*[slice(None)] * axis, [0] * min(len(places), 2))]
+        joined = graph.joined([graph.view(x, part(axis, n, n + 1)) for n in places], axis)
+        return graph.laid_out(joined, order_of(step, example))
+
+
 ELEMENT, SELECT, ASSIGN_WHERE = _Element("getitem"), _Select("getitem"), _AssignWhere("setitem")
-_GATHER = _Gather("getitem")
+_GATHER, _PICK = _Gather("getitem"), _Pick("getitem")
+
+
+def pick(recorder: Recorder, array: Any, key: Any) -> Any:
+    """``array[key]``, if the key is a list of integers for one short axis, and takes the others."""
+    parts, shape = key if type(key) is tuple else (key,), _shape_of(array)
+    axes = [n for n, x in enumerate(parts) if not _is_whole(x)]
+    ellipses = [n for n, x in enumerate(parts) if x is ...]
+    if len(axes) != 1 or len(ellipses) > 1 or len(parts) - len(ellipses) > len(shape):
+        return None
+    if not _is_list(places := parts[axis := axes[0]]) or len(places) > costs.SHORT_AXIS:
+        return None
+    if ellipses and ellipses[0] < axis:
+        axis += len(shape) - len(parts)
+    if not -(length := shape[axis]) <= min(places) <= max(places) < length <= costs.SHORT_AXIS:
+        return None
+    if math.prod(shape) // length * len(places) < recorder.floor:
+        return None
+    return recorder.record(_PICK, (array,), (axis, tuple([n % length for n in places])))
+
+
+def with_arrays(array: Any, key: Any) -> Any:
+    """The key, with each long list of integers as the array that NumPy would make of it."""
+    if type(array) is not np.ndarray:
+        return key
+    if type(key) is tuple:
+        return tuple(map(_converted, key)) if list in map(type, key) else key
+    return _converted(key)
+
+
+def _converted(part: Any) -> Any:
+    is_long = _is_list(part) and len(part) > costs.SHORT_AXIS
+    return array if is_long and (array := np.array(part)).dtype == INDEX else part
+
+
+def _is_list(part: Any) -> bool:
+    return type(part) is list and {*map(type, part)} == {int}
 
 
 def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) -> Any:

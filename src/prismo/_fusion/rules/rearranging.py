@@ -8,7 +8,7 @@ import numpy as np
 
 from ..costs import Price
 from ..ir.graph import Graph
-from ..ir.maps import Move, NotAffineError, Shape, geometry, index, part
+from ..ir.maps import BOOL, INDEX, Move, NotAffineError, Shape, geometry, index, part
 from ..ir.nodes import Node
 from ..ir.operations import STANDARD
 from ..trace.classes import ARRAYS, INTEGERS, SIZED
@@ -169,9 +169,9 @@ class Roll(General):
 
 
 @register("concat concatenate stack", inputs=2)
-@register("hstack vstack")
+@register("hstack vstack column_stack dstack")
 class Join(General):
-    """`concat`, `stack`, `hstack` and `vstack`."""
+    """`concat`, `stack`, and NumPy's further ways to stack."""
 
     arrays, names, is_positional = 0, ("axis",), False
 
@@ -198,7 +198,10 @@ class Join(General):
         example, axis = call.tried(list(map(small, parts))), call.get("axis", 0)
         if axis is None:
             parts, axis = [_flat(graph, x) for x in parts], 0
-        axis = int(example.ndim > 1) if self.name == "hstack" else axes_of(axis, example.ndim)[0]
+        if self.name == "dstack":
+            parts = [graph.view(x, index((None,))) if len(x.shape) == 1 else x for x in parts]
+        usual = {"hstack": int(example.ndim > 1), "column_stack": 1, "dstack": 2}
+        axis = axes_of(usual.get(self.name, axis), example.ndim)[0]
         widen = index((*[slice(None)] * axis, None))
         parts = [x if len(x.shape) == example.ndim else graph.view(x, widen) for x in parts]
         if len({(*x.shape[:axis], *x.shape[axis + 1 :]) for x in parts}) > 1:
@@ -257,6 +260,22 @@ class Pad(General):
 
 def _resized(shape: Shape, axis: int, length: int) -> Shape:
     return (*shape[:axis], length, *shape[axis + 1 :])
+
+
+@register("tril triu", Role.COMPUTE)
+class Triangle(General):
+    names, price = ("k",), Price(8000, element=1)
+
+    def value(self, step: Step, call: Call) -> Node:
+        graph, x, k = step.graph, step.node(0), call.get("k", 0)
+        if len(x.shape) < 2 or type(k) not in INTEGERS or abs(int(k)) > max(x.shape):
+            raise Break(UNUSUAL_FORM)
+        example, (rows, columns) = call.tried(small(x), k=0), x.shape[-2:]
+        diagonal = graph.compute("add", graph.counter((rows, 1), (1, 0)), graph.constant(k, INDEX))
+        test = "less_equal" if self.name == "tril" else "greater_equal"
+        is_kept = graph.compute(test, graph.counter((columns,), (1,)), diagonal, dtype=BOOL)
+        kept = graph.compute("where", is_kept, x, graph.constant(0, x.dtype))
+        return graph.laid_out(kept, order_of(step, example))
 
 
 @register("diff")

@@ -51,7 +51,7 @@ class Reducing(General):
         if is_lossy:
             raise Break("it discards an imaginary part")
         is_selection = isinstance(x, Select)
-        if is_selection and call.get("axis") == ():
+        if is_selection and (call.get("axis") == () or x.shape != x.args[1].shape):
             raise Retry(0)
         example = self._tried(call, np.ones(2, x.dtype) if is_selection else small(x))
         if is_selection:

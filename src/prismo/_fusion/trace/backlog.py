@@ -123,6 +123,8 @@ class Backlog:
             if len(_forms) > 4096:
                 _forms.clear()
             form = _forms[key] = target.form(array)
+        if 0 in form.shape:
+            return True
         start, (low, high) = target.address(array), span(form)
         low, high, extents = start + low, start + high, self.state.graph.extents
         for slot in slots:
@@ -144,6 +146,14 @@ class Backlog:
         """Whether they are the same elements, in the same order."""
         keys = {(self._addresses[x.slot] + x.offset, x.dtype, *x.key[2:]) for x in accesses}
         return len(keys) == 1
+
+    def are_equal(self, a: Any, b: Any) -> bool:
+        """Whether two scalars, or two loads, have the same bits."""
+        if isinstance(a, Scalar):
+            return bool(self.scalar(a).tobytes() == self.scalar(b).tobytes())
+        if not self.are_same(a.access, b.access):
+            return False
+        return a.time == b.time or self.last_write(a) is self.last_write(b)
 
     def scalar(self, node: Scalar) -> Any:
         data = node.source if isinstance(node.source, bytes) else self._scalars[node.source]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import struct
 from collections.abc import Callable, Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -13,11 +13,12 @@ import psutil
 
 from ..costs import Price
 from ..ir.graph import MAX_DEPTH, Graph
-from ..ir.maps import Access, DType, Shape, moved
+from ..ir.maps import Access, DType, Shape, index, moved
 from ..ir.nodes import Apply, Node, Select, strides_of
 from ..ir.operations import OPERATIONS
 from ..targets.base import Target
 from .classes import SCALAR_KINDS
+from .equality import equal_if
 
 Convert: TypeAlias = Callable[[Any], bytes]
 Check: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
@@ -51,6 +52,8 @@ class Step:
         """If it is not the rule's usual one."""
         self.scalars: list[tuple[int, Convert]] = []
         self.check: Check | None = None
+        self.conditions: list[Check] = []
+        """Those that come from its masks, which `Rule.build` makes its `check`."""
         self.is_long = False
         """Whether a chain is past half of what a kernel takes."""
 
@@ -101,17 +104,38 @@ class Step:
             2 * self.graph.cost(members) > self.graph.limits.cost or 2 * depth > MAX_DEPTH
         )
 
-    def unselect(self) -> Node | None:
+    def unselect(self) -> Node:
         """Put the whole values in place of operands that one mask has selected, and return that."""
         places = [n for n, x in enumerate(self.operands) if isinstance(x, Select)]
-        if not places:
-            return None
-        mask: Node = self.operands[places[0]].args[1]
+        first = self.operands[places[0]]
+        mask: Node = first.args[1]
         for n, x in enumerate(self.operands):
-            if x.args[1] is not mask if n in places else not self.is_scalar(n) and x.shape:
+            if n in places and len(x.shape) == len(first.shape):
+                self.require_mask(n, mask)
+            elif n in places or not (self.is_scalar(n) or self.fits_rows(n, first.shape, mask)):
                 raise Retry(places[0])
         self.operands = tuple(x.args[0] if n in places else x for n, x in enumerate(self.operands))
         return mask
+
+    def require_mask(self, place: int, mask: Node) -> None:
+        """An operand has to be a selection by this mask, or by one that equals it."""
+        leaves = equal_if(mask, self.operands[place].args[1])
+        if leaves is None or (leaves and not self.graph.traits.is_memory):
+            raise Retry(place)
+        if leaves:
+            self.conditions.append(partial(_check_equal, leaves, place))
+
+    def fits_rows(self, place: int, shape: Shape, mask: Node) -> bool:
+        """Whether an array is the same for each element or row that a mask selects of a shape."""
+        x = self.operands[place]
+        is_row = len(x.shape) <= len(shape) - len(mask.shape) and not self.node(place).order
+        return not x.shape or (is_row and self.target.array_class is np.ndarray)
+
+    def widened(self, mask: Node, shape: Shape) -> Node:
+        """A mask of the first axes, for all elements of the shape."""
+        if (count := len(shape) - len(mask.shape)) == 0:
+            return mask
+        return self.graph.spread(self.graph.view(mask, index((..., *[None] * count))), shape)
 
     def node(self, place: int, dtype: DType | None = None) -> Node:
         """An operand's value, in this dtype."""
@@ -124,6 +148,11 @@ class Step:
     def scalar(self, place: int, dtype: DType, convert: Convert) -> Node:
         self.scalars.append((place, convert))
         return self.graph.scalar(dtype)
+
+
+def _check_equal(leaves: Any, place: int, recorder: Any, operands: tuple[Any, ...]) -> None:
+    if not all(recorder.are_equal(*pair) for pair in leaves):
+        raise Retry(place)
 
 
 class Builds:
