@@ -15,6 +15,7 @@ import numpy as np
 
 from ..trace.pending import Pending, Spent
 from ..trace.recorder import Recorder
+from .walking import walk
 
 HOOKS = ".fuse"
 """A twin's first free variable. No name in a program can be this one, and it sorts before all."""
@@ -65,11 +66,11 @@ def may_call_peeker(node: ast.AST, scope: Mapping[str, Any], inner: Collection[s
 
     `scope` has what is known of its names, and `inner` those of its own functions.
     """
-    for call in (x for x in ast.walk(node) if isinstance(x, ast.Call)):
+    for call in (x for x in walk(node) if isinstance(x, ast.Call)):
         if (f := _resolved(call.func, scope)) is not None:
             is_risky = may_peek(f)
         elif isinstance(call.func, ast.Attribute):
-            parts = (x for arg in (*call.args, *call.keywords) for x in ast.walk(arg))
+            parts = (x for arg in (*call.args, *call.keywords) for x in walk(arg))
             has_text = any(isinstance(x, ast.Constant) and type(x.value) is str for x in parts)
             is_risky = has_text and call.func.attr not in _ORDINARY
         else:

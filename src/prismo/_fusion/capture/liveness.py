@@ -2,11 +2,15 @@
 
 import ast
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from typing import Any, NamedTuple
+
+from .walking import children, remembered, walk
 
 Names = frozenset[str]
 _SIMPLE = ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return
+# Only `:=` binds a variable inside these.
+_PLAIN = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call, ast.Attribute, ast.Subscript
 _NOT_ALWAYS_RUN = (
     *(ast.IfExp, ast.BoolOp, ast.Lambda),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
@@ -21,44 +25,54 @@ class _Exits(NamedTuple):
     on_error: Names = frozenset()
 
 
+@remembered
 def reads(node: ast.AST) -> Counter[str]:
-    found = Counter(
-        x.id for x in ast.walk(node) if isinstance(x, ast.Name) and type(x.ctx) is not ast.Store
-    )
-    updated = (x.target for x in ast.walk(node) if isinstance(x, ast.AugAssign))
-    return found + Counter(x.id for x in updated if isinstance(x, ast.Name))
+    parts = walk(node)
+    names = [x.id for x in parts if type(x) is ast.Name and type(x.ctx) is not ast.Store]
+    updated = [x.target for x in parts if type(x) is ast.AugAssign]
+    return Counter(names + [x.id for x in updated if type(x) is ast.Name])
 
 
-def surely_read(node: ast.AST) -> Iterator[str]:
+@remembered
+def surely_read(node: ast.AST) -> list[str]:
     """These are bound once it has run."""
-    if isinstance(node, ast.Name) and type(node.ctx) is ast.Load:
-        yield node.id
-    elif not (isinstance(node, _NOT_ALWAYS_RUN) or len(getattr(node, "ops", ())) > 1):
-        for field, value in ast.iter_fields(node):
-            for child in value if isinstance(value, list) else [value]:
-                if isinstance(child, ast.AST) and field != "annotation":
-                    yield from surely_read(child)
+    if type(node) is ast.Name:
+        return [node.id] * (type(node.ctx) is ast.Load)
+    found: list[str] = []
+    if not (isinstance(node, _NOT_ALWAYS_RUN) or len(getattr(node, "ops", ())) > 1):
+        annotation = getattr(node, "annotation", None)
+        for child in children(node):
+            if child is not annotation:
+                found += surely_read(child)
+    return found
 
 
-def bindings(node: ast.AST) -> Iterator[str]:
+@remembered
+def bindings(node: ast.AST) -> list[str]:
     """The variables that some code binds in its own scope, each time that it does."""
+    if type(node) is ast.Name:
+        return [node.id] * (type(node.ctx) is ast.Store)
+    if isinstance(node, _PLAIN) and ast.NamedExpr not in map(type, walk(node)):
+        return []
+    found: list[str] = []
+    hidden: Any = ()
     match node:
-        case ast.Name(ctx=ast.Store()):
-            yield node.id
         case ast.alias():
-            yield node.asname or node.name.partition(".")[0]
+            found.append(node.asname or node.name.partition(".")[0])
         case ast.ExceptHandler() | ast.MatchAs() | ast.MatchStar() if node.name:
-            yield node.name
+            found.append(node.name)
         case ast.MatchMapping(rest=str(name)):
-            yield name
+            found.append(name)
         case ast.FunctionDef() | ast.AsyncFunctionDef() | ast.ClassDef():
-            yield node.name
-    is_scope = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef | ast.Lambda)
-    hidden = "body" if is_scope else "target" if isinstance(node, ast.comprehension) else ""
-    for field, value in ast.iter_fields(node):
-        for child in value if isinstance(value, list) else [value]:
-            if isinstance(child, ast.AST) and field != hidden:
-                yield from bindings(child)
+            found, hidden = [node.name], node.body
+        case ast.Lambda():
+            hidden = [node.body]
+        case ast.comprehension():
+            hidden = [node.target]
+    for child in children(node):
+        if child not in hidden:
+            found += bindings(child)
+    return found
 
 
 class Liveness:
@@ -86,7 +100,7 @@ class Liveness:
             live = frozenset() if isinstance(node, ast.Return) else live
             live -= {x.id for x in getattr(node, "targets", ()) if isinstance(x, ast.Name)}
             used, unseen = frozenset(reads(node)), self._unseen(node)
-            has_walrus = any(isinstance(x, ast.NamedExpr) for x in ast.walk(node))
+            has_walrus = ast.NamedExpr in map(type, walk(node))
             last = used - live - unseen - exits.on_error
             self.last_reads[node] = frozenset() if has_walrus else last
             return live | used | unseen

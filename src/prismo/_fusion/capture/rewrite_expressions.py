@@ -9,7 +9,6 @@ over the right one. For a recorded operation, these two are such that the sum is
 from __future__ import annotations
 
 import ast
-import copy
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
@@ -21,6 +20,7 @@ from ..rules.registry import REGISTRY
 from . import liveness, syntax
 from .frames import HOOKS
 from .syntax import SPECIAL_NAMES, Formula
+from .walking import walk
 
 N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
@@ -29,25 +29,31 @@ _CHEAP = frozenset(
     """at dropping loop opening replacing rests returning showing stepping stretch take turn
     variables""".split()
 )
+_LOAD = ast.Load()
 _JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
 
 
-def at(place: ast.AST, node: N) -> N:
-    return ast.copy_location(node, place)
+def at(place: Any, node: N) -> N:
+    new: Any = node
+    new.lineno, new.col_offset = place.lineno, place.col_offset
+    new.end_lineno, new.end_col_offset = place.end_lineno, place.end_col_offset
+    return node
 
 
 def own(place: Any, *names: str, ctx: type[ast.expr_context] = ast.Load) -> ast.expr:
     """An attribute of the hooks."""
-    line = {"lineno": place.lineno, "end_lineno": place.lineno}
-    spot = line | {"col_offset": place.col_offset, "end_col_offset": place.col_offset}
-    owner = own(place, *names[:-1]) if names[1:] else ast.Name(HOOKS, ast.Load(), **spot)
-    return ast.Attribute(owner, names[-1], ctx(), **spot)
+    owner: Any = own(place, *names[:-1]) if names[1:] else ast.Name(HOOKS, _LOAD)
+    new = ast.Attribute(owner, names[-1], _LOAD if ctx is ast.Load else ctx())
+    for x in owner, new:
+        x.lineno = x.end_lineno = place.lineno
+        x.col_offset = x.end_col_offset = place.col_offset
+    return new
 
 
 def changed(node: N, **fields: Any) -> N:
     """A copy, since the tree is shared."""
-    new = copy.copy(node)
-    vars(new).update(fields)
+    new = ast.AST.__new__(type(node))
+    vars(new).update(vars(node), **fields)
     return new
 
 
@@ -378,7 +384,7 @@ class Expressions:
         return new  # type: ignore[no-any-return]
 
     def _let_rest(self, node: ast.ListComp | ast.GeneratorExp, new: Any) -> None:
-        if any(isinstance(x, ast.NamedExpr) for x in ast.walk(node)):
+        if any(isinstance(x, ast.NamedExpr) for x in walk(node)):
             return  # A condition could give a variable a `Pending` in the middle of a rest.
         place, first, element = self.place(node), new.generators[0], node.elt
         first.iter = self.hook("opening", first.iter, place, first.iter)

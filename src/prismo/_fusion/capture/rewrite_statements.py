@@ -12,6 +12,7 @@ from . import liveness, syntax
 from .liveness import Liveness, bindings
 from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern, variables
 from .syntax import SPECIAL_NAMES
+from .walking import walk
 
 Block = list[ast.stmt]
 
@@ -40,7 +41,7 @@ class Statements(Expressions):
     def function(self, parameters: list[str], body: Block, is_peeking: bool) -> Block:
         """It ends by letting go of its variables, and by going back to its caller's line."""
         stored, first = Counter(name for node in body for name in bindings(node)), body[0]
-        loops = (x for node in body for x in ast.walk(node) if _is_counting(x))
+        loops = (x for node in body for x in walk(node) if _is_counting(x))
         counted = Counter(name for x in loops for name in bindings(x.target))  # type: ignore[attr-defined]
         self._counters = {n for n in counted if counted[n] == stored[n] and n not in parameters}
         self._bound = set(parameters)
@@ -66,7 +67,7 @@ class Statements(Expressions):
 
     def _placed(self, node: ast.stmt) -> Block:
         before, self._on_error = self.count, self._live.on_error.get(node, self._private)
-        parts = (x for x in ast.walk(node) if isinstance(x, ast.NamedExpr))
+        parts = (x for x in walk(node) if isinstance(x, ast.NamedExpr))
         walruses = [x.target.id for x in parts] if node in self._live.last_reads else []
         block = [*self._dropping(node, walruses), *self._statement(node)]
         self._bound.update(bindings(node))
@@ -264,7 +265,7 @@ class Statements(Expressions):
         block: Block = []
         for target in node.targets:
             names = (
-                x.id for x in ast.walk(target) if isinstance(x, ast.Name) and type(x.ctx) is ast.Del
+                x.id for x in walk(target) if isinstance(x, ast.Name) and type(x.ctx) is ast.Del
             )
             block += self._dropping(node, names)
             block += [self._do("showing", node)] * (not self.is_private(target))
@@ -334,7 +335,7 @@ class Statements(Expressions):
     def _turn(self, node: ast.For | ast.While, block: Block) -> ast.expr | None:
         """The call that asks how many turns run without hooks; None if the loop never rests."""
         # A declaration cannot be made twice.
-        if not self.may_rest or any(isinstance(x, _DECLARATIONS) for x in ast.walk(node)):
+        if not self.may_rest or any(isinstance(x, _DECLARATIONS) for x in walk(node)):
             return None
         loop = self._spare(self.hook("loop", node, self.place(node)), block)
         return self.hook("turn", node, loop)

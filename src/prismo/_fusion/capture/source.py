@@ -3,6 +3,7 @@
 import __future__
 
 import ast
+import copy
 import dis
 import inspect
 import linecache
@@ -66,8 +67,7 @@ def _definition_in(text: str, code: CodeType) -> tuple[Definition, str | None] |
     found = [
         (statement, node, owner)
         for statement in module.body
-        if _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0)
-        for node, owner in _definitions(statement, None)
+        for node, owner in _definitions(statement, None, code.co_firstlineno)
         if _first_line(node) == code.co_firstlineno
         and getattr(node, "name", "<lambda>") == code.co_name
         and _holds(node, code)
@@ -75,8 +75,11 @@ def _definition_in(text: str, code: CodeType) -> tuple[Definition, str | None] |
     if not found or (len(found) > 1 and not _has_columns(code)):
         return None
     statement, node, owner = found[-1]  # Of lambdas inside one another, the innermost.
-    # A notebook compiles one statement at a time, so the compiler does not see a cell's imports.
-    for unit in (module, ast.Module([statement], [])):
+    # Of the rest of a file, only its imports have a say in the code, so the first way is the quick
+    # one. A notebook compiles one statement at a time, and its compiler does not see even those.
+    imports = [x for x in module.body if isinstance(x, ast.Import | ast.ImportFrom)]
+    own = ast.Module([*imports, _alone(statement, code.co_firstlineno)], [])
+    for unit in (own, module, ast.Module([statement], [])):
         codes = _compiled(unit, code.co_flags & FUTURE_FLAGS)
         if code in codes or _differs_in_asserts(code, codes, node):
             return node, owner
@@ -145,12 +148,29 @@ def codes_in(code: CodeType) -> Iterator[CodeType]:
             yield from codes_in(constant)
 
 
-def _definitions(node: ast.AST, owner: str | None) -> Iterator[tuple[Definition, str | None]]:
+def _definitions(
+    node: ast.AST, owner: str | None, line: int
+) -> Iterator[tuple[Definition, str | None]]:
+    if isinstance(node, ast.stmt) and not _spans(node, line):
+        return
     if isinstance(node, ast.FunctionDef | ast.Lambda):
         yield node, owner
     for child in ast.iter_child_nodes(node):
         is_inside = isinstance(node, ast.ClassDef) and child in node.body
-        yield from _definitions(child, node.name if is_inside else owner)  # type: ignore[attr-defined]
+        yield from _definitions(child, node.name if is_inside else owner, line)  # type: ignore[attr-defined]
+
+
+def _spans(node: ast.stmt, line: int) -> bool:
+    return line <= (node.end_lineno or 0) and _first_line(node) <= line
+
+
+def _alone(node: Any, line: int) -> Any:
+    """A class without its other methods, or any other statement as it is."""
+    if not isinstance(node, ast.ClassDef):
+        return node
+    new = copy.copy(node)
+    new.body = [_alone(x, line) for x in node.body if _spans(x, line)] or node.body
+    return new
 
 
 def _first_line(node: Any) -> int:

@@ -4,9 +4,11 @@ import ast
 from collections.abc import Callable
 from typing import Any
 
+from .walking import walk
+
 _PARTS = (
     *(ast.Name, ast.Constant, ast.Attribute, ast.Subscript, ast.Slice, ast.Tuple, ast.BinOp),
-    *(ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.expr_context, ast.operator),
+    *(ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.operator),
     *(ast.UAdd, ast.USub, ast.Invert, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
 )
 OPERATIONS = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call
@@ -53,7 +55,7 @@ def names_in(node: ast.AST) -> list[str] | None:
             return None
     elif not isinstance(node, OPERATIONS):
         return None
-    parts = list(ast.walk(node))
+    parts = list(walk(node))
     if not all(map(_is_part, parts[isinstance(node, ast.stmt) :])):
         return None
     count = sum(isinstance(part, (*OPERATIONS, ast.Subscript)) for part in parts)

@@ -6,8 +6,11 @@ Nothing is patched and nothing is searched for. An array is met where it is used
 from __future__ import annotations
 
 import ast
+import gc
 import inspect
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
@@ -19,9 +22,11 @@ from .frames import HOOKS, PEEKING, may_call_peeker
 from .liveness import Liveness, Names, bindings
 from .rewrite_expressions import at, changed
 from .rewrite_statements import Statements
+from .walking import forget, walk
 
 RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_KNOWN = 4096
+_NOTES = {ast.FunctionDef: "returns", ast.AsyncFunctionDef: "returns", ast.arg: "annotation"}
 
 # By the code's `id`, since hashing it reads all of it. The code itself keeps that `id` taken.
 _known: dict[int, tuple[CodeType, CodeType | None]] = {}
@@ -34,12 +39,27 @@ def code_of(function: FunctionType) -> CodeType | None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
         try:
-            with headroom():
+            with headroom(), _uncollected():
                 new = None if code.co_flags & RUNS_LATER else _rewritten(function)
         except (RecursionError, AttributeError, SyntaxError):
             new = None  # It is nested too deeply, or has syntax from a later Python.
+        finally:
+            forget()
         entry = _known[id(code)] = code, new
     return entry[1]
+
+
+@contextmanager
+def _uncollected() -> Iterator[None]:
+    """So many new nodes would set the collector going, through all of the program's objects."""
+    is_paused = gc.isenabled() and threading.active_count() == 1
+    try:
+        if is_paused:
+            gc.disable()
+        yield
+    finally:
+        if is_paused:
+            gc.enable()
 
 
 def runs_later(f: Any) -> bool:
@@ -68,14 +88,14 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     own = {*parameters, *(name for part in statements for name in bindings(part))}
     own |= {f"_{(owner or '').lstrip('_')}{name}" for name in own if name.startswith("__")}
     shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
-    is_peeking = any(map(_peeks, ast.walk(node)))
+    is_peeking = any(map(_peeks, walk(node)))
     private = frozenset(() if is_peeking else own.intersection(code.co_varnames) - shared)
 
     scope = function.__globals__ | dict.fromkeys((*own, *code.co_freevars))
     for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It is empty.
             scope[variable] = cell.cell_contents
-    inner_names = [x.name for x in ast.walk(node) if isinstance(x, ast.FunctionDef)]
+    inner_names = [x.name for x in walk(node) if isinstance(x, ast.FunctionDef)]
 
     @cache
     def unseen(part: ast.AST) -> Names:
@@ -132,14 +152,13 @@ def _peeks(node: ast.AST) -> bool:
 
 
 def _globals(node: ast.AST) -> list[str]:
-    return [name for part in ast.walk(node) if isinstance(part, ast.Global) for name in part.names]
+    return [name for part in walk(node) if isinstance(part, ast.Global) for name in part.names]
 
 
 def _in_annotations(node: ast.AST) -> list[str]:
     """An inner function's annotations are not rewritten."""
-    inner = list(ast.walk(node))
-    notes = [getattr(x, "returns", None) or (type(x) is ast.arg and x.annotation) for x in inner]
-    return [x.id for note in notes if note for x in ast.walk(note) if isinstance(x, ast.Name)]
+    notes = [getattr(x, _NOTES[type(x)]) for x in walk(node) if type(x) in _NOTES]
+    return [x.id for note in notes if note for x in walk(note) if isinstance(x, ast.Name)]
 
 
 def _identity(code: CodeType) -> tuple[Any, ...]:
