@@ -129,6 +129,26 @@ def test_a_counter_does_not_keep_a_small_function_recorded():
     assert sum(f(np.ones(3), n, 0.1 * n) for n in range(5000)) < 200
 
 
+def test_a_time_step_s_own_counters_are_soon_known_for_what_they_are():
+    def step(self):
+        self.steps += 1
+        self.time += 0.1
+        self.history.append(self.time)
+        self.u[0] = (self.u + 1)[1]
+        return is_recorded()
+
+    f = prismo.fuse(step)
+    solver = types.SimpleNamespace(steps=0, time=0.0, history=[], u=np.ones(9000, "int8"))
+    assert sum(f(solver) for _ in range(1000)) < 20
+
+
+@pytest.mark.parametrize("sizes", [[2**p for p in range(20)], range(1, 700, 3)])
+def test_a_size_that_grows_at_each_call_is_found_in_time(sizes):
+    rank = 1 + isinstance(sizes, range)
+    f = prismo.fuse(lambda n: (formula(np.ones((n,) * rank)), is_recorded())[1])
+    assert [f(n) for n in sizes][-1]
+
+
 def test_sizes_that_no_guard_sees_are_found_in_time():
     sizes = iter([10] * 5 + [LARGE] * 1100)
     f = prismo.fuse(lambda: (formula(np.ones(next(sizes), "int8")), is_recorded())[1])

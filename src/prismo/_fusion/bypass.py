@@ -31,6 +31,11 @@ class Bypasses:
         self._bypasses: list[_Bypass] = []
         self.never_repeats = False
         self._credit, self._built, self._new_calls = costs.Credit(), 0, 0
+        self._last: tuple[int, ...] = ()
+        """The counts of the call that the last guard was built for."""
+        self._alike = 0
+        """How many guards in a row have been built for calls with those counts."""
+        self._numbers: list[float] = []
 
     def reason(self, args: tuple[Any, ...], options: dict[str, Any]) -> str | None:
         """Why this call is to be simply made, if it is."""
@@ -44,8 +49,12 @@ class Bypasses:
         gain, has_fused = recorder.ledger.gain(session.steps), recorder.ledger.fused > 0
         if self._credit.covers(gain, has_fused):
             return None
+        counts = recorder.ledger.work, recorder.ledger.fused, recorder.has_met_large
+        alike = self._alike if counts == self._last else 0
+        is_counting = costs.is_counting(alike, has_fused, self._floor)
         builder = Builder(
             self._floor,
+            self._numbers if is_counting else (),
             integers=built < costs.GUARDS_WITH_INTEGERS,
             settings=built < costs.GUARDS_WITH_SETTINGS,
         )
@@ -59,6 +68,9 @@ class Bypasses:
             return None
         if (target := recorder.obstructed) is not None and target.obstacle():
             builder.require(target.obstacle)
+        self._last, self._alike, self._numbers = counts, alike + 1, builder.numbers
+        if is_counting and self._bypasses:  # The last guard was right, until a counter outgrew it.
+            allowed = max(allowed, self._bypasses[0].allowed)
         return self._add(builder, allowed, why_unhelped(recorder, self._floor))
 
     def _add(self, builder: Builder, allowed: int, reason: str) -> str:

@@ -322,6 +322,14 @@ class Credit:
         return _USES_IF_LARGE if has_fused or is_large else _USES_IF_SMALL
 
 
+def is_counting(guards: int, has_fused: bool, floor: int) -> bool:
+    """Whether the numbers that moved are counters, after so many guards for calls that were alike.
+
+    Small operations leave no trace of their size. But even an exponent would have shown by now.
+    """
+    return guards >= (2 if has_fused else floor.bit_length())
+
+
 def renewed(uses: int) -> int:
     """For a guard that has run out, and that the next call has confirmed."""
     return min(4 * uses, _MAX_USES)

@@ -6,7 +6,7 @@ global. So a guard notes what lay along the names that the function's code uses.
 
 from array import array
 from collections import deque
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum
 from functools import lru_cache, partial
 from itertools import islice
@@ -27,13 +27,19 @@ Witness: TypeAlias = tuple[str, Any]
 """An expression, and the value that it has now."""
 
 _MAX_WITNESSES, _MAX_ITEMS = 128, 40
+_COUNTER_ROOM = 4  # times its value
 _MISSING = object()
 
 
 class Builder:
     """The guard's source holds only numbered variables. Names and keys are among their values."""
 
-    def __init__(self, floor: int, *, integers: bool, settings: bool) -> None:
+    def __init__(
+        self, floor: int, earlier: Sequence[float], *, integers: bool, settings: bool
+    ) -> None:
+        """A number that differs from the `earlier` ones is taken for a counter, and gets room."""
+        self._earlier = earlier
+        self.numbers: list[float] = []
         self._floor, self._integers, self._settings = floor, integers, settings
         self._tests: list[str] = []
         self._constants: list[Any] = []
@@ -80,22 +86,28 @@ class Builder:
         self._constants.append(value)
         return f"c{len(self._constants) - 1}"
 
-    def _at_most(self, expression: str, size: int) -> None:
+    def _at_most(self, expression: str, size: int, is_counter: bool = False) -> None:
         limit = size if size < 64 else size + size // 4  # A small one may be an exponent.
+        limit = _COUNTER_ROOM * size if is_counter else limit
         limit = min(limit, self._floor - 1) if size < self._floor else limit
         self._tests.append(f"{expression} <= {self._constant(limit)}")
+
+    def _has_moved(self, number: float) -> bool:
+        place = len(self.numbers)
+        self.numbers.append(number)
+        return place < len(self._earlier) and self._earlier[place] != number
 
     def _limit(self, name: str, value: Any) -> bool:
         """Add the test for a value, and say whether that is all there is to it."""
         cls: Any = type(value)
         if cls in INTEGERS:
             if self._integers:
-                self._at_most(
-                    f"abs({name})" if cls is int else f"abs(int({name}))", abs(int(value))
-                )
+                size = f"abs({name})" if cls is int else f"abs(int({name}))"
+                self._at_most(size, abs(int(value)), self._has_moved(int(value)))
         elif SCALAR_KINDS.get(cls) == "f":
             if self._settings and value == value:
-                low, high = sorted((float(value) / 1.25, float(value) * 1.25))
+                room = _COUNTER_ROOM if self._has_moved(float(value)) else 1.25
+                low, high = sorted((float(value) / room, float(value) * room))
                 self._tests.append(
                     f"{self._constant(low)} <= float({name}) <= {self._constant(high)}"
                 )
@@ -118,7 +130,7 @@ class Builder:
     def _parts(self, name: str, value: Any) -> Iterator[Witness]:
         cls = type(value)
         if is_sequence(cls):
-            self._at_most(f"len({name})", len(value))
+            self._at_most(f"len({name})", len(value), self._has_moved(len(value)))
             self.is_partial |= len(value) > _MAX_ITEMS and not INERT.issuperset(
                 map(type, islice(value, _MAX_ITEMS))
             )
