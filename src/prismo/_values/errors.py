@@ -34,6 +34,7 @@ def warn(message: str, category: type[Warning]) -> None:
     frame: FrameType | None = sys._getframe()
     level = 1
     while frame and frame.f_globals.get("__name__", "").split(".")[0] in ("prismo", "contextlib"):
+        name = frame.f_code.co_filename
+        level += not ("importlib" in name and "_bootstrap" in name)  # `warnings` skips those.
         frame = frame.f_back
-        level += 1
     warnings.warn(message, category, stacklevel=level)

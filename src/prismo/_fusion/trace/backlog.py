@@ -16,8 +16,9 @@ from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
 from . import errors, feeding, memory, results
+from .drafts import Request
 from .pending import Pending, Spent
-from .schedules import Request, Work
+from .schedules import Work
 from .signals import Abandoned, Hold
 from .step import Builds
 from .tree import TREE, Schedule, State
@@ -282,10 +283,13 @@ class Backlog:
         return True
 
     def _scheduled(self, work: Work, wanted: Any) -> tuple[Schedule, BaseException | None]:
-        if not isinstance(found := work.find(wanted), Request):
+        if isinstance(found := work.find(wanted), Schedule):
             return found, None
-        self.ledger.misses += work.state.operations
-        return work.make(found, self.protect())
+        hold = self.protect()
+        if isinstance(found, Request):
+            self.ledger.misses += work.state.operations
+            found = work.draft(found)
+        return work.make(found, hold, waits=self.report is not None or not self.least)
 
     def _note_selections(self, alive: list[Pending]) -> int:
         """The result is how many elements the library has to go through for them."""
