@@ -65,6 +65,14 @@ def around_a_scatter(x, y, counts, places):
     x *= y
 
 
+def scan(a):
+    return a.cumsum(0)
+
+
+def scatter(totals, key, values):
+    np.add.at(totals, key, values)
+
+
 def upper_sum(a):
     return np.triu(1 / a, 1).sum()
 
@@ -83,6 +91,13 @@ def cases():
     yield "lists: nine columns", reordered, (RNG.random((SIZE // 9, 9)),)
     yield "around a product", around_a_product, (x, y, *RNG.random((2, 100, 100)))
     yield "around a scatter", around_a_scatter, (x, y, np.zeros(99), np.arange(9000) % 99)
+    for shape in (300, 3000), (64, 1024), (1000, 1024):
+        yield f"scan of {shape}", scan, (RNG.random(shape),)
+    for count in 16_384, 200_000:
+        i, j = RNG.integers(0, 60, (2, count))
+        yield f"scatter of {count} rows", scatter, (np.zeros((60, 3)), i, RNG.random((count, 3)))
+        yield f"scatter of {count} pairs", scatter, (np.zeros((60, 60)), (i, j), x[:count])
+        yield f"scatter of {count} ones", scatter, (np.zeros(60), i, 1)
     yield "triu", upper_sum, (y.reshape(1000, -1),)
     yield "dstack", stacked, tuple(RNG.random((2, 600, 600)))
     yield "polyval", np.polyval, (RNG.random(6), y)

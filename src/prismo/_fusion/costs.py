@@ -70,6 +70,12 @@ NEAR_STRIDE = 256  # bytes: a longer stride waits for memory, and a buffer's loo
 LIGHT_STEPS = 48  # of a program whose loop is compiled twice, so that a row needs no call
 UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is small
 
+# Scans and scatters (fused_breaks.py)
+SCAN_SAVING, SCATTER_SAVING = 2, 8  # ns for each element
+_SCANNED, _SCATTERED = 1 << 16, 1 << 14  # elements: with fewer, getting ready takes the saving
+_SCANNED_ROW, _SCANNED_RUN = 1024, 64  # elements in each step of a scan, and side by side in it
+_SCATTERED_ROW = 16  # elements for each index, at most
+
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
@@ -222,6 +228,16 @@ def share_needed(work: int) -> float:
 def sparse_share(row: int) -> float:
     """The same for one pass, where each of the mask's elements stands for so many."""
     return min(row * _SPARSE, _DENSE_ROWS)
+
+
+def scan_pays(size: int, steps: int, run: int) -> bool:
+    """Whether one elementwise call for each step beats NumPy's scan."""
+    return size >= max(_SCANNED, steps * _SCANNED_ROW) and run >= _SCANNED_RUN
+
+
+def scatter_pays(places: int, row: int, size: int) -> bool:
+    """Whether one scatter for each column, into a copy of `size` elements, beats NumPy's."""
+    return row <= _SCATTERED_ROW and places * row >= max(size, _SCATTERED)
 
 
 def rest(declines: int) -> int:

@@ -21,6 +21,7 @@ from ..rules.elementwise import OPERATORS
 from ..rules.library import IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
+from ..rules.shortcuts import scanned, scatters
 from ..rules.standard import COMPLEX_METHODS
 from ..rules.standard import METHODS as ELEMENTWISE_METHODS
 from ..targets.base import Target
@@ -209,7 +210,8 @@ def _method(
     elif role is Role.WRITE or name in IN_PLACE_METHODS:
         owner, *values = _write(s, Known(f, name, Role.WRITE), names, args)[1]
     elif role is Role.COMPUTE:
-        owner, *values = _compute(s, Known(f, name, role, inputs), names, args)[1]
+        shortcut, (owner, *values) = _compute(s, Known(None, name, role, inputs), names, args)
+        f = shortcut or f
     elif role is Role.READ and _only_reads(inputs, names, args):
         owner, *values = s.reading(name, reason, args)
         s.recorder.made += 1
@@ -263,13 +265,18 @@ def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
     if (recorder := s.recorder).arrays and recorder.wants(values):
         recorder.hold_no_more()
         recorder.made += 1
-    return known.function, values
+    result = scanned(recorder, known.name, known.function, *_split(names, values))
+    return known.function if result is None else returning(result), values
 
 
 def _write(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
     if len(values) == len(names) or type(values[0]) not in SIZED:
         return known.function, s.leaving_for(known.name, known.reason, values)
-    return known.function, s.writing(known.name, known.reason, (s.keep(values[0]), *values[1:]))
+    values = s.writing(known.name, known.reason, (s.keep(values[0]), *values[1:]))
+    is_scatter = known.name == "at" and len(values) == 3 and not names
+    if is_scatter and scatters(s.recorder, known.function.__self__, *values):
+        return returning(None), values
+    return known.function, values
 
 
 def _create(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
