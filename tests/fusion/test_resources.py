@@ -10,7 +10,16 @@ import pytest
 import prismo
 from prismo._fusion.targets.cpu import launcher, wavefronts
 
-from fusing import assert_identical, breaks, compare, defined, launches, need_compiler, ramp
+from fusing import (
+    assert_identical,
+    breaks,
+    compare,
+    defined,
+    launches,
+    need_compiler,
+    peak_in_arrays,
+    ramp,
+)
 
 xp = prismo.namespace("numpy")
 fuse = prismo.fuse(min_size=0)
@@ -28,17 +37,6 @@ def test_a_new_size_layout_or_scalar_compiles_nothing():
     for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
         assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
     assert launcher._compiled.cache_info().misses == before
-
-
-def peak_in_arrays(function, *args):
-    fused = fuse(function)
-    fused(*args)
-    tracemalloc.start()
-    try:
-        fused(*args)
-        return tracemalloc.get_traced_memory()[1] / args[0].nbytes
-    finally:
-        tracemalloc.stop()
 
 
 def test_there_are_no_temporaries():

@@ -2,6 +2,7 @@
 
 import itertools
 import linecache
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -43,6 +44,17 @@ def breaks(explanation):
     return [f"bypass: {report.title} at {report.where}: {report.bypass}"] * bool(
         report.bypass
     ) + found
+
+
+def peak_in_arrays(function, *args):
+    fused = prismo.fuse(function, min_size=0)
+    fused(*args)
+    tracemalloc.start()
+    try:
+        fused(*args)
+        return tracemalloc.get_traced_memory()[1] / args[0].nbytes
+    finally:
+        tracemalloc.stop()
 
 
 def ramp(*shape):

@@ -58,6 +58,12 @@ _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
 _DENSE = 0.3  # of the elements: with more, any work pays
 _DENSE_ROWS = 0.6  # of long rows, which NumPy copies as fast as a kernel reads them
+# Slabs (temporaries.py), in which a temporary is computed if only reductions read it
+SLABS_FROM = 512 << 10  # bytes: a smaller temporary stays in the cache as it is
+FEWEST_SLABS = 4  # with fewer, little memory is saved
+SLAB_ROW = 256  # bytes side by side: with fewer, each slab would read the same cache lines
+_SLAB = 4 << 20  # bytes: the most for one, unless that makes too many kernels
+_SLAB_KERNELS = 256  # that may write the slabs of one reduction, which bounds the planning
 
 # Kernels that know their loops (short_axes.py)
 _WALKED_ROW = 0.3  # ns: for each array
@@ -204,6 +210,12 @@ def is_worth_planning(work: int, nodes: int) -> bool:
 def unplanned(work: int) -> int:
     """A guess at what kernels will take, so that a call is judged by what it will come to."""
     return work // 3
+
+
+def slabs(size: int, writers: int) -> int:
+    """How many for a temporary of so many bytes, which so many kernels write: a power of two."""
+    wanted = max(size // _SLAB, 16) if size >= _BEYOND_THE_CACHE else 8
+    return 1 << max(min(wanted, _SLAB_KERNELS // writers), 8).bit_length() - 1
 
 
 def is_hot(runs: int, work: int) -> bool:

@@ -134,7 +134,11 @@ class _Lowering:
         try:
             value = self._checked(node.args[0], ())
         except _Split as split:
-            raise _Store(split.choice) from None
+            # One temporary then serves for all its choices, and can be computed in slabs.
+            whole = node.args[0]
+            is_plain = not node.reduction.selects and whole not in self._homes
+            is_like = whole.size <= 2 * split.choice.size
+            raise _Store(whole if is_plain and is_like else split.choice) from None
         return Statement(self._memory.region(home), value, place, node.reduction, True)
 
     def _boxes(self, target: Access, node: Node, place: int, is_fresh: bool) -> list[Statement]:

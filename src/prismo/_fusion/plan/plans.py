@@ -12,6 +12,7 @@ from .kernels import grouped
 from .lowering import lowered
 from .ordering import ordered
 from .regions import Aliasing, Memory
+from .slabs import in_slabs
 from .temporaries import Batch, batches
 
 verifies = False
@@ -51,6 +52,8 @@ def plan(
     kernels = grouped(flat, statements, memory, unneeded)
     if graph.traits.launches_are_passes:
         kernels = list(in_stages(kernels, memory))
+    elif graph.traits.is_memory:
+        kernels = in_slabs(kernels, memory, first_temporary)
     if verifies:
         verifier.verify_kernels(kernels, memory.forms)
     found = batches(kernels, memory, len(graph.buffers), first_temporary, graph.traits)
