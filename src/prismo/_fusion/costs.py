@@ -49,6 +49,7 @@ ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimate
 STORING, STORING_ON_A_GPU = 48, 96  # storing a value and reading it again
 FUNCTION, FUNCTION_ON_A_GPU = 50, 16  # a transcendental function
 MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in vain
+SPARE = 1 << 16  # elements: a smaller result is not worth a search for dropped memory
 
 # Masks (fused_breaks.py)
 MASK_SAMPLE = 512  # elements that are counted
@@ -58,7 +59,8 @@ _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
 _DENSE = 0.3  # of the elements: with more, any work pays
 _DENSE_ROWS = 0.6  # of long rows, which NumPy copies as fast as a kernel reads them
-# Slabs (temporaries.py), in which a temporary is computed if only reductions read it
+
+# Slabs (fused_memory.py), in which a temporary is computed if only reductions read it
 SLABS_FROM = 512 << 10  # bytes: a smaller temporary stays in the cache as it is
 FEWEST_SLABS = 4  # with fewer, little memory is saved
 SLAB_ROW = 256  # bytes side by side: with fewer, each slab would read the same cache lines

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Iterable
 from typing import NamedTuple
 
+from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import DType, Shape
 from ..ir.nodes import Gather, Load, Masked, Node, Read, Reduction, Scalar, Select, reached
@@ -63,13 +65,19 @@ def grouped(
 ) -> list[Kernel]:
     """Only what a later kernel reads is stored in the spaces that are `unneeded`."""
     groups: list[_Group] = []
+    ends: dict[int, int] = {}  # For each space, how many groups there are up to its last write.
     for statement in statements:
         nodes = reached([statement.value])
         reads = [memory.read_by(node) for node in nodes if isinstance(node, Read)]
         turn = statement.target.space, tuple([node.name for node in nodes])
-        if (group := _joinable(groups, graph, statement, reads, turn)) is None:
-            groups.append(group := _Group(statement, memory, graph.traits.is_memory))
-        group.add(statement, turn)
+        first, space = max(len(groups) - _REACH, 0), statement.target.space
+        if graph.traits.is_memory and space not in ends and _is_edge(statement, memory):
+            # Any sooner, its array would need memory while those before its inputs still do.
+            first = max(first, *(ends.get(region.space, 0) for region in reads), 0)
+        if (number := _joinable(groups, first, graph, statement, reads, turn)) == len(groups):
+            groups.append(_Group(statement, memory, graph.traits.is_memory))
+        groups[number].add(statement, turn)
+        ends[space] = max(ends.get(space, 0), number + 1)
     kernels, unneeded = [], set(unneeded)
     for group in reversed(groups):
         if (kernel := group.kernel(unneeded, graph.traits.reports_errors)).outputs:
@@ -78,15 +86,29 @@ def grouped(
     return kernels[::-1]
 
 
+def _is_edge(statement: Statement, memory: Memory) -> bool:
+    """Whether it writes a small part of a large new array."""
+    size = math.prod(memory.forms[statement.target.access.slot].shape)
+    return (
+        statement.is_fresh and size >= costs.SPARE and 2 * math.prod(statement.target.shape) < size
+    )
+
+
 def _joinable(
-    groups: list[_Group], graph: Graph, statement: Statement, reads: list[Region], turn: Hashable
-) -> _Group | None:
-    for group in reversed(groups[-_REACH:]):
-        if group.takes(graph, statement, reads, turn):
-            return group
-        if not group.is_apart(statement.target, reads):
+    groups: list[_Group],
+    first: int,
+    graph: Graph,
+    statement: Statement,
+    reads: list[Region],
+    turn: Hashable,
+) -> int:
+    """The number of its group, from the `first` on, which may be a new one."""
+    for number in reversed(range(first, len(groups))):
+        if groups[number].takes(graph, statement, reads, turn):
+            return number
+        if not groups[number].is_apart(statement.target, reads):
             break
-    return None
+    return len(groups)
 
 
 class _Group:

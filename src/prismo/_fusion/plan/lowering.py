@@ -110,9 +110,12 @@ class _Lowering:
         values = sorted(stored, key=lambda node: node.serial)
         times, writes = [node.time for node in values], self._recorded.writes
         self._places = [n + bisect.bisect(times, n) for n in range(len(writes))]
-        found = []
+        found, last = [], len(values) + len(writes)
+        # A value that is stored for its uses, and is a result too, is stored just once.
+        own = {node: access for access, node in results if node in stored}
+        own = own if self.graph.traits.is_memory else {}
         for number, node in enumerate(values):
-            home, place = self._memory.new(node.form()), number + node.time
+            home, place = own.get(node) or self._memory.new(node.form()), number + node.time
             if isinstance(node, Reduce) and self._is_apart(node):
                 found.append(self._reducing(home, node, place))
             else:
@@ -121,7 +124,8 @@ class _Lowering:
         for place, write in zip(self._places, writes, strict=True):
             found += self._boxes(write.target, write.value, place, False)
         for access, node in results:
-            found += self._boxes(access, node, len(values) + len(writes), True)
+            if own.get(node) is not access:
+                found += self._boxes(access, node, last, True)
         return sorted(found, key=lambda statement: statement.place)
 
     def _is_apart(self, node: Reduce) -> bool:

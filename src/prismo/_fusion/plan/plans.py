@@ -13,7 +13,7 @@ from .lowering import lowered
 from .ordering import ordered
 from .regions import Aliasing, Memory
 from .slabs import in_slabs
-from .temporaries import Batch, batches
+from .temporaries import Batch, Slots, batches, shared
 
 verifies = False
 """Whether each pass is followed by the verifier."""
@@ -24,6 +24,8 @@ class Plan(NamedTuple):
 
     temporaries: int
     batches: list[Batch]
+    heirs: dict[int, int]
+    """For each result that is left in a spare buffer, by its number, the slot of that."""
 
 
 def plan(
@@ -32,10 +34,13 @@ def plan(
     aliasing: Aliasing,
     unread: Collection[int],
     same: Mapping[int, int],
+    born: Collection[int] = (),
+    spare: Collection[int] = (),
 ) -> Plan:
     """Do the graph's writes and compute some values.
 
-    Nobody will read the buffers in `unread`, and each scalar in `same` equals another.
+    Nobody will read the buffers in `unread`, and each scalar in `same` equals another. The `born`
+    buffers hold nothing yet, and the `spare` ones are free once they have been read.
     """
     graph, memory = graph.copy(), Memory(graph.buffers, aliasing)
     first_temporary = len(graph.buffers) + len(wanted)
@@ -56,7 +61,9 @@ def plan(
         kernels = in_slabs(kernels, memory, first_temporary)
     if verifies:
         verifier.verify_kernels(kernels, memory.forms)
-    found = batches(kernels, memory, len(graph.buffers), first_temporary, graph.traits)
+    slots = Slots(range(len(graph.buffers), first_temporary), born, spare)
+    kernels, heirs = shared(kernels, memory, slots, graph.traits)
+    found = batches(kernels, memory, first_temporary, graph.traits)
     if verifies:
         verifier.verify_batches(found, memory.forms, first_temporary)
-    return Plan(len(memory.forms) - first_temporary, found)
+    return Plan(len(memory.forms) - first_temporary, found, heirs)

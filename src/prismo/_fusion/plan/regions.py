@@ -16,8 +16,11 @@ Aliasing: TypeAlias = tuple[tuple[int, int], ...]
 """For each buffer, the lowest of those that it may overlap, and how many bytes after that it is."""
 
 
-def aliasing(graph: Graph, addresses: Sequence[int]) -> Aliasing:
-    """How buffers that are only read lie among themselves makes no difference, and is left out."""
+def aliasing(graph: Graph, addresses: Sequence[int], spare: Sequence[int] = ()) -> Aliasing:
+    """How buffers that are only read lie among themselves makes no difference, and is left out.
+
+    The plan may write to the `spare` ones too.
+    """
     spans = sorted(
         [
             (address + low, slot, address + high)
@@ -34,6 +37,7 @@ def aliasing(graph: Graph, addresses: Sequence[int]) -> Aliasing:
             end = high
         leaders[slot] = first
     written = {leaders[write.target.slot] for write in graph.writes}
+    written.update([leaders[slot] for slot in spare])
     return tuple(
         [
             (first, addresses[slot] - addresses[first]) if first in written else (slot, 0)
@@ -91,6 +95,10 @@ class Memory:
             place = (COUNTER, 0) if access.slot == COUNTER else self._aliasing[access.slot]
             region = self._regions[access, is_table] = Region(access, *place, is_table=is_table)
         return region
+
+    def place(self, slot: int) -> tuple[int, int]:
+        """A buffer's space, and its start in that."""
+        return self._aliasing[slot]
 
     def read_by(self, node: Read) -> Region:
         return self.region(node.access, isinstance(node, Gather))

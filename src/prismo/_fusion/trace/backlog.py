@@ -11,7 +11,7 @@ import numpy as np
 from .. import costs
 from ..ir.graph import NOWHERE, Place, Write
 from ..ir.maps import Access, Form, extent
-from ..ir.nodes import Node, Read, Scalar, Select
+from ..ir.nodes import Node, Read, Scalar, Select, Zeros
 from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
@@ -199,6 +199,8 @@ class Backlog:
             self._go_back(state)
         work = Work(state, self.target, self.arrays, self._addresses, self._scalars, self._born)
         wanted = results.wanted(alive, work) if alive else ()
+        if wanted and (state.size >= costs.SPARE or state.largest >= costs.SPARE):
+            work.spare = results.spare(alive, work, wanted)
         schedule, interruption = work.find(wanted), None
         if type(schedule) is not Schedule:
             schedule, interruption = self._scheduled(work, wanted)
@@ -209,7 +211,7 @@ class Backlog:
         self._start_again()
         try:
             try:
-                made = [*map(work.target.empty, schedule.results)]
+                made = work.results(schedule)
             except MemoryError as error:
                 if is_strict:
                     work.replay(wanted)
@@ -339,6 +341,14 @@ class Backlog:
         is_easy = dropped >= _EASY_ARRAYS and self._is_between_values()
         if is_easy or dropped >= _MAX_ARRAYS or self.state.is_full:
             self.flush()
+
+    def _needs_no_memory(self) -> bool:
+        """Whether a flush could leave all the pending values in arrays that have been dropped."""
+        nodes: Any = [x.node for x in self._alive()]
+        if len(nodes) > len(self.arrays) or any(type(node) is Zeros for node in nodes):
+            return False
+        spare = memory.spare(self.arrays, self.target, self.state.graph.buffers, nodes)
+        return len(spare) >= len(nodes)
 
     def make_room(self) -> None:
         """A large array is about to be made. The plain function would have freed dropped ones."""

@@ -35,6 +35,7 @@ class Request(NamedTuple):
     wanted: tuple[Node, ...]
     unread: tuple[int, ...]
     same: tuple[tuple[int, int], ...]
+    spare: tuple[int, ...]
     overlaps: Aliasing
 
 
@@ -42,7 +43,8 @@ class Draft:
     def __init__(self, request: Request, state: State, target: Target, born: Iterable[int]) -> None:
         self.request, self._target = request, target
         self._graph: Graph = state.graph
-        self._given = {*range(len(state.graph.buffers))} - {*born}
+        self._born = tuple(born)
+        self._given = {*range(len(state.graph.buffers))} - {*self._born}
         self._work = state.work
         self._spent, self._is_ripe = 0, False
         self._ways: list[Launch | Provisional] | None = None
@@ -84,13 +86,14 @@ class Draft:
         saved = self._saved(region(write.target) for write in graph.writes)
         forms = [x.form() for x in request.wanted]
         cost = costs.unplanned(self._work)
-        return Schedule(Plan(0, []), [launch], cost, forms, saved, not graph.writes)
+        return Schedule(Plan(0, [], {}), [launch], cost, forms, saved, not graph.writes)
 
     def planned(self) -> Schedule:
         """It has no launches."""
         if self._made is None:
-            (_, wanted, unread, same, overlaps), target = self.request, self._target
-            made = plan(self._graph, wanted, overlaps, unread, dict(same))
+            (_, wanted, unread, same, spare, overlaps), target = self.request, self._target
+            born = self._born if target.traits.is_memory else ()
+            made = plan(self._graph, wanted, overlaps, unread, dict(same), born, spare)
             batches = [batch.kernels for batch in made.batches]
             cost = sum(layout.cost(x) + target.overheads.launch * target.count(x) for x in batches)
             saved = self._saved(r for x in batches for kernel in x for r in kernel.outputs)

@@ -1,10 +1,14 @@
 """Finding the arrays that only the recorder still refers to, by their reference counts."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from sys import getrefcount
 from typing import Any
+from weakref import getweakrefcount
 
+from .. import costs
+from ..ir.maps import Form
+from ..ir.nodes import Node
 from ..targets.base import Target
 
 
@@ -12,6 +16,26 @@ def dropped(arrays: list[Any], target: Target, slots: Iterable[int]) -> tuple[in
     """Those of these arrays, which own their memory, that nobody else can reach."""
     owners = _dropped_owners(arrays, target)
     return tuple([slot for slot in slots if id(target.storage(arrays[slot])) in owners])
+
+
+def spare(
+    arrays: list[Any], target: Target, forms: Sequence[Form], wanted: Sequence[Node]
+) -> tuple[int, ...]:
+    """The slots of the dropped arrays that could be handed on as some of these values."""
+    if target.wraps_storage or not target.traits.is_memory:
+        return ()
+    needed = [node.form() for node in wanted if node.size >= costs.SPARE]
+    if not (needed and (slots := [n for n, form in enumerate(forms) if form in needed])):
+        return ()
+    found = {id(arrays[slot]): slot for slot in dropped(arrays, target, slots)}
+    return tuple([slot for slot in found.values() if _is_as_new(arrays[slot], forms[slot])])
+
+
+def _is_as_new(array: Any, form: Form) -> bool:
+    """The function may have changed its flags or its shape since it was taken in."""
+    is_same = array.dtype is form.dtype and (array.shape, array.strides) == form[1:3]
+    is_plain = array.flags.writeable and array.dtype.isbuiltin == 1
+    return is_same and is_plain and not getweakrefcount(array)
 
 
 def count_dropped(arrays: list[Any], target: Target) -> int:

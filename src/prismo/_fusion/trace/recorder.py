@@ -343,7 +343,7 @@ class Recorder(Backlog):
         if value.node is not None:
             root = value.root()
             node: Any = root.node
-            if not node.is_array:
+            if not node.is_array or (node.size >= costs.SPARE and self._needs_no_memory()):
                 self.flush()
             elif type(node) is Zeros:
                 root.become(self.target.zeros(node.form()))

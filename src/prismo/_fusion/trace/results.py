@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..ir.nodes import Load, Node, Select, View, Zeros
+from . import memory
 from .pending import Pending
 from .schedules import Work
 
@@ -21,6 +22,14 @@ def wanted(alive: list[Pending], work: Work) -> tuple[Node, ...]:
     if selected:
         found += [part for part in dict.fromkeys(selected) if part not in found]
     return tuple(found)
+
+
+def spare(alive: list[Pending], work: Work, nodes: tuple[Node, ...]) -> tuple[int, ...]:
+    """The slots of the dropped arrays that may hold these, unless `hand_over` reads an array."""
+    slots = memory.spare(work.arrays, work.target, work.state.graph.buffers, nodes)
+    values: Any = (x.node for x in alive)
+    parts = (part for node in values if not node.is_array for part in _parts(node))
+    return () if slots and any(_is_there(part, work) for part in parts) else slots
 
 
 def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: list[Any]) -> None:

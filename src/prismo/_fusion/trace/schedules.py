@@ -21,7 +21,7 @@ _MAX_ADDRESSES, _MAX_SCHEDULES = 256, 256
 class Work:
     """What is pending: a state of the tree, and the arrays and scalars that it stands for."""
 
-    __slots__ = "addresses arrays born scalars state target".split()
+    __slots__ = "addresses arrays born scalars spare state target".split()
 
     def __init__(
         self,
@@ -34,20 +34,22 @@ class Work:
     ) -> None:
         self.state, self.target, self.born = state, target, born
         self.arrays, self.addresses, self.scalars = arrays, addresses, scalars
+        self.spare: tuple[int, ...] = ()
+        """The slots of dropped arrays whose memory the plan may use again."""
 
     def find(self, wanted: tuple[Node, ...]) -> Schedule | Draft | Request:
         state = self.state
         # A time step meets the same memory call after call.
-        if (known := state.aliasings.get(places := tuple(self.addresses))) is None:
+        if (known := state.aliasings.get(places := (*self.addresses, *self.spare))) is None:
             if len(state.aliasings) >= _MAX_ADDRESSES:
                 state.aliasings.clear()
-            found = aliasing(state.graph, places)
+            found = aliasing(state.graph, self.addresses, self.spare)
             known = state.aliasings[places] = found, repr(found)
         unread = memory.dropped(self.arrays, self.target, self.born) if self.born else ()
         if state.repeats is None:
             state.repeats = repeats.candidates(state.graph, wanted)
         same = repeats.equal_scalars(state.repeats, self.scalars) if state.repeats else ()
-        key = known[1], wanted, unread, same
+        key = known[1], wanted, unread, same, self.spare
         return state.schedules.get(key) or Request(*key, known[0])
 
     def draft(self, request: Request) -> Draft:
@@ -74,6 +76,13 @@ class Work:
         if is_final:
             self.state.schedules[draft.request[:-1]] = schedule
         return schedule, interruption
+
+    def results(self, schedule: Schedule) -> list[Any]:
+        """The arrays that a run will leave the wanted values in."""
+        empty, forms = self.target.empty, schedule.results
+        if not (heirs := schedule.plan.heirs):
+            return [*map(empty, forms)]
+        return [self.arrays[heirs[n]] if n in heirs else empty(x) for n, x in enumerate(forms)]
 
     def run(self, schedule: Schedule, results: list[Any]) -> Errors:
         target, scalars, met = self.target, self.scalars, 0
