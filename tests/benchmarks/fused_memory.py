@@ -11,6 +11,8 @@ import numpy as np
 
 import prismo
 
+from workloads import warm_up
+
 
 def rolled_maximum(x, y):
     return abs(np.roll(x, 1, 0) - y).max()
@@ -48,7 +50,7 @@ def reaction(u, v):
 
 def measured(function, x, y):
     """The peak in arrays of the arguments' size, and the seconds."""
-    function.explain(x, y) if hasattr(function, "explain") else function(x, y)
+    warm_up(lambda: function(x, y))
     seconds = min(timeit.repeat(lambda: function(x, y), number=1, repeat=5))
     tracemalloc.start()
     function(x, y)

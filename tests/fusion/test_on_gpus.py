@@ -9,7 +9,7 @@ from prismo._fusion.targets import passes
 import chain_programs
 import simulated_cuda
 import whole_programs
-from fusing import assert_identical, breaks, explained, launches
+from fusing import assert_identical, breaks, defined, explained, launches
 from gpus import check_with_nvrtc
 from support import assert_same, namespace_or_skip, sample
 from workloads import roll, softmax, squares, yee
@@ -141,3 +141,11 @@ def test_the_same_plans_by_the_library_s_own_functions(on, monkeypatch):
     monkeypatch.setattr(passes.GPUTarget, "compiled", passes.GPUTarget.interpreted)
     for seed in range(200 if "mlx" in on[0].__name__ else 4):
         assert "own functions" in whole_program(on[0], seed)
+
+
+def test_a_long_formula_takes_as_few_launches_as_the_limits_allow(on):
+    lines = "".join(f" p = p * x + {1 / (n + 1)}\n" for n in range(181))
+    f = defined(f"def f(xp, x):\n p = x\n{lines} return p", "f", {})
+    x = np.linspace(0, 0.9, 300, dtype="f4")
+    count = launches(check(on[0], f, x, rtol=1e-5))
+    assert count <= (4 if "mlx" in on[0].__name__ else 1)

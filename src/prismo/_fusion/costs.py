@@ -49,6 +49,10 @@ ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimate
 STORING, STORING_ON_A_GPU = 48, 96  # storing a value and reading it again
 FUNCTION, FUNCTION_ON_A_GPU = 50, 16  # a transcendental function
 MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in vain
+LOOP_DEPTH = 640  # operations in a row, after which a loop's next turn begins a new kernel
+LONG_PROGRAM = 256  # steps: a longer one is computed in pieces, over blocks (long_formulas.py)
+PIECE = 32  # steps: the processor overlaps the turns of so short a loop
+BLOCK_BYTES = 32 << 10  # bytes: the most for a kernel's buffers, which the fastest cache holds
 SPARE = 1 << 16  # elements: a smaller result is not worth a search for dropped memory
 
 # Masks (fused_breaks.py)
@@ -89,7 +93,9 @@ LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
-CUT_KERNELS = 24  # that long chains may make in one call; a loop with more never repeats
+CUT_KERNELS = (
+    24  # sets of them that long chains may make in one call; a loop with more never repeats
+)
 PARTIAL_FLUSHES = 3  # before a whole one, so that a loop comes to the same states again
 FREE_MISSES = 30_000  # new operations in one call, before they count as a cost
 FREE_NEW_CALLS = 8  # calls in a row that may have those

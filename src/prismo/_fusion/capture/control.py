@@ -43,7 +43,7 @@ def lap(s: Session, count: int) -> bool:
             if recorder.hold is None:
                 recorder.protect()
             if recorder.state.is_ripe:
-                recorder.turn()
+                recorder.lap()
     return True
 
 

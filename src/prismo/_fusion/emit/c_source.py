@@ -2,7 +2,8 @@
 
 Most programs are one loop. A function from the system's vector library cannot be called from
 inside a loop that the compiler vectorises, so a program that needs one works through blocks
-that fit the fastest cache, in stages, with the calls between them.
+that fit the fastest cache, in stages, with the calls between them. So does a long program;
+see `pieces.py`.
 
 A kernel leaves in the processor's flags the errors that NumPy would report, and no others. So it
 compares floats quietly, flags what the processor does not, and keeps each value that can fail from
@@ -10,6 +11,7 @@ being optimised away.
 """
 
 import platform
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -18,6 +20,7 @@ from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW
 from ..plan.kernels import INPUTS, Kernel, Program
 from ..plan.layout import Layout
 from ..plan.nests import PLAIN, REPEATED, Nest, is_light
+from . import pieces
 from .c_rows import Rows
 from .expressions import Dialect, Expressions, c_type
 from .helpers import HELPERS, ON_CPU, QUIET
@@ -59,7 +62,6 @@ _BLOCKS = """\
 #ifdef __x86_64__ /* The library's function also asks the x87, which is slow. */
 #define fetestexcept(flags) (__builtin_ia32_stmxcsr() & (flags))
 #endif
-#define BLOCK 256
 #define BUFFER(T, name) _Alignas(64) T name[BLOCK]
 """
 # Libraries flag too much or too little, so their errors are read off the values.
@@ -148,10 +150,12 @@ class _Emitter:
         self._extremes = {
             n for n, x in enumerate(self._steps) if x.name in _EXTREMES and x.dtype.kind == "f"
         }
-        self._stage: list[int] = []  # The first loop in which a step's value is there.
-        for n, (_, _, args) in enumerate(self._steps):
-            self._stage.append(max((self._stage[a] for a in args), default=0) + (n in self._calls))
+        self._stage = pieces.stages(program, {*self._calls})
         self._buffered = set(self._calls)
+        self._block = 0
+        self._seen_in: defaultdict[int, list[int]] = defaultdict(list)
+        for n in self._unforced():
+            self._seen_in[self._stage[n]].append(n)
         self._functions: list[tuple[str, DType]] = []
         self._helpers: dict[str, None] = {}
 
@@ -178,8 +182,9 @@ class _Emitter:
             self._expressions.load(n, f"*{x}") for x, (n, _) in kinds.items() if n in self._uniform
         ]
         rows = Rows(self._nest, arrays, len(self._inputs), fixed)
-        body = self._blocks(rows.moving) if self._calls else rows.around(self._last_loop())
-        if self._unforced():
+        is_staged = max(self._stage) > 0
+        body = self._blocks(rows.moving) if is_staged else rows.around(self._last_loop())
+        if any(self._seen_in.values()):
             head.append("u16 seen16 = 0; u32 seen32 = 0; u64 seen64 = 0;")
             body.append('__asm__ volatile("" : : "r"(seen16), "r"(seen32), "r"(seen64));')
         if any("faults |=" in line for line in body):
@@ -194,7 +199,7 @@ class _Emitter:
             PRELUDE,
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
-            _BLOCKS * bool(self._calls),
+            (_BLOCKS + f"#define BLOCK {self._block}\n") if is_staged else "",
             *self._helpers,
             *rows.definitions(),
             rows.kernel([*head, *body], is_inlined=self._is_light),
@@ -213,10 +218,18 @@ class _Emitter:
                 for n in sorted(self._buffered)
                 if self._stage[n] == stage and n not in self._calls
             ]
-            loop = self._loop(stage, {f"kept{n}[i]": n for n in kept}) if kept else []
+            seen = self._seen_in[stage]
+            loop = self._loop(stage, {f"kept{n}[i]": n for n in kept}, seen) if kept or seen else []
             stages = [*loop, *(line for call in calls for line in call), *stages]
+        owners = pieces.buffers(self._steps, self._results, self._stage, self._buffered)
+        self._block = pieces.block([self._steps[n].dtype for n in {*owners.values()}])
         return [
-            *(f"BUFFER({self._type(n)}, kept{n});" for n in sorted(self._buffered)),
+            *(
+                f"BUFFER({self._type(n)}, kept{n});"
+                if owner == n
+                else f"{self._type(n)} *const kept{n} = kept{owner};"
+                for n, owner in owners.items()
+            ),
             "for (i64 left = n; left > 0; left -= BLOCK) {",
             "    n = left < BLOCK ? left & -16 : BLOCK;",
             *(f"    {line}" for line in stages),
@@ -226,7 +239,7 @@ class _Emitter:
 
     def _last_loop(self) -> list[str]:
         stores = {f"out{k}[i]": n for k, n in enumerate(self._results)}
-        return self._loop(max(self._stage), stores, self._unforced())
+        return self._loop(last := max(self._stage), stores, self._seen_in[last])
 
     def _loop(self, stage: int, stores: dict[str, int], seen: Sequence[int] = ()) -> list[str]:
         """A loop that computes some steps and puts each somewhere."""

@@ -30,8 +30,8 @@ from .operations import COMBINERS, COSTLY, OPERATIONS, cast_errors
 
 N = TypeVar("N", bound=Node)
 
-MAX_DEPTH = 120
-"""The passes recurse."""
+MAX_DEPTH, _VIEW_DEPTH = 2048, 16
+"""The passes recurse through views, so each counts as so many operations in a row."""
 
 
 class Limits(NamedTuple):
@@ -40,12 +40,16 @@ class Limits(NamedTuple):
     cost: int
     loads: int
     outputs: int
+    loop: int
+    """The cost after which a loop's next turn begins a new kernel, so that its kernels repeat."""
+    scalars: int = 1 << 16
+    """In words of 8 bytes."""
 
 
 class Traits(NamedTuple):
     """The capabilities of a target that the graph and its passes depend on."""
 
-    limits: Limits = Limits(cost=160, loads=32, outputs=12)
+    limits: Limits = Limits(cost=160, loads=32, outputs=12, loop=160)
     keeps_layout: bool = False
     """Whether a result's axes lie in memory as its operands' do, and not always in C order."""
     is_memory: bool = False
@@ -93,7 +97,9 @@ class Graph:
         self.scalars = self.nodes = 0
         self.place = NOWHERE
         """Where the nodes that are being added come from."""
-        self._loads = self._costly = 0
+        self.length = 0.0
+        """That of its longest chain, as a share of what a loop may put in one kernel."""
+        self._loads = self._costly = self._scalars = self._wide_scalars = 0
         self._current: dict[Access, Node] = {}
         self._fallible: _Chain = None  # The copies share it.
         self._mask: Node | None = None
@@ -151,11 +157,15 @@ class Graph:
         order = order if self.traits.keeps_layout else ()
         time = len(self.writes) if time is None else time
         is_array = bool(shape) or self.traits.scalars_are_arrays if is_array is None else is_array
-        node = cls(dtype, shape, args, order, self.nodes, members, depth + 1, time, is_array, *own)
+        depth += _VIEW_DEPTH if cls is nodes.View else 1
+        node = cls(dtype, shape, args, order, self.nodes, members, depth, time, is_array, *own)
         if isinstance(node, nodes.Read | nodes.Reduce):
             self._loads |= bit
         elif isinstance(node, nodes.Apply) and node.operation.weight > 1:
             self._costly |= bit
+        elif cls is nodes.Scalar:
+            self._scalars |= bit
+            self._wide_scalars |= bit * (dtype.itemsize > 8)
         if self.traits.reports_errors and node.errors():
             self._fallible = node, self.place, self._fallible
         return node
@@ -259,7 +269,10 @@ class Graph:
     def fits(self, members: int) -> bool:
         """Whether one kernel can compute all these nodes."""
         loads = (members & self._loads).bit_count()
-        return self.cost(members) <= self.limits.cost and loads <= self.limits.loads
+        words = (members & self._scalars).bit_count() + (members & self._wide_scalars).bit_count()
+        limits = self.limits
+        is_small = loads <= limits.loads and words <= limits.scalars
+        return is_small and self.cost(members) <= limits.cost
 
     def cost(self, members: int, costly: int = COSTLY) -> int:
         return members.bit_count() + costly * (members & self._costly).bit_count()

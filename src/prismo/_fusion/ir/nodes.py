@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -167,6 +167,18 @@ def reached(roots: Iterable[Node]) -> list[Node]:
                 seen.add(arg)
                 waiting.append(arg)
     return waiting
+
+
+def unknown(root: Node, is_known: Callable[[Node], bool]) -> Iterator[Node]:
+    """What a recursive pass would visit, each after its arguments. The caller makes each known."""
+    waiting = [] if is_known(root) else [(root, iter(root.args))]
+    while waiting:
+        for arg in waiting[-1][1]:
+            if not is_known(arg):
+                waiting.append((arg, iter(arg.args)))
+                break
+        else:
+            yield waiting.pop()[0]
 
 
 def in_order(roots: Iterable[Node]) -> list[Node]:

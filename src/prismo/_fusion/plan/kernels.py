@@ -9,7 +9,7 @@ from typing import NamedTuple
 from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import DType, Shape
-from ..ir.nodes import Gather, Load, Masked, Node, Read, Reduction, Scalar, Select, reached
+from ..ir.nodes import Gather, Load, Masked, Node, Read, Reduction, Scalar, Select, reached, unknown
 from ..ir.operations import OPERATIONS, Errors, cast_errors
 from .lowering import Statement
 from .regions import Memory, Region
@@ -162,30 +162,33 @@ class _Group:
             self._held[target.key] = self._step(node)
         self._stores[target.key] = target
 
-    def _step(self, node: Node) -> int:
-        if node not in self._known:
-            step = Step(node.name, node.dtype, tuple(map(self._step, node.args)))
-            number = new = len(self._steps)
-            if isinstance(node, Scalar):
-                self._scalars[new] = node.source
-            elif isinstance(node, Gather):
-                self._inputs[new] = self._memory.read_by(node)
-            elif isinstance(node, Masked):
-                region = self._memory.read_by(node)
-                if (number := self._held.get(region.key, new)) == new:
-                    self._inputs[new] = region
-            elif not isinstance(node, Load):
-                number = self._known.setdefault(step, new)
-            else:
-                region = self._memory.read_by(node)
-                if (number := self._held.setdefault(region.key, new)) == new:
-                    self._inputs[new] = region
-                    if self._has_uniforms and not node.shape and region.space >= 0:
-                        step = Step("uniform", node.dtype, ())
-            if number == new:
-                self._steps.append(step)
-            self._known[node] = number
-        return self._known[node]
+    def _step(self, value: Node) -> int:
+        for node in unknown(value, self._known.__contains__):
+            self._add_step(node)
+        return self._known[value]
+
+    def _add_step(self, node: Node) -> None:
+        step = Step(node.name, node.dtype, tuple(map(self._known.__getitem__, node.args)))
+        number = new = len(self._steps)
+        if isinstance(node, Scalar):
+            self._scalars[new] = node.source
+        elif isinstance(node, Gather):
+            self._inputs[new] = self._memory.read_by(node)
+        elif isinstance(node, Masked):
+            region = self._memory.read_by(node)
+            if (number := self._held.get(region.key, new)) == new:
+                self._inputs[new] = region
+        elif not isinstance(node, Load):
+            number = self._known.setdefault(step, new)
+        else:
+            region = self._memory.read_by(node)
+            if (number := self._held.setdefault(region.key, new)) == new:
+                self._inputs[new] = region
+                if self._has_uniforms and not node.shape and region.space >= 0:
+                    step = Step("uniform", node.dtype, ())
+        if number == new:
+            self._steps.append(step)
+        self._known[node] = number
 
     def kernel(self, unneeded: set[int], reports_errors: bool) -> Kernel:
         program, stores = Program(tuple(self._steps), ()), list(self._stores.values())

@@ -33,13 +33,15 @@ from ..ir.maps import (
     is_turned,
     part,
 )
-from ..ir.nodes import Choice, Node, Reduce, Reduction, View, reached
+from ..ir.nodes import Choice, Node, Reduce, Reduction, View, reached, unknown
 from ..ir.operations import OPERATIONS
 from . import storing
 from .regions import Memory, Region
 
 # Past these, a choice is stored. Each kind of box is a kernel to compile.
 _MAX_BOXES, _MAX_KINDS = 81, 10
+_SHALLOW = 128
+_LINKS = nodes.Apply, nodes.Cast, nodes.Gather
 _NARROW = np.dtype(np.int32)
 
 
@@ -171,9 +173,13 @@ class _Lowering:
 
     def _checked(self, node: Node, path: Path) -> Node:
         if self.graph.traits.launches_are_passes:
-            self._masks_until = self.graph.nodes + 2 * self.graph.limits.cost
+            # Only a formula that is long as it was written may fill a kernel.
+            limits = self.graph.limits
+            most = limits.cost if self._recorded.cost(node.members) > limits.loop else limits.loop
+            self._masks_until = self.graph.nodes + 2 * most
             try:
-                if self.graph.fits((value := self._value(node, path, None)).members):
+                value = self._value(node, path, None)
+                if self.graph.fits(value.members) and self.graph.cost(value.members) <= most:
                     return value
             except _TooManySides:
                 pass
@@ -218,6 +224,8 @@ class _Lowering:
                 return self._value(node.args[1 + self._chosen(node, path)], path, guard)
             case Reduce():
                 return self._written_out(node, path, guard)
+        if node.depth > _SHALLOW:
+            self._from_below(node, path, guard)
         args = tuple([self._value(arg, path, guard) for arg in node.args])
         match node:
             case nodes.Apply():
@@ -229,6 +237,17 @@ class _Lowering:
             case nodes.Cast() if args[0].dtype == node.dtype:
                 return args[0]
         return self._node(type(node), node.dtype, args)
+
+    def _from_below(self, value: Node, path: Path, guard: Node | None) -> None:
+        """Lower what a long chain of operations is computed from, so that no call goes deep."""
+
+        def is_known(node: Node) -> bool:
+            is_link = node.depth > _SHALLOW and isinstance(node, _LINKS) and node not in self._homes
+            return not is_link or (node, path, guard, not self._masks_until) in self._done
+
+        for arg in value.args:
+            for node in unknown(arg, is_known):
+                self._value(node, path, guard)
 
     def _view(self, node: View, path: Path, guard: Node | None) -> Node:
         (whole,) = node.args

@@ -6,7 +6,7 @@ from collections import defaultdict
 from dataclasses import replace
 
 from ..ir.graph import Graph
-from ..ir.nodes import Load, Node, Read, reached
+from ..ir.nodes import Load, Node, Read, reached, unknown
 from .lowering import Statement
 from .regions import Memory, Region
 
@@ -43,10 +43,10 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
     return replace(node, args=args, members=members)
 
 
-def _replaced(node: Node, done: dict[Node, Node]) -> Node:
-    if node not in done:
-        done[node] = _with_args(node, tuple([_replaced(arg, done) for arg in node.args]))
-    return done[node]
+def _replaced(value: Node, done: dict[Node, Node]) -> Node:
+    for node in unknown(value, done.__contains__):
+        done[node] = _with_args(node, tuple([done[arg] for arg in node.args]))
+    return done[value]
 
 
 class _Ordering:
@@ -87,16 +87,16 @@ class _Ordering:
                 own.append([statement._replace(value=self._at(position, node))])
         return [x for saves, one in zip(self._before, own, strict=False) for x in saves + one]
 
-    def _window(self, node: Node) -> tuple[int, int]:
+    def _window(self, value: Node) -> tuple[int, int]:
         """The first and the last position at which a node can be computed. There may be none."""
-        window = self._windows.get(node)
-        if window is None:
+        windows = self._windows
+        for node in () if value in windows else unknown(value, windows.__contains__):
             first, last = self._own_window(node) if isinstance(node, Read) else (0, self._end)
             for arg in node.args:
-                low, high = self._window(arg)
-                first, last = max(first, low), min(last, high)
-            window = self._windows[node] = first, last
-        return window
+                low, high = windows[arg]
+                first, last = low if low > first else first, high if high < last else last
+            windows[node] = first, last
+        return windows[value]
 
     def _own_window(self, node: Read) -> tuple[int, int]:
         source, now = self._memory.read_by(node), bisect.bisect_left(self._places, node.time)
@@ -109,14 +109,16 @@ class _Ordering:
             (n for n, target in writes[middle:] if target.overlaps(source)), self._end
         )
 
-    def _computable(self, node: Node) -> Node:
+    def _computable(self, value: Node) -> Node:
         """The same value, with enough of its past saved for there to be a place to compute it."""
-        first, last = self._window(node)
-        if first <= last:
-            return node
-        if node not in self._rebuilt:
+        for node in unknown(value, self._is_settled):
+            first = self._window(node)[0]
             self._rebuilt[node] = _with_args(node, tuple([self._at(first, x) for x in node.args]))
-        return self._rebuilt[node]
+        return self._rebuilt.get(value, value)
+
+    def _is_settled(self, node: Node) -> bool:
+        first, last = self._window(node)
+        return first <= last or node in self._rebuilt
 
     def _at(self, position: int, node: Node) -> Node:
         node = self._computable(node)

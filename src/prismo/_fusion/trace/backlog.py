@@ -36,10 +36,10 @@ class Backlog:
     """The recorder adds to it, and a flush empties it."""
 
     # Python reads slots fastest, and finds methods fastest if there is no `__dict__`.
-    __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _lenders _parts _pending
-        _scalars arrays counts_bases floor handlers has_met_arrays has_met_large hold is_active
-        is_careful is_strict least ledger made obstacle obstructed place refusal report selections
-        shares spent state target watched""".split()
+    __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _laps _lenders _parts
+        _pending _scalars arrays counts_bases floor handlers has_met_arrays has_met_large hold
+        is_active is_careful is_strict least ledger made obstacle obstructed place refusal report
+        selections shares spent state target watched""".split()
     target: Target
 
     def __init__(self, floor: int, report: Report | None) -> None:
@@ -64,6 +64,8 @@ class Backlog:
         self.hold: Hold | None = None
         self._lenders: dict[int, int] = {}
         """By slot, the `id` of the owner of memory that NumPy has only borrowed."""
+        self._laps: dict[Place, int] = {}
+        """How many turns of loops have ended at each statement, since a chain has been long."""
         self._addresses: list[int] = []
         self._known: dict[int, Access] = {}
         self._scalars: list[bytes] = []
@@ -88,8 +90,8 @@ class Backlog:
         self.obstructed: Target | None = None
         """The target, if that was the cause."""
         self.has_met_arrays = self.has_met_large = self._is_tight = False
-        self._cuts: tuple[tuple[Place, Builds], ...] = ()
-        self._cut_kernels: tuple[Program, ...] = ()
+        self._cuts: tuple[tuple[Place | None, Builds | None], ...] = ()
+        self._cut_kernels: tuple[tuple[Program, ...], ...] = ()
         self.ledger.reset()
 
     def _go_back(self, start: State) -> None:
@@ -324,6 +326,8 @@ class Backlog:
         self._parts = 0
         if self._lenders:
             self._lenders = {}
+        if self._laps:
+            self._laps = {}
         if self.shares:
             self.shares = {}
 
@@ -360,8 +364,28 @@ class Backlog:
         if self._dropped() > len(self._alive()):
             self.flush()
 
+    def lap(self) -> None:
+        """A loop's next turn begins. A long chain ends here, where fewest values are half done.
+
+        Among nested loops it ends at the outermost that it has met, so that its kernels repeat.
+        """
+        length, laps, place = self.state.graph.length, self._laps, self.place
+        if length >= 0.5:
+            laps[place] = laps.get(place, 0) + 1
+        if length >= 1:
+            self._cut(min(laps, key=laps.__getitem__) if len(laps) > 1 else None, None)
+        elif length >= 0.5 and (place, None) in self._cuts:
+            self._cut(place, None)
+        else:
+            self.turn()
+
+    def _cut(self, place: Place | None, rule: Builds | None) -> None:
+        """Flush. From now on a long chain ends at this operation, or with no rule this turn."""
+        self._cuts = (*{*self._cuts, (place, rule)},)
+        self._cut_kernels = (*{*self._cut_kernels, tuple(self.flush())},)
+
     def turn(self) -> None:
-        """A loop's next turn begins."""
+        """The same for a function's body, which may be a part of one long formula."""
         if self.state.is_overripe or (self.state.is_ripe and self._is_between_values()):
             self.flush()
 

@@ -155,8 +155,7 @@ class Recorder(Backlog):
         if stored is not None:
             self.keep(operands[stored])
         elif is_cut:  # A chain has grown too long for one kernel.
-            self._cuts = (*{*self._cuts, (self.place, rule)},)
-            self._cut_kernels = (*{*self._cut_kernels, *self.flush()},)
+            self._cut(self.place, rule)
         else:
             self.flush()
         return self.record(rule, operands, params, lead)

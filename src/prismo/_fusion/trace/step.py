@@ -11,7 +11,7 @@ from typing import Any, TypeAlias
 import numpy as np
 import psutil
 
-from ..costs import Price
+from ..costs import LOOP_DEPTH, Price
 from ..ir.graph import MAX_DEPTH, Graph
 from ..ir.maps import Access, DType, Shape, index, moved
 from ..ir.nodes import Apply, Node, Select, strides_of
@@ -100,9 +100,9 @@ class Step:
             depth = max(depth, getattr(self.operands[place], "depth", 0))
         if not self.graph.fits(members) or depth >= MAX_DEPTH:
             raise Retry(None, True)
-        self.is_long = (
-            2 * self.graph.cost(members) > self.graph.limits.cost or 2 * depth > MAX_DEPTH
-        )
+        graph, cost = self.graph, self.graph.cost(members)
+        self.is_long = 2 * cost > graph.limits.cost or 2 * depth > MAX_DEPTH
+        graph.length = max(graph.length, cost / graph.limits.loop, depth / LOOP_DEPTH)
 
     def unselect(self) -> Node:
         """Put the whole values in place of operands that one mask has selected, and return that."""

@@ -139,7 +139,7 @@ class State:
         share = max(len(graph.buffers) / _MAX_BUFFERS, graph.nodes / _MAX_NODES)
         self.is_full = writes >= _MAX_WRITES or share >= 1
         self.is_overripe = writes >= _MANY_WRITES or share >= 0.5
-        self.is_ripe = writes >= _EASY_WRITES or self.is_overripe
+        self.is_ripe = writes >= _EASY_WRITES or self.is_overripe or graph.length >= 0.5
         return step
 
 

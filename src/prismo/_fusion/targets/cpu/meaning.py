@@ -40,7 +40,7 @@ class NumPyTarget(Target):
     subclasses = (np.memmap,)
     overheads = costs.ON_CPU
     traits = Traits(
-        Limits(480, 64, 24),
+        Limits(4096, 64, 24, 1024),
         keeps_layout=True,
         is_memory=True,
         keeps_order=True,

@@ -37,7 +37,10 @@ class CuPyTarget(GPUTarget):
     array_class = cp.ndarray
     inert_classes = (cp.cuda.Device,)
     overheads = costs.ON_CUDA
-    traits = Traits(Limits(240, 48, 12), scalars_are_arrays=True, launches_are_passes=True)
+    # A launch has 4,096 bytes for its scalars, addresses and strides.
+    traits = Traits(
+        Limits(1024, 48, 12, 240, scalars=320), scalars_are_arrays=True, launches_are_passes=True
+    )
     """These keep a kernel's arguments within CUDA's 4 KiB."""
     elements_are_views = copies_keep_layout = wraps_indices = True
     clips_as_numpy = checks_exponents = False

@@ -56,7 +56,7 @@ class MLXTarget(arrays.NamespaceTarget):
 
 class MetalTarget(GPUTarget, MLXTarget):
     traits = Traits(
-        Limits(240, 24, 5), keeps_layout=True, launches_are_passes=True, writes_anew=True
+        Limits(240, 24, 5, 240), keeps_layout=True, launches_are_passes=True, writes_anew=True
     )
     """With more arrays, a kernel could outgrow Metal's buffers."""
     complex_functions = COMPLEX - {"pow"}
