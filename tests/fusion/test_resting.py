@@ -195,6 +195,15 @@ def test_either_body_may_run_any_turn(head, body, restless):
     assert restless or "global" in body
 
 
+def test_a_rest_in_a_recursion_is_not_the_caller_s(monkeypatch):
+    def main(x, depth):
+        y = x + 1
+        return [(type(y), depth and not j and main(x, depth - 1)) for j in range(3 if depth else 9)]
+
+    monkeypatch.setattr(loops, "_judged", lambda s, loop: 100)
+    assert prismo.fuse(main)(np.ones(LARGE), 1) == main(np.ones(LARGE), 1)
+
+
 def test_a_range_of_the_user_s_own_is_stepped_through_once(restless):
     def main(range, log):
         for i in range(9, log):

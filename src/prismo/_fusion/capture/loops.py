@@ -7,7 +7,7 @@ runs the plain body for a number of turns. Then a few turns with hooks show if i
 from __future__ import annotations
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain, islice, repeat
 from operator import sub
 from typing import Any, NamedTuple
 
@@ -32,7 +32,7 @@ class _Counts(NamedTuple):
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = "debt kinds left mark missing novel place rest rested turns window".split()
+    __slots__ = "debt kinds left mark missing novel place rested turns window".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
@@ -41,8 +41,6 @@ class Loop:
     """Turns until the next look at the account."""
     rested: int
     """How many turns have just run without hooks."""
-    rest: int
-    """Those still to come, for a comprehension, which has no variable to count them in."""
 
     def __init__(self, place: Place) -> None:
         self.place, self.debt, self.turns, self.kinds = place, 0, 0, 0
@@ -54,7 +52,7 @@ def begin(s: Session, place: Place) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
         loop = s.loops[id(place)] = Loop(place)
-    loop.left = loop.window = loop.rested = loop.rest = 0
+    loop.left = loop.window = loop.rested = 0
     return loop
 
 
@@ -97,21 +95,28 @@ def stretch(s: Session, iterator: Iterator[int], first: int, turns: int) -> Iter
     return chain((first,), islice(iterator, turns - 1))
 
 
-def opening(s: Session, place: Place, items: object) -> object:
-    """A comprehension begins."""
-    begin(s, place)
-    return items
+class _Run:
+    """One run of a comprehension. In a recursion, only the frames that were settled may rest."""
+
+    __slots__ = "left", "loop"
+
+    def __init__(self, loop: Loop) -> None:
+        self.loop, self.left = loop, 0
 
 
-def rests(s: Session, place: Place) -> bool:
+def opening(s: Session, place: Place, items: Any) -> Iterator[tuple[_Run, Any]]:
+    """A comprehension has no statement to set a variable with, so each item brings its run."""
+    return zip(repeat(_Run(begin(s, place))), items)
+
+
+def rests(s: Session, run: _Run) -> bool:
     """Whether a comprehension works out its next element without hooks."""
-    loop: Loop = s.loops[id(place)]
     # Its conditions and inner loops keep their hooks, and may have recorded something.
-    if loop.rest and not s.recorder.is_active:
-        loop.rest -= 1
+    if run.left and not s.recorder.is_active:
+        run.left -= 1
         return True
-    loop.rest = turn(s, loop)
-    return loop.rest > 0
+    run.left = turn(s, run.loop)
+    return run.left > 0
 
 
 def _counts(s: Session) -> _Counts:

@@ -388,7 +388,9 @@ class Expressions:
             return  # A condition could give a variable a `Pending` in the middle of a rest.
         place, first, element = self.place(node), new.generators[0], node.elt
         first.iter = self.hook("opening", first.iter, place, first.iter)
-        rests = self.hook("rests", element, place)
+        run = at(first.target, ast.Name(".srun", ast.Store()))
+        first.target = at(run, ast.Tuple([run, first.target], ast.Store()))
+        rests = self.hook("rests", element, changed(run, ctx=_LOAD))
         new.elt = at(element, ast.IfExp(rests, element, new.elt))
 
     # The bodies of these may run after the call, so they stay as they are.
