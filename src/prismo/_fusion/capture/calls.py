@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import builtins
-import dataclasses
 import math
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache, partial
+from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType, UnionType
 from typing import Any, TypeAlias, get_args
 
@@ -28,8 +27,8 @@ from ..targets.base import Target
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
 from ..trace.signals import CAUGHT
-from . import frames
-from .attributes import PendingMethod, attribute, is_plain_store, settable
+from . import constructors, frames, overloads
+from .attributes import PendingMethod, attribute, settable
 from .dropping import dropping
 from .functions import KNOWN, METHODS, UFUNC_CLASSES, UFUNC_METHODS, Known, learn
 from .operators import applied
@@ -125,7 +124,7 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
     elif cls is np.ufunc and _is_numpy_s(f):
         reason = "no kernel computes it"
         return _read(s, Known(f, f.__name__, Role.READ, f.nin), names, values, reason)
-    elif cls is type and _only_stores(f):
+    elif cls is type and constructors.only_stores(f):
         return f, _kept(s, values)
     if (hooked := s.helpers.twin_of(s, f, values)) is not None:
         return hooked, values if s.helpers.takes_pending else _kept(s, values)
@@ -239,6 +238,9 @@ def _has_method(s: Session, owner: Any, name: str) -> bool:
 def _rule(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
     rule: Rule = known.rule  # type: ignore[assignment]
     reason = SMALL
+    is_abs = known.function is abs and len(values) == 1 and not names
+    if is_abs and (hooked := overloads.method_of(s, "abs", values[0])) is not None:
+        return hooked, values
     if s.recorder.wants(values) and (not rule.writes or type(values[0]) in SIZED):
         args, options = _split(names, values) if names else (values, {})
         if (result := rule.call(s.recorder, args, options)) is not None:  # type: ignore[arg-type]
@@ -461,26 +463,3 @@ def _name_of(f: Any) -> str:
     is_users = type(getattr(type(f), "__getattr__", None)) is FunctionType
     name = None if is_users else getattr(f, "__name__", None)
     return name if type(name) is str else type(f).__name__
-
-
-@lru_cache(maxsize=1024)
-def _only_stores(cls: Any) -> bool:
-    """Whether it is a named tuple or a dataclass whose constructor is the generated one."""
-
-    def is_generated(function: Any) -> bool:
-        return type(function) is FunctionType and function.__code__.co_filename == "<string>"
-
-    if issubclass(cls, tuple):
-        return (
-            hasattr(cls, "_fields") and is_generated(cls.__new__) and cls.__init__ is tuple.__init__
-        )
-    if not dataclasses.is_dataclass(cls) or hasattr(cls, "__post_init__"):
-        return False
-    parameters = vars(cls).get("__dataclass_params__")
-    if not (parameters and parameters.init and is_generated(vars(cls).get("__init__"))):
-        return False
-    return cls.__new__ is object.__new__ and all(
-        field.default_factory in (dataclasses.MISSING, list, dict)
-        and is_plain_store(cls, field.name, directly=parameters.frozen)
-        for field in dataclasses.fields(cls)
-    )

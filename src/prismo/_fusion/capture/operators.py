@@ -11,6 +11,7 @@ from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, SQUARE, Power
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
+from . import overloads
 from .results import DONE, Operand
 from .session import FOREIGN, NOT_ELEMENTWISE, SMALL, Session
 from .values import SEQUENCES, compares_quietly, is_hashed, iterates_quietly
@@ -61,7 +62,9 @@ def _why(values: tuple[Any, ...]) -> str:
     return SMALL if all(type(x) in SIZED or type(x) in INERT for x in values) else FOREIGN
 
 
-def _binary(rule: Rule) -> Binary:
+def _binary(rule: Rule, short: str) -> Binary:
+    """`short` is the operator as the program has it, which may be the one that works in place."""
+    is_arithmetic = short.removeprefix("i") in overloads.ARITHMETIC
     name, has_params = rule.name, isinstance(rule, Power)
     is_joining, is_equality = name in ("add", "multiply"), name in ("equal", "not_equal")
 
@@ -70,6 +73,13 @@ def _binary(rule: Rule) -> Binary:
         if first in INERT and second in INERT:
             s.give(b)
             return a
+        if (
+            first not in SIZED
+            and is_arithmetic
+            and not (first in INERT and second in SIZED)
+            and (left := overloads.binary(s, short, a, b)) is not None
+        ):
+            return left
         args, recorder = (a, b), s.recorder
         if (
             (first is Pending and a.node)
@@ -109,13 +119,16 @@ def _is_scalar(x: Any) -> bool:
     return type(x) in ARRAYS and ARRAYS[type(x)].is_scalar(x)
 
 
-def _in_place(rule: Rule, plain: Binary) -> Binary:
+def _in_place(rule: Rule, short: str) -> Binary:
+    plain = _binary(OPERATORS[short[1:]], short)
     name, has_params = rule.name, rule.name == "pow"
 
     def hook(s: Session, a: Any, b: Any) -> Any:
         first, args, recorder = type(a), (a, b), s.recorder
         if first in INERT or first is tuple or (first is not _NDARRAY and _is_scalar(a)):
             return plain(s, a, b)
+        if first not in SIZED and (left := overloads.binary(s, short, a, b)) is not None:
+            return left
         if (first in SIZED and a.size >= recorder.floor) or (
             (recorder.wants(args) or (recorder.is_active and _joins(s, args))) and first in SIZED
         ):
@@ -137,10 +150,12 @@ def _in_place(rule: Rule, plain: Binary) -> Binary:
     return hook
 
 
-def _unary(rule: Rule) -> Callable[[Any, Any], Any]:
+def _unary(rule: Rule, short: str) -> Callable[[Any, Any], Any]:
     def hook(s: Session, x: Any) -> Any:
         if type(x) in INERT:
             return x
+        if type(x) not in SIZED and (operand := overloads.unary(s, short, x)) is not None:
+            return operand
         if not (recorder := s.recorder).wants(args := (x,)):
             return s.reading(rule.name, _why(args), args)[0]
         if (result := recorder.record(rule, args)) is not None:
@@ -152,8 +167,10 @@ def _unary(rule: Rule) -> Callable[[Any, Any], Any]:
 
 def _hook(short: str, rule: Rule) -> Callable[..., Any]:
     if rule.writes:
-        return _in_place(rule, _binary(OPERATORS[short[1:]]))
-    return _unary(rule) if short in ("neg", "pos", "invert", "abs") else _binary(rule)
+        return _in_place(rule, short)
+    if short in ("neg", "pos", "invert", "abs"):
+        return _unary(rule, short)
+    return _binary(rule, "pow" if short == "square" else short)
 
 
 HOOKS = {short: _hook(short, rule) for short, rule in (OPERATORS | {"square": SQUARE}).items()}

@@ -12,6 +12,7 @@ import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
+from functools import partial
 from typing import Any, TypeVar
 
 from ..ir.graph import Place
@@ -29,6 +30,8 @@ _CHEAP = frozenset(
     """at dropping loop opening replacing rests returning showing stepping stretch take turn
     variables""".split()
 )
+# These look at each item before they ask for the next, which may run any code.
+_LOOKING = frozenset("all any dict max min set".split())
 _LOAD = ast.Load()
 _JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
 
@@ -266,16 +269,21 @@ class Expressions:
             return self.hook("visible", node, call)
         first, *others = node.args or [node]
         is_plain = not node.keywords and not any(map(self._may_wait, others))
-        if name in ("list", "sum", "tuple") and is_plain and isinstance(first, ast.GeneratorExp):
-            # This generator cannot outlive the call, so it can be rewritten too.
+        is_looking = name in _LOOKING and not others
+        is_spent = is_looking or name in ("list", "sum", "tuple")
+        if is_spent and is_plain and isinstance(first, ast.GeneratorExp):
             element = self.lazy if name == "sum" else self.real
-            items = self._comprehension(first, lambda: {"elt": element(first.elt)})
+            items = self.used_up(first, partial(self.through, "now") if is_looking else element)
             if name == "sum" and len(others) < 2:
                 new = self.hook("total", node, items, *map(self.real, others))
             else:
                 new = changed(node, args=[items, *map(self.real, others)])
             return at(node, ast.IfExp(self.hook("is_builtin", node, node.func, name), new, call))
         return call
+
+    def used_up(self, node: ast.GeneratorExp, element: Callable[[ast.expr], ast.expr]) -> ast.expr:
+        """A generator that cannot outlive its statement can be rewritten too."""
+        return self._comprehension(node, lambda: {"elt": element(node.elt)})
 
     def _call(self, node: ast.Call) -> ast.expr:
         if isinstance(node.func, ast.Attribute):
@@ -343,6 +351,8 @@ class Expressions:
         return changed(node, keys=keys, values=values)
 
     def _Starred(self, node: ast.Starred) -> ast.expr:
+        if isinstance(node.value, ast.GeneratorExp):
+            return changed(node, value=self.used_up(node.value, self.real))
         return changed(node, value=self.through("whole", node.value))
 
     def _JoinedStr(self, node: ast.JoinedStr) -> ast.expr:

@@ -193,6 +193,10 @@ class Statements(Expressions):
             return self._assign(target, value)
         if any(map(_is_starred, target.elts)):
             return self._assign(target, self.hook("publish", target, value))
+        return self._one_by_one(target, value)
+
+    def _one_by_one(self, target: Any, value: ast.expr) -> Block:
+        """All items are unpacked before the first is stored."""
         names = [self._spare(item, []) for item in target.elts]
         items = changed(target, elts=[changed(name, ctx=ast.Store()) for name in names])
         stores = (
@@ -207,6 +211,9 @@ class Statements(Expressions):
             value = self._spare(self.lazy(node.value), block)
             stores = (new for target in node.targets for new in self._store(target, value))
             return [*block, *stores, self._release(value)]
+        is_shallow = _is_flat(first) and all(part is None for part in pattern(first))
+        if is_shallow and isinstance(node.value, ast.GeneratorExp):
+            return self._one_by_one(first, self.used_up(node.value, self.real))
         if not (_is_flat(first) and _is_flat(node.value)):
             return self._store(first, self.lazy(node.value))
         targets, values = first.elts, node.value.elts  # type: ignore[attr-defined]
