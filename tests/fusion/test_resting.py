@@ -100,6 +100,7 @@ def test_a_loop_that_is_planned_anew_at_each_turn_soon_rests(function):
     assert_identical(results[0], function(u))
     assert 0 < text.report.operations < 200  # Of 1,800.
     assert "note: the loop at test_resting.py:" in text
+    assert text.report.bypass
 
 
 def smooth(u, steps):

@@ -139,7 +139,8 @@ def _judged(s: Session, loop: Loop) -> int:
     loop.turns += costs.WINDOW
     loop.novel, loop.kinds = loop.novel + 1 if now.kinds > loop.kinds else 0, now.kinds
     is_changing = loop.novel > costs.FREE_NOVEL_WINDOWS
-    gain = new.gain - is_changing * new.kinds * costs.NOVELTY
+    novelty = is_changing * new.kinds * costs.NOVELTY
+    gain = new.gain - novelty
     if new.operations and not new.flushes:  # What its kernels save is not known yet.
         gain += new.work
         if not is_changing or gain > 0:
@@ -154,4 +155,5 @@ def _judged(s: Session, loop: Loop) -> int:
     loop.debt = costs.debt(loop.debt, gain)
     if gain >= 0 or not costs.has_lost(loop.debt, loop.turns):
         return 0
+    s.recorder.ledger.balance -= novelty  # The next call would plan the turns after these.
     return costs.loop_rest(loop.turns, turns, -gain, new.work, new.hooks, new.misses > 0)
