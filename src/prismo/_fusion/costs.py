@@ -8,6 +8,7 @@ and each group the script in `tests/benchmarks/` that a change to it must be mea
 
 import math
 from collections.abc import Hashable, Iterable, Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from .ir.maps import DType, Form, Shape, broadcast_strides
@@ -147,7 +148,8 @@ class Price(NamedTuple):
     element: float = 0.0  # ns
 
 
-def eager(call: int, price: Price, operands: Sequence[tuple[Shape, Shape, int]]) -> int:
+@lru_cache(maxsize=1024)
+def eager(call: int, price: Price, operands: tuple[tuple[Shape, Shape, int], ...]) -> int:
     """One operation of the library's. Each array, the result too, is shape, strides, item size."""
     shape = max((own for own, _, _ in operands), key=math.prod)
     size, cost, rows = math.prod(shape), 0.0, 0

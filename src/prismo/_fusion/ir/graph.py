@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -18,6 +17,7 @@ from .maps import (
     Form,
     Move,
     Shape,
+    broadcast,
     counting,
     extent,
     geometry,
@@ -82,6 +82,7 @@ class Place:
     module: str
 
 
+_LOADS = nodes.Read, nodes.Reduce
 NOWHERE = Place("<unknown>", 0, "")
 _Chain: TypeAlias = "tuple[Node, Place, _Chain] | None"
 
@@ -105,7 +106,9 @@ class Graph:
         self._mask: Node | None = None
 
     def copy(self) -> Graph:
-        return copy.copy(self)
+        new = Graph.__new__(Graph)  # `copy.copy` takes five times as long.
+        new.__dict__.update(self.__dict__)
+        return new
 
     def buffer(self, form: Form) -> Access:
         self.buffers += (form,)
@@ -151,18 +154,20 @@ class Graph:
         depth = 0
         if cls is nodes.Choice:  # A kernel computes only one of them.
             members |= max((arg.members for arg in args[1:]), key=self.cost)
-        for arg in args if cls is not nodes.Reduce else ():
-            members |= arg.members * (cls is not nodes.Choice)
-            depth = max(depth, arg.depth)
+            depth = max(arg.depth for arg in args)
+        elif cls is not nodes.Reduce:
+            for arg in args:
+                members |= arg.members
+                depth = arg.depth if arg.depth > depth else depth
         order = order if self.traits.keeps_layout else ()
         time = len(self.writes) if time is None else time
         is_array = bool(shape) or self.traits.scalars_are_arrays if is_array is None else is_array
         depth += _VIEW_DEPTH if cls is nodes.View else 1
         node = cls(dtype, shape, args, order, self.nodes, members, depth, time, is_array, *own)
-        if isinstance(node, nodes.Read | nodes.Reduce):
+        if isinstance(node, nodes.Apply):
+            self._costly |= bit * (node.operation.weight > 1)
+        elif isinstance(node, _LOADS):
             self._loads |= bit
-        elif isinstance(node, nodes.Apply) and node.operation.weight > 1:
-            self._costly |= bit
         elif cls is nodes.Scalar:
             self._scalars |= bit
             self._wide_scalars |= bit * (dtype.itemsize > 8)
@@ -198,7 +203,7 @@ class Graph:
 
     def compute(self, name: str, *args: Node, dtype: DType | None = None) -> Node:
         """An operation whose result has the last argument's dtype, unless another is given."""
-        shape = np.broadcast_shapes(*(arg.shape for arg in args))
+        shape = broadcast(*[arg.shape for arg in args])
         return self.apply(name, args[-1].dtype if dtype is None else dtype, shape, args)
 
     def cast(self, node: Node, dtype: DType, *, copy: bool = False) -> Node:

@@ -71,28 +71,28 @@ class Access:
 
     def moved(self, shape: Shape, move: Move) -> Access:
         """A view of this, after it is broadcast to `shape`."""
-        strides = broadcast_strides(self.shape, self.strides, shape)
-        new, strides, offset = geometry(shape, strides, move)
-        path = (*self.path, (shape, move))
-        return Access(self.slot, self.dtype, new, strides, self.offset + offset, path)
+        return self.along(((shape, move),))
 
     def along(self, path: Path) -> Access:
-        access = self
-        for shape, move in path:
-            access = access.moved(shape, move)
-        return access
+        if not path:
+            return self
+        shape, strides, offset = _along(self.shape, self.strides, path)
+        return Access(self.slot, self.dtype, shape, strides, self.offset + offset, self.path + path)
 
     def collapsed(self) -> Access:
         """With a length of 1 for each axis along which it only repeats."""
-        if all(step or n == 1 for n, step in zip(self.shape, self.strides, strict=True)):
+        pairs = zip(self.shape, self.strides, strict=True)
+        if 0 not in self.strides or all(step or n == 1 for n, step in pairs):
             return self
         parts = tuple(slice(None if step else 1) for step in self.strides)
         return self.moved(self.shape, index(parts))
 
     @property
     def key(self) -> tuple[Any, ...]:
-        steps = (step * (n > 1) for n, step in zip(self.shape, self.strides, strict=True))
-        return self.slot, self.offset, self.shape, tuple(steps)
+        steps = self.strides
+        if 1 in self.shape or 0 in self.shape:
+            steps = tuple([step * (n > 1) for n, step in zip(self.shape, steps, strict=True)])
+        return self.slot, self.offset, self.shape, steps
 
 
 def counting(shape: Shape, strides: Shape) -> Access:
@@ -147,6 +147,21 @@ def geometry(shape: Shape, strides: Shape, move: Move) -> tuple[Shape, Shape, in
     return view.shape, view.strides, view.__array_interface__["data"][0] - _NOWHERE
 
 
+@lru_cache(maxsize=4096)
+def _along(shape: Shape, strides: Shape, path: Path) -> tuple[Shape, Shape, int]:
+    """The same for a path. A stencil takes each one for many arrays, and in many turns."""
+    offset = 0
+    for wider, move in path:
+        shape, strides, more = geometry(wider, broadcast_strides(shape, strides, wider), move)
+        offset += more
+    return shape, strides, offset
+
+
+@lru_cache(maxsize=1024)
+def broadcast(*shapes: Shape) -> Shape:
+    return np.broadcast_shapes(*shapes)
+
+
 def outline(shape: Shape, strides: Sequence[int] = (), size: int = 1, start: int = 0) -> Any:
     """An array to ask about shapes, layouts and overlap. Never read it: it has no memory."""
     interface = {
@@ -188,6 +203,7 @@ def extent(shape: Shape, strides: Shape, size: int) -> tuple[int, int]:
     return sum(n for n in reaches if n < 0), size + sum(n for n in reaches if n > 0)
 
 
+@lru_cache(maxsize=1024)
 def is_turned(shape: Shape, strides: Shape) -> bool:
     """Whether the axes do not lie in C order."""
     steps = [abs(step) for n, step in zip(shape, strides, strict=True) if n > 1 and step]

@@ -3,9 +3,10 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 
 from ..ir.graph import Graph
-from ..ir.maps import BOOL, Access, NotAffineError, Path, index, packed
+from ..ir.maps import BOOL, Access, NotAffineError, Path, Shape, index, packed
 from ..ir.nodes import Apply, Cast, Node, View, in_order
 from .remainders import Box, Part, boxes_left
 
@@ -20,7 +21,7 @@ def checks(graph: Graph, wanted: Sequence[Node]) -> list[Node]:
     paths: defaultdict[Node, list[Path]] = defaultdict(list)
     for node in reversed(in_order([*roots, *fallible]) if fallible else ()):
         if node not in whole and (node in fallible or paths[node]):
-            left = _left(node, paths[node])
+            left = _left(node.shape, tuple(paths[node]))
             if node in fallible:
                 found += [_check(graph, node, box) for box in left]
             if node in fallible or not left:
@@ -40,15 +41,16 @@ def _cuts(view: View) -> bool:
     return view.size < view.args[0].size
 
 
-def _left(node: Node, paths: list[Path]) -> list[Box]:
-    everything = Access(0, BOOL, node.shape, packed(BOOL, node.shape).strides)
+@lru_cache(maxsize=256)
+def _left(shape: Shape, paths: tuple[Path, ...]) -> Sequence[Box]:
+    everything = Access(0, BOOL, shape, packed(BOOL, shape).strides)
     parts: dict[Part, None] = {}
     for path in paths:
         with suppress(NotAffineError):
             part = everything.along(path).collapsed()
             parts[part.offset, part.shape, part.strides] = None
-    left = boxes_left(node.shape, list(parts)) if node.shape or not parts else []
-    return [tuple(map(range, node.shape))] if left is None or len(left) > _MAX_CHECKS else left
+    left = boxes_left(shape, list(parts)) if shape or not parts else []
+    return [tuple(map(range, shape))] if left is None or len(left) > _MAX_CHECKS else left
 
 
 def _check(graph: Graph, node: Node, box: Box) -> Node:

@@ -208,6 +208,8 @@ def pruned(kernel: Kernel, results: list[int], kept: Iterable[int] = ()) -> Kern
     for n in reversed(range(len(steps))):
         if n in used:
             used.update(steps[n][2])
+    if len(used) == len(steps):
+        return kernel._replace(program=Program(steps, tuple(results)))
     numbers = {old: new for new, old in enumerate(sorted(used))}
     left = tuple(
         Step(op, dtype, tuple([numbers[arg] for arg in args]))

@@ -27,6 +27,7 @@ from ..ir.maps import (
     NotAffineError,
     Path,
     Shape,
+    broadcast,
     extent,
     geometry,
     index,
@@ -40,7 +41,8 @@ from .regions import Memory, Region
 
 # Past these, a choice is stored. Each kind of box is a kernel to compile.
 _MAX_BOXES, _MAX_KINDS = 81, 10
-_SHALLOW = 128
+# Lowering recurses this far from the top of a chain, and from its bottom.
+_SHALLOW = 64
 _LINKS = nodes.Apply, nodes.Cast, nodes.Gather
 _NARROW = np.dtype(np.int32)
 
@@ -99,6 +101,8 @@ class _Lowering:
         self._done: dict[Hashable, Node] = {}
         self._masks_until = 0
         """Choices are masked, if this is not 0, until the graph has so many nodes."""
+        self._level = 0
+        """How many values are being lowered, each for the one before."""
         self._interned: dict[Hashable, Node] = {}
         self._writes: dict[int, list[int]] = {}
         for number, write in enumerate(recorded.writes):
@@ -172,6 +176,7 @@ class _Lowering:
         return [statement for _, statement in sorted(found, key=lambda pair: pair[0])]
 
     def _checked(self, node: Node, path: Path) -> Node:
+        self._level = 0
         if self.graph.traits.launches_are_passes:
             # Only a formula that is long as it was written may fill a kernel.
             limits = self.graph.limits
@@ -203,12 +208,18 @@ class _Lowering:
         """With a `guard`, the value is needed, and may be read, only where that is true."""
         if node in self._homes:
             return self._load(*self._homes[node], path, guard)
-        if (key := (node, path, guard, not self._masks_until)) not in self._done:
-            self._done[key] = self._lower(node, path, guard)
-        return self._done[key]
+        if (value := self._done.get(key := (node, path, guard, not self._masks_until))) is None:
+            self._level += 1
+            value = self._done[key] = self._lower(node, path, guard)
+            self._level -= 1
+        return value
 
     def _lower(self, node: Node, path: Path, guard: Node | None) -> Node:
         match node:
+            case nodes.Apply():
+                return self._node(
+                    nodes.Apply, node.dtype, self._args(node, path, guard), node.operation
+                )
             case nodes.Load():
                 return self._load(node.access, self._time(node), path, guard)
             case nodes.Scalar(source=source):
@@ -224,12 +235,8 @@ class _Lowering:
                 return self._value(node.args[1 + self._chosen(node, path)], path, guard)
             case Reduce():
                 return self._written_out(node, path, guard)
-        if node.depth > _SHALLOW:
-            self._from_below(node, path, guard)
-        args = tuple([self._value(arg, path, guard) for arg in node.args])
+        args = self._args(node, path, guard)
         match node:
-            case nodes.Apply():
-                return self._node(nodes.Apply, node.dtype, args, node.operation)
             case nodes.Gather():
                 if guard is not None:
                     args = (self._apply("where", INDEX, (guard, *args, self._constant(0, INDEX))),)
@@ -237,6 +244,11 @@ class _Lowering:
             case nodes.Cast() if args[0].dtype == node.dtype:
                 return args[0]
         return self._node(type(node), node.dtype, args)
+
+    def _args(self, node: Node, path: Path, guard: Node | None) -> tuple[Node, ...]:
+        if self._level > _SHALLOW and node.depth > _SHALLOW:
+            self._from_below(node, path, guard)
+        return tuple([self._value(arg, path, guard) for arg in node.args])
 
     def _from_below(self, value: Node, path: Path, guard: Node | None) -> None:
         """Lower what a long chain of operations is computed from, so that no call goes deep."""
@@ -328,7 +340,7 @@ class _Lowering:
 
     def _time(self, node: nodes.Read) -> int:
         """The same for all reads between two writes to their memory."""
-        numbers = self._writes.get(self._memory.region(node.access).space, [])
+        numbers = self._writes.get(self._memory.region(node.access).space, ())
         before = bisect.bisect_left(numbers, node.time)
         return self._places[numbers[before - 1]] + 1 if before else 0
 
@@ -344,7 +356,7 @@ class _Lowering:
                 order = access.strides if is_turned(shape, access.strides) else ()
                 node: Node = add(nodes.Load, dtype, shape, (), order, access, time=time)
             else:
-                shape = np.broadcast_shapes(shape, guard.shape)
+                shape = broadcast(shape, guard.shape)
                 node = add(nodes.Masked, dtype, shape, (guard,), (), access, time=time)
             self._interned[key] = node
         return self._interned[key]
@@ -356,13 +368,11 @@ class _Lowering:
         self, cls: type[Node], dtype: DType, args: tuple[Node, ...], *own: Hashable, time: int = 0
     ) -> Node:
         key: Hashable = cls.__name__, dtype, args, own, time
-        if key not in self._interned:
-            shape = _broadcast(args)
-            order = next((arg.order for arg in args if arg.shape == shape), ())
-            self._interned[key] = self.graph.add(cls, dtype, shape, args, order, *own, time=time)
-        return self._interned[key]
-
-
-def _broadcast(args: tuple[Node, ...]) -> Shape:
-    shapes = {arg.shape for arg in args if arg.shape}
-    return shapes.pop() if len(shapes) == 1 else np.broadcast_shapes(*shapes)
+        if (node := self._interned.get(key)) is None:
+            shape = broadcast(*[arg.shape for arg in args])
+            order: Shape = ()
+            for arg in reversed(args):
+                order = arg.order if arg.shape == shape else order
+            node = self.graph.add(cls, dtype, shape, args, order, *own, time=time)
+            self._interned[key] = node
+        return node

@@ -16,7 +16,8 @@ def ordered(graph: Graph, given: list[Statement], memory: Memory) -> list[Statem
     result = []
     for statement in _Ordering(graph, given, memory).statements():
         target, node = statement[:2]
-        reads = (x for x in reached([node]) if isinstance(x, Read))
+        # Nothing reads new memory before it is written.
+        reads = () if statement.is_fresh else (x for x in reached([node]) if isinstance(x, Read))
         clashing = [x for x in reads if target.clashes(memory.read_by(x))]
         if clashing and not graph.traits.writes_anew:
             # A row or a column is quicker to copy than the whole result.
@@ -100,7 +101,8 @@ class _Ordering:
 
     def _own_window(self, node: Read) -> tuple[int, int]:
         source, now = self._memory.read_by(node), bisect.bisect_left(self._places, node.time)
-        writes = self._writes.get(source.space, [])
+        if not (writes := self._writes.get(source.space)):
+            return 0, self._end
         middle = bisect.bisect_left(writes, now, key=lambda write: write[0])
         first = next(
             (n + 1 for n, target in reversed(writes[:middle]) if target.overlaps(source)), 0
@@ -111,7 +113,7 @@ class _Ordering:
 
     def _computable(self, value: Node) -> Node:
         """The same value, with enough of its past saved for there to be a place to compute it."""
-        for node in unknown(value, self._is_settled):
+        for node in () if self._is_settled(value) else unknown(value, self._is_settled):
             first = self._window(node)[0]
             self._rebuilt[node] = _with_args(node, tuple([self._at(first, x) for x in node.args]))
         return self._rebuilt.get(value, value)

@@ -69,12 +69,15 @@ class Region:
     def overlaps(self, other: Region) -> bool:
         if self.space != other.space or self.low >= other.high or other.low >= self.high:
             return False
-        a, b = ((r.shape, r.strides, r.dtype.itemsize) for r in (self, other))
-        return self.start == other.start or _interleaved_meet(a, b, other.start - self.start)
+        if self.start == other.start:
+            return True
+        a = self.shape, self.strides, self.dtype.itemsize
+        b = other.shape, other.strides, other.dtype.itemsize
+        return _interleaved_meet(a, b, other.start - self.start)
 
     def clashes(self, other: Region) -> bool:
         """Whether writing to one, element by element, would spoil reading the other."""
-        return self.key != other.key and self.overlaps(other)
+        return self.space == other.space and self.key != other.key and self.overlaps(other)
 
 
 @lru_cache(maxsize=16384)

@@ -19,7 +19,10 @@ def candidates(graph: Graph, wanted: Sequence[Node]) -> list[list[tuple[int, ...
     kinds: dict[Node, int] = {}
     scalars: dict[Node, tuple[int, ...]] = {}
     found: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
-    for node in in_order([*wanted, *(write.value for write in graph.writes)]):
+    nodes = in_order([*wanted, *(write.value for write in graph.writes)])
+    if sum([isinstance(node, Apply) and node.operation.weight > 1 for node in nodes]) < 2:
+        return []
+    for node in nodes:
         own = tuple([n for arg in node.args for n in scalars[arg]])
         detail: Hashable = None
         match node:

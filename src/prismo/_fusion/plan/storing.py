@@ -3,10 +3,11 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 
 from .. import costs
 from ..ir.graph import Graph
-from ..ir.maps import BOOL, Access, NotAffineError, Path, packed
+from ..ir.maps import BOOL, Access, NotAffineError, Path, Shape, packed
 from ..ir.nodes import Cast, Load, Node, Reduce, Reduction, Scalar, Select, View, Zeros, in_order
 from .regions import Memory
 
@@ -38,7 +39,8 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
         is_apart = isinstance(node, Reduce) and not is_written_out(graph, node)
         # What is viewed can be stored instead, for all its views at once.
         is_repeated = (
-            not isinstance(node, View | Select)
+            extra > 0
+            and not isinstance(node, View | Select)
             and not is_free(node)
             and extra * graph.cost(node.members, transcendental) > storing
         )
@@ -72,7 +74,8 @@ def is_written_out(graph: Graph, node: Reduce) -> bool:
     return is_few and count * graph.cost(node.args[0].members) <= _MAX_WRITTEN_OUT
 
 
-def levels(reduction: Reduction) -> tuple[list[int], int, int, bool]:
+@lru_cache(maxsize=256)
+def levels(reduction: Reduction) -> tuple[Shape, int, int, bool]:
     """The order in which to walk the axes, the lengths of two levels, and the kind of the inner.
 
     NumPy's innermost loop is over a run of axes that are all reduced, or all kept. Around it go
@@ -87,7 +90,7 @@ def levels(reduction: Reduction) -> tuple[list[int], int, int, bool]:
         inner.insert(0, axes.pop())
     kept, reduced = ([n for n in axes if (n in reduction.axes) == flag] for flag in (False, True))
     repeats, width = (math.prod(shape[n] for n in level) for level in (reduced, inner))
-    return [*kept, *reduced, *inner], repeats, width, is_run
+    return (*kept, *reduced, *inner), repeats, width, is_run
 
 
 def _distinct(node: Node, uses: Uses) -> Uses:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..ir.graph import Traits
-from ..ir.maps import Form
+from ..ir.maps import Access, Form
 from .kernels import Kernel
 from .regions import Memory, Region
 
@@ -205,10 +204,15 @@ def _lives(kernels: list[Kernel]) -> tuple[dict[int, int], dict[int, int]]:
 def _placed(kernel: Kernel, slots: dict[int, int], memory: Memory) -> Kernel:
     """With the regions of some spaces in other slots."""
 
+    if slots.keys().isdisjoint([region.space for region in kernel.inputs + kernel.outputs]):
+        return kernel
+
     def placed(region: Region) -> Region:
         if (slot := slots.get(region.space, region.space)) == region.space:
             return region
-        return memory.region(replace(region.access, slot=slot), region.is_table)
+        old = region.access
+        access = Access(slot, old.dtype, old.shape, old.strides, old.offset, old.path)
+        return memory.region(access, region.is_table)
 
     inputs, outputs = list(map(placed, kernel.inputs)), list(map(placed, kernel.outputs))
     return kernel._replace(inputs=inputs, outputs=outputs)

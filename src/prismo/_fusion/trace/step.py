@@ -12,6 +12,7 @@ import numpy as np
 import psutil
 
 from ..costs import LOOP_DEPTH, Price
+from ..ir import maps
 from ..ir.graph import MAX_DEPTH, Graph
 from ..ir.maps import Access, DType, Shape, index, moved
 from ..ir.nodes import Apply, Node, Select, strides_of
@@ -202,7 +203,7 @@ VIEW, SETTLE = _View(), _Settle()
 
 def broadcast(*shapes: Shape) -> Shape:
     try:
-        return np.broadcast_shapes(*shapes)
+        return maps.broadcast(*shapes)
     except (ValueError, RuntimeError):
         raise Break(f"the shapes {' and '.join(map(str, shapes))} do not broadcast") from None
 

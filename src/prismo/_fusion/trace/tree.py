@@ -128,7 +128,7 @@ class State:
             self.node = node = sharing.built(rule, step, params, target.own_dtypes)
         if rule.price is not None and not isinstance(node, Zeros):
             given = *operands[rule.writes :], node or operands[0]
-            arrays = [_shape_and_steps(x) for x in given if not isinstance(x, type)]
+            arrays = tuple([_shape_and_steps(x) for x in given if not isinstance(x, type)])
             self.operations += 1
             self.work += costs.eager(target.overheads.call, step.price or rule.price, arrays)
             self.size = max(self.size, size := max(math.prod(shape) for shape, _, _ in arrays))
