@@ -84,6 +84,41 @@ def test_a_slab_reads_what_its_arrays_held_when_it_was_recorded(cuts, interprete
     compare(f, lambda: noise((67, 41), "f8"))
 
 
+def separations(x, y):
+    return x[:, :1] - x[:, :1].T, y[:, :1] - y[:, :1].T
+
+
+def forces(dx, dy):
+    weight = 1 / (np.sqrt(dx * dx + dy * dy) + 1)
+    return weight * dx, weight * dy
+
+
+def through_helpers(x, y):
+    dx, dy = separations(x, y)
+    fx, fy = forces(dx, dy)
+    return -fx.sum(1), -fy.sum(1)
+
+
+def with_a_corner(x, y):
+    dx, dy = separations(x, y)
+    fx, fy = forces(dx, dy)
+    fx[:5, 3:] = 2
+    return fx.max(1), fy.sum(0)
+
+
+def two_costly_values(x, y):
+    a, b = x // 3, y // (x * x + 1)
+    return (a * b).sum(1), (a + b).sum(1), (a - b).max(1), (a * b).min(0)
+
+
+@pytest.mark.parametrize("f", [through_helpers, with_a_corner, two_costly_values])
+def test_values_that_are_computed_together_are_cut_together(f, cuts, interpreted, monkeypatch):
+    monkeypatch.setattr(costs, "FUNCTION", 500)
+    monkeypatch.setattr(costs, "STORING", 200)
+    compare(f, lambda: noise((67, 41), "f8"))
+    assert cuts == [True]
+
+
 def test_an_error_in_any_slab_is_reported(cuts, interpreted):
     f = prismo.fuse(lambda x, y: (np.roll(x, 1, 0) / y).max(), min_size=0)
     for row in (0, 30, 63):

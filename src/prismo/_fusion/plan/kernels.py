@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Iterable
+from collections.abc import Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from .. import costs
@@ -61,9 +61,16 @@ class Kernel(NamedTuple):
 
 
 def grouped(
-    graph: Graph, statements: list[Statement], memory: Memory, unneeded: set[int]
+    graph: Graph,
+    statements: list[Statement],
+    memory: Memory,
+    unneeded: set[int],
+    passed: Collection[int] = (),
 ) -> list[Kernel]:
-    """Only what a later kernel reads is stored in the spaces that are `unneeded`."""
+    """Only what a later kernel reads is stored in the spaces that are `unneeded`.
+
+    Those that are `passed` have memory only for having been handed on, as in a helper's tuple.
+    """
     groups: list[_Group] = []
     ends: dict[int, int] = {}  # For each space, how many groups there are up to its last write.
     for statement in statements:
@@ -75,7 +82,7 @@ def grouped(
             # Any sooner, its array would need memory while those before its inputs still do.
             first = max(first, *(ends.get(region.space, 0) for region in reads), 0)
         if (number := _joinable(groups, first, graph, statement, reads, turn)) == len(groups):
-            groups.append(_Group(statement, memory, graph.traits.is_memory))
+            groups.append(_Group(statement, memory, graph.traits.is_memory, passed))
         groups[number].add(statement, turn)
         ends[space] = max(ends.get(space, 0), number + 1)
     kernels, unneeded = [], set(unneeded)
@@ -114,7 +121,10 @@ def _joinable(
 class _Group:
     """Statements that share one kernel."""
 
-    def __init__(self, first: Statement, memory: Memory, has_uniforms: bool) -> None:
+    def __init__(
+        self, first: Statement, memory: Memory, has_uniforms: bool, passed: Collection[int]
+    ) -> None:
+        self._passed = passed
         self._reduction, self._memory, self._has_uniforms = first.reduction, memory, has_uniforms
         self._shape = first.target.shape if first.reduction is None else first.reduction.shape
         self._members = 0
@@ -134,7 +144,9 @@ class _Group:
         if self._reduction or statement.reduction or target.shape != self._shape:
             return False
         # Statements with nothing in common gain nothing, and would be a new kernel to compile.
-        if not any(region.key in self._held for region in (target, *reads)):
+        # But what is handed on together is mostly read together, and then needs no storing.
+        is_linked = any(region.key in self._held for region in (target, *reads))
+        if not (is_linked or all(region.space in self._passed for region in (target, *stores))):
             return False
         if turn in self._turns and graph.cost(self._members) >= _WHOLE_TURN:
             return False

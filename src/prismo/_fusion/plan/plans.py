@@ -54,11 +54,12 @@ def plan(
     if verifies:
         verifier.verify_statements(statements, None if graph.traits.writes_anew else memory)
     unneeded = {aliasing[slot][0] for slot in unread} | {*range(first_temporary, len(memory.forms))}
-    kernels = grouped(flat, statements, memory, unneeded)
+    passed = {aliasing[slot][0] for slot in unread if slot in born}
+    kernels = grouped(flat, statements, memory, unneeded, passed)
     if graph.traits.launches_are_passes:
         kernels = list(in_stages(kernels, memory))
     elif graph.traits.is_memory:
-        kernels = in_slabs(kernels, memory, first_temporary)
+        kernels = in_slabs(kernels, memory, unneeded)
     if verifies:
         verifier.verify_kernels(kernels, memory.forms)
     slots = Slots(range(len(graph.buffers), first_temporary), born, spare)

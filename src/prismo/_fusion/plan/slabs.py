@@ -7,7 +7,8 @@ NumPy's own order of additions, so the bits stay the same.
 
 import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection
+from functools import partial
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -38,48 +39,52 @@ class _Cut(NamedTuple):
     ending: list[Kernel]
 
 
-def in_slabs(kernels: list[Kernel], memory: Memory, first_temporary: int) -> list[Kernel]:
-    large = {
-        space
-        for space in range(first_temporary, len(memory.forms))
-        if _bytes(memory.forms[space]) >= costs.SLABS_FROM
-    }
+def in_slabs(kernels: list[Kernel], memory: Memory, unneeded: Collection[int]) -> list[Kernel]:
+    """Nobody reads the spaces that are `unneeded` once the kernels have run."""
+    large = {space for space in unneeded if _bytes(memory.forms[space]) >= costs.SLABS_FROM}
     for reader in [kernel for kernel in kernels if kernel.reduction is not None]:
-        read = large.intersection(region.space for region in reader.inputs)
-        large -= read
-        if spaces := [space for space in sorted(read) if _can_wait(kernels, space)]:
-            kernels = _without(kernels, spaces, memory)
+        if read := large.intersection(region.space for region in reader.inputs):
+            families = [x for x in _families(kernels) if x & read and x <= large]
+            large -= read.union(*families)
+            if families := [family for family in families if _can_wait(kernels, family)]:
+                kernels = _without(kernels, families, memory)
     return kernels
 
 
-def _can_wait(kernels: list[Kernel], space: int) -> bool:
-    """Whether the kernels that write a temporary may as well run just before each reader."""
-    writers = [n for n, kernel in enumerate(kernels) if _meets(kernel.outputs, [space])]
-    readers = [n for n, kernel in enumerate(kernels) if _meets(kernel.inputs, [space])]
-    if not writers or writers[-1] >= readers[0]:
-        return False
-    if any(len(kernels[n].outputs) > 1 for n in writers):
+def _families(kernels: list[Kernel]) -> list[set[int]]:
+    """The spaces that are written, with those together that share a kernel."""
+    found: list[set[int]] = []
+    for kernel in kernels:
+        own = {region.space for region in kernel.outputs}
+        found = [*(x for x in found if not x & own), own.union(*(x for x in found if x & own))]
+    return found
+
+
+def _can_wait(kernels: list[Kernel], family: set[int]) -> bool:
+    """Whether the kernels that write some temporaries may as well run just before each reader."""
+    writers = [n for n, kernel in enumerate(kernels) if _meets(kernel.outputs, family)]
+    readers = [n for n, kernel in enumerate(kernels) if _meets(kernel.inputs, family)]
+    if not readers or writers[-1] >= readers[0]:
         return False
     if any(kernels[n].reduction is None for n in readers):
         return False
     return not any(
-        out.overlaps(source)
+        _overlap(later.outputs, kernels[n].inputs)
         for n in writers
         for later in kernels[n + 1 : readers[-1] + 1]
-        for out in later.outputs
-        for source in kernels[n].inputs
     )
 
 
-def _without(kernels: list[Kernel], spaces: list[int], memory: Memory) -> list[Kernel]:
+def _without(kernels: list[Kernel], families: list[set[int]], memory: Memory) -> list[Kernel]:
     """The same work with none of these temporaries, if that can be done and pays."""
+    spaces = set[int]().union(*families)
     writers = [kernel for kernel in kernels if _meets(kernel.outputs, spaces)]
-    if any(_meets(kernel.inputs, spaces) for kernel in writers):
+    if len(families) > 1 and not _can_wait(kernels, spaces):
         return kernels
     size, count = max(_bytes(memory.forms[space]) for space in spaces), len(memory.forms)
-    slabs, passes = _Slabs(writers, memory, costs.slabs(size, len(writers))), 0
+    slabs, passes = _Slabs(writers, families, memory, costs.slabs(size, len(writers))), 0
     found: list[Kernel] = []
-    others = (kernel for kernel in kernels if not _meets(kernel.outputs, spaces))
+    others = _gathered([x for x in kernels if not _meets(x.outputs, spaces)], spaces)
     try:
         for reads, run in itertools.groupby(others, lambda kernel: _meets(kernel.inputs, spaces)):
             if not reads:
@@ -102,6 +107,29 @@ def _without(kernels: list[Kernel], spaces: list[int], memory: Memory) -> list[K
     return found
 
 
+def _gathered(kernels: list[Kernel], spaces: set[int]) -> list[Kernel]:
+    """With each reader of these just after the one before, unless it needs what lies between."""
+    found: list[Kernel] = []
+    end = 0
+    for kernel in kernels:
+        if not _meets(kernel.inputs, spaces):
+            found.append(kernel)
+            continue
+        if not end or not all(_are_apart(other, kernel) for other in found[end:]):
+            end = len(found)
+        found.insert(end, kernel)
+        end += 1
+    return found
+
+
+def _are_apart(a: Kernel, b: Kernel) -> bool:
+    return not (_overlap(a.outputs, b.inputs + b.outputs) or _overlap(b.outputs, a.inputs))
+
+
+def _overlap(some: list[Region], others: list[Region]) -> bool:
+    return any(a.overlaps(b) for a in some for b in others)
+
+
 def _work(kernel: Kernel) -> float:
     """In plain operations, for each element that it writes."""
     share = math.prod(kernel.shape) / math.prod(kernel.outputs[0].shape)
@@ -109,8 +137,10 @@ def _work(kernel: Kernel) -> float:
 
 
 class _Slabs:
-    def __init__(self, writers: list[Kernel], memory: Memory, count: int) -> None:
-        self._writers, self._memory, self._count = writers, memory, count
+    def __init__(
+        self, writers: list[Kernel], families: list[set[int]], memory: Memory, count: int
+    ) -> None:
+        self._writers, self._families, self._memory, self._count = writers, families, memory, count
 
     def of(self, readers: list[Kernel]) -> list[Kernel]:
         """Reductions that follow one another, with the work that feeds them."""
@@ -121,9 +151,9 @@ class _Slabs:
         for axis in axes:
             try:
                 cut = self._cut(readers, axis, axis == axes[0])
-                for space in dict.fromkeys(writer.outputs[0].space for writer in self._writers):
-                    if any(_meets(reader.inputs, [space]) for reader in readers):
-                        cut = cut._replace(pieces=self._fed(cut.pieces, readers, axis, space))
+                for family in self._families:
+                    if any(_meets(reader.inputs, family) for reader in readers):
+                        cut = cut._replace(pieces=self._fed(cut.pieces, readers, axis, family))
             except _Whole:
                 continue
             return [*itertools.chain(*cut.pieces), *cut.ending]
@@ -170,13 +200,13 @@ class _Slabs:
         if kernel.shape[axis] < count * costs.FEWEST_SLABS:  # The partial results would be large.
             raise _Whole
         shape = count, math.prod(out.shape)
-        partial = self._memory.new(packed(out.dtype, shape))
+        parts = self._memory.new(packed(out.dtype, shape))
         pieces = []
         for n, ends in enumerate(bounds):
-            own = self._at(partial, out.shape, out.strides, n * partial.strides[0])
+            own = self._at(parts, out.shape, out.strides, n * parts.strides[0])
             pieces.append([self._sliced(kernel, axis, *ends)._replace(outputs=[own])])
-        whole = self._at(out.access, (1, shape[1]), partial.strides, out.access.offset)
-        return _Cut(pieces, [_reducing(kernel, self._memory.region(partial), whole, 0)])
+        whole = self._at(out.access, (1, shape[1]), parts.strides, out.access.offset)
+        return _Cut(pieces, [_reducing(kernel, self._memory.region(parts), whole, 0)])
 
     def _in_halves(self, kernel: Kernel, axis: int) -> _Cut:
         """NumPy halves a run until it is short. The slabs are the parts at one depth of that."""
@@ -189,7 +219,7 @@ class _Slabs:
         if min(high - low for low, high in runs) <= max(row, 64):
             raise _Whole
         values = self._values(kernel, axis, max(high - low for low, high in runs) // row + 2)
-        source, partial = kernel.inputs[0], self._memory.new(packed(out.dtype, (len(runs),)))
+        source, parts = kernel.inputs[0], self._memory.new(packed(out.dtype, (len(runs),)))
         whole = packed(out.dtype, kernel.shape, _reduction(kernel).order)
         is_packed = (source.shape, source.strides) == (whole.shape, whole.strides)
         is_there = is_packed and kernel.program == copying(out.dtype)
@@ -201,13 +231,13 @@ class _Slabs:
                 piece = [self._computing(kernel, axis, low // row, -(-high // row), values, 0)]
                 home, start = values, low % row * item
             run = self._at(home, (high - low,), (item,), start)
-            total = self._at(partial, (1,), (item,), n * item)
+            total = self._at(parts, (1,), (item,), n * item)
             pieces.append([*piece, _reducing(kernel, run, total, 0)])
         ending, count = [], len(runs)
         while count := count // 2:
-            pairs = self._at(partial, (count, 2), (2 * item, item), 0)
-            partial = self._memory.new(packed(out.dtype, (count,))) if count > 1 else out.access
-            sums = self._at(partial, (count, 1), (item, item), partial.offset)
+            pairs = self._at(parts, (count, 2), (2 * item, item), 0)
+            parts = self._memory.new(packed(out.dtype, (count,))) if count > 1 else out.access
+            sums = self._at(parts, (count, 1), (item, item), parts.offset)
             ending.append(_reducing(kernel, pairs, sums, 1))
         return _Cut(pieces, ending)
 
@@ -259,56 +289,60 @@ class _Slabs:
     # Computing what each piece reads
 
     def _fed(
-        self, pieces: list[_Piece], readers: list[Kernel], along: int, space: int
+        self, pieces: list[_Piece], readers: list[Kernel], along: int, family: set[int]
     ) -> list[_Piece]:
-        form = self._memory.forms[space]
-        axis = _axis_of(form, readers, along, space)
+        forms = {space: self._memory.forms[space] for space in sorted(family)}
+        writers = [writer for writer in self._writers if _meets(writer.outputs, family)]
+        if len({form.shape for form in forms.values()}) > 1 or any(
+            (out.dtype, out.strides) != (forms[out.space].dtype, forms[out.space].strides)
+            for writer in writers
+            for out in writer.outputs
+        ):
+            raise _Whole
+        axis = _axis_of(forms, readers, along)
         needs = []
         for piece in pieces:
-            spans = [_rows(r, form, axis) for x in piece for r in x.inputs if r.space == space]
+            read = [r for kernel in piece for r in kernel.inputs if r.space in family]
+            spans = [_rows(region, forms[region.space], axis) for region in read]
             needs.append((min(low for low, _ in spans), max(high for _, high in spans)))
         most, done = max(high - low for low, high in needs), 0
         for low, high in sorted(needs):  # Any row may have an error to report.
             done = max(done, high) if low <= done else done
-        is_thin = most * form.strides[axis] < costs.SLAB_ROW
-        if done < form.shape[axis] or 3 * most > done or is_thin:
-            raise _Whole
-        buffer = self._memory.new(
-            packed(form.dtype, _resized(form.shape, axis, most), form.strides)
-        )
-        writers = [writer for writer in self._writers if writer.outputs[0].space == space]
-        if any(writer.outputs[0].strides != form.strides for writer in writers):
-            raise _Whole
+        buffers = {}
+        for space, (dtype, shape, strides, *_) in forms.items():
+            if done < shape[axis] or 3 * most > done or most * strides[axis] < costs.SLAB_ROW:
+                raise _Whole
+            buffers[space] = self._memory.new(packed(dtype, _resized(shape, axis, most), strides))
+        written = [{_rows(r, forms[r.space], axis) for r in x.outputs} for x in writers]
+        for writer, rows in zip(writers, written, strict=True):
+            if [end - first for first, end in rows] != [writer.shape[axis]]:
+                raise _Whole
         fed = []
         for piece, (low, high) in zip(pieces, needs, strict=True):
-            kernels = []
-            for writer in writers:
-                first, end = _rows(writer.outputs[0], form, axis)
-                if max(first, low) < min(end, high):
-                    ends = max(first, low) - first, min(end, high) - first
-                    kernels.append(self._sliced(writer, axis, *ends))
-            move = self._mover(space, buffer, axis, low, high)
-            fed.append([_moved(kernel, move) for kernel in kernels + piece])
+            kernels = [
+                self._sliced(writer, axis, max(first, low) - first, min(end, high) - first)
+                for writer, ((first, end),) in zip(writers, written, strict=True)
+                if max(first, low) < min(end, high)
+            ]
             if any(x.reduction and x.shape[axis] == 1 for x in kernels):  # Its levels would change.
                 raise _Whole
+            move = partial(self._in_buffer, buffers, axis, low, high)
+            fed.append([_moved(kernel, move) for kernel in kernels + piece])
         return fed
 
-    def _mover(
-        self, space: int, buffer: Access, axis: int, low: int, high: int
-    ) -> Callable[[Region], Region]:
-        """From a region of a temporary to the same in a buffer that has only these rows, packed."""
-        form = self._memory.forms[space]
+    def _in_buffer(
+        self, buffers: dict[int, Access], axis: int, low: int, high: int, region: Region
+    ) -> Region:
+        """A region of a temporary, in a buffer that has only these rows, packed."""
+        if region.space not in buffers:
+            return region
+        form = self._memory.forms[region.space]
         unit = form.strides[axis]
         period, new = unit * form.shape[axis], unit * (high - low)
-
-        def move(region: Region) -> Region:
-            if region.space != space:
-                return region
-            outer, inner = divmod(region.start, period)
-            strides = tuple([n if n % period else n // period * new for n in region.strides])
-            return self._at(buffer, region.shape, strides, outer * new + inner - low * unit)
-
-        return move
+        outer, inner = divmod(region.start, period)
+        strides = tuple([n if n % period else n // period * new for n in region.strides])
+        slot, offset = buffers[region.space].slot, outer * new + inner - low * unit
+        return self._memory.region(Access(slot, region.dtype, region.shape, strides, offset))
 
     def _at(self, buffer: Access, shape: Shape, strides: Shape, offset: int) -> Region:
         return self._memory.region(Access(buffer.slot, buffer.dtype, shape, strides, offset))
@@ -324,12 +358,13 @@ def _moved(kernel: Kernel, move: Callable[[Region], Region]) -> Kernel:
     return kernel
 
 
-def _axis_of(form: Form, readers: list[Kernel], along: int, space: int) -> int:
-    """The axis of a temporary through which its readers go along one of their own."""
-    regions = [region for kernel in readers for region in kernel.inputs if region.space == space]
+def _axis_of(forms: dict[int, Form], readers: list[Kernel], along: int) -> int:
+    """The axis of some temporaries through which their readers go along one of their own."""
+    regions = [region for kernel in readers for region in kernel.inputs if region.space in forms]
     if any(region.is_table for region in regions):
         raise _Whole
-    step = abs(broadcast_strides(regions[0].shape, regions[0].strides, readers[0].shape)[along])
+    first, form = regions[0], forms[regions[0].space]
+    step = abs(broadcast_strides(first.shape, first.strides, readers[0].shape)[along])
     axes = [n for n, length in enumerate(form.shape) if length > 1 and form.strides[n] <= step]
     if not axes:
         raise _Whole
@@ -369,7 +404,7 @@ def _reduction(kernel: Kernel) -> Reduction:
     return kernel.reduction
 
 
-def _meets(regions: list[Region], spaces: Sequence[int]) -> bool:
+def _meets(regions: list[Region], spaces: set[int]) -> bool:
     return any(region.space in spaces for region in regions)
 
 
