@@ -125,6 +125,8 @@ _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
 # Before kernels run (fusion.py compile), in ns of NumPy's work
 _WORTH_PLANNING = 400_000  # for each node of a graph: about five times what its plan takes
+DIRECT_NODE = 1500  # added for each node of a run with no plan: five times what it loses to NumPy
+CHOICE_NODES = 20  # that a concatenation counts for, since it cuts what uses it into boxes
 _CHEAP_NODES = 16  # that count for a sixth, since no call is slowed much by so short a plan
 HUGE = 1 << 25  # elements: if NumPy would have to store so many, kernels are waited for
 WORTH_BUILDING = 200_000  # before a kernel is built, or looked for in the cache

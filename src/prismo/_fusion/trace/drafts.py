@@ -13,7 +13,7 @@ from ..._runtimes import numpy as runtime
 from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import Access
-from ..ir.nodes import Apply, Node, reached
+from ..ir.nodes import Apply, Choice, Node, reached
 from ..ir.operations import weight
 from ..plan import layout
 from ..plan.plans import Plan, plan
@@ -75,7 +75,9 @@ class Draft:
         applied = [x for x in needed if isinstance(x, Apply)]
         size = sum(weight(x.name) * x.size * x.dtype.itemsize for x in applied)
         work = max(self._work, costs.interpreted(len(applied) + 1, size))
-        return work, len(needed), max((x.size for x in needed), default=0)
+        work += costs.DIRECT_NODE * len(needed)
+        count = len(needed) + costs.CHOICE_NODES * sum(isinstance(x, Choice) for x in needed)
+        return work, count, max((x.size for x in needed), default=0)
 
     @cached_property
     def _direct(self) -> Schedule | None:

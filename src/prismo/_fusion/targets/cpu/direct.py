@@ -1,6 +1,6 @@
 """A graph, carried out by NumPy as it was recorded. That needs no plan."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -9,7 +9,7 @@ import numpy as np
 
 from ...ir import nodes
 from ...ir.graph import Graph, Write
-from ...ir.maps import Access, Move, moved
+from ...ir.maps import COUNTER, Access, Move, moved
 from ...ir.nodes import Node
 from ...ir.operations import Errors
 from ...plan.regions import Aliasing
@@ -62,6 +62,7 @@ class _Translation:
         self._last_use = {x: n for n, step in enumerate(self._steps) for x in _needs(step)}
         self._calls: list[tuple[Callable[..., Any], tuple[int, ...]]] = []
         self._places: dict[Node, int] = {}
+        self._views: dict[Hashable, int] = {}
         self._own: set[Node] = set()
         """The values whose memory nothing else refers to."""
         self._borrowed: dict[Node, int] = {}
@@ -88,7 +89,13 @@ class _Translation:
         return len(self._calls) + 1
 
     def _view(self, access: Access) -> int:
-        return self._add(partial(view, access), _ARRAYS)
+        """The turns of a loop share theirs. A counter takes memory, and so is not kept."""
+        if access.slot == COUNTER:
+            return self._add(partial(view, access), _ARRAYS)
+        key = access.slot, access.dtype, access.shape, access.strides, access.offset
+        if key not in self._views:
+            self._views[key] = self._add(partial(view, access), _ARRAYS)
+        return self._views[key]
 
     def _save(self, target: Access, turn: int) -> None:
         """Copy what a write could change, if it is needed from this turn on."""
@@ -147,7 +154,7 @@ class _Translation:
             case nodes.Gather():
                 return self._add(gathered, self._view(node.access), *args)
             case nodes.Read():
-                if node.access.slot >= 0:
+                if node.access.slot != COUNTER:
                     self._borrowed[node] = self._spaces[node.access.slot]
                 return self._view(node.access)
             case nodes.Scalar():
