@@ -68,6 +68,29 @@ def test_recording_stops_within_the_call_that_finds_it_out():
     assert 0 < launches(report) < 600  # Of 6,000 statements.
 
 
+def test_a_call_with_savings_goes_on_after_a_phase_that_loses():
+    def f(x, a):
+        for _ in range(10):
+            x[...] = formula(formula(x)) * 0
+        for _ in range(10):
+            for i in range(5):
+                a[i] += 1
+                a[0, 0] = float(a[i, 1])
+        return formula(a[0])
+
+    report = prismo.fuse(f).explain(np.ones(LARGE), np.ones((7, 9000), "int8")).report
+    assert not report.notes
+
+
+def test_pairs_of_a_matrix_s_columns_are_worth_fusing():
+    def f(p):
+        dx, dy, dz = p[:, :1] - p[:, 0], p[:, 1:2] - p[:, 1], p[:, 2:] - p[:, 2]
+        r = np.sqrt(dx * dx + dy * dy + dz * dz)
+        return (0.5 * np.exp(-r * r / 4)).sum(1)
+
+    assert not breaks(prismo.fuse(f).explain(np.ones((400, 3))))
+
+
 class Grid:
     __slots__ = ("fields",)
 

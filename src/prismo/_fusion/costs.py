@@ -100,7 +100,7 @@ CUT_KERNELS = (
 PARTIAL_FLUSHES = 3  # before a whole one, so that a loop comes to the same states again
 FREE_MISSES = 30_000  # new operations in one call, before they count as a cost
 FREE_NEW_CALLS = 8  # calls in a row that may have those
-_MAX_LOSS = 400_000  # ns: after that, only larger arrays are recorded for the rest of the call
+_MAX_LOSS = 400_000  # ns beyond its savings: after that, a call records only larger arrays
 _HOT_WORK = 2_000_000  # ns in the library, after which a small formula may get a kernel
 HOT_RUNS = 32  # runs that it needs too
 _HOT_GAIN = 1.2  # times as fast that the kernel must be
@@ -111,6 +111,7 @@ _RETRY = 64  # entries, of which one is recorded all the same
 
 # Loops that rest (fused_loops.py)
 WINDOW = 4  # turns between two looks at a loop's account
+LONG_WINDOW = 32  # the same while it has savings
 NOVELTY = 200_000  # ns: recording and planning an operation on a shape that it has not had
 FREE_NOVEL_WINDOWS = 2  # in a row, that may have such operations before those count as a cost
 FREE_MISSING_WINDOWS = 6  # the same for any new step of the tree, in windows that have a flush
@@ -200,7 +201,9 @@ def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, i
         elif step != item and shape and (step or not is_walked):
             scattering = _scattering(abs(step), item)
             # Short strides into one array go through the same lines, wherever they begin.
-            if (line := (space, -abs(step) if is_walked else start // 64)) in lines:
+            line = space, -abs(step) if is_walked else start // 64
+            # A column that is broadcast over all rows is in the cache after the first.
+            if line in lines or math.prod(shape) <= min(size // 8, _BEYOND_THE_CACHE // 64):
                 scattering = min(scattering, _WALKED_ELEMENT if is_walked else _BUFFERED_ELEMENT)
             elif is_walked:  # One loop waits for the lines of all its arrays at once.
                 scattering, is_waiting = scattering / (1 + is_waiting), True
@@ -274,6 +277,10 @@ def debt(before: int, gain: int) -> int:
     return min(max(before - gain, -_MAX_SAVINGS), _MAX_DEBT)
 
 
+def has_saved(debt: int) -> bool:
+    return debt <= -_MAX_DEBT
+
+
 def has_lost(debt: int, turns: int) -> bool:
     return debt >= _MAX_DEBT and turns >= _LEAST_TURNS
 
@@ -344,7 +351,7 @@ class Ledger:
         self.balance += saving
         if saving < 0 or self._losing:
             self._losing = max(self._losing - saving, 0)
-            if self._losing > _MAX_LOSS:
+            if self._losing > _MAX_LOSS + min(max(self.balance, 0), _MAX_SAVINGS):
                 self._losing = 0
                 return True
         return False

@@ -70,6 +70,13 @@ def turn(s: Session, loop: Loop) -> int:
         return 0
     s.skipped, recorder = 0, s.recorder
     if not (recorder.least and (rest := _judged(s, loop))):
+        if costs.has_saved(loop.debt):  # Looking takes time too.
+            more = costs.LONG_WINDOW - costs.WINDOW
+            loop.left, loop.window, loop.turns = (
+                loop.left + more,
+                loop.window + more,
+                loop.turns + more,
+            )
         return 0
     loop.left, loop.window, loop.rested = 0, 0, rest
     if recorder.report is not None:
