@@ -33,6 +33,8 @@ def _alone(monkeypatch):
     monkeypatch.setattr(threading, "active_count", lambda: 1)
     before = signal.getsignal(signal.SIGALRM), signal.getsignal(signal.SIGINT)
     yield
+    # A handler that is already due could start the timer again, whose signal would end the process.
+    signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0)
     signal.signal(signal.SIGALRM, before[0])
     assert signal.getsignal(signal.SIGINT) is before[1]
