@@ -5,7 +5,7 @@ import builtins
 import ctypes
 import inspect
 import sys
-from collections import deque
+from collections import Counter, deque
 from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache, partial
 from types import BuiltinFunctionType, FrameType, FunctionType, MethodType, ModuleType
@@ -13,6 +13,7 @@ from typing import Any
 
 import numpy as np
 
+from ..trace.memory import ALONE
 from ..trace.pending import Pending, Spent
 from ..trace.recorder import Recorder
 from .walking import walk
@@ -104,7 +105,7 @@ def expose(session: object, recorder: Recorder) -> None:
                 scope.clear()  # Or it would keep the arrays alive.
 
 
-def settle() -> None:
+def settle(is_between_statements: bool) -> None:
     """After a flush, put real values in the variables of the innermost twin."""
     frame: Any = inspect.currentframe()
     while frame.f_code.co_freevars[:1] != (HOOKS,):
@@ -116,7 +117,11 @@ def settle() -> None:
         if type(x) is Pending and x.array is not None and name[0] != "."
     }
     if sys.version_info >= (3, 13):
+        # From 3.14 a frame keeps what is overwritten, in case its stack has borrowed that.
+        alone = _held_only_here([scope[name] for name in done]) if is_between_statements else []
         scope.update(done)
+        for pending in alone:
+            pending.array = None
         return
     # It is a copy. What it lacks stays as it is, and what it keeps would stay alive.
     scope.clear()
@@ -124,6 +129,13 @@ def settle() -> None:
         scope.update(done)
         ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(frame), 0)
         scope.clear()
+
+
+def _held_only_here(values: list[Pending]) -> list[Pending]:
+    """Of the values of some variables, those that nothing else refers to."""
+    names, counts = Counter(map(id, values)), list(map(sys.getrefcount, values))
+    pairs = zip(values, counts, strict=True)
+    return [x for x, count in pairs if count == ALONE - 1 + 2 * names[id(x)]]
 
 
 def _waits(value: Any) -> bool:

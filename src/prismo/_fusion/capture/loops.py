@@ -56,7 +56,7 @@ def begin(s: Session, place: Place) -> Loop:
     return loop
 
 
-def turn(s: Session, loop: Loop) -> int:
+def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     """How many turns, from this one on, run without hooks."""
     if loop.left:
         loop.left -= 1
@@ -83,7 +83,7 @@ def turn(s: Session, loop: Loop) -> int:
         where = report.place(loop.place.filename, loop.place.line)
         recorder.report.notes[f"the loop at {where} gained nothing, and ran as plain Python"] += 1
     s.finish()
-    frames.settle()
+    frames.settle(is_statement)
     return rest
 
 
@@ -122,7 +122,7 @@ def rests(s: Session, run: _Run) -> bool:
     if run.left and not s.recorder.is_active:
         run.left -= 1
         return True
-    run.left = turn(s, run.loop)
+    run.left = turn(s, run.loop, is_statement=False)
     return run.left > 0
 
 
