@@ -8,7 +8,6 @@ from hypothesis import HealthCheck, settings
 
 import prismo
 from prismo._fusion.plan import plans
-from prismo._fusion.trace import drafts
 from prismo._fusion.trace.tree import TREE
 
 import simulated_cuda
@@ -16,7 +15,6 @@ from support import ROOT, namespace_or_skip
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
 plans.verifies = True
-drafts.always_waits = True  # Or NumPy would do most of what tests mean for kernels.
 
 settings.register_profile(
     "seeded",

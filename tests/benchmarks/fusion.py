@@ -23,7 +23,7 @@ import numpy as np
 
 import prismo
 
-from workloads import COURANT, functional_yee, median_times, poly, warm_up, wave, yee, yee_updates
+from workloads import COURANT, functional_yee, median_times, poly, wave, yee, yee_updates
 
 SIZE, SIDE = 2**24, 192
 WORKLOADS = poly, wave, yee
@@ -47,7 +47,7 @@ def with_prismo(workload, arrays):
 
 
 def with_c(workload, arrays):
-    with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as folder:
+    with tempfile.TemporaryDirectory() as folder:
         source, built = Path(__file__).with_name("fusion_by_hand.c"), f"{folder}/by_hand.so"
         flags = "-O3 -march=native -fopenmp -fno-math-errno -fno-trapping-math -shared -fPIC"
         subprocess.run(["gcc", *flags.split(), source, "-o", built, "-lmvec", "-lm"], check=True)
@@ -233,17 +233,10 @@ def sizes():
 def first_calls():
     for workload in WORKLOADS:
         function, arrays = prismo.fuse(workload), inputs(workload, 10**6)
-        seconds = []
-        for form in (workload, function):
-            start = time.perf_counter()
-            form(np, *arrays)
-            seconds.append(time.perf_counter() - start)
-        prismo.synchronize()
-        ready = time.perf_counter() - start
-        print(
-            f"  {workload.__name__:5} {seconds[1]:5.3f} s, NumPy {seconds[0]:5.3f} s; "
-            f"kernels after {ready:4.2f} s"
-        )
+        start = time.perf_counter()
+        kernels = function.explain(np, *arrays).count("void kernel")
+        seconds = time.perf_counter() - start
+        print(f"  {workload.__name__:5} {seconds:5.2f} s, {kernels} distinct kernel(s)")
 
 
 def compile_times():
@@ -260,7 +253,6 @@ def memory():
     for workload in WORKLOADS:
         arrays, peaks = inputs(workload), []
         for function in (workload, prismo.fuse(workload)):
-            warm_up(partial(function, np, *arrays))
             tracemalloc.start()
             function(np, *arrays)
             peaks.append(tracemalloc.get_traced_memory()[1] / arrays[0].nbytes)

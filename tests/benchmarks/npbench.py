@@ -110,10 +110,6 @@ def measure(program, size, contender):
     if is_comparable and not all(agrees(program, *pair) for pair in pairs):
         return {"problem": "wrong"}
     del actual, expected, pairs
-    if contender == "prismo":  # Its kernels are built in the background.
-        prismo.synchronize()
-        call(program, other, inputs)
-        prismo.synchronize()
     turns = [(plain, {}, []), (other, options, [])]
     start = time.perf_counter()
     for number in range(MAX_ROUNDS):
@@ -190,7 +186,7 @@ def in_a_process(options, name, contender):
     if options.target:
         command += ["--target", options.target, *["--float32"] * options.float32]
     try:
-        with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
+        with tempfile.TemporaryDirectory() as cache:
             done = subprocess.run(
                 [*command, "--contender", contender],
                 env=os.environ | {"XDG_CACHE_HOME": cache, "HOME": cache},

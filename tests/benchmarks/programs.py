@@ -26,7 +26,7 @@ and NumPy are seeded before `setup`. A list is code: run only one that you trust
 
 At each size, the plain and the decorated program each get a process, a scratch folder to work in
 and an empty kernel cache. The first call includes the decorating, and the second follows at once.
-Each later call comes after `prismo.synchronize()`, and the fastest counts. One more call gives the
+Of the later calls, the fastest counts. One more call gives the
 peak memory, which is what `tracemalloc` sees beyond the setup. The answers of all timed calls must
 agree, and the exit status says whether they did.
 
@@ -136,8 +136,6 @@ def measure(program, is_fused, rounds):
     times, answers = [], []
     for number in range(2 + rounds):
         program.set_up()
-        if number >= 2:
-            prismo.synchronize()
         decorating = timed(program.decorate) if is_fused and number == 0 else 0
         times.append(decorating + timed(program.call))
         answers += program.answer()
@@ -146,8 +144,6 @@ def measure(program, is_fused, rounds):
     program.call()
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    # No compiler may be left to disturb the next process.
-    prismo.synchronize()
     first, second, *later = times
     return {"first": first, "second": second, "later": min(later), "peak": peak, "answers": answers}
 

@@ -3,8 +3,6 @@
 import statistics
 import time
 
-import prismo
-
 COURANT = 0.5
 
 
@@ -65,18 +63,9 @@ def functional_yee(add, *fields):
     return fields
 
 
-def warm_up(call):
-    """Until its kernels are built. A second call may record other work than a first."""
-    for _ in range(2):
-        call()
-        prismo.synchronize()
-
-
 def median_times(calls, rounds, repeats=3, pause=0.0):
     """Each call's time. In each round it runs once to warm up, and is then timed."""
     times = {name: [] for name in calls}
-    for call in calls.values():
-        warm_up(call)
     for _ in range(rounds):
         for name, call in calls.items():
             time.sleep(pause)  # Some libraries' threads spin for a while after their work.

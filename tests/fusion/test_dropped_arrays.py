@@ -10,7 +10,7 @@ import pytest
 
 import prismo
 from prismo._fusion import costs
-from prismo._fusion.trace import drafts
+from prismo._fusion.trace import schedules
 
 from fusing import assert_identical, compare, defined, need_compiler, peak_in_arrays, ramp
 
@@ -41,14 +41,14 @@ STATEMENTS = [
 @pytest.fixture
 def heirs(monkeypatch):
     """Small arrays are used again too. For each plan, how many results were left in one."""
-    found, plan = [], drafts.plan
+    found, plan = [], schedules.plan
 
     def counted(*args):
         found.append(len((made := plan(*args)).heirs))
         return made
 
     monkeypatch.setattr(costs, "SPARE", 2)
-    monkeypatch.setattr(drafts, "plan", counted)
+    monkeypatch.setattr(schedules, "plan", counted)
     return found
 
 

@@ -169,7 +169,7 @@ PROGRAM = """
     expected = [y.tobytes() for y in formula(x)]
     with warnings.catch_warnings(record=True, action="always") as caught:
         for _ in range(2):
-            assert [y.tobytes() for y in prismo.fuse(formula, min_size=0)(x)] == expected
+            assert [y.tobytes() for y in prismo.fuse(formula)(x)] == expected
         draw = prismo.random.normal(1000, seed=0, xp="numpy")
     assert [y.tobytes() for y in formula(x)] == expected
     assert np.longdouble(1) + 2.0**-60 > 1

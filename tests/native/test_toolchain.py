@@ -20,7 +20,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux
 
 START = """
 import numpy as np, prismo
-f = prismo.fuse(lambda x: x * 2 + 1, min_size=0)
+f = prismo.fuse(lambda x: x * 2 + 1)
 def check():
     x = np.arange(3_000_000.0)
     assert np.array_equal(f(x), x * 2 + 1)
@@ -133,9 +133,9 @@ def test_a_compiler_that_fails_later_costs_only_speed(machine):
         from prismo._native import toolchain
         check()
         toolchain.FLAGS = ("--nonsense",)
-        x, f = np.arange(1_000_000.0), prismo.fuse(lambda x: x * x - x, min_size=0)
+        x = np.arange(1_000_000.0)
         with pytest.warns(RuntimeWarning, match="nonsense"):
-            assert np.array_equal(f(x), x * x - x)
+            assert np.array_equal(prismo.fuse(lambda x: x * x - x)(x), x * x - x)
     """)
 
 

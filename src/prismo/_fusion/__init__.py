@@ -11,8 +11,7 @@ Each folder imports only from those after it here. docs/architecture.md has the 
 - `rules/`: The `registry` of the libraries' functions, and how each becomes nodes.
 - `trace/`: The `recorder`, and the `tree` of the sequences recorded so far, keyed by operations,
   dtypes, shapes and strides. A repeated operation or formula is one lookup, and the `backlog`'s
-  flush finds its schedule ready. `drafts` has what runs until then. `signals` and `errors` see to
-  handlers and warnings.
+  flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
 - `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
   `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
   kernels for the cache and shares their rows among threads. The MLX namespace has a target for what

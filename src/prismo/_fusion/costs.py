@@ -124,15 +124,6 @@ _REST_RATIO = 128  # times as long as the loss before it, that a rest may last
 _MAX_TURNS = 1 << 24  # that it may last in any case
 _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
-# Before kernels run (fusion.py compile), in ns of NumPy's work
-_WORTH_PLANNING = 400_000  # for each node of a graph: about five times what its plan takes
-DIRECT_NODE = 1500  # added for each node of a run with no plan: five times what it loses to NumPy
-CHOICE_NODES = 20  # that a concatenation counts for, since it cuts what uses it into boxes
-_CHEAP_NODES = 16  # that count for a sixth, since no call is slowed much by so short a plan
-HUGE = 1 << 25  # elements: if NumPy would have to store so many, kernels are waited for
-WORTH_BUILDING = 200_000  # before a kernel is built, or looked for in the cache
-BEFORE_INEXACT = 400_000_000  # from then until one takes over whose bits may not be NumPy's
-
 # Bypassing (fused_calls.py: poly; npbench.py)
 _CLEAR_LOSS = 100_000  # ns: a call with large arrays that loses less may be an early return
 _MAX_CREDIT = 2_000_000  # ns: what earlier calls have saved pays for later ones up to this
@@ -211,20 +202,6 @@ def kernel(size: int, width: int, streams: list[Stream], lines: set[tuple[int, i
             cost += size * (scattering if is_walked else item / 100 + scattering)
     # So large a kernel is shared between threads.
     return int(cost * (0.7 if max(sizes.values()) >= 4 * _BEYOND_THE_CACHE else 1))
-
-
-def interpreted(operations: int, size: int) -> int:
-    """NumPy's work for a kernel. `size` has the bytes of all its values, each times its weight."""
-    return operations * ON_CPU.call + 2 * size // _BANDWIDTH
-
-
-def is_worth_planning(work: int, nodes: int) -> bool:
-    return work >= _WORTH_PLANNING * max(nodes - _CHEAP_NODES, nodes / 6)
-
-
-def unplanned(work: int) -> int:
-    """A guess at what kernels will take, so that a call is judged by what it will come to."""
-    return work // 3
 
 
 def slabs(size: int, writers: int) -> int:

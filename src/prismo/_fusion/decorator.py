@@ -60,8 +60,7 @@ def fuse(f: Any = None, *, min_size: int | None = None) -> Any:
     ----------
     min_size
         Operations on arrays of this many elements, and on their views, are recorded. By default
-        an operation must have 8,192 elements itself. With 0, the function is always recorded,
-        and waits for its kernels to be built.
+        an operation must have 8,192 elements itself. With 0, the function is always recorded.
 
     Examples
     --------

@@ -9,9 +9,6 @@ The cache keeps the 1,024 kernels last used, under a key of the source, compiler
 builds a damaged file again. If its folder is full or read-only, or other users can write to it,
 kernels are built in the temporary folder, or else in /dev/shm, and not kept.
 
-`toolchain.load` waits for a library. `background` has one built meanwhile, several sources to a run
-of the compiler, by a builder that outlives the process if it must.
-
 Kernels release the GIL. The threads are as many as the CPU affinity and `OMP_NUM_THREADS` allow,
 and survive `fork`. After their work they spin for at most a millisecond and then block. While
 spinning does not pay, as on a busy machine, they block at once.

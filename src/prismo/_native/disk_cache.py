@@ -2,18 +2,12 @@
 
 import hashlib
 import os
-import shutil
-import time
 from contextlib import suppress
 from pathlib import Path
 
 import platformdirs
 
 MAX_LIBRARIES = 1024
-SCRATCH = "prismo-builder-"
-"""How the name of a builder's own folder begins."""
-_ABANDONED = 7 * 24 * 3600
-"""Seconds after which such a folder is taken to be that of a builder that was killed."""
 
 
 def location() -> Path:
@@ -51,14 +45,6 @@ def store(folder: Path, key: str, built: Path) -> None:
     for file in (built, checksum):
         file.chmod(0o600)
         file.replace(folder / f"{key}{file.suffix}")
-    tidy(folder)
-
-
-def tidy(folder: Path) -> None:
-    for scratch in folder.glob(f"{SCRATCH}*"):
-        with suppress(OSError):  # Its builder has just ended.
-            if time.time() - scratch.stat().st_mtime > _ABANDONED:
-                shutil.rmtree(scratch)
     libraries = list(folder.glob("*.so"))
     if len(libraries) > MAX_LIBRARIES:
         libraries.sort(key=os.path.getmtime)

@@ -11,9 +11,6 @@ from pathlib import Path
 PREAMBLE = resources.files(__package__).joinpath("preamble.c").read_text()
 """What a library's source must start with."""
 
-EXPORTING = "#pragma GCC visibility push(default)\n"
-"""And a source that is built together with the preamble."""
-
 _PROBE = "arithmetic_flaw"
 
 

@@ -15,23 +15,6 @@ def problem() -> str | None:
     return outcome if isinstance(outcome, str) else None
 
 
-def known_problem() -> str | None:
-    """The same, as far as it is known without running a compiler."""
-    return problem() if _attempt.cache_info().currsize or not _has_compiler() else None
-
-
-@cache
-def _has_compiler() -> bool:
-    try:
-        return bool(toolchain.compiler())
-    except toolchain.CompileError:
-        return False
-
-
-def source() -> str:
-    return resources.files(__package__).joinpath("pool.c").read_text()
-
-
 def library() -> ctypes.CDLL:
     outcome = _attempt()
     if isinstance(outcome, str):
@@ -41,8 +24,9 @@ def library() -> ctypes.CDLL:
 
 @cache
 def _attempt() -> ctypes.CDLL | str:
+    source = resources.files(__package__).joinpath("pool.c").read_text()
     try:
-        pool = toolchain.load(source(), ["run_tasks", "vector_bytes"])
+        pool = toolchain.load(source, ["run_tasks", "vector_bytes"])
     except toolchain.CompileError as error:
         return str(error)
     _loaded.append(pool)

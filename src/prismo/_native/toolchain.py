@@ -34,17 +34,6 @@ FLAGS = (
 
 MEMORY_FOLDER = Path("/dev/shm")
 """Where Linux has room when the cache and the temporary folder share one full disk."""
-SPARE_FOLDERS: list[Path] = []
-"""Where builders that cannot use the cache keep this process's libraries."""
-
-
-def key_of(source: str) -> str:
-    return hashlib.sha256(f"{_fingerprint()}\n{loader.PREAMBLE}{source}".encode()).hexdigest()[:40]
-
-
-def cached(key: str) -> Path | None:
-    folders = filter(None, [disk_cache.private_folder(), *SPARE_FOLDERS])
-    return next(filter(None, (disk_cache.find(folder, key) for folder in folders)), None)
 
 
 def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
@@ -52,6 +41,7 @@ def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
 
     It is unloaded once nothing refers to it. Its functions release the GIL while they run.
     """
+    source = loader.PREAMBLE + source
     try:
         return _cached_or_built(source, symbols)
     except OSError as error:
@@ -64,12 +54,13 @@ def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
 
 
 def _cached_or_built(source: str, symbols: Sequence[str]) -> ctypes.CDLL:
-    if found := cached(key := key_of(source)):
-        with suppress(OSError, loader.UnsoundError):
-            return loader.opened(found, symbols)
+    key = hashlib.sha256(f"{_fingerprint()}\n{source}".encode()).hexdigest()[:40]
     # Any folder may be read-only or full, or its file system may forbid running code. A compiler
     # has no status of its own for a full disk, so each failure earns a try in the next folder.
     if folder := disk_cache.private_folder():
+        if cached := disk_cache.find(folder, key):
+            with suppress(OSError, loader.UnsoundError):
+                return loader.opened(cached, symbols)
         with suppress(OSError, CompileError):
             return _built(source, symbols, folder, key)
     try:
@@ -86,7 +77,7 @@ def _built(
     """Build under `folder`, and keep the result there if it has a key."""
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         code, output = Path(scratch, "kernel.c"), Path(scratch, "kernel.so")
-        code.write_text(loader.PREAMBLE + source)
+        code.write_text(source)
         done = subprocess.run(
             # A C++ compiler would take the file for C++.
             [*compiler(), *FLAGS, "-x", "c", code, "-x", "none", "-o", output, "-lm", "-pthread"],

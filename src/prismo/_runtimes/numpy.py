@@ -3,7 +3,6 @@
 import platform
 import subprocess
 import sys
-from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
@@ -19,8 +18,6 @@ from .._values.device import Device
 from .._values.records import DeviceInfo, MemoryInfo
 
 MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", "array_api_compat.numpy", "numpy")
-UNFINISHED: list[Callable[[], None]] = []
-"""What waits for the kernels that are being built."""
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("numpy", "ndarray"), ("numpy", "generic"))
 KEEPS_HOST_MEMORY = True
 
@@ -72,10 +69,7 @@ def native(x: Any) -> Any:
 
 
 def synchronize(target: Any) -> None:
-    """NumPy has finished its work when a call returns, but the compiler may not have."""
-    if target is None or isinstance(target, ModuleType):
-        for finish in UNFINISHED:
-            finish()
+    """NumPy has finished its work by the time that a call returns."""
 
 
 def device_info(xp: ModuleType) -> DeviceInfo:

@@ -119,8 +119,7 @@ def synchronize(*targets: object) -> None:
     """Finish pending work, lazy work included, so that a timing around this call is honest.
 
     Each target is an array, which gets computed, or anything else that `namespace` takes, or a
-    list or tuple of these. With no argument, every backend in use is finished. With none, or
-    with NumPy's namespace, it also waits for the CPU's kernels that `fuse` is still building.
+    list or tuple of these. With no argument, every backend in use is finished.
     """
     if not targets:
         for runtime in _runtimes.BY_NAME.values():

@@ -72,16 +72,9 @@ INLINE float cos_f32(float x) {
 """
 """`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It follows the kernels' prelude."""
 
-PROBE_SOURCE = """\
-#if defined(__AVX512F__)
-#define VECTOR 64
-#elif defined(__AVX2__)
-#define VECTOR 32
-#else
-#define VECTOR 16
-#endif
+_PROBE_SOURCE = """\
 #define APPLY(name, T) \\
-    typedef T name##_vector __attribute__((vector_size(VECTOR), aligned(1))); \\
+    typedef T name##_vector __attribute__((vector_size(%d), aligned(1))); \\
     void name(name##_vector f(name##_vector, name##_vector), long n, name##_vector *a, \\
               name##_vector *b, name##_vector *out) { \\
         while (n--) out[n] = f(a[n], b[n]); \\
@@ -119,7 +112,7 @@ def find(name: str, dtype: np.dtype[np.floating]) -> int | None:
 
 @cache
 def _probe() -> ctypes.CDLL:
-    return toolchain.load(PROBE_SOURCE)
+    return toolchain.load(_PROBE_SOURCE % vector_bytes())
 
 
 def _agrees_with_numpy(address: int, name: str, dtype: np.dtype[np.floating]) -> bool:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable
 from types import ModuleType
 from typing import Any, NamedTuple, TypeAlias
 
 from ..costs import Overheads
-from ..ir.graph import Graph, Traits
+from ..ir.graph import Traits
 from ..ir.maps import BOOL, Access, DType, Form, Shape, followed
-from ..ir.nodes import Node
 from ..ir.operations import COMPLEX, Errors
 from ..plan.kernels import Kernel
-from ..plan.regions import Aliasing
 
 Listing: TypeAlias = tuple[list[Kernel], list[str]]
 """The kernels of one launch, the definitions that it needs, and last its source."""
@@ -43,14 +41,6 @@ class Launch(ABC):
     @abstractmethod
     def listing(self) -> Iterable[Listing]:
         """What its last run launched."""
-
-
-class Provisional(ABC):
-    """Some kernels, which are run in another way until they have been built."""
-
-    @abstractmethod
-    def now(self, waits: bool) -> tuple[Launch, bool]:
-        """The way for one run, and whether it is the way for good. If it `waits`, the kernels."""
 
 
 class Target(ABC):
@@ -228,15 +218,11 @@ class Target(ABC):
         return len(kernels)
 
     @abstractmethod
-    def compiled(self, kernels: list[Kernel]) -> Launch | Provisional: ...
+    def compiled(self, kernels: list[Kernel]) -> Launch: ...
 
     @abstractmethod
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         """The same with no compiler to wait for."""
-
-    def direct(self, graph: Graph, wanted: Sequence[Node], aliasing: Aliasing) -> Launch | None:
-        """A way to do the recorded work with no plan, if there is one."""
-        return None
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:
         """An access as one of the library's arrays."""

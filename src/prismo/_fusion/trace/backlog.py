@@ -16,9 +16,8 @@ from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
 from . import errors, feeding, memory, results
-from .drafts import Request
 from .pending import Pending, Spent
-from .schedules import Work
+from .schedules import Request, Work
 from .signals import Abandoned, Hold
 from .step import Builds
 from .tree import TREE, Schedule, State
@@ -287,13 +286,10 @@ class Backlog:
         return True
 
     def _scheduled(self, work: Work, wanted: Any) -> tuple[Schedule, BaseException | None]:
-        if isinstance(found := work.find(wanted), Schedule):
+        if not isinstance(found := work.find(wanted), Request):
             return found, None
-        hold = self.protect()
-        if isinstance(found, Request):
-            self.ledger.misses += work.state.operations
-            found = work.draft(found)
-        return work.make(found, hold, waits=self.report is not None or not self.least)
+        self.ledger.misses += work.state.operations
+        return work.make(found, self.protect())
 
     def _note_selections(self, alive: list[Pending]) -> int:
         """The result is how many elements the library has to go through for them."""

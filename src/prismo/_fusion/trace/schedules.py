@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NamedTuple
 
 from ..ir.nodes import Node
 from ..ir.operations import Errors
-from ..plan import repeats
-from ..plan.regions import aliasing
+from ..plan import layout, repeats
+from ..plan.plans import plan
+from ..plan.regions import Aliasing, aliasing
 from ..stack import headroom
 from ..targets.base import Target
 from . import errors, memory
-from .drafts import Draft, Request
 from .signals import Hold
-from .tree import Schedule, State
+from .tree import TREE, Schedule, State
 
 _MAX_ADDRESSES, _MAX_SCHEDULES = 256, 256
 
@@ -37,7 +37,7 @@ class Work:
         self.spare: tuple[int, ...] = ()
         """The slots of dropped arrays whose memory the plan may use again."""
 
-    def find(self, wanted: tuple[Node, ...]) -> Schedule | Draft | Request:
+    def find(self, wanted: tuple[Node, ...]) -> Schedule | Request:
         state = self.state
         # A time step meets the same memory call after call.
         if (known := state.aliasings.get(places := (*self.addresses, *self.spare))) is None:
@@ -52,29 +52,30 @@ class Work:
         key = known[1], wanted, unread, same, self.spare
         return state.schedules.get(key) or Request(*key, known[0])
 
-    def draft(self, request: Request) -> Draft:
-        if len(schedules := self.state.schedules) >= _MAX_SCHEDULES:
-            schedules.clear()
-        draft = schedules[request[:-1]] = Draft(request, self.state, self.target, self.born)
-        return draft
-
-    def make(self, draft: Draft, hold: Hold, waits: bool) -> tuple[Schedule, BaseException | None]:
-        """The schedule for this run, and what interrupted its compiling, to be raised later."""
-        interruption, is_final = None, False
+    def make(self, request: Request, hold: Hold) -> tuple[Schedule, BaseException | None]:
+        """The schedule, and what interrupted its compiling, to be raised later."""
+        _, wanted, unread, same, spare, overlaps = request
+        state, target, graph = self.state, self.target, self.state.graph
+        born, interruption = tuple(self.born) if target.traits.is_memory else (), None
         with headroom():
-            if (schedule := draft.unplanned(waits)) is not None:
-                return schedule, None
-            schedule = draft.planned()
+            planned = plan(graph, wanted, overlaps, unread, dict(same), born, spare)
+            batches = [batch.kernels for batch in planned.batches]
             try:
-                launches, is_final = hold.waiting_for(lambda: draft.launches(waits))
+                launches = hold.waiting_for(lambda: list(map(target.compiled, batches)))
             except BaseException as error:
                 # The function may already have stored arrays that only these kernels fill.
-                batches = [batch.kernels for batch in schedule.plan.batches]
-                launches, interruption = list(map(self.target.interpreted, batches)), error
-        is_atomic = not self.state.graph.writes or (len(launches) == 1 and launches[0].is_atomic)
-        schedule = schedule._replace(launches=launches, is_atomic=is_atomic)
-        if is_final:
-            self.state.schedules[draft.request[:-1]] = schedule
+                launches, interruption = list(map(target.interpreted, batches)), error
+        cost = sum(layout.cost(x) + target.overheads.launch * target.count(x) for x in batches)
+        given = {*range(len(graph.buffers))} - {*self.born}
+        outputs = (r for x in batches for k in x for r in k.outputs if r.access.slot in given)
+        saved = errors.overwritten(outputs) if graph.can_fail else []
+        is_atomic = not graph.writes or (len(launches) == 1 and launches[0].is_atomic)
+        schedule = Schedule(planned, launches, cost, [x.form() for x in wanted], saved, is_atomic)
+        if interruption is None:
+            if len(state.schedules) >= _MAX_SCHEDULES:
+                state.schedules.clear()
+            state.schedules[request[:-1]] = schedule
+            TREE.grow(sum(map(len, batches)))
         return schedule, interruption
 
     def results(self, schedule: Schedule) -> list[Any]:
@@ -123,3 +124,14 @@ class Work:
 
     def replay(self, wanted: tuple[Node, ...]) -> None:
         errors.replay(self.state.graph, wanted, self.arrays, self.scalars)
+
+
+class Request(NamedTuple):
+    """For a schedule that has not been made yet. All but the last are its key."""
+
+    name: str
+    wanted: tuple[Node, ...]
+    unread: tuple[int, ...]
+    same: tuple[tuple[int, int], ...]
+    spare: tuple[int, ...]
+    overlaps: Aliasing

@@ -81,9 +81,8 @@ class State:
         self.aliasings: dict[tuple[int, ...], tuple[Aliasing, str]] = {}
         """By the addresses, each with its text, which unlike a tuple remembers its hash."""
         self.repeats: list[list[tuple[int, ...]]] | None = None
+        self.schedules: dict[Hashable, Schedule] = {}
         self.divisions: dict[Hashable, Any] = {}
-        self.schedules: dict[Hashable, Any] = {}
-        """Each is a `Schedule`, or still a draft of one."""
 
     # Adding states is the slow path, which each sequence takes once.
 

@@ -1,7 +1,6 @@
 """Compiling kernels for the CPU, and running them in one call of C."""
 
 import ctypes
-import hashlib
 import struct
 import threading
 from collections.abc import Callable, Iterable
@@ -14,7 +13,6 @@ from typing import Any
 import numpy as np
 
 from ...._native import pool, toolchain
-from ...._native.background import Build
 from ...emit import accumulators, c_source, vector_math
 from ...ir.maps import DType
 from ...ir.operations import Combiner, Errors, weight
@@ -26,39 +24,7 @@ from . import wavefronts
 from .records import Accumulator, Code, Record, routine
 
 _MAX_KEPT = 512
-_KERNEL, _ACCUMULATOR = ["kernel"], ["clear", "runs", "columns"]
-_emitted = lru_cache(maxsize=64)(c_source.emit)
 _met: set[Any] = set()
-
-
-def requested(kernels: list[Kernel]) -> list[Build]:
-    """Begin to build all that `compiled` and its launch will need."""
-    builds = list(_runtime_builds())
-    builds += [_routine_build(x) for x in dict.fromkeys(map(routine, kernels)) if x.program.results]
-    kinds = {(k.reduction.combiner, k.outputs[0].dtype) for k in kernels if k.reduction}
-    return builds + [_accumulator_build(*kind) for kind in kinds]
-
-
-@cache
-def _runtime_builds() -> list[Build]:
-    return [Build(text) for text in (_loops_source(), pool.source(), vector_math.PROBE_SOURCE)]
-
-
-@lru_cache(maxsize=_MAX_KEPT)
-def _routine_build(routine: Routine) -> Build:
-    return Build(_renamed("".join(_emitted(*routine).parts), _KERNEL)[0], is_shared=True)
-
-
-@cache
-def _accumulator_build(combiner: Combiner, dtype: DType) -> Build:
-    return Build(_renamed(accumulators.emit(combiner, dtype), _ACCUMULATOR)[0], is_shared=True)
-
-
-def _renamed(source: str, names: Iterable[str]) -> tuple[str, list[str]]:
-    """With names that no other source has, so that several can go into one library."""
-    digest = hashlib.sha256(source.encode()).hexdigest()[:16]
-    own = {name: f"{name}_{digest}" for name in names}
-    return "".join(f"#define {a} {b}\n" for a, b in own.items()) + source, list(own.values())
 
 
 def compiled(kernels: list[Kernel]) -> Launch | None:
@@ -67,8 +33,7 @@ def compiled(kernels: list[Kernel]) -> Launch | None:
     kinds = [k.reduction and (k.reduction.combiner, k.outputs[0].dtype) for k in kernels]
     jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
     jobs |= {kind: partial(_accumulator, *kind) for kind in kinds if kind}
-    runtime: dict[Any, Callable[[], Any]] = {"loops": _loops, "pool": pool.library}
-    if None in (built := _all_built(runtime | jobs)).values():
+    if None in (built := _all_built({"loops": _loops} | jobs)).values():
         return None
     return _Launch(kernels, [built[p] for p in programs], [x and built[x] for x in kinds])
 
@@ -149,15 +114,12 @@ def _quietly(jobs: dict[Any, Callable[[], Any]], keys: list[Any]) -> None:
 
 @cache
 def _loops() -> ctypes.CDLL:
-    return toolchain.load(_loops_source(), ["run_wavefronts"])
-
-
-def _loops_source() -> str:
     folder, names = (
         resources.files(__package__),
         ("loops", "reductions", "selections", "wavefronts"),
     )
-    return "\n".join(folder.joinpath(f"{name}.c").read_text() for name in names)
+    source = "\n".join(folder.joinpath(f"{name}.c").read_text() for name in names)
+    return toolchain.load(source, ["run_wavefronts"])
 
 
 def _address_of(library: ctypes.CDLL, name: str) -> int:
@@ -169,12 +131,11 @@ def _compiled(routine: Routine) -> Code | None:
     program, nest = routine
     if not program.results:
         return Code(0, b"", 6, False, None)
-    source = _emitted(program, nest)
-    text, names = _renamed("".join(source.parts), _KERNEL)
-    library = toolchain.load(text, names)
+    source = c_source.emit(program, nest)
+    library = toolchain.load("".join(source.parts), ["kernel"])
     addresses = [vector_math.find(*function) or 0 for function in source.functions]
     return Code(
-        _address_of(library, names[0]),
+        _address_of(library, "kernel"),
         struct.pack(f"{len(addresses)}P", *addresses),
         sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8,
         source.is_noisy,
@@ -185,8 +146,8 @@ def _compiled(routine: Routine) -> Code | None:
 
 @cache
 def _accumulator(combiner: Combiner, dtype: DType) -> Accumulator:
-    text, names = _renamed(accumulators.emit(combiner, dtype), _ACCUMULATOR)
-    library = toolchain.load(text, names)
+    names = ["clear", "runs", "columns"]
+    library = toolchain.load(accumulators.emit(combiner, dtype), names)
     # Before 2.3, NumPy adds a long run in pieces of its buffer's length.
     piece = 8192 if np.lib.NumpyVersion(np.__version__) < "2.3.0" else 1 << 60
     return Accumulator(tuple(_address_of(library, name) for name in names), piece, library)

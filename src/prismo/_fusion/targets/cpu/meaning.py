@@ -4,7 +4,7 @@ import math
 import mmap
 import operator
 from array import array as PythonArray
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from functools import lru_cache
 from types import ModuleType
@@ -16,17 +16,13 @@ import numpy as np
 from ...._native import pool
 from ....namespaces import numpy as namespace
 from ... import costs
-from ...ir.graph import Graph, Limits, Traits
+from ...ir.graph import Limits, Traits
 from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself
-from ...ir.nodes import Node
 from ...plan.kernels import Kernel
-from ...plan.regions import Aliasing
-from ..base import Launch, Provisional, Signature, Target
+from ..base import Launch, Signature, Target
 from ..interpreting import warn_once
 from ..promotion import numpy_signature
-from . import addresses
-from .direct import Direct
-from .handover import Handover
+from . import addresses, launcher
 from .interpreter import Interpreted
 
 _QUIET = frozenset(("ignore", "warn"))
@@ -104,7 +100,7 @@ class NumPyTarget(Target):
         return np.broadcast_to(array, shape)
 
     def why_no_kernels(self) -> str | None:
-        if problem := pool.known_problem():
+        if problem := pool.problem():
             warn_once(problem)
         return problem
 
@@ -148,14 +144,11 @@ class NumPyTarget(Target):
     def reached(self, access: Access, arrays: list[Any]) -> Any:
         return addresses.reached(access, arrays)
 
-    def compiled(self, kernels: list[Kernel]) -> Provisional:
-        return Handover(kernels)
+    def compiled(self, kernels: list[Kernel]) -> Launch:
+        return launcher.compiled(kernels) or Interpreted(kernels)
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return Interpreted(kernels)
-
-    def direct(self, graph: Graph, wanted: Sequence[Node], aliasing: Aliasing) -> Launch:
-        return Direct(graph, wanted, aliasing)
 
 
 TARGET = NumPyTarget()

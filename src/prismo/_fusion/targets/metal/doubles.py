@@ -15,10 +15,10 @@ from ... import costs
 from ...ir.maps import DType, Form
 from ...ir.operations import COMPARISONS
 from ...plan.kernels import Kernel
-from ..base import Launch, Provisional, Signature
+from ..base import Launch, Signature
 from ..cpu.meaning import TARGET as CPU
 from . import arrays
-from .staging import ProvisionallyStaged, Staged
+from .staging import Staged
 
 # On integers and booleans, C's give what MLX's give.
 _EXACT = frozenset(COMPARISONS) | frozenset(
@@ -93,8 +93,8 @@ class DoublesTarget(arrays.NamespaceTarget):
     def takes_root(self, function: Any, dtype: DType) -> Callable[[Any], bool]:
         return CPU.takes_root(np.pow, dtype)
 
-    def compiled(self, kernels: list[Kernel]) -> Provisional:
-        return ProvisionallyStaged(kernels, CPU.compiled(kernels))
+    def compiled(self, kernels: list[Kernel]) -> Launch:
+        return Staged(kernels, CPU.compiled(kernels))
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return Staged(kernels, CPU.interpreted(kernels))

@@ -9,7 +9,7 @@ import numpy as np
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import COUNTER
 from ...plan.kernels import Kernel
-from ..base import Launch, Listing, Provisional
+from ..base import Launch, Listing
 from ..cpu.addresses import address
 
 
@@ -63,12 +63,3 @@ class Staged(Launch):
 
     def listing(self) -> Iterable[Listing]:
         return self._launch.listing()
-
-
-class ProvisionallyStaged(Provisional):
-    def __init__(self, kernels: list[Kernel], provisional: Provisional) -> None:
-        self._kernels, self._provisional = kernels, provisional
-
-    def now(self, waits: bool) -> tuple[Launch, bool]:
-        launch, is_final = self._provisional.now(waits)
-        return Staged(self._kernels, launch), is_final
