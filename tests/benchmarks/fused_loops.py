@@ -102,12 +102,10 @@ def timed(f):
 
 if __name__ == "__main__":
     prismo.fuse(lambda x: x * x + x)(np.ones(10_000))  # Finding the compiler is no loop's cost.
-    prismo.synchronize()
     print(f"{'':18}{'NumPy, s':>9}{'first':>7}{'second':>7}")
     for f in (f for f in PROGRAMS if f.__name__ in (sys.argv[1:] or [f.__name__])):
         fused = prismo.fuse(f)
         (expected, plain), (result, first) = map(timed, (f, fused))
-        prismo.synchronize()
         second = timed(fused)[1]
         np.testing.assert_allclose(result, expected, atol=1e-9)
         print(f"{f.__name__:18}{plain:9.3f}{first / plain:7.2f}{second / plain:7.2f}", flush=True)
