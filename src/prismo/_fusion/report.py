@@ -3,7 +3,7 @@
 import textwrap
 from collections import Counter
 from dataclasses import dataclass, field
-from pathlib import Path
+from os.path import basename
 from typing import NamedTuple
 
 from .ir.maps import Shape
@@ -86,7 +86,7 @@ class Explanation(str):
 
 
 def place(filename: str, line: int | None) -> str:
-    return f"{Path(filename).name}:{line}"
+    return f"{basename(filename)}:{line}"
 
 
 def _count(number: int, noun: str) -> str:

@@ -10,7 +10,7 @@ from .._values.switches import is_on, is_set
 from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
 from .capture import source, twin
-from .capture.functions import KNOWN
+from .capture.functions import KNOWN, learn
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
 from .report import Explanation, Report, place
@@ -84,6 +84,7 @@ class Runner(Decorated):
 
     def _new_way(self, args: tuple[Any, ...], report: Report | None, parts: Any) -> Way:
         f, session = self.function, Hooks(self.floor, report, self._packages)
+        learn(())
         hooked: Any
         if self._is_plain:
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))

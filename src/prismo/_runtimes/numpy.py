@@ -1,23 +1,20 @@
 """NumPy: always here, on the CPU, and never lazy."""
 
-import platform
-import subprocess
 import sys
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
-from pathlib import Path
 from types import ModuleType
 from typing import Any
 
 import numpy as np
-import psutil
 from numpy.typing import NDArray
 
 from .._values.device import Device
 from .._values.records import DeviceInfo, MemoryInfo
 
-MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", "array_api_compat.numpy", "numpy")
+COMPAT = "array_api_compat.numpy"
+MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", COMPAT, "numpy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("numpy", "ndarray"), ("numpy", "generic"))
 KEEPS_HOST_MEMORY = True
 
@@ -73,11 +70,22 @@ def synchronize(target: Any) -> None:
 
 
 def device_info(xp: ModuleType) -> DeviceInfo:
-    return DeviceInfo(Device.CPU, _processor_name(), psutil.virtual_memory().total, None)
+    return DeviceInfo(Device.CPU, _processor_name(), total_memory(), None)
+
+
+@cache
+def total_memory() -> int:
+    import psutil  # It takes 10 ms, which the first call of a fused function would wait for.
+
+    return int(psutil.virtual_memory().total)
 
 
 @cache
 def _processor_name() -> str:
+    import platform
+    import subprocess
+    from pathlib import Path
+
     # `platform.processor()` gives only the architecture on Linux and macOS, or nothing.
     with suppress(OSError, subprocess.SubprocessError):
         if sys.platform == "darwin":
@@ -90,6 +98,8 @@ def _processor_name() -> str:
 
 
 def memory_info(xp: ModuleType) -> MemoryInfo:
+    import psutil
+
     machine = psutil.virtual_memory()
     return MemoryInfo(machine.total, machine.available, psutil.Process().memory_info().rss, None)
 

@@ -6,15 +6,16 @@ import builtins
 import cmath
 import math
 import operator
+import sys
 from contextlib import suppress
-from types import FunctionType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any, NamedTuple
 
 import array_api_compat
 import numpy as np
 
+from ..._runtimes import numpy as numpy_runtime
 from ..._selection import selector
-from ...namespaces import numpy as numpy_namespace
 from ..ir.maps import BOOL, DTYPES
 from ..rules.arguments import DTYPE_CLASSES, General
 from ..rules.base import Function, Rule
@@ -67,27 +68,42 @@ _BUILTIN_ROLES = {
     Role.FOLD: "sum",
 }
 _learnt: set[Target] = set()
+_learnt_modules: set[tuple[Target, ModuleType]] = set()
+_knows_standard = False
+"""Whether it has the standard's namespaces for NumPy, which a program may import at any time."""
 
 
 def learn(values: Any) -> bool:
     """Add the functions of each library that has been met, and say whether there were any."""
+    global _knows_standard
     for value in values:
         if type(value) not in ARRAYS and type(value) not in INERT:
             is_array_class(type(value))
-    if _learnt.issuperset(ARRAYS.values()):
+    has_standard = numpy_runtime.COMPAT in sys.modules
+    if _learnt.issuperset(ARRAYS.values()) and _knows_standard >= has_standard:
         return False
-    for target in {*ARRAYS.values()} - _learnt:
-        INERT.update(target.inert_classes)
-        if target.public(BOOL) is not BOOL:
-            DTYPE_CLASSES.add(type(target.public(BOOL)))
-            for dtype in DTYPES:
-                _add(target.public(dtype), dtype.name, Role.READ)
-        for module, keeps_dtype in target.modules():
+    if len(targets := dict.fromkeys(ARRAYS.values())) > 1:
+        numpy_runtime.namespace(None)  # It is the model for the others, and so is learnt first.
+        has_standard = True
+    for target in targets:
+        _learn_library(target)
+    _knows_standard = has_standard
+    return True
+
+
+def _learn_library(target: Target) -> None:
+    INERT.update(target.inert_classes)
+    if target.public(BOOL) is not BOOL:
+        DTYPE_CLASSES.add(type(target.public(BOOL)))
+        for dtype in DTYPES:
+            _add(target.public(dtype), dtype.name, Role.READ)
+    for module, keeps_dtype in target.modules():
+        if (target, module) not in _learnt_modules:
             for spelling, entry in REGISTRY.items():
                 with suppress(AttributeError):  # The library does not have it.
                     _learn(spelling, entry, module, keeps_dtype, target)
-        _learnt.add(target)
-    return True
+            _learnt_modules.add((target, module))
+    _learnt.add(target)
 
 
 def _learn(spelling: str, entry: Entry, module: Any, keeps_dtype: bool, target: Target) -> None:
@@ -101,7 +117,7 @@ def _learn(spelling: str, entry: Entry, module: Any, keeps_dtype: bool, target: 
         )
         _add(function, name, entry.role, getattr(rule, "arity", 3), rule)
     else:
-        model = find(numpy_namespace if keeps_dtype and not method else np)
+        model = find(numpy_runtime.namespace(None) if keeps_dtype and not method else np)
         general = cls(name, function, model, target)
         if method:
             general.owner = getattr(module, ufunc)

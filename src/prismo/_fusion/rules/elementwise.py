@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from ..._selection.selector import namespace_of
 from .. import costs
 from ..ir.maps import BOOL, DType
 from ..ir.nodes import Node
@@ -189,7 +188,7 @@ def _check_signs(recorder: Recorder, exponents: Any) -> None:
         raise Retry
     if not recorder.is_current(exponents):
         raise Retry if recorder.state.operations else Break("its exponents cannot be checked")
-    _check_sign(namespace_of(exponents).min(exponents))
+    _check_sign(exponents.min())
 
 
 def _check_sign(exponent: Any) -> None:

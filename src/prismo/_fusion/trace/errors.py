@@ -15,7 +15,6 @@ from typing import Any
 
 import numpy as np
 
-from ...namespaces import numpy as namespace
 from ..ir import nodes
 from ..ir.graph import NOWHERE, Graph, Place
 from ..ir.maps import Access, Move, moved
@@ -199,7 +198,7 @@ def _value(node: Node, args: list[Any], arrays: list[Any], scalars: list[bytes])
         case nodes.Cast():
             return np.broadcast_to(args[0].astype(node.dtype), node.shape)
         case nodes.Apply():
-            return np.broadcast_to(applied(namespace, node.name, args), node.shape)
+            return np.broadcast_to(applied(np, node.name, args), node.shape)
         case nodes.View(move=Move(kind="reshape")):
             return np.reshape(args[0], node.shape)
         case nodes.View(move=Move() as move) if move.kind != "extend":

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from ...namespaces import numpy as namespace
 from .. import costs
 from ..ir import nodes
 from ..ir.maps import COUNTER, Shape
@@ -80,7 +79,7 @@ class _Sampler:
             case nodes.View(move=None):
                 return self.sample(node.args[0])
             case nodes.Apply():
-                return np.asarray(applied(namespace, node.name, list(map(self.sample, node.args))))
+                return np.asarray(applied(np, node.name, list(map(self.sample, node.args))))
         raise _Unknown
 
     def _loaded(self, load: nodes.Load) -> Any:

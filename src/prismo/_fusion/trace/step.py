@@ -9,8 +9,8 @@ from functools import lru_cache, partial
 from typing import Any, TypeAlias
 
 import numpy as np
-import psutil
 
+from ..._runtimes.numpy import total_memory
 from ..costs import LOOP_DEPTH, Price
 from ..ir import maps
 from ..ir.graph import MAX_DEPTH, Graph
@@ -25,7 +25,8 @@ Convert: TypeAlias = Callable[[Any], bytes]
 Check: TypeAlias = Callable[[Any, tuple[Any, ...]], None]
 """Given the recorder and the operands, it raises if the operation cannot be recorded as it is."""
 
-_MEMORY = psutil.virtual_memory().total
+_LEAST_MEMORY = 1 << 28
+"""In bytes: what any machine has."""
 _CODES = {"b1": "?", "i1": "b", "i2": "h", "i4": "i", "i8": "q", "f4": "f", "f8": "d"}
 _CODES |= {"u1": "B", "u2": "H", "u4": "I", "u8": "Q", "c8": "ff", "c16": "dd"}
 
@@ -83,7 +84,7 @@ class Step:
         return shape
 
     def check_size(self, size: int) -> None:
-        if size > _MEMORY:
+        if size > _LEAST_MEMORY and size > total_memory():
             raise Break("its result is larger than this machine's memory")
 
     def check_copy_is_in_c_order(self, place: int) -> None:

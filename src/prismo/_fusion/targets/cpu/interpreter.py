@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ....namespaces import numpy as namespace
+from ...._runtimes.numpy import namespace
 from ...emit import c_source
 from ...ir.maps import extent, packed
 from ...ir.nodes import Reduction
@@ -42,7 +42,7 @@ class Interpreted(Launch):
 
         with (noted := Noted()).errors():
             for kernel in self._kernels:
-                values = evaluated(kernel, read, unpacked(kernel, scalars), namespace)
+                values = evaluated(kernel, read, unpacked(kernel, scalars), namespace(None))
                 if kernel.reduction is not None:
                     values = [reduced(kernel.reduction, *values)]
                 for region, value in zip(kernel.outputs, values, strict=True):

@@ -3,6 +3,7 @@
 import math
 import mmap
 import operator
+import sys
 from array import array as PythonArray
 from collections.abc import Callable, Iterable
 from contextvars import copy_context
@@ -10,11 +11,10 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Any
 
-import array_api_compat.numpy as compat
 import numpy as np
 
 from ...._native import pool
-from ....namespaces import numpy as namespace
+from ...._runtimes import numpy as runtime
 from ... import costs
 from ...ir.graph import Limits, Traits
 from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself
@@ -115,7 +115,11 @@ class NumPyTarget(Target):
         return None
 
     def modules(self) -> Iterable[tuple[ModuleType, bool]]:
-        return (np, False), (compat, True), (namespace, True)
+        # Importing it takes 0.1 s, and until someone has, none of its functions can be called.
+        if runtime.COMPAT not in sys.modules:
+            return ((np, False),)
+        namespace = runtime.namespace(None)
+        return (np, False), (sys.modules[runtime.COMPAT], True), (namespace, True)
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
