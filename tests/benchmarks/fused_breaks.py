@@ -81,8 +81,24 @@ def stacked(a, b):
     return np.dstack([a * 2, b + 1, a - b])
 
 
+def power(x, exponent):
+    return (x + 1) ** exponent
+
+
+def wrapped(x, y):
+    return np.hypot(x, y) % 0.3
+
+
+def guarded(x, y):
+    return np.divide(x, y, out=np.zeros_like(x), where=y > 0.5)
+
+
 def cases():
     x, y = RNG.random((2, SIZE))
+    for exponent in 3, -1.5, 7, 1.4:
+        yield f"power of {exponent}", power, (x, exponent)
+    yield "hypot and remainder", wrapped, (x, y)
+    yield "a ufunc's where", guarded, (x, y)
     yield "mask spelled twice", spelled_twice, (y,)
     for width, share in (3, 0.01), (3, 0.06), (3, 0.5), (9, 0.2), (1000, 0.1), (1000, 0.4):
         a, b = RNG.random((2, SIZE // width, width))

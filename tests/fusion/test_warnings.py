@@ -74,7 +74,7 @@ COMPARING = (
     "less greater_equal equal maximum minimum sign isnan isinf isfinite signbit floor".split()
 )
 NAMES = {
-    "float64": [*FALLIBLE, *COMPARING, "tanh", "atan2"],
+    "float64": [*FALLIBLE, *COMPARING, "tanh", "atan2", "fmod", "fmin", "heaviside"],
     "float32": [*"exp log sin cos pow divide floor_divide less maximum isfinite".split()],
     "int32": ["floor_divide", "remainder", "add"],
     "uint8": ["floor_divide", "remainder"],

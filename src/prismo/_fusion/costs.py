@@ -142,6 +142,9 @@ class Price(NamedTuple):
     element: float = 0.0  # ns
 
 
+CALLING_LIBM = Price(element=3)  # fused_breaks.py: NumPy does so for each element, and no kernel
+
+
 @lru_cache(maxsize=1024)
 def eager(call: int, price: Price, operands: tuple[tuple[Shape, Shape, int], ...]) -> int:
     """One operation of the library's. Each array, the result too, is shape, strides, item size."""

@@ -23,6 +23,7 @@ from ..rules.registry import REGISTRY, Role
 from ..rules.shortcuts import scanned, scatters
 from ..rules.standard import COMPLEX_METHODS
 from ..rules.standard import METHODS as ELEMENTWISE_METHODS
+from ..rules.ufuncs import recorded_where
 from ..targets.base import Target
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
@@ -243,7 +244,11 @@ def _rule(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prep
         return hooked, values
     if s.recorder.wants(values) and (not rule.writes or type(values[0]) in SIZED):
         args, options = _split(names, values) if names else (values, {})
-        if (result := rule.call(s.recorder, args, options)) is not None:  # type: ignore[arg-type]
+        if "where" in options:
+            result = recorded_where(s.recorder, rule, args, options)
+        else:
+            result = rule.call(s.recorder, args, options)  # type: ignore[arg-type]
+        if result is not None:
             return returning(result), values
         reason = s.recorder.refusal
         s.recorder.made += 1

@@ -7,6 +7,15 @@ INLINE {T} power_{T}({U} base, {U} exponent) {{
     return ({T})result;
 }}
 """
+_QUOTIENT = """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    const {T} x = pick_{T}(b == 0, 0, a), y = pick_{T}(b == 0, 1, b), rest = {m}fmod{f}(x, y);
+    const {T} near = (x - rest) / y - (rest != 0 && less_{T}(rest, 0) != less_{T}(b, 0));
+    const {T} whole = {m}floor{f}(near);
+    if (b == 0) return a / b;
+    return near == 0 ? {m}copysign{f}(({T})0, a / b) : whole + less_{T}(0.5f, near - whole);
+}}
+"""
 HELPERS = {
     ("f", "less"): "INLINE int less_{T}({T} a, {T} b) {{ return a < b; }}\n",
     ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return a <= b; }}\n",
@@ -35,18 +44,11 @@ INLINE {T} modulo_{T}({T} a, {T} b) {{
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }}
 """,
-    ("f", "quotient"): """\
-INLINE {T} quotient_{T}({T} a, {T} b) {{
-    const {T} x = pick_{T}(b == 0, 0, a), y = pick_{T}(b == 0, 1, b), rest = {m}fmod{f}(x, y);
-    const {T} near = (x - rest) / y - (rest != 0 && less_{T}(rest, 0) != less_{T}(b, 0));
-    const {T} whole = {m}floor{f}(near);
-    if (b == 0) return a / b;
-    return near == 0 ? {m}copysign{f}(({T})0, a / b) : whole + less_{T}(0.5f, near - whole);
-}}
-""",
+    ("f", "rest"): "INLINE {T} rest_{T}({T} a, {T} b) {{ return {m}fmod{f}(a, b); }}\n",
+    ("f", "quotient"): _QUOTIENT,
     ("f", "modulo"): """\
 INLINE {T} modulo_{T}({T} a, {T} b) {{
-    {T} rest = {m}fmod{f}(a, b);
+    {T} rest = rest_{T}(a, b);
     return rest == 0 ? {m}copysign{f}(({T})0, b)
                      : rest + (less_{T}(rest, 0) != less_{T}(b, 0) ? b : 0);
 }}
@@ -214,6 +216,92 @@ INLINE {R} modulus_{T}({T} z) {{
 #endif
     const Bits size = bits_{R}(root * value_{R}(large - halved)) + halved;
     return value_{R}(larger_{R}(smaller_{R}(size, far), most & -(Bits)(least != far)));
+}}
+""",
+    # While a quotient is well within the whole numbers of a float, one fused step gives the rest.
+    ("f", "is_near"): """\
+INLINE int is_near_{T}({T} a, {T} b) {{
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const {U} x = bits_{T}({m}fabs{f}(a)), y = bits_{T}({m}fabs{f}(b)), far = bits_{T}({infinity});
+    const {U} twice = bits_{T}(2) - bits_{T}(1);
+    return __builtin_expect((x < far) & (y - twice < far - twice) & (x < y + 20 * twice), 1);
+#else
+    return 0;
+#endif
+}}
+""",
+    # No compiler moves arithmetic on its result out of a branch, where that might flag an error.
+    ("f", "fenced"): """\
+INLINE {T} fenced_{T}({T} x) {{
+    {U} bits = bits_{T}(x);
+    __asm__ volatile("" : "+r"(bits));
+    return value_{T}(bits);
+}}
+""",
+    ("f", "rest"): """\
+INLINE {T} rest_{T}({T} a, {T} b) {{
+    if (!is_near_{T}(a, b)) return {m}fmod{f}(fenced_{T}(a), b);
+    const {T} size = {m}fabs{f}(fenced_{T}(a)), unit = {m}fabs{f}(b);
+    const {T} rest = {m}fma{f}(-{m}trunc{f}(size / unit), unit, size);
+    return {m}copysign{f}(rest + pick_{T}(rest < 0, unit, 0), a);
+}}
+""",
+    ("f", "quotient"): _QUOTIENT.replace("quotient_", "any_quotient_")
+    + """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    if (!is_near_{T}(a, b)) return any_quotient_{T}(a, b);
+    const {T} unit = fenced_{T}(b), whole = {m}floor{f}(a / unit);
+    const {T} rest = {m}fma{f}(-whole, unit, a);
+    return whole - pick_{T}((rest != 0) & ((rest < 0) != (unit < 0)), 1, 0);
+}}
+""",
+    # What `pow` takes the root of. Any negative number becomes one that is invalid and no more.
+    ("f", "radicand"): """\
+INLINE {T} radicand_{T}({T} x) {{
+    const {U} size = bits_{T}({m}fabs{f}(x)), first = bits_{T}(-({T})0) + 1;
+    return pick_{T}(bits_{T}(x) - first < bits_{T}({infinity}) - 1, -1, value_{T}(size));
+}}
+""",
+    # Plain products give the errors and the special values. Their rounding depends on the
+    # significand alone, so it is found on that, where nothing overflows, and taken out at the end.
+    ("f", "short_power"): """\
+INLINE {T} short_power_{T}({T} x, {T} exponent) {{
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    const {U} one = bits_{T}(1), far = bits_{T}({infinity}), twice = bits_{T}(2) - one;
+    const int n = (int){m}fabs{f}(exponent), is_inverse = bits_{T}(exponent) > far;
+    const {T} given = value_{T}(bits_{T}(x) & twice - 1 | one), inverse = 1 / given;
+    const {T} base = pick_{T}(is_inverse, 1 / pick_{T}(is_inverse, x, 1), x);
+    const {T} part = pick_{T}(is_inverse, inverse, given);
+    {T} plain = pick_{T}(n >> 3, base, 1), high = pick_{T}(n >> 3, part, 1), low = 0;
+    _Pragma("GCC unroll 3") for (int bit = 2; bit >= 0; bit--) {{
+        const {T} square = high * high, factor = pick_{T}(n >> bit & 1, part, 1);
+        low = {m}fma{f}(high + high, low, {m}fma{f}(high, high, -square));
+        high = square * factor;
+        low = {m}fma{f}(low, factor, {m}fma{f}(square, factor, -high));
+        plain = plain * plain * pick_{T}(n >> bit & 1, base, 1);
+    }}
+    const {T} lost = low / high + pick_{T}(is_inverse, n, 0) * {m}fma{f}(-inverse, given, 1);
+    const int is_usual = (bits_{T}(plain) << 1) - 1 < (far << 1) - 1;
+    return pick_{T}(is_usual, {m}fma{f}(pick_{T}(is_usual, plain, 0), lost, plain), plain);
+#else
+    return {m}pow{f}(x, exponent);
+#endif
+}}
+""",
+    # `hypot`, on sides that are scaled so that their squares neither overflow nor vanish.
+    ("f", "span"): """\
+INLINE {T} span_{T}({T} a, {T} b) {{
+    const {U} x = bits_{T}({m}fabs{f}(a)), y = bits_{T}({m}fabs{f}(b)), far = bits_{T}({infinity});
+#if {bits} == 32
+    const {T} size = {m}sqrt((f64)a * a + (f64)b * b);
+#else
+    const {U} most = larger_{T}(x, y), shift = bits_{T}(0x1p600) - bits_{T}(1);
+    const {U} up = (-({U})(most < bits_{T}(0x1p-500)) & shift)
+                 - (-({U})(most > bits_{T}(0x1p500)) & shift);
+    const {T} p = a * value_{T}(bits_{T}(1) + up), q = b * value_{T}(bits_{T}(1) + up);
+    const {T} size = {m}sqrt(p * p + q * q) * value_{T}(bits_{T}(1) - up);
+#endif
+    return pick_{T}((x == far) | (y == far), {infinity}, size);
 }}
 """,
     ("f", "larger"): "INLINE {U} larger_{T}(i{bits} a, i{bits} b) {{ return a > b ? a : b; }}\n",

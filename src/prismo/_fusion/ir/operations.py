@@ -87,6 +87,10 @@ def _on_singles(method: str, xp: Any, *operands: Any) -> Any:
     return getattr(operator, method)(*(x[()] for x in operands))
 
 
+def _raised(exponent: float, xp: Any, x: Any) -> Any:
+    return xp.pow(x, exponent)
+
+
 # Arithmetic
 
 _BY_ZERO = "{1} == 0 ? DIVIDE : 0"
@@ -271,6 +275,52 @@ _define(
     harmless=(1,),
     f="{1} == 2 ? {0} * {0} : {2} ? {m}sqrt{f}({0}) : {1} == -1 ? 1 / {0} : " + _libm("pow", 2),
 )
+POWERS: dict[float, str] = {}
+"""For the commonest exponents, a form for the CPU that needs no call, and is within 3 ulp."""
+for _exponent, _name, _formula in (
+    (3, "three", "{0} * {0} * {0}"),
+    (4, "four", "({0} * {0}) * ({0} * {0})"),
+    (-2, "minus_two", "(1 / {0}) * (1 / {0})"),
+    (0.5, "half", "{m}sqrt{f}(X)"),
+    (-0.5, "minus_half", "1 / {m}sqrt{f}(X)"),
+    (1.5, "three_halves", "X * {m}sqrt{f}(X)"),
+    (-1.5, "minus_three_halves", "(1 / X) * {m}sqrt{f}(1 / X)"),
+    (2.5, "five_halves", "X * X * {m}sqrt{f}(X)"),
+):
+    POWERS[_exponent] = f"pow_{_name}"
+    _define(
+        POWERS[_exponent],
+        1,
+        eager=partial(_raised, _exponent),
+        errors=_ANY,
+        f=_formula.replace("X", "radicand_{T}({0})"),
+    )
+# The same for any whole exponent from -15 to 15 but 0, and for `hypot`.
+_define(
+    "short_pow",
+    2,
+    COSTLY,
+    eager=lambda xp, x, exponent: xp.pow(x, exponent),
+    errors=_ANY,
+    harmless=(1,),
+    f="short_power_{T}({0}, {1})",
+)
+_define(
+    "scaled_hypot",
+    2,
+    eager=lambda xp, a, b: xp.hypot(a, b),
+    errors=OVERFLOW,
+    f="span_{T}({0}, {1})",
+)
+# Ufuncs that NumPy has beside the standard's.
+_function("exp2", OVERFLOW)
+_function("cbrt", 0)
+_define("deg2rad", 1, f="{0} * (({T})3.14159265358979323846 / 180)")
+_define("rad2deg", 1, errors=OVERFLOW, f="{0} * (180 / ({T})3.14159265358979323846)")
+_define("fmod", 2, COSTLY, errors=INVALID, f="rest_{T}({0}, {1})")
+_define("fmax", 2, f="pick_{T}(less_{T}({1}, {0}) | nan_{T}({1}), {0}, {1})")
+_define("fmin", 2, f="pick_{T}(less_{T}({0}, {1}) | nan_{T}({1}), {0}, {1})")
+_define("heaviside", 2, f="pick_{T}({0} == 0, {1}, pick_{T}(nan_{T}({0}), {0}, less_{T}(0, {0})))")
 # CuPy's own // and %, and the standard's //, which differs from NumPy's at infinity.
 _define("rounded_floor_divide", 2, eager=lambda xp, a, b: a // b, f="{m}floor{f}({0} / {1})")
 _define(

@@ -1,6 +1,16 @@
 """How each of the libraries' functions is recorded. Importing this fills the registry."""
 
-from . import creating, elementwise, indexing, library, polynomials, rearranging, reducing, standard
+from . import (
+    creating,
+    elementwise,
+    indexing,
+    library,
+    polynomials,
+    rearranging,
+    reducing,
+    standard,
+    ufuncs,
+)
 
 __all__ = [
     "creating",
@@ -11,4 +21,5 @@ __all__ = [
     "rearranging",
     "reducing",
     "standard",
+    "ufuncs",
 ]

@@ -10,7 +10,7 @@ import numpy as np
 from .. import costs
 from ..ir.maps import BOOL, DType
 from ..ir.nodes import Node
-from ..ir.operations import COMPARISONS, OPERATIONS, STANDARD
+from ..ir.operations import COMPARISONS, OPERATIONS, POWERS, STANDARD
 from ..targets.base import Signature
 from ..trace.classes import SCALAR_KINDS
 from ..trace.pending import Pending
@@ -23,7 +23,11 @@ from .registry import Role, register
 
 _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
 _SHORTCUTS = {-1: "reciprocal", 1: "positive", 2: "square"}
-_SMALL_POWERS = frozenset(range(-99, 100))
+_OF_LIBM = frozenset(("floor_divide", "fmod", "pow", "remainder", "scaled_hypot"))
+_SHORT, _WHOLE = 15, 99
+_EXPONENTS: dict[complex, float] = dict.fromkeys(range(-_WHOLE, _WHOLE + 1), _WHOLE)
+_EXPONENTS |= {n: _SHORT for n in range(-_SHORT, _SHORT + 1) if n}
+_EXPONENTS |= {n: n for n in (*_SHORTCUTS, *POWERS)}
 
 
 @register(" ".join(STANDARD), Role.RULE)
@@ -34,8 +38,13 @@ class Elementwise(Rule):
 
     def __init__(self, name: str, function: Function, *, is_named: bool = False) -> None:
         super().__init__(name, function, is_named=is_named)
-        self.arity, self._into = STANDARD[name].arity, Into(self)
+        self.arity, self._into = OPERATIONS[self.formula(name)].arity, Into(self)
         self._takes_out = hasattr(function, "nout")
+
+    @staticmethod
+    def formula(name: str) -> str:
+        """The operation that a function is."""
+        return name
 
     def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
         if len(args) == self.arity and not options:
@@ -62,6 +71,7 @@ class Elementwise(Rule):
         if signature.compares_exactly:
             return compared_exactly(step, self.name, places, signature.inputs)
         args = tuple(map(partial(_operand, step, signature), places, signature.inputs))
+        _price(step, signature.op, signature.output)
         if signature.op == "exp" and signature.output.kind == "c":
             return _complex_exp(step, args[0])
         return step.graph.apply(signature.op, signature.output, shape, args)
@@ -85,6 +95,13 @@ class Elementwise(Rule):
             names = (kind.__name__ if isinstance(kind, type) else kind.name for kind in kinds)
             raise Break(f"no kernel computes it for {' and '.join(names)}")
         return signature
+
+
+def _price(step: Step, op: str, dtype: DType) -> None:
+    """NumPy has vector loops for few functions but the transcendental ones of float32."""
+    is_slow = op in _OF_LIBM or (dtype.itemsize == 8 and OPERATIONS[op].is_transcendental)
+    if is_slow and dtype.kind == "f" and step.graph.traits.reports_errors:
+        step.price = costs.CALLING_LIBM
 
 
 def _operand(step: Step, signature: Signature, place: int, dtype: DType) -> Node:
@@ -141,8 +158,10 @@ class Power(Elementwise):
         shape = step.shape(places, may_be_scalar=step.target.scalars_stay_pending)
         dtype = self._signature(step, places).output
         graph, x, is_two = step.graph, step.node(base, dtype), kind == 2
+        if kind not in (*_SHORTCUTS, 0.5):
+            _price(step, "pow", dtype)
         if dtype.kind == "c":
-            if not kind:
+            if not kind or kind % 1:
                 raise Break("a complex number has an exponent that is not a small integer")
             is_special = kind in _SHORTCUTS and self.function in _OPERATOR_FUNCTIONS
             is_special &= step.target.operators_take_shortcuts
@@ -162,6 +181,13 @@ class Power(Elementwise):
             return graph.apply("square", dtype, shape, (x,))
         if dtype.kind == "i":
             step.check = lambda recorder, operands: _check_sign(operands[exponent])
+        if dtype.kind == "f" and kind not in (0, 1, _WHOLE) and graph.traits.reports_errors:
+            if kind == _SHORT:
+                return graph.apply("short_pow", dtype, shape, (x, step.node(exponent, dtype)))
+            takes_root: Any = step.target.takes_root(self.function, dtype)
+            is_sqrt = kind == 0.5 and takes_root(step.operands[exponent](kind))
+            name = "sqrt" if is_sqrt else _SHORTCUTS.get(kind) or POWERS[kind]
+            return graph.apply(name, dtype, shape, (x,))
         args = x, step.node(exponent, dtype)
         if dtype.kind != "f" or not (is_root := step.target.takes_root(self.function, dtype)):
             return graph.apply("pow", dtype, shape, args)
@@ -169,11 +195,9 @@ class Power(Elementwise):
         return graph.apply("scalar_pow", dtype, shape, (*args, flag))
 
 
-def exponent_kind(exponent: Any) -> int:
-    """The exponent itself if NumPy may have a shortcut for it; 3 if small and whole; or else 0."""
-    if type(exponent) not in SCALAR_KINDS or exponent not in _SMALL_POWERS:
-        return 0
-    return int(exponent.real) if exponent.real in _SHORTCUTS else 3
+def exponent_kind(exponent: Any) -> float:
+    """The exponent if it has a form of its own; or the bound of its kind of whole ones; or 0."""
+    return _EXPONENTS.get(exponent, 0) if type(exponent) in SCALAR_KINDS else 0
 
 
 def _takes_shortcut(dtype: DType, cls: Any, exponent: int) -> bool:

@@ -19,7 +19,7 @@ from ..ir import nodes
 from ..ir.graph import NOWHERE, Graph, Place
 from ..ir.maps import Access, Move, moved
 from ..ir.nodes import Node
-from ..ir.operations import DIVIDE, EMPTY, INVALID, OVERFLOW, Errors, weight
+from ..ir.operations import DIVIDE, EMPTY, INVALID, OVERFLOW, POWERS, Errors, weight
 from ..plan.regions import Region
 from ..targets.cpu import interpreter
 from ..targets.cpu.addresses import reached
@@ -32,7 +32,8 @@ _KINDS = {
     INVALID: ("invalid", "invalid value"),
 }
 _SPELLINGS = {"astype": "cast", "scalar_pow": "pow", "whole_pow": "pow", "complex_exp": "exp"}
-_SPELLINGS["polar_reciprocal"] = "reciprocal"
+_SPELLINGS |= {"polar_reciprocal": "reciprocal", "scaled_hypot": "hypot", "short_pow": "pow"}
+_SPELLINGS |= dict.fromkeys(POWERS.values(), "pow")
 _SELDOM = frozenset(("add", "subtract", "multiply", "square", "reduce"))
 _MAX_KEPT = 256 << 20
 _filters: tuple[list[Any], bool] = [None], False
@@ -175,6 +176,8 @@ def _needs(node: Node) -> tuple[Node, ...]:
 
 def _is_written_first(graph: Graph, node: Node) -> bool:
     for _, value, is_output in graph.writes[node.time :][:1]:
+        if is_output and value.name == "where":  # A ufunc with ``where=``.
+            return node is value.args[1]
         is_cast = isinstance(value, nodes.Cast)
         return (
             (is_output or is_cast)
