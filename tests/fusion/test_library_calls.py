@@ -160,12 +160,12 @@ def test_an_exception_leaves_the_same_writes(line, error):
 def test_a_loop_does_not_hold_the_results_of_earlier_calls():
     def f(x, a):
         for _ in range(4):
-            x += np.gradient(a)
+            x += np.sinc(a)
 
     results, most = [], []
 
     def watch(frame, event, arg):
-        if event == "return" and frame.f_code.co_name == "gradient" and arg is not None:
+        if event == "return" and frame.f_code.co_name == "sinc" and arg is not None:
             most.append(sum(weak() is not None for weak in results))
             results.append(weakref.ref(arg))
 

@@ -92,6 +92,7 @@ _SCATTERED_ROW = 16  # elements for each index, at most
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
+WRITTEN_OUT_TERMS = 9  # of an `einsum`: with more, only the work that feeds it gains
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
 CUT_KERNELS = (

@@ -7,7 +7,7 @@ import math
 from abc import ABCMeta
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from types import BuiltinMethodType, FunctionType, MethodType, UnionType
 from typing import Any, TypeAlias, get_args
 
@@ -16,7 +16,7 @@ import numpy as np
 from ..costs import SMALL as LARGE
 from ..rules.arguments import General
 from ..rules.base import Rule
-from ..rules.elementwise import OPERATORS
+from ..rules.elementwise import OPERATORS, Elementwise
 from ..rules.library import IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
@@ -28,7 +28,7 @@ from ..targets.base import Target
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
 from ..trace.signals import CAUGHT
-from . import constructors, frames, overloads
+from . import constructors, frames, overloads, spellings
 from .attributes import PendingMethod, attribute, settable
 from .dropping import dropping
 from .functions import KNOWN, METHODS, UFUNC_CLASSES, UFUNC_METHODS, Known, learn
@@ -41,6 +41,8 @@ Names: TypeAlias = tuple[str, ...]
 """Those of the last arguments, which are passed by keyword."""
 Prepared: TypeAlias = tuple[Any, Sequence[Any]]
 
+_LISTS = list, tuple
+_ASSIGNING = np.copyto, np.place, np.putmask
 _STORING = frozenset("append appendleft insert setdefault".split())
 _LOOKING = frozenset("copy get items keys values".split())
 _FETCHING = _LOOKING | {"clear", "pop", "popleft", "reverse"}
@@ -66,10 +68,18 @@ def joining(s: Session, f: Any, names: Names, items: Any, *values: Any) -> Any:
     ) is not None:
         s.stack += (items, *values)
         return returning(result)
+    if f is np.array and not values and (result := spellings.stacked(s, f, (items,))) is not None:
+        s.stack.append(items)
+        return returning(result)
     return call(s, f, names, type(items)(map(s.keep, items)), *values)
 
 
 def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    is_listed = values and type(values[0]) in _LISTS and len(values) > len(names)
+    if is_listed and (whole := spellings.stacked(s, known.function, values)) is not None:
+        if known.function in spellings.CONVERTING:
+            return returning(whole), values
+        values = (whole, *values[1:])
     if known.general is not None:
         if (result := _generally(s, known.general, names, values)) is not None:
             return returning(result), values
@@ -109,6 +119,8 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
     cls = type(f)
     if cls is PendingMethod:
         return _method(s, f.owner, f.name, None, names, values)
+    if f is reduce and (folding := _folding(s, names, values)) is not None:
+        return folding, values
     if cls is BuiltinMethodType or cls is MethodType:
         kind = type(owner := f.__self__)
         if kind in ARRAYS:
@@ -208,7 +220,7 @@ def _method(
     elif role is Role.VIEW:
         return _view(s, Known(f or getattr(s.keep(owner), name), name, role), names, values, owner)
     elif role is Role.WRITE or name in IN_PLACE_METHODS:
-        owner, *values = _write(s, Known(f, name, Role.WRITE), names, args)[1]
+        f, (owner, *values) = _write(s, Known(f, name, Role.WRITE), names, args)
     elif role is Role.COMPUTE:
         shortcut, (owner, *values) = _compute(s, Known(None, name, role, inputs), names, args)
         f = shortcut or f
@@ -268,6 +280,9 @@ def _read(
 
 
 def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    is_extract = known.function is np.extract and len(values) == 2 and not names
+    if is_extract and (selection := spellings.extracted(s, *values)) is not None:
+        return returning(selection), values
     _, values = _read(s, known, names, values)
     if (recorder := s.recorder).arrays and recorder.wants(values):
         recorder.hold_no_more()
@@ -279,7 +294,11 @@ def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
 def _write(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
     if len(values) == len(names) or type(values[0]) not in SIZED:
         return known.function, s.leaving_for(known.name, known.reason, values)
-    values = s.writing(known.name, known.reason, (s.keep(values[0]), *values[1:]))
+    values = s.keep(values[0]), *values[1:]
+    is_assignment = known.name == "fill" or known.function in _ASSIGNING
+    if is_assignment and spellings.assigns(s, known.name, *_split(names, values)):
+        return returning(None), values
+    values = s.writing(known.name, known.reason, values)
     is_scatter = known.name == "at" and len(values) == 3 and not names
     if is_scatter and scatters(s.recorder, known.function.__self__, *values):
         return returning(None), values
@@ -403,6 +422,19 @@ def _fold(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prep
         if len(values) == 1 + len(names) and names in ((), ("start",)):
             return partial(_product, s), values
     return _read(s, known, names, values)
+
+
+def _folding(s: Session, names: Names, values: Sequence[Any]) -> Callable[..., Any] | None:
+    """What does `functools.reduce`, for an elementwise function and a list of arrays."""
+    known = KNOWN.get(id(values[0])) if len(values) in (2, 3) and not names else None
+    if known is None or not isinstance(rule := known.rule, Elementwise) or rule.arity != 2:
+        return None
+    items = values[1]
+    if type(items) not in _LISTS or not s.recorder.wants(items[:1]):
+        return None
+    if not all(type(x) in SIZED or type(x) in INERT for x in (*items, *values[2:])):
+        return None
+    return lambda f, *given: reduce(lambda *pair: applied(s, rule, pair), *given)
 
 
 def _product(s: Session, items: Iterable[Any], start: Any = 1) -> Any:

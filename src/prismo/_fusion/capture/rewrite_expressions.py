@@ -33,7 +33,7 @@ _CHEAP = frozenset(
 # These look at each item before they ask for the next, which may run any code.
 _LOOKING = frozenset("all any dict max min set".split())
 _LOAD = ast.Load()
-_JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join)
+_JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join) | {"array"}
 
 
 def at(place: Any, node: N) -> N:

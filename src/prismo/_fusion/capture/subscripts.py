@@ -95,21 +95,28 @@ def _item(s: Session, owner: Any, key: Any) -> Any:
 
 
 def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
-    s.recorder.refusal, result = SMALL, None
-    if not is_mask(key := without_whole_axes(owner, key)):
-        result = gather(s.recorder, owner, key)
-    elif s.recorder.wants((owner, key)):
-        s.recorder.refusal, place = "how many elements it selects is needed", s.recorder.place
-        if is_sparse(s.recorder, owner, key):
-            s.recorder.refusal = SPARSE
-        elif not (s.recorder.floor and place in NEEDED_WHOLE) and (
-            result := s.recorder.record(SELECT, (owner, key))
-        ):
-            s.recorder.selections.setdefault(result.node.args[1], set()).add(place)
+    s.recorder.refusal = SMALL
+    key = without_whole_axes(owner, key)
+    result = selected(s, owner, key) if is_mask(key) else gather(s.recorder, owner, key)
     if result is None:
         s.reading("getitem", s.recorder.refusal or SMALL, (owner, key))
         s.recorder.made += 1
     return result
+
+
+def selected(s: Session, owner: Any, mask: Any) -> Any:
+    """``owner[mask]``, if it is recorded."""
+    if not (recorder := s.recorder).wants((owner, mask)):
+        return None
+    recorder.refusal, place = "how many elements it selects is needed", recorder.place
+    if is_sparse(recorder, owner, mask):
+        recorder.refusal = SPARSE
+    elif not (recorder.floor and place in NEEDED_WHOLE) and (
+        result := recorder.record(SELECT, (owner, mask))
+    ):
+        recorder.selections.setdefault(result.node.args[1], set()).add(place)
+        return result
+    return None
 
 
 def _holds_items(s: Session, owner: Any, key: Any) -> bool:
@@ -127,7 +134,7 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
         owner = s.keep(owner)
     cls = type(owner)
     if cls in ARRAYS or (cls is not list and cls is not dict and is_array_class(cls)):
-        if (reason := _assigned(s, value, owner, key)) is None:
+        if (reason := assigned(s, value, owner, key)) is None:
             owner = NOWHERE
         elif (
             s.recorder.is_active
@@ -148,7 +155,7 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
     return value
 
 
-def _assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
+def assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     """Record an assignment, or say why not."""
     is_waiting = type(value) is Pending and value.node is not None
     is_joining = s.recorder.may_join(s.recorder.state)

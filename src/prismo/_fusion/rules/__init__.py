@@ -1,6 +1,8 @@
 """How each of the libraries' functions is recorded. Importing this fills the registry."""
 
 from . import (
+    composed,
+    contracting,
     creating,
     elementwise,
     indexing,
@@ -13,6 +15,8 @@ from . import (
 )
 
 __all__ = [
+    "composed",
+    "contracting",
     "creating",
     "elementwise",
     "indexing",

@@ -118,6 +118,19 @@ class General(Rule):
         raise NotImplementedError
 
 
+def require_numpy(step: Step) -> None:
+    if step.target.array_class is not np.ndarray:
+        raise Break("only the kernels for NumPy's arrays do it")
+
+
+class OnNumPy(General):
+    """A function whose rule follows NumPy's own steps, which another library need not take."""
+
+    def _build(self, step: Step, params: Any) -> Node | None:
+        require_numpy(step)
+        return super()._build(step, params)
+
+
 class Call(dict[str, Any]):
     """The other arguments, by name."""
 

@@ -20,7 +20,7 @@ from ..trace.step import Break, Retry, Step, broadcast
 from .arguments import General, order_of, small
 from .assigning import assigned, basic, written
 from .base import ANOTHER_S, Rule, require_share
-from .registry import register
+from .registry import Role, register
 
 _ONLY_ELEMENTWISE = "this backend's kernels take no index but integers and slices"
 
@@ -34,7 +34,7 @@ def without_whole_axes(array: Any, key: Any) -> Any:
     """For NumPy's ``array[mask, :]``, the mask. Any other key is left as it is."""
     if type(key) is not tuple or not key or type(mask := key[0]) is not np.ndarray:
         return key
-    shape, rest = _shape_of(array), key[1:]
+    shape, rest = shape_of(array), key[1:]
     is_whole = all(map(_is_whole, rest)) and sum(x is ... for x in rest) <= 1
     fits = 0 < mask.ndim <= len(shape) - sum(x is not ... for x in rest)
     return mask if mask.dtype == BOOL and is_whole and fits else key
@@ -44,7 +44,7 @@ def _is_whole(part: Any) -> bool:
     return part is ... or (type(part) is slice and part.start is part.stop is part.step is None)
 
 
-def _shape_of(array: Any) -> Shape:
+def shape_of(array: Any) -> Shape:
     """None of its axes, unless it is NumPy's or pending, and has a known size."""
     if type(array) is Pending:
         if array.node is not None:
@@ -210,7 +210,7 @@ _GATHER, _PICK = _Gather("getitem"), _Pick("getitem")
 
 def pick(recorder: Recorder, array: Any, key: Any) -> Any:
     """``array[key]``, if the key is a list of integers for one short axis, and takes the others."""
-    parts, shape = key if type(key) is tuple else (key,), _shape_of(array)
+    parts, shape = key if type(key) is tuple else (key,), shape_of(array)
     axes = [n for n, x in enumerate(parts) if not _is_whole(x)]
     ellipses = [n for n, x in enumerate(parts) if x is ...]
     if len(axes) != 1 or len(ellipses) > 1 or len(parts) - len(ellipses) > len(shape):
@@ -345,3 +345,25 @@ class Take(General):
         if type(axis) not in INTEGERS or not -array.ndim <= axis < array.ndim:
             return self._refuse(recorder)
         return gather(recorder, array, (*[slice(None)] * (axis % array.ndim), args[1]), True)
+
+
+@register("take_along_axis", Role.COMPUTE)
+class TakeAlongAxis(Take):
+    """NumPy indexes each other axis with a range."""
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        given = *args, *options.values()
+        if len(args) < 2 or len(given) != 3 or options.keys() - {"axis"}:
+            return self._refuse(recorder)
+        array, places, axis = map(recorder.keep, given)
+        if not (type(array) is type(places) is np.ndarray and self.function is np.take_along_axis):
+            return self._refuse(recorder)
+        if (
+            type(axis) is not int
+            or array.ndim != places.ndim
+            or not -array.ndim <= axis < array.ndim
+        ):
+            return self._refuse(recorder)
+        key: list[Any] = [*np.indices(array.shape, sparse=True)]
+        key[axis] = places
+        return gather(recorder, array, tuple(key))

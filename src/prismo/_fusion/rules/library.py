@@ -9,14 +9,13 @@ from .registry import Role, declare
 
 # These take an output only by keyword, if at all.
 declare(
-    """allclose angle append argpartition argsort argwhere array_equal ascontiguousarray average
-    bincount convolve corrcoef correlate cov cross cumulative_prod cumulative_sum
-    delete diag digitize einsum extract flatnonzero gradient histogram histogram2d
-    histogramdd identity indices inner insert interp isclose isin ix_ kron lexsort nonzero partition
-    ravel_multi_index searchsorted select sinc sort take_along_axis tensordot trapezoid
+    """append argpartition argsort argwhere array_equal ascontiguousarray average bincount convolve
+    corrcoef correlate cov cumulative_prod cumulative_sum delete diag digitize extract flatnonzero
+    histogram histogram2d histogramdd identity indices inner insert interp isin ix_ kron lexsort
+    nonzero partition ravel_multi_index searchsorted sinc sort tensordot trapezoid
     unique unique_all unique_counts unique_inverse unique_values unravel_index vdot
     fft.fftfreq fft.fftshift fft.ifftshift fft.rfftfreq
-    linalg.cholesky linalg.cross linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
+    linalg.cholesky linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
     linalg.inv linalg.lstsq linalg.matmul linalg.matrix_power linalg.matrix_rank linalg.multi_dot
     linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals linalg.tensordot""",
     Role.COMPUTE,

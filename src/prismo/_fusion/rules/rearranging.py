@@ -11,6 +11,7 @@ from ..ir.graph import Graph
 from ..ir.maps import BOOL, INDEX, Move, NotAffineError, Shape, geometry, index, part
 from ..ir.nodes import Node
 from ..ir.operations import STANDARD
+from ..targets.base import Target
 from ..trace.classes import ARRAYS, INTEGERS, SIZED
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
@@ -361,3 +362,16 @@ class Outer(General):
             name, a, b = "multiply", _flat(graph, a), _flat(graph, b)
         step.operands = graph.view(a, index((..., *[None] * len(b.shape)))), b
         return Elementwise(name, getattr(np, name)).value(step, range(2), None)
+
+
+class _Listed(Join):
+    """The array that NumPy makes of a list of arrays."""
+
+    def is_for(self, target: Target) -> bool:
+        return target.array_class is np.ndarray
+
+    def value(self, step: Step, call: Call) -> Node:
+        return step.graph.laid_out(super().value(step, call), ())
+
+
+LISTED = _Listed("array", np.stack, np.stack, None)

@@ -17,7 +17,7 @@ from ..trace.classes import ARRAYS
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Retry, Step, broadcast
-from .arguments import Call, General, axes_of, small
+from .arguments import Call, General, OnNumPy, axes_of, small
 from .base import UNUSUAL_FORM
 from .registry import register
 
@@ -237,6 +237,15 @@ class Truth(Extreme):
 @register("minimum.reduce maximum.reduce", inputs=2)
 class ByUfunc(Extreme):
     names = Reducing.names
+
+
+@register("logical_and.reduce logical_or.reduce", inputs=2)
+class Logical(OnNumPy, Reducing):
+    is_quick = True
+
+    def reduced(self, graph: Graph, x: Node, axes: Axes, dtype: DType, call: Call) -> Node:
+        op = "minimum" if self.name == "logical_and.reduce" else "maximum"
+        return graph.reduce(op, graph.cast(x, BOOL), axes)
 
 
 @register("argmin argmax", inputs=2)

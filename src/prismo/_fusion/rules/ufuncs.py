@@ -11,18 +11,13 @@ from ..ir.nodes import Node
 from ..targets.base import Signature
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step
+from .arguments import require_numpy
 from .assigning import written
 from .base import UNUSUAL_FORM, Rule
 from .elementwise import Elementwise
 from .registry import Role, register
 
 _SYNONYMS = {"degrees": "rad2deg", "fabs": "abs", "radians": "deg2rad", "rint": "round"}
-_ONLY_NUMPY = "only the kernels for NumPy's arrays do it"
-
-
-def require_numpy(step: Step) -> None:
-    if step.target.array_class is not np.ndarray:
-        raise Break(_ONLY_NUMPY)
 
 
 @register("cbrt deg2rad exp2 fmax fmin fmod heaviside rad2deg " + " ".join(_SYNONYMS), Role.RULE)

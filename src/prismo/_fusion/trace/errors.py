@@ -35,6 +35,8 @@ _SPELLINGS = {"astype": "cast", "scalar_pow": "pow", "whole_pow": "pow", "comple
 _SPELLINGS |= {"polar_reciprocal": "reciprocal", "scaled_hypot": "hypot", "short_pow": "pow"}
 _SPELLINGS |= dict.fromkeys(POWERS.values(), "pow")
 _SELDOM = frozenset(("add", "subtract", "multiply", "square", "reduce"))
+SILENT = Place("<silent>", 0, "")
+"""That of operations whose errors NumPy does not report. They need a strict flush."""
 _MAX_KEPT = 256 << 20
 _filters: tuple[list[Any], bool] = [None], False
 _spare: list[mmap.mmap] = []
@@ -160,7 +162,7 @@ def replay(graph: Graph, wanted: Sequence[Node], arrays: list[Any], scalars: lis
         else:
             with (noted := interpreter.Noted()).errors():
                 values[node] = _value(node, [values[arg] for arg in needs[turn]], arrays, scalars)
-            if noted.bits and node in places:
+            if noted.bits and places.get(node, SILENT) is not SILENT:
                 delayed.append((noted.bits, {node: places[node]}.copy))
                 if not _is_written_first(graph, node):
                     warn(*delayed.pop())

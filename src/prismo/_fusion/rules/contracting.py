@@ -1,0 +1,109 @@
+"""The rule for `einsum`, where it is elementwise work and a sum, and no product of matrices."""
+
+import itertools
+import math
+import re
+from collections.abc import Sequence
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from .. import costs
+from ..ir.graph import Graph
+from ..ir.maps import Move, index
+from ..ir.nodes import Node
+from ..trace.errors import SILENT
+from ..trace.recorder import Recorder
+from ..trace.step import Break, Step, broadcast
+from .arguments import Call, OnNumPy, order_of, small
+from .base import UNUSUAL_FORM
+from .registry import Role, register
+
+_LABELS = re.compile(r"\.\.\.|[A-Za-z]")
+
+
+@register("einsum", Role.COMPUTE)
+class Einsum(OnNumPy):
+    is_positional, arrays, names = False, 2, ("subscripts",)
+    price = costs.Price(2000, element=2)
+
+    def is_wanted(self, recorder: Recorder, args: Sequence[Any]) -> bool:
+        return recorder.wants(args[1:2]) or recorder.wants(args[2:3]) or recorder.wants(args[3:4])
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if options or not 3 <= len(args) <= 5 or type(args[0]) is not str:
+            return self._refuse(recorder)
+        return self.recorded(recorder, args[1:], args[:1], {})
+
+    def value(self, step: Step, call: Call) -> Node:
+        graph, places, text = step.graph, range(len(step.operands)), call["subscripts"]
+        if any(step.is_scalar(n) or not step.is_plain(n) for n in places):
+            raise Break(UNUSUAL_FORM)
+        given = list(map(step.node, places))
+        example = call.without_first().tried(text, *map(small, given))
+        if example.dtype.kind == "b" or not example.ndim:
+            raise Break(UNUSUAL_FORM)
+        labels, kept = _parsed(text, [len(x.shape) for x in given])
+        every = [*dict.fromkeys(itertools.chain(kept, *labels))]
+        factors = [
+            _aligned(graph, graph.cast(x, example.dtype), own, every)
+            for x, own in zip(given, labels, strict=True)
+        ]
+        if 0 in (shape := broadcast(*(x.shape for x in factors))):
+            raise Break("it is given an array that is empty")
+        step.check_size(math.prod(shape))
+        place, graph.place = graph.place, SILENT
+        if math.prod(summed := shape[len(kept) :]) <= costs.WRITTEN_OUT_TERMS:
+            node = _written_out(graph, factors, summed)
+        elif any(isinstance(x, Node) and x.size == math.prod(shape) for x in step.operands):
+            products = reduce(partial(graph.compute, "multiply"), factors)
+            node = graph.reduce("add", products, tuple(range(len(kept), len(shape))))
+            node = graph.view(node, index((..., *[0] * len(summed))))
+        else:
+            raise Break("NumPy's own loops are as fast for so long a sum")
+        graph.place, step.check = place, _make_strict
+        return graph.laid_out(node, order_of(step, example))
+
+
+def _make_strict(recorder: Recorder, operands: tuple[Any, ...]) -> None:
+    """NumPy reports no error for `einsum`. A strict flush finds out whose errors it has met."""
+    recorder.is_strict = True
+
+
+def _parsed(text: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
+    """The labels of each operand and of the result, for subscripts that NumPy has taken."""
+    left, arrow, right = text.partition("->")
+    terms = list(map(_LABELS.findall, left.split(",")))
+    counts = [rank - len(term) + 1 for term, rank in zip(terms, ranks, strict=True)]
+    most = max((n for n, term in zip(counts, terms, strict=True) if "..." in term), default=0)
+    letters = [x for term in terms for x in term if x != "..."]
+    single = sorted(x for x in letters if letters.count(x) == 1)
+
+    def spelled(term: list[str], count: int) -> list[str]:
+        hidden = [str(n) for n in reversed(range(count))]
+        return [label for x in term for label in (hidden if x == "..." else [x])]
+
+    labels = list(map(spelled, terms, counts))
+    if any(len({*own}) < len(own) for own in labels):
+        raise Break("it takes a diagonal")
+    return labels, spelled(_LABELS.findall(right) if arrow else ["...", *single], most)
+
+
+def _aligned(graph: Graph, x: Node, own: list[str], every: list[str]) -> Node:
+    """With an axis for every label."""
+    axes = tuple([own.index(label) for label in every if label in own])
+    x = graph.view(x, Move("call", (np.transpose, (axes,), ())))
+    return graph.view(x, index(tuple([slice(None) if label in own else None for label in every])))
+
+
+def _written_out(graph: Graph, factors: list[Node], summed: tuple[int, ...]) -> Node:
+    def at(places: tuple[int, ...], x: Node) -> Node:
+        lengths = x.shape[len(x.shape) - len(places) :]
+        return graph.view(x, index((..., *[n % k for n, k in zip(places, lengths, strict=True)])))
+
+    total = graph.constant(0, factors[0].dtype)
+    for places in np.ndindex(summed):
+        term = reduce(partial(graph.compute, "multiply"), [at(places, x) for x in factors])
+        total = graph.compute("add", total, term)
+    return total

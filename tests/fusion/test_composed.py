@@ -1,0 +1,182 @@
+"""Functions that NumPy composes of simpler ones are recorded, and give what they give eagerly."""
+
+import functools
+import operator
+import warnings
+
+import numpy as np
+import pytest
+
+import prismo
+
+from fusing import assert_identical, breaks, compare, defined, edge_pairs, explained, need_compiler
+
+
+def function(*lines):
+    body = "".join(f"    {line}\n" for line in (*lines[:-1], f"return {lines[-1]}"))
+    scope = {"np": np, "reduce": functools.reduce, "operator": operator}
+    return defined(f"def f(x, y):\n{body}", "f", scope)
+
+
+def arguments(dtype="f8"):
+    return list(np.random.default_rng(0).normal(0, 9, (2, 5, 4, 3)).astype(dtype))
+
+
+def whole_numbers(dtype="f8"):
+    return [x.astype(dtype) for x in arguments("i8")]
+
+
+def strides(result):
+    parts = result if type(result) is tuple else [result]
+    return [np.squeeze(x).strides for x in parts if isinstance(x, np.ndarray)]
+
+
+def check(text, make):
+    f = function(*text.split("; "))
+    report = compare(f, make)
+    assert strides(explained(f, *make())[0]) == strides(f(*make()))
+    return report
+
+
+RECORDED = [
+    "np.gradient(x[..., 0] * 2)",
+    "np.gradient(x.T[0], 0.3, np.float64(0.7), edge_order=2)",
+    "np.gradient(x[:, :, 1], 3, axis=-1)",
+    "np.gradient(np.gradient(x[..., 0], np.float32(0.1), axis=0), axis=(1, 0))",
+    "np.gradient(x, edge_order=2, axis=2)",
+    "np.cross(x * 2, y)",
+    "np.cross(x[0, 0], y.transpose(1, 0, 2).astype('f4'))",
+    "np.linalg.cross(x, y[:, :1])",
+    "np.select([x < -3, x < 4], [y * 2, 7])",
+    "np.select((x.T[0] > 0,), (y.T,), default=0.5)",
+    "np.isclose(x, y[0], 0.5, atol=1) if x.dtype.kind == 'f' else x + 1",
+    "np.array([x * 2, y])",
+    "np.array([v.T + 1 for v in (x, y)])",
+    "np.asarray((x, y > 0))",
+    "np.sum([x * y, x, y], axis=0)",
+    "np.max([x, -y], 0)",
+    "np.minimum.reduce([x, y * 2])",
+    "np.logical_and.reduce([x > 0, y > 0, x])",
+    "np.logical_or.reduce(x > 9, axis=1)",
+    "reduce(np.minimum, [x, y, x * y])",
+    "reduce(operator.mul, (x, y), 2)",
+    "np.take_along_axis(x, abs(y[:, :2]).astype(int) % 4, 1)",
+    "z = x + y; x.fill(3); z * x",
+    "z = x + y; np.copyto(x, y[0]); z * x",
+    "np.copyto(x, y * 2, where=y[0] > 0)",
+    "np.copyto(x, 1, where=y > 0)",
+    "np.putmask(x, y > 0, 4)",
+    "np.place(x.T, y.T > 0, True)",
+    "m = y > 0; np.place(x, m, np.extract(m, y) * 2)",
+    "np.extract(y > 0, x + 1).sum()",
+]
+LEFT = [
+    "np.gradient(x, np.arange(5) ** 2, axis=0)",
+    "np.gradient(x[:2])",
+    "np.cross(x.T, y.T, axis=0)",
+    "np.array([x, y], 'f4')",
+    "np.array([x[0, 0], [1, 2, 3]])",
+    "np.array([x.sum(), y.sum()])",
+    "reduce(lambda a, b: a - b, [x, y])",
+    "np.putmask(x, y > 0, y[0, 0])",
+    "np.place(x, y > 0, y)",
+    "np.place(x, y > 0, np.extract(x > 0, y))",
+    "np.extract(y, x * 2)",
+    "np.extract(y[:, 0, 0] > 0, x * 2)",
+    "z = x * 2; np.nan_to_num(x, copy=False); z",
+]
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("dtype", ["f4", "i2"])
+@pytest.mark.parametrize("text", RECORDED + LEFT)
+def test_values_and_layout(text, dtype):
+    report = check(text, lambda: arguments(dtype))
+    assert text in LEFT or not breaks(report)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("dtype", ["f8", "c8"])
+@pytest.mark.parametrize(
+    "call",
+    [
+        "'ijk,ijk->ij', x - y, y",
+        "'...k, ...k', x, y[0]",
+        "'ak,ijk->aij', x[0], y",
+        "'ijk,ijk->kji', x, y[:1]",
+        "'ij,ijk,j->ik', x[..., 0], y, x[0, :, 0] != 0",
+        "'ba,Ab', x[0], y[0].T",
+        "'i...,j...->...ij', x, y",
+        "'ijk,ijk->k', x * 2, y",
+    ],
+)
+def test_einsum(call, dtype):
+    assert not breaks(check(f"np.einsum({call})", lambda: whole_numbers(dtype)))
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("np.einsum('ij,ij->i', x, y) * 2", []),
+        ("y[:, 0] += np.einsum('ij,ij->i', x, y); x[0] / 0", []),
+        ("np.einsum('ij,ij->i', x, y) + np.log(y[:, 0])", ["divide"]),
+        ("np.isclose(x, x), np.allclose(y, x, 0)", []),
+    ],
+)
+def test_what_numpy_keeps_quiet_about_gives_no_warning(text, expected):
+    need_compiler()
+    f, results = function(*text.split("; ")), []
+    for g in f, prismo.fuse(f, min_size=0):
+        x, y = np.full((20, 3), np.inf), np.zeros((20, 3))
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            results.append((g(x, y), y))
+        assert [str(warning.message).split()[0] for warning in caught] == expected
+    assert_identical(*results)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_special_values(dtype):
+    need_compiler()
+    exact = function("np.nan_to_num(x), np.nan_to_num(y, nan=2, neginf=-0.5), np.isclose(x, y)")
+    assert not breaks(compare(exact, lambda: list(edge_pairs(dtype))))
+    z = np.ascontiguousarray(edge_pairs(dtype).T).view(np.result_type(dtype, 1j))
+    assert not breaks(compare(lambda z: np.angle(z), lambda: [z], ulps=4))
+
+
+@pytest.mark.usefixtures("interpreted")
+def test_allclose_gives_a_bool():
+    results, report = explained(
+        function("np.allclose(x, x + 1e-9), np.allclose(x, y)"), *arguments()
+    )
+    assert [*map(repr, results)] == ["True", "False"]
+    assert not breaks(report)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.gradient(x, 1, 2)",
+        "np.gradient(x, axis=(0, 0))",
+        "np.gradient(x[:1])",
+        "np.gradient(x > 0)",
+        "np.cross(x, y[1:])",
+        "np.select([x, y], [x, y])",
+        "np.select([x > 0], [x, y])",
+        "np.einsum('ijk,ijk->ij', x, y[1:])",
+        "np.einsum('ij,ij', x, y)",
+        "np.array([x, y[1:]])",
+        "np.take_along_axis(x, y.astype(int), 0)",
+        "np.copyto(x.astype(int), 0.5)",
+        "x.astype('i1').fill(300)",
+        "np.putmask(x, y[:, 0, 0] > 0, 1)",
+        "reduce(np.add, [x, y[1:]])",
+    ],
+)
+def test_mistakes_are_numpy_s(text):
+    f, errors = function(text), []
+    for g in f, prismo.fuse(f, min_size=0):
+        with pytest.raises((IndexError, OverflowError, TypeError, ValueError)) as caught:
+            g(*arguments())
+        errors.append(repr(caught.value))
+    assert errors[0] == errors[1]
