@@ -158,7 +158,7 @@ def test_the_verifier_notices_a_bad_node(change, fault):
     graph = shifted()
     verifier.verify_graph(graph, [])
     ((target, value, _),), graph.writes = graph.writes, ()
-    graph.write(target, dataclasses.replace(value, **change(value)))
+    graph.write(target, value.changed(**change(value)))
     with pytest.raises(verifier.InvalidError, match=fault):
         verifier.verify_graph(graph, [])
 

@@ -11,7 +11,6 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
-from dataclasses import replace
 from functools import partial
 from typing import Any, TypeVar
 
@@ -134,7 +133,7 @@ class Expressions:
         return key
 
     def place(self, node: Any) -> str:
-        return self.constant(replace(self._file, line=node.lineno))
+        return self.constant(Place(self._file.filename, node.lineno, self._file.module))
 
     def formula(self, node: Any, names: list[str], rewrite: Callable[[], T]) -> tuple[ast.expr, T]:
         """The call that replays it, and what the twin does otherwise."""

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias, TypeVar
+from functools import lru_cache
+from typing import Any, Final, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -25,7 +25,7 @@ from .maps import (
     outline,
     packed,
 )
-from .nodes import Node, Reduction
+from .nodes import Draft, Node, Reduction
 from .operations import COMBINERS, COSTLY, OPERATIONS, cast_errors
 
 N = TypeVar("N", bound=Node)
@@ -73,13 +73,15 @@ class Write(NamedTuple):
     """Whether the operation itself writes there, and so does even if it reports an error."""
 
 
-@dataclass(frozen=True, eq=False, slots=True)
 class Place:
     """A statement of the user's."""
 
-    filename: str
-    line: int
-    module: str
+    __slots__ = "filename line module".split()
+
+    def __init__(self, filename: str, line: int, module: str) -> None:
+        self.filename: Final = filename
+        self.line: Final = line
+        self.module: Final = module
 
 
 _LOADS = nodes.Read, nodes.Reduce
@@ -89,6 +91,9 @@ _Chain: TypeAlias = "tuple[Node, Place, _Chain] | None"
 
 class Graph:
     """What has been recorded since the last flush. An operation adds to a copy."""
+
+    __slots__ = """_costly _current _fallible _loads _mask _scalars _wide_scalars buffers extents
+        length limits nodes place scalars traits writes""".split()
 
     def __init__(self, traits: Traits) -> None:
         self.traits, self.limits = traits, traits.limits
@@ -106,8 +111,13 @@ class Graph:
         self._mask: Node | None = None
 
     def copy(self) -> Graph:
-        new = Graph.__new__(Graph)  # `copy.copy` takes five times as long.
-        new.__dict__.update(self.__dict__)
+        new = Graph.__new__(Graph)  # `copy.copy` takes ten times as long.
+        new.traits, new.limits, new.place = self.traits, self.limits, self.place
+        new.buffers, new.extents, new.writes = self.buffers, self.extents, self.writes
+        new.scalars, new.nodes, new.length = self.scalars, self.nodes, self.length
+        new._loads, new._costly, new._mask = self._loads, self._costly, self._mask
+        new._scalars, new._wide_scalars = self._scalars, self._wide_scalars
+        new._current, new._fallible = self._current, self._fallible
         return new
 
     def buffer(self, form: Form) -> Access:
@@ -149,39 +159,53 @@ class Graph:
         is_array: bool | None = None,
     ) -> N:
         """`own` has the fields that the class adds."""
+        node: Any = Draft()
         members = bit = 1 << self.nodes
-        self.nodes += 1
-        depth = 0
+        node.serial = self.nodes = self.nodes + 1
+        node.dtype, node.shape, node.args = dtype, shape, args
+        node.order = order if order and self.traits.keeps_layout else ()
+        node.time = len(self.writes) if time is None else time
+        if is_array is None:
+            is_array = shape != () or self.traits.scalars_are_arrays
+        node.is_array, depth = is_array, 0
         if cls is nodes.Choice:  # A kernel computes only one of them.
             members |= max((arg.members for arg in args[1:]), key=self.cost)
             depth = max(arg.depth for arg in args)
-        elif cls is not nodes.Reduce:
+        elif args and cls is not nodes.Reduce:
             for arg in args:
                 members |= arg.members
-                depth = arg.depth if arg.depth > depth else depth
-        order = order if self.traits.keeps_layout else ()
-        time = len(self.writes) if time is None else time
-        is_array = bool(shape) or self.traits.scalars_are_arrays if is_array is None else is_array
-        depth += _VIEW_DEPTH if cls is nodes.View else 1
-        node = cls(dtype, shape, args, order, self.nodes, members, depth, time, is_array, *own)
-        if isinstance(node, nodes.Apply):
-            self._costly |= bit * (node.operation.weight > 1)
-        elif isinstance(node, _LOADS):
-            self._loads |= bit
+                if arg.depth > depth:
+                    depth = arg.depth
+        node.members, node.depth = members, depth + (_VIEW_DEPTH if cls is nodes.View else 1)
+        if cls is nodes.Apply:
+            (node.operation,) = own
+            if node.operation.weight > 1:
+                self._costly |= bit
         elif cls is nodes.Scalar:
+            (node.source,) = own
             self._scalars |= bit
-            self._wide_scalars |= bit * (dtype.itemsize > 8)
-        if self.traits.reports_errors and node.errors():
+            if dtype.itemsize > 8:
+                self._wide_scalars |= bit
+        elif cls is nodes.Load:
+            (node.access,) = own
+            self._loads |= bit
+        else:
+            for name, value in zip(cls.own, own, strict=True):
+                setattr(node, name, value)
+            if issubclass(cls, _LOADS):
+                self._loads |= bit
+        node.__class__ = cls
+        if args and self.traits.reports_errors and node.errors():
             self._fallible = node, self.place, self._fallible
-        return node
+        return node  # type: ignore[no-any-return]
 
     def load(self, access: Access) -> Node:
         """What it holds now."""
-        if access not in self._current:
+        if (node := self._current.get(access)) is None:
             order = self._order_of(access.shape, access.strides)
             node = self.add(nodes.Load, access.dtype, access.shape, (), order, access)
             self._current = self._current | {access: node}
-        return self._current[access]
+        return node
 
     def counter(self, shape: Shape, strides: Shape) -> nodes.Load:
         return self.add(nodes.Load, (one := counting(shape, strides)).dtype, shape, (), (), one)
@@ -273,14 +297,21 @@ class Graph:
 
     def fits(self, members: int) -> bool:
         """Whether one kernel can compute all these nodes."""
+        limits, count = self.limits, members.bit_count()
+        if count <= limits.loads and 2 * count <= limits.scalars:
+            return count * (1 + COSTLY) <= limits.cost or self.cost(members) <= limits.cost
         loads = (members & self._loads).bit_count()
         words = (members & self._scalars).bit_count() + (members & self._wide_scalars).bit_count()
-        limits = self.limits
         is_small = loads <= limits.loads and words <= limits.scalars
         return is_small and self.cost(members) <= limits.cost
 
     def cost(self, members: int, costly: int = COSTLY) -> int:
         return members.bit_count() + costly * (members & self._costly).bit_count()
+
+    @property
+    def costly(self) -> int:
+        """How many of its operations are calls of functions."""
+        return self._costly.bit_count()
 
     def _order_of(self, shape: Shape, strides: Shape) -> Shape:
         return strides if self.traits.keeps_layout and is_turned(shape, strides) else ()
@@ -288,12 +319,17 @@ class Graph:
 
 def _order(args: tuple[Node, ...], shape: Shape) -> Shape:
     """NumPy's choice of layout, which decides the order of a sum and which reshapes are views."""
-    if not any(arg.order for arg in args):
-        return ()
-    models = []
     for arg in args:
-        small = tuple(min(length, 2) for length in arg.shape)
-        strides = arg.order or nodes.strides_of(arg)
+        if arg.order:
+            return _common_order(shape, *[(x.shape, x.order or nodes.strides_of(x)) for x in args])
+    return ()
+
+
+@lru_cache(maxsize=1024)
+def _common_order(shape: Shape, *operands: tuple[Shape, Shape]) -> Shape:
+    models = []
+    for own, strides in operands:
+        small = tuple(min(length, 2) for length in own)
         models.append(outline(small, strides) if any(strides) else np.zeros((), BOOL))
     models.append(outline(tuple(min(length, 2) for length in shape)))
     types = [*(model.dtype for model in models), BOOL]

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from types import SimpleNamespace
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, Final, NamedTuple, TypeAlias
 
 import numpy as np
 from array_api_compat import array_namespace
@@ -57,17 +56,27 @@ class NotAffineError(Exception):
     """No strides lead to these elements."""
 
 
-@dataclass(frozen=True, eq=False)
 class Access:
     """Element ``i, j, ...`` is ``offset + i * strides[0] + ...`` bytes into buffer `slot`."""
 
-    slot: int
-    dtype: DType
-    shape: Shape
-    strides: Shape
-    offset: int = 0
-    path: Path = ()
-    """The same map for a library with no addresses."""
+    __slots__ = "dtype offset path shape slot strides".split()
+
+    def __init__(
+        self,
+        slot: int,
+        dtype: DType,
+        shape: Shape,
+        strides: Shape,
+        offset: int = 0,
+        path: Path = (),
+    ) -> None:
+        self.slot: Final = slot
+        self.dtype: Final = dtype
+        self.shape: Final = shape
+        self.strides: Final = strides
+        self.offset: Final = offset
+        self.path: Final = path
+        """The same map for a library with no addresses."""
 
     def moved(self, shape: Shape, move: Move) -> Access:
         """A view of this, after it is broadcast to `shape`."""
@@ -81,18 +90,25 @@ class Access:
 
     def collapsed(self) -> Access:
         """With a length of 1 for each axis along which it only repeats."""
-        pairs = zip(self.shape, self.strides, strict=True)
-        if 0 not in self.strides or all(step or n == 1 for n, step in pairs):
-            return self
-        parts = tuple(slice(None if step else 1) for step in self.strides)
-        return self.moved(self.shape, index(parts))
+        return self.along(_collapsing(self.shape, self.strides)) if 0 in self.strides else self
 
     @property
     def key(self) -> tuple[Any, ...]:
-        steps = self.strides
-        if 1 in self.shape or 0 in self.shape:
-            steps = tuple([step * (n > 1) for n, step in zip(self.shape, steps, strict=True)])
-        return self.slot, self.offset, self.shape, steps
+        return self.slot, self.offset, self.shape, footprint(self.shape, self.strides, 0)[2]
+
+
+@lru_cache(maxsize=1024)
+def _collapsing(shape: Shape, strides: Shape) -> Path:
+    if all(step or n == 1 for n, step in zip(shape, strides, strict=True)):
+        return ()
+    return ((shape, index(tuple(slice(None if step else 1) for step in strides))),)
+
+
+@lru_cache(maxsize=4096)
+def footprint(shape: Shape, strides: Shape, size: int) -> tuple[int, int, Shape]:
+    """The `extent`, and the strides with 0 for each that is never taken."""
+    steps = tuple([step * (n > 1) for n, step in zip(shape, strides, strict=True)])
+    return *extent(shape, strides, size), steps
 
 
 def counting(shape: Shape, strides: Shape) -> Access:
@@ -210,6 +226,7 @@ def is_turned(shape: Shape, strides: Shape) -> bool:
     return steps != sorted(steps, reverse=True)
 
 
+@lru_cache(maxsize=1024)
 def overlaps_itself(shape: Shape, strides: Shape, size: int) -> bool:
     """Whether two indices may lead to one element."""
     for stride, length in sorted(zip(map(abs, strides), shape, strict=True)):

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
-from typing import NamedTuple
+from dataclasses import FrozenInstanceError
+from operator import attrgetter
+from typing import Any, ClassVar, NamedTuple, Self
 
 from .maps import Access, DType, Form, Move, Shape, geometry, packed
 from .operations import EMPTY, Combiner, Errors, Operation, cast_errors
+
+_SHARED = tuple("dtype shape args order serial members depth time is_array".split())
 
 
 class Reduction(NamedTuple):
@@ -23,8 +26,20 @@ class Reduction(NamedTuple):
     """Whether it divides by how many those are."""
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
-class Node:
+class Draft:
+    """A node whose fields are being set. It then takes on the node's class.
+
+    That is five times as quick as setting the fields of a frozen object one by one.
+    """
+
+    __slots__ = """access args counter depth dtype ends is_array members move operation order
+        reduction serial shape source time""".split()
+
+
+class Node(Draft):
+    __slots__ = ()
+    own: ClassVar[tuple[str, ...]] = ()
+    """The fields that its class adds to those here."""
     dtype: DType
     shape: Shape
     args: tuple[Node, ...]
@@ -40,10 +55,23 @@ class Node:
     is_array: bool
     """False if NumPy would give a scalar, and for a selection, whose size is unknown."""
 
-    @property
-    def name(self) -> str:
-        """That of its step in a kernel's program."""
-        return type(self).__name__.lower()
+    name: str
+    """That of its step in a kernel's program."""
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
+    def __setattr__(self, name: str, value: object) -> None:
+        raise FrozenInstanceError(f"a node's {name} cannot be changed")
+
+    def changed(self, **fields: Any) -> Self:
+        """A copy, with other values for some fields."""
+        new: Any = Draft()
+        for name in _SHARED + self.own:
+            setattr(new, name, fields[name] if name in fields else getattr(self, name))
+        new.__class__ = type(self)
+        return new  # type: ignore[no-any-return]
 
     @property
     def size(self) -> int:
@@ -55,17 +83,18 @@ class Node:
 
     def strides(self) -> Shape:
         """Those that NumPy's array would have, which for a view need not be packed."""
-        return self.form().strides
+        return packed(self.dtype, self.shape, self.order).strides
 
     def errors(self) -> Errors:
         """What NumPy may report when it computes this node from its arguments."""
         return 0
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Read(Node):
     """It stands for what memory held at its `time`."""
 
+    __slots__ = ()
+    own = ("access",)
     access: Access
 
 
@@ -85,8 +114,9 @@ class Gather(Read):
     __slots__ = ()
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Scalar(Node):
+    __slots__ = ()
+    own = ("source",)
     source: int | bytes
     """Its number among the call's scalars, or its value."""
 
@@ -107,22 +137,22 @@ class Cast(Node):
         return cast_errors(self.args[0].dtype, self.dtype)
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Apply(Node):
     """An elementwise operation, whose arguments have the dtypes that it works in."""
 
+    __slots__ = ()
+    own = ("operation",)
     operation: Operation
 
-    @property
-    def name(self) -> str:
-        return self.operation.name
+    name = property(attrgetter("operation.name"))
 
     def errors(self) -> Errors:
         return self.operation.errors.get(self.args[0].dtype.kind, 0)
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class View(Node):
+    __slots__ = ()
+    own = ("move",)
     move: Move | None
     """None for the same value in an array of its own."""
 
@@ -132,18 +162,20 @@ class View(Node):
         return geometry(self.args[0].shape, self.args[0].strides(), self.move)[1]
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Choice(Node):
     """That one of the further arguments in which the first, a counter, falls."""
 
+    __slots__ = ()
+    own = ("counter", "ends")
     counter: Access
     ends: Shape
 
 
-@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Reduce(Node):
     """It has a length of 1 for each of the axes."""
 
+    __slots__ = ()
+    own = ("reduction",)
     reduction: Reduction
 
     def errors(self) -> Errors:
@@ -181,9 +213,25 @@ def unknown(root: Node, is_known: Callable[[Node], bool]) -> Iterator[Node]:
             yield waiting.pop()[0]
 
 
+def from_below(root: Node) -> list[Node]:
+    """All that a recursive pass would visit, each after its arguments."""
+    found, seen, waiting = [], {root}, [(root, iter(root.args))]
+    while waiting:
+        for arg in waiting[-1][1]:
+            if arg not in seen:
+                seen.add(arg)
+                if arg.args:
+                    waiting.append((arg, iter(arg.args)))
+                    break
+                found.append(arg)
+        else:
+            found.append(waiting.pop()[0])
+    return found
+
+
 def in_order(roots: Iterable[Node]) -> list[Node]:
-    """The same, as they were recorded."""
-    return sorted(reached(roots), key=lambda node: node.serial)
+    """The nodes that are `reached`, as they were recorded."""
+    return sorted(reached(roots), key=attrgetter("serial"))
 
 
 def strides_of(node: Node) -> Shape:

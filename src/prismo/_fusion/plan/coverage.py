@@ -17,9 +17,11 @@ def checks(graph: Graph, wanted: Sequence[Node]) -> list[Node]:
     """Booleans for which all those elements have to be computed. They are added to the graph."""
     fallible, found = graph.fallible(), []
     roots = [*wanted, *(write.value for write in graph.writes)]
-    whole = set(roots)
+    whole = _uncut(roots) if fallible else set()
+    if whole.issuperset(fallible):
+        return []
     paths: defaultdict[Node, list[Path]] = defaultdict(list)
-    for node in reversed(in_order([*roots, *fallible]) if fallible else ()):
+    for node in reversed(in_order([*roots, *fallible])):
         if node not in whole and (node in fallible or paths[node]):
             left = _left(node.shape, tuple(paths[node]))
             if node in fallible:
@@ -37,8 +39,20 @@ def checks(graph: Graph, wanted: Sequence[Node]) -> list[Node]:
     return found
 
 
+def _uncut(roots: list[Node]) -> set[Node]:
+    """The nodes that these need whole."""
+    found = set(waiting := list(roots))
+    for node in waiting:
+        if type(node) is not View or not _cuts(node):
+            for arg in node.args:
+                if arg not in found:
+                    found.add(arg)
+                    waiting.append(arg)
+    return found
+
+
 def _cuts(view: View) -> bool:
-    return view.size < view.args[0].size
+    return view.move is not None and view.size < view.args[0].size
 
 
 @lru_cache(maxsize=256)

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Hashable, Iterable
+from collections.abc import Callable, Collection, Hashable, Iterable
 from typing import NamedTuple
 
 from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import DType, Shape
-from ..ir.nodes import Gather, Load, Masked, Node, Read, Reduction, Scalar, Select, reached, unknown
+from ..ir.nodes import Apply, Load, Masked, Node, Reduction, Scalar, Select
 from ..ir.operations import OPERATIONS, Errors, cast_errors
 from .lowering import Statement
 from .regions import Memory, Region
@@ -74,9 +74,9 @@ def grouped(
     groups: list[_Group] = []
     ends: dict[int, int] = {}  # For each space, how many groups there are up to its last write.
     for statement in statements:
-        nodes = reached([statement.value])
-        reads = [memory.read_by(node) for node in nodes if isinstance(node, Read)]
-        turn = statement.target.space, tuple([node.name for node in nodes])
+        nodes, regions = memory.contents(statement.value)
+        reads = list(regions.values())
+        turn = statement.target.space, *[node.name for node in nodes]
         first, space = max(len(groups) - _REACH, 0), statement.target.space
         if graph.traits.is_memory and space not in ends and _is_edge(statement, memory):
             # Any sooner, its array would need memory while those before its inputs still do.
@@ -110,10 +110,14 @@ def _joinable(
     turn: Hashable,
 ) -> int:
     """The number of its group, from the `first` on, which may be a new one."""
+    target, spaces = statement.target, {region.space for region in reads}
+    shape = None if statement.reduction else target.shape
     for number in reversed(range(first, len(groups))):
-        if groups[number].takes(graph, statement, reads, turn):
+        group = groups[number]
+        if group.shape == shape and group.takes(graph, statement, reads, turn):
             return number
-        if not groups[number].is_apart(statement.target, reads):
+        may_meet = target.space in group.spaces or not spaces.isdisjoint(group.written)
+        if may_meet and not group.is_apart(target, reads):
             break
     return len(groups)
 
@@ -126,12 +130,16 @@ class _Group:
     ) -> None:
         self._passed = passed
         self._reduction, self._memory, self._has_uniforms = first.reduction, memory, has_uniforms
-        self._shape = first.target.shape if first.reduction is None else first.reduction.shape
+        self.shape = first.target.shape if first.reduction is None else first.reduction.shape
+        self.spaces: set[int] = set()
+        self.written: set[int] = set()
+        """The spaces of its outputs. The others have its inputs' too."""
         self._members = 0
+        self._fallible: list[int] = []
         self._steps: list[Step] = []
         self._inputs: dict[int, Region] = {}
         self._scalars: dict[int, int | bytes] = {}
-        self._known: dict[Node | Step, int] = {}
+        self._known: dict[Hashable, int] = {}
         self._held: dict[Hashable, int] = {}  # The step whose value a region has by now.
         self._stores: dict[Hashable, Region] = {}
         self._turns: set[Hashable] = set()
@@ -141,76 +149,92 @@ class _Group:
         self, graph: Graph, statement: Statement, reads: list[Region], turn: Hashable
     ) -> bool:
         target, stores = statement.target, self._stores.values()
-        if self._reduction or statement.reduction or target.shape != self._shape:
+        if self._reduction:
             return False
         # Statements with nothing in common gain nothing, and would be a new kernel to compile.
         # But what is handed on together is mostly read together, and then needs no storing.
-        is_linked = any(region.key in self._held for region in (target, *reads))
-        if not (is_linked or all(region.space in self._passed for region in (target, *stores))):
+        is_linked = not self._held.keys().isdisjoint([region.key for region in (target, *reads)])
+        if not (
+            is_linked or (target.space in self._passed and self.written.issubset(self._passed))
+        ):
             return False
         if turn in self._turns and graph.cost(self._members) >= _WHOLE_TURN:
             return False
         return (
             len(stores) < graph.limits.outputs
             and graph.fits(self._members | statement.value.members)
-            and not any(map(target.clashes, (*self._inputs.values(), *stores)))
-            and not any(read.clashes(store) for read in reads for store in stores)
+            and not self._meets(target, reads, Region.clashes)
         )
 
     def is_apart(self, target: Region, reads: list[Region]) -> bool:
         """Whether a later statement could as well come first."""
+        return not self._meets(target, reads, Region.overlaps)
+
+    def _meets(
+        self, target: Region, reads: list[Region], test: Callable[[Region, Region], bool]
+    ) -> bool:
         stores = self._stores.values()
-        if any(map(target.overlaps, (*stores, *self._inputs.values()))):
-            return False
-        return not any(read.overlaps(store) for read in reads for store in stores)
+        for read in reads:
+            if read.space in self.written:
+                for store in stores:
+                    if test(read, store):
+                        return True
+        if (space := target.space) in self.spaces:
+            for region in (*stores, *self._inputs.values()):
+                if region.space == space and test(target, region):
+                    return True
+        return False
 
     def add(self, statement: Statement, turn: Hashable) -> None:
-        target, node = statement[:2]
-        self._members |= node.members
+        target, value = statement.target, statement.value
+        self._members |= value.members
         self._turns.add(turn)
+        nodes, regions = self._memory.contents(value)
+        is_selection = self._reduction is not None and isinstance(value, Select)
+        self._add_steps(nodes[:-1] if is_selection else nodes, regions)
         if self._reduction:
-            self._reduced = list(map(self._step, node.args if isinstance(node, Select) else [node]))
+            self._reduced = [self._known[x] for x in (value.args if is_selection else [value])]
         else:
-            self._held[target.key] = self._step(node)
+            self._held[target.key] = self._known[value]
         self._stores[target.key] = target
+        self.spaces.add(target.space)
+        self.written.add(target.space)
 
-    def _step(self, value: Node) -> int:
-        for node in unknown(value, self._known.__contains__):
-            self._add_step(node)
-        return self._known[value]
-
-    def _add_step(self, node: Node) -> None:
-        step = Step(node.name, node.dtype, tuple(map(self._known.__getitem__, node.args)))
-        number = new = len(self._steps)
-        if isinstance(node, Scalar):
-            self._scalars[new] = node.source
-        elif isinstance(node, Gather):
-            self._inputs[new] = self._memory.read_by(node)
-        elif isinstance(node, Masked):
-            region = self._memory.read_by(node)
-            if (number := self._held.get(region.key, new)) == new:
-                self._inputs[new] = region
-        elif not isinstance(node, Load):
-            number = self._known.setdefault(step, new)
-        else:
-            region = self._memory.read_by(node)
-            if (number := self._held.setdefault(region.key, new)) == new:
-                self._inputs[new] = region
-                if self._has_uniforms and not node.shape and region.space >= 0:
-                    step = Step("uniform", node.dtype, ())
-        if number == new:
-            self._steps.append(step)
-        self._known[node] = number
+    def _add_steps(self, nodes: list[Node], regions: dict[Node, Region]) -> None:
+        known, steps = self._known, self._steps
+        for node in nodes:
+            if node in known:
+                continue
+            cls, name, args = type(node), node.name, tuple(map(known.__getitem__, node.args))
+            number = new = len(steps)
+            if cls is Scalar:
+                self._scalars[new] = node.source  # type: ignore[attr-defined]
+            elif cls is Apply or (region := regions.get(node)) is None:
+                if (number := known.setdefault((name, node.dtype, args), new)) == new:
+                    self._fallible += [new] if node.errors() else ()
+            else:
+                if cls is Load:
+                    number = self._held.setdefault(region.key, new)
+                    if self._has_uniforms and not node.shape and region.space >= 0:
+                        name = "uniform"
+                elif cls is Masked:
+                    number = self._held.get(region.key, new)
+                if number == new:
+                    self._inputs[new] = region
+                    self.spaces.add(region.space)
+            if number == new:
+                steps.append(tuple.__new__(Step, (name, node.dtype, args)))
+            known[node] = number
 
     def kernel(self, unneeded: set[int], reports_errors: bool) -> Kernel:
         program, stores = Program(tuple(self._steps), ()), list(self._stores.values())
         outputs = [region for region in stores if region.space not in unneeded]
-        fallible = [n for n in range(len(self._steps)) if reports_errors and program.errors(n)]
+        fallible = self._fallible if reports_errors else []
         may_fail = bool(fallible) or (reports_errors and self._reduction is not None)
         if is_check := may_fail and not outputs:
             outputs = [min(stores, key=lambda region: region.dtype.itemsize)]
         inputs, scalars = list(self._inputs.values()), list(self._scalars.values())
-        whole = Kernel(program, self._shape, inputs, outputs, scalars, self._reduction, is_check)
+        whole = Kernel(program, self.shape, inputs, outputs, scalars, self._reduction, is_check)
         return pruned(whole, self._reduced or [self._held[r.key] for r in outputs], fallible)
 
 
@@ -221,7 +245,7 @@ def pruned(kernel: Kernel, results: list[int], kept: Iterable[int] = ()) -> Kern
         if n in used:
             used.update(steps[n][2])
     if len(used) == len(steps):
-        return kernel._replace(program=Program(steps, tuple(results)))
+        return Kernel(Program(steps, tuple(results)), *kernel[1:])
     numbers = {old: new for new, old in enumerate(sorted(used))}
     left = tuple(
         Step(op, dtype, tuple([numbers[arg] for arg in args]))

@@ -11,7 +11,7 @@ import bisect
 import itertools
 from collections.abc import Hashable, Mapping, Sequence
 from functools import reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,6 +45,8 @@ _MAX_BOXES, _MAX_KINDS = 81, 10
 _SHALLOW = 64
 _LINKS = nodes.Apply, nodes.Cast, nodes.Gather
 _NARROW = np.dtype(np.int32)
+_Done = dict[Node | Access, Node]
+"""What each node is lowered to, and the load from each stored value's home."""
 
 
 class Statement(NamedTuple):
@@ -98,7 +100,8 @@ class _Lowering:
         self._recorded, self._memory, self._same = recorded, memory, same
         self.graph = Graph(recorded.traits)
         self._homes: dict[Node, tuple[Access, int]] = {}
-        self._done: dict[Hashable, Node] = {}
+        self._done: dict[Hashable, _Done] = {}
+        """For each path and guard, with and without masks."""
         self._masks_until = 0
         """Choices are masked, if this is not 0, until the graph has so many nodes."""
         self._level = 0
@@ -106,7 +109,7 @@ class _Lowering:
         self._interned: dict[Hashable, Node] = {}
         self._writes: dict[int, list[int]] = {}
         for number, write in enumerate(recorded.writes):
-            self._writes.setdefault(memory.region(write.target).space, []).append(number)
+            self._writes.setdefault(memory.space(write.target), []).append(number)
         self._places: list[int] = []
         """That of each write."""
 
@@ -153,9 +156,11 @@ class _Lowering:
 
     def _boxes(self, target: Access, node: Node, place: int, is_fresh: bool) -> list[Statement]:
         found, shape, choice = [], target.shape, node
-        waiting = [tuple((0, length) for length in shape)]
+        waiting = [tuple([(0, length) for length in shape])]
         for box in waiting:
-            path: Path = ((shape, index(tuple(slice(*ends) for ends in box))),) * (len(waiting) > 1)
+            path: Path = ()
+            if len(waiting) > 1:
+                path = ((shape, index(tuple([slice(*ends) for ends in box]))),)
             try:
                 value = self._checked(node, path)
             except _Split as split:
@@ -169,6 +174,8 @@ class _Lowering:
             else:
                 region = self._memory.region(target.along(path))
                 found.append((box, Statement(region, value, place, None, is_fresh)))
+        if len(found) == 1:
+            return [found[0][1]]
         if len(found) > _MAX_KINDS and choice is not node:
             kinds = {tuple([x.name for x in reached([statement.value])]) for _, statement in found}
             if len(kinds) > _MAX_KINDS:
@@ -206,25 +213,32 @@ class _Lowering:
 
     def _value(self, node: Node, path: Path, guard: Node | None) -> Node:
         """With a `guard`, the value is needed, and may be read, only where that is true."""
-        if node in self._homes:
-            return self._load(*self._homes[node], path, guard)
-        if (value := self._done.get(key := (node, path, guard, not self._masks_until))) is None:
+        done = self._done.setdefault((path, guard, not self._masks_until), {})
+        return self._once(node, path, guard, done)
+
+    def _once(self, node: Node, path: Path, guard: Node | None, done: _Done) -> Node:
+        if (home := self._homes.get(node)) is not None:
+            if (value := done.get(home[0])) is None:
+                value = done[home[0]] = self._load(*home, path, guard)
+            return value
+        if (value := done.get(node)) is None:
             self._level += 1
-            value = self._done[key] = self._lower(node, path, guard)
+            if type(node) is nodes.Apply:
+                args = self._args(node, path, guard, done)
+                value = self._node(nodes.Apply, node.dtype, args, node.operation)
+            elif type(node) is nodes.Load:
+                value = self._load(node.access, self._time(node), path, guard)
+            elif type(node) is nodes.Scalar:
+                source = self._same.get(node.source, node.source)  # type: ignore[arg-type]
+                value = self._node(nodes.Scalar, node.dtype, (), source)
+            else:
+                value = self._lower(node, path, guard, done)
+            done[node] = value
             self._level -= 1
         return value
 
-    def _lower(self, node: Node, path: Path, guard: Node | None) -> Node:
+    def _lower(self, node: Node, path: Path, guard: Node | None, done: _Done) -> Node:
         match node:
-            case nodes.Apply():
-                return self._node(
-                    nodes.Apply, node.dtype, self._args(node, path, guard), node.operation
-                )
-            case nodes.Load():
-                return self._load(node.access, self._time(node), path, guard)
-            case nodes.Scalar(source=source):
-                source = self._same.get(source, source) if isinstance(source, int) else source
-                return self._node(nodes.Scalar, node.dtype, (), source)
             case nodes.Zeros():
                 return self._constant(0, node.dtype)
             case View():
@@ -235,7 +249,7 @@ class _Lowering:
                 return self._value(node.args[1 + self._chosen(node, path)], path, guard)
             case Reduce():
                 return self._written_out(node, path, guard)
-        args = self._args(node, path, guard)
+        args = self._args(node, path, guard, done)
         match node:
             case nodes.Gather():
                 if guard is not None:
@@ -245,21 +259,24 @@ class _Lowering:
                 return args[0]
         return self._node(type(node), node.dtype, args)
 
-    def _args(self, node: Node, path: Path, guard: Node | None) -> tuple[Node, ...]:
+    def _args(self, node: Node, path: Path, guard: Node | None, done: _Done) -> tuple[Node, ...]:
         if self._level > _SHALLOW and node.depth > _SHALLOW:
-            self._from_below(node, path, guard)
-        return tuple([self._value(arg, path, guard) for arg in node.args])
+            self._from_below(node, path, guard, done)
+        args: tuple[Node, ...] = ()
+        for arg in node.args:
+            args += (self._once(arg, path, guard, done),)
+        return args
 
-    def _from_below(self, value: Node, path: Path, guard: Node | None) -> None:
+    def _from_below(self, value: Node, path: Path, guard: Node | None, done: _Done) -> None:
         """Lower what a long chain of operations is computed from, so that no call goes deep."""
 
         def is_known(node: Node) -> bool:
             is_link = node.depth > _SHALLOW and isinstance(node, _LINKS) and node not in self._homes
-            return not is_link or (node, path, guard, not self._masks_until) in self._done
+            return not is_link or node in done
 
         for arg in value.args:
             for node in unknown(arg, is_known):
-                self._value(node, path, guard)
+                self._once(node, path, guard, done)
 
     def _view(self, node: View, path: Path, guard: Node | None) -> Node:
         (whole,) = node.args
@@ -340,7 +357,7 @@ class _Lowering:
 
     def _time(self, node: nodes.Read) -> int:
         """The same for all reads between two writes to their memory."""
-        numbers = self._writes.get(self._memory.region(node.access).space, ())
+        numbers = self._writes.get(self._memory.space(node.access), ())
         before = bisect.bisect_left(numbers, node.time)
         return self._places[numbers[before - 1]] + 1 if before else 0
 
@@ -350,16 +367,17 @@ class _Lowering:
     def _load(self, access: Access, time: int, path: Path, guard: Node | None) -> Node:
         access = access.along(path).collapsed()
         guard = None if access.slot == COUNTER else guard
-        if (key := (self._memory.region(access).key, time, guard)) not in self._interned:
+        key = self._memory.region(access).key, time, guard
+        if (node := self._interned.get(key)) is None:
             add, dtype, shape = self.graph.add, access.dtype, access.shape
             if guard is None:
                 order = access.strides if is_turned(shape, access.strides) else ()
-                node: Node = add(nodes.Load, dtype, shape, (), order, access, time=time)
+                node = add(nodes.Load, dtype, shape, (), order, access, time=time)
             else:
                 shape = broadcast(shape, guard.shape)
                 node = add(nodes.Masked, dtype, shape, (guard,), (), access, time=time)
             self._interned[key] = node
-        return self._interned[key]
+        return node
 
     def _apply(self, name: str, dtype: DType, args: tuple[Node, ...]) -> Node:
         return self._node(nodes.Apply, dtype, args, OPERATIONS[name])
@@ -367,12 +385,17 @@ class _Lowering:
     def _node(
         self, cls: type[Node], dtype: DType, args: tuple[Node, ...], *own: Hashable, time: int = 0
     ) -> Node:
-        key: Hashable = cls.__name__, dtype, args, own, time
+        key: Any = cls, dtype, args, own, time
         if (node := self._interned.get(key)) is None:
-            shape = broadcast(*[arg.shape for arg in args])
+            shape: Shape = ()
+            for arg in args:
+                if arg.shape and arg.shape != shape:
+                    shape = broadcast(shape, arg.shape) if shape else arg.shape
             order: Shape = ()
-            for arg in reversed(args):
-                order = arg.order if arg.shape == shape else order
+            for arg in args:
+                if arg.shape == shape:
+                    order = arg.order
+                    break
             node = self.graph.add(cls, dtype, shape, args, order, *own, time=time)
             self._interned[key] = node
         return node

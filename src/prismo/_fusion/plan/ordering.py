@@ -3,10 +3,9 @@
 import bisect
 import math
 from collections import defaultdict
-from dataclasses import replace
 
 from ..ir.graph import Graph
-from ..ir.nodes import Load, Node, Read, reached, unknown
+from ..ir.nodes import Load, Node, Read, unknown
 from .lowering import Statement
 from .regions import Memory, Region
 
@@ -17,16 +16,17 @@ def ordered(graph: Graph, given: list[Statement], memory: Memory) -> list[Statem
     for statement in _Ordering(graph, given, memory).statements():
         target, node = statement[:2]
         # Nothing reads new memory before it is written.
-        reads = () if statement.is_fresh else (x for x in reached([node]) if isinstance(x, Read))
-        clashing = [x for x in reads if target.clashes(memory.read_by(x))]
+        reads = {} if statement.is_fresh else memory.contents(node)[1]
+        space = target.space
+        clashing = [x for x, read in reads.items() if read.space == space and target.clashes(read)]
         if clashing and not graph.traits.writes_anew:
             # A row or a column is quicker to copy than the whole result.
             is_small = 2 * sum(x.size for x in clashing) <= math.prod(target.shape)
             spares = {x: _temporary(graph, x, memory) for x in (clashing if is_small else [node])}
             for x in sorted(spares, key=lambda x: x.serial):
                 result.append(Statement(memory.region(spares[x].access), x))
-            node = _replaced(node, dict(spares))
-        result.append(statement._replace(value=node))
+            statement = statement._replace(value=_replaced(node, dict(spares)))
+        result.append(statement)
     return result
 
 
@@ -41,7 +41,7 @@ def _with_args(node: Node, args: tuple[Node, ...]) -> Node:
     members = 1 << node.serial - 1
     for arg in args:
         members |= arg.members
-    return replace(node, args=args, members=members)
+    return node.changed(args=args, members=members)
 
 
 def _replaced(value: Node, done: dict[Node, Node]) -> Node:
@@ -66,13 +66,14 @@ class _Ordering:
             self._writes[statement.target.space].append((position, statement.target))
         self._before: list[list[Statement]] = [[] for _ in range(self._end + 1)]
         self._windows: dict[Node, tuple[int, int]] = {}
+        self._own_windows: dict[Node, tuple[int, int]] = {}
         self._saved: dict[Node, Node] = {}
         self._rebuilt: dict[Node, Node] = {}
 
     def _is_idle(self, statement: Statement, given: list[Statement]) -> bool:
         """Whether it assigns to a view what that holds already."""
-        target, node, place = statement[:3]
-        if not isinstance(node, Load) or self._memory.read_by(node).key != target.key:
+        target, node, place, _, _ = statement
+        if type(node) is not Load or self._memory.read_by(node).key != target.key:
             return False
         others = (x for x in given if node.time <= x.place <= place and x is not statement)
         return not any(x.target.overlaps(target) for x in others)
@@ -80,6 +81,10 @@ class _Ordering:
     def statements(self) -> list[Statement]:
         own: list[list[Statement]] = []
         for position, statement in enumerate(self._given):
+            first, last = self._whole_window(statement.value)
+            if first <= last and position <= last:
+                own.append([statement])
+                continue
             node = self._computable(statement.value)
             if statement.is_fresh and (last := self._window(node)[1]) < position:
                 self._before[last].append(statement._replace(value=node))
@@ -87,6 +92,14 @@ class _Ordering:
             else:
                 own.append([statement._replace(value=self._at(position, node))])
         return [x for saves, one in zip(self._before, own, strict=False) for x in saves + one]
+
+    def _whole_window(self, value: Node) -> tuple[int, int]:
+        """`_window`, from the reads alone."""
+        first, last, windows = 0, self._end, self._own_windows
+        for node in self._memory.contents(value)[1]:
+            low, high = windows.get(node) or self._own_window(node)  # type: ignore[arg-type]
+            first, last = low if low > first else first, high if high < last else last
+        return first, last
 
     def _window(self, value: Node) -> tuple[int, int]:
         """The first and the last position at which a node can be computed. There may be none."""
@@ -100,16 +113,21 @@ class _Ordering:
         return windows[value]
 
     def _own_window(self, node: Read) -> tuple[int, int]:
-        source, now = self._memory.read_by(node), bisect.bisect_left(self._places, node.time)
-        if not (writes := self._writes.get(source.space)):
-            return 0, self._end
-        middle = bisect.bisect_left(writes, now, key=lambda write: write[0])
-        first = next(
-            (n + 1 for n, target in reversed(writes[:middle]) if target.overlaps(source)), 0
-        )
-        return first, next(
-            (n for n, target in writes[middle:] if target.overlaps(source)), self._end
-        )
+        if (known := self._own_windows.get(node)) is not None:
+            return known
+        source, first, last = self._memory.read_by(node), 0, self._end
+        if writes := self._writes.get(source.space):
+            middle = bisect.bisect_left(writes, (bisect.bisect_left(self._places, node.time),))
+            for n in range(middle - 1, -1, -1):
+                if writes[n][1].overlaps(source):
+                    first = writes[n][0] + 1
+                    break
+            for n in range(middle, len(writes)):
+                if writes[n][1].overlaps(source):
+                    last = writes[n][0]
+                    break
+        self._own_windows[node] = first, last
+        return first, last
 
     def _computable(self, value: Node) -> Node:
         """The same value, with enough of its past saved for there to be a place to compute it."""

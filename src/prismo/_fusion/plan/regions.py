@@ -9,8 +9,8 @@ from typing import TypeAlias
 import numpy as np
 
 from ..ir.graph import Graph
-from ..ir.maps import COUNTER, Access, Form, Shape, extent, outline
-from ..ir.nodes import Gather, Read
+from ..ir.maps import COUNTER, Access, Form, Shape, footprint, outline
+from ..ir.nodes import Gather, Node, Read, from_below
 
 Aliasing: TypeAlias = tuple[tuple[int, int], ...]
 """For each buffer, the lowest of those that it may overlap, and how many bytes after that it is."""
@@ -58,13 +58,14 @@ class Region:
     def __init__(
         self, access: Access, space: int, distance: int = 0, *, is_table: bool = False
     ) -> None:
-        self.access, self.space, self.start = access, space, distance + access.offset
-        self.dtype, self.shape, self.strides = access.dtype, access.shape, access.strides
+        start, dtype, shape = distance + access.offset, access.dtype, access.shape
+        self.access, self.space, self.start = access, space, start
+        self.dtype, self.shape, self.strides = dtype, shape, access.strides
         self.is_table = is_table
         """Whether each element of a kernel may read any of its elements."""
-        low, high = extent(self.shape, self.strides, self.dtype.itemsize)
-        self.low, self.high = self.start + low, self.start + high
-        self.key: tuple[Hashable, ...] = (space, self.start, *access.key[2:], self.dtype, is_table)
+        low, high, steps = footprint(shape, access.strides, dtype.itemsize)
+        self.low, self.high = start + low, start + high
+        self.key: tuple[Hashable, ...] = space, start, shape, steps, dtype, is_table
 
     def overlaps(self, other: Region) -> bool:
         if self.space != other.space or self.low >= other.high or other.low >= self.high:
@@ -91,20 +92,34 @@ class Memory:
 
     def __init__(self, forms: Sequence[Form], aliasing: Aliasing) -> None:
         self.forms, self._aliasing = list(forms), list(aliasing)
-        self._regions: dict[tuple[Access, bool], Region] = {}
+        self._regions: dict[Access, Region] = {}
+        self._tables: dict[Access, Region] = {}
+        self._contents: dict[Node, tuple[list[Node], dict[Node, Region]]] = {}
 
     def region(self, access: Access, is_table: bool = False) -> Region:
-        if (region := self._regions.get((access, is_table))) is None:
-            place = (COUNTER, 0) if access.slot == COUNTER else self._aliasing[access.slot]
-            region = self._regions[access, is_table] = Region(access, *place, is_table=is_table)
+        known = self._tables if is_table else self._regions
+        if (region := known.get(access)) is None:
+            space, start = (COUNTER, 0) if access.slot == COUNTER else self._aliasing[access.slot]
+            region = known[access] = Region(access, space, start, is_table=is_table)
         return region
+
+    def space(self, access: Access) -> int:
+        return COUNTER if access.slot == COUNTER else self._aliasing[access.slot][0]
 
     def place(self, slot: int) -> tuple[int, int]:
         """A buffer's space, and its start in that."""
         return self._aliasing[slot]
 
     def read_by(self, node: Read) -> Region:
-        return self.region(node.access, isinstance(node, Gather))
+        return self.region(node.access, type(node) is Gather)
+
+    def contents(self, value: Node) -> tuple[list[Node], dict[Node, Region]]:
+        """A value's nodes, each after its arguments, and the regions of those that read."""
+        if (found := self._contents.get(value)) is None:
+            nodes = from_below(value) if value.args else [value]
+            reads: dict[Node, Region] = {x: self.read_by(x) for x in nodes if isinstance(x, Read)}
+            found = self._contents[value] = nodes, reads
+        return found
 
     def new(self, form: Form) -> Access:
         slot = len(self.forms)

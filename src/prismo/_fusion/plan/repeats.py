@@ -4,11 +4,11 @@ A kernel's scalars are arguments, so ``exp(-a * x)`` is two values if it is writ
 they are one can be seen only when the scalars are known.
 """
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from ..ir.graph import Graph
-from ..ir.nodes import Apply, Choice, Node, Read, Reduce, Scalar, View, in_order
+from ..ir.nodes import Apply, Node, Read, Scalar, in_order, reached
 
 _MAX_SCALARS = 16
 
@@ -19,19 +19,20 @@ def candidates(graph: Graph, wanted: Sequence[Node]) -> list[list[tuple[int, ...
     kinds: dict[Node, int] = {}
     scalars: dict[Node, tuple[int, ...]] = {}
     found: defaultdict[int, list[tuple[int, ...]]] = defaultdict(list)
-    nodes = in_order([*wanted, *(write.value for write in graph.writes)])
-    if sum([isinstance(node, Apply) and node.operation.weight > 1 for node in nodes]) < 2:
+    if graph.costly < 2 or graph.scalars < 2:
         return []
-    for node in nodes:
+    nodes = reached([*wanted, *(write.value for write in graph.writes)])
+    costly = [node for node in nodes if type(node) is Apply and node.operation.weight > 1]
+    classes = Counter([(node.operation, node.shape, node.depth) for node in costly])
+    for node in in_order([x for x in costly if classes[x.operation, x.shape, x.depth] > 1]):
         own = tuple([n for arg in node.args for n in scalars[arg]])
         detail: Hashable = None
-        match node:
-            case Scalar(source=int(number)):
-                own = (number,)
-            case Read():
-                detail = node.access, node.time
-            case Scalar(source=part) | View(move=part) | Choice(ends=part) | Reduce(reduction=part):
-                detail = part
+        if isinstance(node, Read):
+            detail = node.access, node.time
+        elif type(node) is Scalar and type(node.source) is int:
+            own = (node.source,)
+        elif node.own:
+            detail = getattr(node, node.own[-1])
         key = node.name, node.dtype, node.shape, detail, tuple([kinds[arg] for arg in node.args])
         is_simple = len(own) <= _MAX_SCALARS
         kinds[node] = numbers.setdefault(key if is_simple else node, len(numbers))

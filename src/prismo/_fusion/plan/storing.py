@@ -1,14 +1,25 @@
 """Which values get memory of their own. The others are computed wherever they are used."""
 
 import math
-from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 from .. import costs
 from ..ir.graph import Graph
-from ..ir.maps import BOOL, Access, NotAffineError, Path, Shape, packed
-from ..ir.nodes import Cast, Load, Node, Reduce, Reduction, Scalar, Select, View, Zeros, in_order
+from ..ir.maps import BOOL, Access, Form, NotAffineError, Path, Shape, packed
+from ..ir.nodes import (
+    Apply,
+    Cast,
+    Load,
+    Node,
+    Reduce,
+    Reduction,
+    Scalar,
+    Select,
+    View,
+    Zeros,
+    in_order,
+)
 from .regions import Memory
 
 # A reduction of fewer elements is written out, and so stays in its neighbours' kernel.
@@ -20,23 +31,26 @@ Uses = dict[tuple[Hashable, Path], float]
 
 def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Node]) -> set[Node]:
     """The values whose uses would repeat more work than it takes to store them."""
-    uses: defaultdict[Node, Uses] = defaultdict(dict)
-    turns: Counter[int] = Counter()
+    uses: dict[Node, Uses] = {}
+    turns: dict[int, int] = {}
     for access, node, _ in graph.writes:
         # Statements of one shape probably share a kernel, but not those of a loop's turns.
-        turns[space := memory.region(access).space] += 1
-        uses[node][(access.shape, turns[space]), ()] = math.prod(access.shape)
+        space = memory.space(access)
+        turn = turns[space] = turns.get(space, 0) + 1
+        uses.setdefault(node, {})[(access.shape, turn), ()] = math.prod(access.shape)
     for node in wanted:
-        uses[node][(node.shape, 1), ()] = node.size
-    result, storing, transcendental = set(), costs.STORING, costs.FUNCTION
+        uses.setdefault(node, {})[(node.shape, 1), ()] = node.size
+    result, storing, transcendental = set(forced), costs.STORING, costs.FUNCTION
     if graph.traits.launches_are_passes:
         storing, transcendental = costs.STORING_ON_A_GPU, costs.FUNCTION_ON_A_GPU
     for node in reversed(in_order(uses)):
-        own = uses.pop(node)
+        if not node.args:
+            continue
+        own, size = uses.pop(node), math.prod(node.shape)
         if len(own) > 1 and not is_free(node):
             own = _distinct(node, own)
-        extra = sum(own.values()) / node.size - 1
-        is_apart = isinstance(node, Reduce) and not is_written_out(graph, node)
+        extra = sum(own.values()) / size - 1
+        is_apart = type(node) is Reduce and (extra > 0.5 or not is_written_out(graph, node))
         # What is viewed can be stored instead, for all its views at once.
         is_repeated = (
             extra > 0
@@ -44,12 +58,15 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
             and not is_free(node)
             and extra * graph.cost(node.members, transcendental) > storing
         )
-        if is_apart or is_repeated or node in forced or (isinstance(node, Reduce) and extra > 0.5):
+        if is_apart or is_repeated or node in forced:
             result.add(node)
-            own = {(node, ()): node.size}
-        for arg, more in _of_arguments(node, own):
-            for key, count in more.items():
-                uses[arg][key] = max(count, uses[arg].get(key, 0))
+            own = {(node, ()): size}
+        if type(node) is not Apply:
+            own = _of_arguments(node, own)
+        for arg in node.args:
+            # Nodes share these tables, so none is changed.
+            if arg.args and (earlier := uses.setdefault(arg, own)) is not own:
+                uses[arg] = earlier | {x: max(n, earlier.get(x, 0)) for x, n in own.items()}
     return result
 
 
@@ -95,23 +112,28 @@ def levels(reduction: Reduction) -> tuple[Shape, int, int, bool]:
 
 def _distinct(node: Node, uses: Uses) -> Uses:
     """Views that come to the same elements are computed once in a kernel."""
-    whole = Access(0, node.dtype, node.shape, node.form().strides)
+    form = node.form()
     found: dict[Hashable, tuple[tuple[Hashable, Path], float]] = {}
-    for (kernel, path), count in uses.items():
-        try:
-            place: Hashable = whole.along(path).key
-        except NotAffineError:
-            place = path
-        found.setdefault((kernel, place), ((kernel, path), count))
+    for pair in uses.items():
+        kernel, path = pair[0]
+        found.setdefault((kernel, _elements(form, path)), pair)
     return dict(found.values())
 
 
-def _of_arguments(node: Node, uses: Uses) -> list[tuple[Node, Uses]]:
+@lru_cache(maxsize=4096)
+def _elements(form: Form, path: Path) -> Hashable:
+    try:
+        return Access(0, form.dtype, form.shape, form.strides).along(path).key
+    except NotAffineError:
+        return path
+
+
+def _of_arguments(node: Node, uses: Uses) -> Uses:
     if isinstance(node, Reduce):
         share = node.args[0].size / node.size
-        return [(node.args[0], {((node, *key), ()): count * share for key, count in uses.items()})]
+        return {((node, *key), ()): count * share for key, count in uses.items()}
     if isinstance(node, View) and node.move is not None:
         step = node.args[0].shape, node.move
         share = node.args[0].size / node.size if node.move.kind == "extend" else 1
-        uses = {(kernel, (step, *path)): count * share for (kernel, path), count in uses.items()}
-    return [(arg, uses) for arg in node.args]
+        return {(kernel, (step, *path)): count * share for (kernel, path), count in uses.items()}
+    return uses

@@ -40,15 +40,15 @@ class Rule(Builds):
         return recorder.record(self, args)
 
     def build(self, step: Step, params: Any) -> Node | None:
-        if self._is_named and not step.target.accepts(self.function):
+        if self._is_named and not accepts(step.target, self.function, step.target.device()):
             raise Break(ANOTHER_S)
-        places = [n for n, x in enumerate(step.operands) if isinstance(x, Select)]
-        if not places or self.takes_selections:
+        if self.takes_selections or Select not in map(type, step.operands):
             node = self._build(step, params)
-        elif not self.is_elementwise or (self.writes and places[0]):
-            raise Retry(places[0])
         else:
-            node = self._of_selections(step, params, places[0])
+            place = [*map(type, step.operands)].index(Select)
+            if not self.is_elementwise or (self.writes and place):
+                raise Retry(place)
+            node = self._of_selections(step, params, place)
         if step.conditions:
             step.check = partial(_check_all, tuple(step.conditions))
         return node

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from .. import costs
-from ..ir.maps import BOOL, DType
+from ..ir.maps import BOOL, DType, Shape
 from ..ir.nodes import Node
 from ..ir.operations import COMPARISONS, OPERATIONS, POWERS, STANDARD
 from ..targets.base import Signature
@@ -25,6 +25,7 @@ _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
 _SHORTCUTS = {-1: "reciprocal", 1: "positive", 2: "square"}
 _OF_LIBM = frozenset(("floor_divide", "fmod", "pow", "remainder", "scaled_hypot"))
 _SHORT, _WHOLE = 15, 99
+_MAX_RECIPES = 256
 _EXPONENTS: dict[complex, float] = dict.fromkeys(range(-_WHOLE, _WHOLE + 1), _WHOLE)
 _EXPONENTS |= {n: _SHORT for n in range(-_SHORT, _SHORT + 1) if n}
 _EXPONENTS |= {n: n for n in (*_SHORTCUTS, *POWERS)}
@@ -40,6 +41,8 @@ class Elementwise(Rule):
         super().__init__(name, function, is_named=is_named)
         self.arity, self._into = OPERATIONS[self.formula(name)].arity, Into(self)
         self._takes_out = hasattr(function, "nout")
+        self._recipes: dict[Hashable, tuple[Shape, Signature, costs.Price | None]] = {}
+        """By the target, and the operands' kinds and shapes, what it has found for arrays."""
 
     @staticmethod
     def formula(name: str) -> str:
@@ -64,6 +67,15 @@ class Elementwise(Rule):
         return self.value(step, range(self.arity), params)
 
     def value(self, step: Step, places: range, params: Any) -> Node:
+        key: tuple[Any, ...] = (step.target,)
+        for place in places:
+            x = step.operands[place]
+            key += (x,) if isinstance(x, type) else (type(x.dtype), x.shape)
+        if (recipe := self._recipes.get(key)) is not None:
+            shape, signature, price = recipe
+            step.limit(places)
+            step.price, args = price or step.price, tuple(map(step.node, places, signature.inputs))
+            return step.graph.apply(signature.op, signature.output, shape, args)
         shape = step.shape(places, may_be_scalar=self._gives_scalars(step, places))
         signature = self._signature(step, places)
         if not (shape or self._takes_out) and _are_single_integers(step, places, signature):
@@ -71,9 +83,13 @@ class Elementwise(Rule):
         if signature.compares_exactly:
             return compared_exactly(step, self.name, places, signature.inputs)
         args = tuple(map(partial(_operand, step, signature), places, signature.inputs))
-        _price(step, signature.op, signature.output)
+        step.price = (price := _price(step, signature.op, signature.output)) or step.price
         if signature.op == "exp" and signature.output.kind == "c":
             return _complex_exp(step, args[0])
+        if shape and signature.takes_scalar is None:
+            if len(self._recipes) >= _MAX_RECIPES:
+                self._recipes.clear()
+            self._recipes[key] = shape, signature, price
         return step.graph.apply(signature.op, signature.output, shape, args)
 
     def _gives_scalars(self, step: Step, places: range) -> bool:
@@ -97,11 +113,11 @@ class Elementwise(Rule):
         return signature
 
 
-def _price(step: Step, op: str, dtype: DType) -> None:
+def _price(step: Step, op: str, dtype: DType) -> costs.Price | None:
     """NumPy has vector loops for few functions but the transcendental ones of float32."""
     is_slow = op in _OF_LIBM or (dtype.itemsize == 8 and OPERATIONS[op].is_transcendental)
-    if is_slow and dtype.kind == "f" and step.graph.traits.reports_errors:
-        step.price = costs.CALLING_LIBM
+    is_slow = is_slow and dtype.kind == "f" and step.graph.traits.reports_errors
+    return costs.CALLING_LIBM if is_slow else None
 
 
 def _operand(step: Step, signature: Signature, place: int, dtype: DType) -> Node:
@@ -159,7 +175,7 @@ class Power(Elementwise):
         dtype = self._signature(step, places).output
         graph, x, is_two = step.graph, step.node(base, dtype), kind == 2
         if kind not in (*_SHORTCUTS, 0.5):
-            _price(step, "pow", dtype)
+            step.price = _price(step, "pow", dtype)
         if dtype.kind == "c":
             if not kind or kind % 1:
                 raise Break("a complex number has an exponent that is not a small integer")

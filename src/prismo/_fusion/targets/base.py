@@ -232,4 +232,4 @@ class Target(ABC):
 def is_in(function: Any, modules: Iterable[ModuleType]) -> bool:
     """Whether one of these modules has a function, or its `linalg` does."""
     scopes = [vars(each) for module in modules for each in (module, module.linalg)]
-    return any(function is f for scope in scopes for f in scope.values())
+    return any(id(function) in map(id, list(scope.values())) for scope in scopes)

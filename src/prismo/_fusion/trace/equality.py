@@ -1,6 +1,5 @@
 """Finding that two recorded values are the same, as a mask is that a statement spells out twice."""
 
-from dataclasses import fields
 from typing import TypeAlias
 
 from ..ir.maps import COUNTER
@@ -8,8 +7,6 @@ from ..ir.nodes import Apply, Cast, Load, Node, Reduce, Scalar, View
 
 Leaves: TypeAlias = list[tuple[Load, Load] | tuple[Scalar, Scalar]]
 """Pairs that only a call's addresses and scalars can show to be equal."""
-
-_OF_ALL = len(fields(Node))
 
 
 def equal_if(first: Node, second: Node) -> Leaves | None:
@@ -38,4 +35,4 @@ def equal_if(first: Node, second: Node) -> Leaves | None:
 
 
 def _own(node: Node) -> list[object]:
-    return [getattr(node, field.name) for field in fields(node)[_OF_ALL:]]
+    return [getattr(node, name) for name in node.own]

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from dataclasses import replace
 from typing import NamedTuple
 
 from ..ir.maps import COUNTER
@@ -46,7 +45,7 @@ def _divided(
         return None
     copies: dict[Node, Node] = {}
     for node in in_order(fed):
-        copies[node] = replace(node, args=tuple(map(copies.__getitem__, node.args)), time=0)
+        copies[node] = node.changed(args=tuple(map(copies.__getitem__, node.args)), time=0)
     part, rest = State(graph.copy()), state.successor(target)
     part.graph.writes = ()
     part.graph.set_fallible({copies[x]: place for x, place in fallible.items() if x in fed})

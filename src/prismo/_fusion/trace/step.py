@@ -98,13 +98,19 @@ class Step:
     def limit(self, places: Iterable[int]) -> None:
         members = depth = 0
         for place in places:
-            members |= getattr(self.operands[place], "members", 0)
-            depth = max(depth, getattr(self.operands[place], "depth", 0))
-        if not self.graph.fits(members) or depth >= MAX_DEPTH:
+            if isinstance(operand := self.operands[place], Node):
+                members |= operand.members
+                if operand.depth > depth:
+                    depth = operand.depth
+        if not members:
+            self.is_long = False
+            return
+        graph = self.graph
+        if not graph.fits(members) or depth >= MAX_DEPTH:
             raise Retry(None, True)
-        graph, cost = self.graph, self.graph.cost(members)
-        self.is_long = 2 * cost > graph.limits.cost or 2 * depth > MAX_DEPTH
-        graph.length = max(graph.length, cost / graph.limits.loop, depth / LOOP_DEPTH)
+        limits, cost = graph.limits, graph.cost(members)
+        self.is_long = 2 * cost > limits.cost or 2 * depth > MAX_DEPTH
+        graph.length = max(graph.length, cost / limits.loop, depth / LOOP_DEPTH)
 
     def unselect(self) -> Node:
         """Put the whole values in place of operands that one mask has selected, and return that."""
@@ -142,10 +148,13 @@ class Step:
     def node(self, place: int, dtype: DType | None = None) -> Node:
         """An operand's value, in this dtype."""
         operand = self.operands[place]
-        if dtype is not None and self.is_scalar(place):
+        if type(operand) is Access:
+            operand = self.graph.load(operand)
+        elif dtype is not None and isinstance(operand, type):
             return self.scalar(place, dtype, packer(operand, dtype))
-        node = self.graph.load(operand) if isinstance(operand, Access) else operand
-        return node if dtype is None else self.graph.cast(node, dtype)
+        if dtype is None or dtype is operand.dtype:
+            return operand  # type: ignore[no-any-return]
+        return self.graph.cast(operand, dtype)
 
     def scalar(self, place: int, dtype: DType, convert: Convert) -> Node:
         self.scalars.append((place, convert))

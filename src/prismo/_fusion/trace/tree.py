@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from .. import costs
@@ -125,14 +126,20 @@ class State:
             self.node = node = rule.build(step, params)
         else:
             self.node = node = sharing.built(rule, step, params, target.own_dtypes)
-        if rule.price is not None and not isinstance(node, Zeros):
-            given = *operands[rule.writes :], node or operands[0]
-            arrays = tuple([_shape_and_steps(x) for x in given if not isinstance(x, type)])
+        if rule.price is not None and type(node) is not Zeros:
+            arrays: tuple[Any, ...] = ()
+            for x in (*operands[rule.writes :], node or operands[0]):
+                if type(x) is Access:
+                    arrays += ((x.shape, x.strides, x.dtype.itemsize),)
+                elif not isinstance(x, type):
+                    arrays += ((x.shape, x.strides(), x.dtype.itemsize),)
+            work, size = _priced(target.overheads.call, step.price or rule.price, arrays)
             self.operations += 1
-            self.work += costs.eager(target.overheads.call, step.price or rule.price, arrays)
-            self.size = max(self.size, size := max(math.prod(shape) for shape, _, _ in arrays))
+            self.work += work
+            if size > self.size:
+                self.size = size
             self.small_writes = 0 if size >= costs.SMALL else self.small_writes + (node is None)
-        if node is not None and (room := node.size * node.dtype.itemsize) >= _LARGE:
+        if node is not None and (room := math.prod(node.shape) * node.dtype.itemsize) >= _LARGE:
             self.room = max(self.room, room)
         writes = len(graph.writes)
         share = max(len(graph.buffers) / _MAX_BUFFERS, graph.nodes / _MAX_NODES)
@@ -142,8 +149,12 @@ class State:
         return step
 
 
-def _shape_and_steps(x: Access | Node) -> tuple[Shape, Shape, int]:
-    return x.shape, x.strides if isinstance(x, Access) else x.strides(), x.dtype.itemsize
+@lru_cache(maxsize=1024)
+def _priced(
+    call: int, price: costs.Price, arrays: tuple[tuple[Shape, Shape, int], ...]
+) -> tuple[int, int]:
+    """What the library takes for an operation, and the size of its largest array."""
+    return costs.eager(call, price, arrays), max(math.prod(shape) for shape, _, _ in arrays)
 
 
 def raising(stop: Break | Retry) -> Check:
