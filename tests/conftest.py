@@ -8,13 +8,14 @@ from hypothesis import HealthCheck, settings
 
 import prismo
 from prismo._fusion.plan import plans
+from prismo._fusion.targets.cpu import handover
 from prismo._fusion.trace.tree import TREE
 
 import simulated_cuda
 from support import ROOT, namespace_or_skip
 
 os.environ["SCIPY_ARRAY_API"] = "1"  # SciPy reads it once, when it is imported.
-plans.verifies = True
+plans.verifies = handover.always_waits = True
 
 settings.register_profile(
     "seeded",

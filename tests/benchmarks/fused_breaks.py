@@ -12,7 +12,7 @@ import numpy as np
 
 import prismo
 
-from workloads import median_times
+from workloads import median_times, wait_for_kernels
 
 SIZE = 1_000_000
 RNG = np.random.default_rng(0)
@@ -125,6 +125,7 @@ def cases():
 
 
 if __name__ == "__main__":
+    wait_for_kernels()
     for name, function, args in cases():
         if all(word in name for word in sys.argv[1:]):
             calls = {"plain": partial(function, *args)}

@@ -19,6 +19,8 @@ from fusion import inputs, median_times, poly, yee
 
 import prismo
 
+from workloads import wait_for_kernels
+
 
 def double(xp, x):
     return x + x
@@ -86,4 +88,5 @@ def main():
 
 
 if __name__ == "__main__":
+    wait_for_kernels()
     main()

@@ -9,7 +9,7 @@ import numpy as np
 
 import prismo
 
-from workloads import median_times, poly, roll, softmax, squares, wave, yee
+from workloads import median_times, poly, roll, softmax, squares, wait_for_kernels, wave, yee
 
 
 def masked(xp, x, y):
@@ -67,4 +67,5 @@ def main():
 
 
 if __name__ == "__main__":
+    wait_for_kernels()
     main()

@@ -23,7 +23,16 @@ import numpy as np
 
 import prismo
 
-from workloads import COURANT, functional_yee, median_times, poly, wave, yee, yee_updates
+from workloads import (
+    COURANT,
+    functional_yee,
+    median_times,
+    poly,
+    wait_for_kernels,
+    wave,
+    yee,
+    yee_updates,
+)
 
 SIZE, SIDE = 2**24, 192
 WORKLOADS = poly, wave, yee
@@ -241,7 +250,7 @@ def first_calls():
 
 def compile_times():
     with tempfile.TemporaryDirectory() as folder:
-        for title in ("an empty cache (poly includes the thread pool)", "a second process"):
+        for title in ("an empty cache, waiting for the compiler", "a second process"):
             print(f"first calls, with {title}:", flush=True)
             command = [sys.executable, "-c", "import fusion; fusion.first_calls()"]
             variables = os.environ | {"XDG_CACHE_HOME": folder, "HOME": folder}
@@ -301,4 +310,5 @@ def main():
 
 
 if __name__ == "__main__":
+    wait_for_kernels()
     main()

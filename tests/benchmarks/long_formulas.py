@@ -13,7 +13,7 @@ import numpy as np
 
 import prismo
 
-from workloads import warm_up
+from workloads import wait_for_kernels, warm_up
 
 
 def horner(operations):
@@ -76,4 +76,5 @@ def main():
 
 
 if __name__ == "__main__":
+    wait_for_kernels()
     main()

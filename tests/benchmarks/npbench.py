@@ -4,11 +4,12 @@
     python tests/benchmarks/npbench.py CHECKOUT [PROGRAM ...] --size S --target mlx [--float32]
 
 CHECKOUT is spcl/npbench at commit f2d7f27d87ba4881991e62c18a607aa6ba52b260. Each NumPy version is
-decorated unchanged. The first call has an empty kernel cache, and its result is checked. Then it
-takes turns with the plain function on fresh copies of the inputs, and the median times count. A
-program that falls short is measured once more. NPBench's own Numba and JAX ports are measured in
-the same way, if those libraries are installed; `--ports whole` does that only for the programs that
-are whole-array code. Each contender has a process of its own, and a time limit.
+decorated unchanged. The first call has an empty kernel cache, and its result is checked. Once its
+kernels are built, it takes turns with the plain function on fresh copies of the inputs, and the
+median times count. A program that falls short is measured once more. NPBench's own Numba and JAX
+ports are measured in the same way, if those libraries are installed; `--ports whole` does that only
+for the programs that are whole-array code. Each contender has a process of its own, and a time
+limit.
 
 With `--target`, nothing is fused or timed. Each program runs with that namespace in place of `np`,
 and its results are compared with NumPy's. `--float32` narrows the inputs first, and forbids both
@@ -33,6 +34,8 @@ from pathlib import Path
 import numpy as np
 
 import prismo
+
+from workloads import wait_for_kernels
 
 LEAST = 0.95
 SINGLE_SLACK = 1e-4
@@ -110,6 +113,9 @@ def measure(program, size, contender):
     if is_comparable and not all(agrees(program, *pair) for pair in pairs):
         return {"problem": "wrong"}
     del actual, expected, pairs
+    if contender == "prismo":
+        wait_for_kernels()
+        call(program, other, inputs)
     turns = [(plain, {}, []), (other, options, [])]
     start = time.perf_counter()
     for number in range(MAX_ROUNDS):

@@ -11,6 +11,8 @@ from fusion import median_times
 
 import prismo
 
+from workloads import wait_for_kernels
+
 random = np.random.default_rng(0).random
 EAST, NORTH = np.array([0, 0, 1, 1, 1, 0, -1, -1, -1]), np.array([0, 1, 1, 0, -1, -1, -1, 0, 1])
 WEIGHTS = np.array([16, 4, 1, 4, 1, 4, 1, 4, 1]) / 36
@@ -96,6 +98,7 @@ CASES = {
 }
 
 if __name__ == "__main__":
+    wait_for_kernels()
     for name in sys.argv[1:] or CASES:
         function, *arguments = CASES[name]()
         calls = {

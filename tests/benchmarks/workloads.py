@@ -3,6 +3,9 @@
 import statistics
 import time
 
+from prismo._fusion.targets.cpu import handover
+from prismo._fusion.trace.tree import TREE
+
 COURANT = 0.5
 
 
@@ -61,6 +64,12 @@ def functional_yee(add, *fields):
         a1, a0, b1, b0 = (fields[field][part] for field, part in terms)
         fields[target] = add(fields[target], key, scale * ((a1 - a0) - (b1 - b0)))
     return fields
+
+
+def wait_for_kernels():
+    """From here on no kernel runs as bytecode, so that what is timed is the lasting speed."""
+    handover.always_waits = True
+    TREE.clear()
 
 
 def median_times(calls, rounds, repeats=3, pause=0.0):

@@ -3,7 +3,7 @@ from importlib import import_module
 import pytest
 
 from prismo._fusion.targets import interpreting
-from prismo._fusion.targets.cpu import launcher
+from prismo._fusion.targets.cpu import bytecode, launcher
 from prismo._native import disk_cache
 
 from fusing import need_compiler
@@ -30,6 +30,19 @@ def interpreted(monkeypatch):
     """The same plans, carried out by NumPy, which allows for many more programs."""
     need_compiler()
     monkeypatch.setattr(launcher, "_compiled", lambda program: None)
+
+
+@pytest.fixture
+def as_bytecode(monkeypatch):
+    """Each kernel runs as it does until it has been built."""
+    need_compiler()
+
+    def assembled(routine):
+        code = bytecode.assembled(routine.program) if routine.program.results else launcher.NO_CODE
+        assert code is not None, routine
+        return code
+
+    monkeypatch.setattr(launcher, "_compiled", assembled)
 
 
 @pytest.fixture

@@ -60,7 +60,7 @@ def test_one_memory_at_two_addresses(body, twice):
 def test_another_process_would_see_the_writes_in_their_order(is_apart, monkeypatch):
     whole = np.frombuffer(mmap.mmap(-1, 808))
     data, flag = whole[:100], np.frombuffer(mmap.mmap(-1, 8)) if is_apart else whole[100:]
-    seen, run = [], launcher._Launch.run
+    seen, run = [], launcher.Compiled.run
 
     def watched(*args):
         seen.append((data[0], flag[0]))
@@ -75,7 +75,7 @@ def test_another_process_would_see_the_writes_in_their_order(is_apart, monkeypat
         flag[0] = 3
         return y
 
-    monkeypatch.setattr(launcher._Launch, "run", watched)
+    monkeypatch.setattr(launcher.Compiled, "run", watched)
     f(ramp(100))
     # Each kernel that writes the data begins before its flag is set, and so does the reader.
     assert [state for state in seen if state in ((0, 0), (3, 1), (4, 2))][-1] == (4, 2)

@@ -273,14 +273,14 @@ def test_a_signal_during_a_try_block_s_work_is_raised_inside_it(function, error,
     def handle(*_):
         raise error
 
-    def interrupted(*args, run=launcher._Launch.run):
+    def interrupted(*args, run=launcher.Compiled.run):
         signal.raise_signal(signal.SIGALRM)
         return run(*args)
 
     step, u, log = fuse(function), np.zeros(300), Log()
     step(np.zeros(300), Log())
     signal.signal(signal.SIGALRM, handle)
-    monkeypatch.setattr(launcher._Launch, "run", interrupted)
+    monkeypatch.setattr(launcher.Compiled, "run", interrupted)
     with pytest.raises(error):
         step(u, log)
     assert (log, u.sum()) == (["cleaned up"], 299)

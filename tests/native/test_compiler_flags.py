@@ -130,6 +130,14 @@ def test_other_commands_that_people_keep_in_cc(command, load):
     assert load(command).answer(0) == 42
 
 
+def test_a_library_with_other_vector_instructions_is_refused(script, load):
+    if "avx2" not in Path("/proc/cpuinfo").read_text().split():
+        pytest.skip("this CPU has no AVX2")
+    load(script("gcc"))
+    with pytest.raises(toolchain.CompileError, match="other vector instructions"):
+        load(script("gcc", after="-mno-avx2"))
+
+
 def test_a_missing_symbol_is_a_failed_build(load):
     need("gcc")
     with pytest.raises(toolchain.CompileError, match="does not export 'question'"):
@@ -160,6 +168,9 @@ def test_an_unsound_library_in_the_cache_is_replaced(load, monkeypatch, tmp_path
 
 PROGRAM = """
     import hashlib, warnings, numpy as np, prismo
+    from prismo._fusion.targets.cpu import handover
+    from prismo._native import installed
+    handover.always_waits, installed.FOLDER = True, installed.Path("/dev/null")
     from prismo._stream import on_numpy
 
     def formula(x):

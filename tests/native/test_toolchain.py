@@ -1,4 +1,7 @@
-"""The compiler, the disk cache and the threads, each in processes of their own."""
+"""The compiler, the disk cache and the threads, each in processes of their own.
+
+These build all that they need, and wait for it. `test_background.py` has the usual way.
+"""
 
 import os
 import shlex
@@ -20,6 +23,9 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="these use Linux
 
 START = """
 import numpy as np, prismo
+from prismo._fusion.targets.cpu import handover
+from prismo._native import installed
+handover.always_waits, installed.FOLDER = True, installed.Path("/dev/null")
 f = prismo.fuse(lambda x: x * 2 + 1)
 def check():
     x = np.arange(3_000_000.0)
@@ -94,6 +100,7 @@ def test_the_key_covers_the_compiler_the_flags_and_the_cpu(monkeypatch):
     for owner, name, value in [
         (toolchain, "compiler", lambda: (*command, "-g")),
         (toolchain, "FLAGS", ("-O1",)),
+        (toolchain, "machine", toolchain.machine.__wrapped__),
         (toolchain.Path, "read_text", lambda path: "flags : sse2"),
     ]:
         monkeypatch.setattr(owner, name, value)

@@ -14,8 +14,9 @@ Each folder imports only from those after it here. docs/architecture.md has the 
   flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
 - `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
   `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
-  kernels for the cache and shares their rows among threads. The MLX namespace has a target for what
-  MLX holds, and one that gives its doubles the CPU's kernels; `trace/sharing` divides the work.
+  kernels for the cache and shares their rows among threads. A kernel runs as `bytecode` until its
+  `handover`. The MLX namespace has a target for what MLX holds, and one that gives its doubles the
+  CPU's kernels; `trace/sharing` divides the work.
 - `emit/`: One table of formulas serves C, CUDA C and Metal. Sizes, strides and scalars are
   arguments.
 - `plan/`: Passes, in the order of `plans`: add checks; choose the values to store; move views into
@@ -40,8 +41,9 @@ from typing import Any
 from .._native import disk_cache, pool, toolchain
 from .decorator import fuse
 from .targets import target_for
+from .targets.cpu.runtime import libraries
 
-__all__ = ["fuse", "toolchain_summary", "way"]
+__all__ = ["fuse", "libraries", "toolchain_summary", "way"]
 
 
 def toolchain_summary() -> dict[str, str | None]:

@@ -125,6 +125,10 @@ _REST_RATIO = 128  # times as long as the loss before it, that a rest may last
 _MAX_TURNS = 1 << 24  # that it may last in any case
 _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
+# Bytecode (programs.py), in steps of a program for one element
+WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond
+_BYTECODE_CALL = 32  # elements that beginning a kernel is worth
+
 # Bypassing (fused_calls.py: poly; npbench.py)
 _CLEAR_LOSS = 100_000  # ns: a call with large arrays that loses less may be an early return
 _MAX_CREDIT = 2_000_000  # ns: what earlier calls have saved pays for later ones up to this
@@ -212,6 +216,11 @@ def slabs(size: int, writers: int) -> int:
     """How many for a temporary of so many bytes, which so many kernels write: a power of two."""
     wanted = max(size // _SLAB, 16) if size >= _BEYOND_THE_CACHE else 8
     return 1 << max(min(wanted, _SLAB_KERNELS // writers), 8).bit_length() - 1
+
+
+def as_bytecode(size: int, steps: int) -> int:
+    """The work of one run of a kernel."""
+    return (size + _BYTECODE_CALL) * steps
 
 
 def is_hot(runs: int, work: int) -> bool:

@@ -43,14 +43,17 @@ def store(folder: Path, key: str, built: Path) -> None:
     checksum = built.with_suffix(".sha256")
     checksum.write_bytes(_checksum(built))
     for file in (built, checksum):
-        file.chmod(0o600)
+        file.chmod(0o644)
         file.replace(folder / f"{key}{file.suffix}")
-    libraries = list(folder.glob("*.so"))
-    if len(libraries) > MAX_LIBRARIES:
-        libraries.sort(key=os.path.getmtime)
+    tidy(folder)
+
+
+def tidy(folder: Path) -> None:
+    if len(names := [x for x in os.listdir(folder) if x.endswith(".so")]) > MAX_LIBRARIES:
+        libraries = sorted(map(folder.joinpath, names), key=os.path.getmtime)
         for library in libraries[: -MAX_LIBRARIES * 7 // 8]:
             library.unlink()
-            library.with_suffix(".sha256").unlink()
+            library.with_suffix(".sha256").unlink(missing_ok=True)
 
 
 def _checksum(file: Path) -> bytes:

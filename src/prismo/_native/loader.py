@@ -11,7 +11,8 @@ from pathlib import Path
 PREAMBLE = resources.files(__package__).joinpath("preamble.c").read_text()
 """What a library's source must start with."""
 
-_PROBE = "arithmetic_flaw"
+_PROBE, _INSTRUCTIONS = "arithmetic_flaw", "instruction_set"
+_instruction_sets: list[int] = []
 
 
 class UnsoundError(Exception):
@@ -22,7 +23,7 @@ def opened(path: Path, symbols: Sequence[str]) -> ctypes.CDLL:
     """The library, which is unloaded once nothing refers to it."""
     with _floating_point_state_kept():
         library = ctypes.CDLL(str(path))
-    for name in (_PROBE, *symbols):
+    for name in (_PROBE, _INSTRUCTIONS, *symbols):
         try:
             ctypes.c_char.in_dll(library, name)
         except ValueError:
@@ -31,6 +32,10 @@ def opened(path: Path, symbols: Sequence[str]) -> ctypes.CDLL:
     probe.restype = ctypes.c_char_p
     if flaw := probe():
         raise UnsoundError(flaw.decode())
+    own = ctypes.c_int.in_dll(library, _INSTRUCTIONS).value
+    _instruction_sets[:] = _instruction_sets or [own]
+    if own not in _instruction_sets:
+        raise UnsoundError("has other vector instructions than prismo's other libraries")
     # One that is refused stays loaded: not every system forgets its handlers for `fork`.
     # In spite of its underscore, `_handle` is in the documented interface of ctypes.
     weakref.finalize(library, _dlclose(), library._handle).atexit = False

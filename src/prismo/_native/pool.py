@@ -6,7 +6,11 @@ from functools import cache
 from importlib import resources
 
 from .._values.switches import is_set
-from . import toolchain
+from . import installed, toolchain
+
+LIBRARY = installed.of_text(
+    resources.files(__package__).joinpath("pool.c").read_text(), ["run_tasks", "vector_bytes"]
+)
 
 
 def problem() -> str | None:
@@ -24,9 +28,8 @@ def library() -> ctypes.CDLL:
 
 @cache
 def _attempt() -> ctypes.CDLL | str:
-    source = resources.files(__package__).joinpath("pool.c").read_text()
     try:
-        pool = toolchain.load(source, ["run_tasks", "vector_bytes"])
+        pool = LIBRARY.load()
     except toolchain.CompileError as error:
         return str(error)
     _loaded.append(pool)

@@ -16,6 +16,19 @@
 #error "Python cannot load sanitized code; take -fsanitize out of the command in CC"
 #endif
 
+/* Libraries pass vectors to one another and stand in for one another, so they must agree on it. */
+const int instruction_set = 0
+#ifdef __AVX512F__
+    | 4
+#endif
+#ifdef __AVX2__
+    | 2
+#endif
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+    | 1
+#endif
+    ;
+
 /* Bits, because a compiler that assumes there is no NaN or -0.0 also compares as if so. */
 __attribute__((noinline)) static int probe_differs(double found, unsigned long long expected) {
     unsigned long long bits;

@@ -8,8 +8,8 @@ import re
 import shutil
 import subprocess
 import tempfile
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
@@ -41,9 +41,16 @@ def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
 
     It is unloaded once nothing refers to it. Its functions release the GIL while they run.
     """
-    source = loader.PREAMBLE + source
+    with explained():
+        key = key_of(source)
+        return cached(key, symbols) or _built_somewhere(source, symbols, key)
+
+
+@contextmanager
+def explained() -> Iterator[None]:
+    """Whatever goes wrong with a library becomes a `CompileError`."""
     try:
-        return _cached_or_built(source, symbols)
+        yield
     except OSError as error:
         raise CompileError(f"a kernel could not be built: {error}") from error
     except loader.UnsoundError as error:
@@ -53,31 +60,38 @@ def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:
         ) from None
 
 
-def _cached_or_built(source: str, symbols: Sequence[str]) -> ctypes.CDLL:
-    key = hashlib.sha256(f"{_fingerprint()}\n{source}".encode()).hexdigest()[:40]
+def key_of(source: str) -> str:
+    return hashlib.sha256(f"{_fingerprint()}\n{loader.PREAMBLE}{source}".encode()).hexdigest()[:40]
+
+
+def cached(key: str, symbols: Sequence[str]) -> ctypes.CDLL | None:
+    if (folder := disk_cache.private_folder()) and (found := disk_cache.find(folder, key)):
+        with suppress(OSError, loader.UnsoundError):
+            return loader.opened(found, symbols)
+    return None
+
+
+def _built_somewhere(source: str, symbols: Sequence[str], key: str) -> ctypes.CDLL:
     # Any folder may be read-only or full, or its file system may forbid running code. A compiler
     # has no status of its own for a full disk, so each failure earns a try in the next folder.
     if folder := disk_cache.private_folder():
-        if cached := disk_cache.find(folder, key):
-            with suppress(OSError, loader.UnsoundError):
-                return loader.opened(cached, symbols)
         with suppress(OSError, CompileError):
-            return _built(source, symbols, folder, key)
+            return built(source, symbols, folder, key)
     try:
-        return _built(source, symbols, None)
+        return built(source, symbols, None)
     except (OSError, CompileError):
         with suppress(OSError, CompileError):
-            return _built(source, symbols, MEMORY_FOLDER)
+            return built(source, symbols, MEMORY_FOLDER)
         raise
 
 
-def _built(
+def built(
     source: str, symbols: Sequence[str], folder: Path | None, key: str | None = None
 ) -> ctypes.CDLL:
     """Build under `folder`, and keep the result there if it has a key."""
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         code, output = Path(scratch, "kernel.c"), Path(scratch, "kernel.so")
-        code.write_text(source)
+        code.write_text(loader.PREAMBLE + source)
         done = subprocess.run(
             # A C++ compiler would take the file for C++.
             [*compiler(), *FLAGS, "-x", "c", code, "-x", "none", "-o", output, "-lm", "-pthread"],
@@ -103,11 +117,16 @@ def _fingerprint() -> str:
     # After a launcher such as ccache, the compiler is a later word.
     programs = [os.stat(path) for path in map(shutil.which, compiler()) if path]
     versions = [(program.st_size, program.st_mtime_ns) for program in programs]
+    return repr((compiler(), versions, FLAGS, machine()))
+
+
+@cache
+def machine() -> str:
+    """The kind of CPU and of system."""
     try:
         lines = re.findall(
             r"^(?:model name|flags|Features|CPU part).*", Path("/proc/cpuinfo").read_text(), re.M
         )
     except OSError:
         lines = [platform.node()] if "-march=native" in FLAGS else []
-    cpu = platform.system(), platform.machine(), platform.libc_ver(), sorted(set(lines))
-    return repr((compiler(), versions, FLAGS, cpu))
+    return repr((platform.system(), platform.machine(), platform.libc_ver(), sorted(set(lines))))

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._native import pool, toolchain
+from .._native import installed, pool, toolchain
 from .distributions import Distribution, Integers, Normal, Uniform
 from .draw import Draw, Shape
 from .series import SERIES, SeriesNormal
@@ -56,7 +56,7 @@ def generate(xp: Any, draw: Draw, shape: Shape, start: int = 0) -> Any:
 def library() -> ctypes.CDLL | None:
     try:
         pool.library()
-        return toolchain.load(source(), _TASKS)
+        return LIBRARY.load()
     except toolchain.CompileError:
         return None
 
@@ -74,6 +74,9 @@ def source() -> str:
         for name, terms in series._asdict().items()
     ]
     return "\n".join([*lines, resources.files(__package__).joinpath("kernel.c").read_text()])
+
+
+LIBRARY = installed.of_text(source(), _TASKS)
 
 
 def _task(distribution: Distribution) -> tuple[str, dict[str, float]]:

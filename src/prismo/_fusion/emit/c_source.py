@@ -117,6 +117,18 @@ def emit(program: Program, nest: Nest = PLAIN) -> Source:
     return _Emitter(program, nest).source()
 
 
+def as_step(program: Program, name: str) -> list[str]:
+    """Definitions, and last a function of this name that `bytecode.c` can call."""
+    return _Emitter(program, PLAIN, is_quiet=True).source(name).parts
+
+
+def vector_function(op: str, dtype: DType) -> str | None:
+    """The function of the system's vector library that a step calls, if it calls one."""
+    if not _is_call(op, dtype) or _is_own(op, dtype):
+        return None
+    return "pow" if op == "scalar_pow" else op
+
+
 def listed(kernel: Kernel) -> list[str]:
     """The source that a report shows."""
     return emit(kernel.program, Layout(kernel).nest()).parts
@@ -132,12 +144,19 @@ def _is_call(op: str, dtype: DType) -> bool:
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 
 
+def _step(name: str, arrays: dict[str, str], body: list[str]) -> str:
+    lines = [f"{T} *{x} = ({T} *)places[operands[{k}]];" for k, (x, T) in enumerate(arrays.items())]
+    text = "".join(f"    {line}\n" for line in (*lines, f"n &= -{PLAIN.lanes};", *body))
+    parameters = "i64 n, const char *scalars, char *const *places, const i64 *operands"
+    return f"void {name}({parameters}) {{\n{text}}}\n"
+
+
 class _Emitter:
-    def __init__(self, program: Program, nest: Nest) -> None:
+    def __init__(self, program: Program, nest: Nest, *, is_quiet: bool = False) -> None:
         self._nest, self._is_light = nest, is_light(program)
         self._steps, self._results = program
         self._errors = list(map(program.errors, range(len(self._steps))))
-        self._is_quiet = any(errors & INVALID for errors in self._errors)
+        self._is_quiet = is_quiet or any(errors & INVALID for errors in self._errors)
         helpers = {**DIALECT.helpers, **(QUIET if self._is_quiet else {})}
         self._expressions = Expressions(program, DIALECT._replace(helpers=helpers))
         self._inputs = [n for n, step in enumerate(self._steps) if step[0] in INPUTS]
@@ -171,7 +190,7 @@ class _Emitter:
                 forced.update(args)
         return found
 
-    def source(self) -> Source:
+    def source(self, step: str = "") -> Source:
         head, size = self._expressions.scalars("scalars", "__builtin_memcpy")
         arrays = {f"in{k}": f"const {self._type(n)}" for k, n in enumerate(self._inputs)}
         outputs = {f"out{k}": self._type(n) for k, n in enumerate(self._results)}
@@ -195,6 +214,10 @@ class _Emitter:
         if self._functions:
             head.append(f"void *functions[{len(self._functions)}];")
             head.append(f"__builtin_memcpy(functions, scalars + {size}, sizeof functions);")
+        if step:
+            function = _step(step, arrays, [*head, *body])
+        else:
+            function = rows.kernel([*head, *body], is_inlined=self._is_light)
         parts = [
             PRELUDE,
             *self._expressions.definitions(),
@@ -202,7 +225,7 @@ class _Emitter:
             (_BLOCKS + f"#define BLOCK {self._block}\n") if is_staged else "",
             *self._helpers,
             *rows.definitions(),
-            rows.kernel([*head, *body], is_inlined=self._is_light),
+            function,
         ]
         compares = not self._expressions.called.isdisjoint(("less", "at_most", "nan"))
         return Source(parts, self._functions, compares and not self._is_quiet)

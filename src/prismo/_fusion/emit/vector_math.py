@@ -12,7 +12,7 @@ from functools import cache
 
 import numpy as np
 
-from ..._native import pool, toolchain
+from ..._native import installed, pool, toolchain
 
 SINE_LIMIT = 0x47C35000
 """The bits of 1e5. Above this size, and for NaN and infinity, `sin_f32` and `cos_f32` are wrong."""
@@ -73,8 +73,15 @@ INLINE float cos_f32(float x) {
 """`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It follows the kernels' prelude."""
 
 _PROBE_SOURCE = """\
+#if defined(__AVX512F__)
+#define VECTOR 64
+#elif defined(__AVX2__)
+#define VECTOR 32
+#else
+#define VECTOR 16
+#endif
 #define APPLY(name, T) \\
-    typedef T name##_vector __attribute__((vector_size(%d), aligned(1))); \\
+    typedef T name##_vector __attribute__((vector_size(VECTOR), aligned(1))); \\
     void name(name##_vector f(name##_vector, name##_vector), long n, name##_vector *a, \\
               name##_vector *b, name##_vector *out) { \\
         while (n--) out[n] = f(a[n], b[n]); \\
@@ -82,6 +89,7 @@ _PROBE_SOURCE = """\
 APPLY(float32, float)
 APPLY(float64, double)
 """
+PROBE = installed.of_text(_PROBE_SOURCE)
 
 
 @cache
@@ -112,7 +120,7 @@ def find(name: str, dtype: np.dtype[np.floating]) -> int | None:
 
 @cache
 def _probe() -> ctypes.CDLL:
-    return toolchain.load(_PROBE_SOURCE % vector_bytes())
+    return PROBE.load()
 
 
 def _agrees_with_numpy(address: int, name: str, dtype: np.dtype[np.floating]) -> bool:

@@ -183,7 +183,7 @@ class Target(ABC):
 
     @abstractmethod
     def modules(self) -> Iterable[tuple[ModuleType, bool]]:
-        """Where the library's functions are, and whether there `clip` keeps the dtype."""
+        """Where the library's functions are so far, and whether there `clip` keeps the dtype."""
 
     def accepts(self, function: Any) -> bool:
         """Whether a function from `modules`, of any target, is for this one's arrays."""
@@ -219,6 +219,10 @@ class Target(ABC):
 
     @abstractmethod
     def compiled(self, kernels: list[Kernel]) -> Launch: ...
+
+    def begun(self, kernels: list[Kernel]) -> Launch:
+        """The same without waiting for the compiler, if there is a way that has the same bits."""
+        return self.compiled(kernels)
 
     @abstractmethod
     def interpreted(self, kernels: list[Kernel]) -> Launch:

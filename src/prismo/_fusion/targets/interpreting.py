@@ -9,13 +9,14 @@ from ..._values.errors import warn
 from ..ir.operations import OPERATIONS
 from ..plan.kernels import INPUTS, Kernel
 
+_EAGERLY = "fuse runs eagerly, with the same results but no faster"
 _warned: set[str] = set()
 
 
-def warn_once(problem: str) -> None:
+def warn_once(problem: str, outcome: str = _EAGERLY) -> None:
     if not _warned:
         _warned.add(problem)
-        warn(f"fuse runs eagerly, with the same results but no faster: {problem}", RuntimeWarning)
+        warn(f"{outcome}: {problem}", RuntimeWarning)
 
 
 def unpacked(kernel: Kernel, scalars: list[bytes]) -> list[Any]:

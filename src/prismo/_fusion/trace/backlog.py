@@ -289,7 +289,7 @@ class Backlog:
         if not isinstance(found := work.find(wanted), Request):
             return found, None
         self.ledger.misses += work.state.operations
-        return work.make(found, self.protect())
+        return work.make(found, self.protect(), waits=self.report is not None)
 
     def _note_selections(self, alive: list[Pending]) -> int:
         """The result is how many elements the library has to go through for them."""

@@ -52,7 +52,9 @@ class Work:
         key = known[1], wanted, unread, same, self.spare
         return state.schedules.get(key) or Request(*key, known[0])
 
-    def make(self, request: Request, hold: Hold) -> tuple[Schedule, BaseException | None]:
+    def make(
+        self, request: Request, hold: Hold, *, waits: bool
+    ) -> tuple[Schedule, BaseException | None]:
         """The schedule, and what interrupted its compiling, to be raised later."""
         _, wanted, unread, same, spare, overlaps = request
         state, target, graph = self.state, self.target, self.state.graph
@@ -60,8 +62,9 @@ class Work:
         with headroom():
             planned = plan(graph, wanted, overlaps, unread, dict(same), born, spare)
             batches = [batch.kernels for batch in planned.batches]
+            ready = target.compiled if waits else target.begun
             try:
-                launches = hold.waiting_for(lambda: list(map(target.compiled, batches)))
+                launches = hold.waiting_for(lambda: list(map(ready, batches)))
             except BaseException as error:
                 # The function may already have stored arrays that only these kernels fill.
                 launches, interruption = list(map(target.interpreted, batches)), error

@@ -1,58 +1,60 @@
 """Compiling kernels for the CPU, and running them in one call of C."""
 
 import ctypes
+import hashlib
 import struct
 import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
-from importlib import resources
 from itertools import accumulate
 from typing import Any
 
 import numpy as np
 
 from ...._native import pool, toolchain
-from ...emit import accumulators, c_source, vector_math
+from ...emit import c_source, vector_math
 from ...ir.maps import DType
-from ...ir.operations import Combiner, Errors, weight
+from ...ir.operations import Combiner, Errors
 from ...plan.kernels import Kernel
 from ...plan.nests import Routine
 from ..base import Launch, Listing
 from ..interpreting import warn_once
-from . import wavefronts
-from .records import Accumulator, Code, Record, routine
+from . import runtime, wavefronts
+from .records import Accumulator, Code, Record, cost_of, routine
+from .runtime import address_of
 
+NO_CODE = Code(0, b"", 6, False, None)
+"""That of a reduction whose values need no computing."""
 _MAX_KEPT = 512
 _met: set[Any] = set()
 
 
 def compiled(kernels: list[Kernel]) -> Launch | None:
-    """None if the compiler fails."""
+    """It waits for the compiler, and is None if that fails."""
     programs = list(map(routine, kernels))
-    kinds = [k.reduction and (k.reduction.combiner, k.outputs[0].dtype) for k in kernels]
     jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
-    jobs |= {kind: partial(_accumulator, *kind) for kind in kinds if kind}
-    if None in (built := _all_built({"loops": _loops} | jobs)).values():
+    jobs |= {kind: partial(_accumulator, *kind) for kind in map(_kind, kernels) if kind}
+    if None in (built := _all_built({"loops": runtime.loops} | jobs)).values():
         return None
-    return _Launch(kernels, [built[p] for p in programs], [x and built[x] for x in kinds])
+    return Compiled(kernels, [built[p] for p in programs])
 
 
-class _Launch(Launch):
+class Compiled(Launch):
     is_atomic = True
 
-    def __init__(
-        self, kernels: list[Kernel], codes: list[Code], accumulators: list[Accumulator | None]
-    ) -> None:
-        self._kernels = kernels
+    def __init__(self, kernels: list[Kernel], codes: list[Code]) -> None:
+        self._kernels, codes = kernels, list(codes)
+        accumulators = [kind and _accumulator(*kind) for kind in map(_kind, kernels)]
         records = [Record(*parts, 0) for parts in zip(kernels, codes, accumulators, strict=True)]
-        # Each kernel's scalars are followed by its functions. Constants go at the end of the list.
-        given = [x for r in records for x in (*r.kernel.scalars, r.code.functions) if x != b""]
+        # Constants go at the end of the list of scalars.
+        parts = ((r.code.heading, *r.kernel.scalars, r.code.functions) for r in records)
+        given = [x for own in parts for x in own if x != b""]
         self._constants = list(dict.fromkeys(x for x in given if isinstance(x, bytes)))
         places = {value: n - len(self._constants) for n, value in enumerate(self._constants)}
         self._order = [places[x] if isinstance(x, bytes) else x for x in given]
         sizes = [
-            len(r.code.functions)
+            len(r.code.heading + r.code.functions)
             + sum(x.dtype.itemsize for x in r.kernel.program.steps if x.name == "scalar")
             for r in records
         ]
@@ -60,14 +62,15 @@ class _Launch(Launch):
         self._needs_threads = wavefronts.needs_threads(records)
         slots = (region.access.slot for k in kernels for region in k.inputs + k.outputs)
         self._slots = 1 + max(slots, default=0)
-        self._pack, self._run = struct.Struct(f"{self._slots}P").pack, _loops().run_wavefronts
+        self._pack = struct.Struct(f"{self._slots}P").pack
+        self._run = runtime.loops().run_wavefronts
         self._by_threads: dict[int, bytes] = {}
 
     def run(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> Errors:
         threads = pool.thread_count() if self._needs_threads else 1
         if (record := self._by_threads.get(threads)) is None:
             words = wavefronts.words(list(map(Record, *self._parts)), threads)
-            words = [_address_of(pool.library(), "run_tasks"), *words, 0]
+            words = [address_of(pool.library(), "run_tasks"), *words, 0]
             record = self._by_threads[threads] = struct.pack(f"{len(words)}q", *words)
         order = self._order
         own = b"".join(map((scalars + self._constants).__getitem__, order)) if order else b""
@@ -112,42 +115,34 @@ def _quietly(jobs: dict[Any, Callable[[], Any]], keys: list[Any]) -> None:
             jobs[keys.pop()]()
 
 
-@cache
-def _loops() -> ctypes.CDLL:
-    folder, names = (
-        resources.files(__package__),
-        ("loops", "reductions", "selections", "wavefronts"),
-    )
-    source = "\n".join(folder.joinpath(f"{name}.c").read_text() for name in names)
-    return toolchain.load(source, ["run_wavefronts"])
+def named(source: c_source.Source) -> tuple[str, str]:
+    """Its text and its kernel's name, which no other has, so that they can share a library."""
+    text = "".join(source.parts)
+    name = f"kernel_{hashlib.sha256(text.encode()).hexdigest()[:16]}"
+    return f"#define kernel {name}\n{text}", name
 
 
-def _address_of(library: ctypes.CDLL, name: str) -> int:
-    return ctypes.c_void_p.from_buffer(library[name]).value or 0
+def code_in(library: ctypes.CDLL, name: str, routine: Routine, source: c_source.Source) -> Code:
+    addresses = [vector_math.find(*function) or 0 for function in source.functions]
+    functions, cost = struct.pack(f"{len(addresses)}P", *addresses), cost_of(routine.program)
+    return Code(address_of(library, name), functions, cost, source.is_noisy, library, routine.nest)
 
 
 @lru_cache(maxsize=_MAX_KEPT)
 def _compiled(routine: Routine) -> Code | None:
-    program, nest = routine
-    if not program.results:
-        return Code(0, b"", 6, False, None)
-    source = c_source.emit(program, nest)
-    library = toolchain.load("".join(source.parts), ["kernel"])
-    addresses = [vector_math.find(*function) or 0 for function in source.functions]
-    return Code(
-        _address_of(library, "kernel"),
-        struct.pack(f"{len(addresses)}P", *addresses),
-        sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8,
-        source.is_noisy,
-        library,
-        nest,
-    )
+    if not routine.program.results:
+        return NO_CODE
+    text, name = named(source := c_source.emit(*routine))
+    return code_in(toolchain.load(text, [name]), name, routine, source)
+
+
+def _kind(kernel: Kernel) -> tuple[Combiner, DType] | None:
+    return kernel.reduction and (kernel.reduction.combiner, kernel.outputs[0].dtype)
 
 
 @cache
 def _accumulator(combiner: Combiner, dtype: DType) -> Accumulator:
-    names = ["clear", "runs", "columns"]
-    library = toolchain.load(accumulators.emit(combiner, dtype), names)
+    library = runtime.accumulator(combiner, dtype).load()
     # Before 2.3, NumPy adds a long run in pieces of its buffer's length.
     piece = 8192 if np.lib.NumpyVersion(np.__version__) < "2.3.0" else 1 << 60
-    return Accumulator(tuple(_address_of(library, name) for name in names), piece, library)
+    return Accumulator(tuple(address_of(library, x) for x in runtime.ACCUMULATOR), piece, library)

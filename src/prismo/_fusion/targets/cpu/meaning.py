@@ -22,7 +22,7 @@ from ...plan.kernels import Kernel
 from ..base import Launch, Signature, Target
 from ..interpreting import warn_once
 from ..promotion import numpy_signature
-from . import addresses, launcher
+from . import addresses, handover, launcher
 from .interpreter import Interpreted
 
 _QUIET = frozenset(("ignore", "warn"))
@@ -102,6 +102,8 @@ class NumPyTarget(Target):
     def why_no_kernels(self) -> str | None:
         if problem := pool.problem():
             warn_once(problem)
+        elif handover.failures:  # Here a filter may safely make it an exception.
+            warn_once(handover.failures[0], "fuse goes on more slowly, without compiled kernels")
         return problem
 
     def obstacle(self) -> str | None:
@@ -150,6 +152,9 @@ class NumPyTarget(Target):
 
     def compiled(self, kernels: list[Kernel]) -> Launch:
         return launcher.compiled(kernels) or Interpreted(kernels)
+
+    def begun(self, kernels: list[Kernel]) -> Launch:
+        return handover.begun(kernels) or self.compiled(kernels)
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return Interpreted(kernels)

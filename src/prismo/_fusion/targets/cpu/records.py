@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ... import costs
 from ...ir.maps import COUNTER
-from ...plan.kernels import INPUTS, Kernel, pruned
+from ...ir.operations import weight
+from ...plan.kernels import INPUTS, Kernel, Program, pruned
 from ...plan.layout import Layout, merged
 from ...plan.nests import CONTIGUOUS, LANES, PLAIN, Nest, Routine
 from ...plan.regions import Region
@@ -26,6 +27,13 @@ class Code(NamedTuple):
     is_noisy: bool
     library: object
     nest: Nest = PLAIN
+    heading: bytes = b""
+    """What comes before the scalars."""
+
+
+def cost_of(program: Program) -> int:
+    """In steps, for each element."""
+    return sum(weight(op) * max(dtype.itemsize, 4) // 4 for op, dtype, _ in program.steps) + 8
 
 
 class Accumulator(NamedTuple):

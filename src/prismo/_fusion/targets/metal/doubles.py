@@ -96,6 +96,9 @@ class DoublesTarget(arrays.NamespaceTarget):
     def compiled(self, kernels: list[Kernel]) -> Launch:
         return Staged(kernels, CPU.compiled(kernels))
 
+    def begun(self, kernels: list[Kernel]) -> Launch:
+        return Staged(kernels, CPU.begun(kernels))
+
     def interpreted(self, kernels: list[Kernel]) -> Launch:
         return Staged(kernels, CPU.interpreted(kernels))
 
