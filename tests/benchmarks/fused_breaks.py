@@ -73,6 +73,15 @@ def scatter(totals, key, values):
     np.add.at(totals, key, values)
 
 
+def at_indices(x, y):
+    places = np.where(x > 0.5)
+    y[places] = x[places] * 2
+
+
+def noisy(x):
+    return x * 0.9 + np.random.normal(0, 0.1, x.shape)
+
+
 def upper_sum(a):
     return np.triu(1 / a, 1).sum()
 
@@ -114,6 +123,12 @@ def cases():
         yield f"scatter of {count} rows", scatter, (np.zeros((60, 3)), i, RNG.random((count, 3)))
         yield f"scatter of {count} pairs", scatter, (np.zeros((60, 60)), (i, j), x[:count])
         yield f"scatter of {count} ones", scatter, (np.zeros(60), i, 1)
+    yield "indices from where", at_indices, tuple(RNG.random((2, 1000, 1000)))
+    table = np.sort(RNG.random(400))
+    yield "searchsorted", np.searchsorted, (table, x)
+    yield "interp", np.interp, (x, table, table)
+    for count in 8192, SIZE:
+        yield f"{count} normal numbers", noisy, (x[:count],)
     yield "triu", upper_sum, (y.reshape(1000, -1),)
     yield "dstack", stacked, tuple(RNG.random((2, 600, 600)))
     yield "polyval", np.polyval, (RNG.random(6), y)

@@ -83,11 +83,15 @@ NEAR_STRIDE = 256  # bytes: a longer stride waits for memory, and a buffer's loo
 LIGHT_STEPS = 48  # of a program whose loop is compiled twice, so that a row needs no call
 UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is small
 
-# Scans and scatters (fused_breaks.py)
-SCAN_SAVING, SCATTER_SAVING = 2, 8  # ns for each element
-_SCANNED, _SCATTERED = 1 << 16, 1 << 14  # elements: with fewer, getting ready takes the saving
-_SCANNED_ROW, _SCANNED_RUN = 1024, 64  # elements in each step of a scan, and side by side in it
-_SCATTERED_ROW = 16  # elements for each index, at most
+# Plain loops in place of NumPy's (fused_breaks.py). With fewer, getting ready takes the saving.
+ROUTINE_SAVING = 3  # ns for each element
+SCATTERED = 4096  # indices
+SCATTERED_ROW = 16  # elements for each index, at most
+MASKED = 8192  # elements of a mask
+_MIXED = 1024  # of those that are true, and that are false: NumPy is quick through long runs
+NONZERO_ROW = 16  # elements along a mask's last axis
+_SEARCHED = 4  # elements of a table for each key, at most, since its order is checked first
+DRAWN = 8192  # random numbers
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
@@ -247,14 +251,13 @@ def sparse_share(row: int) -> float:
     return min(row * _SPARSE, _DENSE_ROWS)
 
 
-def scan_pays(size: int, steps: int, run: int) -> bool:
-    """Whether one elementwise call for each step beats NumPy's scan."""
-    return size >= max(_SCANNED, steps * _SCANNED_ROW) and run >= _SCANNED_RUN
+def is_mixed(count: int, size: int) -> bool:
+    """Whether NumPy may often guess wrong, as it goes through a mask that selects so many."""
+    return min(count, size - count) >= max(_MIXED, size // 64)
 
 
-def scatter_pays(places: int, row: int, size: int) -> bool:
-    """Whether one scatter for each column, into a copy of `size` elements, beats NumPy's."""
-    return row <= _SCATTERED_ROW and places * row >= max(size, _SCATTERED)
+def search_pays(table: int, keys: int) -> bool:
+    return table > 1 and keys >= max(SMALL, table // _SEARCHED)
 
 
 def rest(declines: int) -> int:

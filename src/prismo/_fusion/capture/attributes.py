@@ -18,6 +18,7 @@ from typing import Any, NamedTuple
 
 from ..callables import ClassMethod, Function
 from ..ir.maps import Move
+from ..rules.library import DRAWING, is_generator
 from ..rules.standard import PARTS
 from ..trace.classes import ARRAYS, INERT, is_array_class
 from ..trace.pending import Pending
@@ -79,7 +80,8 @@ def method(s: Session, owner: Any, name: str) -> Any:
         return owner
     if cls is Pending and owner.node is not None and name != "__class__":
         return SimpleNamespace(**{name: PendingMethod(owner, name)})
-    return owner if cls in ARRAYS else attribute(s, owner, name)
+    is_known = cls in ARRAYS or (name in DRAWING and is_generator(cls))
+    return owner if is_known else attribute(s, owner, name)
 
 
 def peek(s: Session, owner: Any, name: str) -> Any:

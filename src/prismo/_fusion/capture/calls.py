@@ -14,13 +14,13 @@ from typing import Any, TypeAlias, get_args
 import numpy as np
 
 from ..costs import SMALL as LARGE
+from ..rules import shortcuts
 from ..rules.arguments import General
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, Elementwise
-from ..rules.library import IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING
+from ..rules.library import DRAWING, IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING, is_generator
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
-from ..rules.shortcuts import scanned, scatters
 from ..rules.standard import COMPLEX_METHODS
 from ..rules.standard import METHODS as ELEMENTWISE_METHODS
 from ..rules.ufuncs import recorded_where
@@ -132,6 +132,8 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
             return _known_call(s, known, names, values)
         if kind is np.ufunc and f.__name__ in OF_UFUNCS and _is_numpy_s(owner):
             return _known_call(s, Known(f, f.__name__, *OF_UFUNCS[f.__name__]), names, values)
+        if is_generator(kind) and _only_reads(DRAWING.get(f.__name__, -1), names, values):
+            return _draw(s, f, names, values)
         if kind in (str, float, int, complex) and cls is BuiltinMethodType:
             return f, s.reading(f.__name__, NOT_ELEMENTWISE, values)
     elif cls is np.ufunc and _is_numpy_s(f):
@@ -264,6 +266,8 @@ def _rule(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prep
             return returning(result), values
         reason = s.recorder.refusal
         s.recorder.made += 1
+        if known.name == "where" and len(values) == 1:
+            return _quickest(s, known, names, _read(s, known, names, values, reason)[1])
     return _read(s, known, names, values, reason)
 
 
@@ -287,8 +291,27 @@ def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
     if (recorder := s.recorder).arrays and recorder.wants(values):
         recorder.hold_no_more()
         recorder.made += 1
-    result = scanned(recorder, known.name, known.function, *_split(names, values))
-    return known.function if result is None else returning(result), values
+    return _quickest(s, known, names, values)
+
+
+def _quickest(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    if known.name in shortcuts.COMPUTING:
+        result = shortcuts.computed(s.recorder, known.name, known.function, *_split(names, values))
+        if result is not None:
+            return returning(result), values
+    return known.function, values
+
+
+def _draw(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepared:
+    """A method of one of NumPy's generators of random numbers, which changes only that."""
+    if (recorder := s.recorder).is_active or Pending in map(type, values):
+        s.showing()
+        values = s.reading(f.__name__, NOT_ELEMENTWISE, values)
+        if recorder.arrays:
+            recorder.hold_no_more()
+            recorder.made += 1
+    result = shortcuts.drawn(recorder, f, *_split(names, values)) if values else None
+    return f if result is None else returning(result), values
 
 
 def _write(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
@@ -299,9 +322,11 @@ def _write(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Pre
     if is_assignment and spellings.assigns(s, known.name, *_split(names, values)):
         return returning(None), values
     values = s.writing(known.name, known.reason, values)
-    is_scatter = known.name == "at" and len(values) == 3 and not names
-    if is_scatter and scatters(s.recorder, known.function.__self__, *values):
-        return returning(None), values
+    if len(values) == 3 and not names:
+        if known.name == "at":
+            values = shortcuts.left_of_at(s.recorder, known.function.__self__, *values) or values
+        elif known.function is np.place and shortcuts.places(s.recorder, *values):
+            return returning(None), values
     return known.function, values
 
 

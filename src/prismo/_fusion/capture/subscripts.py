@@ -4,7 +4,11 @@ from collections import defaultdict
 from contextlib import suppress
 from typing import Any
 
+import numpy as np
+
+from ..costs import MASKED
 from ..ir.maps import index
+from ..rules import shortcuts
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
 from ..rules.base import SPARSE
 from ..rules.indexing import (
@@ -99,8 +103,10 @@ def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
     key = without_whole_axes(owner, key)
     result = selected(s, owner, key) if is_mask(key) else gather(s.recorder, owner, key)
     if result is None:
-        s.reading("getitem", s.recorder.refusal or SMALL, (owner, key))
+        owner, key = s.reading("getitem", s.recorder.refusal or SMALL, (owner, key))
         s.recorder.made += 1
+        if type(key) is np.ndarray and key.size >= MASKED:
+            result = shortcuts.item(s.recorder, owner, key)
     return result
 
 
@@ -143,6 +149,11 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
             or type(key) is Pending
         ):
             _, key, value = s.writing("setitem", reason, (owner, with_arrays(owner, key), value))
+        is_advanced = reason and reason is not SMALL
+        if is_advanced and shortcuts.assigns(
+            s.recorder, owner, without_whole_axes(owner, key), value
+        ):
+            owner = NOWHERE
     elif type(key := s.keep(key)) is not slice and _holds_items(s, owner, key):
         value = s.publish(value, old)
         if s.recorder.is_active:

@@ -5,7 +5,7 @@ stays pending. A call that passes anything but arrays, numbers, texts and short 
 finishes all work.
 """
 
-from .registry import Role, declare
+from .registry import ANY_NUMBER, Role, declare
 
 # These take an output only by keyword, if at all.
 declare(
@@ -42,5 +42,17 @@ OF_UFUNCS = {
     "reduceat": (Role.COMPUTE, 4),
 }
 """The role and the inputs of each method of a ufunc that has no rule for it."""
+DRAWING = {"random": 2, "standard_normal": 2} | dict.fromkeys(
+    """binomial choice exponential integers lognormal normal poisson rand randint randn
+    random_sample uniform""".split(),
+    ANY_NUMBER,
+)
+"""The inputs of a generator's methods that give new random numbers."""
 OVERWRITING = frozenset(("out", "overwrite_input"))
 """The keywords with which a function writes to an argument."""
+
+
+def is_generator(cls: type) -> bool:
+    """Whether it is one of `numpy.random`'s, which is not imported to find that out."""
+    is_named = cls.__name__ in ("Generator", "RandomState")
+    return is_named and cls.__module__.startswith("numpy.random.")

@@ -1,108 +1,214 @@
-"""Scans and scatters for which NumPy takes a slow loop, done by its quick ones.
+"""The calls and subscripts for which a plain loop is quicker than NumPy's, and has the same bits.
 
-Each element meets the same operations in the same order, so the bits are the same. The work is done
-on new memory, and given up at any error: the call then runs as written, and reports that itself.
+They are given real arrays, once the work that feeds them is done. Each gives None or False to leave
+the work to NumPy, which it does for any mistake.
 """
 
 import math
-import threading
 from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from .. import costs
+from ..ir.maps import BOOL
+from ..ir.operations import INVALID, OVERFLOW
+from ..targets.cpu import routines, twister
 from ..targets.cpu.meaning import TARGET
+from ..targets.cpu.twister import Kind
 from ..trace.recorder import Recorder
 from .base import accepts
 
 _SCANS: dict[str, np.ufunc] = {"cumsum": np.add, "cumulative_sum": np.add}
 _SCANS |= {"cumprod": np.multiply, "cumulative_prod": np.multiply}
-_SCANNED = frozenset(map(np.dtype, ("f4", "f8", "i8")))
-_SCATTERED = _SCANNED | {np.dtype("i4")}
-_ERRORS = FloatingPointError, IndexError, MemoryError, ValueError
+_INTEGERS, _NUMBERS = (int, np.int64), (int, np.int64, float, np.float64)
 
 
-def scanned(recorder: Recorder, name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
-    """The result, or None. NumPy walks down each column, and this goes row by row.
-
-    `f` is the library's function, or None for an array's method.
-    """
-    if name not in _SCANS or not args or type(x := args[0]) is not np.ndarray:
+def computed(recorder: Recorder, name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    """The result of one of the `COMPUTING`. `f` is the function, or None for an array's method."""
+    if not any(type(x) is np.ndarray and x.size >= costs.SMALL for x in args[:2]):
         return None
-    given = (*args[1:], *options.values())
-    is_usual = list(options) == ["axis"] or not (options or name.startswith("cumulative"))
-    if not (is_usual and len(given) == 1 and type(axis := given[0]) is int):
+    owner = getattr(f, "__self__", None) if name == "accumulate" else f
+    if owner is not None and not accepts(TARGET, owner, None):
         return None
-    if not (-x.ndim <= axis < x.ndim and x.dtype in _SCANNED and x.flags.c_contiguous):
-        return None
-    axis %= x.ndim
-    if not costs.scan_pays(x.size, x.shape[axis], math.prod(x.shape[axis + 1 :])):
-        return None
-    if f is not None and not accepts(TARGET, f, None):
-        return None
-
-    def scan() -> Any:
-        result, combine = np.empty(x.shape, x.dtype), _SCANS[name]
-        rows, totals = np.moveaxis(x, axis, 0), np.moveaxis(result, axis, 0)
-        totals[0] = rows[0]
-        for before, row, total in zip(totals, rows[1:], totals[1:], strict=False):
-            combine(before, row, out=total)
-        return result
-
-    return _tried(recorder, scan, x.size * costs.SCAN_SAVING, f"{name} went row by row")
+    result = COMPUTING[name](name, owner, args, options)
+    if result is not None:
+        _credit(recorder, name, (result[0] if type(result) is tuple else result).size)
+    return result
 
 
-def scatters(recorder: Recorder, ufunc: Any, x: Any, key: Any, values: Any) -> bool:
-    """Whether it has done ``ufunc.at``. NumPy is quick only for a vector, with values like it."""
+def _named(names: str, args: Any, options: dict[str, Any], count: int) -> dict[str, Any] | None:
+    """A call's arguments, if the first so many are positional and it has no others than these."""
+    known = names.split()
+    if not count <= len(args) <= len(known) or options.keys() - known[len(args) :]:
+        return None
+    return dict(zip(known, args, strict=False)) | options
+
+
+def _scan(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    is_standard, ufunc = name.startswith("cumulative"), _SCANS.get(name, f)
+    given = _named("x axis", args, options, 1)
+    if not given or type(x := args[0]) is not np.ndarray or (is_standard and len(args) > 1):
+        return None
+    axis = given.get("axis", 0 if name == "accumulate" else None)
+    if axis is None and name != "accumulate" and (x.ndim == 1 or not is_standard):
+        x, axis = (x.reshape(-1), 0) if x.flags.c_contiguous else (x, None)
+    if type(axis) is not int or not (x.size and -x.ndim <= axis < x.ndim):
+        return None
+    # NumPy's own loop along a row of integers is quick.
+    is_slow = x.dtype.kind == "f" or axis % x.ndim < x.ndim - 1
+    is_known = ufunc in routines.OPERATIONS
+    return routines.scanned(ufunc, x, axis % x.ndim) if is_slow and is_known else None
+
+
+def _nonzero(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    is_long = len(args) == 1 and not options and args[0].shape[-1] >= costs.NONZERO_ROW
+    return routines.nonzero(args[0]) if is_long and (name == "nonzero" or f is np.where) else None
+
+
+def _search(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    if name == "interp":
+        is_plain = len(args) == 3 and not options
+        return routines.searched(*args[1::-1], is_right=True, heights=args[2]) if is_plain else None
+    if name == "searchsorted":
+        given = _named("table keys side", args, options, 2) or {"side": None}
+        side = given.get("side", "left")
+        is_plain = type(side) is str and side in ("left", "right") and f in (None, np.searchsorted)
+        return routines.searched(*args[:2], is_right=side == "right") if is_plain else None
+    given = _named("keys table right", args, options, 2) or {"right": None}
+    if type(right := given.get("right", False)) is not bool:
+        return None
+    return routines.searched(*args[1::-1], is_right=not right)
+
+
+COMPUTING: dict[str, Callable[[str, Any, Any, dict[str, Any]], Any]] = {
+    **dict.fromkeys((*_SCANS, "accumulate"), _scan),
+    **dict.fromkeys(("nonzero", "where"), _nonzero),
+    **dict.fromkeys(("digitize", "interp", "searchsorted"), _search),
+}
+
+
+def item(recorder: Recorder, x: Any, key: Any) -> Any:
+    """``x[key]``."""
+    if (result := routines.selected(x, key)) is not None:
+        _credit(recorder, "getitem", len(result))
+    return result
+
+
+def assigns(recorder: Recorder, x: Any, key: Any, values: Any) -> bool:
+    """Whether it has done ``x[key] = values``."""
+    if type(key) is not np.ndarray or key.dtype != BOOL:
+        return _scattered(recorder, None, x, key, values) is not None
+    if key.size < costs.MASKED or (values := _like(x, values)) is None:
+        return False
+    if is_done := routines.assign(x, key, values):
+        _credit(recorder, "setitem", key.size // 4)
+    return is_done
+
+
+def places(recorder: Recorder, x: Any, mask: Any, values: Any) -> bool:
+    """The same for `place`."""
+    are_arrays = type(x) is type(mask) is type(values) is np.ndarray
+    is_plain = are_arrays and mask.dtype == BOOL and x.shape == mask.shape
+    return is_plain and assigns(recorder, x, mask, values)
+
+
+def left_of_at(recorder: Recorder, ufunc: Any, x: Any, key: Any, values: Any) -> Any:
+    """If it has done ``ufunc.at``, tiny arguments for which NumPy's reports the same errors."""
+    is_known = ufunc is np.add or ufunc is np.subtract
+    if not is_known or (errors := _scattered(recorder, ufunc, x, key, values)) is None:
+        return None
+    huge, sign = np.finfo(np.float64).max, 1 if ufunc is np.add else -1
+    table = np.array([[huge if errors & OVERFLOW else 0], [-np.inf if errors & INVALID else 0]])
+    return table, np.arange(2), sign * np.abs(table)
+
+
+def _scattered(recorder: Recorder, ufunc: Any, x: Any, key: Any, values: Any) -> int | None:
     keys = key if type(key) is tuple else (key,)
-    if ufunc not in (np.add, np.subtract) or {*map(type, (x, *keys))} != {np.ndarray}:
-        return False
-    if not (0 < len(keys) <= x.ndim and x.dtype in _SCATTERED and TARGET.form(x).is_writable):
-        return False
-    count, row = keys[0].size, x.shape[len(keys) :]
-    if any(k.shape != (count,) or k.dtype.kind != "i" for k in keys):
-        return False
-    if type(values) is np.ndarray:
-        is_slow = values.dtype == x.dtype and x.ndim > 1
-    elif type(values) is int or (type(values) is float and x.dtype.kind == "f"):
-        is_exact = 2**-24 < abs(values) < 2**24 and x.dtype.type(values).item() == values
-        is_slow = is_exact and (x.ndim > 1 or x.dtype != type(values))
-    else:
-        return False
-    if not (is_slow and costs.scatter_pays(count, width := math.prod(row), x.size)):
-        return False
-    # All elements are written back, which would undo what someone else adds meanwhile.
-    if threading.active_count() > 1 or TARGET.lender(x) is not None:
-        return False
-
-    def scatter() -> Any:
-        places = keys[0] if len(keys) == 1 else np.ravel_multi_index(keys, x.shape[: len(keys)])
-        terms = np.broadcast_to(np.asarray(values, x.dtype), (count, *row))
-        work = x.copy()
-        columns = work.reshape(-1, *row)
-        for column in np.ndindex(row):
-            ufunc.at(columns[:, *column], places, terms[:, *column])
-        return work
-
-    saving = count * width * costs.SCATTER_SAVING
-    if (result := _tried(recorder, scatter, saving, "at went column by column")) is not None:
-        x[...] = result
-    return result is not None
-
-
-def _tried(recorder: Recorder, work: Callable[[], Any], saving: int, note: str) -> Any:
-    was_active, recorder.is_active = recorder.is_active, True
-    recorder.protect()  # Or an exception from a signal's handler might be taken for NumPy's.
-    try:
-        with np.errstate(all="raise"):
-            result = work()
-    except _ERRORS:
+    if not keys or type(keys[0]) is not np.ndarray or keys[0].size < costs.SCATTERED:
         return None
+    if {*map(type, (x, *keys))} != {np.ndarray} or not (x.size and len(keys) <= x.ndim):
+        return None
+    if any(k.shape != keys[0].shape or k.dtype.kind != "i" for k in keys):
+        return None
+    # NumPy is quick only for a vector, with values of its dtype.
+    is_quick = x.ndim == 1 and (
+        ufunc is None or type(values) not in (int, float) or x.dtype == type(values)
+    )
+    width = math.prod(x.shape[len(keys) :])
+    if is_quick or width > costs.SCATTERED_ROW or (values := _like(x, values)) is None:
+        return None
+    if (errors := routines.scatter(ufunc, x, keys, values)) is not None:
+        _credit(recorder, "at" if ufunc else "setitem", keys[0].size * width)
+    return errors
+
+
+def _like(x: Any, values: Any) -> Any:
+    """The values as an array of the same dtype, if that changes none of them."""
+    if type(x) is not np.ndarray or x.dtype.kind not in "biufc":
+        return None
+    if type(values) is np.ndarray or type(values) is x.dtype.type:
+        return np.asarray(values) if values.dtype == x.dtype else None
+    is_number = type(values) is int or (type(values) is float and x.dtype.kind == "f")
+    if not (is_number and x.itemsize >= 4 and x.dtype.kind in "if" and abs(values) < 2**24):
+        return None
+    return array if (array := np.asarray(values, x.dtype)).item() == values else None
+
+
+# Each of `numpy.random`'s functions, with its arguments. Without any named, they are the shape.
+_DRAWS = {
+    **dict.fromkeys(("random", "random_sample"), (Kind.uniform, "size")),
+    "rand": (Kind.uniform, ""),
+    "uniform": (Kind.uniform, "low high size"),
+    "randn": (Kind.normal, ""),
+    "standard_normal": (Kind.normal, "size"),
+    "normal": (Kind.normal, "loc scale size"),
+    "randint": (Kind.randint, "low high size"),
+}
+
+
+def drawn(recorder: Recorder, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    """The result of a method of a generator of random numbers."""
+    if f.__name__ not in _DRAWS:
+        return None
+    kind, names = _DRAWS[f.__name__]
+    given = _named(names, args, options, 0) if names or options else {"size": args}
+    if not (given and _is_large(given.get("size")) and (numbers := _parameters(kind, given))):
+        return None
+    was_active = recorder.is_active
+    if kind is Kind.normal:  # Or a signal's handler might find only some of them drawn.
+        recorder.is_active = True
+        recorder.protect()
+    try:
+        result = twister.drawn(f.__self__, kind, *numbers, given["size"])
     finally:
         if not was_active:
             recorder.finish()
-    recorder.ledger.balance += saving
-    if recorder.report is not None:
-        recorder.report.notes[note] += 1
+    if result is not None:
+        _credit(recorder, f.__name__, result.size)
     return result
+
+
+def _parameters(kind: Kind, given: dict[str, Any]) -> tuple[Any, Any] | None:
+    first, second = given.get("low", given.get("loc", 0)), given.get("high", given.get("scale", 1))
+    if kind is Kind.randint and given.get("high") is None:
+        first, second = 0, first
+    classes = _INTEGERS if kind is Kind.randint else _NUMBERS
+    if not all(type(n) in classes and -(2**31) < n < 2**31 for n in (first, second)):
+        return None
+    if kind is Kind.randint:
+        is_spread = "low" in given and second - first > 1
+        return (int(first), int(second)) if is_spread else None
+    return (float(first), float(second)) if second > (0 if kind is Kind.normal else first) else None
+
+
+def _is_large(shape: Any) -> bool:
+    lengths = shape if type(shape) in (tuple, list) else (shape,)
+    is_shape = all(type(n) in _INTEGERS and n > 0 for n in lengths)
+    return is_shape and costs.DRAWN <= math.prod(map(int, lengths)) < 2**40
+
+
+def _credit(recorder: Recorder, name: str, size: int) -> None:
+    recorder.ledger.balance += size * costs.ROUTINE_SAVING
+    if recorder.report is not None:
+        recorder.report.notes[f"{name} took a plain loop in place of NumPy's"] += 1

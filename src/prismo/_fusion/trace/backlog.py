@@ -238,7 +238,7 @@ class Backlog:
             errors.warn(met, state.graph.fallible)
         if interruption is not None and not isinstance(interruption, Abandoned):
             raise interruption
-        cost = schedule.cost + 2 * selected
+        cost = schedule.cost + selected
         if self.ledger.flushed(state.operations, state.work, state.steps, cost) and self.floor:
             self._raise_floor(2 * max(self.floor, state.largest, state.size))
         if self.report is not None:

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..ir.nodes import Load, Node, Select, View, Zeros
+from ..targets.cpu import routines
 from . import memory
 from .pending import Pending
 from .schedules import Work
@@ -49,7 +50,8 @@ def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: l
                 else made[nodes.index(part)]
                 for part in parts
             )
-            x.become(values[(mask,)])
+            quick = routines.selected(values, mask)
+            x.become(values[(mask,)] if quick is None else quick)
         elif _is_there(whole := _parts(node)[0], work):
             x.become(target.reached(whole.access, work.arrays)[()])  # type: ignore[attr-defined]
         else:

@@ -14,7 +14,7 @@ from ...ir import operations
 from ...ir.maps import DTYPES, DType
 from ...ir.operations import COMBINERS, Combiner
 
-_FILES = "loops", "reductions", "selections", "wavefronts", "bytecode"
+_FILES = "loops", "reductions", "selections", "wavefronts", "bytecode", "routines", "twister"
 ACCUMULATOR = "clear", "runs", "columns"
 
 
