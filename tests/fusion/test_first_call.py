@@ -1,6 +1,12 @@
 """The work that a fused function does only once, by counts."""
 
+import runpy
+
+import numpy as np
 import pytest
+
+import prismo
+from prismo._fusion.capture import source
 
 from fusing import need_compiler
 from support import run_source
@@ -36,3 +42,55 @@ def test_a_namespace_that_is_imported_during_a_call_is_fused(module):
         report = f.explain(np.ones(20_000)).report
         assert report.operations == 4 and not report.breaks, report
     """)
+
+
+LONG_FILE = """\
+import functools
+from numpy import (
+    fft,
+)
+import numpy as np
+{padding}
+def plain(x):
+    return np.sqrt(x * 2) + 1
+
+class Plate:
+    __rate = 2
+
+    @functools.wraps(plain)
+    def method(self, x):
+        # A comment.
+
+        return super().__getattribute__("twice")(np.sqrt(x * self.__rate)) + (
+            1
+        )
+
+    def twice(self, x):
+        text = '''
+at the margin'''
+        return x
+
+if True:
+    def indented(x):
+        return np.sqrt(x * 2) + 1
+
+def late(x):
+    return numpy.sqrt(x * 2) + 1
+
+import numpy
+"""
+
+
+@pytest.mark.usefixtures("as_bytecode")
+@pytest.mark.parametrize(
+    ("name", "is_parsed_alone"),
+    [("plain", True), ("Plate().method", True), ("indented", False), ("late", False)],
+)
+def test_a_function_in_a_long_file(name, is_parsed_alone, tmp_path, monkeypatch):
+    (path := tmp_path / "long.py").write_text(LONG_FILE.format(padding="padding = 0\n" * 200))
+    f, parsed, x = eval(name, runpy.run_path(str(path))), [], np.arange(20_000.0)
+    parse = source._parsed
+    monkeypatch.setattr(source, "_parsed", lambda text: parsed.append(text) or parse(text))
+    assert prismo.fuse(f).explain(x).report.operations == 3
+    assert np.array_equal(prismo.fuse(f)(x), f(x))
+    assert all("padding" not in text for text in parsed) == is_parsed_alone

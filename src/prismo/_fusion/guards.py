@@ -43,7 +43,7 @@ class Builder:
         self._floor, self._integers, self._settings = floor, integers, settings
         self._tests: list[str] = []
         self._constants: list[Any] = []
-        self._names: Collection[str] = ()
+        self._names: set[str] = set()
         self.is_partial = False
         """Whether there was something that it could not look into."""
         self.largest = 0
@@ -177,8 +177,12 @@ class Builder:
         is_record = len(stored) <= _MAX_ITEMS and cls is not ModuleType
         arrays = [key for key, x in stored.items() if _is_array(x)] if is_record else []
         self.is_partial |= hasattr(cls, "__next__")
-        for key in sorted({*self._names, *arrays}):
-            member = next((vars(base)[key] for base in cls.__mro__ if key in vars(base)), _MISSING)
+        members: dict[str, Any] = {}
+        for base in reversed(cls.__mro__):
+            members |= vars(base)
+        names = self._names
+        for key in sorted({*(stored.keys() & names), *(members.keys() & names), *arrays}):
+            member = members.get(key, _MISSING)
             if key in stored:
                 is_direct = is_quiet and member is _MISSING
                 if _may_vary(stored[key]) or type(stored[key]) is FunctionType:

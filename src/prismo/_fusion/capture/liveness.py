@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from .walking import children, remembered, walk
+from .walking import children, classes, parts, remembered, walk
 
 Names = frozenset[str]
 _SIMPLE = ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return
@@ -15,6 +15,7 @@ _NOT_ALWAYS_RUN = (
     *(ast.IfExp, ast.BoolOp, ast.Lambda),
     *(ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp),
 )
+_PARTLY_RUN = frozenset((*_NOT_ALWAYS_RUN, ast.Compare, ast.AnnAssign, ast.arg))
 
 
 class _Exits(NamedTuple):
@@ -27,10 +28,9 @@ class _Exits(NamedTuple):
 
 @remembered
 def reads(node: ast.AST) -> Counter[str]:
-    parts = walk(node)
-    names = [x.id for x in parts if type(x) is ast.Name and type(x.ctx) is not ast.Store]
-    updated = [x.target for x in parts if type(x) is ast.AugAssign]
-    return Counter(names + [x.id for x in updated if type(x) is ast.Name])
+    names = [x.id for x in walk(node) if type(x) is ast.Name and type(x.ctx) is not ast.Store]
+    names += [x.target.id for x in parts(node, ast.AugAssign) if type(x.target) is ast.Name]
+    return Counter(names)
 
 
 @remembered
@@ -38,6 +38,8 @@ def surely_read(node: ast.AST) -> list[str]:
     """These are bound once it has run."""
     if type(node) is ast.Name:
         return [node.id] * (type(node.ctx) is ast.Load)
+    if classes(node).isdisjoint(_PARTLY_RUN):
+        return [x.id for x in walk(node) if type(x) is ast.Name and type(x.ctx) is ast.Load]
     found: list[str] = []
     if not (isinstance(node, _NOT_ALWAYS_RUN) or len(getattr(node, "ops", ())) > 1):
         annotation = getattr(node, "annotation", None)
@@ -52,7 +54,7 @@ def bindings(node: ast.AST) -> list[str]:
     """The variables that some code binds in its own scope, each time that it does."""
     if type(node) is ast.Name:
         return [node.id] * (type(node.ctx) is ast.Store)
-    if isinstance(node, _PLAIN) and ast.NamedExpr not in map(type, walk(node)):
+    if isinstance(node, _PLAIN) and ast.NamedExpr not in classes(node):
         return []
     found: list[str] = []
     hidden: Any = ()
@@ -100,7 +102,7 @@ class Liveness:
             live = frozenset() if isinstance(node, ast.Return) else live
             live -= {x.id for x in getattr(node, "targets", ()) if isinstance(x, ast.Name)}
             used, unseen = frozenset(reads(node)), self._unseen(node)
-            has_walrus = ast.NamedExpr in map(type, walk(node))
+            has_walrus = ast.NamedExpr in classes(node)
             last = used - live - unseen - exits.on_error
             self.last_reads[node] = frozenset() if has_walrus else last
             return live | used | unseen

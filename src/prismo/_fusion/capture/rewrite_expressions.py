@@ -20,7 +20,7 @@ from ..rules.registry import REGISTRY
 from . import liveness, syntax
 from .frames import HOOKS
 from .syntax import SPECIAL_NAMES, Formula
-from .walking import walk
+from .walking import classes, table
 
 N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
@@ -32,6 +32,8 @@ _CHEAP = frozenset(
 # These look at each item before they ask for the next, which may run any code.
 _LOOKING = frozenset("all any dict max min set".split())
 _LOAD = ast.Load()
+_shared: dict[Any, ast.expr] = table()
+"""The nodes that cannot fail are made once for each line."""
 _JOINING = frozenset(name for name, entry in REGISTRY.items() if entry.rule is Join) | {"array"}
 
 
@@ -44,12 +46,16 @@ def at(place: Any, node: N) -> N:
 
 def own(place: Any, *names: str, ctx: type[ast.expr_context] = ast.Load) -> ast.expr:
     """An attribute of the hooks."""
-    owner: Any = own(place, *names[:-1]) if names[1:] else ast.Name(HOOKS, _LOAD)
-    new = ast.Attribute(owner, names[-1], _LOAD if ctx is ast.Load else ctx())
-    for x in owner, new:
-        x.lineno = x.end_lineno = place.lineno
-        x.col_offset = x.end_col_offset = place.col_offset
+    if (new := _shared.get(key := (place.lineno, ctx, names))) is None:
+        owner = own(place, *names[:-1]) if names[1:] else _on_line(place, ast.Name(HOOKS, _LOAD))
+        new = _shared[key] = _on_line(place, ast.Attribute(owner, names[-1], ctx()))
     return new
+
+
+def _on_line(place: Any, node: Any) -> ast.expr:
+    node.lineno = node.end_lineno = place.lineno
+    node.col_offset = node.end_col_offset = place.col_offset
+    return node  # type: ignore[no-any-return]
 
 
 def changed(node: N, **fields: Any) -> N:
@@ -113,12 +119,20 @@ class Expressions:
 
     def hook(self, name: str, place: Any, *args: Any, **fields: Any) -> ast.Call:
         self.count += name not in _CHEAP
-        function = own(place, name)
-        given = [a if isinstance(a, ast.AST) else at(place, ast.Constant(a)) for a in args]
-        return at(place, ast.Call(function, given, fields.get("keywords", [])))  # type: ignore[arg-type]
+        given: list[Any] = [*args]
+        for number, value in enumerate(args):
+            if not isinstance(value, ast.AST):
+                given[number] = at(place, ast.Constant(value))
+        return at(place, ast.Call(own(place, name), given, fields.get("keywords", [])))
+
+    def take(self, place: Any) -> ast.expr:
+        """What the last hook has handed over."""
+        if (new := _shared.get(line := place.lineno)) is None:
+            new = _shared[line] = _on_line(place, ast.Call(own(place, "take"), [], []))
+        return new
 
     def lazy(self, node: ast.expr) -> ast.expr:
-        if is_literal(node):
+        if type(node) is ast.Name or is_literal(node):
             return node
         rewrite: Callable[[Any], ast.expr] = getattr(self, f"_{type(node).__name__}")
         if self._in_formula or (names := syntax.names_in(node)) is None:
@@ -191,16 +205,13 @@ class Expressions:
 
     # Operators
 
-    def _Name(self, node: ast.Name) -> ast.expr:
-        return node
-
     def _BinOp(self, node: ast.BinOp) -> ast.expr:
         name = SPECIAL_NAMES[type(node.op).__name__]
         if name == "pow" and isinstance(node.right, ast.Constant) and node.right.value == 2:
             name = "square"
         operand = self.argument if name == "matmul" else self.lazy
         left = self.hook(name, node, operand(node.left), operand(node.right))
-        return changed(node, left=left, right=self.hook("take", node))
+        return changed(node, left=left, right=self.take(node))
 
     def _UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
         if isinstance(node.op, ast.Not):
@@ -222,7 +233,7 @@ class Expressions:
             name = SPECIAL_NAMES.get(type(node.ops[0]).__name__, "contains")
             left, others = (
                 self.hook(name, node, *map(self.lazy, operands)),
-                [self.hook("take", node)],
+                [self.take(node)],
             )
         return changed(node, left=left, comparators=others)
 
@@ -255,7 +266,7 @@ class Expressions:
         if is_fixed_view(node.slice):
             return changed(node, value=self.hook("sliced", node, self.lazy(node.value)))
         owner = self.hook("getitem", node, self.lazy(node.value), self.lazy(node.slice))
-        return changed(node, value=owner, slice=self.hook("take", node))
+        return changed(node, value=owner, slice=self.take(node))
 
     def _Slice(self, node: ast.Slice) -> ast.expr:
         parts = {name: getattr(node, name) for name in node._fields}
@@ -290,19 +301,16 @@ class Expressions:
         else:
             function = self.real(node.func)
 
-        def take() -> ast.expr:
-            return self.hook("take", node)
-
-        keywords = node.keywords
+        take, keywords = self.take(node), node.keywords
         if any(isinstance(a, ast.Starred) for a in node.args) or not all(k.arg for k in keywords):
             given = [
                 changed(k, value=self.real(k.value) if k.arg else self.through("whole", k.value))
                 for k in keywords
             ]
             func = self.hook("spread", node, function, *map(self.real, node.args), keywords=given)
-            starred = at(node, ast.Starred(take(), ast.Load()))
+            starred = at(node, ast.Starred(take, ast.Load()))
             return changed(
-                node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take()))]
+                node, func=func, args=[starred], keywords=[at(node, ast.keyword(None, take))]
             )
         first, *others = [*node.args, *(k.value for k in keywords)] or [None]  # type: ignore[list-item]
         is_joining = getattr(node.func, "attr", getattr(node.func, "id", None)) in _JOINING
@@ -317,8 +325,8 @@ class Expressions:
             *values,
             *map(self.argument, others),
         )
-        keywords = [changed(k, value=take()) for k in keywords]
-        return changed(node, func=func, args=[take() for _ in node.args], keywords=keywords)
+        keywords = [changed(k, value=take) for k in keywords]
+        return changed(node, func=func, args=[take] * len(node.args), keywords=keywords)
 
     def _listed(self, node: ast.expr) -> ast.expr | None:
         """A new list or tuple that only a hook will see, and that can hold `Pending` values."""
@@ -393,7 +401,7 @@ class Expressions:
         return new  # type: ignore[no-any-return]
 
     def _let_rest(self, node: ast.ListComp | ast.GeneratorExp, new: Any) -> None:
-        if any(isinstance(x, ast.NamedExpr) for x in walk(node)):
+        if ast.NamedExpr in classes(node):
             return  # A condition could give a variable a `Pending` in the middle of a rest.
         place, first, element = self.place(node), new.generators[0], node.elt
         first.iter = self.hook("opening", first.iter, place, first.iter)

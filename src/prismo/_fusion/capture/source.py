@@ -23,6 +23,8 @@ FUTURE_FLAGS: int = reduce(
 )
 _FILENAME = "<fused>"
 _MAX_VERSIONS, _SLOT = 8, type(type.__call__)
+_LONG_FILE = 150  # lines: parsing them all takes longer than a twin does
+_IMPORT = re.compile(r"^(?:import|from(?! __future__) \S+ import) (?:\([^)]*\))?.*\n", re.MULTILINE)
 _UNSTEADY = re.compile("EXTENDED_ARG|JUMP_FORWARD|NOP|NOT_TAKEN|POP_TOP|RERAISE|RETURN")
 _texts: dict[str, list[list[str]]] = {}
 """By a file's name, the lines that it had when functions from it were decorated."""
@@ -56,9 +58,28 @@ def definition(function: FunctionType) -> tuple[Definition, str | None] | None:
     """
     code = function.__code__
     for lines in _texts.get(code.co_filename, ()):
-        if found := _definition_in("".join(lines), code):
+        if found := _definition_among(lines, code):
             return found
-    return _definition_in("".join(_lines(function)), code)
+    return _definition_among(_lines(function), code)
+
+
+def _definition_among(lines: list[str], code: CodeType) -> tuple[Definition, str | None] | None:
+    excerpt = _excerpt(lines, code) if len(lines) > _LONG_FILE else None
+    return (excerpt and _definition_in(excerpt, code)) or _definition_in("".join(lines), code)
+
+
+def _excerpt(lines: list[str], code: CodeType) -> str | None:
+    """A guess at a function's or a method's own lines, in their places, and the file's imports."""
+    *owners, name = code.co_qualname.split(".")
+    first, ends = code.co_firstlineno, [end or 0 for _, end, _, _ in code.co_positions()]
+    if len(owners) > 1 or not name.isidentifier() or not len(owners) < first <= len(lines):
+        return None
+    last, indent = max(first, *ends), len(lines[first - 1]) - len(lines[first - 1].lstrip())
+    while last < len(lines) and not lines[last][: indent + 1].strip():
+        last += 1
+    head = "\n" * (first - 1 - len(owners)) + "".join(f"class {owner}:\n" for owner in owners)
+    imports = _IMPORT.findall("".join(lines[:first]))
+    return "".join([head, *lines[first - 1 : last], "\n", *imports])
 
 
 def _definition_in(text: str, code: CodeType) -> tuple[Definition, str | None] | None:

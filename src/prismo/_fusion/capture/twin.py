@@ -22,11 +22,15 @@ from .frames import HOOKS, PEEKING, may_call_peeker
 from .liveness import Liveness, Names, bindings
 from .rewrite_expressions import at, changed
 from .rewrite_statements import Statements
-from .walking import forget, walk
+from .walking import classes, forget, parts
 
 RUNS_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_KNOWN = 4096
-_NOTES = {ast.FunctionDef: "returns", ast.AsyncFunctionDef: "returns", ast.arg: "annotation"}
+_NOTES: dict[type[Any], str] = {
+    ast.FunctionDef: "returns",
+    ast.AsyncFunctionDef: "returns",
+    ast.arg: "annotation",
+}
 
 # By the code's `id`, since hashing it reads all of it. The code itself keeps that `id` taken.
 _known: dict[int, tuple[CodeType, CodeType | None]] = {}
@@ -88,18 +92,19 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     own = {*parameters, *(name for part in statements for name in bindings(part))}
     own |= {f"_{(owner or '').lstrip('_')}{name}" for name in own if name.startswith("__")}
     shared = {*code.co_cellvars, *code.co_freevars, *_globals(node), *_in_annotations(node)}
-    is_peeking = any(map(_peeks, walk(node)))
+    is_peeking = _peeks(node)
     private = frozenset(() if is_peeking else own.intersection(code.co_varnames) - shared)
 
     scope = function.__globals__ | dict.fromkeys((*own, *code.co_freevars))
     for variable, cell in zip(code.co_freevars, function.__closure__ or (), strict=True):
         with suppress(ValueError):  # It is empty.
             scope[variable] = cell.cell_contents
-    inner_names = [x.name for x in walk(node) if isinstance(x, ast.FunctionDef)]
+    inner_names = [x.name for x in parts(node, ast.FunctionDef)]
 
     @cache
     def unseen(part: ast.AST) -> Names:
-        return frozenset(own if may_call_peeker(part, scope, inner_names) else ())
+        is_risky = ast.Call in classes(part) and may_call_peeker(part, scope, inner_names)
+        return frozenset(own if is_risky else ())
 
     file = Place(code.co_filename, 0, str(function.__globals__.get("__name__")))
     rewriter = Statements(private, owner, Liveness(statements, unseen), file)
@@ -146,19 +151,19 @@ def _rewritten(function: FunctionType) -> CodeType | None:
 
 
 def _peeks(node: ast.AST) -> bool:
-    if isinstance(node, ast.Call) and not node.args:
-        return getattr(node.func, "id", None) in ("locals", "vars")
-    return (getattr(node, "id", None) or getattr(node, "attr", None)) in PEEKING
+    bare = [getattr(x.func, "id", None) for x in parts(node, ast.Call) if not x.args]
+    names = [x.id for x in parts(node, ast.Name)] + [x.attr for x in parts(node, ast.Attribute)]
+    return "locals" in bare or "vars" in bare or not PEEKING.isdisjoint(names)
 
 
 def _globals(node: ast.AST) -> list[str]:
-    return [name for part in walk(node) if isinstance(part, ast.Global) for name in part.names]
+    return [name for part in parts(node, ast.Global) for name in part.names]
 
 
 def _in_annotations(node: ast.AST) -> list[str]:
     """An inner function's annotations are not rewritten."""
-    notes = [getattr(x, _NOTES[type(x)]) for x in walk(node) if type(x) in _NOTES]
-    return [x.id for note in notes if note for x in walk(note) if isinstance(x, ast.Name)]
+    notes = [getattr(x, field) for cls, field in _NOTES.items() for x in parts(node, cls)]
+    return [x.id for note in notes if note for x in parts(note, ast.Name)]
 
 
 def _identity(code: CodeType) -> tuple[Any, ...]:
