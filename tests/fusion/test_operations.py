@@ -149,6 +149,25 @@ def test_casts(source):
     assert not breaks(compare(casts, lambda: [x.copy(), in_range.copy()]))
 
 
+def test_casts_between_wide_integers_and_floats_round_and_warn_as_in_numpy():
+    rng = np.random.default_rng(0)
+    whole = rng.integers(-(2**63), 2**63, 4000) >> rng.integers(0, 64, 4000)
+    whole[:6] = 0, -(2**63), 2**63 - 1, 2**53 + 1, 2**53 + 3, -(2**54) - 2
+    real = np.append(
+        whole[6:] * rng.random(3994), [-(2.0**63), 2.0**63 - 1024, -0.99, 5e-324, -0.0]
+    )
+
+    def casts(whole, real):
+        return whole.astype(float), real.astype(int), real[:-5].astype("f4").astype(int)
+
+    assert_identical(explained(casts, whole, real)[0], casts(whole, real))
+    for wild in (2.0**63, -(2.0**63) - 2048, 1e300, np.inf, np.nan):
+        real[70] = wild
+        with pytest.warns(RuntimeWarning, match="invalid value encountered in cast"):
+            actual = explained(lambda x: x.astype(int), real)[0]
+        assert_identical(actual, quietly(real.astype, int))
+
+
 def test_floats_wrap_into_narrow_integers_as_in_numpy():
     def casts(x):
         return [x.astype(t) for t in ("int8", "uint8", "int16", "uint16", "int64")]

@@ -109,10 +109,19 @@ class Expressions:
             if target.kind == "b":
                 return f"({name}.re != 0) | ({name}.im != 0)"
             return f"pair_{c_type(target)}({name}.re, {name}.im)"
+        if source.kind == "b" and target.kind in "fc" and self._dialect.machine:
+            # GCC makes a branch of a plain cast, and then keeps the loop scalar.
+            real = c_type(np.finfo(target).dtype)
+            name = self.define(f"pick_{real}({name}, 1, 0)")
         if target.kind == "c":
             return f"pair_{c_type(target)}({name}, 0)"
         if target.kind == "b":
             return f"{name} != 0"
+        if self._dialect.machine == "x86_64" and np.int64 in (source, target):
+            if target == np.float64:
+                return self.define(f"from_whole_f64({name})")
+            if source.kind == "f":
+                return self.define(f"to_whole_f64({name})")
         if source.kind == "f" and target.kind in "iu" and self._dialect.machine in _ARM:
             if target.itemsize < source.itemsize:  # It saturates at the float's own width.
                 name = f"(i{8 * source.itemsize}){name}"

@@ -304,6 +304,32 @@ INLINE {T} span_{T}({T} a, {T} b) {{
     return pick_{T}((x == far) | (y == far), {infinity}, size);
 }}
 """,
+    # Before AVX-512, x86 has no vector form of these two casts, and one would keep its loop scalar.
+    # The halves go into the mantissas of 2**84 and 2**52, and their sum rounds once.
+    ("f", "from_whole"): """\
+INLINE {T} from_whole_{T}(u64 n) {{
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+    const {T} high = value_{T}(n >> 32 ^ 0x4530000080000000) - 0x1.00000801p84;
+    return high + value_{T}(n & 0xffffffff | bits_{T}(0x1p52));
+#else
+    return (i64)n;
+#endif
+}}
+""",
+    # Out of range, the narrower cast flags the error, and gives the top bit as the wide one would.
+    ("f", "to_whole"): """\
+INLINE i64 to_whole_{T}({T} x) {{
+#if defined(__AVX2__) && !defined(__AVX512DQ__)
+    const u64 bits = bits_{T}(x), sign = -(bits >> 63);
+    const i64 shift = 1086 - (bits >> 52 & 2047);
+    const int is_wild = (shift <= 0) & (bits != 0xc3e0000000000000);
+    const u64 size = (bits << 11 | 1ull << 63) >> (shift & 63) & -(u64)((shift < 64) & !is_wild);
+    return (size ^ sign) - sign | (u64)(u32)(i32)pick_{T}(is_wild, x, 0) << 32;
+#else
+    return x;
+#endif
+}}
+""",
     ("f", "larger"): "INLINE {U} larger_{T}(i{bits} a, i{bits} b) {{ return a > b ? a : b; }}\n",
     ("f", "smaller"): "INLINE {U} smaller_{T}(i{bits} a, i{bits} b) {{ return a < b ? a : b; }}\n",
 }

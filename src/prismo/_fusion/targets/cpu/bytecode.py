@@ -1,6 +1,5 @@
 """A program as the words that `bytecode.c` runs. They give a compiled kernel's bits."""
 
-import ctypes
 import struct
 from array import array
 from functools import cache
@@ -37,17 +36,12 @@ def _functions(signature: Signature) -> tuple[int, int] | None:
     """The addresses of a step, and of the vector function that it calls, or 0."""
     name, dtype = signature.name, signature.home()
     try:
-        address = runtime.address_of(_steps(dtype), signature.symbol())
+        address = runtime.address_of(runtime.loaded_steps(dtype), signature.symbol())
     except AttributeError:
         return None
     if not (function := c_source.vector_function(name, dtype)):
         return address, 0
     return address, vector_math.find(function, dtype) or 0
-
-
-@cache
-def _steps(dtype: DType) -> ctypes.CDLL:
-    return runtime.steps(dtype).load()
 
 
 class _Assembler:

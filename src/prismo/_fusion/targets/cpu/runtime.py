@@ -52,6 +52,11 @@ def steps(dtype: DType) -> Library:
 
 
 @cache
+def loaded_steps(dtype: DType) -> ctypes.CDLL:
+    return steps(dtype).load()
+
+
+@cache
 def _generators() -> str:
     """What the source of the steps depends on. Reading that is quicker than generating it."""
     files = [*sorted(Path(c_steps.__file__).parent.glob("*.py")), Path(operations.__file__)]
