@@ -7,13 +7,12 @@ import itertools
 import linecache
 import sys
 import time
-from functools import partial
 
 import numpy as np
 
 import prismo
 
-from workloads import wait_for_kernels, warm_up
+from workloads import wait_for_kernels
 
 
 def horner(operations):
@@ -68,7 +67,7 @@ def main():
         plain = defined(f"<{make.__name__}>", make(operations))
         report = (fused := prismo.fuse(plain, min_size=0)).explain(*arrays).report
         stored = sum(x.outputs * x.runs for x in report.kernels.values())
-        warm_up(partial(fused, *arrays))
+        fused(*arrays)
         slow, fast = (min(seconds(f, arrays) for _ in range(3)) for f in (plain, fused))
         figures = report.operations, report.runs(), stored, f"{slow / fast:.1f}"
         planning = f"{1000 * seconds(fused, others):.0f}"

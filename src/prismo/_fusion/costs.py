@@ -131,6 +131,7 @@ _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
 # Bytecode (programs.py), in steps of a program for one element
 WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond
+_SLOW_TO_BUILD = 64  # steps in a program: for every so many, that much work again
 _BYTECODE_CALL = 32  # elements that beginning a kernel is worth
 
 # Bypassing (fused_calls.py: poly; npbench.py)
@@ -220,6 +221,10 @@ def slabs(size: int, writers: int) -> int:
     """How many for a temporary of so many bytes, which so many kernels write: a power of two."""
     wanted = max(size // _SLAB, 16) if size >= _BEYOND_THE_CACHE else 8
     return 1 << max(min(wanted, _SLAB_KERNELS // writers), 8).bit_length() - 1
+
+
+def worth_building(steps: int) -> int:
+    return WORTH_BUILDING * (1 + steps // _SLOW_TO_BUILD)
 
 
 def as_bytecode(size: int, steps: int) -> int:

@@ -10,7 +10,7 @@ import atexit
 import math
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, partial
 from time import monotonic
 from typing import Any
 from weakref import WeakSet
@@ -25,7 +25,7 @@ from ...plan.layout import Layout
 from ...plan.nests import Routine
 from ...stack import headroom
 from ..base import Launch, Listing
-from . import bytecode, launcher
+from . import bytecode, launcher, runtime
 from .records import Code, computed_part
 
 always_waits = False
@@ -45,11 +45,13 @@ def begun(kernels: list[Kernel]) -> Launch | None:
     """None if it takes a compiler to run them."""
     if always_waits:
         return None
-    try:
-        accounts = [_account(computed_part(kernel)[0].program) for kernel in kernels]
-        return None if any(x.code is None for x in accounts) else _Handover(kernels, accounts)
-    except toolchain.CompileError:
+    programs = [computed_part(kernel)[0].program for kernel in kernels]
+    # If installing has not built these, they are built side by side.
+    dtypes = {step.dtype for program in programs for step in program.steps}
+    if not launcher.with_runtime(kernels, {x: partial(runtime.loaded_steps, x) for x in dtypes}):
         return None
+    accounts = list(map(_account, programs))
+    return None if any(x.code is None for x in accounts) else _Handover(kernels, accounts)
 
 
 class _Account:
@@ -61,7 +63,11 @@ class _Account:
         self.work = 0
         """What it has done as bytecode, in steps."""
         self.kernel: Kernel | None = None
-        """One that has it, as long as nothing has been built for it."""
+        """The first that had it."""
+
+    def share(self) -> float:
+        """How much it has done of the work that makes it worth building."""
+        return self.work / costs.worth_building(len(self.program.steps))
 
 
 _account = lru_cache(maxsize=_MAX_KEPT)(_Account)
@@ -126,7 +132,7 @@ class _Handover(Launch):
         for n, work in left.items():
             accounts[n].work += runs * work
         for n in sorted(left, key=left.__getitem__, reverse=True):
-            if n not in self._requests and accounts[n].work >= costs.WORTH_BUILDING:
+            if n not in self._requests and accounts[n].share() >= 1:
                 self._requests[n] = _requested(accounts[n], self._kernels[n])
             if n in self._requests and (code := self._requests[n].code()) is not None:
                 self._codes[n], has_come = code, True
@@ -139,7 +145,7 @@ class _Handover(Launch):
 
 
 def _requested(account: _Account, kernel: Kernel) -> _Request:
-    account.kernel = None
+    _unbuilt.discard(account)
     return _request(Routine(account.program, Layout(kernel).nest()))
 
 
@@ -147,6 +153,6 @@ def _requested(account: _Account, kernel: Kernel) -> _Request:
 def _leave_kernels() -> None:
     """A short run is often the trial of a long one."""
     with suppress(Exception):  # Another thread may still be adding to them.
-        waiting = [(account, account.kernel) for account in _unbuilt if account.kernel]
-        for pair in sorted(waiting, key=lambda pair: -pair[0].work)[:_LEFT_AT_EXIT]:
-            _requested(*pair).code()
+        for account in sorted(_unbuilt, key=_Account.share, reverse=True)[:_LEFT_AT_EXIT]:
+            if account.kernel and len(account.program.steps) <= costs.LONG_PROGRAM:
+                _requested(account, account.kernel).code()

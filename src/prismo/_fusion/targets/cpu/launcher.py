@@ -7,8 +7,7 @@ import threading
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import cache, lru_cache, partial
-from itertools import accumulate
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -21,11 +20,12 @@ from ...plan.nests import Routine
 from ..base import Launch, Listing
 from ..interpreting import warn_once
 from . import runtime, wavefronts
-from .records import Accumulator, Code, Record, cost_of, routine
+from .records import Accumulator, Code, Record, computed_part, cost_of, routine
 from .runtime import address_of
 
 NO_CODE = Code(0, b"", 6, False, None)
 """That of a reduction whose values need no computing."""
+Jobs: TypeAlias = dict[Any, Callable[[], Any]]
 _MAX_KEPT = 512
 _met: set[Any] = set()
 
@@ -33,11 +33,16 @@ _met: set[Any] = set()
 def compiled(kernels: list[Kernel]) -> Launch | None:
     """It waits for the compiler, and is None if that fails."""
     programs = list(map(routine, kernels))
-    jobs: dict[Any, Callable[[], Any]] = {p: partial(_compiled, p) for p in programs}
-    jobs |= {kind: partial(_accumulator, *kind) for kind in map(_kind, kernels) if kind}
-    if None in (built := _all_built({"loops": runtime.loops} | jobs)).values():
+    if (built := with_runtime(kernels, {p: partial(_compiled, p) for p in programs})) is None:
         return None
     return Compiled(kernels, [built[p] for p in programs])
+
+
+def with_runtime(kernels: list[Kernel], jobs: Jobs) -> dict[Any, Any] | None:
+    """The result of each job, once these kernels have their loops too; None if one fails."""
+    jobs |= {kind: partial(_accumulator, *kind) for kind in map(_kind, kernels) if kind}
+    built = _all_built({"loops": runtime.loops} | jobs)
+    return None if any(x is None for x in built.values()) else built
 
 
 class Compiled(Launch):
@@ -46,19 +51,20 @@ class Compiled(Launch):
     def __init__(self, kernels: list[Kernel], codes: list[Code]) -> None:
         self._kernels, codes = kernels, list(codes)
         accumulators = [kind and _accumulator(*kind) for kind in map(_kind, kernels)]
-        records = [Record(*parts, 0) for parts in zip(kernels, codes, accumulators, strict=True)]
         # Constants go at the end of the list of scalars.
-        parts = ((r.code.heading, *r.kernel.scalars, r.code.functions) for r in records)
-        given = [x for own in parts for x in own if x != b""]
+        given: list[int | bytes] = []
+        starts = [0]
+        for kernel, code in zip(kernels, codes, strict=True):
+            steps, scalars = (own := computed_part(kernel)[0]).program.steps, own.scalars
+            given += [x for x in (code.heading, *scalars, code.functions) if x != b""]
+            size = sum([x.dtype.itemsize for x in steps if x.name == "scalar"])
+            starts.append(starts[-1] + len(code.heading) + size + len(code.functions))
         self._constants = list(dict.fromkeys(x for x in given if isinstance(x, bytes)))
         places = {value: n - len(self._constants) for n, value in enumerate(self._constants)}
         self._order = [places[x] if isinstance(x, bytes) else x for x in given]
-        sizes = [
-            len(r.code.heading + r.code.functions)
-            + sum(x.dtype.itemsize for x in r.kernel.program.steps if x.name == "scalar")
-            for r in records
-        ]
-        self._parts = kernels, codes, accumulators, list(accumulate(sizes, initial=0))
+        self._parts = kernels, codes, accumulators, starts
+        # Packing changes them, so they serve only for the first count of threads.
+        self._unused = [records := list(map(Record, *self._parts))]
         self._needs_threads = wavefronts.needs_threads(records)
         slots = (region.access.slot for k in kernels for region in k.inputs + k.outputs)
         self._slots = 1 + max(slots, default=0)
@@ -69,20 +75,26 @@ class Compiled(Launch):
     def run(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> Errors:
         threads = pool.thread_count() if self._needs_threads else 1
         if (record := self._by_threads.get(threads)) is None:
-            words = wavefronts.words(list(map(Record, *self._parts)), threads)
-            words = [address_of(pool.library(), "run_tasks"), *words, 0]
-            record = self._by_threads[threads] = struct.pack(f"{len(words)}q", *words)
+            record = self._by_threads[threads] = self._packed(threads)
         order = self._order
         own = b"".join(map((scalars + self._constants).__getitem__, order)) if order else b""
         if (errors := self._run(record, self._pack(*addresses[: self._slots]), own)) < 0:
             raise MemoryError("there is no room for the elements that a mask selects")
         return errors  # type: ignore[no-any-return]
 
+    def _packed(self, threads: int) -> bytes:
+        try:
+            records = self._unused.pop()
+        except IndexError:
+            records = list(map(Record, *self._parts))
+        words = [address_of(pool.library(), "run_tasks"), *wavefronts.words(records, threads), 0]
+        return struct.pack(f"{len(words)}q", *words)
+
     def listing(self) -> Iterable[Listing]:
         return [([kernel], c_source.listed(kernel)) for kernel in self._kernels]
 
 
-def _all_built(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
+def _all_built(jobs: Jobs) -> dict[Any, Any]:
     """Compilers run side by side. What has been built before is found at once."""
     new = [key for key in jobs if key not in _met]
     if len(new) > 1 and (threads := pool.thread_count()) > 1:
@@ -108,7 +120,7 @@ def _all_built(jobs: dict[Any, Callable[[], Any]]) -> dict[Any, Any]:
     return built
 
 
-def _quietly(jobs: dict[Any, Callable[[], Any]], keys: list[Any]) -> None:
+def _quietly(jobs: Jobs, keys: list[Any]) -> None:
     """Whatever goes wrong does so again in the caller's thread."""
     with suppress(Exception):
         while keys:
