@@ -11,7 +11,7 @@ import numpy as np
 
 import prismo
 
-from workloads import warm_up
+from workloads import wait_for_kernels
 
 
 def rolled_maximum(x, y):
@@ -36,6 +36,13 @@ def two_fields(u, v):
     return u, v
 
 
+def leapfrog(u, v):
+    for _ in range(20):
+        u = u + 0.1 * (np.roll(v, 1, 0) - v)
+        v = v + 0.1 * (np.roll(u, -1, 0) - u)
+    return u, v
+
+
 def laplacian(a):
     return np.roll(a, 1, 0) + np.roll(a, -1, 0) + np.roll(a, 1, 1) + np.roll(a, -1, 1) - 4 * a
 
@@ -50,7 +57,7 @@ def reaction(u, v):
 
 def measured(function, x, y):
     """The peak in arrays of the arguments' size, and the seconds."""
-    warm_up(lambda: function(x, y))
+    function(x, y)
     seconds = min(timeit.repeat(lambda: function(x, y), number=1, repeat=5))
     tracemalloc.start()
     function(x, y)
@@ -60,10 +67,11 @@ def measured(function, x, y):
 
 
 def main():
+    wait_for_kernels()
     side = int(sys.argv[1]) if len(sys.argv) > 1 else 1000
     x, y = np.random.default_rng(0).random((2, side, side)) / 10
     print("| Program | NumPy's peak | Fused peak | Speed over NumPy's |\n|---|--:|--:|--:|")
-    for f in (rolled_maximum, rolled_sum, transposed_sum, nearest, two_fields, reaction):
+    for f in (rolled_maximum, rolled_sum, transposed_sum, nearest, two_fields, leapfrog, reaction):
         (plain, slow), (fused, fast) = measured(f, x, y), measured(prismo.fuse(f), x, y)
         print(f"| {f.__name__} | {plain:.2f} | {fused:.2f} | {slow / fast:.1f} |")
 

@@ -146,7 +146,7 @@ def as_attributes(u, v):
 
 
 @pytest.mark.parametrize(
-    ("f", "arrays"), [(in_turn, 4), (together, 4), (with_a_test, 3), (as_attributes, 3)]
+    ("f", "arrays"), [(in_turn, 3), (together, 4), (with_a_test, 3), (as_attributes, 3)]
 )
 def test_a_loop_that_rebinds_two_fields_holds_few_arrays(f, arrays):
     need_compiler()

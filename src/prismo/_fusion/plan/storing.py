@@ -5,7 +5,7 @@ from collections.abc import Hashable, Sequence
 from functools import lru_cache
 
 from .. import costs
-from ..ir.graph import Graph
+from ..ir.graph import Graph, Place
 from ..ir.maps import BOOL, Access, Form, NotAffineError, Path, Shape, packed
 from ..ir.nodes import (
     Apply,
@@ -24,6 +24,8 @@ from .regions import Memory
 
 # A reduction of fewer elements is written out, and so stays in its neighbours' kernel.
 _SHORT_RUN, _FEW_ROWS, _MAX_WRITTEN_OUT = 8, 10, 120
+# A value is stored if its line has had to store so many like it.
+_HABIT = 4
 
 Uses = dict[tuple[Hashable, Path], float]
 """How many elements each kernel computes, through each view."""
@@ -43,6 +45,7 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
     result, storing, transcendental = set(forced), costs.STORING, costs.FUNCTION
     if graph.traits.launches_are_passes:
         storing, transcendental = costs.STORING_ON_A_GPU, costs.FUNCTION_ON_A_GPU
+    habits = _Habits(graph)
     for node in reversed(in_order(uses)):
         if not node.args:
             continue
@@ -56,7 +59,7 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
             extra > 0
             and not isinstance(node, View | Select)
             and not is_free(node)
-            and extra * graph.cost(node.members, transcendental) > storing
+            and habits.agrees(node, extra * graph.cost(node.members, transcendental) > storing)
         )
         if is_apart or is_repeated or node in forced:
             result.add(node)
@@ -68,6 +71,30 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
             if arg.args and (earlier := uses.setdefault(arg, own)) is not own:
                 uses[arg] = earlier | {x: max(n, earlier.get(x, 0)) for x, n in own.items()}
     return result
+
+
+class _Habits:
+    """A loop's first turns store what its later ones do, though they have less to repeat.
+
+    Their kernels are then the same, and each turn can overwrite the one before.
+    """
+
+    def __init__(self, graph: Graph) -> None:
+        self._graph = graph
+        self._places: dict[Node, Place] | None = None
+        self._counts: dict[Hashable, int] = {}
+
+    def agrees(self, node: Node, pays: bool) -> bool:
+        """Whether to store a repeated value. They come from the last to the first."""
+        if not (pays or self._counts):
+            return False
+        if self._places is None:
+            self._places = self._graph.fallible()
+        if (place := self._places.get(node)) is None:
+            return pays
+        count = self._counts.get(key := (place, node.name, node.shape), 0)
+        self._counts[key] = count + pays
+        return pays or count >= _HABIT
 
 
 def is_free(node: Node) -> bool:
