@@ -101,6 +101,16 @@ def test_remainders_next_to_a_multiple_are_exact(dtype):
     compare(lambda x, y: (x % y, x // y, np.fmod(x, y)), lambda: [x, y])
 
 
+@pytest.mark.parametrize("dtype", ["i8", "u8", "i4"])
+def test_integers_of_any_size_are_divided_exactly(dtype):
+    rng, bits = np.random.default_rng(0), 8 * np.dtype(dtype).itemsize
+    span = np.iinfo(dtype)
+    x, y = rng.integers(span.min, span.max, (2, 30_000), dtype)
+    x, y = (v >> rng.integers(0, bits, v.size).astype(dtype) for v in (x, y))
+    x[::2] -= x[::2] % np.where(y[::2] > 0, y[::2], 1) + rng.integers(0, 2, 15_000).astype(dtype)
+    compare(lambda x, y: (x % y, x // y, x % 7, 99 // y, x % x), lambda: [x, y])
+
+
 def test_hypot_overflows_only_with_its_result():
     fused = prismo.fuse(lambda x, y: np.hypot(x, y), min_size=0)
     for a, b in (1e200, 1e200), (np.nan, 1e300), (np.inf, 1e300), (1.5e308, 1.5e308):

@@ -20,13 +20,18 @@ from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW
 from ..plan.kernels import INPUTS, Kernel, Program
 from ..plan.layout import Layout
 from ..plan.nests import PLAIN, REPEATED, Nest, is_light
-from . import pieces
+from . import dividing, pieces
 from .c_rows import Rows
 from .expressions import Dialect, Expressions, c_type
 from .helpers import HELPERS, ON_CPU, QUIET
 from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
 
-DIALECT = Dialect("__builtin_", "__builtin_inff()", platform.machine(), helpers=HELPERS | ON_CPU)
+DIALECT = Dialect(
+    "__builtin_",
+    "__builtin_inff()",
+    platform.machine(),
+    helpers=HELPERS | ON_CPU | dividing.HELPERS,
+)
 
 PRELUDE = f"""\
 enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
@@ -139,6 +144,8 @@ def _is_own(op: str, dtype: DType) -> bool:
 
 
 def _is_call(op: str, dtype: DType) -> bool:
+    if op in dividing.NAMES:
+        return True
     if dtype.kind != "f" or (dtype.char == "f" and op in ("exp", "log")):
         return False
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
@@ -316,8 +323,22 @@ class _Emitter:
         parts = (f"bits_f{bits}(v{n}{x})" for x in ((".re", ".im") if dtype.kind == "c" else [""]))
         return self._expressions.define(f"seen{bits} |= {' | '.join(parts)};")
 
+    def _division(self, n: int) -> list[str]:
+        op, dtype, args = self._steps[n]
+        rows = [k for k in args if self._steps[k].name != "scalar" and k not in self._uniform]
+        self._buffered.update(rows)
+        loads = [f"const {self._type(k)} v{k} = kept{k}[i];" for k in dict.fromkeys(rows)]
+        mending = [f"kept{n}[i] = {self._expressions.expression(n)};"]
+        if faults := self._expressions.faults(n):
+            mending.append(f"faults |= {faults};")
+        operands = ", ".join(f"v{k}" for k in args)
+        lines = dividing.loops(op, c_type(dtype), loads, operands, f"kept{n}", mending)
+        return list(map(self._expressions.define, lines))
+
     def _call(self, n: int) -> list[str]:
         op, dtype, args = self._steps[n]
+        if op in dividing.NAMES:
+            return self._division(n)
         self._buffered.update(args[:1] if op == "scalar_pow" else args)
         first, last, T = f"kept{args[0]}", f"kept{args[-1]}", c_type(dtype)
         if _is_own(op, dtype):

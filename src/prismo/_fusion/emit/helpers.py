@@ -7,15 +7,6 @@ INLINE {T} power_{T}({U} base, {U} exponent) {{
     return ({T})result;
 }}
 """
-_QUOTIENT = """\
-INLINE {T} quotient_{T}({T} a, {T} b) {{
-    const {T} x = pick_{T}(b == 0, 0, a), y = pick_{T}(b == 0, 1, b), rest = {m}fmod{f}(x, y);
-    const {T} near = (x - rest) / y - (rest != 0 && less_{T}(rest, 0) != less_{T}(b, 0));
-    const {T} whole = {m}floor{f}(near);
-    if (b == 0) return a / b;
-    return near == 0 ? {m}copysign{f}(({T})0, a / b) : whole + less_{T}(0.5f, near - whole);
-}}
-"""
 HELPERS = {
     ("f", "less"): "INLINE int less_{T}({T} a, {T} b) {{ return a < b; }}\n",
     ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return a <= b; }}\n",
@@ -44,11 +35,18 @@ INLINE {T} modulo_{T}({T} a, {T} b) {{
     return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
 }}
 """,
-    ("f", "rest"): "INLINE {T} rest_{T}({T} a, {T} b) {{ return {m}fmod{f}(a, b); }}\n",
-    ("f", "quotient"): _QUOTIENT,
+    ("f", "quotient"): """\
+INLINE {T} quotient_{T}({T} a, {T} b) {{
+    const {T} x = pick_{T}(b == 0, 0, a), y = pick_{T}(b == 0, 1, b), rest = {m}fmod{f}(x, y);
+    const {T} near = (x - rest) / y - (rest != 0 && less_{T}(rest, 0) != less_{T}(b, 0));
+    const {T} whole = {m}floor{f}(near);
+    if (b == 0) return a / b;
+    return near == 0 ? {m}copysign{f}(({T})0, a / b) : whole + less_{T}(0.5f, near - whole);
+}}
+""",
     ("f", "modulo"): """\
 INLINE {T} modulo_{T}({T} a, {T} b) {{
-    {T} rest = rest_{T}(a, b);
+    {T} rest = {m}fmod{f}(a, b);
     return rest == 0 ? {m}copysign{f}(({T})0, b)
                      : rest + (less_{T}(rest, 0) != less_{T}(b, 0) ? b : 0);
 }}
@@ -218,41 +216,10 @@ INLINE {R} modulus_{T}({T} z) {{
     return value_{R}(larger_{R}(smaller_{R}(size, far), most & -(Bits)(least != far)));
 }}
 """,
-    # While a quotient is well within the whole numbers of a float, one fused step gives the rest.
-    ("f", "is_near"): """\
-INLINE int is_near_{T}({T} a, {T} b) {{
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
-    const {U} x = bits_{T}({m}fabs{f}(a)), y = bits_{T}({m}fabs{f}(b)), far = bits_{T}({infinity});
-    const {U} twice = bits_{T}(2) - bits_{T}(1);
-    return __builtin_expect((x < far) & (y - twice < far - twice) & (x < y + 20 * twice), 1);
-#else
-    return 0;
-#endif
-}}
-""",
-    # No compiler moves arithmetic on its result out of a branch, where that might flag an error.
-    ("f", "fenced"): """\
-INLINE {T} fenced_{T}({T} x) {{
-    {U} bits = bits_{T}(x);
-    __asm__ volatile("" : "+r"(bits));
-    return value_{T}(bits);
-}}
-""",
-    ("f", "rest"): """\
-INLINE {T} rest_{T}({T} a, {T} b) {{
-    if (!is_near_{T}(a, b)) return {m}fmod{f}(fenced_{T}(a), b);
-    const {T} size = {m}fabs{f}(fenced_{T}(a)), unit = {m}fabs{f}(b);
-    const {T} rest = {m}fma{f}(-{m}trunc{f}(size / unit), unit, size);
-    return {m}copysign{f}(rest + pick_{T}(rest < 0, unit, 0), a);
-}}
-""",
-    ("f", "quotient"): _QUOTIENT.replace("quotient_", "any_quotient_")
-    + """\
-INLINE {T} quotient_{T}({T} a, {T} b) {{
-    if (!is_near_{T}(a, b)) return any_quotient_{T}(a, b);
-    const {T} unit = fenced_{T}(b), whole = {m}floor{f}(a / unit);
-    const {T} rest = {m}fma{f}(-whole, unit, a);
-    return whole - pick_{T}((rest != 0) & ((rest < 0) != (unit < 0)), 1, 0);
+    ("i", "within"): """\
+INLINE u64 within_{T}(i64 x, i64 length) {{
+    const i64 place = (x + (length & -(i64)(x < 0))) & 0xffffffff;
+    return place & -(i64)(place < length);
 }}
 """,
     # What `pow` takes the root of. Any negative number becomes one that is invalid and no more.

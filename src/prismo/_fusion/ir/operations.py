@@ -317,7 +317,7 @@ _function("exp2", OVERFLOW)
 _function("cbrt", 0)
 _define("deg2rad", 1, f="{0} * (({T})3.14159265358979323846 / 180)")
 _define("rad2deg", 1, errors=OVERFLOW, f="{0} * (180 / ({T})3.14159265358979323846)")
-_define("fmod", 2, COSTLY, errors=INVALID, f="rest_{T}({0}, {1})")
+_define("fmod", 2, COSTLY, errors=INVALID, f=_libm("fmod", 2))
 _define("fmax", 2, f="pick_{T}(less_{T}({1}, {0}) | nan_{T}({1}), {0}, {1})")
 _define("fmin", 2, f="pick_{T}(less_{T}({0}, {1}) | nan_{T}({1}), {0}, {1})")
 _define("heaviside", 2, f="pick_{T}({0} == 0, {1}, pick_{T}(nan_{T}({0}), {0}, less_{T}(0, {0})))")
@@ -346,6 +346,13 @@ _define(
     2,
     eager=lambda xp, a, b: xp.remainder(a, b),
     i="({U}){0} < ({U}){1} ? {0} : modulo_{T}({0}, {1})",
+)
+# The offset of an index, for a length and a stride below 2³¹. It never leads outside the axis.
+_define(
+    "short_offset",
+    3,
+    eager=lambda xp, x, length, stride: xp.remainder(x, length) * stride,
+    i="(u64)within_{T}({0}, {1}) * (u32){2}",
 )
 _define(
     "whole_pow",

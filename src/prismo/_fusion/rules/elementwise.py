@@ -23,7 +23,7 @@ from .registry import Role, register
 
 _OPERATOR_FUNCTIONS = frozenset(filter(callable, vars(operator).values()))
 _SHORTCUTS = {-1: "reciprocal", 1: "positive", 2: "square"}
-_OF_LIBM = frozenset(("floor_divide", "fmod", "pow", "remainder", "scaled_hypot"))
+_OF_LIBM = frozenset(("floor_divide", "pow", "remainder", "scaled_hypot"))
 _SHORT, _WHOLE = 15, 99
 _MAX_RECIPES = 256
 _EXPONENTS: dict[complex, float] = dict.fromkeys(range(-_WHOLE, _WHOLE + 1), _WHOLE)
@@ -116,7 +116,9 @@ class Elementwise(Rule):
 def _price(step: Step, op: str, dtype: DType) -> costs.Price | None:
     """NumPy has vector loops for few functions but the transcendental ones of float32."""
     is_slow = op in _OF_LIBM or (dtype.itemsize == 8 and OPERATIONS[op].is_transcendental)
-    is_slow = is_slow and dtype.kind == "f" and step.graph.traits.reports_errors
+    is_slow = (
+        is_slow and (dtype.kind == "f" or op == "remainder") and step.graph.traits.reports_errors
+    )
     return costs.CALLING_LIBM if is_slow else None
 
 

@@ -169,6 +169,9 @@ class _Gather(Rule):
         if step.target.wraps_indices:
             x = graph.compute("wrapped", graph.cast(x, INDEX), graph.constant(length, INDEX))
             return graph.compute("multiply", x, graph.constant(stride, INDEX))
+        if graph.traits.is_memory and length < 2**31 and 0 <= stride < 2**31:
+            numbers = (graph.constant(n, INDEX) for n in (length, stride))
+            return graph.compute("short_offset", graph.cast(x, INDEX), *numbers)
         x, (zero, end, last) = (
             graph.cast(x, INDEX),
             (graph.constant(n, INDEX) for n in (0, length, length - 1)),
