@@ -25,6 +25,15 @@ def _own_cache_and_no_failed_build(kernel_folder, monkeypatch):
     assert not interpreting._warned
 
 
+@pytest.fixture(autouse=True)
+def _no_wait_where_the_c_is_not_in_question(request):
+    """These are about what is recorded, and would spend most of their time in the compiler."""
+    topics = """bypass calls dropped_arrays explain function_object library_calls no_source
+        numpy_spellings overloads python reach resting shortcuts signals unseen_code"""
+    if request.path.stem.removeprefix("test_") in topics.split():
+        request.getfixturevalue("as_bytecode")
+
+
 @pytest.fixture
 def interpreted(monkeypatch):
     """The same plans, carried out by NumPy, which allows for many more programs."""
