@@ -127,7 +127,7 @@ def cases():
     table = np.sort(RNG.random(400))
     yield "searchsorted", np.searchsorted, (table, x)
     yield "interp", np.interp, (x, table, table)
-    for count in 8192, SIZE:
+    for count in 10_000, SIZE:
         yield f"{count} normal numbers", noisy, (x[:count],)
     yield "triu", upper_sum, (y.reshape(1000, -1),)
     yield "dstack", stacked, tuple(RNG.random((2, 600, 600)))

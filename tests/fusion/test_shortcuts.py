@@ -1,5 +1,6 @@
 """The plain loops that stand in for NumPy's give its bits, warnings and exceptions."""
 
+import threading
 import warnings
 
 import numpy as np
@@ -119,34 +120,38 @@ def test_searches(text, length):
 @pytest.mark.parametrize(
     "call",
     [
-        "rand(3, 3001)",
-        "random(size=[9000])",
-        "uniform(-1, 2.5, 9001)",
-        "randn(9000)",
-        "standard_normal((3, 3001))",
-        "normal(0.3, scale=np.float64(2), size=9000)",
-        "randint(5, size=9000)",
-        "randint(-2**31 + 1, 2**31 - 1, (9000, 1))",
-        "randint(3, 4, 9000)",
-        "randint(0, 2, 9000, 'i1')",
+        "rand(3, 11_001)",
+        "random(size=[33_000])",
+        "uniform(-1, 2.5, 33_001)",
+        "randn(33_000)",
+        "standard_normal((3, 11_001))",
+        "normal(0.3, scale=np.float64(2), size=33_000)",
+        "randint(5, size=33_000)",
+        "randint(-2**31 + 1, 2**31 - 1, (33_000, 1))",
+        "randint(3, 4, 33_000)",
+        "randint(0, 2, 33_000, 'i1')",
         "normal(w, 1, w.shape)",
     ],
 )
 @pytest.mark.parametrize("before", [0, 1])
-def test_random_numbers_and_the_state_after_them(call, before):
+def test_random_numbers_and_the_state_after_them(call, before, monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: 1)  # A runner may have its own.
     f = function(
-        f"np.random.seed(7); np.random.randn({before}); np.random.bytes({4 * before}); "
-        f"np.random.{call}, np.random.randn(3), np.random.rand(2)"
+        f"r = np.random.RandomState(7); r.randn({before}); r.bytes({4 * before}); "
+        f"r.{call}, *map(np.asarray, r.get_state()[1:]), r.randn(3)"
     )
-    state = np.random.get_state()
-    try:
-        report = compare(f, arguments)
-    finally:
-        np.random.set_state(state)
+    report = compare(f, arguments)
     if call.startswith(("rand(", "randint(5")):  # No build rounds these in another way.
         assert took_a_loop(report)
     elif call.startswith("randn"):
         assert took_a_loop(report) == twister._agrees(twister.Kind.normal, True)
+
+
+@pytest.mark.parametrize(("bits", "threads"), [("PCG64", 1), ("MT19937", 2)])
+def test_numpy_draws_from_other_bits_and_beside_threads(bits, threads, monkeypatch):
+    monkeypatch.setattr(threading, "active_count", lambda: threads)
+    f = function(f"np.random.RandomState(np.random.{bits}(1)).rand(40_000)")
+    assert not took_a_loop(compare(f, arguments))
 
 
 @pytest.mark.filterwarnings("default::RuntimeWarning")
@@ -186,8 +191,8 @@ def test_a_number_is_rounded_as_numpy_does(number, dtype):
         "x[x > 0] = w[:, 0]; None",
         "np.searchsorted(np.arange(9.0), x, 'middle')",
         "np.interp(x, np.arange(9.0), np.ones(8))",
-        "np.random.normal(0, -1, 9000)",
-        "np.random.randint(size=9000)",
+        "np.random.normal(0, -1, 33_000)",
+        "np.random.randint(size=33_000)",
         "np.add.at(t, (i, j + 1), 1)",
         "np.add.at(t, i, w[:, :3])",
     ],

@@ -91,7 +91,7 @@ MASKED = 8192  # elements of a mask
 _MIXED = 1024  # of those that are true, and that are false: NumPy is quick through long runs
 NONZERO_ROW = 16  # elements along a mask's last axis
 _SEARCHED = 4  # elements of a table for each key, at most, since its order is checked first
-DRAWN = 8192  # random numbers
+DRAWN, DRAWN_UNIFORMLY = 10_000, 1 << 15  # random numbers, which repay copying the state
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
 LONG_ROW = 24  # elements: NumPy gathers such rows faster

@@ -173,17 +173,10 @@ def drawn(recorder: Recorder, f: Any, args: Any, options: dict[str, Any]) -> Any
         return None
     kind, names = _DRAWS[f.__name__]
     given = _named(names, args, options, 0) if names or options else {"size": args}
-    if not (given and _is_large(given.get("size")) and (numbers := _parameters(kind, given))):
+    least = costs.DRAWN_UNIFORMLY if kind is Kind.uniform else costs.DRAWN
+    if not (given and _has(given.get("size"), least) and (numbers := _parameters(kind, given))):
         return None
-    was_active = recorder.is_active
-    if kind is Kind.normal:  # Or a signal's handler might find only some of them drawn.
-        recorder.is_active = True
-        recorder.protect()
-    try:
-        result = twister.drawn(f.__self__, kind, *numbers, given["size"])
-    finally:
-        if not was_active:
-            recorder.finish()
+    result = twister.drawn(f.__self__, kind, *numbers, given["size"])
     if result is not None:
         _credit(recorder, f.__name__, result.size)
     return result
@@ -202,10 +195,10 @@ def _parameters(kind: Kind, given: dict[str, Any]) -> tuple[Any, Any] | None:
     return (float(first), float(second)) if second > (0 if kind is Kind.normal else first) else None
 
 
-def _is_large(shape: Any) -> bool:
+def _has(shape: Any, least: int) -> bool:
     lengths = shape if type(shape) in (tuple, list) else (shape,)
     is_shape = all(type(n) in _INTEGERS and n > 0 for n in lengths)
-    return is_shape and costs.DRAWN <= math.prod(map(int, lengths)) < 2**40
+    return is_shape and least <= math.prod(map(int, lengths)) < 2**40
 
 
 def _credit(recorder: Recorder, name: str, size: int) -> None:

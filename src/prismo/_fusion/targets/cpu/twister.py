@@ -1,7 +1,7 @@
-"""Calling `twister.c`, which goes on with the stream of `numpy.random`'s own functions."""
+"""Calling `twister.c`, which goes on with the stream of a `RandomState`, such as `np.random`'s."""
 
-import ctypes
 import struct
+import threading
 from enum import IntEnum
 from functools import cache
 from typing import Any
@@ -12,7 +12,6 @@ from ...ir.maps import Shape
 from .addresses import address
 from .routines import library
 
-_STATE = struct.Struct("624Ii")
 _JOB = struct.Struct("4q2d2q")
 
 
@@ -24,48 +23,50 @@ class Kind(IntEnum):
 
 def drawn(source: Any, kind: Kind, first: Any, second: Any, shape: Shape) -> Any:
     """The numbers, or None with nothing drawn."""
-    module: Any = np.random
-    if source is not getattr(module.rand, "__self__", None):  # Only that one shows its bits.
+    # What another thread drew meanwhile would be drawn again.
+    if type(source) is not np.random.RandomState or threading.active_count() > 1:
         return None
-    bits = module.get_bit_generator()
     is_plain = kind is not Kind.randint and (first, second) == (0, 1)
-    if type(bits) is not np.random.MT19937 or not (library() and _agrees(kind, is_plain)):
+    if not (library() and _agrees(kind, is_plain)):
         return None
-    return _drawn(source, bits, kind, first, second, shape)
+    return _drawn(source, kind, first, second, shape)
 
 
-def _drawn(source: Any, bits: Any, kind: Kind, first: Any, second: Any, shape: Shape) -> Any:
+def _drawn(source: Any, kind: Kind, first: Any, second: Any, shape: Shape) -> Any:
+    if (state := source.get_state(legacy=False))["bit_generator"] != "MT19937":
+        return None
     result = np.empty(shape, np.int64 if kind is Kind.randint else np.float64)
-    rest, state = result.reshape(-1), bits.ctypes.state_address
-    if kind is Kind.normal:
-        # NumPy keeps the second of each pair for its next call, so it draws at both ends.
-        before = ctypes.string_at(state, _STATE.size)
-        rest[0], rest = source.normal(first, second), rest[1:]
-        if ctypes.string_at(state, _STATE.size) != before:
-            rest[0], rest = source.normal(first, second), rest[1:]
-    count = rest.size - (rest.size % 2 if kind is Kind.normal else 0)
+    rest, words = result.reshape(-1), np.empty(625, np.uint32)
+    words[:-1], words[-1] = state["state"]["key"], state["state"]["pos"]
+    if words[-1] > 624:
+        return None
+
+    def fill(out: Any, *numbers: Any) -> None:
+        library().run_draw(_JOB.pack(address(words), kind, out.size, address(out), *numbers))
+
     if kind is Kind.randint:
-        numbers = 0, 0, first, second - first - 1
-    else:
-        numbers = first, second if kind is Kind.normal else second - first, 0, 0
-    with bits.lock:
-        library().run_draw(_JOB.pack(state, kind, count, address(rest), *numbers))
-    if count < rest.size:
-        rest[-1] = source.normal(first, second)
+        fill(rest, 0, 0, first, second - first - 1)
+    elif kind is Kind.uniform:
+        fill(rest, first, second - first, 0, 0)
+    else:  # They come in pairs, and the state keeps the second of a pair that is half used.
+        if state["has_gauss"]:
+            rest[0], rest = first + second * state["gauss"], rest[1:]
+        fill(rest[: rest.size // 2 * 2], first, second, 0, 0)
+        state |= {"has_gauss": rest.size % 2, "gauss": 0.0}
+        if state["has_gauss"]:
+            fill(pair := np.empty(2), 0, 1, 0, 0)
+            last, state["gauss"] = pair.tolist()
+            rest[-1] = first + second * last
+    # NumPy reads a list sooner than an array.
+    source.set_state(state | {"state": {"key": words[:-1].tolist(), "pos": int(words[-1])}})
     return result
 
 
 @cache
 def _agrees(kind: Kind, is_plain: bool) -> bool:
-    """NumPy does not promise its state's layout, and some builds use a fused multiply-add."""
-    own, other = np.random.MT19937(1), np.random.RandomState(np.random.MT19937(1))
-    state: Any = own.state["state"]
-    if ctypes.string_at(own.ctypes.state_address, _STATE.size) != _STATE.pack(
-        *state["key"].tolist(), state["pos"]
-    ):
-        return False
+    """Some of NumPy's builds use a fused multiply-add."""
     ends: tuple[float, float] = (
-        (0.0, 1.0) if is_plain else (3, 10) if kind is Kind.randint else (0.3, 1.7)
+        (0, 1) if is_plain else (3, 10) if kind is Kind.randint else (0.3, 1.7)
     )
-    found = _drawn(np.random.RandomState(own), own, kind, *ends, (1001,))
-    return bool(np.array_equal(found, getattr(other, kind.name)(*ends, 1001)))
+    own, expected = np.random.RandomState(1), getattr(np.random.RandomState(1), kind.name)
+    return bool(np.array_equal(_drawn(own, kind, *ends, (1001,)), expected(*ends, 1001)))
