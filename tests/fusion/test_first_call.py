@@ -1,12 +1,14 @@
 """The work that a fused function does only once, by counts."""
 
 import runpy
+import sys
 
 import numpy as np
 import pytest
 
 import prismo
 from prismo._fusion.capture import source
+from prismo._fusion.capture.frames import HOOKS
 
 from fusing import need_compiler
 from support import run_source
@@ -94,3 +96,20 @@ def test_a_function_in_a_long_file(name, is_parsed_alone, tmp_path, monkeypatch)
     assert prismo.fuse(f).explain(x).report.operations == 3
     assert np.array_equal(prismo.fuse(f)(x), f(x))
     assert all("padding" not in text for text in parsed) == is_parsed_alone
+
+
+def is_recorded():
+    return HOOKS in sys._getframe(1).f_code.co_freevars
+
+
+@pytest.mark.usefixtures("as_bytecode")
+def test_new_shapes_are_planned_only_once_they_repeat_or_grow():
+    @prismo.fuse
+    def f(x):
+        y = x * x + 1
+        return np.sqrt(y) * x - y / (y + 2) + x * 3 - y * y, is_recorded()
+
+    x = np.linspace(0, 1, 500_000)
+    assert sum(f(x[: 20_000 + n])[1] for n in range(400)) < 40
+    assert f(x)[1]
+    assert all([f(x[:30_000])[1] for _ in range(20)][4:])

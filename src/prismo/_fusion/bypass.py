@@ -1,6 +1,7 @@
 """Finding out which calls of a function recording does not help, so that those are simply made."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import repeat
 from operator import length_hint
 from types import FunctionType
@@ -9,9 +10,12 @@ from typing import Any, NamedTuple
 from . import costs
 from .capture.session import Session
 from .guards import Builder, Guard
+from .ir.maps import Shape
 from .trace.recorder import Recorder
 
-_MAX_GUARDS = 8
+_MAX_GUARDS, _MAX_SHAPES = 8, 4096
+_NEW_SHAPES = "its arrays keep having new shapes, so a call is simply made until they repeat"
+_Test = Callable[..., bool]
 
 
 class _Bypass(NamedTuple):
@@ -36,6 +40,10 @@ class Bypasses:
         self._alike = 0
         """How many guards in a row have been built for calls with those counts."""
         self._numbers: list[float] = []
+        self._sightings: dict[tuple[Shape, ...], int] = {}
+        """Once calls have kept being new, how often their large arrays have had these shapes."""
+        self._planned: tuple[tuple[Shape, ...], ...] = ()
+        """Those of the last calls that were new, and lost."""
 
     def reason(self, args: tuple[Any, ...], options: dict[str, Any]) -> str | None:
         """Why this call is to be simply made, if it is."""
@@ -71,19 +79,38 @@ class Bypasses:
         self._last, self._alike, self._numbers = counts, alike + 1, builder.numbers
         if is_counting and self._bypasses:  # The last guard was right, until a counter outgrew it.
             allowed = max(allowed, self._bypasses[0].allowed)
-        return self._add(builder, allowed, why_unhelped(recorder, self._floor))
+        is_rare = self._rarity(recorder.ledger, (*builder.shapes.values(),))
+        reason = _NEW_SHAPES if is_rare else why_unhelped(recorder, self._floor)
+        return self._add(builder, allowed, reason, is_rare)
 
-    def _add(self, builder: Builder, allowed: int, reason: str) -> str:
+    def _rarity(self, ledger: costs.Ledger, shapes: tuple[Shape, ...]) -> _Test | None:
+        """If calls lose by having ever new shapes, a test for those that are not worth a plan."""
+        if not (ledger.misses and shapes):
+            return None
+        planned, self._sightings[shapes] = self._planned, costs.MOST_SIGHTINGS
+        is_changing = len(planned) >= costs.FREE_SHAPES and shapes not in planned
+        self._planned = (shapes, *planned[: _MAX_GUARDS - 1])
+        return partial(_is_rare, self._sightings, costs.sightings(ledger)) if is_changing else None
+
+    def _add(self, builder: Builder, allowed: int, reason: str, is_rare: _Test | None) -> str:
         lasting = [bypass for bypass in self._bypasses if length_hint(bypass.uses)]
         spent = [bypass.allowed for bypass in self._bypasses if not length_hint(bypass.uses)]
         allowed = costs.renewed(max(spent)) if spent else allowed
         uses = repeat(True, allowed)
-        new = _Bypass(builder.guard(uses), uses, allowed, reason)
+        new = _Bypass(builder.guard(uses, is_rare), uses, allowed, reason)
         self._bypasses = [new, *lasting[: _MAX_GUARDS - 1]]
         self.guards[:] = [bypass.guard for bypass in self._bypasses]
-        self._built += not spent
-        self._new_calls, self.never_repeats = 0, False
+        self._built += not (spent or is_rare)
+        if is_rare is None:
+            self._new_calls, self.never_repeats = 0, False
         return reason
+
+
+def _is_rare(seen: dict[tuple[Shape, ...], int], most: int, *shapes: Shape) -> bool:
+    if len(seen) >= _MAX_SHAPES:
+        seen.clear()
+    count = seen[shapes] = seen.get(shapes, 0) + 1
+    return count <= most
 
 
 def why_unhelped(recorder: Recorder, floor: int) -> str:

@@ -140,6 +140,8 @@ _MAX_CREDIT = 2_000_000  # ns: what earlier calls have saved pays for later ones
 # Calls for which a guard is believed. It may miss what matters, so one is then recorded again.
 _USES_IF_SMALL, _USES_IF_LARGE, _USES_IF_COSTLY, _USES_IF_PARTIAL = 1024, 64, 256, 2
 _MAX_USES = 1 << 20
+FREE_SHAPES = 2  # new ones with which calls may lose, before most are taken never to repeat
+MOST_SIGHTINGS = 4  # calls with some shapes that are simply made, if most shapes never repeat
 # Guards, after which floats, flags and strings stop counting as sizes, then integers, then all.
 GUARDS_WITH_SETTINGS, GUARDS_WITH_INTEGERS, GUARDS_WITH_ANYTHING = 64, 256, 512
 
@@ -394,6 +396,11 @@ def is_counting(guards: int, has_fused: bool, floor: int) -> bool:
     Small operations leave no trace of their size. But even an exponent would have shown by now.
     """
     return guards >= (2 if has_fused else floor.bit_length())
+
+
+def sightings(ledger: Ledger) -> int:
+    """How often shapes like this call's go unplanned: more, the less work a plan is for."""
+    return min(ledger.misses * MISS // max(4 * ledger.work, 1) + 1, MOST_SIGHTINGS)
 
 
 def renewed(uses: int) -> int:

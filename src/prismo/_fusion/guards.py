@@ -10,6 +10,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from enum import Enum
 from functools import lru_cache, partial
 from itertools import islice
+from math import prod
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
@@ -18,6 +19,7 @@ from .capture.frames import is_installed
 from .capture.functions import KNOWN
 from .capture.specializing import UNFIT
 from .capture.values import is_sequence
+from .ir.maps import Shape
 from .targets import target_for
 from .trace.classes import INERT, INTEGERS, SCALAR_KINDS
 
@@ -48,6 +50,8 @@ class Builder:
         """Whether there was something that it could not look into."""
         self.largest = 0
         """The most elements that one of the arrays had."""
+        self.shapes: dict[str, Shape] = {}
+        """Those of the large arrays, by their variables."""
 
     def follow(
         self, f: Any, helpers: list[Helper], names: Collection[str], args: Any, options: Any
@@ -77,9 +81,19 @@ class Builder:
     def require(self, condition: Callable[[], Any]) -> None:
         self._tests.append(f"{self._constant(condition)}()")
 
-    def guard(self, uses: Iterator[bool]) -> Guard:
-        """It holds for as long as `uses` lasts."""
-        tests = [*self._tests, f"next({self._constant(uses)}, False)"]
+    def guard(self, uses: Iterator[bool], is_rare: Callable[..., bool] | None = None) -> Guard:
+        """It holds for as long as `uses` lasts.
+
+        The large arrays must have the same shapes, since another may suit kernels better, or else
+        shapes that are not much larger and that `is_rare` accepts.
+        """
+        tests, shapes = [*self._tests], self.shapes.items()
+        if is_rare is None:
+            tests += [f"{name}.shape == {self._constant(shape)}" for name, shape in shapes]
+        else:
+            tests += [f"{name}.size <= {self._constant(2 * prod(x))}" for name, x in shapes]
+            tests.append(f"{self._constant(is_rare)}({', '.join(f'{x}.shape' for x, _ in shapes)})")
+        tests.append(f"next({self._constant(uses)}, False)")
         return _factory(" and ".join(tests), len(self._constants))(*self._constants)  # type: ignore[no-any-return]
 
     def _constant(self, value: Any) -> str:
@@ -120,8 +134,8 @@ class Builder:
             self.largest = max(self.largest, value.size)
             if value.size < self._floor:
                 self._at_most(f"{name}.size", value.size)
-            else:  # Another shape or dtype may suit kernels better.
-                self._tests.append(f"{name}.shape == {self._constant(value.shape)}")
+            else:
+                self.shapes[name] = tuple(value.shape)
                 self._tests.append(f"{name}.dtype == {self._constant(value.dtype)}")
         else:
             return cls in INERT and not (cls is ModuleType and _may_vary(value))
