@@ -9,7 +9,16 @@ import pytest
 
 import prismo
 
-from fusing import assert_identical, breaks, compare, defined, edge_pairs, explained, need_compiler
+from fusing import (
+    assert_identical,
+    breaks,
+    compare,
+    defined,
+    edge_pairs,
+    explained,
+    need_compiler,
+    peak_in_arrays,
+)
 
 
 def function(*lines):
@@ -44,6 +53,12 @@ RECORDED = [
     "np.gradient(x[:, :, 1], 3, axis=-1)",
     "np.gradient(np.gradient(x[..., 0], np.float32(0.1), axis=0), axis=(1, 0))",
     "np.gradient(x, edge_order=2, axis=2)",
+    "np.meshgrid(x[:, 0, 0] * 2, y[0, 0])",
+    "a, b, c = np.meshgrid(x[0, 0], y[0, :, 1], x[:, 0, 0] > 0, indexing='ij'); a * b + c",
+    "np.meshgrid(x[0, 0], y[0, :, 1], x[:, 0, 0])",
+    "np.array(x.T * 2, dtype=float)",
+    "np.array(x, 'i4')",
+    "z = x * 2; np.rot90(z)[0] = 1; z",
     "np.cross(x * 2, y)",
     "np.cross(x[0, 0], y.transpose(1, 0, 2).astype('f4'))",
     "np.linalg.cross(x, y[:, :1])",
@@ -73,6 +88,9 @@ RECORDED = [
 LEFT = [
     "np.gradient(x, np.arange(5) ** 2, axis=0)",
     "np.gradient(x[:2])",
+    "np.meshgrid(x[0, 0], y[0, 0], sparse=True)",
+    "np.meshgrid(x[0], [1, 2])",
+    "np.around(x * 2, 1, y); y + 1",
     "np.cross(x.T, y.T, axis=0)",
     "np.array([x, y], 'f4')",
     "np.array([x[0, 0], [1, 2, 3]])",
@@ -160,6 +178,8 @@ def test_allclose_gives_a_bool():
         "np.gradient(x, axis=(0, 0))",
         "np.gradient(x[:1])",
         "np.gradient(x > 0)",
+        "np.meshgrid(x[0, 0], y[0, 0], indexing='ji')",
+        "np.array(x * 2, 'nonsense')",
         "np.cross(x, y[1:])",
         "np.select([x, y], [x, y])",
         "np.select([x > 0], [x, y])",
@@ -180,3 +200,14 @@ def test_mistakes_are_numpy_s(text):
             g(*arguments())
         errors.append(repr(caught.value))
     assert errors[0] == errors[1]
+
+
+def test_a_loop_over_gradients_holds_no_more_than_numpy():
+    def f(u):
+        for _ in range(8):
+            across, along = np.gradient(u)
+            u = u + 0.1 * (across * across + along * along)
+        return u
+
+    need_compiler()
+    assert peak_in_arrays(f, np.zeros((300, 300))) < 6.1

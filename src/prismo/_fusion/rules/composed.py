@@ -1,5 +1,6 @@
 """The rules for functions that NumPy writes with a few elementwise operations and slices."""
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -30,6 +31,43 @@ def _is_moderate(number: Any) -> bool:
     return type(number) in (int, float, np.float32, np.float64) and 1e-30 < abs(number) < 1e30
 
 
+def _several(rule: OnNumPy, recorder: Recorder, calls: Sequence[tuple[Any, Any]]) -> Any:
+    """A tuple of the results for these operands and settings, which has to hold real arrays."""
+    recorder.hold_no_more()
+    found = []
+    for operands, settings in calls:
+        found.append(rule.recorded(recorder, operands, settings, {}))
+        if found[-1] is None:
+            return None
+    return tuple(map(recorder.keep, found))
+
+
+@register("meshgrid", Role.CREATE)
+class Grid(OnNumPy):
+    is_positional, names, price = False, ("axis", "shape"), Price(4000)
+
+    def is_wanted(self, recorder: Recorder, args: Sequence[Any]) -> bool:
+        shapes = list(map(shape_of, args))
+        are_vectors = len(args) > 1 and all(len(shape) == 1 for shape in shapes)
+        return are_vectors and math.prod(shape[0] for shape in shapes) >= max(recorder.floor, 1)
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        indexing = options.get("indexing", "xy")
+        is_plain = type(indexing) is str and indexing in ("xy", "ij")
+        if not is_plain or options.keys() - {"indexing"} or self.function is not np.meshgrid:
+            return self._refuse(recorder)
+        axes = [*((1, 0) if indexing == "xy" else (0, 1)), *range(2, len(args))]
+        shape = tuple([shape_of(args[axis])[0] for axis in axes])
+        pairs = zip(args, axes, strict=True)
+        return _several(self, recorder, [((x,), (axis, shape)) for x, axis in pairs])
+
+    def value(self, step: Step, call: Call) -> Node:
+        graph, shape = step.graph, call["shape"]
+        step.check_size(math.prod(shape))
+        line = graph.view(step.node(0), index((..., *[None] * (len(shape) - 1 - call["axis"]))))
+        return graph.laid_out(graph.spread(line, shape), ())
+
+
 @register("gradient", Role.COMPUTE)
 class Gradient(OnNumPy):
     """With even spacing. Each axis is recorded by itself."""
@@ -49,12 +87,10 @@ class Gradient(OnNumPy):
         is_plain = 0 < len({*axes}) == len(axes) == len(spacings)
         if not (is_plain and all(map(_is_moderate, spacings)) and all(shape[n] > 2 for n in axes)):
             return self._refuse(recorder)
-        found = []
-        for pair in zip(axes, spacings, strict=True):
-            found.append(self.recorded(recorder, args[:1], (*pair, edges), {}))
-            if found[-1] is None:
-                return None
-        return found[0] if len(found) == 1 else tuple(map(recorder.keep, found))
+        settings = [(*pair, edges) for pair in zip(axes, spacings, strict=True)]
+        if len(axes) == 1:
+            return self.recorded(recorder, args[:1], settings[0], {})
+        return _several(self, recorder, [(args[:1], own) for own in settings])
 
     def value(self, step: Step, call: Call) -> Node:
         graph, x, axis, gap = step.graph, step.node(0), call["axis"], call["spacing"]

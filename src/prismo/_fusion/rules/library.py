@@ -13,6 +13,7 @@ declare(
     corrcoef correlate cov cumulative_prod cumulative_sum delete diag digitize extract flatnonzero
     histogram histogram2d histogramdd identity indices inner insert interp isin ix_ kron lexsort
     nonzero partition ravel_multi_index searchsorted sinc sort tensordot trapezoid
+    block ediff1d logspace polyfit tri tril_indices triu_indices unwrap vander
     unique unique_all unique_counts unique_inverse unique_values unravel_index vdot
     fft.fftfreq fft.fftshift fft.ifftshift fft.rfftfreq
     linalg.cholesky linalg.det linalg.eig linalg.eigh linalg.eigvals linalg.eigvalsh
@@ -20,8 +21,8 @@ declare(
     linalg.pinv linalg.qr linalg.slogdet linalg.solve linalg.svd linalg.svdvals linalg.tensordot""",
     Role.COMPUTE,
 )
-declare("median nanmax nanmin", Role.COMPUTE, 2)
-declare("compress cumprod cumsum nanmean nansum percentile quantile", Role.COMPUTE, 3)
+declare("around median nanargmax nanargmin nanmax nanmedian nanmin", Role.COMPUTE, 2)
+declare("compress cumprod cumsum nanmean nanstd nansum nanvar percentile quantile", Role.COMPUTE, 3)
 declare(
     """fft.fft fft.fft2 fft.fftn fft.hfft fft.ifft fft.ifft2 fft.ifftn fft.ihfft fft.irfft
     fft.irfft2 fft.irfftn fft.rfft fft.rfft2 fft.rfftn""",
@@ -30,7 +31,7 @@ declare(
 )
 declare("trace", Role.COMPUTE, 5)
 declare("copyto fill fill_diagonal place put put_along_axis putmask", Role.WRITE)
-declare("array_split diagonal dsplit hsplit split unstack vsplit", Role.VIEW)
+declare("array_split diagonal dsplit hsplit rot90 split unstack vsplit", Role.VIEW)
 
 IN_PLACE_METHODS = frozenset(("partition", "sort"))
 """Unlike the functions of these names, they write to their array."""

@@ -16,7 +16,7 @@ from ..trace.classes import ARRAYS, INTEGERS, SIZED
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step
-from .arguments import Call, General, axes_of, order_of, small
+from .arguments import Call, General, axes_of, order_of, require_numpy, small
 from .base import UNUSUAL_FORM
 from .elementwise import Elementwise
 from .registry import Role, register
@@ -125,7 +125,6 @@ def _reshapes(shape: Shape, strides: Shape, new: Shape) -> bool:
     return True
 
 
-@register("array", Role.CREATE)
 @register("copy")
 class Copy(General):
     price = Price(300)
@@ -133,6 +132,20 @@ class Copy(General):
     def value(self, step: Step, call: Call) -> Node:
         x = step.node(0)
         return step.graph.laid_out(x, order_of(step, call.tried(small(x))))
+
+
+@register("array", Role.CREATE)
+class Array(Copy):
+    names = ("dtype",)
+
+    def value(self, step: Step, call: Call) -> Node:
+        if call.get("dtype") is None:
+            return super().value(step, call)
+        require_numpy(step)
+        if (x := step.node(0)).dtype.kind == "c":
+            raise Break("it may discard an imaginary part")
+        example = call.tried(small(x))
+        return step.graph.laid_out(step.graph.cast(x, example.dtype), order_of(step, example))
 
 
 def _flat(graph: Graph, x: Node) -> Node:

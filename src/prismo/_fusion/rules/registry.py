@@ -79,7 +79,7 @@ def register(names: str, role: Role = Role.READ, inputs: int = ANY_NUMBER) -> Ca
 declare("can_cast finfo get_array_module iinfo iscomplexobj isdtype isrealobj", Role.DESCRIBE)
 declare("isscalar ndim promote_types result_type shape size", Role.DESCRIBE)
 declare("empty_like", Role.LIKE)
-declare("empty eye meshgrid", Role.CREATE)
+declare("empty eye", Role.CREATE)
 declare("view", Role.VIEW)
 declare("item tolist", Role.READ)
 declare("dot matmul", Role.READ, 2)
