@@ -136,6 +136,13 @@ def test_own_float32_functions_across_their_whole_range(name):
     assert not breaks(compare(getattr(xp, name), lambda: [x.copy()], ulps=4))
 
 
+@pytest.mark.parametrize("name", ["exp", "tanh"])
+def test_own_float64_functions_across_their_whole_range(name):
+    every_size = np.arange(0, 2**64 - 2**48, 2**48 + 12345, dtype=np.uint64).view(np.float64)
+    x = np.concatenate([every_size, np.linspace(-750, 715, 200_001), np.linspace(-2, 2, 200_001)])
+    assert not breaks(compare(getattr(xp, name), lambda: [x.copy()], ulps=4))
+
+
 @pytest.mark.parametrize("source", DTYPES)
 def test_casts(source):
     x = edge_values(source)

@@ -24,7 +24,7 @@ from . import dividing, pieces
 from .c_rows import Rows
 from .expressions import Dialect, Expressions, c_type
 from .helpers import HELPERS, ON_CPU, QUIET
-from .vector_math import FLOAT32_SOURCE, SINE_LIMIT
+from .vector_math import FLOAT32_SOURCE, FLOAT64_SOURCE, SINE_LIMIT
 
 DIALECT = Dialect(
     "__builtin_",
@@ -107,6 +107,8 @@ static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
 _STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative blend".split())
 """If their result is needed for an element, so are all their arguments."""
 _EXTREMES = "minimum", "maximum"
+_OWN = {"f": ("exp", "log", "sin", "cos"), "d": ("exp", "tanh")}
+"""The functions in `vector_math.py`."""
 
 
 class Source(NamedTuple):
@@ -140,13 +142,13 @@ def listed(kernel: Kernel) -> list[str]:
 
 
 def _is_own(op: str, dtype: DType) -> bool:
-    return dtype.char == "f" and op in ("exp", "log", "sin", "cos")
+    return op in _OWN.get(dtype.char, ())
 
 
 def _is_call(op: str, dtype: DType) -> bool:
     if op in dividing.NAMES:
         return True
-    if dtype.kind != "f" or (dtype.char == "f" and op in ("exp", "log")):
+    if dtype.kind != "f" or (_is_own(op, dtype) and op not in ("sin", "cos")):
         return False
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 
@@ -228,7 +230,8 @@ class _Emitter:
         parts = [
             PRELUDE,
             *self._expressions.definitions(),
-            FLOAT32_SOURCE * any(_is_own(op, dtype) for op, dtype, _ in self._steps),
+            FLOAT32_SOURCE * any(x.dtype.char == "f" and _is_own(*x[:2]) for x in self._steps),
+            FLOAT64_SOURCE * any(x.dtype.char == "d" and _is_own(*x[:2]) for x in self._steps),
             (_BLOCKS + f"#define BLOCK {self._block}\n") if is_staged else "",
             *self._helpers,
             *rows.definitions(),
@@ -290,7 +293,7 @@ class _Emitter:
             else:
                 needed.update(args)
                 is_own = _is_own(op, dtype)
-                own = f"const f32 v{n} = {op}_f32(v{args[0]});"
+                own = f"const {self._type(n)} v{n} = {op}_{self._type(n)}(v{args[0]});"
                 is_log = is_own and op == "log"
                 if faults := f"log_faults(v{args[0]})" if is_log else self._expressions.faults(n):
                     lines.append(f"faults |= {faults};")

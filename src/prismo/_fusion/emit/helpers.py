@@ -161,18 +161,23 @@ INLINE i{bits} rank_{T}({T} x) {{
     return bits < 0 ? -size : size;
 }}
 """,
-    ("f", "less"): """\
-INLINE int less_{T}({T} a, {T} b) {{
-    const i{bits} x = rank_{T}(a), y = rank_{T}(b), far = rank_{T}({infinity});
-    return (-far <= x) & (x < y) & (y <= far);
+    ("f", "ordered"): """\
+#ifdef __x86_64__ /* It tests for NaN quietly. So a pair with one can be replaced by 1 and 0. */
+INLINE int ordered_{T}({T} a, {T} b, int may_be_equal) {{
+    const {U} lost = -({U})__builtin_isunordered(a, b) ^ (u64)"" >> 63;
+    const {U} x = bits_{T}(a) & ~lost;
+    b = value_{T}(bits_{T}(b) & ~lost);
+    return may_be_equal ? value_{T}(x | (bits_{T}(1) & lost)) <= b : value_{T}(x) < b;
 }}
-""",
-    ("f", "at_most"): """\
-INLINE int at_most_{T}({T} a, {T} b) {{
+#else
+INLINE int ordered_{T}({T} a, {T} b, int may_be_equal) {{
     const i{bits} x = rank_{T}(a), y = rank_{T}(b), far = rank_{T}({infinity});
-    return (-far <= x) & (x <= y) & (y <= far);
+    return (-far <= x) & (may_be_equal ? x <= y : x < y) & (y <= far);
 }}
+#endif
 """,
+    ("f", "less"): "INLINE int less_{T}({T} a, {T} b) {{ return ordered_{T}(a, b, 0); }}\n",
+    ("f", "at_most"): "INLINE int at_most_{T}({T} a, {T} b) {{ return ordered_{T}(a, b, 1); }}\n",
     # On Arm, Clang tests a vector for NaN with comparisons that flag it.
     ("f", "nan"): """\
 INLINE int nan_{T}({T} x) {{

@@ -1,6 +1,6 @@
 """Transcendental functions that work on a whole vector register at once.
 
-The four commonest in float32 are written here, as C that any compiler vectorises: glibc's differ
+The commonest are written here, as C that any compiler vectorises: in float32 glibc's differ
 from NumPy's by up to 7 ulp, and a call is slower than inline code. The rest come from the
 system's vector library, where it has them and they pass a comparison with NumPy.
 """
@@ -71,6 +71,51 @@ INLINE float cos_f32(float x) {
 }
 """
 """`exp_f32`, `log_f32`, `sin_f32` and `cos_f32`, within 2 ulp. It follows the kernels' prelude."""
+
+# The system's `exp` computes elements that underflow one by one, and Gaussians have many of those.
+FLOAT64_SOURCE = """\
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA)
+#define MAD64(a, b, c) __builtin_fma(a, b, c)
+#else
+#define MAD64(a, b, c) ((a) * (b) + (c))
+#endif
+INLINE i64 word_of(f64 x) { i64 u; __builtin_memcpy(&u, &x, 8); return u; }
+INLINE f64 from_word(u64 u) { f64 x; __builtin_memcpy(&x, &u, 8); return x; }
+/* exp(x - n log 2) - 1, where `shifted` has the nearest n in its low bits. */
+INLINE f64 reduced_expm1(f64 x, f64 shifted) {
+    const f64 n = shifted - 0x1.8p52;
+    const f64 r = MAD64(n, -1.9082149292705877e-10, MAD64(n, -0x1.62e42feep-1, x));
+    const f64 r2 = r * r, r4 = r2 * r2;
+    const f64 a = MAD64(0.16666666666666669, r, 0.5000000000000001);
+    const f64 b = MAD64(0.008333333333330055, r, 0.04166666666662404);
+    const f64 c = MAD64(0.00019841269863088255, r, 0.0013888888917258759);
+    const f64 d = MAD64(2.7557268406190795e-06, r, 2.4801521225986432e-05);
+    const f64 e = MAD64(2.5100411082014903e-08, r, 2.7620121717381933e-07);
+    return MAD64(MAD64(MAD64(MAD64(e, r4, MAD64(d, r2, c)), r2, b), r2, a), r2, r);
+}
+INLINE f64 exp_f64(f64 given) {
+    const i64 bits = word_of(given), sign = bits & 1ull << 63, limit = word_of(746);
+    const u64 is_far = -(u64)((bits ^ sign) > limit) ^ (u64)"" >> 63;
+    const f64 x = from_word(bits ^ ((bits ^ sign ^ limit) & is_far));
+    const f64 shifted = MAD64(x, 1.4426950408889634, 0x1.8p52);
+    const u64 far = bits & -(u64)(bits > word_of(-__builtin_inf())); /* 0 if it is negative. */
+    const u64 near = word_of(reduced_expm1(x, shifted) + 1);
+    const u64 whole = word_of(shifted) + 2046, half = whole >> 1;
+    const f64 p = from_word(near ^ ((near ^ far) & is_far));
+    return p * from_word(half << 52) * from_word((whole - half) << 52);
+}
+INLINE f64 tanh_f64(f64 given) {
+    const i64 bits = word_of(given), sign = bits & 1ull << 63, size = bits ^ sign;
+    const u64 is_far = -(u64)(size > word_of(20)) ^ (u64)"" >> 63;
+    const f64 x = 2 * from_word(size ^ ((size ^ word_of(20)) & is_far));
+    const f64 shifted = MAD64(x, 1.4426950408889634, 0x1.8p52);
+    const f64 scale = from_word((u64)(word_of(shifted) + 1023) << 52);
+    const f64 p = reduced_expm1(x, shifted);
+    const u64 y = word_of(MAD64(scale, p, scale - 1) / MAD64(scale, p, scale + 1));
+    return from_word(size > word_of(__builtin_inf()) ? bits : y | sign);
+}
+"""
+"""`exp_f64` within 1 ulp, and `tanh_f64` within 3. It follows the kernels' types."""
 
 _PROBE_SOURCE = """\
 #if defined(__AVX512F__)
