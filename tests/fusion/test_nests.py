@@ -64,7 +64,8 @@ def test_a_slab_of_any_width(dtype, least, chosen):
             p, b = noise(23, 53, width, dtype=dtype), noise(width, dtype=dtype)
             function(p, b, grid[..., 1 : 1 + width])
         np.testing.assert_array_equal(*grids)
-        assert (chosen != {PLAIN}) == (least <= width < 16)
+        is_ragged = width > 16 and dtype != "int16"
+        assert (chosen != {PLAIN}) == (least <= width < 16 or is_ragged)
         chosen.clear()
 
 
@@ -89,7 +90,8 @@ def test_walked_arrays_beside_buffered_ones(chosen):
 
     def arguments():
         flags = (noise(41, 1401, 2) > 50)[..., 0]
-        return noise(41, 1401, 2), noise(41, 1401, 3), noise(41, 1), noise(1401, 41).T, flags
+        turned = noise(1401, 7 * 41).T[::7]
+        return noise(41, 1401, 2), noise(41, 1401, 3), noise(41, 1), turned, flags
 
     assert launches(compare(mix, arguments)) >= 1
     assert any({CONTIGUOUS, REPEATED} < {*nest.walks} for nest in chosen)
@@ -196,3 +198,19 @@ def test_a_step_on_interleaved_fields_is_not_bypassed():
         explanation = prismo.fuse(function).explain(noise(48, 48, 48, 3), noise(48, 48, 48, 3))
         assert launches(explanation)
         assert not explanation.report.bypass
+
+
+@pytest.mark.usefixtures("compiler", "threads")
+def test_thin_faces_of_interleaved_fields_go_element_by_element(chosen):
+    def layer(p, h):
+        p[:, 1:, :, 1] += (h[:, 1:, :3, 2] - h[:, :-1, :3, 2]) * -p[:, 1:, :, 0]
+
+    for dtype in ("float32", "float64"):
+        compare(layer, lambda: [noise(30, 31, n, 3, dtype=dtype) for n in (3, 9)])  # noqa: B023
+    assert {nest.lanes for nest in chosen} == {1}
+
+
+@pytest.mark.usefixtures("threads")
+def test_a_row_that_would_leave_many_lanes_idle_takes_fewer(chosen):
+    compare(lambda a: a[1:, 2:] - a[:-1, :-2] * 2, lambda: [noise(100, 38)])
+    assert chosen == {Nest(4)}

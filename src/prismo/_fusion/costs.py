@@ -34,6 +34,9 @@ _BUFFERED_ELEMENT = 0.5  # ns: a strided one from the cache, by way of a buffer
 _COMPLEX_ELEMENT = 0.2  # ns: taking its parts apart, which NumPy's own loops avoid
 _CACHE_LINE = 2.5  # ns
 LAZY_ZEROS = 4 << 20  # bytes: from here on NumPy asks for huge pages, whose faults are few
+# Results and temporaries that take the memory of earlier ones (programs.py)
+RECYCLED_FROM = 64 << 10  # bytes: the C library seldom gives back the memory of smaller ones
+RECYCLED_BYTES = 64 << 20  # the most that is kept for them, which is also glibc's own limit
 
 
 class Overheads(NamedTuple):
@@ -55,6 +58,8 @@ LONG_PROGRAM = 256  # steps: a longer one is computed in pieces, over blocks (lo
 PIECE = 32  # steps: the processor overlaps the turns of so short a loop
 BLOCK_BYTES = 32 << 10  # bytes: the most for a kernel's buffers, which the fastest cache holds
 SPARE = 1 << 16  # elements: a smaller result is not worth a search for dropped memory
+STENCIL = 1 << 19  # elements: views so large are worth a new plan for each way that they overlap
+STENCIL_VIEWS, STENCIL_WRITES = 8, 2  # at least and at most, for that; more writes suggest a loop
 
 # Masks (fused_breaks.py)
 MASK_SAMPLE = 512  # elements that are counted
@@ -79,9 +84,15 @@ NESTED = 2048  # elements: with fewer, buffers cost less than another kernel to 
 SHORT_ROW = 48  # elements: a call for fewer costs more than packing rows together
 COPIED_ARRAYS = 2  # with fewer to copy, short rows are quicker packed together
 IDLE_LANES = 0.25  # for each element of a short row: a kernel that divides loses by more
-NEAR_STRIDE = 256  # bytes: a longer stride waits for memory, and a buffer's loop prefetches
+RAGGED = 0.125  # idle lanes for each element of a row, from which a kernel takes fewer at once
+NEAR_STRIDE = 256  # bytes: along a longer one, each element waits for memory
+WALKED_STRIDE = 2048  # bytes: no processor prefetches along a longer one, and a buffer's loop does
 LIGHT_STEPS = 48  # of a program whose loop is compiled twice, so that a row needs no call
 UNROLLED_STEPS = 128  # of a program; beside more, a copy through a buffer is small
+PACKED_FROM = 1 << 14  # elements of a kernel, from which it gets a copy of a strided column
+PACKED_USES = 16  # times that it must read each element of that
+TURNED_ROWS = 16  # of a transposed array, at least, for a panel of them to be read together
+TURNED_WIDTH = 1 << 14  # elements in each, at most: the panel takes 128 bytes for each
 
 # Plain loops in place of NumPy's (fused_breaks.py). With fewer, getting ready takes the saving.
 ROUTINE_SAVING = 3  # ns for each element

@@ -3,7 +3,7 @@
 import math
 
 from .. import costs
-from ..ir.maps import broadcast_strides
+from ..ir.maps import COUNTER, broadcast_strides
 from . import nests
 from .kernels import Kernel
 from .regions import Region
@@ -47,9 +47,23 @@ class Layout:
         """The shape and each region's strides, with axes joined where every region allows that."""
         return merged(self.shape, self.steps, least)
 
+    def turned(self) -> list[int]:
+        """The inputs that lie across its rows, and so are best read a panel of rows at a time."""
+        if len(self.shape) < 2 or self.shape[-2] < costs.TURNED_ROWS:
+            return []
+        if not costs.SHORT_ROW <= self.shape[-1] <= costs.TURNED_WIDTH:
+            return []
+        arrays = zip(self._kernel.inputs, *self.steps[-2:], strict=False)
+        return [
+            number
+            for number, (region, across, along) in enumerate(arrays)
+            if abs(along) > costs.NEAR_STRIDE and across == region.dtype.itemsize
+            if region.space != COUNTER
+        ]
+
     def nest(self) -> nests.Nest:
         """On the CPU. A reduction takes its values a block at a time, whatever its rows."""
-        if self._kernel.reduction is not None or self.size < costs.NESTED:
+        if self._kernel.reduction is not None or self.size < costs.NESTED or self.turned():
             return nests.PLAIN
         return nests.chosen(self._kernel.program, self.regions, *self.merged(least=2))
 
@@ -59,9 +73,11 @@ def cost(batch: list[Kernel]) -> int:
     total, lines = 0, set[tuple[int, int]]()
     for layout in map(Layout, batch):
         shape, strides = layout.merged()
-        nest, streams = layout.nest(), []
+        nest, turned, streams = layout.nest(), layout.turned(), []
         for number, (r, steps) in enumerate(zip(layout.regions, strides, strict=True)):
             step = None if r.is_table else steps[-1]
+            if number in turned:  # The library's cost leaves out its own, slower, way across.
+                step = r.dtype.itemsize
             is_walked = nest.walk(number) != nests.CONTIGUOUS or (
                 nest != nests.PLAIN and step == r.dtype.itemsize
             )

@@ -37,6 +37,7 @@ from ..ir.maps import (
 from ..ir.nodes import Choice, Node, Reduce, Reduction, View, reached, unknown
 from ..ir.operations import OPERATIONS
 from . import storing
+from .forwarding import forwarded
 from .regions import Memory, Region
 
 # Past these, a choice is stored. Each kind of box is a kernel to compile.
@@ -112,6 +113,8 @@ class _Lowering:
             self._writes.setdefault(memory.space(write.target), []).append(number)
         self._places: list[int] = []
         """That of each write."""
+        self._forwarded: dict[Node, Node] = {}
+        """For a load of what a skipped write would have left, the value of that."""
 
     def statements(
         self, stored: set[Node], results: Sequence[tuple[Access, Node]]
@@ -120,6 +123,8 @@ class _Lowering:
         times, writes = [node.time for node in values], self._recorded.writes
         self._places = [n + bisect.bisect(times, n) for n in range(len(writes))]
         found, last = [], len(values) + len(writes)
+        skipped = forwarded(self._recorded, [node for _, node in results], self._memory)
+        self._forwarded = {x: writes[n].value for n, loads in skipped.items() for x in loads}
         # A value that is stored for its uses, and is a result too, is stored just once.
         own = {node: access for access, node in results if node in stored}
         own = own if self.graph.traits.is_memory else {}
@@ -130,8 +135,9 @@ class _Lowering:
             else:
                 found += self._boxes(home, node, place, True)
             self._homes[node] = home, place + 1
-        for place, write in zip(self._places, writes, strict=True):
-            found += self._boxes(write.target, write.value, place, False)
+        for number, (place, write) in enumerate(zip(self._places, writes, strict=True)):
+            if number not in skipped:
+                found += self._boxes(write.target, write.value, place, False)
         for access, node in results:
             if own.get(node) is not access:
                 found += self._boxes(access, node, last, True)
@@ -226,6 +232,8 @@ class _Lowering:
             if type(node) is nodes.Apply:
                 args = self._args(node, path, guard, done)
                 value = self._node(nodes.Apply, node.dtype, args, node.operation)
+            elif node in self._forwarded:
+                value = self._once(self._forwarded[node], path, guard, done)
             elif type(node) is nodes.Load:
                 value = self._load(node.access, self._time(node), path, guard)
             elif type(node) is nodes.Scalar:
@@ -341,19 +349,25 @@ class _Lowering:
     def _written_out(self, node: Reduce, path: Path, guard: Node | None) -> Node:
         reduction, combiner = node.reduction, node.reduction.combiner
         axes = [axis for axis in storing.levels(reduction)[0] if axis in reduction.axes]
-        total: Node | None = None
-        if combiner.order != "any":  # NumPy starts from this, which shows in -0.0.
-            total = self._constant(combiner.neutral(node.dtype), node.dtype)
+        terms = []
         for places in itertools.product(*(range(reduction.shape[axis]) for axis in axes)):
             steps, shape = [], reduction.shape
             for axis, n in zip(axes, places, strict=True):
                 steps.append((shape, part(axis, n, n + 1)))
                 shape = geometry(shape, (0,) * len(shape), steps[-1][1])[0]
-            term = self._value(node.args[0], (*steps, *path), guard)
-            name = combiner.operation.name
-            total = term if total is None else self._apply(name, node.dtype, (total, term))
-        assert total is not None
-        return total
+            terms.append(self._value(node.args[0], (*steps, *path), guard))
+
+        def combined(a: Node, b: Node) -> Node:
+            return self._apply(combiner.operation.name, node.dtype, (a, b))
+
+        if storing.is_in_pairs(node):
+            eight = terms[:8]
+            while len(eight) > 1:
+                eight = list(map(combined, eight[::2], eight[1::2]))
+            terms = [reduce(combined, eight + terms[8:])]
+        if combiner.order != "any":  # NumPy starts from this, which shows in -0.0.
+            terms.insert(0, self._constant(combiner.neutral(node.dtype), node.dtype))
+        return reduce(combined, terms)
 
     def _time(self, node: nodes.Read) -> int:
         """The same for all reads between two writes to their memory."""

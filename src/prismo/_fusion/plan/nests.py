@@ -18,6 +18,7 @@ CONTIGUOUS, REPEATED = -1, -2
 # In bytes. Floats in part of a register would leave the rest to flag errors of its own.
 _NARROWEST_REGISTER, _REGISTER = 16, 32
 _PLAIN = INPUTS | {*"scalar astype add subtract multiply divide square sqrt negative abs".split()}
+_SINGLE = "add", "subtract", "multiply", "negative"
 
 
 class Nest(NamedTuple):
@@ -73,11 +74,14 @@ def chosen(
             walks.append(CONTIGUOUS)
         elif is_input and not stride:
             walks.append(REPEATED)
-        elif can_unroll and 4 <= size <= abs(stride) <= costs.NEAR_STRIDE:
+        elif can_unroll and 4 <= size <= abs(stride) <= costs.WALKED_STRIDE:
             walks.append(firsts.setdefault((stride, size), number))
         else:
             walks.append(CONTIGUOUS)
-    lanes = min(LANES, _REGISTER // narrowest) if firsts or width < LANES else LANES
+    if width < shortest and _moves_singly(program, walks):
+        return Nest(1, tuple(walks))
+    is_ragged = can_unroll and -width % LANES > width * costs.RAGGED and narrowest >= 4
+    lanes = min(LANES, _REGISTER // narrowest) if firsts or width < LANES or is_ragged else LANES
     while lanes > width:
         lanes //= 2
     if lanes < LANES and not (can_unroll and lanes * narrowest >= _NARROWEST_REGISTER):
@@ -85,6 +89,13 @@ def chosen(
     if width < shortest and _packing_is_quicker(program, regions, strides, width, lanes):
         return PLAIN
     return Nest(lanes, tuple(walks) if {*walks} != {CONTIGUOUS} else ())
+
+
+def _moves_singly(program: Program, walks: list[int]) -> bool:
+    """Whether putting short strided rows into registers would take longer than the arithmetic."""
+    strided, steps = sum(walk >= 0 for walk in walks), [x for x in program.steps if x.args]
+    is_plain = all(step.name in _SINGLE for step in steps)
+    return is_plain and 2 * strided > len(walks) and len(steps) <= strided and len(steps) > 0
 
 
 def _packing_is_quicker(

@@ -11,7 +11,9 @@ from .dispatches import in_stages
 from .kernels import grouped
 from .lowering import lowered
 from .ordering import ordered
+from .packing import with_packed_inputs
 from .regions import Aliasing, Memory
+from .shifts import in_one_pass
 from .slabs import in_slabs
 from .temporaries import Batch, Slots, batches, shared
 
@@ -50,7 +52,10 @@ def plan(
     flat, statements = lowered(graph, [(memory.new(x.form()), x) for x in values], memory, same)
     if verifies:
         verifier.verify_statements(statements)
+    first_saved = len(memory.forms)
     statements = ordered(flat, statements, memory)
+    if graph.traits.is_memory:
+        statements = in_one_pass(flat, statements, memory, first_saved)
     if verifies:
         verifier.verify_statements(statements, None if graph.traits.writes_anew else memory)
     unneeded = {aliasing[slot][0] for slot in unread} | {*range(first_temporary, len(memory.forms))}
@@ -59,7 +64,7 @@ def plan(
     if graph.traits.launches_are_passes:
         kernels = list(in_stages(kernels, memory))
     elif graph.traits.is_memory:
-        kernels = in_slabs(kernels, memory, unneeded)
+        kernels = with_packed_inputs(in_slabs(kernels, memory, unneeded), memory)
     if verifies:
         verifier.verify_kernels(kernels, memory.forms)
     slots = Slots(range(len(graph.buffers), first_temporary), born, spare)

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import TypeAlias
 
 import numpy as np
 
+from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import COUNTER, Access, Form, Shape, footprint, outline
 from ..ir.nodes import Gather, Node, Read, from_below
@@ -19,7 +21,8 @@ Aliasing: TypeAlias = tuple[tuple[int, int], ...]
 def aliasing(graph: Graph, addresses: Sequence[int], spare: Sequence[int] = ()) -> Aliasing:
     """How buffers that are only read lie among themselves makes no difference, and is left out.
 
-    The plan may write to the `spare` ones too.
+    The exception is many views of one large array, whose shifts may come to the same elements, as
+    in a stencil of a stencil. The plan may write to the `spare` ones too.
     """
     spans = sorted(
         [
@@ -38,6 +41,11 @@ def aliasing(graph: Graph, addresses: Sequence[int], spare: Sequence[int] = ()) 
         leaders[slot] = first
     written = {leaders[write.target.slot] for write in graph.writes}
     written.update([leaders[slot] for slot in spare])
+    if len(spans) >= costs.STENCIL_VIEWS and len(graph.writes) <= costs.STENCIL_WRITES:
+        large = [
+            leaders[n] for n, x in enumerate(graph.buffers) if math.prod(x.shape) >= costs.STENCIL
+        ]
+        written.update([first for first in {*large} if large.count(first) >= costs.STENCIL_VIEWS])
     return tuple(
         [
             (first, addresses[slot] - addresses[first]) if first in written else (slot, 0)

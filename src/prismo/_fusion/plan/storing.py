@@ -26,6 +26,7 @@ from .regions import Memory
 _SHORT_RUN, _FEW_ROWS, _MAX_WRITTEN_OUT = 8, 10, 120
 # A value is stored if its line has had to store so many like it.
 _HABIT = 4
+_LONGEST_RUN = 10  # For a sum of floats, whose order changes again at 16.
 
 Uses = dict[tuple[Hashable, Path], float]
 """How many elements each kernel computes, through each view."""
@@ -111,11 +112,20 @@ def is_written_out(graph: Graph, node: Reduce) -> bool:
     if reduction.selects or node.size < 16 or count == 1:
         return count == 1 and not reduction.selects
     _, repeats, width, is_run = levels(reduction)
-    if is_run:
+    if is_in_pairs(node):
+        is_few = graph.traits.keeps_order and repeats == 1 and width <= _LONGEST_RUN
+    elif is_run:
         is_few = repeats == 1 and width * (1 + (node.dtype.kind == "c")) < _SHORT_RUN
     else:
         is_few = count < _FEW_ROWS
     return is_few and count * graph.cost(node.args[0].members) <= _MAX_WRITTEN_OUT
+
+
+def is_in_pairs(node: Reduce) -> bool:
+    """Whether NumPy adds the first eight of a run of real numbers in pairs."""
+    _, _, width, is_run = levels(node.reduction)
+    is_sum = node.reduction.combiner.order == "pairs" and node.dtype.kind == "f"
+    return is_sum and is_run and width >= _SHORT_RUN
 
 
 @lru_cache(maxsize=256)

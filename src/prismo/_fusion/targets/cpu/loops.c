@@ -14,8 +14,8 @@ typedef void (*Kernel)(i64 rows, i64 n, char *const *arrays, const i64 *steps,
                        const char *scalars, i64 ahead);
 
 /* Every kernel can take LEAST elements. A buffer may be written SLACK bytes past its end. */
-enum { LEAST = 16, SLACK = 64, LONG_ROW = 4096, PREFETCHED = 256 };
-enum { MEMORY, FIXED, COUNTER, WALKED }; /* Kinds of operand. */
+enum { LEAST = 16, SLACK = 64, LONG_ROW = 4096, PREFETCHED = 256, SHORT_COPY = 384 };
+enum { MEMORY, FIXED, COUNTER, WALKED, TURNED }; /* Kinds of operand. */
 enum { ROWS, BLOCKS, RUNS, COLUMNS, SELECTED }; /* Ways to run. */
 
 typedef struct {
@@ -139,6 +139,15 @@ static char *locate(const Operand *x, char *at, i64 number, i64 *index) {
 #define COPY(bytes) \
     EACH_ROW memcpy(packed, spread, bytes), \
         memcpy(packed + n * size - bytes, spread + n * size - bytes, bytes)
+/* For rows of 32 bytes or more. The empty statement keeps the loop from becoming a call. */
+#define COPY_SHORT(to, from)                                                  \
+    EACH_ROW {                                                                \
+        for (i64 i = 0; i < n * size - 32; i += 32) {                         \
+            memcpy(to + i, from + i, 32);                                     \
+            __asm__ volatile("");                                             \
+        }                                                                     \
+        memcpy(to + n * size - 32, from + n * size - 32, 32);                 \
+    }
 #define REPEAT(T)                                                        \
     EACH_ROW {                                                           \
         typedef T Vector __attribute__((vector_size(WIDE), aligned(1)));   \
@@ -169,11 +178,13 @@ move(int outwards, const Operand *x, char *restrict packed, char *restrict sprea
     if (x->kind == COUNTER) {
         EACH_ROW for (i64 i = 0; i < n; i++) ((i64 *)packed)[i] = (i64)spread + i * step;
     } else if (step == size && outwards && n * size > 32) {
-        EACH_ROW memcpy(spread, packed, n * size);
+        if (n * size <= SHORT_COPY) COPY_SHORT(spread, packed)
+        else EACH_ROW memcpy(spread, packed, n * size);
     } else if (step == size && !outwards && n * size >= 8) {
         if (n * size <= 16) COPY(8);
         else if (n * size <= 32) COPY(16);
         else if (n * size <= 64) COPY(32);
+        else if (n * size <= SHORT_COPY) COPY_SHORT(packed, spread)
         else EACH_ROW memcpy(packed, spread, n * size);
     } else if (!step && !outwards && size <= 8) {
         if (size == 8) REPEAT(unsigned long long)
@@ -202,12 +213,73 @@ static void transfer(int outwards, const Operand *x, char *packed, char *at, i64
     }
 }
 
+/* ---- A transposed array is read a panel of rows at a time, which uses whole cache lines ---- */
+
+enum { PANEL_BYTES = 128, SQUARE = 8, COLUMNS_AHEAD = 2 * SQUARE };
+
+typedef struct {
+    char *values;
+    i64 first, rows;   /* The rows that it holds, counted through all outer axes. */
+    i64 column, width; /* The part of each. */
+    i64 room;          /* The most elements of a row that it takes. */
+} Panel;
+
+/* Some columns are copied first, since with a round stride their lines would evict one another. */
+#define TURN(bytes)                                                                        \
+    case bytes:                                                                            \
+        for (i64 next = 0; next < width; next += SQUARE) {                                 \
+            const i64 i = least(next, width - SQUARE);                                     \
+            _Alignas(64) char square[SQUARE][PANEL_BYTES];                                 \
+            for (i64 k = 0; k < SQUARE; k++) {                                             \
+                const char *column = from + (i + k) * step;                                \
+                for (int b = 0; b <= PANEL_BYTES; b += 64)                                 \
+                    __builtin_prefetch(column + COLUMNS_AHEAD * step + b, 0, 2);           \
+                if (rows * bytes == PANEL_BYTES) memcpy(square[k], column, PANEL_BYTES);   \
+                else memcpy(square[k], column, rows * bytes);                              \
+            }                                                                              \
+            for (i64 row = 0; row < rows; row++)                                           \
+                _Pragma("GCC unroll 8") for (i64 k = 0; k < SQUARE; k++)                   \
+                    memcpy(to + (row * width + i + k) * bytes, square[k] + row * bytes, bytes); \
+        }                                                                                  \
+        break;
+
+ONCE void turn(char *restrict to, const char *restrict from, i64 rows, i64 width, i64 step,
+               i64 size) {
+    switch (size) { TURN(1) TURN(2) TURN(4) TURN(8) TURN(16) }
+}
+
+/* Where an element is in the panel, and how many follow it there. None do if it cannot be had.
+   Nothing is read from the row after that of element `end` - 1, which may not be ready. */
+static char *in_panel(Panel *panel, const Operand *x, char *start, i64 number, i64 end,
+                      i64 *count) {
+    const i64 last = x->ndim - 1, length = x->axes[last], size = x->size;
+    const i64 row = quotient(number, length), column = number - row * length;
+    if (row < panel->first || row >= panel->first + panel->rows || column < panel->column ||
+        column >= panel->column + panel->width) {
+        const i64 room = least(panel->room, length);
+        i64 index[x->ndim];
+        panel->first = row, panel->rows = 0, panel->column = room < length ? column : 0;
+        panel->width = least(room, length - panel->column);
+        if (!panel->values) panel->values = malloc(PANEL_BYTES * length);
+        if (!panel->values || panel->width < SQUARE) return *count = 0, start;
+        const char *from = locate(x, start, row * length + panel->column, index);
+        panel->rows = least(PANEL_BYTES / size, x->axes[last - 1] - index[last - 1]);
+        panel->rows = least(panel->rows, quotient(end - 1, length) + 1 - row);
+        turn(panel->values, from, panel->rows, panel->width, x->axes[2 * last + 1], size);
+    }
+    const i64 at = (row - panel->first) * panel->width + column - panel->column;
+    *count = (panel->width == length ? panel->rows : row - panel->first + 1) * panel->width - at;
+    return panel->values + at * size;
+}
+
 /* One thread's place for an operand. */
 typedef struct {
     const Operand *operand;
     char *start, *buffer;
     char *held; /* The buffer has `count` elements from here on, which this address determines. */
     i64 count;
+    i64 end; /* No element from here on is asked for. */
+    Panel panel;
 } Lane;
 
 typedef struct {
@@ -218,12 +290,18 @@ typedef struct {
     int is_quieted; /* Whether the caller clears what a noisy kernel flags. */
 } Worker;
 
-#define WITH_WORKER(worker, launch, call)                                   \
+#define WITH_WORKER(worker, launch, call, end)                              \
     Lane lanes[launch->operands + 1];                                       \
     char *given[launch->operands + 2];                                      \
     _Alignas(64) char space[buffer_bytes(launch)];                          \
+    __attribute__((cleanup(free_panels)))                                   \
     Worker worker = {launch, (call)->scalars + launch->scalars, lanes, given}; \
-    prepare(&worker, call, space)
+    prepare(&worker, call, space, end)
+
+static void free_panels(Worker *worker) {
+    for (i64 k = 0; k < worker->launch->operands; k++)
+        if (worker->lanes[k].panel.values) free(worker->lanes[k].panel.values);
+}
 
 static i64 buffer_bytes(const Launch *launch) {
     const Operand *x = (const Operand *)launch->rest;
@@ -234,11 +312,11 @@ static i64 buffer_bytes(const Launch *launch) {
 }
 
 /* The last lane is a spare one, for a reduction's mask. */
-static void prepare(Worker *worker, const Call *call, char *space) {
+static void prepare(Worker *worker, const Call *call, char *space, i64 end) {
     const Launch *launch = worker->launch;
     const Operand *x = (const Operand *)launch->rest;
     for (i64 k = 0; k < launch->operands; k++, x = after(x)) {
-        worker->lanes[k] = (Lane){x, start(x, call), space, 0, 0};
+        worker->lanes[k] = (Lane){x, start(x, call), space, 0, 0, end, {.room = end}};
         space += x->kind == FIXED ? 0 : launch->block * x->size + SLACK;
     }
     worker->lanes[launch->operands].buffer = space;
@@ -264,13 +342,28 @@ static void pad(char *restrict buffer, i64 n, i64 size) {
     switch (size) { PAD(1) PAD(2) PAD(4) PAD(8) PAD(16) }
 }
 
+/* The same as `fetch`, by way of the panel; or null. */
+ONCE char *fetch_turned(Lane *lane, i64 begin, i64 n) {
+    const Operand *x = lane->operand;
+    for (i64 done = 0, count; done < n; done += count) {
+        char *at = in_panel(&lane->panel, x, lane->start, begin + done, lane->end, &count);
+        if (!count) return 0;
+        if (!done && count >= n) return at;
+        lane->count = 0, count = least(count, n - done);
+        memcpy(lane->buffer + done * x->size, at, count * x->size);
+    }
+    return lane->buffer;
+}
+
 /* Where `n` elements are, side by side. Fewer than LEAST are followed by copies of the first, which
    can meet no error of their own. */
 static char *fetch(Lane *lane, i64 begin, i64 n) {
     const Operand *x = lane->operand;
     if (x->kind == FIXED) return lane->start;
+    char *at;
+    if (x->kind == TURNED && n >= LEAST && (at = fetch_turned(lane, begin, n))) return at;
     i64 index[x->ndim];
-    char *at = locate(x, lane->start, begin, index);
+    at = locate(x, lane->start, begin, index);
     if (n >= LEAST && is_contiguous(x, index, n)) return at;
     const int is_periodic = x->ndim == 2 && !x->axes[2]; /* All its rows are the same. */
     const int is_known = is_periodic || is_in_a_row(x, index, n);
@@ -284,7 +377,7 @@ static char *fetch(Lane *lane, i64 begin, i64 n) {
 /* ---- Short rows, which a block packs together ---- */
 
 static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 end) {
-    WITH_WORKER(worker, launch, call);
+    WITH_WORKER(worker, launch, call, end);
     const i64 count = launch->operands;
     i64 steps[2 * count];
     for (i64 k = 0; k < count; k++) steps[k] = 0, steps[count + k] = lanes[k].operand->size;
@@ -310,7 +403,7 @@ static void run_blocks(const Launch *launch, const Call *call, i64 begin, i64 en
 /* ---- Rows that the kernel takes, for which all arrays have one shape ---- */
 
 static void run_rows(const Launch *launch, const Call *call, i64 begin, i64 end) {
-    WITH_WORKER(worker, launch, call);
+    WITH_WORKER(worker, launch, call, end);
     const Operand *first = lanes[0].operand;
     const i64 count = launch->operands, last = first->ndim - 1, *shape = first->axes;
     const i64 width = shape[last], out = launch->inputs, *strides[count];

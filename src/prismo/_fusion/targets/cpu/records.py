@@ -12,7 +12,7 @@ from ...plan.nests import CONTIGUOUS, LANES, PLAIN, Nest, Routine
 from ...plan.regions import Region
 from ...plan.storing import levels
 
-_MEMORY, _FIXED, _COUNTER, _WALKED = range(4)
+_MEMORY, _FIXED, _COUNTER, _WALKED, _TURNED = range(5)
 _ROWS, _BLOCKS, _RUNS, _COLUMNS, _SELECTED = range(5)
 # A block's buffers should fit the fastest cache.
 _BUFFER_BYTES, _MIN_BLOCK, _MAX_BLOCK = 24 << 10, 128, 2048
@@ -127,11 +127,14 @@ class Record:
         ]
         nest = self.code.nest
         kinds = [kind if nest.walk(k) == CONTIGUOUS else _WALKED for k, kind in enumerate(kinds)]
+        for number in (turned := layout.turned()):
+            kinds[number] = _TURNED
         is_direct = [
             kind in (_FIXED, _WALKED) or (kind == _MEMORY and steps[-1] == region.dtype.itemsize)
             for kind, region, steps in zip(kinds, regions, strides, strict=True)
         ]
         has_long_rows = nest != PLAIN or shape[-1] >= (LANES if all(is_direct) else costs.SHORT_ROW)
+        has_long_rows &= not turned
         way = _ROWS if has_long_rows else _BLOCKS
         pairs = zip(regions, is_direct, strict=True)
         sizes = [r.dtype.itemsize for r, direct in pairs if not (direct and has_long_rows)]

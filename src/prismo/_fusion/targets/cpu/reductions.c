@@ -52,8 +52,8 @@ static void fold(Worker *worker, char *out, i64 begin, i64 n) {
 /* Finish the results `first` to `last` - 1 of the outer level, and of columns only `low` to `high`.
  */
 static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, i64 low, i64 high) {
-    WITH_WORKER(worker, launch, call);
     const Accumulator *acc = &launch->acc;
+    WITH_WORKER(worker, launch, call, last * acc->repeats * acc->width);
     const i64 repeats = acc->repeats, width = acc->width, unit = repeats * width,
               size = acc->size;
     const i64 block = launch->block, each = launch->way == RUNS ? 1 : width;
@@ -65,6 +65,7 @@ static void reduce(const Launch *launch, const Call *call, i64 first, i64 last, 
             for (i64 column = low, n; column < high; column += n) {
                 n = least(8 * block, high - column);
                 acc->clear(out + column * size, n);
+                for (i64 k = 0; k < launch->operands; k++) lanes[k].panel.room = n;
                 for (i64 row = 0; row < repeats; row++)
                     for (i64 i = column, m; i < column + n; i += m) {
                         m = least(block, column + n - i);
@@ -118,7 +119,7 @@ static void columns_task(const void *context, i64 part) {
 static void run_task(const void *context, i64 part) {
     Shared *shared = (Shared *)context;
     const Launch *launch = shared->launch;
-    WITH_WORKER(worker, launch, shared->call);
+    WITH_WORKER(worker, launch, shared->call, shared->bounds[part + 1]);
     _Alignas(16) char own[16];
     launch->acc.clear(own, 1);
     fold(&worker, own, shared->bounds[part], shared->bounds[part + 1] - shared->bounds[part]);

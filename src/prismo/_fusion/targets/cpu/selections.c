@@ -23,7 +23,7 @@ typedef struct {
 /* The result is whether memory ran out. */
 static int collect(const Launch *launch, const Call *call, List *list, i64 begin, i64 end,
                    i64 last) {
-    WITH_WORKER(worker, launch, call);
+    WITH_WORKER(worker, launch, call, end);
     unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
     const i64 size = launch->acc.size;
     List own = *list;

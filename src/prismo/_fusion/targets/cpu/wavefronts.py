@@ -7,6 +7,7 @@ Those may be a time step's updates, its boundaries, or many steps. `wavefronts.c
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
+from ... import costs
 from ...plan.regions import Region
 from ...plan.storing import levels
 from .records import Record, Rows
@@ -16,8 +17,8 @@ _GRAIN = 1 << 19
 _PARTS_PER_THREAD = 8
 # What the kernels take at a turn should fit the fastest cache, and what they trail by the next.
 _TILE_BYTES, _TRAILING_BYTES = 24 << 10, 256 << 10
-_TURN = 1 << 18
-"""The least work that is worth beginning a launch for."""
+_TURN, _LEAST_TURN = 1 << 18, 1 << 16
+"""The work that is worth beginning a launch for, and the least where more spills the cache."""
 # Arrays past this size are in no cache when a wave begins.
 _PREFETCH_BYTES = 1 << 20
 _MAX_LAUNCHES, _MAX_SELECTIONS = 256, 16
@@ -64,6 +65,8 @@ class _Wavefront:
                 4 * rows.number < self.positions and not is_small
             ):
                 continue
+            if record.work > 8 * largest and 2 * rows.number < self.positions:
+                continue  # It had better begin a wave, whose positions are then its own rows.
             uses = list(_uses(record, rows))
             if (reach := self._reach(uses)) is None:
                 continue
@@ -231,7 +234,13 @@ def _tile(records: list[Record]) -> int:
         for region, step in zip(record.layout.regions, record.rows.steps, strict=True):
             by_space[region.space] = max(by_space.get(region.space, 0), min(abs(step), each))
     work = sum(record.work // record.rows.number for record in records if record.rows.number > 1)
-    return max(_TILE_BYTES // max(sum(by_space.values()), 1), -(-_TURN * len(records) // work))
+    row = max(sum(by_space.values()), 1)
+    worthwhile, least = (-(-turn * len(records) // work) for turn in (_TURN, _LEAST_TURN))
+    largest = max(records, key=lambda record: record.work).layout
+    if max(map(abs, largest.steps[-1])) > costs.NEAR_STRIDE:
+        # The processor takes a while to prefetch along so long a stride, and panels must be full.
+        least = max(worthwhile, 4 * costs.TURNED_ROWS * bool(largest.turned()))
+    return max(_TILE_BYTES // row, min(worthwhile, _TRAILING_BYTES // row), least)
 
 
 def _packed_alone(record: Record, threads: int) -> list[int]:
