@@ -17,12 +17,12 @@ from ...._native import pool
 from ...._runtimes import numpy as runtime
 from ... import costs
 from ...ir.graph import Limits, Traits
-from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself
+from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself, packed
 from ...plan.kernels import Kernel
 from ..base import Launch, Signature, Target
 from ..interpreting import warn_once
 from ..promotion import numpy_signature
-from . import addresses, handover, launcher
+from . import addresses, handover, launcher, recycling
 from .interpreter import Interpreted
 
 _QUIET = frozenset(("ignore", "warn"))
@@ -91,7 +91,7 @@ class NumPyTarget(Target):
         return True
 
     def empty(self, form: Form) -> Any:
-        return np.ndarray(form[1], form[0], None, 0, form[2])
+        return recycling.empty(form)
 
     def anchor(self) -> Any:
         return _ANCHOR
@@ -144,7 +144,7 @@ class NumPyTarget(Target):
         if math.prod(form.shape) * form.dtype.itemsize >= costs.LAZY_ZEROS:
             return np.zeros(form.shape, form.dtype)
         # A new page that `+=` reads before it is written would be faulted in twice.
-        (array := np.empty(form.shape, form.dtype)).fill(0)
+        (array := recycling.empty(packed(form.dtype, form.shape))).fill(0)
         return array
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:

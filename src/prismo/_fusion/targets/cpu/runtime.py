@@ -14,7 +14,7 @@ from ...ir import operations
 from ...ir.maps import DTYPES, DType
 from ...ir.operations import COMBINERS, Combiner
 
-_FILES = "loops", "reductions", "selections", "wavefronts", "bytecode", "routines", "twister"
+_FILES = "loops reductions selections wavefronts bytecode routines twister recycling".split()
 ACCUMULATOR = "clear", "runs", "columns"
 
 

@@ -1,0 +1,103 @@
+/* An allocator for NumPy that keeps the blocks of dropped arrays for the next ones. Its functions
+   are those of a `PyDataMem_Handler`, and `recycling.py` has the reasons.
+   This follows `loops.c`. */
+
+#include <stdint.h>
+
+typedef struct {
+    char name[127];
+    uint8_t version;
+    void *context;
+    void *(*allocate)(void *context, size_t size);
+    void *(*allocate_zeros)(void *context, size_t count, size_t size);
+    void *(*resize)(void *context, void *data, size_t size);
+    void (*release)(void *context, void *data, size_t size);
+} Handler;
+
+/* It lies just before an array's data. */
+typedef struct {
+    void *start; /* What NumPy's own allocator gave. */
+    size_t room;
+} Block;
+
+enum { LINE = 64, PAGE = 4096, MARGIN = PAGE + LINE, MAX_KEPT = 1024 };
+
+static const Handler *usual;
+static size_t most_bytes, kept_bytes, kept_count;
+static Block *kept[MAX_KEPT]; /* The newest is last. */
+/* Nobody waits for it, so a child that inherits it taken only goes without recycling. */
+static atomic_flag is_busy = ATOMIC_FLAG_INIT;
+
+static void give_back(const Block *block) {
+    usual->release(usual->context, block->start, block->room + MARGIN);
+}
+
+static Block *take_kept(size_t number) {
+    Block *block = kept[number];
+    kept_bytes -= block->room;
+    memmove(kept + number, kept + number + 1, (--kept_count - number) * sizeof *kept);
+    return block;
+}
+
+/* The newest that fits is the likeliest to be in the cache. If none fits, old ones are given back
+   in exchange, so that the blocks take little more than the arrays once did. */
+static Block *recycled(size_t size) {
+    for (size_t n = kept_count; n--;)
+        if (size <= kept[n]->room && kept[n]->room - size <= size / 8) return take_kept(n);
+    for (const size_t before = kept_bytes; kept_bytes > 2 * size && before - kept_bytes < size;)
+        give_back(take_kept(0));
+    return 0;
+}
+
+static void *allocate(void *context, size_t size) {
+    static atomic_uint made;
+    Block *block = 0;
+    if (size > SIZE_MAX / 2) return 0;
+    if (!atomic_flag_test_and_set(&is_busy)) block = recycled(size), atomic_flag_clear(&is_busy);
+    if (!block) {
+        char *start = usual->allocate(usual->context, size + MARGIN);
+        if (!start) return 0;
+        /* Arrays that begin at one place in their pages compete for the same sets of the cache. */
+        char *first = start + sizeof *block;
+        block = (Block *)(first + ((made++ * 11 * LINE - (uintptr_t)first) & (PAGE - 1))) - 1;
+        *block = (Block){start, size};
+    }
+    return block + 1;
+}
+
+static void recycle(void *context, void *data, size_t size) {
+    if (!data) return;
+    Block *block = (Block *)data - 1;
+    if (block->room > most_bytes || atomic_flag_test_and_set(&is_busy)) {
+        give_back(block);
+        return;
+    }
+    while (kept_count == MAX_KEPT || kept_bytes + block->room > most_bytes) give_back(take_kept(0));
+    kept[kept_count++] = block, kept_bytes += block->room;
+    atomic_flag_clear(&is_busy);
+}
+
+static void *allocate_zeros(void *context, size_t count, size_t size) {
+    void *data = __builtin_mul_overflow(count, size, &size) ? 0 : allocate(context, size);
+    return data ? memset(data, 0, size) : 0;
+}
+
+static void *resize(void *context, void *data, size_t size) {
+    void *moved = allocate(context, size);
+    if (moved && data) {
+        const size_t room = ((Block *)data - 1)->room;
+        memcpy(moved, data, size < room ? size : room);
+        recycle(context, data, room);
+    }
+    return moved;
+}
+
+const char capsule_name[] = "mem_handler";
+
+const Handler *recycling_handler(const Handler *numpy_s, size_t limit) {
+    static const Handler own = {"prismo", 1, 0, allocate, allocate_zeros, resize, recycle};
+    usual = numpy_s, most_bytes = limit;
+    return &own;
+}
+
+size_t recycled_bytes(void) { return kept_bytes; }
