@@ -32,10 +32,20 @@ def _compiler():
 
 def test_a_new_size_layout_or_scalar_compiles_nothing():
     f = fuse(lambda x, y, c: xp.clip((c * c * x + y) ** c, 0, c))
-    f(ramp(), ramp(), 2.0)
+    f(ramp(), ramp(), 2.25)
     before = launcher._compiled.cache_info().misses
-    for x, c in [(ramp(50), 0.5), (ramp(3, 4).T, 3), (ramp(40)[::-2], -1.0), (ramp(1, 1), True)]:
+    for x, c in [(ramp(50), 0.75), (ramp(3, 4).T, 16), (ramp(40)[::-2], -1.1), (ramp(1, 1), True)]:
         assert_identical(f(x, x[:1].copy(), c), f.__wrapped__(x, x[:1], c), ulps=4)
+    assert launcher._compiled.cache_info().misses == before
+
+
+def test_only_the_commonest_exponents_have_kernels_of_their_own():
+    f = fuse(lambda x, n: x**n - x)
+    for n in 5, 16:
+        f(ramp(), n)
+    before = launcher._compiled.cache_info().misses
+    for n in (*range(5, 30), *range(-30, -2)):
+        f(ramp(), n)
     assert launcher._compiled.cache_info().misses == before
 
 
