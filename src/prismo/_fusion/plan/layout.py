@@ -1,6 +1,9 @@
 """The order in which a kernel walks through strided arrays."""
 
 import math
+from collections.abc import Hashable
+from functools import lru_cache
+from typing import Any
 
 from .. import costs
 from ..ir.maps import COUNTER, broadcast_strides
@@ -26,10 +29,23 @@ class Layout:
 
     def __init__(self, kernel: Kernel) -> None:
         self._kernel = kernel
-        self.regions = kernel.inputs + kernel.outputs
+        self.regions = regions = kernel.inputs + kernel.outputs
         self.size = math.prod(kernel.shape)
-        reduction = kernel.reduction
+        arrays = [(r.shape, r.strides, r.dtype, r.is_table, r.space == COUNTER) for r in regions]
+        self.known = known = _known(kernel.program, kernel.shape, kernel.reduction, *arrays)
+        """What has been found for kernels that differ only in where their arrays are, as those
+        of a loop's turns do. It is shared, and so none of its values may be changed."""
+        if (axes := known.get("axes")) is None:
+            axes = known["axes"] = self._axes()
+        self.shape: list[int] = axes[0]
+        self.steps: list[tuple[int, ...]] = axes[1]
+        """For each axis, the stride of each region."""
+
+    def _axes(self) -> tuple[list[int], list[tuple[int, ...]]]:
+        kernel, reduction = self._kernel, self._kernel.reduction
         order = axis_order(kernel.outputs[0]) if reduction is None else levels(reduction)[0]
+        if not order:
+            return [1], [(0,) * len(self.regions)]
         strides = [
             (0,) * len(kernel.shape)
             if r.is_table
@@ -37,11 +53,7 @@ class Layout:
             for r in self.regions
         ]
         by_axis = list(zip(*strides, strict=True))
-        self.shape = [kernel.shape[axis] for axis in order] or [1]
-        self.steps: list[tuple[int, ...]] = [by_axis[axis] for axis in order] or [
-            (0,) * len(self.regions)
-        ]
-        """For each axis, the stride of each region."""
+        return [kernel.shape[axis] for axis in order], [by_axis[axis] for axis in order]
 
     def merged(self, least: int = 1) -> tuple[list[int], list[tuple[int, ...]]]:
         """The shape and each region's strides, with axes joined where every region allows that."""
@@ -68,22 +80,38 @@ class Layout:
         return nests.chosen(self._kernel.program, self.regions, *self.merged(least=2))
 
 
+@lru_cache(maxsize=1024)
+def _known(*likeness: Hashable) -> dict[Hashable, Any]:
+    return {}
+
+
 def cost(batch: list[Kernel]) -> int:
     """By the cost model, leaving out the launches."""
     total, lines = 0, set[tuple[int, int]]()
     for layout in map(Layout, batch):
-        shape, strides = layout.merged()
-        nest, turned, streams = layout.nest(), layout.turned(), []
-        for number, (r, steps) in enumerate(zip(layout.regions, strides, strict=True)):
-            step = None if r.is_table else steps[-1]
-            if number in turned:  # The library's cost leaves out its own, slower, way across.
-                step = r.dtype.itemsize
-            is_walked = nest.walk(number) != nests.CONTIGUOUS or (
-                nest != nests.PLAIN and step == r.dtype.itemsize
-            )
-            streams.append(costs.Stream(r.space, r.start, r.shape, r.dtype, step, is_walked))
-        total += costs.kernel(layout.size, shape[-1], streams, lines)
+        if (walks := layout.known.get("walks")) is None:
+            walks = layout.known["walks"] = _walks(layout)
+        streams = [
+            costs.Stream(r.space, r.start, r.shape, r.dtype, step, is_walked)
+            for r, (step, is_walked) in zip(layout.regions, walks[1], strict=True)
+        ]
+        total += costs.kernel(layout.size, walks[0], streams, lines)
     return total
+
+
+def _walks(layout: Layout) -> tuple[int, list[tuple[int | None, bool]]]:
+    """A row's length, and each array's step along it and whether the kernel follows that."""
+    shape, strides = layout.merged()
+    nest, turned, found = layout.nest(), layout.turned(), []
+    for number, (r, steps) in enumerate(zip(layout.regions, strides, strict=True)):
+        step = None if r.is_table else steps[-1]
+        if number in turned:  # The library's cost leaves out its own, slower, way across.
+            step = r.dtype.itemsize
+        is_walked = nest.walk(number) != nests.CONTIGUOUS or (
+            nest != nests.PLAIN and step == r.dtype.itemsize
+        )
+        found.append((step, is_walked))
+    return shape[-1], found
 
 
 def merged(

@@ -1,6 +1,5 @@
 """A kernel as the record that `loops.c` runs."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 from ... import costs
@@ -73,17 +72,19 @@ class Record:
     ) -> None:
         own, passed = computed_part(kernel)
         self.kernel, self.code, self._accumulator, self._scalars = own, code, accumulator, scalars
-        self.layout = Layout(own._replace(inputs=own.inputs + [passed] * bool(passed)))  # type: ignore[list-item]
-        self.reads = len(self.layout.regions) - len(own.outputs)
+        self.layout = layout = Layout(own._replace(inputs=[*own.inputs, passed]) if passed else own)
+        self.reads = len(layout.regions) - len(own.outputs)
+        if (found := layout.known.get("rows")) is None:
+            # A strided array brings in whole cache lines, which takes as long as many steps.
+            strides = zip(layout.regions, layout.steps[-1], strict=True)
+            unused = sum(max(min(abs(step), 64) - r.dtype.itemsize, 0) for r, step in strides)
+            found = layout.known["rows"] = self._ways_to_divide(), unused
+        self.ways_to_divide: list[Rows] = found[0]
         self.rows = self.ways_to_divide[0]
         self.is_selecting = kernel.reduction is not None and kernel.reduction.selects
-        # A strided array brings in whole cache lines, which takes as long as many steps.
-        strides = zip(self.layout.regions, self.layout.steps[-1], strict=True)
-        unused = sum(max(min(abs(step), 64) - r.dtype.itemsize, 0) for r, step in strides)
-        self.work = self.layout.size * (code.cost + unused // _BYTES_IN_A_STEP)
+        self.work: int = layout.size * (code.cost + found[1] // _BYTES_IN_A_STEP)
 
-    @cached_property
-    def ways_to_divide(self) -> list[Rows]:
+    def _ways_to_divide(self) -> list[Rows]:
         """From the finest to a single row. A row has whole results of a reduction."""
         layout, found = self.layout, []
         most = layout.size
@@ -118,6 +119,19 @@ class Record:
         return 0 if self._is_serial() and is_run else width // (16384 if is_run else 128)
 
     def words(self, prefetch: int) -> list[int]:
+        layout, code, rows = self.layout, self.code, self.rows.number
+        if (found := layout.known.get(key := (code.nest, self._accumulator))) is None:
+            found = layout.known[key] = self._loops()
+        loops, accumulator, arrays = found
+        words = [0, code.address, code.is_noisy, self._scalars, *loops, rows, layout.size // rows]
+        words += self.ahead, self.behind, 0 if code.nest.is_unrolled else prefetch, *accumulator
+        for region, own in zip(layout.regions, arrays, strict=True):
+            words += region.access.slot, region.access.offset, *own
+        words[0] = len(words)
+        return words
+
+    def _loops(self) -> tuple[list[int], list[int], list[list[int]]]:
+        """The words that like kernels share: for its loops, its accumulator and each array."""
         layout, regions = self.layout, self.layout.regions
         shape, strides = layout.merged(least=2)
         ops = [op for op, _, _ in self.kernel.program.steps if op in INPUTS]
@@ -158,24 +172,13 @@ class Record:
                 dtype.kind == "f" and reduction.combiner.order == "any",
             ]
             accumulator += [repeats, width, block if is_serial else self._accumulator.piece]
-        words = [0, self.code.address, self.code.is_noisy, self._scalars, way, block, nest.lanes]
-        words += [len(ops), len(regions)]
-        words += [
-            self.rows.number,
-            layout.size // self.rows.number,
-            self.ahead,
-            self.behind,
-            0 if nest.is_unrolled else prefetch,
-            *accumulator,
-        ]
+        arrays = []
         for number, (region, kind) in enumerate(zip(regions, kinds, strict=True)):
             lengths, steps = shape, strides[number]
             if way != _ROWS:  # Each goes through its own axes, and so may have longer rows.
                 lengths, (steps,) = merged(shape, [(step,) for step in steps], 2)
-            words += [region.access.slot, region.access.offset, region.dtype.itemsize, kind]
-            words += [len(lengths), *lengths, *steps]
-        words[0] = len(words)
-        return words
+            arrays.append([region.dtype.itemsize, kind, len(lengths), *lengths, *steps])
+        return [way, block, nest.lanes, len(ops), len(regions)], accumulator, arrays
 
     def _is_serial(self) -> bool:
         reduction = self.kernel.reduction

@@ -5,7 +5,7 @@ Those may be a time step's updates, its boundaries, or many steps. `wavefronts.c
 """
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 from ... import costs
 from ...plan.regions import Region
@@ -33,16 +33,17 @@ def words(records: list[Record], threads: int) -> list[int]:
     return [word for wave in _wavefronts(records, threads) for word in _packed(wave, threads)]
 
 
-class _Use(NamedTuple):
+class _Use:
     """A region as some launch of a wave goes through it."""
 
-    region: Region
-    is_written: bool
-    step: int
-    first_end: int
-    """Where its first row ends."""
+    __slots__ = "ahead behind first_end is_written region step".split()
     ahead: int
     behind: int
+
+    def __init__(self, region: Region, is_written: bool, step: Any, first_end: int) -> None:
+        self.region, self.is_written, self.step = region, is_written, step
+        self.first_end = first_end
+        """Where its first row ends."""
 
 
 class _Wavefront:
@@ -54,11 +55,12 @@ class _Wavefront:
         self.before: list[Record] = []
         """Small launches that depend on none of the others, and are run first."""
         self._uses: dict[int, dict[Any, _Use]] = {}
+        self._largest = 0
 
     def join(self, record: Record, ways: Sequence[Rows]) -> bool:
         if record.is_selecting:
             return False
-        largest = max((member[0].work for member in self.members), default=record.work)
+        largest = self._largest if self.members else record.work
         is_small = 8 * record.work <= largest
         for rows in ways:
             if rows.number > 2 * self.positions or (
@@ -67,7 +69,7 @@ class _Wavefront:
                 continue
             if record.work > 8 * largest and 2 * rows.number < self.positions:
                 continue  # It had better begin a wave, whose positions are then its own rows.
-            uses = list(_uses(record, rows))
+            uses = _uses(record, rows)
             if (reach := self._reach(uses)) is None:
                 continue
             if not reach and is_small:
@@ -79,14 +81,15 @@ class _Wavefront:
             ):
                 continue
             self.members.append((record, rows, ahead, behind))
+            self._largest = max(self._largest, record.work)
             for use in uses:
                 # A later use of the same rows reaches at least as far, if it depends on this one.
                 known = self._uses.setdefault(use.region.space, {})
                 key = use.region.key, use.is_written, use.step
-                old = known.get(key, use._replace(ahead=ahead, behind=behind))
-                known[key] = use._replace(
-                    ahead=max(ahead, old.ahead), behind=min(behind, old.behind)
-                )
+                use.ahead, use.behind = ahead, behind
+                if (old := known.get(key)) is not None:
+                    use.ahead, use.behind = max(ahead, old.ahead), min(behind, old.behind)
+                known[key] = use
             return True
         return False
 
@@ -121,11 +124,12 @@ class _Wavefront:
         return (max(aheads), min(behinds)) if aheads else ()
 
 
-def _uses(record: Record, rows: Rows) -> Iterator[_Use]:
+def _uses(record: Record, rows: Rows) -> list[_Use]:
+    found, later = [], rows.number - 1
     for number, (region, step) in enumerate(zip(record.layout.regions, rows.steps, strict=True)):
-        own: Any = step if rows.number > 1 else None
-        end = region.high - (rows.number - 1) * max(step, 0)
-        yield _Use(region, number >= record.reads, own, end, 0, 0)
+        end = region.high - later * step if step > 0 else region.high
+        found.append(_Use(region, number >= record.reads, step if later else None, end))
+    return found
 
 
 def _row_bytes(record: Record, rows: Rows) -> int:
