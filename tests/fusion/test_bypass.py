@@ -169,7 +169,7 @@ def test_a_time_step_s_own_counters_are_soon_known_for_what_they_are():
 def test_a_size_that_grows_at_each_call_is_found_in_time(sizes):
     rank = 1 + isinstance(sizes, range)
     f = prismo.fuse(lambda n: (formula(np.ones((n,) * rank)), is_recorded())[1])
-    assert [f(n) for n in sizes][-1]
+    assert 1.25 * max(filter(f, sizes)) >= sizes[-1]  # A guard leaves that much room.
 
 
 def test_sizes_that_no_guard_sees_are_found_in_time():

@@ -246,7 +246,7 @@ def ordinary_work(x, text):
 
 def test_a_large_body_of_ordinary_code(monkeypatch):
     twins, bound = set(), twin.bound
-    monkeypatch.setattr(helpers.Helpers, "_is_users", lambda *args: True)
+    monkeypatch.setattr(helpers.Helpers, "is_users", lambda *args: True)
     monkeypatch.setattr(twin, "bound", lambda f, *args: twins.add(f.__code__) or bound(f, *args))
     text = (ROOT / "pyproject.toml").read_text()
     assert fuse(ordinary_work)(ramp(), text) == ordinary_work(ramp(), text)

@@ -10,8 +10,8 @@ Each folder imports only from those after it here. docs/architecture.md has the 
   one that is stored becomes a real array, whose write may still be pending.
 - `rules/`: The `registry` of the libraries' functions, and how each becomes nodes.
 - `trace/`: The `recorder`, and the `tree` of the sequences recorded so far, keyed by operations,
-  dtypes, shapes and strides. A repeated operation or formula is one lookup, and the `backlog`'s
-  flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
+  dtypes, shapes and strides. A repeated operation, formula or run is one lookup, and the
+  `backlog`'s flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
 - `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
   `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
   kernels for the cache and shares their rows among threads. A kernel runs as `bytecode` until its

@@ -37,6 +37,8 @@ class Bypasses:
         self._credit, self._built, self._new_calls = costs.Credit(), 0, 0
         self._last: tuple[int, ...] = ()
         """The counts of the call that the last guard was built for."""
+        self.warmth, self._made = costs.Warmth(), 0
+        """The second is how many uses of its guards have been accounted for."""
         self._alike = 0
         """How many guards in a row have been built for calls with those counts."""
         self._numbers: list[float] = []
@@ -49,13 +51,20 @@ class Bypasses:
         """Why this call is to be simply made, if it is."""
         return next((v.reason for v in self._bypasses if v.guard(args, options)), None)
 
+    def missed(self) -> int:
+        """How many calls have been simply made since this was last asked."""
+        made = sum([x.allowed - length_hint(x.uses) for x in self._bypasses])
+        missed, self._made = made - self._made, made
+        return max(missed, 0)
+
     def judge(self, session: Session, args: tuple[Any, ...], options: dict[str, Any]) -> str | None:
         """Learn from a call. If such calls are simply made from now on, say why."""
         recorder, built = session.recorder, self._built
         self._new_calls = self._new_calls + 1 if recorder.ledger.misses else 0
         self.never_repeats = self._new_calls > costs.FREE_NEW_CALLS
         gain, has_fused = recorder.ledger.gain(session.steps), recorder.ledger.fused > 0
-        if self._credit.covers(gain, has_fused):
+        is_learning = session.is_learning or self.warmth.stage == costs.LOOKING
+        if self._credit.covers(gain, has_fused) or is_learning:
             return None
         counts = recorder.ledger.work, recorder.ledger.fused, recorder.has_met_large
         alike = self._alike if counts == self._last else 0
@@ -96,6 +105,7 @@ class Bypasses:
         lasting = [bypass for bypass in self._bypasses if length_hint(bypass.uses)]
         spent = [bypass.allowed for bypass in self._bypasses if not length_hint(bypass.uses)]
         allowed = costs.renewed(max(spent)) if spent else allowed
+        allowed = min(allowed, self.warmth.calls_left())
         uses = repeat(True, allowed)
         new = _Bypass(builder.guard(uses, is_rare), uses, allowed, reason)
         self._bypasses = [new, *lasting[: _MAX_GUARDS - 1]]
@@ -103,6 +113,7 @@ class Bypasses:
         self._built += not (spent or is_rare)
         if is_rare is None:
             self._new_calls, self.never_repeats = 0, False
+        self.missed()
         return reason
 
 

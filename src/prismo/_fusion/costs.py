@@ -16,13 +16,13 @@ from .ir.maps import DType, Form, Shape, broadcast_strides
 # Recording (fused_calls.py)
 SMALL = 8192  # elements: with fewer, recording an operation costs more than a kernel can save
 CALL = 5000  # ns: entering a twin
-HOOK = 250  # ns: anything that a twin does
+HOOK = 800  # ns: anything that a twin does, on the average of whole programs (programs.py)
 HELPER = 8  # hooks: finding a helper's twin
 OPERATION = 1100  # ns: recording an operation, or taking in an array
 CHECK = 2000  # ns: finding that an array is apart from the pending work
 VIEW = 700  # ns: a view that a formula makes anew each time
 REFUSAL = 3000  # ns: an operation that turns out not to be recorded
-FLUSH = 9000  # ns
+FLUSH = 13_000  # ns
 MISS = 40_000  # ns: recording an operation for the first time, with its share of planning
 
 # Memory (fusion.py sizes)
@@ -124,6 +124,19 @@ _FREE_DECLINES = 6  # times in a row that a formula may be too small before it r
 _MAX_REST = 1024  # runs
 _PATIENCE = 16  # entries with nothing recorded, after which a helper is simply called
 _RETRY = 64  # entries, of which one is recorded all the same
+
+# Runs of statements (fused_runs.py)
+RUN_REST = 16  # times that a statement runs before it is looked at
+_WARM = 100_000_000  # ns of hooks and recording in a function, before its runs are looked at
+_REPLANNING = 40_000  # ns more for each miss so far, since runs make it plan that work again
+_LOOKING = 5_000_000  # ns more, before they are specialized
+RUN_MEMORY = 1 << 20  # bytes: the most for the small arrays that one run makes
+RUN_ARRAYS = 3  # large ones that it may make, since it frees none
+RUN_BUILDS = 8  # specializations of one run, after which each further one has to wait
+_RUN, _LINE = 1500, 50  # ns: a run, and a line of its function
+_STATEMENT, _RESULT = 150, 500  # ns: a statement that the twin skips, and a value that it binds
+_SMALL_KERNEL = 300  # ns
+_RUN_GAIN = 1.1  # times as fast that a small run must be
 
 # Loops that rest (fused_loops.py)
 WINDOW = 4  # turns between two looks at a loop's account
@@ -259,6 +272,23 @@ def formula_pays(work: int, size: int, arrays: Sequence[Form], views: int) -> bo
     return size > 1 and work >= _HOT_GAIN * int(cost)
 
 
+def run_steps(statements: int, lines: int, results: int) -> int:
+    """What a run costs beside its arrays, counted in recorded operations."""
+    return (_RUN + statements * _STATEMENT + lines * _LINE + results * _RESULT) // OPERATION
+
+
+def run_pays(work: int, operations: int, steps: int, kernels: int, flushes: float) -> bool:
+    """Whether recording a small run, and its kernels, beat the library's `work`."""
+    passes = 0.3 * max(work - operations * ON_CPU.call, 0)
+    cost = steps * OPERATION + kernels * _SMALL_KERNEL + passes + flushes * FLUSH
+    return work >= _RUN_GAIN * cost
+
+
+def run_rest(declines: int) -> int:
+    """For how many times a run is not tried again. Each try goes through all its helpers."""
+    return 1 << 3 * min(declines - 1, 7) if declines > 2 else 0
+
+
 def share_needed(work: int) -> float:
     """How much a mask must select, for so much work on every element to beat NumPy's on those."""
     return min(work / _WORK_FOR_ALL, _DENSE) if work > _FREE_WORK else 0
@@ -289,7 +319,7 @@ def debt(before: int, gain: int) -> int:
 
 
 def has_saved(debt: int) -> bool:
-    return debt <= -_MAX_DEBT
+    return debt <= -_MAX_DEBT // 10
 
 
 def has_lost(debt: int, turns: int) -> bool:
@@ -338,14 +368,14 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 class Ledger:
     """One call's account."""
 
-    __slots__ = "_losing balance flushes free_misses fused kinds misses work".split()
+    __slots__ = "_losing balance flushes free_misses fused kinds misses steps work".split()
 
     def reset(self) -> None:
         self.balance = 0
         """What it has saved so far, less what it has cost."""
         self.work = 0
         """What the library would have taken for the operations that were fused."""
-        self.fused = self.misses = self.flushes = self._losing = 0
+        self.fused = self.misses = self.flushes = self.steps = self._losing = 0
         self.free_misses = FREE_MISSES
         self.kinds: set[Hashable] = set()
         """The new operations by their line, settings and size, of which most loops have few."""
@@ -354,6 +384,7 @@ class Ledger:
         """Enter a flush, and say whether recording at this size has now lost too much."""
         saving = work - steps * OPERATION - cost - FLUSH
         self.flushes += 1
+        self.steps += steps
         self.work += work
         self.fused += operations
         if self.misses > self.free_misses:
@@ -371,6 +402,46 @@ class Ledger:
         """What the call has saved, beside the plain function."""
         margin = self.work // 5  # The estimates are no better than that.
         return self.balance - margin - CALL - hooks * HOOK
+
+
+COLD, LOOKING, HOT = range(3)
+
+
+class Warmth:
+    """What a function has spent on hooks and recording, or would have where it ran without.
+
+    Runs would save most of that, but their work has to be planned anew. So they wait until as much
+    has been spent, and then all begin together.
+    """
+
+    stage = COLD
+
+    def __init__(self) -> None:
+        self._spent = self._misses = self._last = self._since = 0
+
+    def look(self, hooks: int, ledger: Ledger) -> None:
+        """In the middle of a call that has had so many hooks."""
+        spent = self._spent + hooks * HOOK + ledger.steps * OPERATION
+        if self.stage == COLD and spent >= _WARM + (self._misses + ledger.misses) * _REPLANNING:
+            self.stage, self._since = LOOKING, spent
+        elif self.stage == LOOKING and spent >= self._since + _LOOKING:
+            self.stage = HOT
+
+    def called(self, hooks: int, ledger: Ledger) -> None:
+        if self.stage == LOOKING and self._since <= self._spent:  # It has had a whole call.
+            self.stage = HOT
+        self.look(hooks, ledger)
+        self._last = hooks * HOOK + ledger.steps * OPERATION
+        self._spent += self._last
+        self._misses += ledger.misses
+
+    def bypassed(self, calls: int) -> None:
+        self._spent += calls * self._last
+
+    def calls_left(self) -> int:
+        """How many more like the last one may be bypassed before it has to look."""
+        left = _WARM + self._misses * _REPLANNING - self._spent
+        return max(left // max(self._last, 1), 0) + 1 if self.stage == COLD else _MAX_USES
 
 
 class Credit:

@@ -17,7 +17,7 @@ from typing import Any, TypeAlias
 from .capture import source
 from .capture.frames import is_installed
 from .capture.functions import KNOWN
-from .capture.specializing import UNFIT
+from .capture.generating import UNFIT
 from .capture.values import is_sequence
 from .ir.maps import Shape
 from .targets import target_for

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any
 
+from .costs import HOT
 from .report import Report
 from .stack import headroom
 from .trace.pending import Pending
@@ -47,6 +48,8 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
         result = function(*args, **options)
     finally:
         session.recorder.finish()
+        if session.warmth.stage != HOT:
+            session.warmth.called(session.steps + session.unrun, session.recorder.ledger)
         if runner.floor or report:
             runner.judge(session, args, options)
     if way[2] is not None:

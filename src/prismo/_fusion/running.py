@@ -72,6 +72,9 @@ class Runner(Decorated):
             if way is None or report or not all(map(is_, parts or (), way[2] or ())):
                 way = self._new_way(args, report, None if report else parts)
             if (session := way[0]) is not None:
+                if self.guards:
+                    session.missed = self.bypasses.missed()
+                    session.warmth.bypassed(session.missed)
                 if self.min_size:
                     session.recorder.counts_bases = True
                 if self.floor and self.bypasses.never_repeats:
@@ -83,7 +86,7 @@ class Runner(Decorated):
         return None, f, None
 
     def _new_way(self, args: tuple[Any, ...], report: Report | None, parts: Any) -> Way:
-        f, session = self.function, Hooks(self.floor, report, self._packages)
+        f, session = self.function, Hooks(self.floor, report, self._packages, self.bypasses.warmth)
         learn(())
         hooked: Any
         if self._is_plain:

@@ -28,6 +28,7 @@ from .functions import UFUNC_CLASSES
 from .results import with_property
 from .session import Session
 
+HEAP_TYPE = 1 << 9
 _MISSING = object()
 _BINDING = frozenset(
     (
@@ -127,7 +128,7 @@ def _member(s: Session, owner: Any, name: str) -> Any:
         return None if _is_plain_on_class(owner, name) else _MISSING
     if id(cls.__getattribute__) not in _USUAL_GETTERS:
         return _MISSING
-    member, has_fallback = _found(cls, name), _found(cls, "__getattr__") is not _MISSING
+    member, has_fallback = member_of(cls, name), member_of(cls, "__getattr__") is not _MISSING
     if not has_fallback:
         if type(member) is property:
             return member
@@ -147,7 +148,7 @@ def settable(s: Session, owner: Any, name: str, directly: bool = False) -> Any:
     if s.recorder.is_active:
         if not is_plain_store(cls := type(owner), name, directly=directly):
             s.interrupt(f"assignment to .{name}")
-        elif type(slot := _found(cls, name)) is MemberDescriptorType:
+        elif type(slot := member_of(cls, name)) is MemberDescriptorType:
             with suppress(AttributeError):
                 dropping(s, (slot.__get__(owner),))
         elif cls.__dictoffset__:
@@ -160,10 +161,72 @@ def is_plain_store(cls: Any, name: str, *, directly: bool = False) -> bool:
     is_usual = id(cls.__setattr__) in _USUAL_SETTERS and type(cls.__delattr__) is not FunctionType
     if cls is Pending or not (is_usual or directly):
         return False
-    return type(member := _found(cls, name)) is MemberDescriptorType or not _is_data(member)
+    return type(member := member_of(cls, name)) is MemberDescriptorType or not _is_data(member)
 
 
-def _found(cls: type, name: str) -> Any:
+class Assumptions:
+    """What a specialization takes for granted about some classes, which each call tests anew."""
+
+    def __init__(self) -> None:
+        self._absent: dict[type, tuple[tuple[type, ...], list[Any], set[str]]] = {}
+        """For each class its bases, the names in those that can change, and some that they lack."""
+        self._present: dict[tuple[type, str], type] = {}
+
+    def reads(self, cls: type, name: str, kind: type | None = None) -> bool:
+        """Whether the attribute is found in the usual way, and with no code unless of this kind."""
+        self._note(cls, name, "__getattribute__", "__getattr__")
+        member, has_fallback = member_of(cls, name), member_of(cls, "__getattr__") is not _MISSING
+        is_usual = id(cls.__getattribute__) in _USUAL_GETTERS and not has_fallback
+        return is_usual and (type(member) is kind or member is _MISSING or _is_plain(member))
+
+    def stores(self, cls: type, name: str) -> bool:
+        """Whether setting an attribute that can be read runs no code, and cannot fail."""
+        self._note(cls, "__setattr__", "__delattr__")
+        is_own = cls is SimpleNamespace or all(x.__flags__ & HEAP_TYPE for x in cls.__mro__[:-1])
+        if not (is_own and self.reads(cls, name) and is_plain_store(cls, name)):
+            return False
+        if type(member := member_of(cls, name)) is MemberDescriptorType:
+            return "__slots__" in vars(member.__objclass__)
+        return bool(cls.__dictoffset__)
+
+    def _note(self, cls: type, *names: str) -> None:
+        if cls not in self._absent:
+            own = [vars(base).keys() for base in cls.__mro__ if base.__flags__ & HEAP_TYPE]
+            self._absent[cls] = cls.__mro__, own, set()
+        _, own, absent = self._absent[cls]
+        for name in names:
+            if any(name in keys for keys in own):
+                self._present[cls, name] = type(member_of(cls, name))
+            else:
+                absent.add(name)
+
+    def hold(self, s: Session) -> bool:
+        for cls, (bases, own, absent) in self._absent.items():
+            if cls.__mro__ is not bases:
+                return False
+            for keys in own:
+                if not keys.isdisjoint(absent):
+                    return False
+        for (cls, name), kind in self._present.items():
+            if type(member_of(cls, name)) is not kind:
+                return False
+        s.vetted.add(self)
+        return True
+
+
+def has_default(cls: type, name: str) -> bool:
+    """Whether an instance may give this attribute without having it."""
+    return (member := member_of(cls, name)) is not _MISSING and not _is_data(member)
+
+
+def are_apart(a: Any, b: Any) -> bool:
+    """Whether a store in the second object leaves the attributes of the first as they are."""
+    if a is b or not (type(a).__dictoffset__ and type(b).__dictoffset__):
+        return a is not b
+    return object.__getattribute__(a, "__dict__") is not object.__getattribute__(b, "__dict__")
+
+
+def member_of(cls: type, name: str) -> Any:
     for base in cls.__mro__:
         if name in (members := base.__dict__):
             return members[name]
@@ -171,7 +234,7 @@ def _found(cls: type, name: str) -> Any:
 
 
 def _is_plain(member: Any) -> bool:
-    return type(member) in _BINDING or _found(type(member), "__get__") is _MISSING
+    return type(member) in _BINDING or member_of(type(member), "__get__") is _MISSING
 
 
 def _is_data(member: Any) -> bool:
@@ -185,5 +248,5 @@ def _is_plain_on_class(owner: Any, name: str) -> bool:
         bases = getattr(owner.__self_class__, "__mro__", ())
         return all(_is_plain(vars(base).get(name)) for base in bases)
     return type(owner) is EnumType or (
-        type(owner) in (type, ABCMeta) and _is_plain(_found(owner, name))
+        type(owner) in (type, ABCMeta) and _is_plain(member_of(owner, name))
     )

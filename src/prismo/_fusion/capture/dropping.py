@@ -4,7 +4,6 @@ So the twin says what it is about to drop, and reference counts tell what would 
 """
 
 import gc
-from collections import Counter
 from collections.abc import Sequence
 from sys import getrefcount
 from types import ModuleType
@@ -19,18 +18,33 @@ from ..trace.pending import Pending, Spent
 from .session import Session
 
 # More than these are not searched. Pending work is run instead.
-_MAX_OBJECTS, _MAX_DEPTH = 256, 8
+_MAX_OBJECTS, _MAX_DEPTH, _MAX_ITEMS = 256, 8, 16
 # Python's own stack may hold an object a little longer than its variable does.
 _TEMPORARIES = 2
 _NDARRAY = np.ndarray
+QUIET = frozenset((*INERT - {ModuleType}, Spent))
+"""Classes whose instances run no code when they die."""
 
 
 def dropping(s: Session, values: Sequence[Any], references: int = 2) -> None:
     """Each value loses so many references, of which one is that of `values`."""
-    if s.recorder.is_active:
-        is_plain = INERT.issuperset(map(type, values)) or all(map(_is_plain, values))
-        if not is_plain and finalizes(values, references):
-            s.interrupt("a finalizer")
+    if s.recorder.is_active and finalizes(values, references):
+        s.interrupt("a finalizer")
+
+
+def _may_die(values: Sequence[Any], references: int) -> bool:
+    """A quick look, which clears arrays, numbers and the objects that others refer to."""
+    met: tuple[int, ...] = ()
+    for x in values:
+        if (cls := type(x)) in QUIET or _is_plain(x):
+            continue
+        left = getrefcount(x) - ALONE - references  # The variable and the argument count too.
+        if left <= 0 or id(x) in met or cls is _NDARRAY or cls is Pending:
+            return True
+        if len(met) > _MAX_ITEMS or (left <= _TEMPORARIES and hasattr(cls, "__del__")):
+            return True
+        met += (id(x),)
+    return False
 
 
 def replacing(s: Session, values: tuple[Any]) -> None:
@@ -52,6 +66,19 @@ def spent(s: Session, value: Any) -> Any:
     return marker
 
 
+def is_quiet(x: Any, depth: int = 2) -> bool:
+    """Whether letting go of it runs no code, however many references it has."""
+    if (cls := type(x)) is _NDARRAY:
+        return not (getweakrefcount(x) or x.dtype.hasobject)
+    if cls is slice:
+        x = x.start, x.stop, x.step
+    elif cls is not tuple:
+        return _is_plain(x)
+    if len(x) > _MAX_ITEMS:
+        return False
+    return INERT.issuperset(map(type, x)) or (depth > 0 and all(is_quiet(y, depth - 1) for y in x))
+
+
 def _is_plain(x: Any) -> bool:
     if (cls := type(x)) is Pending:
         cls = type(x := x.array)
@@ -61,7 +88,9 @@ def _is_plain(x: Any) -> bool:
 
 
 def finalizes(values: Sequence[Any], references: int) -> bool:
-    lost: Counter[int] = Counter()
+    if not _may_die(values, references):
+        return False
+    lost: dict[int, int] = {}
     levels, dead = [], set()
     for _ in range(_MAX_DEPTH):
         levels.append(values)
@@ -70,7 +99,7 @@ def finalizes(values: Sequence[Any], references: int) -> bool:
         if len(places) > _MAX_OBJECTS:
             return True
         for n in places:
-            lost[id(values[n])] += references
+            lost[id(values[n])] = lost.get(id(values[n]), 0) + references
         dying = []
         for n in places:
             cls, identity = type(values[n]), id(values[n])

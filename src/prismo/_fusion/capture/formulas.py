@@ -6,20 +6,24 @@ before it goes through it hook by hook.
 """
 
 import math
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from .. import costs
 from ..rules import supersteps
-from ..rules.supersteps import Applied
+from ..rules.supersteps import Script
+from ..trace.outcomes import Outcome
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break
 from ..trace.tree import State
+from .generating import MISMATCH, UNFIT, Text
 from .session import Session
-from .specializing import MISMATCH, UNFIT, Builder
+from .specializing import Builder
 from .syntax import Formula
 
-_MAX_SPECIALIZATIONS = 6
+MAX_SPECIALIZATIONS = 6
 
 
 def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
@@ -31,29 +35,45 @@ def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     if formula.rest > 0 and s.recorder.floor:
         formula.rest -= 1
         return None
+    if formula.assigns and type(values[0]) is Pending:
+        s.keep(values[0])
     for specialization in formula.specializations:
-        if (result := specialization(s, values)) is not MISMATCH:
+        if (results := specialization(s, values)) is not MISMATCH:
             break
     else:
-        result = _specialized(s, formula, values)
-    if result is not None:
-        s.steps -= formula.hooks
-        formula.declines = 0
-    return result
+        results = _specialized(s, formula, values)
+    if results is None:
+        return None
+    s.steps -= formula.hooks
+    formula.declines = 0
+    return results[0] if results else True
 
 
 def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
-    recorder = s.recorder
+    recorder, builder = s.recorder, Builder(s, formula.names, values, formula.mangled)
     try:
-        builder = Builder(s, formula, values)
+        script = builder.formula(formula.node)
     except (Break, *UNFIT):
         return _decline(formula)
     is_large = math.prod(sorted(builder.sizes)[-2:]) >= recorder.floor
     if not (is_large or recorder.arrays or formula.runs >= costs.HOT_RUNS or recorder.counts_bases):
         return _decline(formula)
-    new = builder.function(_Superstep(formula, builder.term, builder.has_fixed_scalars()))
-    formula.specializations = [new, *formula.specializations[: _MAX_SPECIALIZATIONS - 1]]
-    return None if (result := new(s, values)) is MISMATCH else result
+    superstep = Whole(formula, script)
+    text = builder.text(len(values), [f"return {builder.following(superstep)}"])
+    new: Callable[..., Any] = partial(_compiling, formula, text)
+    formula.specializations = [new, *formula.specializations[: MAX_SPECIALIZATIONS - 1]]
+    operands = builder.operands()
+    del builder  # Reference counts tell which arrays the function has dropped.
+    return recorder.follow(superstep, *operands)
+
+
+def _compiling(formula: Formula, text: Text, s: Session, values: tuple[Any, ...]) -> Any:
+    """Many formulas run only once, so a specialization is compiled when it is used again."""
+    new = text.compiled()
+    formula.specializations = [
+        new if type(x) is partial and x.args[1] is text else x for x in formula.specializations
+    ]
+    return new(s, values)
 
 
 def _decline(formula: Formula) -> Any:
@@ -62,16 +82,20 @@ def _decline(formula: Formula) -> Any:
     formula.runs += formula.rest + 1
 
 
-class _Superstep:
+class Whole:
     """A formula for values of certain classes. It is a key of the tree by its identity."""
 
-    def __init__(self, formula: Formula, term: Applied, has_fixed_scalars: bool) -> None:
-        self._formula, self._term = formula, term
-        self.writes, self.has_fixed_scalars = term.rule.writes, has_fixed_scalars
+    is_run = has_stores = False
+
+    def __init__(self, formula: Formula, script: Script) -> None:
+        self._formula, self._script = formula, script
 
     def extended(self, recorder: Recorder, key: tuple[Any, ...], views: Any, scalars: Any) -> State:
         given = {"array": key[1 : len(key) - len(views)], "view": views, "scalar": scalars}
-        return supersteps.extended(recorder, key, self._term, given)
+        return supersteps.extended(recorder, key, self._script, given)
+
+    def stopped(self, outcome: Outcome) -> None:
+        pass
 
     def takes_small(self, recorder: Recorder, start: State, state: State) -> bool:
         if recorder.floor != recorder.least:
@@ -83,20 +107,30 @@ class _Superstep:
         return is_kept and (self._formula.joins or not recorder.floor) and recorder.may_join(start)
 
     def reconsiders(
-        self, recorder: Recorder, arrays: Any, views: Any, work: int, size: int
+        self, recorder: Recorder, arrays: Any, views: Any, before: State, state: State
     ) -> bool:
-        formula, operands = self._formula, (*views, *arrays)
+        formula, operands, size = self._formula, (*views, *arrays), state.size
         if not formula.joins and recorder.may_join(recorder.state):
-            test = recorder.is_untouched if self.writes else recorder.is_current
+            writes = len(state.graph.writes) > len(before.graph.writes)
+            test = recorder.is_untouched if writes else recorder.is_current
             formula.joins = not all(type(x) is not Pending and test(x) for x in operands)
             if formula.joins:
                 return True
-        is_steady, formula.last_size = size == formula.last_size, size
-        is_due = is_steady and costs.is_hot(formula.runs, work) and size not in formula.hot_sizes
-        if is_due and recorder.target.is_general:
-            forms = [recorder.target.form(x) for x in operands if type(x) is not Pending]
-            if costs.formula_pays(work, size, forms, len(views)):
-                formula.hot_sizes = (size, *formula.hot_sizes[:7])
-                return True
-        _decline(formula)
+        if size not in formula.hot_sizes and self.pays(recorder, arrays, views, before, state):
+            formula.hot_sizes = (size, *formula.hot_sizes[:7])
+            return True
+        self.decline()
         return False
+
+    def pays(
+        self, recorder: Recorder, arrays: Any, views: Any, before: State, state: State
+    ) -> bool:
+        formula, work, size = self._formula, state.work - before.work, state.size
+        is_steady, formula.last_size = size == formula.last_size, size
+        if not (is_steady and costs.is_hot(formula.runs, work) and recorder.target.is_general):
+            return False
+        forms = [recorder.target.form(x) for x in (*views, *arrays) if type(x) is not Pending]
+        return costs.formula_pays(work, size, forms, len(views))
+
+    def decline(self) -> None:
+        _decline(self._formula)

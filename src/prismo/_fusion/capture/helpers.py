@@ -6,7 +6,7 @@ keep having nothing to record.
 
 import inspect
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
@@ -66,7 +66,7 @@ class Helpers:
         if (entry := self.entries.get(id(code))) is None:
             if is_fused:
                 self._packages += (package_of(f),)
-            elif not self._is_users(f.__globals__.get("__name__"), code.co_filename):
+            elif not self.is_users(f):
                 return None
             entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
         s.steps += costs.HELPER
@@ -75,7 +75,7 @@ class Helpers:
         if (
             costs.is_idle(entry[1])
             and recorder.floor
-            and not (s.skipped or recorder.arrays or recorder.wants(args))
+            and not (s.skipped or s.missed or recorder.arrays or recorder.wants(args))
         ):
             return None
         if (hooked := twin.code_of(f)) is None:
@@ -83,11 +83,16 @@ class Helpers:
         self.takes_pending = not hooked.co_flags & _COLLECTS
         return twin.bound(f, hooked, CellType(s))
 
-    def _is_users(self, module: Any, filename: str) -> bool:
-        package = str(module).partition(".")[0]
-        if package in _NO_HELPERS:
-            return str(module).startswith("prismo.backends")
-        return package in self._packages or not is_installed(package, filename)
+    def is_users(self, f: FunctionType) -> bool:
+        module, filename = f.__globals__.get("__name__"), f.__code__.co_filename
+        return _is_users(str(module), filename, self._packages)
+
+
+@lru_cache(maxsize=1024)
+def _is_users(module: str, filename: str, packages: tuple[str, ...]) -> bool:
+    if (package := module.partition(".")[0]) in _NO_HELPERS:
+        return module.startswith("prismo.backends")
+    return package in packages or not is_installed(package, filename)
 
 
 def decorated(f: FunctionType) -> Decorated | None:

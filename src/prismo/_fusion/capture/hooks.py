@@ -1,6 +1,6 @@
 """All that a twin can call. Each hook is a function of the session, in the module for its topic."""
 
-from . import attributes, calls, control, dropping, formulas, loops, operators, subscripts
+from . import attributes, calls, control, dropping, formulas, loops, operators, runs, subscripts
 from .session import Session
 
 
@@ -9,8 +9,8 @@ class Hooks(Session):
 
     __slots__ = ()
 
-    # A whole formula
-    replay = formulas.replay
+    # A whole formula, or a run of statements
+    replay, run, found = formulas.replay, runs.run, runs.found
 
     # Operators. Each of the others is added below, under the name of its special method.
     matmul, imatmul, contains = operators.matmul, operators.imatmul, operators.contains

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
-from operator import sub
+from operator import length_hint, sub
 from typing import Any, NamedTuple
 
 from .. import costs, report
@@ -23,6 +23,7 @@ class _Counts(NamedTuple):
     gain: int
     work: int
     hooks: int
+    unrun: int
     operations: int
     flushes: int
     misses: int
@@ -32,7 +33,7 @@ class _Counts(NamedTuple):
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = "debt kinds left mark missing novel place rested turns window".split()
+    __slots__ = "debt hooks kinds left mark missing novel place rested turns window".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
@@ -44,6 +45,8 @@ class Loop:
 
     def __init__(self, place: Place) -> None:
         self.place, self.debt, self.turns, self.kinds = place, 0, 0, 0
+        self.hooks = 0
+        """How many a turn had before the last rest."""
         self.missing = self.novel = 0
         """How many windows in a row have added to the tree; and have done so with new shapes."""
 
@@ -65,10 +68,13 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     if not loop.window:
         if loop.rested:
             loop.turns += loop.rested
+            s.unrun += loop.rested * loop.hooks
             s.skipped, loop.rested = loop.rested // costs.WINDOW + 1, 0
+            _warm(s)
         loop.mark, loop.window = _counts(s), costs.WINDOW
         return 0
     s.skipped, recorder = 0, s.recorder
+    _warm(s)
     if not (recorder.least and (rest := _judged(s, loop))):
         if costs.has_saved(loop.debt):  # Looking takes time too.
             more = costs.LONG_WINDOW - costs.WINDOW
@@ -78,13 +84,20 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
                 loop.turns + more,
             )
         return 0
-    loop.left, loop.window, loop.rested = 0, 0, rest
+    loop.left, loop.window, loop.rested, s.resting = 0, 0, rest, loop
     if recorder.report is not None:
         where = report.place(loop.place.filename, loop.place.line)
         recorder.report.notes[f"the loop at {where} gained nothing, and ran as plain Python"] += 1
     s.finish()
     frames.settle(is_statement)
     return rest
+
+
+def _warm(s: Session) -> None:
+    if (warmth := s.warmth).stage != costs.HOT:
+        warmth.look(s.steps + s.unrun, (recorder := s.recorder).ledger)
+        if warmth.stage == costs.HOT:  # What has not paid so far may do so in runs.
+            recorder.floor = recorder.least
 
 
 def counting(s: Session, items: Any) -> Any:
@@ -99,6 +112,9 @@ def counting(s: Session, items: Any) -> Any:
 
 def stretch(s: Session, iterator: Iterator[int], first: int, turns: int) -> Iterator[int]:
     """Such a loop's numbers for a rest, which so need not be counted in Python."""
+    # The loop may end before its rest does.
+    s.unrun += min(turns, length_hint(iterator) + 1) * s.resting.hooks
+    s.resting.hooks = 0
     return chain((first,), islice(iterator, turns - 1))
 
 
@@ -129,9 +145,10 @@ def rests(s: Session, run: _Run) -> bool:
 def _counts(s: Session) -> _Counts:
     ledger, state = s.recorder.ledger, s.recorder.state
     return _Counts(
-        ledger.balance - s.steps * costs.HOOK,
+        ledger.gain(s.steps),
         ledger.work + state.work,
         s.steps,
+        s.unrun,
         ledger.fused + state.operations,
         ledger.flushes,
         ledger.misses,
@@ -160,7 +177,8 @@ def _judged(s: Session, loop: Loop) -> int:
             return 0
         gain -= new.misses * costs.MISS
     loop.debt = costs.debt(loop.debt, gain)
-    if gain >= 0 or not costs.has_lost(loop.debt, loop.turns):
+    if gain >= 0 or not costs.has_lost(loop.debt, loop.turns) or s.warmth.stage == costs.LOOKING:
         return 0
+    loop.hooks = (new.hooks + new.unrun) // turns
     s.recorder.ledger.balance -= novelty  # The next call would plan the turns after these.
     return costs.loop_rest(loop.turns, turns, -gain, new.work, new.hooks, new.misses > 0)

@@ -11,12 +11,12 @@ from typing import Any
 from ..rules.elementwise import OPERATORS
 from ..trace.classes import ARRAYS, SCALAR_KINDS, is_array_class
 from ..trace.pending import Pending
+from .attributes import HEAP_TYPE
 from .dropping import finalizes
 from .session import FOREIGN, Session
 
 ARITHMETIC = frozenset("add sub mul truediv floordiv mod pow and or xor lshift rshift".split())
 _NUMBERS = bool, int, float, complex
-_HEAP_TYPE = 1 << 9
 _ALL_REFERENCES = 1 << 40
 _MISSING = object()
 
@@ -105,15 +105,15 @@ def _declined(s: Session, short: str, name: str, attempts: list[Attempt], a: Any
 
 
 def _c_name(cls: type) -> str:
-    is_bare = cls.__flags__ & _HEAP_TYPE or cls.__module__ == "builtins"
+    is_bare = cls.__flags__ & HEAP_TYPE or cls.__module__ == "builtins"
     return cls.__name__ if is_bare else f"{cls.__module__}.{cls.__name__}"
 
 
 def _is_own(cls: type) -> bool:
     """Whether it has no built-in base, which could have a say of its own, and is no array."""
-    if not cls.__flags__ & _HEAP_TYPE or cls is Pending or is_array_class(cls):
+    if not cls.__flags__ & HEAP_TYPE or cls is Pending or is_array_class(cls):
         return False
-    return all(base.__flags__ & _HEAP_TYPE for base in cls.__mro__[:-1])
+    return all(base.__flags__ & HEAP_TYPE for base in cls.__mro__[:-1])
 
 
 def _found(cls: type, name: str) -> Any:

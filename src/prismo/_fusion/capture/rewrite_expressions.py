@@ -26,7 +26,7 @@ N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
 
 _CHEAP = frozenset(
-    """at dropping loop opening replacing rests returning showing stepping stretch take turn
+    """at dropping found loop opening replacing rests returning showing stepping stretch take turn
     variables""".split()
 )
 # These look at each item before they ask for the next, which may run any code.
@@ -110,8 +110,7 @@ class Expressions:
         """The variables that this statement reads for the last time, and how often it does."""
 
     def mangled(self, name: str) -> str:
-        is_hidden = self._owner and name.startswith("__") and not name.endswith("__")
-        return f"_{self._owner}{name}" if is_hidden else name
+        return syntax.mangled(self._owner, name)
 
     def is_private(self, node: ast.expr) -> bool:
         """Whether this is a variable that only the twin's own code can see."""

@@ -5,13 +5,14 @@ from __future__ import annotations
 import ast
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable
+from itertools import accumulate, groupby
 from typing import Any
 
 from ..ir.graph import Place
 from . import liveness, syntax
 from .liveness import Liveness, bindings
 from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern, variables
-from .syntax import SPECIAL_NAMES
+from .syntax import SPECIAL_NAMES, Site
 from .walking import walk
 
 Block = list[ast.stmt]
@@ -22,10 +23,13 @@ _NARROW = frozenset(
     StopIteration TypeError ValueError ZeroDivisionError""".split()
 )
 _DECLARATIONS = ast.Global, ast.Nonlocal
+_WORK = *syntax.OPERATIONS, ast.Subscript, ast.AugAssign
+_MAX_RUN, _ENTRIES = 32, 8  # statements
 
 
 class Statements(Expressions):
     _spares = 0
+    _turn_body: Block | None = None
 
     def __init__(
         self, private: Collection[str], owner: str | None, live: Liveness, file: Place
@@ -63,13 +67,19 @@ class Statements(Expressions):
         return [*block, _finally(inside, [self._going_to(first, caller), ending])]
 
     def block(self, statements: Block) -> Block:
-        return [new for old in statements for new in self._placed(old)]
+        block: Block = []
+        for may_run, group in groupby(statements, self._may_run):
+            nodes = list(group)
+            for start in range(0, len(nodes), _MAX_RUN):
+                some = nodes[start : start + _MAX_RUN]
+                block += self._run(some) if may_run else (y for x in some for y in self._placed(x))
+        return block
 
-    def _placed(self, node: ast.stmt) -> Block:
+    def _placed(self, node: ast.stmt, site: Site | None = None) -> Block:
         before, self._on_error = self.count, self._live.on_error.get(node, self._private)
         parts = (x for x in walk(node) if isinstance(x, ast.NamedExpr))
         walruses = [x.target.id for x in parts] if node in self._live.last_reads else []
-        block = [*self._dropping(node, walruses), *self._statement(node)]
+        block = [*self._dropping(node, walruses), *self._statement(node, site)]
         self._bound.update(bindings(node))
         place = self.place(node)
         return [self._going_to(node, at(node, ast.Constant(place)))] * (
@@ -79,17 +89,21 @@ class Statements(Expressions):
     def _going_to(self, node: ast.AST, place: ast.expr) -> ast.stmt:
         return at(node, ast.Assign([own(node, "recorder", "place", ctx=ast.Store)], place))
 
-    def _statement(self, node: ast.stmt) -> Block:
+    def _statement(self, node: ast.stmt, site: Site | None) -> Block:
         rewrite: Callable[[Any], Block] = getattr(self, f"_{type(node).__name__}")
         if (last := self._live.last_reads.get(node)) is None:
-            return rewrite(node)
+            return rewrite(node) if site is None else self._short_loop(site)
         reads = liveness.reads(node)
         self._dying = Counter({n: reads[n] for n in last if self.mangled(n) in self._private})
+        before = self.count
         if (names := syntax.names_in(node)) is None:
             block = rewrite(node)
         else:
             replay, ordinary = self.formula(node, names, lambda: rewrite(node))
             block = [at(node, ast.If(at(node, ast.UnaryOp(ast.Not(), replay)), ordinary, []))]
+        if site is not None:
+            block = self._unless_recorded(site, block)
+            site.hooks = self.count - before
         spent = set() if isinstance(node, ast.Return) else self._dying.keys() - bindings(node)
         self._dying = Counter()
         for name in dict.fromkeys(liveness.surely_read(node)):
@@ -100,7 +114,7 @@ class Statements(Expressions):
 
     def _counted(self, hook: str, statements: Block) -> Block:
         """A block that begins by saying how many hooks it has, outside its own loops."""
-        before = self.count
+        before, self._turn_body = self.count, statements if hook == "lap" else None
         block = self.block(statements)
         count, self.count = self.count - before, before
         return [self._do(hook, statements[0], count + 1), *block]
@@ -142,6 +156,91 @@ class Statements(Expressions):
 
     def _Return(self, node: ast.Return) -> Block:
         return [changed(node, value=node.value and self.lazy(node.value))]
+
+    # Runs
+
+    def _may_run(self, node: ast.stmt) -> bool:
+        """Nothing may see its variables while they lag behind the work that is recorded."""
+        if not (self.may_rest and node in self._live.on_error and syntax.may_run(node)):
+            return False
+        names, on_error = bindings(node), self._live.on_error[node]
+        return all(self.mangled(name) in self._private and name not in on_error for name in names)
+
+    def _run(self, nodes: Block) -> Block:
+        if nodes and not any(isinstance(x, _WORK) for x in walk(nodes[-1])):
+            *nodes, last = nodes
+            return [*self._run(nodes), *self._placed(last)]
+        sites = [
+            Site(
+                x,
+                [*dict.fromkeys(bindings(x))],
+                Place(self._file.filename, x.lineno, self._file.module),
+                self.mangled,
+            )
+            for x in nodes
+        ]
+        is_turn = nodes == self._turn_body
+        reads: dict[str, None] = {}
+        bound: dict[str, None] = {}
+        for number, site in reversed([*enumerate(sites)]):
+            later = (name for name in reads if name not in site.bound)
+            reads = dict.fromkeys([*_first_reads(site.node), *later])
+            bound |= dict.fromkeys(site.bound)
+            site.following, site.length, site.reads = (
+                sites[number:],
+                len(sites) - number,
+                len(reads),
+            )
+            site.names = [*(reads | bound)]
+        block: Block = []
+        for number, site in enumerate(sites):
+            # Each way in lengthens the twin, so there is one only where a run is likely to begin.
+            if number % _ENTRIES and not _may_break(nodes[number - 1]):
+                site.names = []
+            site.is_first, site.is_turn = site is sites[0], site is sites[0] and is_turn
+            site.names[site.reads :] = filter(self._bound.__contains__, site.names[site.reads :])
+            block += self._placed(site.node, site)  # type: ignore[arg-type]
+        for site in sites:
+            site.saved = [*accumulate((x.hooks for x in site.following), initial=0)]
+        return block
+
+    def _short_loop(self, site: Site) -> Block:
+        """Its runs use the same variable as the one that it is part of, and leave that empty."""
+        node: Any = site.node
+        last: Any = self._live.last_reads
+        site.dying = {x: last[x].difference(bindings(x)) for x in walk(node) if x in last}  # type: ignore[misc]
+        before, block = self.count, self._unless_recorded(site, self._For(node))
+        site.hooks = self.count - before
+        return block
+
+    def _unless_recorded(self, site: Site, ordinary: Block) -> Block:
+        """A list has what each statement binds that has been recorded with an earlier one."""
+        node = site.node
+        left, store = (at(node, ast.Name(".sleft", ctx)) for ctx in (ast.Load(), ast.Store()))
+
+        def assign(value: ast.expr, target: ast.expr = store) -> ast.stmt:
+            return at(node, ast.Assign([target], value))
+
+        entry: Block = []
+        if site.names or site.is_first:
+            key = self.constant(site)
+            slowly = assign(self.hook("found", node, key))
+            entry += (
+                _if_bound(assign(variables(node, site.names)), slowly),
+                assign(self.hook("run", node, key, left)),
+            )
+        if entry and not site.is_first:
+            entry = [at(node, ast.If(left, [at(node, ast.Pass())], entry))]
+        value = at(node, ast.Call(at(node, ast.Attribute(left, "pop", ast.Load())), [], []))
+        names: list[ast.expr] = [at(node, ast.Name(name, ast.Store())) for name in site.bound]
+        if isinstance(node, ast.Return):
+            taking: ast.stmt = changed(node, value=value)
+        elif names:
+            target = at(node, ast.Tuple(names, ast.Store())) if names[1:] else names[0]
+            taking = assign(value, target)
+        else:
+            taking = at(node, ast.Expr(value))
+        return [*entry, at(node, ast.If(left, [taking], ordinary))]
 
     # Assignment
 
@@ -454,6 +553,28 @@ def _either(test: ast.expr, left: ast.Name, plain: Block, hooked: Block) -> ast.
 def _if_bound(node: ast.stmt, otherwise: ast.stmt) -> ast.stmt:
     handler = at(node, ast.ExceptHandler(own(node, "unbound"), None, [otherwise]))
     return at(node, ast.Try([node], [handler], [], []))
+
+
+def _may_break(node: ast.stmt) -> bool:
+    parts = walk(node)
+    keys = (x.slice for x in parts if isinstance(x, ast.Subscript))
+    return (
+        ast.Call in map(type, parts) or type(node) is ast.For or not all(map(is_fixed_view, keys))
+    )
+
+
+def _first_reads(node: Any) -> list[str]:
+    """The names that a statement of a run reads before it has bound them."""
+    if not isinstance(node, ast.For):
+        return [*liveness.reads(node)]
+    found, bound = (
+        [*liveness.reads(node.iter), *liveness.reads(node.target)],
+        {*bindings(node.target)},
+    )
+    for part in node.body:
+        found += [name for name in _first_reads(part) if name not in bound]
+        bound.update(bindings(part) if not isinstance(part, ast.For) else ())
+    return found
 
 
 def _is_counting(node: ast.AST) -> bool:

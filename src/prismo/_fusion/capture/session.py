@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from ..costs import Warmth
 from ..report import Interruption, Report, place
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
@@ -30,11 +31,13 @@ class Session:
     It owns the stack on which a hook hands operands to the twin.
     """
 
-    __slots__ = """_helpers _packages exposed fetched give idle_laps keep loops plain recorder
-        skipped stack steps take""".split()
+    __slots__ = """_helpers _packages exposed fetched give idle_laps is_learning keep loops missed
+        plain recorder resting skipped stack steps take unrun vetted warmth""".split()
 
-    def __init__(self, floor: int, report: Report | None, packages: tuple[str, ...]) -> None:
-        self.recorder, self._packages = Recorder(floor, report), packages
+    def __init__(
+        self, floor: int, report: Report | None, packages: tuple[str, ...], warmth: Warmth
+    ) -> None:
+        self.recorder, self._packages, self.warmth = Recorder(floor, report), packages, warmth
         self.stack: list[Any] = []
         self.take, self.give, self.keep = self.stack.pop, self.stack.append, self.recorder.keep
         self.reset()
@@ -46,6 +49,16 @@ class Session:
         """The account of each loop, by the `id` of its place."""
         self.skipped = 0
         """Just after a loop's rest, how many turns without hooks each turn stands for."""
+        self.unrun = 0
+        """How many hooks such turns have gone without."""
+        self.resting: Any = None
+        """The loop that last began to rest."""
+        self.missed = 0
+        """How many calls were bypassed just before this one."""
+        self.is_learning = False
+        """Whether runs are being specialized, so that the next call may cost less."""
+        self.vetted: set[object] = set()
+        """The specializations' assumptions that have held in this call."""
         self.exposed = 0
         """How many flushes came before the variables were last made real."""
         self.fetched: tuple[str, ...] = ()

@@ -1,38 +1,36 @@
 """A formula, made into a function for values of the classes that it has now.
 
 The function checks those classes, works out the scalars and the views whose indices vary, and
-hands them to `follow`. Its source holds only numbered variables.
+hands them to `follow`. The work on arrays becomes a script.
 """
 
+from __future__ import annotations
+
 import ast
-from collections.abc import Callable
-from functools import lru_cache
-from types import CodeType, EllipsisType, FunctionType, ModuleType, NoneType
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from types import EllipsisType, ModuleType, NoneType
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
+from ..ir.graph import Place
 from ..ir.maps import Move, index
-from ..rules.arguments import frozen
-from ..rules.assigning import ASSIGN
+from ..rules.arguments import frozen, thawed
+from ..rules.assigning import ASSIGN, basic
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, SQUARE, Power, exponent_kind
 from ..rules.registry import Role
-from ..rules.supersteps import Applied, Part, Term, View
-from ..trace.classes import ARRAYS, INERT, INTEGERS, SCALAR_KINDS, SIZED, is_array_class
+from ..rules.supersteps import Applied, Constant, Given, Script, Slot, Term, View
+from ..trace.classes import ARRAYS, INERT, INTEGERS, SCALAR_KINDS, is_array_class
 from ..trace.pending import Pending
 from ..trace.recorder import Superstep
 from ..trace.step import Break
-from .attributes import peek
-from .functions import KNOWN, METHODS, UFUNC_CLASSES, UFUNC_METHODS
+from .attributes import Assumptions, peek
+from .functions import KNOWN, METHODS, UFUNC_CLASSES, UFUNC_METHODS, Known
+from .generating import Held, Lines, listed, strictly
 from .session import Session
-from .syntax import SPECIAL_NAMES, Formula
+from .syntax import SPECIAL_NAMES
 from .values import MAPPINGS, is_sequence
-
-MISMATCH = NotImplemented
-"""What such a function returns for values of other classes."""
-UNFIT = ArithmeticError, AttributeError, LookupError, RuntimeError, TypeError, ValueError, Warning
-"""What working with those raises. Any other exception is from a signal's handler."""
 
 _SIGNS = dict(
     zip(
@@ -42,330 +40,421 @@ _SIGNS = dict(
         strict=True,
     )
 )
+_PYTHON_S = frozenset((bool, int, float, complex))
+_PURE = "builtins", "cmath", "math", "_operator"
+_NONE = Held("None", None, True)
 
 
-class Held(NamedTuple):
-    """A value that the function has in a variable. A fixed one is the same on every run."""
+class Traced(NamedTuple):
+    """An array that only the script has. For a view, the way to it from another array."""
 
-    name: str
-    value: Any
-    is_fixed: bool = False
+    number: int
+    whole: Value | None = None
+    key: Any = None
 
 
-class Builder:
+class Items(list["Value"]):
+    """A tuple or a list that the code itself makes."""
+
+    cls: type = tuple
+
+
+class _Pin:
+    """A slice, or a tuple of indices. The program mostly has the very same object again."""
+
+    def __init__(self, key: Any) -> None:
+        self.last = key
+
+    def takes(self, key: Any) -> bool:
+        if is_same := basic(key) is not None and type(key) is type(self.last) and key == self.last:
+            self.last = key
+        return is_same
+
+
+Value: TypeAlias = Held | Traced | Items
+
+
+class Builder(Lines):
     """If there is no such function, it raises `Break`, or whatever working out a scalar raises."""
 
-    def __init__(self, session: Session, formula: Formula, values: tuple[Any, ...]) -> None:
-        self._session, self._formula = session, formula
-        self._lines: list[str] = []
-        self._constants: list[Any] = []
-        self._given = {
-            name: Held(f"a{n}", x)
-            for n, (name, x) in enumerate(zip(formula.names, values, strict=True))
+    def __init__(
+        self,
+        session: Session,
+        names: Sequence[str],
+        values: Sequence[Any],
+        mangled: Callable[[str], str],
+    ) -> None:
+        super().__init__()
+        self.session, self.mangled = session, mangled
+        self.variables: dict[str, Value] = {
+            name: Held(f"a{n}", x) for n, (name, x) in enumerate(zip(names, values, strict=True))
         }
-        self._checked: set[str] = set()
-        self._values: dict[str, Held] = {}
-        self._parts: dict[str, dict[str, int]] = {"array": {}, "view": {}, "scalar": {}}
-        self._views: set[str] = set()
+        self.terms: list[tuple[Term, Place | None, int]] = []
+        self.place: Place | None = None
+        self.statement = self.operations = 0
         self.sizes: list[int] = []
-        # Its arithmetic on scalars is done again, where it gives its warnings.
-        with np.errstate(all="ignore"):
-            self.term = self._statement(formula.node)
+        self.parts: dict[str, list[Held]] = {"array": [], "view": [], "scalar": []}
+        self._numbered: dict[str, int] = {}
+        self._views: set[str] = set()
+        self._assumptions: Assumptions | None = None
 
-    def has_fixed_scalars(self) -> bool:
-        return all(name[0] == "c" for name in self._parts["scalar"])
-
-    def function(self, superstep: Superstep) -> Callable[..., Any]:
-        given = [self._constant(superstep).name]
-        given += (f"({''.join(f'{name}, ' for name in names)})" for names in self._parts.values())
-        call = f"s.recorder.follow({', '.join(given)})"
-        make = _factory(tuple(self._lines), call, len(self._given), len(self._constants))
-        # A warning about a scalar then names the user's line.
-        at = self._session.recorder.place
-        code = make.__code__.replace(
-            co_consts=tuple(
-                x.replace(co_filename=at.filename, co_firstlineno=at.line)
-                if type(x) is CodeType
-                else x
-                for x in make.__code__.co_consts
-            )
-        )
-        return FunctionType(code, make.__globals__ | {"__name__": at.module})(*self._constants)  # type: ignore[no-any-return]
-
-    def _statement(self, node: Any) -> Applied:
+    def formula(self, node: Any) -> Script:
         if isinstance(node, ast.expr):
-            if not isinstance(term := self._walk(node), Applied):
+            if not isinstance(value := self.walk(node), Traced) or value.whole is not None:
                 raise Break
-            return term
+            return Script(self.terms, [value.number], False)
         place: Any = node.targets[0] if isinstance(node, ast.Assign) else node.target
-        if not isinstance(owner := self._walk(place.value), Held):
+        if not is_array(owner := self.walk(place.value)):
             raise Break
-        if type(owner.value) is Pending and (owner.value.node is None or owner.value.node.is_array):
-            owner = self._computed(f"s.keep({owner.name})", self._session.keep(owner.value))
-        elif type(owner.value) in ARRAYS:
-            owner = self._computed(
-                f"s.keep({owner.name}) if type({owner.name}) is P else {owner.name}", owner.value
-            )
-        if not is_array_class(type(owner.value)):
+        target, given = self.item(owner, place.slice), self.walk(node.value)
+        is_plain = isinstance(node, ast.Assign)
+        self.applied(ASSIGN if is_plain else in_place(node.op), [target, given])
+        return Script(self.terms, [], False)
+
+    def following(self, superstep: Superstep) -> str:
+        given = [listed(x.name for x in part) for part in self.parts.values()]
+        return f"s.recorder.follow({self.constant(superstep).name}, {', '.join(given)})"
+
+    def operands(self) -> list[tuple[Any, ...]]:
+        """What that call is given for the values that the function is made from."""
+        return [tuple([x.value for x in part]) for part in self.parts.values()]
+
+    # Values
+
+    def walk(self, node: Any) -> Value:
+        if (way := getattr(self, f"_{type(node).__name__}", None)) is None:
             raise Break
-        self._check(owner)
-        target, value = self._term_of(self._item(owner, place.slice)), self._walk(node.value)
-        if isinstance(node, ast.Assign):
-            return Applied(ASSIGN, (target, self._term_of(value)))
-        rule = OPERATORS["i" + SPECIAL_NAMES[type(node.op).__name__]]
-        return self._applied(rule, [target, value])
-
-    # The source
-
-    def _constant(self, value: Any) -> Held:
-        known = (n for n, other in enumerate(self._constants) if other is value)
-        if (number := next(known, len(self._constants))) == len(self._constants):
-            self._constants.append(value)
-        return Held(f"c{number}", value, True)
-
-    def _computed(self, expression: str, value: Any) -> Held:
-        """Nothing changes between two lines, so the same expression has the same value."""
-        if expression not in self._values:
-            self._values[expression] = Held(name := f"v{len(self._lines)}", value)
-            self._lines.append(f"{name} = {expression}")
-        return self._values[expression]
-
-    def _require(self, condition: str) -> None:
-        if condition not in self._checked:
-            self._checked.add(condition)
-            self._lines.append(f"if not ({condition}): return M")
-
-    def _check(self, x: Held) -> Held:
-        if not x.is_fixed and x.name not in self._checked:
-            self._checked.add(x.name)
-            self._require(f"type({x.name}) is {self._constant(type(x.value)).name}")
-        return x
-
-    def _pinned(self, x: Held) -> Held:
-        if not x.is_fixed:
-            self._require(f"{x.name} is {self._constant(x.value).name}")
-        return x._replace(is_fixed=True)
-
-    def _inert(self, x: Held | Term) -> Held:
-        if not isinstance(x, Held) or type(x.value) not in INERT:
-            raise Break
-        return self._check(x)
-
-    # The expression
-
-    def _walk(self, node: Any) -> Held | Term:
-        return getattr(self, f"_{type(node).__name__}")(node)  # type: ignore[no-any-return]
+        return way(node)  # type: ignore[no-any-return]
 
     def _Constant(self, node: ast.Constant) -> Held:
-        return self._constant(node.value)
+        return self.constant(node.value)
 
-    def _Name(self, node: ast.Name) -> Held:
-        x = self._given[node.id]
-        is_array = type(x.value) is Pending or type(x.value) in ARRAYS
-        if (
-            is_array
-            and (
-                line
-                := f"if type({x.name}) is P and {x.name}.node is None: {x.name} = {x.name}.real()"
+    def _Name(self, node: ast.Name) -> Value:
+        x = self.variables[node.id]
+        if isinstance(x, Held) and x.name[0] == "a" and is_array(x):
+            self.once(
+                f"if type({x.name}) is P and {x.name}.node is None: {x.name} = {x.name}.real()"
             )
-            not in self._lines
-        ):
-            self._lines.append(line)
-        is_done = type(x.value) is Pending and x.value.node is None
-        return x._replace(value=x.value.real()) if is_done else x
+            if type(x.value) is Pending and x.value.node is None:
+                return x._replace(value=x.value.real())
+        return x
 
-    def _Tuple(self, node: ast.Tuple) -> Held:
-        parts = [self._inert(self._walk(part)) for part in node.elts]
-        value = tuple(x.value for x in parts)
-        if all(x.is_fixed for x in parts):
-            return self._constant(value)
-        return self._computed(f"({''.join(x.name + ', ' for x in parts)})", value)
+    def _Tuple(self, node: ast.Tuple) -> Items:
+        return Items(map(self.walk, node.elts))
 
-    def _Attribute(self, node: ast.Attribute) -> Held | Term:
-        return self._attribute(self._walk(node.value), self._formula.mangled(node.attr))
+    def held(self, x: Value) -> Held:
+        """A value that holds no array, in a variable."""
+        if isinstance(x, Items):
+            parts = list(map(self.held, x))
+            value, text = x.cls([part.value for part in parts]), listed(p.name for p in parts)
+            if x.cls is tuple and all(part.is_fixed for part in parts):
+                return self.constant(value)
+            return self.computed(text if x.cls is tuple else f"[*{text}]", value)
+        if not isinstance(x, Held) or is_array(x):
+            raise Break
+        return x
 
-    def _attribute(self, owner: Held | Term, name: str) -> Held | Term:
+    def real(self, x: Value) -> Held:
+        """One that the function can look at, though perhaps not at its elements."""
+        if not isinstance(x, Held) or type(x.value) is Pending:
+            raise Break
+        if self.is_view(x):  # The program may have a scalar in its place.
+            if not x.value.ndim:
+                raise Break
+            self.require(f"{x.name}.ndim")
+        return self.check(x)
+
+    def inert(self, x: Value) -> Held:
+        if not isinstance(x, Held) or type(x.value) not in INERT:
+            raise Break
+        return self.check(x)
+
+    def number(self, x: Value) -> Held:
+        if not isinstance(x, Held) or type(x.value) not in SCALAR_KINDS:
+            raise Break
+        return self.check(x)
+
+    def setting(self, x: Value) -> Any:
+        """A value that the script depends on."""
+        key = frozen((held := self.held(x)).value)
+        if isinstance(x, Items):
+            for part in x:
+                self.setting(part)
+        elif type(held.value) in INTEGERS and not held.is_fixed:
+            self.require(f"{self.check(held).name} == {self.constant(held.value).name}")
+        elif not held.is_fixed:
+            same = f"{self.constant(frozen).name}({held.name}) == {self.constant(key).name}"
+            if type(held.value) not in (tuple, list):
+                same = f"{held.name} is {self.constant(held.value).name} or {same}"
+            self.require(same)
+        return thawed(key)
+
+    # Attributes
+
+    def _Attribute(self, node: ast.Attribute) -> Value:
+        return self.attribute(self.walk(node.value), self.mangled(node.attr))
+
+    def attribute(self, owner: Value, name: str) -> Value:
         if name == "T" and isinstance(owner, Held) and type(owner.value) is np.ndarray:
-            return View(self._term_of(self._check(owner)), Move("attribute", name))
-        if not isinstance(owner, Held) or type(owner.value) is Pending:
-            raise Break
-        key, value = self._constant(name).name, peek(self._session, owner.value, name)
-        if type(owner.value) is not ModuleType:
-            return self._computed(f"peek(s, {owner.name}, {key})", value)
-        self._pinned(owner)
-        return self._computed(f"{self._constant(vars(owner.value)).name}[{key}]", value)
-
-    def _Subscript(self, node: ast.Subscript) -> Held | Term:
-        owner = self._walk(node.value)
-        if _is_array(owner):
-            return self._item(owner, node.slice)
-        assert isinstance(owner, Held)
-        if isinstance(node.slice, ast.Slice) or not (
-            type(owner.value) in MAPPINGS or is_sequence(type(owner.value))
+            return self.view(self.check(owner), Move("attribute", name), name)
+        owner = self.real(owner)
+        key, value = self.constant(name).name, peek(self.session, owner.value, name)
+        if type(owner.value) is ModuleType:
+            self.pinned(owner)
+            return self.computed(f"{self.constant(vars(owner.value)).name}[{key}]", value)
+        is_numpy_s = (cls := type(owner.value)) is np.ndarray and name[0] != "_"
+        if is_numpy_s or (
+            (cls, name) in self.session.plain and self.assumptions().reads(cls, name)
         ):
-            raise Break
-        key = self._walk(node.slice)
-        key = (
-            key if isinstance(node.slice, ast.Tuple) and isinstance(key, Held) else self._inert(key)
-        )
-        return self._computed(f"{self._check(owner).name}[{key.name}]", owner.value[key.value])
+            return self.computed(f"getattr({owner.name}, {key})", value)
+        return self.computed(f"{self.constant(peek).name}(s, {owner.name}, {key})", value)
 
-    def _item(self, owner: Held | Term, key: ast.expr) -> Held | Term:
-        parts = [self._index(part) for part in (key.elts if isinstance(key, ast.Tuple) else [key])]
-        value = tuple(x.value for x in parts)
-        if all(x.is_fixed for x in parts):
-            return View(self._term_of(owner), index(value))
-        if not isinstance(owner, Held) or type(owner.value) is Pending:
+    def assumptions(self) -> Assumptions:
+        if self._assumptions is None:
+            self._assumptions = Assumptions()
+            name = self.constant(self._assumptions).name
+            self.require(f"{name} in s.vetted or {name}.hold(s)")
+        return self._assumptions
+
+    # Subscripts
+
+    def _Subscript(self, node: ast.Subscript) -> Value:
+        if is_array(owner := self.walk(node.value)):
+            return self.item(owner, node.slice)
+        return self.entry(owner, self.walk(node.slice))
+
+    def entry(self, owner: Value, key: Value) -> Value:
+        """An item of a container."""
+        if isinstance(owner, Items):
+            return owner[self.setting(self.number(key))]  # type: ignore[no-any-return]
+        cls = type((owner := self.real(owner)).value)
+        if cls not in MAPPINGS and not is_sequence(cls):
             raise Break
+        key = self.held(Items(map(self.inert, key))) if isinstance(key, Items) else self.inert(key)
+        return self.computed(f"{owner.name}[{key.name}]", owner.value[key.value])
+
+    def item(self, owner: Value, node: ast.expr) -> Value:
+        given = node.elts if isinstance(node, ast.Tuple) else [node]
+        parts = [part for x in given for part in self._indices(x, x is node)]
+        value = tuple([x.value for x in parts])
+        if all(x.is_fixed for x in parts):
+            return self.view(owner, index(value), value)
+        whole = self.real(owner)
         if Ellipsis not in value:  # With one, even an element is a view.
             parts, value = [*parts, Held("...", ...)], (*value, ...)
-        if (library := ARRAYS[type(owner.value)]).views_may_object:
-            if library.objects_to_views(owner.value):
+        if (library := ARRAYS[type(whole.value)]).views_may_object:
+            if library.objects_to_views(whole.value):
                 raise Break
-            test = self._constant(library.objects_to_views)
-            self._require(f"not {test.name}({self._check(owner).name})")
-        text = f"{self._check(owner).name}[{', '.join(x.name for x in parts)}]"
-        self._views.add((view := self._computed(text, owner.value[value])).name)
-        return view
+            self.require(f"not {self.constant(library.objects_to_views).name}({whole.name})")
+        text = f"{whole.name}[{', '.join([x.name for x in parts])}]"
+        return self.as_view(self.computed(text, whole.value[value]))
 
-    def _index(self, node: ast.expr) -> Held:
-        if not isinstance(node, ast.Slice):
-            return self._bound(node)
-        parts = [self._bound(part) for part in (node.lower, node.upper, node.step)]
-        text = ":".join("" if x.value is None else x.name for x in parts)
-        return Held(text, slice(*(x.value for x in parts)), all(x.is_fixed for x in parts))
+    def as_view(self, x: Held) -> Held:
+        """An array that is made anew each time, and so is not worth knowing by its identity."""
+        self._views.add(x.name)
+        return Held(*x)  # The program has a new object, even where the function has not.
 
-    def _bound(self, node: ast.expr | None) -> Held:
-        x = Held("None", None, True) if node is None else self._inert(self._walk(node))
-        if type(x.value) in (NoneType, EllipsisType):
+    def is_view(self, x: Held) -> bool:
+        return x.name in self._views
+
+    def view(self, whole: Value, move: Move, key: Any) -> Traced:
+        return Traced(self.term(View(self.operand(whole), move)), whole, key)
+
+    def _indices(self, node: ast.expr, is_whole: bool) -> Iterable[Held]:
+        if isinstance(node, ast.Slice):
+            bounds = node.lower, node.upper, node.step
+            parts = [self._bound(self.walk(x), x) if x else _NONE for x in bounds]
+            text = ":".join(["" if x.value is None else x.name for x in parts])
+            return [Held(text, slice(*[x.value for x in parts]), all(x.is_fixed for x in parts))]
+        x = self.walk(node)
+        if is_whole and isinstance(x, Items) and x.cls is tuple:
+            return [self._part(part, node) for part in x]
+        if is_whole and isinstance(x, Held) and type(x.value) is tuple:
+            if self._is_pinned(x, node):
+                return map(self.constant, x.value)
+            return [self._part(part, None) for part in self.unpacked(x)]
+        return [self._part(x, node)]
+
+    def unpacked(self, x: Held) -> list[Held]:
+        self.require(f"len({self.check(x).name}) == {len(x.value)}")
+        return [self.computed(f"{x.name}[{n}]", part) for n, part in enumerate(x.value)]
+
+    def _part(self, x: Value, node: ast.expr | None) -> Held:
+        if not (isinstance(x, Held) and type(x.value) is slice):
+            return self._bound(x, node)
+        if basic(x.value) is None:
+            raise Break
+        if x.is_fixed or (node and self._is_pinned(x, node)):
+            return self.constant(x.value)
+        for name in ("start", "stop", "step"):
+            self.check(self.computed(f"{self.check(x).name}.{name}", getattr(x.value, name)))
+        return x
+
+    def _bound(self, x: Value, node: ast.expr | None) -> Held:
+        if type((x := self.inert(x)).value) in (NoneType, EllipsisType):
             return x._replace(is_fixed=True)
         if type(x.value) not in INTEGERS:
             raise Break
+        if not x.is_fixed and node is not None and self.is_steady(node, x.value):
+            return self.constant(self.setting(x))
         return x
 
-    def _BinOp(self, node: ast.BinOp) -> Held | Term:
-        return self._operator(node.op, [self._walk(node.left), self._walk(node.right)], node.right)
-
-    def _UnaryOp(self, node: ast.UnaryOp) -> Held | Term:
-        return self._operator(node.op, [self._walk(node.operand)], node)
-
-    def _Compare(self, node: ast.Compare) -> Held | Term:
-        return self._operator(
-            node.ops[0], list(map(self._walk, [node.left, *node.comparators])), node
-        )
-
-    def _operator(self, op: ast.AST, operands: list[Any], last: ast.expr) -> Held | Term:
-        rule = OPERATORS[short := SPECIAL_NAMES[type(op).__name__]]
-        if any(map(_is_array, operands)):
-            is_square = short == "pow" and isinstance(last, ast.Constant) and last.value == 2
-            return self._applied(SQUARE if is_square else rule, operands)
-        operands = list(map(self._number, operands))
-        value = rule.function(*(x.value for x in operands))  # type: ignore[misc]
-        if all(x.is_fixed for x in operands):
-            return self._constant(value)
-        *first, second = (x.name for x in operands)
-        return self._computed(" ".join([*first, _SIGNS[short], second]), value)
-
-    def _number(self, x: Held) -> Held:
-        if type(x.value) not in SCALAR_KINDS:
+    def _is_pinned(self, x: Held, node: ast.expr) -> bool:
+        """For a slice, or a tuple of indices."""
+        if (parts := basic(x.value)) is None:
             raise Break
-        return self._check(x)
+        if not (x.is_fixed or self.is_steady(node, parts)):
+            return False
+        pin = self.constant(_Pin(x.value)).name
+        self.require(f"{x.name} is {pin}.last or {pin}.takes({x.name})")
+        return True
 
-    def _Call(self, node: ast.Call) -> Held | Term:
-        args: list[Any] = []
-        f: Any = node.func
-        rule: Rule | None
-        known: Any = None
-        if isinstance(f, ast.Attribute) and _is_array(owner := self._walk(f.value)):
-            rule, args = METHODS.get(f.attr), [owner]
-        elif isinstance(f, ast.Attribute) and type(owner.value) in UFUNC_CLASSES:  # type: ignore[union-attr]
-            rule = UFUNC_METHODS.get((self._pinned(owner).value, f.attr))  # type: ignore[arg-type]
+    def is_steady(self, node: ast.expr, value: Any) -> bool:
+        """Whether an index is taken to have this value every time."""
+        return False
+
+    # Operators
+
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        return self.operator(node.op, [self.walk(node.left), self.walk(node.right)], node.right)
+
+    def _UnaryOp(self, node: ast.UnaryOp) -> Value:
+        return self.operator(node.op, [self.walk(node.operand)], node)
+
+    def _Compare(self, node: ast.Compare) -> Value:
+        operands = [self.walk(node.left), self.walk(node.comparators[0])]
+        return self.operator(node.ops[0], operands, node)
+
+    def operator(self, op: ast.AST, operands: list[Value], last: ast.expr | None) -> Value:
+        rule = OPERATORS[short := SPECIAL_NAMES[type(op).__name__]]
+        if any(map(is_array, operands)):
+            is_square = short == "pow" and isinstance(last, ast.Constant) and last.value == 2
+            return self.applied(SQUARE if is_square else rule, operands)
+        numbers = list(map(self.number, operands))
+        values = [x.value for x in numbers]
+        if all(x.is_fixed for x in numbers):
+            return self.constant(strictly(rule.function, *values))
+        if _PYTHON_S.issuperset(map(type, values)):
+            *first, second = (x.name for x in numbers)
+            text = " ".join([*first, _SIGNS[short], second])
+            result = self.computed(text, rule.function(*values))  # type: ignore[misc]
         else:
-            f = (
-                self._attribute(owner, self._formula.mangled(f.attr))
-                if isinstance(f, ast.Attribute)
-                else self._walk(f)
-            )
-            if not isinstance(f, Held) or (known := KNOWN.get(id(f.value))) is None:
-                raise Break
-            f, rule = self._pinned(f), known.general or known.rule
-        args += map(self._walk, node.args)
-        if not any(map(_is_array, args)) and isinstance(f, Held):
-            if node.keywords or known.role not in (Role.READ, Role.RULE) or known.general:
-                raise Break
-            args = list(map(self._number, args))
-            return self._computed(
-                f"{f.name}({', '.join(x.name for x in args)})", f.value(*(x.value for x in args))
-            )
-        if rule is None or rule.writes:
+            result = self.calculated(rule.function, *numbers)
+        # The class of a power depends on the values.
+        if short != "pow" or (type(values[1]) is int and numbers[1].is_fixed):
+            self.checked.add(result.name)
+        return result
+
+    # Calls
+
+    def _Call(self, node: ast.Call) -> Value:
+        f = node.func
+        if not isinstance(f, ast.Attribute):
+            return self.call(self.walk(f), node)
+        if is_array(owner := self.walk(f.value)):
+            return self.method(owner, f.attr, node)
+        if isinstance(owner, Held) and type(owner.value) in UFUNC_CLASSES:
+            rule = UFUNC_METHODS.get((self.pinned(owner).value, f.attr))
+            return self.by_rule(rule, *self.arguments(node))
+        return self.call(self.attribute(owner, self.mangled(f.attr)), node)
+
+    def arguments(self, node: ast.Call) -> tuple[list[Value], dict[str, Value]]:
+        if not all(k.arg for k in node.keywords):
+            raise Break
+        args = list(map(self.walk, node.args))
+        return args, {k.arg or "": self.walk(k.value) for k in node.keywords}
+
+    def method(self, owner: Value, name: str, node: ast.Call) -> Value:
+        args, options = self.arguments(node)
+        return self.by_rule(METHODS.get(name), [owner, *args], options)
+
+    def call(self, f: Value, node: ast.Call) -> Value:
+        if not isinstance(f, Held) or (known := KNOWN.get(id(f.value))) is None:
+            raise Break
+        self.pinned(f)
+        return self.known_call(known, *self.arguments(node))
+
+    def known_call(self, known: Known, args: list[Value], options: dict[str, Value]) -> Value:
+        if known.general or any(map(is_array, args)):
+            return self.by_rule(known.general or known.rule, args, options)
+        f, numbers = known.function, list(map(self.number, args))
+        is_pure = known.role is Role.READ and (type(f) is type or f.__module__ in _PURE)
+        # Python's functions warn when they are given one of NumPy's complex numbers.
+        is_quiet = type(f) is np.ufunc or all(SCALAR_KINDS[type(x.value)] != "c" for x in numbers)
+        if options or not ((is_pure or known.role is Role.RULE) and is_quiet):
+            raise Break
+        return self.calculated(f, *numbers)
+
+    def by_rule(self, rule: Rule | None, args: list[Value], options: dict[str, Value]) -> Value:
+        if rule is None or rule.writes or not rule.is_positional:
             raise Break
         count = getattr(rule, "arrays", len(args))
-        others = tuple(map(self._setting, args[count:]))
-        options = tuple((k.arg or "", self._setting(self._walk(k.value))) for k in node.keywords)
-        return self._applied(rule, args[:count])._replace(others=others, options=options)
-
-    def _setting(self, x: Held | Term) -> Any:
-        if not isinstance(x, Held):
+        if not any(map(is_array, args[:count])):
             raise Break
-        key = frozen(x.value)
-        if not x.is_fixed:
-            self._require(f"{self._constant(frozen).name}({x.name}) == {self._constant(key).name}")
-        return x.value
+        return self.applied(rule, args[:count], self.template(args, count), options)
 
-    def _applied(self, rule: Rule, operands: list[Any]) -> Applied:
-        if not rule.is_positional:
+    def template(self, args: list[Value], count: int) -> list[Any]:
+        """For a call whose first arguments are its operands."""
+        return [Slot(n) if n < count else self.setting(x) for n, x in enumerate(args)]
+
+    # The script
+
+    def applied(
+        self,
+        rule: Rule,
+        operands: list[Value],
+        args: Sequence[Any] | None = None,
+        options: dict[str, Any] | None = None,
+    ) -> Traced:
+        return Traced(self.term(self.application(rule, operands, args, options or {})))
+
+    def application(
+        self, rule: Rule, operands: list[Value], args: Sequence[Any] | None, options: dict[str, Any]
+    ) -> Applied:
+        numbers, last = tuple(map(self.operand, operands)), operands[-1]
+        is_power = isinstance(rule, Power) or rule.name == "pow"
+        if is_power and isinstance(last, Held) and not (is_array(last) or last.is_fixed):
+            kind = self.called(exponent_kind, last)
+            self.require(f"{kind.name} == {self.constant(kind.value).name}")
+        self.operations += 1
+        given = tuple(map(Slot, range(len(operands))) if args is None else args)
+        named = [(k, x if type(x) is Slot else self.setting(x)) for k, x in options.items()]
+        return Applied(rule, numbers, given, tuple(named))
+
+    def term(self, term: Term) -> int:
+        self.terms.append((term, self.place, self.statement))
+        return len(self.terms) - 1
+
+    def operand(self, x: Value) -> int:
+        if isinstance(x, Traced):
+            return x.number
+        if isinstance(x, Items):
             raise Break
-        terms = tuple(map(self._term_of, operands))
-        last = operands[-1]
-        if (isinstance(rule, Power) or rule.name == "pow") and (
-            not (_is_array(last) or last.is_fixed)
-        ):
-            kind = self._constant(exponent_kind).name
-            self._require(
-                f"{kind}({last.name}) == {self._constant(exponent_kind(last.value)).name}"
-            )
-        return Applied(rule, terms)
+        if (number := self._numbered.get(x.name)) is None:
+            number = self._numbered[x.name] = self.term(self._given(x))
+        return number
 
-    def _term_of(self, x: Held | Term) -> Term:
-        if not isinstance(x, Held):
-            return x
-        kind = "scalar" if not _is_array(x) else "view" if x.name in self._views else "array"
+    def _given(self, x: Held) -> Term:
+        kind = "scalar" if not is_array(x) else "view" if self.is_view(x) else "array"
         if kind == "scalar":
-            self._number(x)
+            if self.number(x).is_fixed:
+                return Constant(x.value)
         else:
-            self.sizes.append(x.value.size)
-            if kind == "array" and x.name not in self._checked:
-                self._require(f"type({x.name}) in S")
-        return Part(kind, self._parts[kind].setdefault(x.name, len(self._parts[kind])))
+            self.take_in(x)
+            if kind == "array" and not x.is_fixed and x.name not in self.checked:
+                self.require(f"type({x.name}) in S")
+        self.parts[kind].append(x)
+        return Given(kind, len(self.parts[kind]) - 1)
+
+    def take_in(self, x: Held) -> None:
+        self.sizes.append(x.value.size)
 
 
-def _is_array(x: Held | Term) -> bool:
+def in_place(op: ast.AST) -> Rule:
+    return OPERATORS["i" + SPECIAL_NAMES[type(op).__name__]]
+
+
+def is_array(x: Value) -> bool:
     if not isinstance(x, Held):
-        return True
+        return isinstance(x, Traced)
     return (cls := type(x.value)) is Pending or (cls not in INERT and is_array_class(cls))
-
-
-@lru_cache(maxsize=1024)
-def _factory(lines: tuple[str, ...], call: str, arguments: int, constants: int) -> Any:
-    source = [
-        f"def make({', '.join(f'c{n}' for n in range(constants))}):",
-        " def specialized(s, values):",
-        f"  {''.join(f'a{n}, ' for n in range(arguments))}= values",
-        "  try:",
-        *(f"   {line}" for line in lines),
-        "  except U: return M",
-        f"  return {call}",
-        " return specialized",
-    ]
-    scope: dict[str, Any] = {
-        "M": MISMATCH,
-        "P": Pending,
-        "S": SIZED,
-        "U": (Break, *UNFIT),
-        "peek": peek,
-    }
-    tree = ast.parse("\n".join(source))
-    for node in ast.walk(tree):
-        vars(node).update(lineno=1, end_lineno=1, col_offset=0, end_col_offset=0)
-    exec(compile(tree, "<formula>", "exec"), scope)
-    return scope["make"]

@@ -1,9 +1,13 @@
 """What the rewriting knows of Python's syntax: its operators, and which parts are formulas."""
 
+from __future__ import annotations
+
 import ast
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Hashable, Mapping
 from typing import Any
 
+from .. import costs
+from ..ir.graph import Place
 from .walking import walk
 
 _PARTS = (
@@ -11,6 +15,8 @@ _PARTS = (
     *(ast.UnaryOp, ast.Compare, ast.Call, ast.keyword, ast.operator),
     *(ast.UAdd, ast.USub, ast.Invert, ast.Lt, ast.LtE, ast.Gt, ast.GtE, ast.Eq, ast.NotEq),
 )
+_CHOICES = ast.IfExp, ast.BoolOp, ast.boolop, ast.Not, ast.Is, ast.IsNot, ast.List
+_SIMPLE = ast.Assign, ast.AugAssign, ast.AnnAssign, ast.Expr, ast.Return
 OPERATIONS = ast.BinOp, ast.UnaryOp, ast.Compare, ast.Call
 _MIN_PARTS, _MAX_PARTS = 3, 400
 
@@ -29,11 +35,14 @@ SPECIAL_NAMES = dict(
 class Formula:
     """All threads share it, and what they race for can only change the speed."""
 
-    __slots__ = """declines due hooks hot_sizes joins last_size mangled names node rest runs
+    __slots__ = """assigns declines due hooks hot_sizes joins last_size mangled names node rest runs
         specializations""".split()
 
     def __init__(self, node: ast.AST, names: list[str], mangled: Callable[[str], str]) -> None:
         self.node, self.names, self.mangled = node, names, mangled
+        place = getattr(node, "target", None) or getattr(node, "targets", [None])[0]
+        self.assigns = isinstance(place, ast.Subscript) and isinstance(place.value, ast.Name)
+        """Whether it writes to the value of its first name."""
         self.specializations: list[Callable[..., Any]] = []
         self.hooks = 0
         """How many a replay saves."""
@@ -45,6 +54,63 @@ class Formula:
         """Whether it has been small, and needed an array that had work pending."""
         self.hot_sizes: tuple[int, ...] = ()
         """The small sizes at which it has run so often, and so slowly, that a kernel pays."""
+
+
+class Site(Formula):
+    """A statement at which a run may begin. It takes in as many of the next ones as it can.
+
+    Its names are the `reads` that those read first, and then those whose values they let go of.
+    """
+
+    __slots__ = """bound builds dying following indices is_first is_shortened is_turn
+        length needs_room place reads saved shapes stage""".split()
+    following: list[Site]
+    """This and the later statements, as far as they can be recorded together."""
+    length: int
+    """How many there were at first."""
+    reads: int
+    dying: Mapping[ast.stmt, Collection[str]]
+    """For the statements of its loops, the variables that each reads for the last time."""
+    saved: list[int]
+    """For each number of statements, the hooks that they have."""
+
+    def __init__(
+        self, node: ast.stmt, bound: list[str], place: Place, mangled: Callable[[str], str]
+    ) -> None:
+        super().__init__(node, [], mangled)
+        self.bound, self.place, self.rest, self.builds = bound, place, costs.RUN_REST, 0
+        self.is_first = self.is_turn = self.is_shortened = False
+        """Whether it begins its run; that is all of a loop's body; it has just lost statements."""
+        self.needs_room = False
+        """Whether it has made large arrays."""
+        self.stage = costs.COLD
+        """It waits for its function to be past this."""
+        self.indices: dict[Hashable, Any] = {}
+        """The value that each index has had so far, if it has had only one."""
+        self.shapes: list[Any] | None = None
+        """Those of its arrays, when it was last looked at."""
+
+
+def may_run(node: ast.stmt) -> bool:
+    """Whether a statement may be part of a run."""
+    if isinstance(node, ast.For):
+        head, is_left = walk(node.target) + walk(node.iter), ast.Return in map(type, walk(node))
+        return (
+            all(map(_is_part, head))
+            and all(map(may_run, node.body))
+            and not (is_left or node.orelse)
+        )
+    if not isinstance(node, _SIMPLE) or node.value is None:
+        return False
+    if isinstance(node, ast.Expr) and not isinstance(node.value, ast.Call):
+        return False
+    return all(_is_part(x) or isinstance(x, _CHOICES) for x in walk(node)[1:])
+
+
+def mangled(owner: str, name: str) -> str:
+    """A name as the compiler has it in a class, whose own has no leading underscores."""
+    is_hidden = owner and name.startswith("__") and not name.endswith("__")
+    return f"_{owner}{name}" if is_hidden else name
 
 
 def names_in(node: ast.AST) -> list[str] | None:

@@ -336,7 +336,7 @@ class Backlog:
         self._let_go()
         return memory.count_dropped(self.arrays, self.target) if self.arrays else 0
 
-    def _limit_backlog(self) -> None:
+    def limit_backlog(self) -> None:
         dropped, self.made = self._dropped() if self.made else 0, 0
         is_easy = dropped >= _EASY_ARRAYS and self._is_between_values()
         if is_easy or dropped >= _MAX_ARRAYS or self.state.is_full:

@@ -17,6 +17,7 @@ from ..targets.base import Target
 from . import errors
 from .backlog import Backlog
 from .classes import ARRAYS, INERT, SCALAR_KINDS, SIZED, is_array_class
+from .outcomes import Outcome
 from .pending import Pending
 from .signals import Abandoned
 from .step import SETTLE, VIEW, Break, Builds, Retry, broadcast
@@ -45,18 +46,22 @@ class _Elsewhere(Retry):
 
 
 class Superstep(Protocol):
-    """A whole formula as one step of the tree."""
+    """A whole formula, or a run of statements, as one step of the tree."""
 
-    writes: bool
-    has_fixed_scalars: bool
+    is_run: bool
+    has_stores: bool
+    """Whether side effects follow it at once."""
 
     def extended(self, recorder: Recorder, key: tuple[Any, ...], views: Any, scalars: Any) -> State:
         """The state after it, which has a `check` if it has to go one operation at a time."""
 
+    def stopped(self, outcome: Outcome) -> None:
+        """It has come to such a state."""
+
     def takes_small(self, recorder: Recorder, start: State, state: State) -> bool: ...
 
     def reconsiders(
-        self, recorder: Recorder, arrays: Any, views: Any, work: int, size: int
+        self, recorder: Recorder, arrays: Any, views: Any, before: State, state: State
     ) -> bool:
         """It was too small. Say whether it has just shown a reason to be recorded after all."""
 
@@ -104,7 +109,7 @@ class Recorder(Backlog):
         The first array chooses the target, unless a `lead` does.
         """
         if self.state.is_full or self.made > 1:
-            self._limit_backlog()
+            self.limit_backlog()
         writes = rule.writes
         if writes and type(out := operands[0]) is Pending and (out.parent or out.views):
             self.keep(out)
@@ -160,12 +165,12 @@ class Recorder(Backlog):
             self.flush()
         return self.record(rule, operands, params, lead)
 
-    def follow(self, formula: Superstep, arrays: Any, views: Any, scalars: Any) -> Any:
-        """A formula's `Pending`, or True for an assignment; None if it is not recorded whole."""
+    def follow(self, step: Superstep, arrays: Any, views: Any, scalars: Any) -> list[Any] | None:
+        """A superstep's results; None if it is not recorded whole."""
         if self.state.is_full or self.made > 1:
-            self._limit_backlog()
+            self.limit_backlog()
         start, known = self.state, self._known
-        key: tuple[Any, ...] = (formula,)
+        key: tuple[Any, ...] = (step,)
         try:
             for x in arrays:
                 if type(x) is not Pending:
@@ -182,47 +187,60 @@ class Recorder(Backlog):
                     raise Retry
                 key += (*map(target.describe, views),)
             before = self.state
-            state = before.next.get(key) or formula.extended(self, key, views, scalars)
-            size = state.size
-            if state.check is None and (
-                self.floor <= size > 1 or formula.takes_small(self, start, state)
-            ):
+            state = before.next.get(key) or step.extended(self, key, views, scalars)
+            outcome = state.outcome
+            if state.check is not None:
+                step.stopped(outcome)
+                raise Retry
+            is_taken = outcome.is_hot or self.floor <= state.size > 1
+            if is_taken := is_taken or step.takes_small(self, start, state):
                 if state.room:
                     self.check_room(state.room)
-                is_seen = self._lenders and self._writes_borrowed(start, state)
-                last, packed = state.packed
-                if scalars != last:
-                    packed = [convert(scalars[n]) for n, convert in state.scalars]
-                    if formula.has_fixed_scalars or (
-                        last is None and all(map(_is_unique, scalars))
-                    ):
-                        state.packed = scalars, packed
-                self._scalars += packed
+                is_seen = self._lenders and self._writes_borrowed(start, state, step.is_run)
+                last, packed = outcome.packed
+                self._scalars += packed if scalars == last else outcome.repacked(scalars)
                 if views:
                     self.arrays += views
                     self._addresses += map(target.address, views)
-            else:
-                packed = None
-        except (Break, Retry, OverflowError, AttributeError, struct.error):
+                if step.has_stores:
+                    if self.is_strict:
+                        raise Retry
+                    self.protect()
+                results = [] if outcome.is_plain else self._objects(outcome, arrays)
+        except (Break, Retry, OverflowError, AttributeError, MemoryError, struct.error):
             self._go_back(start)
             return None
         except BaseException:
             self._go_back(start)
             raise
-        if packed is None:
+        if not is_taken:
             self._go_back(start)
-            work = state.work - before.work
-            is_due = state.check is None and formula.reconsiders(self, arrays, views, work, size)
-            return self.follow(formula, arrays, views, scalars) if is_due else None
+            is_due = step.reconsiders(self, arrays, views, before, state)
+            return self.follow(step, arrays, views, scalars) if is_due else None
         self.state = state
-        if formula.writes:
-            if is_seen:
-                self.flush()
-            return True
-        result = Pending()
-        result.node = state.node
-        self._pending.append(ref(result))
-        return result
+        for node in outcome.nodes:
+            results.append(result := Pending())
+            result.node = node
+            self._pending.append(ref(result))
+        if not outcome.is_plain:
+            self._born += outcome.born
+            return outcome.values(results)
+        if is_seen:
+            self.flush()
+        return results
+
+    def _objects(self, outcome: Outcome, arrays: Any) -> list[Any]:
+        """The arrays that a run is given, and those that it makes."""
+        if outcome.changed and not outcome.is_safe(arrays):
+            raise Retry
+        objects, target = [*arrays], self.target
+        for form, access, is_zeros in outcome.arrays:
+            objects.append(array := target.zeros(form) if is_zeros else target.empty(form))
+            self.arrays.append(array)
+            self._addresses.append(target.address(array))
+            self._known[id(array)] = access
+            self.made += 1
+        return objects
 
     def _enter(self, array: Any) -> Access:
         if not (arrays := self.arrays):
@@ -284,12 +302,12 @@ class Recorder(Backlog):
             # If the work before this operation is out of the way, it mixes two libraries.
             raise Retry if self.state.operations else _unusable(array)
 
-    def _writes_borrowed(self, start: State, state: State) -> bool:
+    def _writes_borrowed(self, start: State, state: State, is_run: bool = False) -> bool:
         """Another process may be watching such memory, so a write to it has a flush to itself."""
         lenders, writes = self._lenders, state.graph.writes[len(start.graph.writes) :]
-        if not (writes and writes[-1].target.slot in lenders):
+        if not any(write.target.slot in lenders for write in writes):
             return False
-        if start.graph.buffers:
+        if start.graph.buffers or is_run:
             raise Retry
         if len(set(lenders.values())) > 1:
             raise Break("its arrays may be one memory at two addresses")
@@ -372,12 +390,6 @@ class Recorder(Backlog):
 
 def _computed(x: Any) -> Any:
     return x.real() if type(x) is Pending and x.node is None else x
-
-
-def _is_unique(x: Any) -> bool:
-    """Whether an equal scalar of its class has the same bytes. Zeros have two signs."""
-    kind = SCALAR_KINDS[type(x)]
-    return kind in "biu" or (kind == "f" and x != 0)
 
 
 def _base_size(x: Any) -> int:

@@ -20,6 +20,7 @@ from ..plan.plans import Plan
 from ..plan.regions import Aliasing
 from ..targets.base import Launch, Target
 from . import sharing
+from .outcomes import Outcome
 from .step import Break, Builds, Check, Convert, Retry, Step
 
 # Past this many states, each of about a kilobyte, the tree starts again.
@@ -49,21 +50,21 @@ class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
     __slots__ = """access aliasings check divisions graph is_borrowed is_full is_overripe is_ripe
-        largest next node operations packed repeats room scalars schedules size small_writes steps
+        largest next node operations outcome repeats room scalars schedules size small_writes steps
         work""".split()
     access: Access
     is_borrowed: bool
     """Whether the array's memory is another object's."""
     node: Node | None
     """The operation's value; None if that went to an array."""
+    outcome: Outcome
+    """A superstep's."""
 
     def __init__(self, graph: Graph) -> None:
         self.graph = graph
         self.next: dict[Hashable, State] = {}
         self.scalars: tuple[tuple[int, Convert], ...] = ()
         """Which operands are scalars, and how each becomes a kernel's argument."""
-        self.packed: tuple[Any, list[bytes]] = None, []
-        """A formula's last scalars, and their bytes."""
         self.check: Check | None = None
         self.size = 0
         """The most elements that the step worked on."""
