@@ -214,3 +214,18 @@ def test_thin_faces_of_interleaved_fields_go_element_by_element(chosen):
 def test_a_row_that_would_leave_many_lanes_idle_takes_fewer(chosen):
     compare(lambda a: a[1:, 2:] - a[:-1, :-2] * 2, lambda: [noise(100, 38)])
     assert chosen == {Nest(4)}
+
+
+@pytest.mark.usefixtures("compiler", "threads")
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_so_does_one_with_masks_and_a_function_and_only_its_elements_warn(dtype, chosen):
+    def taper(a, b):
+        return np.where(a > b, np.exp(-a / b), np.minimum(np.sqrt(a), b))
+
+    a, b = np.full((2, 130, 25), [[[-1]], [[0]]], dtype)
+    a[:, 1:22], b[:, 1:22] = noise(130, 21) / 50, noise(21, 130).T / 50
+    a[7, 7] = np.nan
+    views = a[:, 1:22], b[:, 1:22]
+    compare(taper, lambda: views, ulps=4)
+    assert not kinds(prismo.fuse(taper, min_size=0), *views)
+    assert chosen == {Nest(32 // a.itemsize)}

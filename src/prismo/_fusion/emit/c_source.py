@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from ..ir.maps import DType
-from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW
+from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW, is_inline
 from ..plan.kernels import INPUTS, Kernel, Program
 from ..plan.layout import Layout
 from ..plan.nests import PLAIN, REPEATED, Nest, is_light
@@ -107,8 +107,6 @@ static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
 _STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative blend".split())
 """If their result is needed for an element, so are all their arguments."""
 _EXTREMES = "minimum", "maximum"
-_OWN = {"f": ("exp", "log", "sin", "cos"), "d": ("exp", "tanh")}
-"""The functions in `vector_math.py`."""
 
 
 class Source(NamedTuple):
@@ -142,13 +140,14 @@ def listed(kernel: Kernel) -> list[str]:
 
 
 def _is_own(op: str, dtype: DType) -> bool:
-    return op in _OWN.get(dtype.char, ())
+    """Whether it is in `vector_math.py`."""
+    return is_inline(op, dtype) or (dtype.char == "f" and op in ("sin", "cos"))
 
 
 def _is_call(op: str, dtype: DType) -> bool:
     if op in dividing.NAMES:
         return True
-    if dtype.kind != "f" or (_is_own(op, dtype) and op not in ("sin", "cos")):
+    if dtype.kind != "f" or is_inline(op, dtype):
         return False
     return op == "scalar_pow" or (op in OPERATIONS and OPERATIONS[op].is_transcendental)
 

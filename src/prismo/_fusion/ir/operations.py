@@ -418,6 +418,11 @@ COMPLEX = EVERYWHERE | {"abs", "divide", "exp", "pow", "reciprocal"}
 """Those that kernels have."""
 
 
+def is_inline(name: str, dtype: DType) -> bool:
+    """Whether a kernel for the CPU computes a transcendental function within its loop."""
+    return name in {"f": ("exp", "log"), "d": ("exp", "tanh")}.get(dtype.char, ())
+
+
 def weight(name: str) -> int:
     """Of any step of a program. Loads, scalars and casts count as plain operations."""
     return OPERATIONS[name].weight if name in OPERATIONS else 1

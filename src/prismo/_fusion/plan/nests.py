@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from .. import costs
 from ..ir.maps import COUNTER, Shape
-from ..ir.operations import OPERATIONS, weight
+from ..ir.operations import is_inline, weight
 from .kernels import INPUTS, Program
 from .regions import Region
 
@@ -61,7 +61,7 @@ def chosen(
     if width * shape[-2] < shortest:
         return PLAIN
     can_unroll = len(program.steps) <= costs.UNROLLED_STEPS and not any(
-        dtype.kind == "c" or op == "scalar_pow" or (op in OPERATIONS and weight(op) > 1)
+        dtype.kind == "c" or (weight(op) > 1 and not is_inline(op, dtype))
         for op, dtype, _ in program.steps
     )
     # The formulas of the other operations may hold a C `int`.
@@ -80,8 +80,12 @@ def chosen(
             walks.append(CONTIGUOUS)
     if width < shortest and _moves_singly(program, walks):
         return Nest(1, tuple(walks))
-    is_ragged = can_unroll and -width % LANES > width * costs.RAGGED and narrowest >= 4
-    lanes = min(LANES, _REGISTER // narrowest) if firsts or width < LANES or is_ragged else LANES
+    lanes = min(LANES, _REGISTER // narrowest) if firsts or width < LANES else LANES
+    if can_unroll and width > LANES and -width % LANES > width * costs.RAGGED:
+        # A mask that never goes to memory is as wide as what it compares.
+        sizes = [x.dtype.itemsize for x in program.steps if x.dtype.kind != "b"]
+        if (size := min(sizes + [region.dtype.itemsize for region in regions])) >= 4:
+            lanes, narrowest = _REGISTER // size, size
     while lanes > width:
         lanes //= 2
     if lanes < LANES and not (can_unroll and lanes * narrowest >= _NARROWEST_REGISTER):
@@ -108,4 +112,5 @@ def _packing_is_quicker(
         copies += across != 0 and (across, along) != (width * size, size)
     divides = any(step.name in ("divide", "reciprocal", "sqrt") for step in program.steps)
     is_wasteful = lanes < 4 or -width % lanes > width * costs.IDLE_LANES
-    return copies < costs.COPIED_ARRAYS or (divides and is_wasteful) or not is_light(program)
+    needs_calls = not is_light(program) and (width < LANES or lanes == LANES)
+    return copies < costs.COPIED_ARRAYS or (divides and is_wasteful) or needs_calls
