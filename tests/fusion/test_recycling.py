@@ -11,7 +11,9 @@ import pytest
 
 import prismo
 from prismo._fusion import costs
-from prismo._fusion.targets.cpu import recycling, runtime
+from prismo._fusion.targets.cpu import recycling, runtime, wavefronts
+
+from fusing import compare
 
 pytestmark = pytest.mark.usefixtures("as_bytecode")
 
@@ -98,3 +100,14 @@ def test_a_result_may_outlive_the_package(tmp_path):
         "del y\n"
     )
     subprocess.run([sys.executable, script], check=True)
+
+
+def test_new_pages_are_asked_for_only_where_kernels_write(monkeypatch):
+    def scale(dense, sparse, x):
+        dense[::-1, 1] += x
+        sparse[::1000] += x[:200]
+
+    found, stretches = [], wavefronts._stretches
+    monkeypatch.setattr(wavefronts, "_stretches", lambda x: found.extend(y := stretches(x)) or y)
+    compare(scale, lambda: (np.zeros((50_000, 3)), np.zeros(200_000), np.arange(50_000.0)))
+    assert [size for _, _, size in found] == [50_000 * 24 - 16]

@@ -34,6 +34,7 @@ _BUFFERED_ELEMENT = 0.5  # ns: a strided one from the cache, by way of a buffer
 _COMPLEX_ELEMENT = 0.2  # ns: taking its parts apart, which NumPy's own loops avoid
 _CACHE_LINE = 2.5  # ns
 LAZY_ZEROS = 4 << 20  # bytes: from here on NumPy asks for huge pages, whose faults are few
+POPULATED_FROM = 256 << 10  # bytes: between this and that, a new array gets all its pages at once
 # Results and temporaries that take the memory of earlier ones (programs.py)
 RECYCLED_FROM = 64 << 10  # bytes: the C library seldom gives back the memory of smaller ones
 RECYCLED_BYTES = 64 << 20  # the most that is kept for them, which is also glibc's own limit

@@ -14,7 +14,10 @@ from ...ir import operations
 from ...ir.maps import DTYPES, DType
 from ...ir.operations import COMBINERS, Combiner
 
-_FILES = "loops reductions selections wavefronts bytecode routines twister recycling".split()
+_FILES = (
+    *("loops", "reductions", "selections", "pages", "wavefronts"),
+    *("bytecode", "routines", "twister", "recycling"),
+)
 ACCUMULATOR = "clear", "runs", "columns"
 
 

@@ -10,7 +10,7 @@ typedef struct {
     i64 launches, positions, parts, tile, threads;
     i64 has_seams;
     i64 is_shared; /* Whether it is one reduction, whose parts are not rows. */
-    i64 records[];
+    i64 records[]; /* With no launches, a `Stretch` for each part. */
 } Wavefront;
 
 typedef struct {
@@ -70,7 +70,9 @@ int run_wavefronts(const i64 *record, char *const *addresses, const char *scalar
         const Wavefront *wave = (const Wavefront *)record;
         const Job job = {wave, call};
         const Launch *first = (const Launch *)wave->records;
-        if (first->way == SELECTED) {
+        if (!wave->launches) {
+            bring_in(&call, (const Stretch *)wave->records, wave->parts, wave->threads);
+        } else if (first->way == SELECTED) {
             failed |= run_selections(wave->records, wave->launches, &call, wave->parts,
                                      wave->threads);
         } else if (wave->is_shared) {

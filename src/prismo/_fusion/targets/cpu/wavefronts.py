@@ -4,6 +4,7 @@ Kernels that follow one another over the same rows go through memory together, a
 Those may be a time step's updates, its boundaries, or many steps. `wavefronts.c` has the loops.
 """
 
+import math
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
@@ -30,7 +31,23 @@ def needs_threads(records: Iterable[Record]) -> bool:
 
 def words(records: list[Record], threads: int) -> list[int]:
     """What `wavefronts.c` runs."""
-    return [word for wave in _wavefronts(records, threads) for word in _packed(wave, threads)]
+    waves = [word for wave in _wavefronts(records, threads) for word in _packed(wave, threads)]
+    if not (stretches := _stretches(records)):
+        return waves
+    head = [0, 0, len(stretches), 0, threads, 0, 0]
+    return _record(head, [word for stretch in stretches for word in stretch]) + waves
+
+
+def _stretches(records: list[Record]) -> list[tuple[int, int, int]]:
+    """For `pages.c`, the first large part of each array that is written with no wide gaps."""
+    found = {}
+    for record in records:
+        for region in record.kernel.outputs:
+            span, access = region.high - region.low, region.access
+            is_large = costs.POPULATED_FROM <= span < costs.LAZY_ZEROS
+            if is_large and region.space not in found and span <= 128 * math.prod(region.shape):
+                found[region.space] = access.slot, access.offset + region.low - region.start, span
+    return [*found.values()][:_MAX_LAUNCHES]
 
 
 class _Use:
