@@ -25,10 +25,10 @@ tolerance  Optional: how far an array may be from NumPy's, as a share of its lar
 and NumPy are seeded before `setup`. A list is code: run only one that you trust.
 
 At each size, the plain and the decorated program each get a process, a scratch folder to work in
-and an empty kernel cache. The first call includes the decorating, and the second follows at once.
-Of the later calls, the fastest counts. One more call gives the
-peak memory, which is what `tracemalloc` sees beyond the setup. The answers of all timed calls must
-agree, and the exit status says whether they did.
+and an empty kernel cache. The first call includes the decorating, but not the importing of `fuse`.
+The second follows at once. The later ones come when the kernels that those asked for are built, and
+the fastest counts. One more call gives the peak memory, which is what `tracemalloc` sees beyond the
+setup. The answers of all timed calls must agree, and the exit status says whether they did.
 
 `--plain` runs only the plain programs, to help in choosing sizes. `--warm` runs each decorated
 program again with the cache that it left, and requires the same bits of both runs.
@@ -53,6 +53,7 @@ from pathlib import Path
 import numpy as np
 
 import prismo
+from prismo._native import background
 
 REQUIRED, OPTIONAL = {"file", "decorate", "call", "answer", "sizes"}, {"setup", "tolerance"}
 TOLERANCE = 1e-6
@@ -134,7 +135,10 @@ def timed(action):
 def measure(program, is_fused, rounds):
     """In this process."""
     times, answers = [], []
+    importlib.import_module("prismo._fusion")
     for number in range(2 + rounds):
+        while number >= 2 and background.is_busy():
+            time.sleep(0.01)
         program.set_up()
         decorating = timed(program.decorate) if is_fused and number == 0 else 0
         times.append(decorating + timed(program.call))
@@ -153,7 +157,7 @@ def in_a_process(options, name, size, contender, scratch):
     try:
         subprocess.run(
             [*command, "--rounds", str(options.rounds), "--contender", contender],
-            env=os.environ | {"XDG_CACHE_HOME": scratch, "HOME": scratch},
+            env=os.environ | {"XDG_CACHE_HOME": scratch, "HOME": scratch, "TMPDIR": scratch},
             stdout=subprocess.DEVNULL,
             stderr=subprocess.PIPE,
             text=True,
@@ -165,6 +169,10 @@ def in_a_process(options, name, size, contender, scratch):
     except subprocess.CalledProcessError as error:
         print(error.stderr, file=sys.stderr)
         raise ProgramError(f"the {contender} program fails") from None
+    deadline = time.monotonic() + options.limit
+    # Its builder would slow the next program down.
+    while list(Path(scratch).glob("prismo-*")) and time.monotonic() < deadline:
+        time.sleep(0.05)
     return pickle.loads(Path(scratch, RESULT).read_bytes())
 
 
@@ -185,7 +193,7 @@ def compare(options, name, size, tolerance):
     text = f"{plain['first']:9.2f} {plain['peak'] / 1e6:9.1f}"
     if options.plain:
         return text, {}
-    # The compiler of a process that failed may still be writing to the cache.
+    # The builder of a process that failed may still be writing to the cache.
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         fused = run("decorated", scratch)
         if options.warm and bits(run("decorated", scratch)["answers"]) != bits(fused["answers"]):

@@ -120,6 +120,13 @@ class Build:
         return None
 
 
+def is_busy() -> bool:
+    with _lock:
+        for builder in _builders:
+            builder.update()
+        return any(builder.pending for builder in _builders)
+
+
 def _least_busy() -> _Builder:
     for builder in _builders:
         builder.update()
