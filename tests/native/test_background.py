@@ -1,10 +1,12 @@
 """Nobody waits for the compiler: kernels are built while the program goes on, and after its end."""
 
+import gc
 import shlex
 import shutil
 import sys
 import textwrap
 import time
+import weakref
 
 import numpy as np
 import pytest
@@ -170,7 +172,9 @@ def test_a_shared_library_is_built_once_and_then_needs_no_compiler(tmp_path, mon
         assert not installed.FOLDER.exists()
         patch.delenv("CC")
         library.load()
-    assert library._replace(source=None).load().answer() == 42
+    kept = weakref.ref(library._replace(source=None).load())
+    gc.collect()
+    assert kept().answer() == 42
     monkeypatch.setattr(toolchain, "machine", lambda: "another")
     with pytest.raises(TypeError):
         library._replace(source=None).load()

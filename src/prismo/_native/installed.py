@@ -15,6 +15,7 @@ from typing import NamedTuple
 from . import disk_cache, loader, toolchain
 
 FOLDER = Path(__file__).with_name("built")
+_loaded: list[ctypes.CDLL] = []
 
 
 class Library(NamedTuple):
@@ -24,6 +25,11 @@ class Library(NamedTuple):
     symbols: Sequence[str] = ()
 
     def load(self) -> ctypes.CDLL:
+        """It stays loaded. Two threads may each load a copy, and hand on its functions."""
+        _loaded.append(library := self._opened())
+        return library
+
+    def _opened(self) -> ctypes.CDLL:
         if found := disk_cache.find(FOLDER, self._key()):
             with suppress(OSError, loader.UnsoundError):
                 return loader.opened(found, self.symbols)

@@ -32,14 +32,9 @@ def _attempt() -> ctypes.CDLL | str:
         pool = LIBRARY.load()
     except toolchain.CompileError as error:
         return str(error)
-    _loaded.append(pool)
     pool.run_tasks.argtypes = ctypes.c_void_p, ctypes.c_void_p, ctypes.c_int64, ctypes.c_int64
     pool.run_tasks.restype = None
     return pool
-
-
-# Two threads may each load a copy, and one that has started workers must never be unloaded.
-_loaded: list[ctypes.CDLL] = []
 
 
 def thread_count() -> int:
