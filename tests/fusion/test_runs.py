@@ -1,5 +1,6 @@
 """Statements that repeat are recorded in one step, with their helpers, and nothing else changes."""
 
+import contextlib
 import signal
 import warnings
 import weakref
@@ -26,8 +27,8 @@ def taken(monkeypatch):
     """How many statements each run has had. They are tried from the first call on."""
     lengths = []
 
-    def run(s, site, values):
-        if bound := runs.run(s, site, values):
+    def run(*args):
+        if bound := runs.run(*args):
             lengths.append(len(bound))
         return bound
 
@@ -330,6 +331,37 @@ def test_a_handler_finds_attributes_and_arrays_in_step(taken):
         signal.signal(signal.SIGALRM, usual)
     assert set(seen) <= {0, 1}
     assert 3 in taken
+
+
+LOOPS = {
+    "constant turns": "old = x.copy(); x[1:] = old[:-1] / 2 + y[1:]; x[0] = rate",
+    "a value outlives them": "last = x / 2; x += last * rate - y",
+    "they overflow": "x *= 1e3",
+    "they read the counter": "x *= rate; x += k",
+    "they rebind a number": "x += rate; rate *= 0.5",
+    "they store an attribute": "x += box.rate; box.rate *= 0.5",
+    "they make an array": "last = np.empty_like(x); last[...] = x * rate; x[0] += last[1]",
+    "they fill a new array": "last = np.zeros(x.shape); last[1:] += x[:-1]; x -= last * rate",
+}
+
+
+@pytest.mark.parametrize("action", ["ignore", "error"])
+@pytest.mark.parametrize("name", LOOPS)
+def test_turns_that_are_all_the_same_are_recorded_together(name, action, taken):
+    source = f"""def loop(x, y, rate, box):
+        last = None
+        for k in range(7, 367, 3): {LOOPS[name]}
+        return k, last"""
+    loop = defined(source, "loop", {"np": np})
+    given = [(ramp(6), ramp(6) / 7, 0.25, SimpleNamespace(rate=1.0)) for _ in range(2)]
+    found = []
+    for function, args in zip((loop, prismo.fuse(loop, min_size=0)), given, strict=True):
+        with warnings.catch_warnings(action=action), contextlib.suppress(RuntimeWarning):
+            found.append(contents(function(*args)))
+    assert_identical(contents(given[1]), contents(given[0]))
+    assert_identical(found[1:], found[:1])
+    if action == "ignore":
+        assert (len(taken) < 9) == (name in [*LOOPS][:3])
 
 
 def relax(p, b, turns):

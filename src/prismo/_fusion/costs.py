@@ -134,6 +134,7 @@ _LOOKING = 5_000_000  # ns more, before they are specialized
 RUN_MEMORY = 1 << 20  # bytes: the most for the small arrays that one run makes
 RUN_ARRAYS = 3  # large ones that it may make, since it frees none
 RUN_BUILDS = 8  # specializations of one run, after which each further one has to wait
+REPEATED_TURNS = 8  # that are all the same, beside which recording the first costs little
 _RUN, _LINE = 1500, 50  # ns: a run, and a line of its function
 _STATEMENT, _RESULT = 150, 500  # ns: a statement that the twin skips, and a value that it binds
 _SMALL_KERNEL = 300  # ns
@@ -428,13 +429,16 @@ class Warmth:
         elif self.stage == LOOKING and spent >= self._since + _LOOKING:
             self.stage = HOT
 
-    def called(self, hooks: int, ledger: Ledger) -> None:
-        if self.stage == LOOKING and self._since <= self._spent:  # It has had a whole call.
+    def called(self, hooks: int, ledger: Ledger) -> bool:
+        """Enter a call, and say whether the next one is needed to tell what runs will save."""
+        is_looking = self.stage == LOOKING
+        if is_looking and self._since <= self._spent:  # It has had a whole call.
             self.stage = HOT
         self.look(hooks, ledger)
         self._last = hooks * HOOK + ledger.steps * OPERATION
         self._spent += self._last
         self._misses += ledger.misses
+        return is_looking or self.stage == LOOKING
 
     def bypassed(self, calls: int) -> None:
         self._spent += calls * self._last

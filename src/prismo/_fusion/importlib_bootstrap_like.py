@@ -49,7 +49,8 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
     finally:
         session.recorder.finish()
         if session.warmth.stage != HOT:
-            session.warmth.called(session.steps + session.unrun, session.recorder.ledger)
+            hooks = session.steps + session.unrun
+            session.is_learning |= session.warmth.called(hooks, session.recorder.ledger)
         if runner.floor or report:
             runner.judge(session, args, options)
     if way[2] is not None:

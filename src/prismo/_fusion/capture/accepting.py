@@ -33,6 +33,7 @@ class Accepting(Builder):
     def __init__(self, *args: Any) -> None:
         super().__init__(*args)
         self.shapes: list[Any] = []
+        self.makes_arrays = False
 
     # Arrays
 
@@ -114,6 +115,7 @@ class Accepting(Builder):
         make = partial(_called, f, *self._settings(others, options))
         if not ARRAYS[np.ndarray].is_usable(array := make(first.value)):
             raise Break
+        self.makes_arrays = True
         self.lines.append("s.recorder.made += 1")
         return self.fresh(f"{self.constant(make).name}({first.name})", array)
 

@@ -93,9 +93,15 @@ class Inliner(Accepting):
                 bound.append((name, self._exposed(self.variables[name]), name in self._spent))
                 self._let_go(old)
 
-    def function(self, superstep: Superstep) -> Text:
+    def is_constant(self) -> bool:
+        """Whether it would have the same operands if it ran again at once."""
+        after = map(self.variables.get, self._site.names[: self._site.reads])
+        is_same = all(isinstance(x, Held) and x.name == f"a{n}" for n, x in enumerate(after))
+        return is_same and not (self.stores or self.parts["view"] or self.makes_arrays)
+
+    def function(self, superstep: Superstep, follow: Any) -> Text:
         """It gives what each statement binds, with the last first."""
-        self._ending += f"r = {self.following(superstep)}", "if r is None: return r"
+        self._ending += f"r = {self.following(superstep, follow)}", "if r is None: return r"
         for owner, name, _, value in self.stores:
             key, text = self.constant(name).name, self._output(value)
             self._ending.append(f"setattr({owner.name}, {key}, s.publish({text}))")

@@ -41,6 +41,8 @@ class Statements(Expressions):
         self._counters: set[str] = set()
         """Those that only ever count through a `range`."""
         self._on_error: Collection[str] = ()
+        self._counting_loops: dict[ast.stmt, tuple[str, ast.Name]] = {}
+        """By the first statement of each, its counter and the variable with its iterator."""
 
     def function(self, parameters: list[str], body: Block, is_peeking: bool) -> Block:
         """It ends by letting go of its variables, and by going back to its caller's line."""
@@ -213,6 +215,14 @@ class Statements(Expressions):
         site.hooks = self.count - before
         return block
 
+    def _iterator(self, site: Site) -> list[ast.Name]:
+        """That of a loop whose turns may all do the same, if this is the run of such a turn."""
+        if not site.is_turn or (loop := self._counting_loops.get(site.node)) is None:  # type: ignore[call-overload]
+            return []
+        bound = (name for other in site.following for name in other.bound)
+        site.is_constant = loop[0] not in (*site.names[: site.reads], *bound)
+        return [loop[1]] * site.is_constant
+
     def _unless_recorded(self, site: Site, ordinary: Block) -> Block:
         """A list has what each statement binds that has been recorded with an earlier one."""
         node = site.node
@@ -227,7 +237,7 @@ class Statements(Expressions):
             slowly = assign(self.hook("found", node, key))
             entry += (
                 _if_bound(assign(variables(node, site.names)), slowly),
-                assign(self.hook("run", node, key, left)),
+                assign(self.hook("run", node, key, left, *self._iterator(site))),
             )
         if entry and not site.is_first:
             entry = [at(node, ast.If(left, [at(node, ast.Pass())], entry))]
@@ -422,6 +432,8 @@ class Statements(Expressions):
     def _counting(self, node: ast.For, turn: ast.expr | None) -> ast.stmt:
         """Its rest is an inner loop, which takes its numbers from the same iterator."""
         items, iterator = self._handing("counting", node.iter)
+        if node.target.id not in self._live.on_error.get(node, self._private):  # type: ignore[attr-defined]
+            self._counting_loops[node.body[0]] = node.target.id, iterator  # type: ignore[attr-defined]
         body = self._counted("lap", node.body)
         if turn:
             turns = self._spare(turn, [])

@@ -32,7 +32,7 @@ class Session:
     """
 
     __slots__ = """_helpers _packages exposed fetched give idle_laps is_learning keep loops missed
-        plain recorder resting skipped stack steps take unrun vetted warmth""".split()
+        plain recorder resting skipped stack steps take turns unrun vetted warmth""".split()
 
     def __init__(
         self, floor: int, report: Report | None, packages: tuple[str, ...], warmth: Warmth
@@ -53,6 +53,8 @@ class Session:
         """How many hooks such turns have gone without."""
         self.resting: Any = None
         """The loop that last began to rest."""
+        self.turns: Any = None
+        """The iterator of the loop whose turn is being recorded, if its turns are all the same."""
         self.missed = 0
         """How many calls were bypassed just before this one."""
         self.is_learning = False

@@ -111,9 +111,11 @@ class Builder(Lines):
         self.applied(ASSIGN if is_plain else in_place(node.op), [target, given])
         return Script(self.terms, [], False)
 
-    def following(self, superstep: Superstep) -> str:
+    def following(self, superstep: Superstep, follow: Any = None) -> str:
+        """The call of the recorder, or of a function that is given the session too."""
         given = [listed(x.name for x in part) for part in self.parts.values()]
-        return f"s.recorder.follow({self.constant(superstep).name}, {', '.join(given)})"
+        start = f"{self.constant(follow).name}(s, " if follow else "s.recorder.follow("
+        return f"{start}{self.constant(superstep).name}, {', '.join(given)})"
 
     def operands(self) -> list[tuple[Any, ...]]:
         """What that call is given for the values that the function is made from."""

@@ -62,7 +62,7 @@ class Site(Formula):
     Its names are the `reads` that those read first, and then those whose values they let go of.
     """
 
-    __slots__ = """bound builds dying following indices is_first is_shortened is_turn
+    __slots__ = """bound builds dying following indices is_constant is_first is_shortened is_turn
         length needs_room place reads saved shapes stage""".split()
     following: list[Site]
     """This and the later statements, as far as they can be recorded together."""
@@ -83,6 +83,8 @@ class Site(Formula):
         """Whether it begins its run; that is all of a loop's body; it has just lost statements."""
         self.needs_room = False
         """Whether it has made large arrays."""
+        self.is_constant = False
+        """Whether the turns of that loop do not use its counter."""
         self.stage = costs.COLD
         """It waits for its function to be past this."""
         self.indices: dict[Hashable, Any] = {}

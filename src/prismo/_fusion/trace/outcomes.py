@@ -26,6 +26,8 @@ class Outcome:
     """Whether that is so whatever else is pending."""
     is_hot = False
     """Whether it is recorded however small it is."""
+    is_repeated = False
+    """Whether it has been taken as one of many turns, and needs nothing but its scalars."""
     large = 0
     """How many of the arrays that it makes are large."""
     is_plain = True

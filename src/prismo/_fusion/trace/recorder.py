@@ -19,7 +19,7 @@ from .backlog import Backlog
 from .classes import ARRAYS, INERT, SCALAR_KINDS, SIZED, is_array_class
 from .outcomes import Outcome
 from .pending import Pending
-from .signals import Abandoned
+from .signals import CAUGHT, Abandoned
 from .step import SETTLE, VIEW, Break, Builds, Retry, broadcast
 from .tree import State
 
@@ -228,6 +228,31 @@ class Recorder(Backlog):
         if is_seen:
             self.flush()
         return results
+
+    def repeat(self, step: Superstep, arrays: Any, scalars: Any, most: int) -> int:
+        """Record a loop's turn on real arrays up to so many times, and say how many it was."""
+        done = 0
+        while done < most and not CAUGHT:
+            if self.follow(step, arrays, (), scalars) is None:
+                break
+            self.protect()
+            done, first = done + 1, self.state
+            if not first.outcome.is_plain or first.room:
+                most = done
+            else:
+                first.outcome.is_repeated, state, turns = True, first, 0
+                key = step, *[self._known[id(x)] for x in arrays]
+                while done + turns < most and not state.is_ripe:
+                    if (new := state.next.get(key)) is None or not new.outcome.is_repeated:
+                        break
+                    state, turns = new, turns + 1
+                count = len(self._scalars) - len(first.outcome.packed[1])
+                self._scalars += self._scalars[count:] * turns
+                self.state, done = state, done + turns
+                self.ledger.balance += (state.steps - first.steps) * costs.OPERATION
+            if self.state.is_ripe:
+                self.lap()
+        return done
 
     def _objects(self, outcome: Outcome, arrays: Any) -> list[Any]:
         """The arrays that a run is given, and those that it makes."""
