@@ -173,3 +173,14 @@ def test_views_of_one_large_array_are_read_once(kernels):
     u = noise(800, 800)
     assert_identical(prismo.fuse(spread)(u), spread(u))
     assert max(len(kernel.inputs) for kernel in kernels) == 9
+
+
+def test_coefficients_from_a_table_of_integers_need_no_kernels():
+    def moment(f, c):
+        total = f[0] * 0.5
+        for k in range(1, 4):
+            total += np.asarray(c)[k, ...] * f[k]
+        f[0] -= f[0, 5, ...] * 2
+        return total
+
+    assert launches(compare(moment, lambda: (noise(4, 3000), np.arange(4)))) <= 4

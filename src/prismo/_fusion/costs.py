@@ -53,6 +53,7 @@ ON_CUDA, ON_MLX = Overheads(10_000, 10_000), Overheads(8000, 10_000)  # Estimate
 # Planning (npbench.py: hdiff, softmax; gpu.py), in plain operations for each element
 STORING, STORING_ON_A_GPU = 48, 96  # storing a value and reading it again
 FUNCTION, FUNCTION_ON_A_GPU = 50, 16  # a transcendental function
+COEFFICIENT = 4  # the most for a single value that is not stored, such as the cast of `table[k]`
 MASKED_WASTE = 40  # the most for the sides of a choice that a GPU computes in vain
 LOOP_DEPTH = 640  # operations in a row, after which a loop's next turn begins a new kernel
 LONG_PROGRAM = 256  # steps: a longer one is computed in pieces, over blocks (long_formulas.py)

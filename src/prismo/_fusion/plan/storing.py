@@ -60,6 +60,7 @@ def stored(graph: Graph, wanted: Sequence[Node], memory: Memory, forced: set[Nod
             extra > 0
             and not isinstance(node, View | Select)
             and not is_free(node)
+            and (node.shape or not _is_coefficient(graph, node))
             and habits.agrees(node, extra * graph.cost(node.members, transcendental) > storing)
         )
         if is_apart or is_repeated or node in forced:
@@ -103,6 +104,11 @@ def is_free(node: Node) -> bool:
     while isinstance(node, View) or (isinstance(node, Cast) and node.args[0].dtype == node.dtype):
         node = node.args[0]
     return isinstance(node, Load | Scalar | Zeros)
+
+
+def _is_coefficient(graph: Graph, single: Node) -> bool:
+    """Whether it is computed where it is used. Its own kernel would keep its neighbours apart."""
+    return graph.traits.is_memory and graph.cost(single.members) <= costs.COEFFICIENT
 
 
 def is_written_out(graph: Graph, node: Reduce) -> bool:
