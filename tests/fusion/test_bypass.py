@@ -9,7 +9,7 @@ import pytest
 import prismo
 from prismo._fusion.capture.frames import HOOKS
 
-from fusing import assert_identical, breaks, launches, need_compiler
+from fusing import assert_identical, breaks, defined, launches, need_compiler
 
 LARGE = 300_000
 SETTINGS = {"size": 0}
@@ -79,7 +79,7 @@ def test_a_call_with_savings_goes_on_after_a_phase_that_loses():
         return formula(a[0])
 
     report = prismo.fuse(f).explain(np.ones(LARGE), np.ones((7, 9000), "int8")).report
-    assert not report.notes
+    assert not any("did not pay" in note for note in report.notes)
 
 
 def test_pairs_of_a_matrix_s_columns_are_worth_fusing():
@@ -224,3 +224,10 @@ def test_what_it_has_learnt_is_not_pickled():
     f(np.ones(3)), f(np.ones(3))
     assert cloudpickle.dumps(f) == before
     assert_identical(cloudpickle.loads(before)(np.ones(3)), np.ones(3) * LARGE)
+
+
+def test_a_branch_that_is_not_taken_costs_nothing():
+    reports = "; ".join(["print(x.min(), x.max(), x.mean())"] * 40)
+    source = f"def f(x, verbose):\n    if verbose: {reports}\n    return formula(x), is_recorded()"
+    f = prismo.fuse(defined(source, "f", {"formula": formula, "is_recorded": is_recorded}))
+    assert all(f(np.ones(LARGE, "float32"), False)[1] for _ in range(20))

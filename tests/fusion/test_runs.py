@@ -11,7 +11,7 @@ import pytest
 
 import prismo
 from prismo._fusion import costs
-from prismo._fusion.capture import runs
+from prismo._fusion.capture import definitions, runs
 from prismo._fusion.capture.hooks import Hooks
 
 from chain_programs import Program, arguments
@@ -34,6 +34,7 @@ def taken(monkeypatch):
 
     monkeypatch.setattr(costs, "RUN_REST", 0)
     monkeypatch.setattr(costs.Warmth, "stage", costs.HOT)
+    monkeypatch.setattr(definitions, "_known", {})
     monkeypatch.setattr(Hooks, "run", run)
     return lengths
 
@@ -379,3 +380,16 @@ def test_small_arrays_get_kernels_once_their_loop_is_hot(monkeypatch):
     relax(expected, b, 500)
     assert launches(prismo.fuse(relax).explain(p, b, 500))
     assert_identical(p, expected)
+
+
+def test_a_short_time_of_work_specializes_nothing(monkeypatch):
+    looks = []
+    monkeypatch.setattr(runs, "_specialized", lambda *args: looks.append(args))
+    step, solver = prismo.fuse(defined(STEP, "step", {}), min_size=0), Solver()
+    for _ in range(50):
+        step(solver)
+    assert not looks
+    monkeypatch.setattr(costs, "_WARM", 1_000_000)
+    for _ in range(50):
+        step(solver)
+    assert looks

@@ -63,7 +63,8 @@ class Bypasses:
         self._new_calls = self._new_calls + 1 if recorder.ledger.misses else 0
         self.never_repeats = self._new_calls > costs.FREE_NEW_CALLS
         gain, has_fused = recorder.ledger.gain(session.steps), recorder.ledger.fused > 0
-        if self._credit.covers(gain, has_fused) or session.is_learning:
+        is_excused = session.is_learning and recorder.ledger.is_near()
+        if self._credit.covers(gain, has_fused) or is_excused:
             return None
         counts = recorder.ledger.work, recorder.ledger.fused, recorder.has_met_large
         alike = self._alike if counts == self._last else 0

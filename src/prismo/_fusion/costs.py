@@ -9,7 +9,8 @@ and each group the script in `tests/benchmarks/` that a change to it must be mea
 import math
 from collections.abc import Hashable, Iterable, Sequence
 from functools import lru_cache
-from typing import NamedTuple
+from types import CodeType
+from typing import Any, NamedTuple
 
 from .ir.maps import DType, Form, Shape, broadcast_strides
 
@@ -17,7 +18,8 @@ from .ir.maps import DType, Form, Shape, broadcast_strides
 SMALL = 8192  # elements: with fewer, recording an operation costs more than a kernel can save
 CALL = 5000  # ns: entering a twin
 HOOK = 800  # ns: anything that a twin does, on the average of whole programs (programs.py)
-HELPER = 8  # hooks: finding a helper's twin
+HOOK_WEIGHTS = {"call": 4, "joining": 4, "spread": 8, "getitem": 2, "setitem": 2}  # hooks
+HELPER = 6  # hooks: finding a helper's twin
 OPERATION = 1100  # ns: recording an operation, or taking in an array
 CHECK = 2000  # ns: finding that an array is apart from the pending work
 VIEW = 700  # ns: a view that a formula makes anew each time
@@ -33,6 +35,8 @@ _GATHERED_ELEMENT = 1.0  # ns
 _BUFFERED_ELEMENT = 0.5  # ns: a strided one from the cache, by way of a buffer
 _COMPLEX_ELEMENT = 0.2  # ns: taking its parts apart, which NumPy's own loops avoid
 _CACHE_LINE = 2.5  # ns
+_PAGE = 40  # ns: a fault takes twenty times that, but the C library mostly has the page already
+_FAULTS_FROM = 256 << 10  # bytes: it seldom gives back the memory of smaller arrays
 LAZY_ZEROS = 4 << 20  # bytes: from here on NumPy asks for huge pages, whose faults are few
 POPULATED_FROM = 256 << 10  # bytes: between this and that, a new array gets all its pages at once
 # Results and temporaries that take the memory of earlier ones (programs.py)
@@ -129,8 +133,11 @@ _RETRY = 64  # entries, of which one is recorded all the same
 
 # Runs of statements (fused_runs.py)
 RUN_REST = 16  # times that a statement runs before it is looked at
-_WARM = 100_000_000  # ns of hooks and recording in a function, before its runs are looked at
-_REPLANNING = 40_000  # ns more for each miss so far, since runs make it plan that work again
+_WARM, _LUKEWARM = 400_000_000, 20_000_000  # ns of work before runs are looked at: the most, least
+_WARM_BYTE = 200_000  # ns of that for each byte of the code, with which the planning grows
+_UNFUSED_HOOK = 500  # ns: the work that a hook stands for, if that is not recorded
+_OVERHEAD = 0.08  # of that time must have gone on hooks and recording, or would have
+_REPLANNING = 15_000  # ns more of those for each miss so far
 _LOOKING = 5_000_000  # ns more, before they are specialized
 RUN_MEMORY = 1 << 20  # bytes: the most for the small arrays that one run makes
 RUN_ARRAYS = 3  # large ones that it may make, since it frees none
@@ -205,6 +212,11 @@ def eager(call: int, price: Price, operands: tuple[tuple[Shape, Shape, int], ...
     if 1 < math.prod(operands[-1][0]) < size:  # A reduction goes row by row.
         rows = max(rows, size // shape[-1])
     return int(call + price.call + price.passes * (cost + rows * _ROW) + size * price.element)
+
+
+def faults(size: int) -> int:
+    """What the library takes, on the average, to get the pages for a result of so many bytes."""
+    return size // 4096 * _PAGE if _FAULTS_FROM <= size < LAZY_ZEROS else 0
 
 
 class Stream(NamedTuple):
@@ -401,6 +413,10 @@ class Ledger:
                 return True
         return False
 
+    def is_near(self) -> bool:
+        """Whether the call has lost little but to hooks and recording, which runs may spare."""
+        return self.balance > -self.work - 10 * _CLEAR_LOSS
+
     def gain(self, hooks: int) -> int:
         """What the call has saved, beside the plain function."""
         margin = self.work // 5  # The estimates are no better than that.
@@ -411,24 +427,39 @@ COLD, LOOKING, HOT = range(3)
 
 
 class Warmth:
-    """What a function has spent on hooks and recording, or would have where it ran without.
+    """How long a function has worked, and what of that went on hooks and recording, or would have.
 
-    Runs would save most of that, but their work has to be planned anew. So they wait until as much
-    has been spent, and then all begin together.
+    Runs would save most of the second, but their work has to be planned anew. So they wait until
+    that is a small part of the whole, and then all begin together.
     """
 
     stage = COLD
 
     def __init__(self) -> None:
-        self._spent = self._misses = self._last = self._since = 0
+        self.covered: dict[tuple[str, int], Any] = {}
+        """By file and line, the site whose run would take in the statement there."""
+        self._codes: set[int] = set()
+        self._bytes = 0
+        self._work = self._spent = self._misses = self._since = 0
+        self._last = 0, 0
+
+    def meet(self, code: CodeType) -> None:
+        if self.stage == COLD and id(code) not in self._codes and self._needed() < _WARM:
+            self._codes.add(id(code))
+            self._bytes += len(code.co_code)
 
     def look(self, hooks: int, ledger: Ledger) -> None:
         """In the middle of a call that has had so many hooks."""
-        spent = self._spent + hooks * HOOK + ledger.steps * OPERATION
-        if self.stage == COLD and spent >= _WARM + (self._misses + ledger.misses) * _REPLANNING:
-            self.stage, self._since = LOOKING, spent
-        elif self.stage == LOOKING and spent >= self._since + _LOOKING:
-            self.stage = HOT
+        work, spent = _times(hooks, ledger)
+        if self.stage == LOOKING:
+            self.stage += self._spent + spent >= self._since + _LOOKING
+        elif self.stage == COLD and self._work + work >= (needed := self._needed()):
+            misses = self._misses + ledger.misses
+            if self._spent + spent >= _OVERHEAD * needed + misses * _REPLANNING:
+                self.stage, self._since = LOOKING, self._spent + spent
+
+    def _needed(self) -> int:
+        return min(_LUKEWARM + self._bytes * _WARM_BYTE, _WARM)
 
     def called(self, hooks: int, ledger: Ledger) -> bool:
         """Enter a call, and say whether the next one is needed to tell what runs will save."""
@@ -436,18 +467,25 @@ class Warmth:
         if is_looking and self._since <= self._spent:  # It has had a whole call.
             self.stage = HOT
         self.look(hooks, ledger)
-        self._last = hooks * HOOK + ledger.steps * OPERATION
-        self._spent += self._last
+        self._last = _times(hooks, ledger)
         self._misses += ledger.misses
-        return is_looking or self.stage == LOOKING
+        self.repeated(1)
+        is_due = self.stage == COLD and 0 < self._needed() - self._work < self._last[0]
+        return is_looking or is_due or self.stage == LOOKING
 
-    def bypassed(self, calls: int) -> None:
-        self._spent += calls * self._last
+    def repeated(self, calls: int) -> None:
+        self._work += calls * self._last[0]
+        self._spent += calls * self._last[1]
 
     def calls_left(self) -> int:
         """How many more like the last one may be bypassed before it has to look."""
-        left = _WARM + self._misses * _REPLANNING - self._spent
-        return max(left // max(self._last, 1), 0) + 1 if self.stage == COLD else _MAX_USES
+        if self.stage != COLD or (left := self._needed() - self._work) <= 0:
+            return _MAX_USES
+        return max(left // max(self._last[0], 1), 1)
+
+
+def _times(hooks: int, ledger: Ledger) -> tuple[int, int]:
+    return ledger.work + hooks * _UNFUSED_HOOK, hooks * HOOK + ledger.steps * OPERATION
 
 
 class Credit:

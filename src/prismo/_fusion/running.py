@@ -74,7 +74,7 @@ class Runner(Decorated):
             if (session := way[0]) is not None:
                 if self.guards:
                     session.missed = self.bypasses.missed()
-                    session.warmth.bypassed(session.missed)
+                    session.warmth.repeated(session.missed)
                 if self.min_size:
                     session.recorder.counts_bases = True
                 if self.floor and self.bypasses.never_repeats:
@@ -90,6 +90,7 @@ class Runner(Decorated):
         learn(())
         hooked: Any
         if self._is_plain:
+            session.warmth.meet(f.__code__)
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
         elif id(f) in KNOWN:
             hooked = partial(_calling, session, f)

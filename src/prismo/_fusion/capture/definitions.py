@@ -10,7 +10,7 @@ from ..ir.graph import Place
 from . import source, syntax
 from .twin import RUNS_LATER
 
-_MAX_KNOWN = 4096
+_MAX_KNOWN, _RETRY = 4096, 32
 _UNUSUAL = RUNS_LATER | inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 
@@ -26,7 +26,15 @@ class Definition:
             if isinstance(node, ast.Lambda)
             else node.body
         )
+        self.failures = 0
         self._file = Place(code.co_filename, 0, str(function.__globals__.get("__name__")))
+
+    def is_hopeless(self) -> bool:
+        """After a run has failed in it, it is tried only now and then."""
+        if self.failures % _RETRY:
+            self.failures += 1
+            return True
+        return False
 
     def place(self, line: int) -> Place:
         return Place(self._file.filename, line, self._file.module)

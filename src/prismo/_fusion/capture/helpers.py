@@ -69,6 +69,7 @@ class Helpers:
             elif not self.is_users(f):
                 return None
             entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
+            s.warmth.meet(code)
         s.steps += costs.HELPER
         operations = recorder.ledger.fused + recorder.state.operations
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations

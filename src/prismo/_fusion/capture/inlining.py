@@ -25,7 +25,7 @@ from .attributes import are_apart, has_default, member_of
 from .definitions import Definition, definition_of
 from .dropping import QUIET, is_quiet
 from .functions import KNOWN
-from .generating import Held, Text, listed
+from .generating import UNFIT, Held, Text, listed
 from .session import Session
 from .specializing import Items, Traced, Value, in_place, is_array
 from .syntax import SPECIAL_NAMES, Site
@@ -33,6 +33,7 @@ from .values import is_sequence
 
 _MAX_DEPTH, _MAX_TURNS, _MAX_OPERATIONS, _MAX_WRITES, _MAX_LINES = 6, 12, 400, 64, 1200
 _COMPARABLE = frozenset((*SCALAR_KINDS, str, NoneType))
+_WORDS = {str, NoneType}
 _VARIES = object()
 
 
@@ -74,10 +75,18 @@ class Inliner(Accepting):
         """By their `id`, so that two names for one value get one object."""
         self._outputs: dict[int, str] = {}
         self._ending: list[str] = []
+        self._places: list[tuple[str, int]] = []
+        self._whole = 0, 0, 0
+        """The operations, shapes and places that the statements so far account for."""
+        self.sites: Sequence[Site] = ()
+        self.has_integers = False
+        """Whether one of its indices may be a counter."""
         self.script = Script(self.terms, [], True)
 
     def run(self, sites: Sequence[Site]) -> None:
-        for self.statement, site in enumerate(sites):
+        """If it raises, `statement` is how many it has taken."""
+        self.sites = sites
+        for site in sites:
             self.place, before = site.place, list(map(self.variables.get, site.bound))
             self._bindings.append(bound := [])
             self._dying = site.dying if isinstance(site.node, ast.For) else {}
@@ -92,6 +101,17 @@ class Inliner(Accepting):
                     raise Break
                 bound.append((name, self._exposed(self.variables[name]), name in self._spent))
                 self._let_go(old)
+            self.statement += 1
+            self._whole = self.operations, len(self.shapes), len(self._places)
+
+    def has_work(self) -> bool:
+        return self._whole[0] > 0
+
+    def whole_shapes(self) -> list[Any]:
+        return self.shapes[: self._whole[1]]
+
+    def whole_places(self) -> list[tuple[str, int]]:
+        return self._places[: self._whole[2]]
 
     def is_constant(self) -> bool:
         """Whether it would have the same operands if it ran again at once."""
@@ -166,14 +186,18 @@ class Inliner(Accepting):
 
     # Statements
 
-    def _execute(self, node: Any) -> None:
+    def _is_long(self) -> bool:
         is_long = self.operations > _MAX_OPERATIONS or len(self.lines) > _MAX_LINES
-        if is_long or self._writes > _MAX_WRITES:
+        return is_long or self._writes > _MAX_WRITES
+
+    def _execute(self, node: Any) -> None:
+        if self._is_long():
             raise Break
         if self._helpers:
             self.place = self._helpers[-1].definition.place(node.lineno)
         elif self._dying:
             self.place = Place(self._site.place.filename, node.lineno, self._site.place.module)
+        self._places.append((self.place.filename, self.place.line))  # type: ignore[union-attr]
         self.walk(node)
         if not self._helpers:
             self._spent.update(self._dying.get(node, ()))
@@ -353,6 +377,7 @@ class Inliner(Accepting):
 
     def is_steady(self, node: ast.expr, value: Any) -> bool:
         self._indices_met[node] += 1
+        self.has_integers |= type(value) is not tuple
         seen = self._site.indices.setdefault(key := (node, self._indices_met[node]), value)
         if not (is_same := type(seen) is type(value) and bool(seen == value)):
             self._site.indices[key] = _VARIES
@@ -396,7 +421,7 @@ class Inliner(Accepting):
                 return self.constant(isinstance(op, ast.IsNot))
             is_same = self._truth(self.computed(f"{a.name} is {b.name}", a.value is b.value))
             return self.constant(is_same == isinstance(op, ast.Is))
-        if isinstance(a, Held) and isinstance(b, Held) and type(a.value) is type(b.value) is str:
+        if isinstance(a, Held) and isinstance(b, Held) and {type(a.value), type(b.value)} <= _WORDS:
             rule = OPERATORS[SPECIAL_NAMES[type(op).__name__]]
             return self.called(rule.function, self.check(a), self.check(b))
         return self.operator(op, [a, b], node)
@@ -425,7 +450,7 @@ class Inliner(Accepting):
             raise Break
         if not self.session.helpers.is_users(function):
             raise Break
-        if (definition := definition_of(function)) is None:
+        if (definition := definition_of(function)) is None or definition.is_hopeless():
             raise Break
         self.require(f"{self.check(f).name}.__code__ is {self.constant(function.__code__).name}")
         variables = self._passed(f, definition, args, options)
@@ -437,6 +462,11 @@ class Inliner(Accepting):
             result: Value = self.constant(None)
         except _Returned as returned:
             result = returned.value
+        except (Break, *UNFIT):
+            if not self._is_long():
+                definition.failures += 1
+            raise
+        definition.failures = 0
         self._helpers.pop()
         self.variables, self.mangled, self.place = outer
         return result

@@ -177,7 +177,9 @@ def _judged(s: Session, loop: Loop) -> int:
             return 0
         gain -= new.misses * costs.MISS
     loop.debt = costs.debt(loop.debt, gain)
-    if gain >= 0 or not costs.has_lost(loop.debt, loop.turns) or s.warmth.stage == costs.LOOKING:
+    if gain >= 0 or not costs.has_lost(loop.debt, loop.turns):
+        return 0
+    if s.warmth.stage == costs.LOOKING and not new.misses:
         return 0
     loop.hooks = (new.hooks + new.unrun) // turns
     s.recorder.ledger.balance -= novelty  # The next call would plan the turns after these.

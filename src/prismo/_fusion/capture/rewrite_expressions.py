@@ -14,6 +14,7 @@ from collections.abc import Callable, Collection, Iterable
 from functools import partial
 from typing import Any, TypeVar
 
+from .. import costs
 from ..ir.graph import Place
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY
@@ -117,7 +118,7 @@ class Expressions:
         return isinstance(node, ast.Name) and self.mangled(node.id) in self._private
 
     def hook(self, name: str, place: Any, *args: Any, **fields: Any) -> ast.Call:
-        self.count += name not in _CHEAP
+        self.count += name not in _CHEAP and costs.HOOK_WEIGHTS.get(name, 1)
         given: list[Any] = [*args]
         for number, value in enumerate(args):
             if not isinstance(value, ast.AST):

@@ -24,6 +24,7 @@ _NARROW = frozenset(
 )
 _DECLARATIONS = ast.Global, ast.Nonlocal
 _WORK = *syntax.OPERATIONS, ast.Subscript, ast.AugAssign
+_FEW_HOOKS = 4
 _MAX_RUN, _ENTRIES = 32, 8  # statements
 
 
@@ -393,8 +394,17 @@ class Statements(Expressions):
     def _If(self, node: ast.If) -> Block:
         self._bound.update(bindings(node.test))
         test, before = self.test(node.test), set(self._bound)
-        body, self._bound = self.block(node.body), before
-        return [changed(node, test=test, body=body, orelse=self.block(node.orelse))]
+        body, self._bound = self._branch(node.body), before
+        return [changed(node, test=test, body=body, orelse=self._branch(node.orelse))]
+
+    def _branch(self, statements: Block) -> Block:
+        """Many hooks count only if they run."""
+        before, block = self.count, self.block(statements)
+        if (count := self.count - before) <= _FEW_HOOKS:
+            return block
+        first, self.count = statements[0], before
+        steps: Any = own(first, "steps", ctx=ast.Store)
+        return [at(first, ast.AugAssign(steps, ast.Add(), at(first, ast.Constant(count)))), *block]
 
     def _While(self, node: ast.While) -> Block:
         self._bound.update(bindings(node))

@@ -7,6 +7,7 @@ use. If some of them are recorded together, the twin only binds their variables.
 from __future__ import annotations
 
 import sys
+from contextlib import suppress
 from itertools import islice
 from operator import length_hint
 from typing import Any
@@ -26,6 +27,7 @@ from .inlining import Inliner
 from .session import Session
 from .syntax import Site
 
+_MAX_WAITS = 1024  # times that a site leaves its statements to another
 _PATIENCE = 2  # times in a row that other pending work may stop a run, before it is shortened
 
 
@@ -79,21 +81,31 @@ def found(s: Session, site: Site) -> tuple[Any, ...] | None:
 
 
 def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
+    outer = s.warmth.covered.get((site.place.filename, site.place.line))
+    if outer is not None and outer is not site and outer.count and site.waits < _MAX_WAITS:
+        site.waits += 1  # A run that takes this one in is about to be specialized.
+        return None
     s.recorder.is_active = True
     s.recorder.protect()  # Exceptions are taken for answers, so none may come from a handler.
-    with headroom():
-        inliner, count = _inlined(s, site, values)
-    if inliner is None or not inliner.operations:
+    inliner, count = _inlined(s, site, values, site.count or len(site.following))
+    site.count = 0
+    if not inliner.has_work():
         return _decline(site, count, _PATIENCE + 1)
     # A second look shows which indices vary, and whether the shapes do.
-    shapes, site.shapes = site.shapes, inliner.shapes
-    if shapes != inliner.shapes:
-        s.is_learning |= shapes is None
+    shapes, site.shapes = site.shapes, inliner.whole_shapes()
+    if shapes is not None and shapes != site.shapes:
         return _decline(site, count)
-    if s.warmth.stage != costs.HOT:
-        for other in site.following[:count]:
-            other.stage = costs.LOOKING
+    if shapes is None or s.warmth.stage != costs.HOT:
+        s.is_learning, site.count = True, count
+        s.warmth.covered.update(dict.fromkeys(inliner.whole_places(), site))
+        # The next time that it is reached after a while, a counter may have the same value.
+        if s.warmth.stage != costs.HOT and (shapes is not None or not inliner.has_integers):
+            site.stage = costs.LOOKING
         return None
+    while inliner.statement < len(inliner.sites):  # It holds a part of one more statement.
+        inliner, count = _inlined(s, site, values, count)
+        if not inliner.has_work():
+            return _decline(site, count, _PATIENCE + 1)
     site.builds += 1
     if site.builds > costs.RUN_BUILDS and site.builds & (site.builds - 1):
         return _decline(site, count, site.builds - costs.RUN_BUILDS + _PATIENCE)
@@ -115,18 +127,12 @@ def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
     return bound
 
 
-def _inlined(s: Session, site: Site, values: tuple[Any, ...]) -> tuple[Inliner | None, int]:
-    """For as many statements as it takes, and their number."""
-    count = len(site.following)
-    while count:
-        inliner = Inliner(s, site, values)
-        try:
-            inliner.run(site.following[:count])
-        except (Break, *UNFIT):
-            count = inliner.statement
-        else:
-            return inliner, count
-    return None, 0
+def _inlined(s: Session, site: Site, values: tuple[Any, ...], count: int) -> tuple[Inliner, int]:
+    """For up to so many statements; and how many of them it could take."""
+    inliner = Inliner(s, site, values)
+    with headroom(), suppress(Break, *UNFIT):
+        inliner.run(site.following[:count])
+    return inliner, inliner.statement
 
 
 def _repeated(s: Session, run: _Run, arrays: Any, views: Any, scalars: Any) -> Any:
@@ -209,7 +215,7 @@ class _Run(Whole):
         is_whole = site.is_turn and self._count == site.length
         steps = state.steps - (before.steps if is_whole else recorder.state.steps)
         steps = steps * (self.turns < costs.REPEATED_TURNS)
-        flushes = 0.1 if is_whole or recorder.state.operations else 1
+        flushes = 0.1 if is_whole or recorder.state.operations else 2
         work = state.work - before.work
         return state.size > 1 and costs.run_pays(work, operations, steps, kernels, flushes)
 

@@ -62,8 +62,8 @@ class Site(Formula):
     Its names are the `reads` that those read first, and then those whose values they let go of.
     """
 
-    __slots__ = """bound builds dying following indices is_constant is_first is_shortened is_turn
-        length needs_room place reads saved shapes stage""".split()
+    __slots__ = """bound builds count dying following indices is_constant is_first is_shortened
+        is_turn length needs_room place reads saved shapes stage waits""".split()
     following: list[Site]
     """This and the later statements, as far as they can be recorded together."""
     length: int
@@ -85,6 +85,8 @@ class Site(Formula):
         """Whether it has made large arrays."""
         self.is_constant = False
         """Whether the turns of that loop do not use its counter."""
+        self.count = self.waits = 0
+        """How many statements a look has just found it to take; how often it has been covered."""
         self.stage = costs.COLD
         """It waits for its function to be past this."""
         self.indices: dict[Hashable, Any] = {}

@@ -137,6 +137,8 @@ class State:
             work, size = _priced(target.overheads.call, step.price or rule.price, arrays)
             self.operations += 1
             self.work += work
+            if node is not None and target.traits.is_memory:
+                self.work += costs.faults(math.prod(node.shape) * node.dtype.itemsize)
             if size > self.size:
                 self.size = size
             self.small_writes = 0 if size >= costs.SMALL else self.small_writes + (node is None)
