@@ -1,6 +1,7 @@
 """Large results take the memory of dropped ones, and are otherwise like any array."""
 
 import ctypes
+import gc
 import pickle
 import subprocess
 import sys
@@ -25,6 +26,9 @@ def affine(x):
 @pytest.fixture
 def fused():
     recycling._recycler.cache_clear()  # An earlier test may have had no compiler.
+    gc.collect()
+    assert recycling._recycler()
+    prismo.free_memory("numpy")
     return prismo.fuse(affine, min_size=0)
 
 
@@ -74,9 +78,29 @@ def test_what_is_kept_is_bounded(fused):
     results = [fused(x) for _ in range(10)]
     del results
     assert costs.RECYCLED_BYTES - x.nbytes < kept() <= costs.RECYCLED_BYTES
-    # Blocks of a size that is no longer needed make way for those that are.
-    results = [fused(x[: 1 << 18]) for _ in range(8)]
-    assert len(results) * results[0].nbytes + kept() <= costs.RECYCLED_BYTES
+    prismo.free_memory("numpy")
+    assert kept() == 0
+
+
+def test_blocks_of_another_size_make_way(fused):
+    x = np.ones(1 << 17)
+    results = [fused(x) for _ in range(4)]
+    del results
+    smaller = fused(x[: 3 << 15])
+    assert smaller.nbytes + kept() <= 4 * x.nbytes
+    assert kept() == 3 * x.nbytes
+    fused(x[: 3 << 15])  # Whole calls have now had no use for them.
+    assert kept() == smaller.nbytes
+
+
+def test_a_long_call_leaves_nothing(fused):
+    def long(x):
+        for _ in range(40):
+            y = x * 2 + 1
+            y.tobytes()
+
+    prismo.fuse(long, min_size=0)(np.ones(20_000))
+    assert kept() == 0
 
 
 def test_threads_never_share_a_block(fused):

@@ -12,6 +12,7 @@ from typing import Any
 from .costs import HOT
 from .report import Report
 from .stack import headroom
+from .targets.cpu import recycling
 from .trace.pending import Pending
 
 _SHALLOW = 8
@@ -57,4 +58,6 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
         session.reset()
         session.recorder.reset()
         runner.idle.append(way)
+    if recycling.serving:
+        recycling.end_call()
     return result.real() if type(result) is Pending else result

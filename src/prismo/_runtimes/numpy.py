@@ -1,6 +1,7 @@
 """NumPy: always here, on the CPU, and never lazy."""
 
 import sys
+from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from functools import cache
 from importlib import import_module
@@ -17,6 +18,8 @@ COMPAT = "array_api_compat.numpy"
 MODULES: tuple[str, ...] = ("prismo.namespaces.numpy", COMPAT, "numpy")
 ARRAY_CLASSES: tuple[tuple[str, str], ...] = (("numpy", "ndarray"), ("numpy", "generic"))
 KEEPS_HOST_MEMORY = True
+CACHES: list[Callable[[], None]] = []
+"""Functions that each hand back the memory that a part of prismo keeps for NumPy's arrays."""
 
 
 @cache
@@ -105,4 +108,6 @@ def memory_info(xp: ModuleType) -> MemoryInfo:
 
 
 def free_memory(xp: ModuleType) -> None:
-    """NumPy has no pool: it frees an array's memory with the array."""
+    """NumPy itself has no pool: it frees an array's memory with the array."""
+    for empty in CACHES:
+        empty()

@@ -64,7 +64,8 @@ def free_memory(target: object = None) -> None:
 
     On CuPy it empties the default pool and that of pinned host memory. On MLX it first finishes
     pending work, and a view from `to_numpy` keeps its array's memory. Both libraries reuse their
-    own caches, so this is for making room for another library or process.
+    own caches, so this is for making room for another library or process. On NumPy it frees the
+    blocks that `fuse` keeps for its results.
 
     Parameters
     ----------

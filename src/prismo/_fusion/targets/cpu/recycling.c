@@ -18,12 +18,17 @@ typedef struct {
 typedef struct {
     void *start; /* What NumPy's own allocator gave. */
     size_t room;
+    size_t call; /* The number of the fused call in which, or before which, it was dropped. */
 } Block;
 
 enum { LINE = 64, PAGE = 4096, MARGIN = PAGE + LINE, MAX_KEPT = 1024 };
+/* A call that has taken so many times what is kept would gain little by finding that next time. */
+enum { LONG_CALL = 16 };
 
 static const Handler *usual;
 static size_t most_bytes, kept_bytes, kept_count;
+static size_t calls, taken_in_call, peak_bytes;
+static atomic_size_t live_bytes;
 static Block *kept[MAX_KEPT]; /* The newest is last. */
 /* Nobody waits for it, so a child that inherits it taken only goes without recycling. */
 static atomic_flag is_busy = ATOMIC_FLAG_INIT;
@@ -39,13 +44,13 @@ static Block *take_kept(size_t number) {
     return block;
 }
 
-/* The newest that fits is the likeliest to be in the cache. If none fits, old ones are given back
-   in exchange, so that the blocks take little more than the arrays once did. */
+/* The newest that fits is the likeliest to be in the cache. If none fits, old ones make way, so
+   that arrays and blocks together never take more than the arrays alone have done. */
 static Block *recycled(size_t size) {
+    taken_in_call += size;
     for (size_t n = kept_count; n--;)
         if (size <= kept[n]->room && kept[n]->room - size <= size / 8) return take_kept(n);
-    for (const size_t before = kept_bytes; kept_bytes > 2 * size && before - kept_bytes < size;)
-        give_back(take_kept(0));
+    while (kept_count && live_bytes + size + kept_bytes > peak_bytes) give_back(take_kept(0));
     return 0;
 }
 
@@ -62,16 +67,20 @@ static void *allocate(void *context, size_t size) {
         block = (Block *)(first + ((made++ * 11 * LINE - (uintptr_t)first) & (PAGE - 1))) - 1;
         *block = (Block){start, size};
     }
+    live_bytes += block->room;
     return block + 1;
 }
 
 static void recycle(void *context, void *data, size_t size) {
     if (!data) return;
     Block *block = (Block *)data - 1;
+    const size_t live = atomic_fetch_sub(&live_bytes, block->room);
     if (block->room > most_bytes || atomic_flag_test_and_set(&is_busy)) {
         give_back(block);
         return;
     }
+    if (live > peak_bytes) peak_bytes = live;
+    block->call = calls;
     while (kept_count == MAX_KEPT || kept_bytes + block->room > most_bytes) give_back(take_kept(0));
     kept[kept_count++] = block, kept_bytes += block->room;
     atomic_flag_clear(&is_busy);
@@ -90,6 +99,22 @@ static void *resize(void *context, void *data, size_t size) {
         recycle(context, data, room);
     }
     return moved;
+}
+
+/* After a fused call, give back what it has had no use for. */
+void end_recycling_call(void) {
+    if (atomic_flag_test_and_set(&is_busy)) return;
+    const int is_long = taken_in_call / LONG_CALL > kept_bytes;
+    while (kept_count && (is_long || kept[0]->call < calls)) give_back(take_kept(0));
+    calls++, taken_in_call = 0;
+    atomic_flag_clear(&is_busy);
+}
+
+void free_recycled(void) {
+    if (atomic_flag_test_and_set(&is_busy)) return;
+    while (kept_count) give_back(take_kept(0));
+    peak_bytes = 0;
+    atomic_flag_clear(&is_busy);
 }
 
 const char capsule_name[] = "mem_handler";

@@ -17,6 +17,7 @@ from typing import Any
 import numpy as np
 
 from ...._native import toolchain
+from ...._runtimes.numpy import CACHES
 from ... import costs
 from ...ir.maps import Form
 from . import runtime
@@ -28,14 +29,26 @@ _capsule = PYFUNCTYPE(py_object, c_void_p, c_void_p, c_void_p)(("PyCapsule_New",
 _keep_for_good = PYFUNCTYPE(None, py_object)(("Py_IncRef", pythonapi))
 _NDARRAY: Any = np.ndarray
 
+serving: "_Recycler | None" = None
+"""The allocator, if it has made an array since a fused call last ended."""
+
 
 def empty(form: Form) -> Any:
+    global serving
     dtype, shape, strides = form[:3]
     is_large = costs.RECYCLED_FROM <= math.prod(shape) * dtype.itemsize <= costs.RECYCLED_BYTES
     if is_large and (recycler := _recycler()) and recycler.may_serve():
+        serving = recycler
         # Only one thread at a time can enter a context.
         return recycler.context.copy().run(_NDARRAY, shape, dtype, None, 0, strides)
     return _NDARRAY(shape, dtype, None, 0, strides)
+
+
+def end_call() -> None:
+    global serving
+    recycler, serving = serving, None
+    if recycler is not None:
+        recycler.end_call()
 
 
 class _Recycler:
@@ -46,6 +59,9 @@ class _Recycler:
         self._current = PYFUNCTYPE(py_object)(api[_GET_HANDLER])
         make = PYFUNCTYPE(c_void_p, c_void_p, c_size_t)(("recycling_handler", library))
         handler = make(_contents(self._default, ctypes.addressof(name)), costs.RECYCLED_BYTES)
+        # These keep the GIL, as NumPy's own allocator needs.
+        self.end_call = PYFUNCTYPE(None)(("end_recycling_call", library))
+        CACHES.append(PYFUNCTYPE(None)(("free_recycled", library)))
         self.context = Context()
         """NumPy keeps its choice of allocator in a context variable."""
         choose = PYFUNCTYPE(py_object, py_object)(api[_SET_HANDLER])
