@@ -8,6 +8,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from run_programs import RunProgram
 
 import prismo
 from prismo._fusion import costs
@@ -228,6 +229,17 @@ def test_random_programs(with_breaks, taken):
     assert max(taken) >= 4
 
 
+def test_random_programs_of_names_and_helpers(taken):
+    for seed in range(20):
+        program = RunProgram(seed)
+        try:
+            check(program.function, program.arguments)
+        except AssertionError as error:
+            error.add_note(f"seed {seed}:\n{program.source}")
+            raise
+    assert max(taken) >= 8
+
+
 def test_a_name_that_has_lost_its_value(taken):
     source = "def step(x, scope):\n    x *= 2\n    x += 1\n    x -= offset"
 
@@ -237,6 +249,19 @@ def test_a_name_that_has_lost_its_value(taken):
 
     assert_identical(history_of(prismo.fuse(min_size=0)), history_of(lambda f: f))
     assert 3 in taken
+
+
+def test_an_array_is_put_back_after_a_helper_has_replaced_it(taken):
+    def replaced(box):
+        box.u = box.u * 2
+        return box.u
+
+    def step(box):
+        box.u -= replaced(box)
+        box.u *= 0.5
+
+    check(step, lambda: (SimpleNamespace(u=ramp(4)),))
+    assert 2 in taken
 
 
 def test_objects_that_share_their_attributes(taken):

@@ -48,7 +48,8 @@ def breaks(explanation):
 
 def peak_in_arrays(function, *args):
     fused = prismo.fuse(function, min_size=0)
-    fused(*args)
+    for _ in range(2):  # The second call compiles the formulas.
+        fused(*args)
     tracemalloc.start()
     try:
         fused(*args)

@@ -139,6 +139,8 @@ _UNFUSED_HOOK = 500  # ns: the work that a hook stands for, if that is not recor
 _OVERHEAD = 0.08  # of that time must have gone on hooks and recording, or would have
 _REPLANNING = 15_000  # ns more of those for each miss so far
 _LOOKING = 5_000_000  # ns more, before they are specialized
+EARLY_WRITES = 12  # until then, a loop over small arrays is planned so many at a time
+EARLY_SIZE = 20_000  # elements: with more, the turns gain by sharing the cache and the threads
 RUN_MEMORY = 1 << 20  # bytes: the most for the small arrays that one run makes
 RUN_ARRAYS = 3  # large ones that it may make, since it frees none
 RUN_BUILDS = 8  # specializations of one run, after which each further one has to wait
@@ -485,7 +487,7 @@ class Warmth:
 
 
 def _times(hooks: int, ledger: Ledger) -> tuple[int, int]:
-    return ledger.work + hooks * _UNFUSED_HOOK, hooks * HOOK + ledger.steps * OPERATION
+    return max(ledger.work, hooks * _UNFUSED_HOOK), hooks * HOOK + ledger.steps * OPERATION
 
 
 class Credit:

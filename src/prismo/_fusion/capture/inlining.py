@@ -289,8 +289,7 @@ class Inliner(Accepting):
             self._assign(target, self._updated(self.walk(target), node))
         elif isinstance(target, ast.Attribute):
             owner, name = self.real(self.walk(target.value)), self.mangled(target.attr)
-            new = self._updated(old := self.attribute(owner, name), node)
-            self._store(owner, name, new, is_same=new is old)
+            self._store(owner, name, self._updated(self.attribute(owner, name), node))
         elif is_array(whole := self.walk(target.value)):
             self._writes += 1
             view = self.item(whole, target.slice)
@@ -312,11 +311,11 @@ class Inliner(Accepting):
         self._writes += 1
         return self.check(old) if isinstance(old, Held) else old
 
-    def _store(self, owner: Held, name: str, value: Value, is_same: bool = False) -> None:
+    def _store(self, owner: Held, name: str, value: Value) -> None:
         if not self.assumptions().stores(cls := type(owner.value), name):
             raise Break
         old = self.attribute(owner, name)
-        if is_same and not has_default(cls, name):
+        if value is old and not has_default(cls, name):
             return
         if errors.may_raise():  # It would have to wait for the work before it.
             raise Break

@@ -375,6 +375,15 @@ class Backlog:
         else:
             self.turn()
 
+    def lap_early(self) -> None:
+        """The same in a function that has not run for long, for which a short plan is best."""
+        if len((state := self.state).graph.writes) >= costs.EARLY_WRITES and self.least:
+            is_small = (
+                max(state.largest, state.size) < costs.EARLY_SIZE and self.target.traits.is_memory
+            )
+            if is_small and self._is_between_values():
+                self.flush()
+
     def _cut(self, place: Place | None, rule: Builds | None) -> None:
         """Flush. From now on a long chain ends at this operation, or with no rule this turn."""
         self._cuts = (*{*self._cuts, (place, rule)},)
