@@ -390,6 +390,28 @@ def test_turns_that_are_all_the_same_are_recorded_together(name, action, taken):
         assert (len(taken) < 9) == (name in [*LOOPS][:3])
 
 
+MOVING = {
+    "rows": "x[k] += x[k - 1] * rate",
+    "windows": "y[k // 2] = (x[k : k + 3] * x[:3]).sum(axis=0)",
+    "an index that turns negative": "x[70 - k] -= y[-k] * rate",
+    "slices that get shorter": "x[k : k + 9] += y[k : k + 9]",
+    "an index that leaves the array": "x[2 * k] += y[k]",
+    "a condition": "x[k] += y[k] if k % 50 else y[0] * 2",
+    "arrays from a list": "both[k // 100][k] *= rate",
+    "the counter as a number": "x[k] += y[k] * k",
+}
+
+
+@pytest.mark.parametrize("name", MOVING)
+def test_turns_that_differ_in_their_views_are_recorded_together(name, taken):
+    source = f"""def loop(x, y, rate):
+        both = [x, y]
+        for k in range(1, 150): {MOVING[name]}
+        return k"""
+    check(defined(source, "loop", {}), lambda: (ramp(152, 2), ramp(152, 2) / 7, 0.25))
+    assert (len(taken) < 300) == (name != "the counter as a number")
+
+
 def relax(p, b, turns):
     for _ in range(turns):
         old = p.copy()

@@ -75,6 +75,9 @@ class RunProgram:
             lambda: f"{choice(['k', 'box.t'])} {choice(['', '+'])}= {self._scalar()}",
             lambda: choice(["list()", f"{self._array(1)}.tolist()", "n = 1 - n % 2"]),
         ]
+        if may_nest and self._rng.random() < 0.1:
+            row = f"{self._place()}[{choice(['i', '-i', 'i:', ':i', 'i - n'])}]"
+            return ["for i in range(6):", f"    {row} {op}= {self._array(1)}[i]"]
         if may_nest and self._rng.random() < 0.2:
             head = choice(["for _ in range(3):", "for _ in range(15):", "for b in box.items:"])
             return [head, *(f"    {self._statement(False)[0]}" for _ in range(2))]

@@ -3,6 +3,7 @@
 It changes nothing before its last check has held. Its source holds only numbered variables.
 """
 
+import re
 from collections.abc import Callable, Iterable
 from contextvars import Context
 from functools import lru_cache
@@ -56,6 +57,15 @@ class Lines:
 
     def text(self, arguments: int, ending: Iterable[str]) -> Text:
         return Text(arguments, tuple(self.lines), tuple(ending), self._constants)
+
+    def depending_on(self, name: str) -> tuple[list[str], set[str]]:
+        """The lines whose values change with a variable's, and their own variables with it."""
+        lines, names = [], {name}
+        for line in self.lines:
+            if not names.isdisjoint(words := re.findall(r"\w+", line)):
+                lines.append(line)
+                names.update(words[:1] * (words[0] != "if"))
+        return lines, names
 
     def constant(self, value: Any) -> Held:
         if (number := self._numbers.setdefault(id(value), len(self._numbers))) == len(

@@ -20,6 +20,7 @@ from ..trace import errors
 from ..trace.classes import SCALAR_KINDS
 from ..trace.recorder import Superstep
 from ..trace.step import Break
+from . import turns
 from .accepting import Accepting, is_waiting
 from .attributes import are_apart, has_default, member_of
 from .definitions import Definition, definition_of
@@ -79,6 +80,7 @@ class Inliner(Accepting):
         self._whole = 0, 0, 0
         """The operations, shapes and places that the statements so far account for."""
         self.sites: Sequence[Site] = ()
+        self.takes_turns = False
         self.has_integers = False
         """Whether one of its indices may be a counter."""
         self.script = Script(self.terms, [], True)
@@ -113,15 +115,17 @@ class Inliner(Accepting):
     def whole_places(self) -> list[tuple[str, int]]:
         return self._places[: self._whole[2]]
 
-    def is_constant(self) -> bool:
-        """Whether it would have the same operands if it ran again at once."""
-        after = map(self.variables.get, self._site.names[: self._site.reads])
-        is_same = all(isinstance(x, Held) and x.name == f"a{n}" for n, x in enumerate(after))
-        return is_same and not (self.stores or self.parts["view"] or self.makes_arrays)
-
-    def function(self, superstep: Superstep, follow: Any) -> Text:
+    def function(self, superstep: Superstep, is_whole: bool) -> Text:
         """It gives what each statement binds, with the last first."""
+        site, follow, further = self._site, None, list[str]()
+        if site.counter and is_whole and self._leaves_its_inputs():
+            if site.counter not in site.names[: site.reads]:
+                follow = None if self.parts["view"] else turns.repeated
+            elif all(name in site.names[: site.reads] for x in self.sites for name in x.bound):
+                further = self._further_turns(superstep, f"a{site.names.index(site.counter)}")
+        self.takes_turns = bool(follow or further)
         self._ending += f"r = {self.following(superstep, follow)}", "if r is None: return r"
+        self._ending += further
         for owner, name, _, value in self.stores:
             key, text = self.constant(name).name, self._output(value)
             self._ending.append(f"setattr({owner.name}, {key}, s.publish({text}))")
@@ -135,6 +139,31 @@ class Inliner(Accepting):
             handed.append(texts[0] if len(texts) == 1 else listed(texts))
             later.update(name for name, _, _ in bound)
         return self.text(len(self._site.names), [*self._ending, f"return [{', '.join(handed)}]"])
+
+    # Further turns of a loop
+
+    def _leaves_its_inputs(self) -> bool:
+        """Whether it would read the same values if it ran again at once."""
+        after = map(self.variables.get, self._site.names[: self._site.reads])
+        is_same = all(isinstance(x, Held) and x.name == f"a{n}" for n, x in enumerate(after))
+        return is_same and not (self.stores or self.makes_arrays)
+
+    def _further_turns(self, superstep: Superstep, counter: str) -> list[str]:
+        """The lines for them, if the counter changes only views and conditions."""
+        lines, names = self.depending_on(counter)
+        if any(x.name in names for x in (*self.parts["array"], *self.parts["scalar"])):
+            return []
+        arrays, views, scalars = (listed(x.name for x in part) for part in self.parts.values())
+        ahead, moved, run = (self.constant(x).name for x in (turns.ahead, turns.moved, superstep))
+        return [
+            f"views, later = {views}, []",
+            "try:",
+            f" for {counter} in {ahead}(s, {arrays}):",
+            *(f"  {line.replace('return M', 'break')}" for line in lines),
+            f"  later.append({views})",
+            "except U: pass",
+            f"if later: {moved}(s, {run}, {arrays}, views, {scalars}, later)",
+        ]
 
     # What leaves the run
 

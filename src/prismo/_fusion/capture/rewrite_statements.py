@@ -217,12 +217,13 @@ class Statements(Expressions):
         return block
 
     def _iterator(self, site: Site) -> list[ast.Name]:
-        """That of a loop whose turns may all do the same, if this is the run of such a turn."""
+        """That of a loop over a range, if this is the run of its whole turn."""
         if not site.is_turn or (loop := self._counting_loops.get(site.node)) is None:  # type: ignore[call-overload]
             return []
-        bound = (name for other in site.following for name in other.bound)
-        site.is_constant = loop[0] not in (*site.names[: site.reads], *bound)
-        return [loop[1]] * site.is_constant
+        if any(loop[0] in other.bound for other in site.following):
+            return []
+        site.counter = loop[0]
+        return [loop[1]]
 
     def _unless_recorded(self, site: Site, ordinary: Block) -> Block:
         """A list has what each statement binds that has been recorded with an earlier one."""

@@ -8,19 +8,17 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
-from itertools import islice
-from operator import length_hint
 from typing import Any
 
 from .. import costs
 from ..rules.supersteps import Script
 from ..stack import headroom
 from ..trace.outcomes import Outcome
-from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.signals import CAUGHT
 from ..trace.step import Break
 from ..trace.tree import State
+from . import turns
 from .formulas import MAX_SPECIALIZATIONS, Whole
 from .generating import MISMATCH, UNFIT
 from .inlining import Inliner
@@ -31,7 +29,7 @@ _MAX_WAITS = 1024  # times that a site leaves its statements to another
 _PATIENCE = 2  # times in a row that other pending work may stop a run, before it is shortened
 
 
-def run(s: Session, site: Site, values: tuple[Any, ...] | None, turns: Any = None) -> Any:
+def run(s: Session, site: Site, values: tuple[Any, ...] | None, iterator: Any = None) -> Any:
     """What each recorded statement binds, with the last first; None if there is none.
 
     If it is given the iterator of its loop, it may do some more of the turns, and use them up.
@@ -46,7 +44,7 @@ def run(s: Session, site: Site, values: tuple[Any, ...] | None, turns: Any = Non
         recorder.limit_backlog()
     if site.needs_room:
         recorder.make_room()
-    s.turns = turns
+    s.turns = iterator
     for specialization in site.specializations:
         if (bound := specialization(s, values)) is not MISMATCH:
             break
@@ -111,9 +109,9 @@ def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
         return _decline(site, count, site.builds - costs.RUN_BUILDS + _PATIENCE)
     s.is_learning = True
     superstep = _Run(site, count, bool(inliner.stores))
-    superstep.repeats = site.is_constant and count == site.length and inliner.is_constant()
-    follow = _repeated if superstep.repeats else None
-    new = superstep.function = inliner.function(superstep, follow).compiled()
+    new = superstep.function = inliner.function(superstep, count == site.length).compiled()
+    if inliner.takes_turns:
+        superstep.turns = turns.left(s)
     steps = costs.run_steps(count, len(inliner.lines), len(inliner.script.results))
     superstep.begin(inliner.script._replace(steps=steps))
     site.specializations = [new, *site.specializations[: MAX_SPECIALIZATIONS - 1]]
@@ -133,15 +131,6 @@ def _inlined(s: Session, site: Site, values: tuple[Any, ...], count: int) -> tup
     with headroom(), suppress(Break, *UNFIT):
         inliner.run(site.following[:count])
     return inliner, inliner.statement
-
-
-def _repeated(s: Session, run: _Run, arrays: Any, views: Any, scalars: Any) -> Any:
-    """The turns before this one's have the same operands. The last is left to set the counter."""
-    run.turns = left = length_hint(turns := s.turns or ()) - 1
-    if left > 0 and Pending not in map(type, arrays):
-        done = s.recorder.repeat(run, arrays, scalars, left)
-        next(islice(turns, done, done), None)
-    return s.recorder.follow(run, arrays, views, scalars)
 
 
 def _refused(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
@@ -172,10 +161,8 @@ class _Run(Whole):
 
     is_run = True
     function: Any
-    repeats = False
-    """Whether it is a loop's turn, and the same every time."""
     turns = 0
-    """How many more that loop had, when it last came here."""
+    """If it takes many turns at once, how many more its loop had when it was made."""
 
     def __init__(self, site: Site, count: int, has_stores: bool) -> None:
         self._formula = self._site = site
@@ -214,7 +201,7 @@ class _Run(Whole):
         # A loop's turns share a flush, and find their arrays taken in.
         is_whole = site.is_turn and self._count == site.length
         steps = state.steps - (before.steps if is_whole else recorder.state.steps)
-        steps = steps * (self.turns < costs.REPEATED_TURNS)
+        steps *= self.turns < costs.REPEATED_TURNS
         flushes = 0.1 if is_whole or recorder.state.operations else 2
         work = state.work - before.work
         return state.size > 1 and costs.run_pays(work, operations, steps, kernels, flushes)

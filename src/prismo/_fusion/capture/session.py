@@ -54,7 +54,7 @@ class Session:
         self.resting: Any = None
         """The loop that last began to rest."""
         self.turns: Any = None
-        """The iterator of the loop whose turn is being recorded, if its turns are all the same."""
+        """The iterator of the loop whose turn is being recorded, if a run may take more of them."""
         self.missed = 0
         """How many calls were bypassed just before this one."""
         self.is_learning = False

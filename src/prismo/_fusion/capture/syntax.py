@@ -62,7 +62,7 @@ class Site(Formula):
     Its names are the `reads` that those read first, and then those whose values they let go of.
     """
 
-    __slots__ = """bound builds count dying following indices is_constant is_first is_shortened
+    __slots__ = """bound builds count counter dying following indices is_first is_shortened
         is_turn length needs_room place reads saved shapes stage waits""".split()
     following: list[Site]
     """This and the later statements, as far as they can be recorded together."""
@@ -83,8 +83,8 @@ class Site(Formula):
         """Whether it begins its run; that is all of a loop's body; it has just lost statements."""
         self.needs_room = False
         """Whether it has made large arrays."""
-        self.is_constant = False
-        """Whether the turns of that loop do not use its counter."""
+        self.counter: str | None = None
+        """That loop's variable, if the run may take further turns of it."""
         self.count = self.waits = 0
         """How many statements a look has just found it to take; how often it has been covered."""
         self.stage = costs.COLD

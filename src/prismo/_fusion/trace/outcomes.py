@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 from weakref import ref
 
@@ -13,6 +13,7 @@ from .pending import Pending
 
 if TYPE_CHECKING:
     from .step import Convert
+    from .tree import State
 
 
 class Outcome:
@@ -26,8 +27,10 @@ class Outcome:
     """Whether that is so whatever else is pending."""
     is_hot = False
     """Whether it is recorded however small it is."""
-    is_repeated = False
-    """Whether it has been taken as one of many turns, and needs nothing but its scalars."""
+    key: Hashable = None
+    """The key that leads to it, if it has been taken as one of a loop's many turns."""
+    again: State | None = None
+    """The state to which that key leads from here, if that needs only its scalars and views."""
     large = 0
     """How many of the arrays that it makes are large."""
     is_plain = True

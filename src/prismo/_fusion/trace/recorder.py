@@ -229,29 +229,42 @@ class Recorder(Backlog):
             self.flush()
         return results
 
-    def repeat(self, step: Superstep, arrays: Any, scalars: Any, most: int) -> int:
-        """Record a loop's turn on real arrays up to so many times, and say how many it was."""
-        done = 0
-        while done < most and not CAUGHT:
-            if self.follow(step, arrays, (), scalars) is None:
-                break
-            self.protect()
-            done, first = done + 1, self.state
-            if not first.outcome.is_plain or first.room:
-                most = done
-            else:
-                first.outcome.is_repeated, state, turns = True, first, 0
-                key = step, *[self._known[id(x)] for x in arrays]
-                while done + turns < most and not state.is_ripe:
-                    if (new := state.next.get(key)) is None or not new.outcome.is_repeated:
-                        break
-                    state, turns = new, turns + 1
-                count = len(self._scalars) - len(first.outcome.packed[1])
-                self._scalars += self._scalars[count:] * turns
-                self.state, done = state, done + turns
-                self.ledger.balance += (state.steps - first.steps) * costs.OPERATION
+    def repeat(
+        self, step: Superstep, arrays: Any, views: list[Any], scalars: Any, most: int
+    ) -> int:
+        """Record a loop's turn on real arrays up to so many times, and say how many it was.
+
+        The views of all turns are in one list, and those in the same place of a turn are alike.
+        """
+        done, width = 0, len(views) // most
+        while not CAUGHT:
             if self.state.is_ripe:
                 self.lap()
+            before, own = self.state, views[done * width : (done + 1) * width]
+            if done == most or self.follow(step, arrays, own, scalars) is None:
+                break
+            self.protect()
+            state = first = self.state
+            done, turns = done + 1, 0
+            if not first.outcome.is_plain or first.room:
+                most = done
+                continue
+            key: Any = step, *[self._known[id(x)] for x in arrays], *map(self.target.describe, own)
+            if (
+                (last := getattr(before, "outcome", None))
+                and last.key == key
+                and before.next.get(key) is first
+            ):
+                last.again = first
+            first.outcome.key = key
+            while done + turns < most and not state.is_ripe and state.outcome.again is not None:
+                state, turns = state.outcome.again, turns + 1
+            count = len(self._scalars) - len(first.outcome.packed[1])
+            self._scalars += self._scalars[count:] * turns
+            self.arrays += (own := views[done * width : (done + turns) * width])
+            self._addresses += map(self.target.address, own)
+            self.state, done = state, done + turns
+            self.ledger.balance += (state.steps - first.steps - len(own)) * costs.OPERATION
         return done
 
     def _objects(self, outcome: Outcome, arrays: Any) -> list[Any]:
