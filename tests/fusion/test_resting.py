@@ -243,3 +243,16 @@ def test_errors_and_warnings_name_the_user_s_line(turn, restless):
         prismo.fuse(main)(np.ones(LARGE))
     assert np.isinf(x).all()
     assert [x.lineno for x in caught] == [main.__code__.co_firstlineno + 2]
+
+
+@pytest.mark.parametrize("ends", [(0, 10**30), (-(2**63), 2**63 - 1), (10**30, 0, -7)])
+def test_a_range_may_be_too_long_to_have_a_length(ends, restless):
+    def endless(x):
+        for i in range(*ends):
+            x[0] += 1
+            if x[0] > 50:
+                return i
+        return None
+
+    assert prismo.fuse(endless)(np.zeros(3)) == endless(np.zeros(3))
+    assert restless

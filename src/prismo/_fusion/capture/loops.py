@@ -6,6 +6,7 @@ runs the plain body for a number of turns. Then a few turns with hooks show if i
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterator
 from itertools import chain, islice, repeat
 from operator import length_hint, sub
@@ -103,7 +104,8 @@ def _warm(s: Session) -> None:
 def counting(s: Session, items: Any) -> Any:
     """What a loop over `range(...)` steps through. If that is a range, it is handed over too."""
     if type(items) is range:
-        s.give(iterator := iter(items))
+        # Its turns have to be countable, and no loop lives to see the others.
+        s.give(iterator := iter(items[: sys.maxsize]))
         return iterator
     items = control.each(s, items, None)
     s.give(None)
