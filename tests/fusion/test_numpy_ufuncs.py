@@ -165,3 +165,12 @@ def test_where_raises_with_the_same_writes(text, error):
         with warnings.catch_warnings(action="error"), pytest.raises(error):
             g(*args)
     assert_identical(*given)
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("text", ["np.maximum(x, y, x)", "np.minimum(x, y, x, where=y > 0)"])
+def test_an_extreme_s_third_argument_warns_where_numpy_s_does(text):
+    f, given = function(text), [masked_arguments(), masked_arguments()]
+    expected = kinds_of_warning(f, *given[0])
+    assert kinds_of_warning(prismo.fuse(f, min_size=0), *given[1]) == expected
+    assert_identical(*given)

@@ -53,12 +53,17 @@ class Elementwise(Rule):
         if len(args) == self.arity and not options:
             return recorder.record(self, args, self.params(recorder, args))
         outs = (*args[self.arity :], *options.values())
-        if self._takes_out and len(outs) == 1 and options.keys() <= {"out"}:
+        if self.takes_out_of(args) and len(outs) == 1 and options.keys() <= {"out"}:
             out, given = outs[0], args[: self.arity]
             out = out[0] if options and type(out) is tuple and len(out) == 1 else out
             if len(given) == self.arity:
                 return recorder.record(self._into, (out, *given), self.params(recorder, given))
         return self._refuse(recorder)
+
+    def takes_out_of(self, args: tuple[Any, ...]) -> bool:
+        """NumPy warns that the third argument of an extreme is seldom meant as its output."""
+        is_doubtful = len(args) > self.arity and self.name in ("maximum", "minimum")
+        return self._takes_out and not is_doubtful
 
     def params(self, recorder: Recorder, args: tuple[Any, ...]) -> Hashable:
         return None

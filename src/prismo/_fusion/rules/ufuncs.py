@@ -85,6 +85,8 @@ def recorded_where(recorder: Recorder, rule: Rule, args: Any, options: dict[str,
     recorder.refusal = UNUSUAL_FORM
     if not (isinstance(rule, Elementwise) and type(rule.function) is np.ufunc):
         return None
+    if not rule.takes_out_of(args):
+        return None
     given, outs = args[: rule.arity], [*args[rule.arity :], *options.values()]
     if len(given) != rule.arity or len(outs) != 2 or options.keys() - {"out", "where"}:
         return None
