@@ -162,6 +162,38 @@ def test_a_builder_whose_folder_is_deleted_is_replaced(machine):
     """)
 
 
+def test_files_that_get_the_numbers_of_a_builder_s_pipes_are_left_alone(machine):
+    machine("""
+        import tempfile
+        assert not (first := build(7)).library()
+        os.closerange(3, 100)
+        files = [tempfile.TemporaryFile(buffering=0) for _ in range(9)]
+        for file in files:
+            file.write(b"mine"), file.seek(0)
+        open_gate()
+        assert until(first.library).answer7() == 7 and until(build(8).library).answer8() == 8
+        for file in files:
+            with file:
+                assert file.read() == b"mine"
+    """)
+
+
+def test_a_fork_fuses_whatever_another_thread_was_doing(machine):
+    machine(
+        """
+        from prismo._fusion import stack
+        thread = threading.Thread(target=stack._lock.acquire)
+        thread.start(), thread.join()
+        if not (child := os.fork()):
+            signal.alarm(120)
+            check()
+            os._exit(0)
+        assert os.waitpid(child, 0)[1] == 0
+        """,
+        PYTHONWARNINGS="error,ignore::DeprecationWarning",
+    )
+
+
 def test_a_shared_library_is_built_once_and_then_needs_no_compiler(tmp_path, monkeypatch):
     need_compiler()
     monkeypatch.setattr(installed, "FOLDER", tmp_path / "built")

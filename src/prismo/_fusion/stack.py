@@ -1,5 +1,6 @@
 """Room on Python's stack for prismo's own frames, which the plain function would not have had."""
 
+import os
 import sys
 import threading
 from collections.abc import Iterator
@@ -28,3 +29,13 @@ def headroom() -> Iterator[None]:
             if not _users and sys.getrecursionlimit() == _limits[1]:
                 sys.setrecursionlimit(_limits[0])
                 _limits = 0, 0
+
+
+def _after_fork() -> None:
+    """A thread that the child lacks may have held the lock."""
+    global _lock
+    _lock = threading.RLock()
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_after_fork)

@@ -25,7 +25,8 @@ class _Builder:
     def __init__(self, place: Path | None) -> None:
         self.pending: set[str] = set()
         self.is_alive = True
-        self._ends, self._count, self._heard = list[int](), 0, b""
+        self._count, self._heard = 0, b""
+        self._ends: dict[int, os.stat_result] = {}
         self.scratch = Path(tempfile.mkdtemp(prefix="prismo-", dir=place))
         try:
             self._start()
@@ -42,8 +43,8 @@ class _Builder:
             with suppress(OSError):
                 disk_cache.tidy(cache)
         # Both ends of its input stay open here, so that writing never raises SIGPIPE.
-        self._ends += os.pipe()
-        self._ends += os.pipe()
+        for _ in range(2):
+            self._ends |= {end: os.fstat(end) for end in os.pipe()}
         its_input, self._requests, self._progress, its_output = self._ends
         os.set_blocking(self._requests, False)
         os.set_blocking(self._progress, False)
@@ -54,7 +55,7 @@ class _Builder:
             stderr=subprocess.DEVNULL,
             process_group=0,  # Ctrl-C is not meant for it.
         )
-        os.close(self._ends.pop())
+        os.close(self._ends.popitem()[0])
 
     def add(self, key: str, source: str) -> None:
         self._count += 1
@@ -65,6 +66,8 @@ class _Builder:
             os.write(self._requests, b"\n")
 
     def update(self) -> None:
+        if not all(_is_still(*pair) for pair in self._ends.items()):
+            self.close()
         with suppress(BlockingIOError):
             if self.is_alive and (news := os.read(self._progress, 1 << 16)):
                 *keys, self._heard = (self._heard + news).split(b"\n")
@@ -77,7 +80,16 @@ class _Builder:
     def close(self) -> None:
         self.is_alive, self.pending = False, set()
         while self._ends:
-            os.close(self._ends.pop())
+            if _is_still(*(pair := self._ends.popitem())):
+                os.close(pair[0])
+
+
+def _is_still(end: int, pipe: os.stat_result) -> bool:
+    """A program may close all descriptors, as a daemon does, and get their numbers for files."""
+    try:
+        return os.path.samestat(os.fstat(end), pipe)
+    except OSError:
+        return False
 
 
 _builders: list[_Builder] = []
