@@ -233,3 +233,14 @@ def test_with_a_debugger_it_runs_unfused():
     assert seen == [(1, type(None)), (2, type(None)), (2, np.ndarray)]
     assert "debugger" in breaks(report)[0]
     assert launches(f.explain(ramp())) == 1
+
+
+def test_a_property_that_a_class_gets_during_the_call_sees_the_writes():
+    def f(x, owner):
+        before = owner.first
+        type(owner).first = property(lambda self: float(x[0]))
+        x += 1
+        return before, owner.first
+
+    owner = type("Owner", (), {"first": 5.0})()
+    assert prismo.fuse(f)(np.zeros(50_000), owner) == (5.0, 1.0)

@@ -145,6 +145,9 @@ def _member(s: Session, owner: Any, name: str) -> Any:
 
 def settable(s: Session, owner: Any, name: str, directly: bool = False) -> Any:
     """Before an attribute is set or deleted."""
+    if issubclass(type(owner), type):  # Its instances' attributes may run code from now on.
+        s.plain.clear()
+        s.vetted.clear()
     if s.recorder.is_active:
         if not is_plain_store(cls := type(owner), name, directly=directly):
             s.interrupt(f"assignment to .{name}")
