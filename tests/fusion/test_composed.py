@@ -58,6 +58,7 @@ RECORDED = [
     "np.meshgrid(x[0, 0], y[0, :, 1], x[:, 0, 0])",
     "np.array(x.T * 2, dtype=float)",
     "np.array(x, 'i4')",
+    "np.roll(x * 2, np.array([1, -1]), axis=(0, 1))",
     "z = x * 2; np.rot90(z)[0] = 1; z",
     "np.cross(x * 2, y)",
     "np.cross(x[0, 0], y.transpose(1, 0, 2).astype('f4'))",
@@ -132,6 +133,42 @@ def test_einsum(call, dtype):
     assert not breaks(check(f"np.einsum({call})", lambda: whole_numbers(dtype)))
 
 
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.dot(x[0].T.astype(int), y)",
+        "np.dot(x[0, :, :], y.transpose(0, 2, 1) * 2)",
+        "x.dot(y[0, 0])",
+        "np.dot(x[0, :, 0], y)",
+        "np.tensordot(x[0], y.T, 1)",
+        "np.tensordot(x[0, 0], y[0], axes=0)",
+        "np.tensordot(x[:, :2], y[0, :2])",
+        "np.tensordot(x[0, :3].T, y[:3], axes=([1, 0], [0, -1]))",
+        "np.tensordot(x, y[:, 0], (0, 0))",
+    ],
+)
+def test_products_with_a_small_matrix(text, dtype):
+    assert not breaks(check(text, lambda: whole_numbers(dtype)))
+
+
+@pytest.mark.usefixtures("as_bytecode")
+@pytest.mark.parametrize("text", ["np.dot(x[0], y)", "np.tensordot(x[0], y, 1)"])
+def test_a_product_warns_if_numpy_s_does(text):
+    f, found = function(text), []
+    for g in f, prismo.fuse(f, min_size=0):
+        with warnings.catch_warnings(record=True, action="always") as caught:
+            assert np.isinf(g(*np.full((2, 3, 3, 3), 1e200))).all()
+        found.append([str(warning.message).split()[0] for warning in caught])
+    assert found[0] == found[1]
+
+
+def test_shifts_are_read_after_the_writes_to_them():
+    text = "n = y[0, 0].astype(int)[:2]; n += 1; np.roll(x, n, (0, 1))"
+    check(text, whole_numbers)
+
+
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
@@ -186,6 +223,9 @@ def test_allclose_gives_a_bool():
         "np.einsum('ijk,ijk->ij', x, y[1:])",
         "np.einsum('ij,ij', x, y)",
         "np.array([x, y[1:]])",
+        "np.dot(x[0], y)",
+        "np.tensordot(x[0], y, 1)",
+        "np.tensordot(x[0], y, ([1], [2, 0]))",
         "np.take_along_axis(x, y.astype(int), 0)",
         "np.copyto(x.astype(int), 0.5)",
         "x.astype('i1').fill(300)",

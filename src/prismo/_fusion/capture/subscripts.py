@@ -8,6 +8,7 @@ import numpy as np
 
 from ..costs import MASKED
 from ..ir.maps import index
+from ..ir.nodes import Zeros
 from ..rules import shortcuts
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
 from ..rules.base import SPARSE
@@ -15,12 +16,14 @@ from ..rules.indexing import (
     ASSIGN_WHERE,
     ELEMENT,
     SELECT,
+    MaskedPart,
     gather,
     is_mask,
     is_sparse,
+    masked_part,
     pick,
+    viewed,
     with_arrays,
-    without_whole_axes,
 )
 from ..trace.backlog import NEEDED_WHOLE
 from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
@@ -100,25 +103,40 @@ def _item(s: Session, owner: Any, key: Any) -> Any:
 
 def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
     s.recorder.refusal = SMALL
-    key = without_whole_axes(owner, key)
-    result = selected(s, owner, key) if is_mask(key) else gather(s.recorder, owner, key)
+    if (masked := masked_part(owner, key)) is None:
+        result = gather(s.recorder, owner, key)
+    else:
+        result = selected(s, viewed(s.recorder, owner, masked.parts), masked.mask, masked.axis)
     if result is None:
         owner, key = s.reading("getitem", s.recorder.refusal or SMALL, (owner, key))
         s.recorder.made += 1
-        if type(key) is np.ndarray and key.size >= MASKED:
-            result = shortcuts.item(s.recorder, owner, key)
+        if masked and (found := _large_mask(s, owner, masked)):
+            view, mask = found
+            result = None if masked.axis else shortcuts.item(s.recorder, view, mask)
+            if result is None and mask.ndim < owner.ndim:
+                result = owner[shortcuts.with_indices(s.recorder, key, mask)]
     return result
 
 
-def selected(s: Session, owner: Any, mask: Any) -> Any:
-    """``owner[mask]``, if it is recorded."""
-    if not (recorder := s.recorder).wants((owner, mask)):
+def _large_mask(s: Session, array: Any, masked: MaskedPart) -> tuple[Any, Any] | None:
+    """The view and the mask, if they are NumPy's and fit each other."""
+    mask = s.keep(masked.mask)
+    if not (type(array) is type(mask) is np.ndarray and mask.size >= MASKED):
+        return None
+    view = viewed(s.recorder, array, masked.parts)
+    fits = view is not None and view.shape[masked.axis :][: mask.ndim] == mask.shape
+    return (view, mask) if fits else None
+
+
+def selected(s: Session, owner: Any, mask: Any, axis: int = 0) -> Any:
+    """``owner[mask]``, with the mask's axes from this one on, if it is recorded."""
+    if owner is None or not (recorder := s.recorder).wants((owner, mask)):
         return None
     recorder.refusal, place = "how many elements it selects is needed", recorder.place
     if is_sparse(recorder, owner, mask):
         recorder.refusal = SPARSE
     elif not (recorder.floor and place in NEEDED_WHOLE) and (
-        result := recorder.record(SELECT, (owner, mask))
+        result := recorder.record(SELECT, (owner, mask), axis)
     ):
         recorder.selections.setdefault(result.node.args[1], set()).add(place)
         return result
@@ -137,6 +155,10 @@ def _holds_items(s: Session, owner: Any, key: Any) -> bool:
 
 def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> Any:
     if type(owner) is Pending:
+        if _is_blended(s, value, owner, key):
+            s.give(None)
+            s.give(NOWHERE)
+            return None
         owner = s.keep(owner)
     cls = type(owner)
     if cls in ARRAYS or (cls is not list and cls is not dict and is_array_class(cls)):
@@ -149,11 +171,8 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
             or type(key) is Pending
         ):
             _, key, value = s.writing("setitem", reason, (owner, with_arrays(owner, key), value))
-        is_advanced = reason and reason is not SMALL
-        if is_advanced and shortcuts.assigns(
-            s.recorder, owner, without_whole_axes(owner, key), value
-        ):
-            owner = NOWHERE
+        if reason and reason is not SMALL:
+            owner, key = _quickest(s, value, owner, key)
     elif type(key := s.keep(key)) is not slice and _holds_items(s, owner, key):
         value = s.publish(value, old)
         if s.recorder.is_active:
@@ -166,6 +185,27 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
     return value
 
 
+def _is_blended(s: Session, value: Any, owner: Pending, key: Any) -> bool:
+    """Whether it has recorded ``owner[mask] = value`` as a new value, which needs no memory."""
+    node, recorder = owner.node, s.recorder
+    if node is None or not node.is_array or type(node) is Zeros or owner.parent or owner.views:
+        return False
+    is_plain = recorder.target.array_class is np.ndarray and is_mask(key)
+    return is_plain and recorder.record(ASSIGN_WHERE, (owner, key, value), 0) is not None
+
+
+def _quickest(s: Session, value: Any, array: Any, key: Any) -> tuple[Any, Any]:
+    """The owner and the key for an assignment that is not recorded."""
+    if (masked := masked_part(array, key)) is None:
+        return NOWHERE if shortcuts.assigns(s.recorder, array, key, value) else array, key
+    if (found := _large_mask(s, array, masked)) is None:
+        return array, key
+    view, mask = found
+    if not masked.axis and shortcuts.assigns(s.recorder, view, mask, value):
+        return NOWHERE, key
+    return array, shortcuts.with_indices(s.recorder, key, mask) if mask.ndim < array.ndim else key
+
+
 def assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     """Record an assignment, or say why not."""
     is_waiting = type(value) is Pending and value.node is not None
@@ -173,16 +213,14 @@ def assigned(s: Session, value: Any, array: Any, key: Any) -> str | None:
     if not (is_waiting or is_joining or array.size >= s.recorder.floor or s.recorder.counts_bases):
         return SMALL
     if (parts := basic(key)) is None:
-        key = without_whole_axes(array, key)
-        if not (is_mask(key) and s.recorder.wants((array, key, value))):
+        masked = masked_part(array, key)
+        view = masked and viewed(s.recorder, array, masked.parts)
+        if masked is None or view is None or not s.recorder.wants((view, masked.mask, value)):
             return _ADVANCED
-        if not is_waiting and is_sparse(s.recorder, array, key, writes=True):
+        if not is_waiting and is_sparse(s.recorder, view, masked.mask, writes=True):
             return SPARSE
-        return (
-            s.recorder.refusal
-            if s.recorder.record(ASSIGN_WHERE, (array, key, value)) is None
-            else None
-        )
+        done = s.recorder.record(ASSIGN_WHERE, (view, masked.mask, value), masked.axis)
+        return s.recorder.refusal if done is None else None
     if s.recorder.floor and not (is_waiting or is_joining) and picks_element(parts, array.ndim):
         return SMALL
     if (library := ARRAYS[type(array)]).views_may_object and library.objects_to_views(array):

@@ -257,8 +257,9 @@ class Graph:
         """The value, broadcast."""
         return self.add(nodes.Cast, node.dtype, shape, (node,))
 
-    def selected(self, values: Node, mask: Node) -> Node:
-        return self.add(nodes.Select, values.dtype, values.shape, (values, mask), is_array=False)
+    def selected(self, values: Node, mask: Node, axis: int = 0) -> Node:
+        args = values, mask
+        return self.add(nodes.Select, values.dtype, values.shape, args, (), axis, is_array=False)
 
     def laid_out(self, node: Node, order: Shape, *, is_array: bool | None = None) -> Node:
         """The same value in an array of its own."""

@@ -32,8 +32,8 @@ class Draft:
     That is five times as quick as setting the fields of a frozen object one by one.
     """
 
-    __slots__ = """access args counter depth dtype ends is_array members move operation order
-        reduction serial shape source time""".split()
+    __slots__ = """access args axis counter depth dtype ends is_array members move operation
+        order reduction serial shape source time""".split()
 
 
 class Node(Draft):
@@ -184,9 +184,12 @@ class Reduce(Node):
 
 
 class Select(Node):
-    """The first argument where the second, which may have only its first axes, is true."""
+    """The first argument where the second, which may have only some of its axes, is true."""
 
     __slots__ = ()
+    own = ("axis",)
+    axis: int
+    """The first of those."""
 
 
 def reached(roots: Iterable[Node]) -> list[Node]:

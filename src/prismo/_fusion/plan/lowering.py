@@ -265,6 +265,8 @@ class _Lowering:
                 return self._node(type(node), node.dtype, args, node.access, time=self._time(node))
             case nodes.Cast() if args[0].dtype == node.dtype:
                 return args[0]
+            case nodes.Select():
+                return self._node(type(node), node.dtype, args, node.axis)
         return self._node(type(node), node.dtype, args)
 
     def _args(self, node: Node, path: Path, guard: Node | None, done: _Done) -> tuple[Node, ...]:

@@ -143,6 +143,10 @@ class Call(dict[str, Any]):
     def without_first(self) -> Call:
         return Call(self._rule, self._target, self._others[1:], self._options, self)
 
+    def unguarded(self, *arrays: Any) -> Any:
+        """NumPy's result, for arguments that have been `tried`."""
+        return self._rule.model(*arrays, *self._others, **self._options)
+
     def tried(self, *arrays: Any, **changes: Any) -> Any:
         """The library's result for small arrays. That shows the dtype, and any mistake."""
         pairs = zip(self._rule.names, self._others, strict=False)

@@ -6,12 +6,13 @@ once for each state of the tree, so it sees no array and no scalar's value.
 
 from collections.abc import Callable
 from functools import lru_cache, partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
 
 from .. import costs
-from ..ir.nodes import Apply, Node, Select, in_order
+from ..ir.nodes import Apply, Node, Select
 from ..targets.base import Target
 from ..trace import sampling
 from ..trace.recorder import Recorder
@@ -54,14 +55,15 @@ class Rule(Builds):
         return node
 
     def _of_selections(self, step: Step, params: Any, place: int) -> Node:
+        axis = step.operands[place].axis
         count, mask = step.graph.nodes, step.unselect()
         shape = broadcast(*(x.shape for x in step.operands if not isinstance(x, type)))
-        with step.graph.only_where(step.widened(mask, shape)):
+        with step.graph.only_where(step.widened(mask, shape, axis)):
             node = self._build(step, params)
         if step.check is not None or node is None:
             raise Retry(place)
         require_share(step, mask, costs.share_needed(_masked_work(node, mask, count)))
-        return step.graph.selected(node, mask)
+        return step.graph.selected(node, mask, axis)
 
     def _build(self, step: Step, params: Any) -> Node | None:
         raise NotImplementedError
@@ -73,11 +75,20 @@ class Rule(Builds):
 
 def _masked_work(node: Node, mask: Node, count: int) -> int:
     """For each element: that of the nodes after the first `count`, and of those the mask feeds."""
-    masked = {mask}
-    for x in in_order([node]):
+    found, waiting, masked = {node}, [node], {mask}
+    for x in waiting:
+        # An earlier assignment has been weighed already.
+        if x.serial > count or (x.serial > mask.serial and not _is_assignment(x, mask)):
+            waiting += (new := {*x.args} - found)
+            found |= new
+    for x in sorted(found, key=attrgetter("serial")):
         if x.serial > count or not masked.isdisjoint(x.args):
             masked.add(x)
     return sum(x.operation.weight for x in masked - {mask} if isinstance(x, Apply))
+
+
+def _is_assignment(node: Node, mask: Node) -> bool:
+    return node.name == "where" and mask in (node.args[0], *node.args[0].args)
 
 
 def require_share(step: Step, mask: Node, needed: float) -> None:

@@ -1,4 +1,4 @@
-"""The rule for `einsum`, where it is elementwise work and a sum, and no product of matrices."""
+"""The rules for `einsum` and its kin, where they are elementwise work and a short sum."""
 
 import itertools
 import math
@@ -11,16 +11,19 @@ import numpy as np
 
 from .. import costs
 from ..ir.graph import Graph
-from ..ir.maps import Move, index
+from ..ir.maps import Move, Shape, index
 from ..ir.nodes import Node
+from ..trace.classes import INTEGERS
 from ..trace.errors import SILENT
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step, broadcast
-from .arguments import Call, OnNumPy, order_of, small
+from .arguments import Call, OnNumPy, axes_of, order_of, small
 from .base import UNUSUAL_FORM
+from .indexing import shape_of
 from .registry import Role, register
 
 _LABELS = re.compile(r"\.\.\.|[A-Za-z]")
+_LONG = "NumPy's own loops are as fast for such a sum"
 
 
 @register("einsum", Role.COMPUTE)
@@ -45,11 +48,7 @@ class Einsum(OnNumPy):
         if example.dtype.kind == "b" or not example.ndim:
             raise Break(UNUSUAL_FORM)
         labels, kept = _parsed(text, [len(x.shape) for x in given])
-        every = [*dict.fromkeys(itertools.chain(kept, *labels))]
-        factors = [
-            _aligned(graph, graph.cast(x, example.dtype), own, every)
-            for x, own in zip(given, labels, strict=True)
-        ]
+        factors = _factors(graph, [graph.cast(x, example.dtype) for x in given], labels, kept)
         if 0 in (shape := broadcast(*(x.shape for x in factors))):
             raise Break("it is given an array that is empty")
         step.check_size(math.prod(shape))
@@ -61,9 +60,80 @@ class Einsum(OnNumPy):
             node = graph.reduce("add", products, tuple(range(len(kept), len(shape))))
             node = graph.view(node, index((..., *[0] * len(summed))))
         else:
-            raise Break("NumPy's own loops are as fast for so long a sum")
+            raise Break(_LONG)
         graph.place, step.check = place, _make_strict
         return graph.laid_out(node, order_of(step, example))
+
+
+class _Product(OnNumPy):
+    """A product of floats that has few terms, for which BLAS is slow or is not called at all."""
+
+    arrays, is_positional, price = 2, False, costs.Price(3000, element=2)
+    least_axes = 1
+    """Of the operand that has more."""
+
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        shapes = list(map(shape_of, args[:2]))
+        is_short = min(map(math.prod, shapes)) <= costs.SMALL_MATRIX
+        if not (is_short and max(map(len, shapes)) >= self.least_axes):
+            return self._refuse(recorder, _LONG)
+        return super().call(recorder, args, options)
+
+    def value(self, step: Step, call: Call) -> Node:
+        graph, a, b = step.graph, step.node(0), step.node(1)
+        dtype = call.tried(small(a), small(b)).dtype
+        pairs = dict(zip(*self._summed(call, len(a.shape), len(b.shape)), strict=True))
+        if dtype.kind != "f" or any(a.shape[i] != b.shape[j] for i, j in pairs.items()):
+            raise Break(UNUSUAL_FORM)
+        summed = tuple([a.shape[i] for i in sorted(pairs)])
+        terms, partners = math.prod(summed), {j: f"a{i}" for i, j in pairs.items()}
+        if terms > costs.WRITTEN_OUT_TERMS:
+            raise Break(_LONG)
+        labels = [[f"a{i}" for i in range(len(a.shape))]]
+        labels.append([partners.get(j, f"b{j}") for j in range(len(b.shape))])
+        if not (kept := [x for own in labels for x in own if x not in partners.values()]):
+            raise Break(UNUSUAL_FORM)
+        step.check_size(a.size * b.size // terms**2)
+        factors = _factors(graph, [graph.cast(x, dtype) for x in (a, b)], labels, kept)
+        place = graph.place
+        if not _reports_errors(call, small(a, dtype), small(b, dtype)):
+            graph.place, step.check = SILENT, _make_strict
+        node, graph.place = _written_out(graph, factors, summed), place
+        return graph.laid_out(node, ())
+
+    def _summed(self, call: Call, first: int, second: int) -> tuple[Shape, Shape]:
+        """The axes of each operand, given how many they have."""
+        raise NotImplementedError
+
+
+@register("dot", inputs=2)
+class Dot(_Product):
+    least_axes = 3  # For fewer it is one call of BLAS, and not one for each element.
+
+    def _summed(self, call: Call, first: int, second: int) -> tuple[Shape, Shape]:
+        return (first - 1,), (max(second - 2, 0),)
+
+
+@register("tensordot", Role.COMPUTE)
+class TensorDot(_Product):
+    names = ("axes",)
+
+    def _summed(self, call: Call, first: int, second: int) -> tuple[Shape, Shape]:
+        if type(axes := call.get("axes", 2)) in INTEGERS:
+            axes = [*range(-axes, 0)], [*range(axes)]
+        if type(axes) not in (tuple, list):
+            raise Break(UNUSUAL_FORM)
+        return axes_of(axes[0], first), axes_of(axes[1], second)
+
+
+def _reports_errors(call: Call, *examples: Any) -> bool:
+    """Whether NumPy warns of an overflow in a product, which depends on its version."""
+    try:
+        with np.errstate(over="raise"):
+            call.unguarded(*[np.full_like(x, np.finfo(x.dtype).max) for x in examples])
+    except FloatingPointError:
+        return True
+    return False
 
 
 def _make_strict(recorder: Recorder, operands: tuple[Any, ...]) -> None:
@@ -88,6 +158,14 @@ def _parsed(text: str, ranks: list[int]) -> tuple[list[list[str]], list[str]]:
     if any(len({*own}) < len(own) for own in labels):
         raise Break("it takes a diagonal")
     return labels, spelled(_LABELS.findall(right) if arrow else ["...", *single], most)
+
+
+def _factors(
+    graph: Graph, given: list[Node], labels: list[list[str]], kept: list[str]
+) -> list[Node]:
+    """The operands, with the result's axes and then those that are summed."""
+    every = [*dict.fromkeys(itertools.chain(kept, *labels))]
+    return [_aligned(graph, x, own, every) for x, own in zip(given, labels, strict=True)]
 
 
 def _aligned(graph: Graph, x: Node, own: list[str], every: list[str]) -> Node:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,14 +30,48 @@ def is_mask(key: Any) -> bool:
     return (_is_plain(described) or isinstance(described, Node)) and described.dtype == BOOL
 
 
-def without_whole_axes(array: Any, key: Any) -> Any:
-    """For NumPy's ``array[mask, :]``, the mask. Any other key is left as it is."""
-    if type(key) is not tuple or not key or type(mask := key[0]) is not np.ndarray:
-        return key
-    shape, rest = shape_of(array), key[1:]
-    is_whole = all(map(_is_whole, rest)) and sum(x is ... for x in rest) <= 1
-    fits = 0 < mask.ndim <= len(shape) - sum(x is not ... for x in rest)
-    return mask if mask.dtype == BOOL and is_whole and fits else key
+class MaskedPart(NamedTuple):
+    """What an index with one mask among integers and slices stands for."""
+
+    parts: tuple[Any, ...] | None
+    """The index of the view that the mask selects from; None for the whole array."""
+    mask: Any
+    axis: int
+    """The view's axis at which the mask's begin."""
+
+
+def masked_part(array: Any, key: Any) -> MaskedPart | None:
+    """For a mask alone, and for NumPy's ``array[0, mask, 1:]`` if the mask fits."""
+    if type(key) is not tuple:
+        return MaskedPart(None, key, 0) if is_mask(key) else None
+    places = [n for n, x in enumerate(key) if type(x) is np.ndarray]
+    if len(places) != 1 or (mask := key[place := places[0]]).dtype != BOOL or not mask.ndim:
+        return None
+    before, after, shape = key[:place], key[place + 1 :], shape_of(array)
+    if basic(others := before + after) is None or None in others:
+        return None
+    # An integer counts as an index array, and if those are apart their axis comes first.
+    advanced = [n for n, x in enumerate(key) if n == place or type(x) in INTEGERS]
+    skipped = len(shape) - mask.ndim - len(others) + (ellipses := others.count(...))
+    if advanced[-1] - advanced[0] >= len(advanced) or skipped < 0 or ellipses > 1:
+        return None
+    first = place + (skipped - 1) * (... in before)
+    if shape[first : first + mask.ndim] != mask.shape:
+        return None
+    parts = None if all(map(_is_whole, others)) else (*before, *[slice(None)] * mask.ndim, *after)
+    return MaskedPart(parts, mask, first - (place - advanced[0]))
+
+
+def viewed(recorder: Recorder, array: Any, parts: tuple[Any, ...] | None) -> Any:
+    """The view of a `MaskedPart`; None if there is none."""
+    if parts is None:
+        return array
+    if _is_waiting(array):
+        return recorder.view(array, index(parts))
+    try:
+        return recorder.keep(array)[parts]
+    except (IndexError, ValueError, OverflowError):
+        return None
 
 
 def _is_whole(part: Any) -> bool:
@@ -57,6 +91,8 @@ def is_sparse(recorder: Recorder, array: Any, mask: Any, *, writes: bool = False
     """Whether NumPy goes through a mask sooner than a kernel, with no work to finish first."""
     array, mask = (x.array if type(x) is Pending else x for x in (array, mask))
     if not (recorder.floor and type(array) is type(mask) is np.ndarray and mask.size):
+        return False
+    if recorder.state.operations and array.size <= costs.SHORT_PASS:
         return False
     return (
         recorder.is_current(mask)
@@ -79,15 +115,15 @@ class _Element(Rule):
 
 
 class _Select(Rule):
-    """``x[mask]``. Its size is unknown, so it stays spread over the mask's shape."""
+    """``x[mask]`` or ``x[:, mask]``. Its size is unknown, so it keeps the array's shape."""
 
     price = Price(element=1)
 
-    def _build(self, step: Step, params: Any) -> Node:
+    def _build(self, step: Step, axis: Any) -> Node:
         if not (step.target.is_general and step.target.takes_indices):
             raise Break(_ONLY_ELEMENTWISE)
         x, mask = step.node(0), step.node(1)
-        if x.shape[: len(mask.shape)] != mask.shape or not (mask.shape and step.is_plain(0)):
+        if not (_has_axes(x.shape, mask, axis) and step.is_plain(0)):
             raise Break("the mask has another shape than the array")
         step.shape([0])
         step.limit([0, 1])
@@ -95,7 +131,11 @@ class _Select(Rule):
             if x.order or step.target.array_class is not np.ndarray:
                 raise Break("kernels select rows only from NumPy's arrays in C order")
             require_share(step, mask, costs.sparse_share(x.size // mask.size))
-        return step.graph.selected(x, mask)
+        return step.graph.selected(x, mask, axis)
+
+
+def _has_axes(shape: Shape, mask: Node, axis: int) -> bool:
+    return () != mask.shape == shape[axis : axis + len(mask.shape)]
 
 
 class _AssignWhere(Rule):
@@ -103,32 +143,29 @@ class _AssignWhere(Rule):
 
     writes, price, takes_selections = True, Price(element=1), True
 
-    def _build(self, step: Step, params: Any) -> Node | None:
+    def _build(self, step: Step, axis: Any) -> Node | None:
         if not step.target.is_general:
             raise Break(_ONLY_ELEMENTWISE)
         graph, out, given = step.graph, step.operands[0], step.operands[2]
         if isinstance(step.operands[1], Select):
             raise Retry(1)
         mask = step.node(1)
-        if not mask.shape or out.shape[: len(mask.shape)] != mask.shape or 0 in out.shape:
+        if not _has_axes(out.shape, mask, axis) or 0 in out.shape:
             raise Break("the mask has another shape than the array")
         step.limit([1, 2])
+        row = len(out.shape) - axis - len(mask.shape)
         if isinstance(given, Select):
             if given.shape != out.shape:
                 raise Retry(2)
-            step.require_mask(2, mask)
+            step.require_mask(2, mask, axis)
             step.operands = (out, mask, given.args[0])
         elif not step.is_scalar(2) and given.shape:
-            is_row = step.fits_rows(2, out.shape, mask) and np.can_cast(given.dtype, out.dtype)
+            is_row = step.fits_rows(2, row) and np.can_cast(given.dtype, out.dtype)
             if not is_row or broadcast(given.shape, out.shape) != out.shape:
                 raise Break("how many values it takes depends on the mask")
-        with graph.only_where(step.widened(mask, out.shape)):
+        with graph.only_where(step.widened(mask, out.shape, axis)):
             value = graph.cast(assigned(step, 2, out.dtype), out.dtype)
-        mask = (
-            graph.view(mask, index((..., *[None] * (len(out.shape) - len(mask.shape)))))
-            if mask.shape != out.shape
-            else mask
-        )
+        mask = graph.view(mask, index((..., *[None] * row))) if row else mask
         return written(step, graph.compute("where", mask, value, step.node(0)))
 
 

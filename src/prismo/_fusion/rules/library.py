@@ -12,7 +12,7 @@ declare(
     """append argpartition argsort argwhere array_equal ascontiguousarray average bincount convolve
     corrcoef correlate cov cumulative_prod cumulative_sum delete diag digitize extract flatnonzero
     histogram histogram2d histogramdd identity indices inner insert interp isin ix_ kron lexsort
-    nonzero partition ravel_multi_index searchsorted sinc sort tensordot trapezoid
+    nonzero partition ravel_multi_index searchsorted sinc sort trapezoid
     block ediff1d logspace polyfit tri tril_indices triu_indices unwrap vander
     unique unique_all unique_counts unique_inverse unique_values unravel_index vdot
     fft.fftfreq fft.fftshift fft.ifftshift fft.rfftfreq

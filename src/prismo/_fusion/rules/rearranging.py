@@ -163,6 +163,13 @@ def _integers(value: Any) -> list[int]:
 class Roll(General):
     names, price = ("shift", "axis"), Price(8000)
 
+    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
+        if len(args) > 1 and type(shift := args[1]) is np.ndarray and self.function is np.roll:
+            is_short = shift.ndim == 1 and shift.size <= 8 and shift.dtype.kind == "i"
+            if is_short and recorder.is_current(shift):
+                args = (args[0], shift.tolist(), *args[2:])
+        return super().call(recorder, args, options)
+
     def value(self, step: Step, call: Call) -> Node:
         graph, whole = step.graph, step.node(0)
         example, is_flat = call.tried(small(whole)), call.get("axis") is None

@@ -95,6 +95,20 @@ def item(recorder: Recorder, x: Any, key: Any) -> Any:
     return result
 
 
+def with_indices(recorder: Recorder, key: Any, mask: Any) -> Any:
+    """A key that has other parts beside this mask, with the mask's indices in its place.
+
+    NumPy would find them too, in a way that is slow for several axes.
+    """
+    if mask.size < costs.MASKED or mask.ndim < 2:
+        return key
+    if (found := _nonzero("nonzero", None, (mask,), {})) is None:
+        return key
+    _credit(recorder, "nonzero", mask.size // 4)
+    parts = key if type(key) is tuple else (key,)
+    return tuple([x for part in parts for x in (found if part is mask else (part,))])
+
+
 def assigns(recorder: Recorder, x: Any, key: Any, values: Any) -> bool:
     """Whether it has done ``x[key] = values``."""
     if type(key) is not np.ndarray or key.dtype != BOOL:

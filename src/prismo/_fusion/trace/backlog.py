@@ -345,7 +345,7 @@ class Backlog:
     def _needs_no_memory(self) -> bool:
         """Whether a flush could leave all the pending values in arrays that have been dropped."""
         nodes: Any = [x.node for x in self._alive()]
-        if len(nodes) > len(self.arrays) or any(type(node) is Zeros for node in nodes):
+        if len(nodes) > len(self.arrays) or any(type(node) in (Zeros, Select) for node in nodes):
             return False
         spare = memory.spare(self.arrays, self.target, self.state.graph.buffers, nodes)
         return len(spare) >= len(nodes)

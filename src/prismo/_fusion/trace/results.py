@@ -50,8 +50,8 @@ def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: l
                 else made[nodes.index(part)]
                 for part in parts
             )
-            quick = routines.selected(values, mask)
-            x.become(values[(mask,)] if quick is None else quick)
+            quick = None if node.axis else routines.selected(values, mask)
+            x.become(values[(*[slice(None)] * node.axis, mask)] if quick is None else quick)
         elif _is_there(whole := _parts(node)[0], work):
             x.become(target.reached(whole.access, work.arrays)[()])  # type: ignore[attr-defined]
         else:

@@ -117,32 +117,35 @@ class Step:
         places = [n for n, x in enumerate(self.operands) if isinstance(x, Select)]
         first = self.operands[places[0]]
         mask: Node = first.args[1]
+        row = len(first.shape) - first.axis - len(mask.shape)
         for n, x in enumerate(self.operands):
             if n in places and len(x.shape) == len(first.shape):
-                self.require_mask(n, mask)
-            elif n in places or not (self.is_scalar(n) or self.fits_rows(n, first.shape, mask)):
+                self.require_mask(n, mask, first.axis)
+            elif n in places or not (self.is_scalar(n) or self.fits_rows(n, row)):
                 raise Retry(places[0])
         self.operands = tuple(x.args[0] if n in places else x for n, x in enumerate(self.operands))
         return mask
 
-    def require_mask(self, place: int, mask: Node) -> None:
+    def require_mask(self, place: int, mask: Node, axis: int) -> None:
         """An operand has to be a selection by this mask, or by one that equals it."""
-        leaves = equal_if(mask, self.operands[place].args[1])
+        selection = self.operands[place]
+        leaves = equal_if(mask, selection.args[1]) if selection.axis == axis else None
         if leaves is None or (leaves and not self.graph.traits.is_memory):
             raise Retry(place)
         if leaves:
             self.conditions.append(partial(_check_equal, leaves, place))
 
-    def fits_rows(self, place: int, shape: Shape, mask: Node) -> bool:
-        """Whether an array is the same for each element or row that a mask selects of a shape."""
+    def fits_rows(self, place: int, axes: int) -> bool:
+        """Whether an array is the same for each selected element, or row of so many axes."""
         x = self.operands[place]
-        is_row = len(x.shape) <= len(shape) - len(mask.shape) and not self.node(place).order
+        is_row = len(x.shape) <= axes and not self.node(place).order
         return not x.shape or (is_row and self.target.array_class is np.ndarray)
 
-    def widened(self, mask: Node, shape: Shape) -> Node:
-        """A mask of the first axes, for all elements of the shape."""
-        if (count := len(shape) - len(mask.shape)) == 0:
+    def widened(self, mask: Node, shape: Shape, axis: int = 0) -> Node:
+        """A mask of the axes from this one on, for all elements of the shape."""
+        if len(shape) == len(mask.shape):
             return mask
+        count = len(shape) - axis - len(mask.shape)
         return self.graph.spread(self.graph.view(mask, index((..., *[None] * count))), shape)
 
     def node(self, place: int, dtype: DType | None = None) -> Node:
