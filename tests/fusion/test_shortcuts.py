@@ -208,3 +208,19 @@ def test_errors_are_numpy_s(text, action):
                 outcomes.append(repr(error))
     assert outcomes[0] == outcomes[1]
     assert_identical(*given)
+
+
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+@pytest.mark.parametrize(
+    ("text", "is_quick"),
+    [
+        ("np.median(x)", True),
+        ("np.median(w.T[1:] * 2)", True),
+        ("w[:5] = np.inf; np.median(w)", True),
+        ("w[5] = np.nan; np.median(w)", False),
+        ("np.median(w * 0)", False),
+        ("np.median(w, axis=0)", False),
+    ],
+)
+def test_median(text, is_quick, dtype):
+    assert took_a_loop(compare(function(text), lambda: arguments(dtype))) == is_quick

@@ -72,6 +72,7 @@ MASK_SAMPLE = 512  # elements that are counted
 SAMPLED_NODES = 48  # operations: a pending mask with more is not sampled
 _SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel passes over all
 SHORT_PASS = 1 << 17  # elements: a pass over so few costs less than a break in the pending work
+LOCATED = 1 / 16  # of the elements: indices that have been found lead to fewer sooner than a pass
 _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
 _DENSE = 0.3  # of the elements: with more, any work pays

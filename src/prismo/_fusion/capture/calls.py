@@ -19,6 +19,7 @@ from ..rules.arguments import General
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, Elementwise
 from ..rules.library import DRAWING, IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING, is_generator
+from ..rules.locating import located
 from ..rules.rearranging import Join
 from ..rules.registry import REGISTRY, Role
 from ..rules.standard import COMPLEX_METHODS
@@ -72,6 +73,14 @@ def joining(s: Session, f: Any, names: Names, items: Any, *values: Any) -> Any:
         s.stack.append(items)
         return returning(result)
     return call(s, f, names, type(items)(map(s.keep, items)), *values)
+
+
+def locating(s: Session, f: Any, is_first: bool, is_kept: bool, mask: Any) -> Any:
+    """A call whose result, or the first item of that, is used only as a subscript."""
+    if (found := located(s.recorder, f, mask, is_first, is_kept)) is None:
+        return call(s, f, (), mask)
+    s.give(mask)
+    return returning((found,) if is_first else found)
 
 
 def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:

@@ -80,8 +80,8 @@ def is_quiet(x: Any, depth: int = 2) -> bool:
 
 
 def _is_plain(x: Any) -> bool:
-    if (cls := type(x)) is Pending:
-        cls = type(x := x.array)
+    if (cls := type(x)) is Pending and (cls := type(x := x.array)) is tuple:
+        return is_quiet(x)
     if cls is _NDARRAY:
         return not (getweakrefcount(x) or x.dtype.hasobject)
     return cls in INERT or cls in ARRAYS or cls is Spent

@@ -22,7 +22,7 @@ class Hooks(Session):
 
     # Calls
     call, spread, joining = calls.call, calls.spread, calls.joining
-    is_builtin, total = calls.is_builtin, calls.total
+    is_builtin, total, locating = calls.is_builtin, calls.total, calls.locating
 
     # Values that Python itself looks at
     now, read, truth, visible = control.now, control.read, control.truth, control.visible

@@ -32,6 +32,7 @@ _CHEAP = frozenset(
 )
 # These look at each item before they ask for the next, which may run any code.
 _LOOKING = frozenset("all any dict max min set".split())
+_LOCATING = "flatnonzero", "nonzero", "where"
 _LOAD = ast.Load()
 _shared: dict[Any, ast.expr] = table()
 """The nodes that cannot fail are made once for each line."""
@@ -92,6 +93,17 @@ def is_fixed_view(key: ast.expr) -> bool:
 
     parts = key.elts if isinstance(key, ast.Tuple) else [key]
     return any(map(keeps_axis, parts)) and all(keeps_axis(p) or is_integer(p) for p in parts)
+
+
+def locating_call(node: ast.expr) -> ast.Call | None:
+    """The call, in what looks like ``where(mask)`` or ``where(mask)[0]``."""
+    if isinstance(node, ast.Subscript) and isinstance(node.slice, ast.Constant):
+        is_first = type(node.slice.value) is int and node.slice.value == 0
+        node = node.value if is_first else node
+    if not isinstance(node, ast.Call) or len(node.args) != 1 or node.keywords:
+        return None
+    is_named = getattr(node.func, "attr", getattr(node.func, "id", None)) in _LOCATING
+    return node if is_named and not isinstance(node.args[0], ast.Starred) else None
 
 
 class Expressions:
@@ -265,7 +277,18 @@ class Expressions:
     def _Subscript(self, node: ast.Subscript) -> ast.expr:
         if is_fixed_view(node.slice):
             return changed(node, value=self.hook("sliced", node, self.lazy(node.value)))
-        owner = self.hook("getitem", node, self.lazy(node.value), self.lazy(node.slice))
+        owner = self.hook("getitem", node, self.lazy(node.value), self.key(node.slice))
+        return changed(node, value=owner, slice=self.take(node))
+
+    def key(self, node: ast.expr, *, is_kept: bool = False) -> ast.expr:
+        """For what only subscripts see, and so may be the pending indices of a mask."""
+        if (call := locating_call(node)) is None:
+            return self.lazy(node)
+        arguments = self._function(call), call is not node, is_kept, self.argument(call.args[0])
+        new = changed(call, func=self.hook("locating", call, *arguments), args=[self.take(call)])
+        if call is node:
+            return new
+        owner = self.hook("getitem", node, new, 0)
         return changed(node, value=owner, slice=self.take(node))
 
     def _Slice(self, node: ast.Slice) -> ast.expr:
@@ -295,13 +318,13 @@ class Expressions:
         """A generator that cannot outlive its statement can be rewritten too."""
         return self._comprehension(node, lambda: {"elt": element(node.elt)})
 
-    def _call(self, node: ast.Call) -> ast.expr:
+    def _function(self, node: ast.Call) -> ast.expr:
         if isinstance(node.func, ast.Attribute):
-            function = self._Attribute(node.func, "method")
-        else:
-            function = self.real(node.func)
+            return self._Attribute(node.func, "method")
+        return self.real(node.func)
 
-        take, keywords = self.take(node), node.keywords
+    def _call(self, node: ast.Call) -> ast.expr:
+        function, take, keywords = self._function(node), self.take(node), node.keywords
         if any(isinstance(a, ast.Starred) for a in node.args) or not all(k.arg for k in keywords):
             given = [
                 changed(k, value=self.real(k.value) if k.arg else self.through("whole", k.value))

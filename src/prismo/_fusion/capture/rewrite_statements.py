@@ -11,7 +11,16 @@ from typing import Any
 from ..ir.graph import Place
 from . import liveness, syntax
 from .liveness import Liveness, bindings
-from .rewrite_expressions import Expressions, at, changed, is_fixed_view, own, pattern, variables
+from .rewrite_expressions import (
+    Expressions,
+    at,
+    changed,
+    is_fixed_view,
+    locating_call,
+    own,
+    pattern,
+    variables,
+)
 from .syntax import SPECIAL_NAMES, Site
 from .walking import walk
 
@@ -37,6 +46,7 @@ class Statements(Expressions):
     ) -> None:
         super().__init__(private, owner, file)
         self._live = live
+        self._body: Block = []
         self._bound: set[str] = set()
         """The private variables that may have a value by now."""
         self._counters: set[str] = set()
@@ -51,7 +61,7 @@ class Statements(Expressions):
         loops = (x for node in body for x in walk(node) if _is_counting(x))
         counted = Counter(name for x in loops for name in bindings(x.target))  # type: ignore[attr-defined]
         self._counters = {n for n in counted if counted[n] == stored[n] and n not in parameters}
-        self._bound = set(parameters)
+        self._bound, self._body = set(parameters), body
         self.may_rest = not is_peeking  # Settling the variables would change what `locals` gave.
         block: Block = []
         caller = self._spare(own(first, "recorder", "place"), block)
@@ -270,7 +280,7 @@ class Statements(Expressions):
         """Assign an expression that has been rewritten already, and may be a `Pending`."""
         if isinstance(target, ast.Subscript):
             value = self.hook(
-                "setitem", target, value, self.lazy(target.value), self.lazy(target.slice)
+                "setitem", target, value, self.lazy(target.value), self.key(target.slice)
             )
             place = changed(
                 target, value=self.hook("take", target), slice=self.hook("take", target)
@@ -322,6 +332,8 @@ class Statements(Expressions):
             value = self._spare(self.lazy(node.value), block)
             stores = (new for target in node.targets for new in self._store(target, value))
             return [*block, *stores, self._release(value)]
+        if locating_call(node.value) and self._is_only_a_key(first):
+            return self._store(first, self.key(node.value, is_kept=True))
         is_shallow = _is_flat(first) and all(part is None for part in pattern(first))
         if is_shallow and isinstance(node.value, ast.GeneratorExp):
             return self._one_by_one(first, self.used_up(node.value, self.real))
@@ -334,6 +346,16 @@ class Statements(Expressions):
         spares = [self._spare(self.lazy(value), block) for value in values]
         stores = (new for pair in zip(targets, spares, strict=True) for new in self._store(*pair))
         return [*block, *stores, self._release(*spares)]
+
+    def _is_only_a_key(self, target: ast.expr) -> bool:
+        """Whether it is a variable that the function reads only as a whole subscript."""
+        if not (isinstance(target, ast.Name) and self.is_private(target)):
+            return False
+        name, nodes = self.mangled(target.id), [x for node in self._body for x in ast.walk(node)]
+        keys = {x.slice for x in nodes if isinstance(x, ast.Subscript)}
+        updated = {x.target for x in nodes if isinstance(x, ast.AugAssign)}
+        uses = (x for x in nodes if isinstance(x, ast.Name) and self.mangled(x.id) == name)
+        return all(x in keys or (type(x.ctx) is not ast.Load and x not in updated) for x in uses)
 
     def _AnnAssign(self, node: ast.AnnAssign) -> Block:
         if node.value is None:
@@ -367,7 +389,7 @@ class Statements(Expressions):
             new = updated(old := self._spare(self.lazy(changed(target, ctx=ast.Load())), block))
             return [*block, *self._store(target, new, old), *ending, self._release(owner, old, new)]
         is_view = is_fixed_view(target.slice)
-        key = self._spare(self.lazy(target.slice), block)
+        key = self._spare(self.key(target.slice), block)
         source = (
             self.hook("sliced", node, owner) if is_view else self.hook("getitem", node, owner, key)
         )

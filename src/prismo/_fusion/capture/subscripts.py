@@ -25,6 +25,7 @@ from ..rules.indexing import (
     viewed,
     with_arrays,
 )
+from ..rules.locating import are_indices, mask_for
 from ..trace.backlog import NEEDED_WHOLE
 from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
 from ..trace.pending import Pending
@@ -55,7 +56,11 @@ def _part(s: Session, whole: Pending, key: Any) -> Any:
 
 
 def getitem(s: Session, owner: Any, key: Any) -> Any:
-    cls = type(key)
+    if (cls := type(key)) is Pending and are_indices(key):
+        if (result := _by_indices(s, owner, key)) is not None:
+            s.give(result)
+            return DONE
+        cls = type(key := s.keep(key))
     has_arrays = cls in SIZED or (cls is tuple and not SIZED.isdisjoint(map(type, key)))
     if s.recorder.is_active or has_arrays or s.recorder.report or type(owner) is Pending:
         if type(owner) in SIZED:
@@ -71,6 +76,11 @@ def getitem(s: Session, owner: Any, key: Any) -> Any:
         owner, key = s.keep(owner), s.keep(key)
     s.give(key)
     return owner
+
+
+def _by_indices(s: Session, owner: Any, key: Pending) -> Any:
+    mask = mask_for(s.recorder, owner, key)
+    return None if mask is None else selected(s, owner, mask)
 
 
 def _item(s: Session, owner: Any, key: Any) -> Any:
@@ -154,11 +164,13 @@ def _holds_items(s: Session, owner: Any, key: Any) -> bool:
 
 
 def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> Any:
+    if type(key) is Pending and are_indices(key):
+        if _is_assigned_by_indices(s, value, owner, key):
+            return _nothing_left(s)
+        key = s.keep(key)
     if type(owner) is Pending:
         if _is_blended(s, value, owner, key):
-            s.give(None)
-            s.give(NOWHERE)
-            return None
+            return _nothing_left(s)
         owner = s.keep(owner)
     cls = type(owner)
     if cls in ARRAYS or (cls is not list and cls is not dict and is_array_class(cls)):
@@ -183,6 +195,19 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
     s.give(key)
     s.give(owner)
     return value
+
+
+def _nothing_left(s: Session) -> None:
+    s.give(None)
+    s.give(NOWHERE)
+
+
+def _is_assigned_by_indices(s: Session, value: Any, owner: Any, key: Pending) -> bool:
+    if (mask := mask_for(s.recorder, owner, key)) is None:
+        return False
+    if type(owner) is Pending and _is_blended(s, value, owner, mask):
+        return True
+    return assigned(s, value, s.keep(owner), mask) is None
 
 
 def _is_blended(s: Session, value: Any, owner: Pending, key: Any) -> bool:

@@ -32,8 +32,8 @@ class Draft:
     That is five times as quick as setting the fields of a frozen object one by one.
     """
 
-    __slots__ = """access args axis counter depth dtype ends is_array members move operation
-        order reduction serial shape source time""".split()
+    __slots__ = """access args axis counter depth dtype ends is_array is_tuple members move
+        operation order reduction serial shape source time""".split()
 
 
 class Node(Draft):
@@ -190,6 +190,17 @@ class Select(Node):
     own = ("axis",)
     axis: int
     """The first of those."""
+
+
+class Nonzero(Node):
+    """The indices at which the argument is true: a tuple of them, or those of a vector.
+
+    No other node is computed from it.
+    """
+
+    __slots__ = ()
+    own = ("is_tuple",)
+    is_tuple: bool
 
 
 def reached(roots: Iterable[Node]) -> list[Node]:

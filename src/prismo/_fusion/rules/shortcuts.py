@@ -21,6 +21,7 @@ from .base import accepts
 
 _SCANS: dict[str, np.ufunc] = {"cumsum": np.add, "cumulative_sum": np.add}
 _SCANS |= {"cumprod": np.multiply, "cumulative_prod": np.multiply}
+_SINGLE, _DOUBLE = np.dtype(np.float32), np.dtype(np.float64)
 _INTEGERS, _NUMBERS = (int, np.int64), (int, np.int64, float, np.float64)
 
 
@@ -33,7 +34,8 @@ def computed(recorder: Recorder, name: str, f: Any, args: Any, options: dict[str
         return None
     result = COMPUTING[name](name, owner, args, options)
     if result is not None:
-        _credit(recorder, name, (result[0] if type(result) is tuple else result).size)
+        counted = args[0] if name == "median" else result[0] if type(result) is tuple else result
+        _credit(recorder, name, counted.size)
     return result
 
 
@@ -81,10 +83,23 @@ def _search(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
     return routines.searched(*args[1::-1], is_right=not right)
 
 
+def _median(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    """NumPy partitions at two or three places, and has vector code only for a single one."""
+    if f is not np.median or len(args) != 1 or options or args[0].dtype not in (_SINGLE, _DOUBLE):
+        return None
+    values = args[0].flatten("K")
+    values.partition(middle := values.size // 2)
+    pair = [values[middle]] if values.size % 2 else [values[:middle].max(), values[middle]]
+    # Which NaN or zero it gives depends on its order, and a huge sum may warn.
+    is_plain = not np.isnan(values[middle:].max()) and all(1e-30 < abs(x) < 1e30 for x in pair)
+    return np.mean(pair) if is_plain else None
+
+
 COMPUTING: dict[str, Callable[[str, Any, Any, dict[str, Any]], Any]] = {
     **dict.fromkeys((*_SCANS, "accumulate"), _scan),
     **dict.fromkeys(("nonzero", "where"), _nonzero),
     **dict.fromkeys(("digitize", "interp", "searchsorted"), _search),
+    "median": _median,
 }
 
 

@@ -11,7 +11,7 @@ import numpy as np
 from .. import costs
 from ..ir.graph import NOWHERE, Place, Write
 from ..ir.maps import Access, Form, extent
-from ..ir.nodes import Node, Read, Scalar, Select, Zeros
+from ..ir.nodes import Node, Nonzero, Read, Scalar, Select, Zeros
 from ..plan.kernels import Program
 from ..report import Report
 from ..targets.base import Target
@@ -345,7 +345,7 @@ class Backlog:
     def _needs_no_memory(self) -> bool:
         """Whether a flush could leave all the pending values in arrays that have been dropped."""
         nodes: Any = [x.node for x in self._alive()]
-        if len(nodes) > len(self.arrays) or any(type(node) in (Zeros, Select) for node in nodes):
+        if len(nodes) > len(self.arrays) or any(type(x) in (Zeros, Select, Nonzero) for x in nodes):
             return False
         spare = memory.spare(self.arrays, self.target, self.state.graph.buffers, nodes)
         return len(spare) >= len(nodes)

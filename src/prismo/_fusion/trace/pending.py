@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from types import NoneType
 from typing import Any
 from weakref import ref
 
@@ -9,6 +10,8 @@ import numpy as np
 
 from ..ir.maps import Move, moved
 from ..ir.nodes import Node
+
+_NO_ARRAYS = NoneType, np.generic, tuple
 
 
 class Pending:
@@ -33,8 +36,8 @@ class Pending:
         return root
 
     def become(self, array: Any) -> None:
-        """It may be a NumPy scalar, or None if the call failed."""
-        is_array = type(array) is np.ndarray or not (array is None or isinstance(array, np.generic))
+        """It may be a NumPy scalar, a tuple of indices, or None if the call failed."""
+        is_array = type(array) is np.ndarray or not isinstance(array, _NO_ARRAYS)
         self.node, self.array, self.size = None, array, array.size if is_array else -1
         if self.views:
             for weak in self.views:

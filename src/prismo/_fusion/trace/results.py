@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from ..ir.nodes import Load, Node, Select, View, Zeros
+from ..ir.nodes import Load, Node, Nonzero, Select, View, Zeros
 from ..targets.cpu import routines
 from . import memory
 from .pending import Pending
@@ -17,7 +17,7 @@ def wanted(alive: list[Pending], work: Work) -> tuple[Node, ...]:
         node: Any = x.node
         if not node.is_array:
             parts = [part for part in _parts(node) if not _is_there(part, work)]
-            (selected if type(node) is Select else found).extend(parts)
+            (selected if isinstance(node, Select | Nonzero) else found).extend(parts)
         elif type(node) is not Zeros:
             found.append(node)
     if selected:
@@ -52,6 +52,10 @@ def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: l
             )
             quick = None if node.axis else routines.selected(values, mask)
             x.become(values[(*[slice(None)] * node.axis, mask)] if quick is None else quick)
+        elif type(node) is Nonzero:
+            mask = made[nodes.index(node.args[0])]
+            found = routines.nonzero(mask) or mask.nonzero()
+            x.become(found if node.is_tuple else found[0])
         elif _is_there(whole := _parts(node)[0], work):
             x.become(target.reached(whole.access, work.arrays)[()])  # type: ignore[attr-defined]
         else:
@@ -65,6 +69,6 @@ def _is_there(node: Node, work: Work) -> bool:
 
 
 def _parts(node: Node) -> tuple[Node, ...]:
-    """What a selection or a scalar is taken from."""
+    """What a selection, indices or a scalar are taken from."""
     is_element = isinstance(node, View) and node.move is None and isinstance(node.args[0], Load)
-    return node.args if is_element or isinstance(node, Select) else (node,)
+    return node.args if is_element or isinstance(node, Select | Nonzero) else (node,)
