@@ -126,3 +126,13 @@ const Handler *recycling_handler(const Handler *numpy_s, size_t limit) {
 }
 
 size_t recycled_bytes(void) { return kept_bytes; }
+
+#ifdef __GLIBC__
+/* At first glibc returns any 128 KB that are free at the top of its heap, so whether NumPy's own
+   temporaries fault anew at every turn depends on what lies above them, which fusing changes.
+   Freeing one large block raises that limit, as mallopt(3) says, and as any large array does. */
+__attribute__((constructor)) static void steady_the_heap(void) {
+    void *volatile block = malloc(4 << 20);
+    free(block);
+}
+#endif
