@@ -412,6 +412,16 @@ def test_turns_that_differ_in_their_views_are_recorded_together(name, taken):
     assert (len(taken) < 300) == (name != "the counter as a number")
 
 
+@pytest.mark.parametrize("key", [":", "k"])
+def test_a_turn_that_returns_is_the_only_one(key, taken):
+    source = f"""def loop(x, y):
+        for k in range(6):
+            x[{key}] += y[0]
+            return y * 2"""
+    check(defined(source, "loop", {}))
+    assert taken
+
+
 def relax(p, b, turns):
     for _ in range(turns):
         old = p.copy()

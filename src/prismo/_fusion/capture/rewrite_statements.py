@@ -230,7 +230,7 @@ class Statements(Expressions):
         """That of a loop over a range, if this is the run of its whole turn."""
         if not site.is_turn or (loop := self._counting_loops.get(site.node)) is None:  # type: ignore[call-overload]
             return []
-        if any(loop[0] in other.bound for other in site.following):
+        if any(loop[0] in x.bound or type(x.node) is ast.Return for x in site.following):
             return []
         site.counter = loop[0]
         return [loop[1]]
