@@ -138,8 +138,7 @@ def test_einsum(call, dtype):
 @pytest.mark.parametrize(
     "text",
     [
-        "np.dot(x[0].T.astype(int), y)",
-        "np.dot(x[0, :, :], y.transpose(0, 2, 1) * 2)",
+        "np.dot(y * 2, x[0].T.astype(int))",
         "x.dot(y[0, 0])",
         "np.dot(x[0, :, 0], y)",
         "np.tensordot(x[0], y.T, 1)",
@@ -154,7 +153,7 @@ def test_products_with_a_small_matrix(text, dtype):
 
 
 @pytest.mark.usefixtures("as_bytecode")
-@pytest.mark.parametrize("text", ["np.dot(x[0], y)", "np.tensordot(x[0], y, 1)"])
+@pytest.mark.parametrize("text", ["np.dot(x[0], y)", "y.dot(x[0])", "np.tensordot(x[0], y, 1)"])
 def test_a_product_warns_if_numpy_s_does(text):
     f, found = function(text), []
     for g in f, prismo.fuse(f, min_size=0):
@@ -162,6 +161,13 @@ def test_a_product_warns_if_numpy_s_does(text):
             assert np.isinf(g(*np.full((2, 3, 3, 3), 1e200))).all()
         found.append([str(warning.message).split()[0] for warning in caught])
     assert found[0] == found[1]
+
+
+@pytest.mark.usefixtures("interpreted")
+@pytest.mark.filterwarnings("ignore:numpy.dot received:DeprecationWarning")
+def test_a_matrix_times_a_stack_of_them():
+    report = check("np.dot(x[0], y.transpose(0, 2, 1) * 2)", whole_numbers)
+    assert not breaks(report) or np.lib.NumpyVersion(np.__version__) >= "2.6.0.dev0"
 
 
 def test_shifts_are_read_after_the_writes_to_them():
@@ -223,7 +229,7 @@ def test_allclose_gives_a_bool():
         "np.einsum('ijk,ijk->ij', x, y[1:])",
         "np.einsum('ij,ij', x, y)",
         "np.array([x, y[1:]])",
-        "np.dot(x[0], y)",
+        "np.dot(y, x[0])",
         "np.tensordot(x[0], y, 1)",
         "np.tensordot(x[0], y, ([1], [2, 0]))",
         "np.take_along_axis(x, y.astype(int), 0)",

@@ -110,6 +110,12 @@ class _Product(OnNumPy):
 class Dot(_Product):
     least_axes = 3  # For fewer it is one call of BLAS, and not one for each element.
 
+    def value(self, step: Step, call: Call) -> Node:
+        first, second = (len(x.shape) for x in step.operands)
+        if first >= 2 and second > 2 and np.lib.NumpyVersion(np.__version__) >= "2.6.0.dev0":
+            raise Break("NumPy warns that it is deprecated")
+        return super().value(step, call)
+
     def _summed(self, call: Call, first: int, second: int) -> tuple[Shape, Shape]:
         return (first - 1,), (max(second - 2, 0),)
 
