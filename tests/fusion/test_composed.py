@@ -58,6 +58,9 @@ RECORDED = [
     "np.meshgrid(x[0, 0], y[0, :, 1], x[:, 0, 0])",
     "np.array(x.T * 2, dtype=float)",
     "np.array(x, 'i4')",
+    "np.roll(x * 2, tuple(np.array([1, -1])), axis=(0, 1))",
+    "u = x[:, 0, 0] * 2; np.append(u[1:], u[0]), np.hstack((u[-1], u, u.max()))",
+    "u = x[:, 0, 0] * 2; np.insert(u, 0, u[-1]), np.insert(u, 5, y[0, 0]), np.append(u, u)",
     "np.roll(x * 2, np.array([1, -1]), axis=(0, 1))",
     "z = x * 2; np.rot90(z)[0] = 1; z",
     "np.cross(x * 2, y)",
@@ -170,6 +173,46 @@ def test_a_matrix_times_a_stack_of_them():
     assert not breaks(report) or np.lib.NumpyVersion(np.__version__) >= "2.6.0.dev0"
 
 
+@pytest.mark.usefixtures("as_bytecode")
+@pytest.mark.filterwarnings("ignore:np.append converted:FutureWarning")
+@pytest.mark.parametrize("dtype", ["f4", "f8", "i4"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        "np.r_[0, u, 1.5], np.r_[u[-1], u, u[0]], np.r_[u, 1:3], np.r_['0,2', u, u]",
+        "np.concatenate(([0], u, [u[0], 2.5])), np.concatenate([u, (u[1],)])",
+        "np.hstack([1, u, [2]]), np.hstack([u, []]), np.hstack((u, True)), np.hstack((u, 1j))",
+        "np.append(u, 1), np.append([1.5], u), np.append(u, y), np.append(u, 2**60)",
+        "np.insert(u, 0, 1.5), np.insert(u, 2, 1), np.insert(u, -1, u[0]), np.insert(u, 5, [1])",
+        "np.append(u, u[u > 0]), np.append(u[:0], u), np.append(u, y[0, 0].astype('f8'))",
+    ],
+)
+def test_vectors_and_numbers_end_to_end(text, dtype):
+    check(f"u = x[:, 0, 0] * 2; {text}", lambda: arguments(dtype))
+
+
+@pytest.mark.usefixtures("as_bytecode")
+@pytest.mark.parametrize(
+    ("indices", "is_shift"),
+    [
+        ("np.roll(i, 1)", True),
+        ("i - 2", True),
+        ("i - 20", True),
+        ("np.clip(i + 1, 0, 19)", True),
+        ("np.r_[19, i, 0]", True),
+        ("i[::-1]", False),
+    ],
+)
+def test_indices_that_shift_an_axis(indices, is_shift):
+    def make():
+        i = np.arange(20)
+        return [np.arange(12_000.0).reshape(20, 30, 20), eval(indices, {"np": np, "i": i})]
+
+    report = check("z = x * 2; z[y] + 1, z[..., y], x[y, :], x.T[:, :, y]", make)
+    assert not (is_shift and breaks(report))
+    check("y[:3] -= y[:3]; x[y]", make)
+
+
 def test_shifts_are_read_after_the_writes_to_them():
     text = "n = y[0, 0].astype(int)[:2]; n += 1; np.roll(x, n, (0, 1))"
     check(text, whole_numbers)
@@ -230,6 +273,12 @@ def test_allclose_gives_a_bool():
         "np.einsum('ij,ij', x, y)",
         "np.array([x, y[1:]])",
         "np.dot(y, x[0])",
+        "np.concatenate((1.0, x[0, 0]))",
+        "np.concatenate(((x * 2).max(), x[0, 0]))",
+        "np.hstack((x[0], x[0, 0]))",
+        "np.insert(x[0, 0], 4, 1.0)",
+        "np.tile(x, 4)[np.roll(np.arange(5), 1) + 1]",
+        "np.tile(x, 4)[np.arange(5) - 6]",
         "np.tensordot(x[0], y, 1)",
         "np.tensordot(x[0], y, ([1], [2, 0]))",
         "np.take_along_axis(x, y.astype(int), 0)",

@@ -113,6 +113,7 @@ _SEARCHED = 4  # elements of a table for each key, at most, since its order is c
 DRAWN, DRAWN_UNIFORMLY = 10_000, 1 << 15  # random numbers, which repay copying the state
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
+SHIFTED_ROW = 16  # elements for each index, which repay a look at whether the indices are a shift
 LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
 WRITTEN_OUT_TERMS = 9  # of an `einsum`: with more, only the work that feeds it gains

@@ -18,6 +18,7 @@ from ..rules import shortcuts
 from ..rules.arguments import General
 from ..rules.base import Rule
 from ..rules.elementwise import OPERATORS, Elementwise
+from ..rules.extending import extended
 from ..rules.library import DRAWING, IN_PLACE_METHODS, OF_UFUNCS, OVERWRITING, is_generator
 from ..rules.locating import located
 from ..rules.rearranging import Join
@@ -68,6 +69,9 @@ def joining(s: Session, f: Any, names: Names, items: Any, *values: Any) -> Any:
         result := _generally(s, known.general, names, (items, *values))
     ) is not None:
         s.stack += (items, *values)
+        return returning(result)
+    if not values and (result := extended(s.recorder, f, (items,))) is not None:
+        s.stack.append(items)
         return returning(result)
     if f is np.array and not values and (result := spellings.stacked(s, f, (items,))) is not None:
         s.stack.append(items)
@@ -296,6 +300,8 @@ def _compute(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
     is_extract = known.function is np.extract and len(values) == 2 and not names
     if is_extract and (selection := spellings.extracted(s, *values)) is not None:
         return returning(selection), values
+    if not names and (longer := extended(s.recorder, known.function, values)) is not None:
+        return returning(longer), values
     _, values = _read(s, known, names, values)
     if (recorder := s.recorder).arrays and recorder.wants(values):
         recorder.hold_no_more()
@@ -406,7 +412,10 @@ def _iterate(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
             is_inert(x) or vectors_in(x) is not None for x in stepped
         ):
             s.interrupt(known.name)
-    elif s.recorder.is_active and not all(is_inert(x) or iterates_quietly(x) for x in stepped):
+    elif s.recorder.is_active and not all(
+        is_inert(x) or iterates_quietly(x) or (type(x) is np.ndarray and s.can_read(x))
+        for x in stepped
+    ):
         s.interrupt(known.name)
     elif known.function is dict and stepped and type(stepped[0]) is not dict:
         s.interrupt(known.name)  # It unpacks each item.

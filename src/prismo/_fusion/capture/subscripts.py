@@ -12,6 +12,7 @@ from ..ir.nodes import Zeros
 from ..rules import shortcuts
 from ..rules.assigning import ASSIGN, basic, picks_element, view_of
 from ..rules.base import SPARSE
+from ..rules.extending import end_to_end
 from ..rules.indexing import (
     ASSIGN_WHERE,
     ELEMENT,
@@ -71,6 +72,9 @@ def getitem(s: Session, owner: Any, key: Any) -> Any:
             if result is not None:
                 s.give(result)
                 return DONE
+        elif owner is np.r_ and cls is tuple and (result := end_to_end(s.recorder, key)):
+            s.give(result)
+            return DONE
         elif not _holds_items(s, owner, key := s.keep(key)):
             s.interrupt("getitem")
         owner, key = s.keep(owner), s.keep(key)
@@ -114,7 +118,7 @@ def _item(s: Session, owner: Any, key: Any) -> Any:
 def _by_arrays(s: Session, owner: Any, key: Any) -> Any:
     s.recorder.refusal = SMALL
     if (masked := masked_part(owner, key)) is None:
-        result = gather(s.recorder, owner, key)
+        result = pick(s.recorder, owner, key) or gather(s.recorder, owner, key)
     else:
         result = selected(s, viewed(s.recorder, owner, masked.parts), masked.mask, masked.axis)
     if result is None:

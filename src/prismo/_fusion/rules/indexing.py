@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -229,18 +230,18 @@ class _Gather(Rule):
 
 
 class _Pick(Rule):
-    """``x[:, [2, 0, 1]]``, as slices that are joined."""
+    """``x[:, [2, 0, 1]]`` and its kin, as slices that are joined."""
 
     price = Price(2000, element=1)
 
     def _build(self, step: Step, params: Any) -> Node:
-        (axis, places), graph = params, step.graph
+        (axis, runs), graph = params, step.graph
         if step.target.array_class is not np.ndarray:
             raise Break(_ONLY_ELEMENTWISE)
         step.shape([0])
         x = step.node(0)
-        example = small(x)[(*[slice(None)] * axis, [0] * min(len(places), 2))]
-        joined = graph.joined([graph.view(x, part(axis, n, n + 1)) for n in places], axis)
+        joined = graph.joined([graph.view(x, part(axis, *run)) for run in runs], axis)
+        example = small(x)[(*[slice(None)] * axis, [0] * min(joined.shape[axis], 2))]
         return graph.laid_out(joined, order_of(step, example))
 
 
@@ -249,21 +250,52 @@ _GATHER, _PICK = _Gather("getitem"), _Pick("getitem")
 
 
 def pick(recorder: Recorder, array: Any, key: Any) -> Any:
-    """``array[key]``, if the key is a list of integers for one short axis, and takes the others."""
+    """``array[key]``, if the key takes all axes but one, and for that has a few slices' indices.
+
+    They are a list for a short axis, or an array such as ``np.roll(np.arange(n), 1)``.
+    """
     parts, shape = key if type(key) is tuple else (key,), shape_of(array)
     axes = [n for n, x in enumerate(parts) if not _is_whole(x)]
     ellipses = [n for n, x in enumerate(parts) if x is ...]
     if len(axes) != 1 or len(ellipses) > 1 or len(parts) - len(ellipses) > len(shape):
         return None
-    if not _is_list(places := parts[axis := axes[0]]) or len(places) > costs.SHORT_AXIS:
-        return None
+    places = parts[axis := axes[0]]
     if ellipses and ellipses[0] < axis:
         axis += len(shape) - len(parts)
-    if not -(length := shape[axis]) <= min(places) <= max(places) < length <= costs.SHORT_AXIS:
+    if not (length := shape[axis]):
         return None
-    if math.prod(shape) // length * len(places) < recorder.floor:
+    row = math.prod(shape) // length
+    if _is_list(places):
+        is_short = max(len(places), length) <= costs.SHORT_AXIS
+        fits = is_short and -length <= min(places) <= max(places) < length
+        runs = tuple([(n % length, n % length + 1) for n in places]) if fits else ()
+    elif type(places) is np.ndarray and row >= costs.SHIFTED_ROW:
+        runs = _runs(recorder, places, length) if row * length >= recorder.floor else ()
+    else:
         return None
-    return recorder.record(_PICK, (array,), (axis, tuple([n % length for n in places])))
+    if not runs or row * len(places) < recorder.floor:
+        return None
+    return recorder.record(_PICK, (array,), (axis, runs))
+
+
+def _runs(recorder: Recorder, places: Any, length: int) -> tuple[tuple[int, int], ...]:
+    """The start and the stop of each, if the indices are those of a whole axis, shifted."""
+    is_vector = places.ndim == 1 and places.dtype == INDEX
+    if not (is_vector and 2 < len(places) <= length + 4 <= len(places) + 8):
+        return ()
+    if not recorder.is_current(places):
+        return ()
+    (cuts,) = (places[1:] != places[:-1] + 1).nonzero()
+    if len(cuts) > 2:
+        return ()
+    firsts, runs = [0, *(cuts + 1).tolist(), len(places)], []
+    for first, end in pairwise(firsts):
+        stop = (start := int(places[first])) + end - first
+        if start < -length or stop > length:
+            return ()
+        runs += [(start + length, min(stop, 0) + length)] * (start < 0)
+        runs += [(max(start, 0), stop)] * (stop > 0)
+    return tuple(runs)
 
 
 def with_arrays(array: Any, key: Any) -> Any:
