@@ -235,12 +235,23 @@ def test_with_a_debugger_it_runs_unfused():
     assert launches(f.explain(ramp())) == 1
 
 
-def test_a_property_that_a_class_gets_during_the_call_sees_the_writes():
-    def f(x, owner):
+@pytest.mark.parametrize("way", ["assignment", "call", "generator"])
+def test_a_property_that_a_class_gets_during_the_call_sees_the_writes(way):
+    def adding(x, cls):
+        cls.first = property(lambda self: float(x[0]))
+        yield
+
+    def f(x, owner, steps):
         before = owner.first
-        type(owner).first = property(lambda self: float(x[0]))
+        if way == "assignment":
+            type(owner).first = property(lambda self: float(x[0]))
+        elif way == "call":
+            next(steps)
+        else:
+            for _ in steps:
+                pass
         x += 1
         return before, owner.first
 
-    owner = type("Owner", (), {"first": 5.0})()
-    assert prismo.fuse(f)(np.zeros(50_000), owner) == (5.0, 1.0)
+    x, owner = np.zeros(50_000), type("Owner", (), {"first": 5.0})()
+    assert prismo.fuse(f)(x, owner, adding(x, type(owner))) == (5.0, 1.0)

@@ -60,7 +60,7 @@ def attribute(s: Session, owner: Any, name: str) -> Any:
     if cls is ModuleType:
         if name in owner.__dict__:
             return owner
-    elif (cls, name) in s.plain or (cls in ARRAYS and name[0] != "_") or cls in INERT:
+    elif (cls, name) in s.vetted or (cls in ARRAYS and name[0] != "_") or cls in INERT:
         return owner
     elif cls is Pending:
         return _of_pending(s, owner, name)
@@ -88,7 +88,7 @@ def method(s: Session, owner: Any, name: str) -> Any:
 def peek(s: Session, owner: Any, name: str) -> Any:
     """An attribute, if reading it runs no code."""
     cls = type(owner)
-    if (cls, name) not in s.plain and not (cls in ARRAYS and name[0] != "_"):
+    if (cls, name) not in s.vetted and not (cls in ARRAYS and name[0] != "_"):
         is_plain = (
             name in vars(owner)
             if cls is ModuleType
@@ -133,7 +133,7 @@ def _member(s: Session, owner: Any, name: str) -> Any:
         if type(member) is property:
             return member
         if member is _MISSING or _is_plain(member) or name in ("__class__", "__dict__"):
-            s.plain.add((cls, name))
+            s.vetted.add((cls, name))
             return None
     if type(member) is FunctionType:
         return None
@@ -146,7 +146,6 @@ def _member(s: Session, owner: Any, name: str) -> Any:
 def settable(s: Session, owner: Any, name: str, directly: bool = False) -> Any:
     """Before an attribute is set or deleted."""
     if issubclass(type(owner), type):  # Its instances' attributes may run code from now on.
-        s.plain.clear()
         s.vetted.clear()
     if s.recorder.is_active:
         if not is_plain_store(cls := type(owner), name, directly=directly):

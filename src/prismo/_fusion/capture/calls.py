@@ -161,6 +161,7 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
             return _known_call(s, KNOWN[id(f)], names, values)
         return _unknown(s, f, names, values)
     recorder = s.recorder
+    s.vetted.clear()
     if (recorder.arrays or recorder.ledger.flushes != s.exposed) and frames.may_peek(f):
         if recorder.report and recorder.arrays:
             s.note(recorder.report, _name_of(f), FOREIGN)

@@ -83,6 +83,7 @@ def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
     if outer is not None and outer is not site and outer.count and site.waits < _MAX_WAITS:
         site.waits += 1  # A run that takes this one in is about to be specialized.
         return None
+    s.vetted.clear()
     s.recorder.is_active = True
     s.recorder.protect()  # Exceptions are taken for answers, so none may come from a handler.
     inliner, count = _inlined(s, site, values, site.count or len(site.following))

@@ -32,7 +32,7 @@ class Session:
     """
 
     __slots__ = """_helpers _packages exposed fetched give idle_laps is_learning keep loops missed
-        plain recorder resting skipped stack steps take turns unrun vetted warmth""".split()
+        recorder resting skipped stack steps take turns unrun vetted warmth""".split()
 
     def __init__(
         self, floor: int, report: Report | None, packages: tuple[str, ...], warmth: Warmth
@@ -40,6 +40,7 @@ class Session:
         self.recorder, self._packages, self.warmth = Recorder(floor, report), packages, warmth
         self.stack: list[Any] = []
         self.take, self.give, self.keep = self.stack.pop, self.stack.append, self.recorder.keep
+        self.vetted = self.recorder.vetted
         self.reset()
 
     def reset(self) -> None:
@@ -59,14 +60,11 @@ class Session:
         """How many calls were bypassed just before this one."""
         self.is_learning = False
         """Whether runs are being specialized, so that the next call may cost less."""
-        self.vetted: set[object] = set()
-        """The specializations' assumptions that have held in this call."""
         self.exposed = 0
         """How many flushes came before the variables were last made real."""
         self.fetched: tuple[str, ...] = ()
         """The names that were given to `getattr`."""
-        self.plain: set[tuple[type, str]] = set()
-        """The attributes that run no code. A class may change between calls, so each asks anew."""
+        self.vetted.clear()
         self._helpers: Helpers | None = None
         self.stack.clear()
 

@@ -206,7 +206,7 @@ class Builder(Lines):
             return self.computed(f"{self.constant(vars(owner.value)).name}[{key}]", value)
         is_numpy_s = (cls := type(owner.value)) is np.ndarray and name[0] != "_"
         if is_numpy_s or (
-            (cls, name) in self.session.plain and self.assumptions().reads(cls, name)
+            (cls, name) in self.session.vetted and self.assumptions().reads(cls, name)
         ):
             return self.computed(f"getattr({owner.name}, {key})", value)
         return self.computed(f"{self.constant(peek).name}(s, {owner.name}, {key})", value)

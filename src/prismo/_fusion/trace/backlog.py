@@ -38,7 +38,7 @@ class Backlog:
     __slots__ = """_addresses _born _cut_kernels _cuts _is_tight _known _laps _lenders _parts
         _pending _scalars arrays counts_bases floor handlers has_met_arrays has_met_large hold
         is_active is_careful is_strict least ledger made obstacle obstructed place refusal report
-        selections shares spent state target watched""".split()
+        selections shares spent state target vetted watched""".split()
     target: Target
 
     def __init__(self, floor: int, report: Report | None) -> None:
@@ -47,6 +47,11 @@ class Backlog:
         """One for each of the graph's buffers. If it is empty, nothing is pending."""
         self.is_active = False
         """Whether `finish` must come before any code that has no hooks."""
+        self.vetted: set[object] = set()
+        """The attributes that run no code, and the assumptions about classes that hold.
+
+        Code that has no hooks may change any class, so it is emptied when the work begins anew.
+        """
         self.is_strict = False
         """Whether pending work may raise, and so must be finished before any side effect."""
         self.made = 0

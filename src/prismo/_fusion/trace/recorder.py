@@ -326,6 +326,8 @@ class Recorder(Backlog):
             raise Break(f"long chains have made {costs.CUT_KERNELS} kernels in this call")
         if (sys.gettrace() or _monitoring) and is_debugged():
             raise Break(DEBUGGER)
+        if not self.is_active:
+            self.vetted.clear()
         self.made, self.is_active = 0, True
         self.is_strict = target.traits.reports_errors and (self._is_tight or errors.may_raise())
         if self.hold is not None:
