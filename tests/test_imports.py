@@ -21,8 +21,8 @@ LAYERS = {
     ],
     ("_fusion",): [
         *(["ir", "stack", "callables"], ["costs"], ["plan"], ["emit", "report"], ["targets"]),
-        *(["trace"], ["rules"], ["capture"], ["guards"], ["bypass", "importlib_bootstrap_like"]),
-        *(["running"], ["decorator"], ["__init__"]),
+        *(["trace"], ["rules"], ["capture"], ["loops", "guards"]),
+        *(["bypass", "importlib_bootstrap_like"], ["running"], ["decorator"], ["__init__"]),
     ],
 }
 # Only inside a function: `Device("gpu")` asks the machine, a pickle can hold anything, and the MLX

@@ -40,6 +40,7 @@ from workloads import wait_for_kernels
 LEAST = 0.95
 SINGLE_SLACK = 1e-4
 SECONDS, MIN_ROUNDS, MAX_ROUNDS = 2.0, 5, 41
+WARM_CALLS = 16
 WHOLE = """arc_distance azimint_naive cavity_flow channel_flow compute conv2d_bias fdtd_2d
     floyd_warshall gemver hdiff heat_3d jacobi_1d jacobi_2d lenet mandelbrot1 resnet softmax
     vadv""".split()
@@ -115,7 +116,10 @@ def measure(program, size, contender):
     del actual, expected, pairs
     if contender == "prismo":
         wait_for_kernels()
-        call(program, other, inputs)
+        spent = 0.0
+        for _ in range(WARM_CALLS):  # A short loop is compiled only after some calls.
+            if (spent := spent + call(program, other, inputs)[0]) > SECONDS / 2:
+                break
     turns = [(plain, {}, []), (other, options, [])]
     start = time.perf_counter()
     for number in range(MAX_ROUNDS):
@@ -256,7 +260,7 @@ def compare(options, names):
         )
         print(f"  {title}:", ", ".join(f"{x} {mean(some.values(), c)}" for x, c in columns.items()))
     if options.chart:
-        draw(whole, ["prismo", *libraries], options.chart)
+        draw(rows, ["prismo", *libraries], options.chart)
     if short := [name for name, row in rows.items() if row[0].get("speed", 0) < LEAST]:
         sys.exit(f"wrong, or below {LEAST} times NumPy's speed: {', '.join(short)}")
 
@@ -265,7 +269,7 @@ def draw(rows, contenders, path):
     import matplotlib
     from matplotlib.figure import Figure
 
-    figure = Figure(figsize=(7, 5), layout="constrained")
+    figure = Figure(figsize=(7, 1.4 + 0.2 * len(rows)), layout="constrained")
     axes, names = figure.subplots(), sorted(rows, key=lambda name: rows[name][0].get("speed", 0))
     styles = {"prismo": ("o", "#1f5fbf"), "numba": ("s", "#d08a1d"), "jax": ("^", "#6f7782")}
     for n, contender in enumerate(contenders):
@@ -288,7 +292,7 @@ def main():
     parser.add_argument("programs", nargs="*", type=str.lower, help="all of them by default")
     parser.add_argument("--size", default="M", choices=["S", "M", "L"], type=str.upper)
     parser.add_argument("--ports", default="all", choices=["all", "whole", "none"], type=str.lower)
-    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the whole-array programs")
+    parser.add_argument("--chart", type=Path, metavar="FILE", help="draw the speeds")
     parser.add_argument("--limit", type=float, default=60, help="seconds for each port")
     parser.add_argument("--target", help="run on this namespace, in place of NumPy")
     parser.add_argument("--float32", action="store_true", help="and keep all work on its device")

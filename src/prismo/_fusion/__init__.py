@@ -4,6 +4,8 @@ Each folder imports only from those after it here. docs/architecture.md has the 
 
 - The top: `running` makes a call. `bypass` and `guards` find the calls that recording does not
   help. `costs` has every estimate of what pays, and `report` what `explain` found.
+- `loops/`: Hot loops over numbers and small arrays become C. It is imported only once
+  `capture/heat` has found one.
 - `capture/`: The function's syntax tree is rewritten once into a twin. Before each operator,
   subscript, attribute and call, one of the `hooks` records it or finishes what it could observe. A
   `Pending` value lives only in the twin's private variables, until `liveness` finds its last use:

@@ -8,6 +8,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from . import costs
+from .capture import loops
 from .capture.session import Session
 from .guards import Builder, Guard
 from .ir.maps import Shape
@@ -90,7 +91,7 @@ class Bypasses:
             allowed = max(allowed, self._bypasses[0].allowed)
         is_rare = self._rarity(recorder.ledger, (*builder.shapes.values(),))
         reason = _NEW_SHAPES if is_rare else why_unhelped(recorder, self._floor)
-        return self._add(builder, allowed, reason, is_rare)
+        return self._add(session, builder, allowed, reason, is_rare)
 
     def _rarity(self, ledger: costs.Ledger, shapes: tuple[Shape, ...]) -> _Test | None:
         """If calls lose by having ever new shapes, a test for those that are not worth a plan."""
@@ -101,11 +102,13 @@ class Bypasses:
         self._planned = (shapes, *planned[: _MAX_GUARDS - 1])
         return partial(_is_rare, self._sightings, costs.sightings(ledger)) if is_changing else None
 
-    def _add(self, builder: Builder, allowed: int, reason: str, is_rare: _Test | None) -> str:
+    def _add(
+        self, session: Session, builder: Builder, allowed: int, reason: str, is_rare: _Test | None
+    ) -> str:
         lasting = [bypass for bypass in self._bypasses if length_hint(bypass.uses)]
         spent = [bypass.allowed for bypass in self._bypasses if not length_hint(bypass.uses)]
         allowed = costs.renewed(max(spent)) if spent else allowed
-        allowed = min(allowed, self.warmth.calls_left())
+        allowed = loops.bypassed(session, min(allowed, self.warmth.calls_left()))
         uses = repeat(True, allowed)
         new = _Bypass(builder.guard(uses, is_rare), uses, allowed, reason)
         self._bypasses = [new, *lasting[: _MAX_GUARDS - 1]]

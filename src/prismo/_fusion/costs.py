@@ -169,6 +169,25 @@ _REST_RATIO = 128  # times as long as the loss before it, that a rest may last
 _MAX_TURNS = 1 << 24  # that it may last in any case
 _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
+# Loops that are compiled (loops.py)
+HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is translated
+COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
+TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
+_SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as well as C
+_LEAST_GROWN = 1 << 14  # elements: arrays may always grow to this size in a loop that is compiled
+SMALL_STEPS = 40  # passes over arrays in a turn, which pay for ending each turn in Python
+# These choose between C and Python with the same bits, and so go by the clock.
+STRETCH = 0.002  # s in Python between two looks for C
+WORTH_A_UNIT = 0.02  # s in Python, after which other types or an inner loop get C of their own
+LONG_RUN = 5e-6  # s in C, which Python could not have done in the time of a handover
+SHORT_ENTRY = 60e-6  # s: an inner loop that ends so soon is simply run for the next times
+PLAIN_ENTRIES = 64  # such times, at most
+FIRST_SHARE = 1024  # turns, at most, that show how long an independent one takes
+SHARED_RUN = 1e-3  # s: a shorter loop stays on one core
+ROUND = 0.02  # s for each thread between two looks for signals
+LONGEST_SHARED_TURN = 0.1  # s: with longer ones, signals would wait
+SAVED_BYTE = 5e-10  # s of work that pay for saving one byte which it may overwrite
+
 # Bytecode (programs.py), in steps of a program for one element
 WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond
 _SLOW_TO_BUILD = 64  # steps in a program: for every so many, that much work again
@@ -356,6 +375,21 @@ def loop_rest(so_far: int, turns: int, loss: int, work: int, hooks: int, is_new:
     enough = _REST_RATIO * (loss + _SWITCH) * turns // max(work + hooks * _PLAIN_HOOK, 1)
     most = so_far * (_GROWTH_IF_NEW if is_new else _GROWTH)
     return min(max(enough, so_far // 2), most, _MAX_TURNS)
+
+
+def compiled_saving(work: int, operations: int, hooks: int) -> int:
+    """What C would save on some turns of a loop. Large arrays are left to kernels."""
+    return 0 if work > operations * _SMALL_WORK else work // 2 + hooks * COMPILED_HOOK
+
+
+def cooled(needed: int) -> int:
+    """The heat at which a loop is looked at again, after it was not compiled or did not pay."""
+    return max(4 * needed, 1_000_000)
+
+
+def grown(size: int) -> int:
+    """For how many elements a loop's C is still used, if it was made for so many."""
+    return max(4 * size, _LEAST_GROWN)
 
 
 def is_idle(entries: int) -> bool:

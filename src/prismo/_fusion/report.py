@@ -30,6 +30,14 @@ class Launched:
 
 
 @dataclass
+class CompiledLoop:
+    where: str
+    source: str
+    entries: int = 0
+    turns: int = 0
+
+
+@dataclass
 class Report:
     title: str
     where: str | None
@@ -41,6 +49,7 @@ class Report:
     notes: Counter[str] = field(default_factory=Counter)
     kernels: dict[tuple[str, bool], Launched] = field(default_factory=dict)
     definitions: dict[str, None] = field(default_factory=dict)
+    loops: dict[str, CompiledLoop] = field(default_factory=dict)
 
     def launch(self, kernels: list[Kernel], parts: list[str]) -> None:
         *definitions, source = parts
@@ -55,7 +64,9 @@ class Report:
 
     def __str__(self) -> str:
         fused = f"{_count(self.operations, 'operation')} fused, {_count(self.runs(), 'kernel')} run"
-        totals = [fused if self.kernels else "nothing was fused"]
+        totals = [fused] * bool(self.kernels)
+        totals += [f"{_count(len(self.loops), 'loop')} compiled"] * bool(self.loops)
+        totals = totals or ["nothing was fused"]
         extras = {"check": self.runs(checks=True), "break": self.breaks.total()}
         totals += [_count(number, noun) for noun, number in extras.items() if number]
         lines = [f"{self.title}: {', '.join(totals)}"]
@@ -74,6 +85,9 @@ class Report:
                 f"{head}: shape {' and '.join(map(str, x.shapes))}, {counts}{_times(x.runs)}"
             )
             lines.append(textwrap.indent(x.source.rstrip(), "    "))
+        for number, loop in enumerate(self.loops.values(), 1):
+            turns = f"{_count(loop.turns, 'turn')} in C, entered {_count(loop.entries, 'time')}"
+            lines += f"loop {number} at {loop.where}: {turns}", textwrap.indent(loop.source, "    ")
         if shared := "".join(self.definitions).rstrip():
             lines += ["definitions that come before the kernels:", textwrap.indent(shared, "    ")]
         return "\n".join(lines)

@@ -1,6 +1,7 @@
 """A call's way in: through the twin, or straight to the function."""
 
 import inspect
+import sys
 from functools import partial
 from operator import is_
 from types import CellType, FunctionType
@@ -11,6 +12,7 @@ from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
 from .capture import source, twin
 from .capture.functions import KNOWN, learn
+from .capture.heat import HotLoop
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
 from .report import Explanation, Report, place
@@ -20,6 +22,21 @@ _NO_SOURCE = "its source is not available, or has changed, so it is simply calle
 _LATER = "the body of a generator or coroutine runs after the call has returned"
 Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
 """The session if there is one, what to call, and what that was made from if it can serve again."""
+
+
+class _Hooks(Hooks):
+    __slots__ = ()
+
+    def taken(self, site: HotLoop, like: FunctionType, items: Any) -> int:
+        """Run the rest of a hot loop, and say how it has ended; 0 if the twin is to go on with it.
+
+        `like` has the twin's globals, and the cells that the loop uses.
+        """
+        if not self.recorder.least:
+            return 0
+        from .loops import takeover  # Most programs never need it.
+
+        return takeover.take(self, site, like, items, sys._getframe(1))
 
 
 class Runner(Decorated):
@@ -86,7 +103,7 @@ class Runner(Decorated):
         return None, f, None
 
     def _new_way(self, args: tuple[Any, ...], report: Report | None, parts: Any) -> Way:
-        f, session = self.function, Hooks(self.floor, report, self._packages, self.bypasses.warmth)
+        f, session = self.function, _Hooks(self.floor, report, self._packages, self.bypasses.warmth)
         learn(())
         hooked: Any
         if self._is_plain:
@@ -103,7 +120,7 @@ class Runner(Decorated):
         reason = self.bypasses.judge(session, args, options) if self.floor else None
         if recorder.report is not None:
             is_unused = recorder.obstacle or not recorder.has_met_large
-            if not (reason or recorder.ledger.fused) and is_unused:
+            if not (reason or recorder.ledger.fused or recorder.report.loops) and is_unused:
                 reason = why_unhelped(recorder, self.floor)
             recorder.report.bypass = reason
 

@@ -1,11 +1,22 @@
 """All that a twin can call. Each hook is a function of the session, in the module for its topic."""
 
-from . import attributes, calls, control, dropping, formulas, loops, operators, runs, subscripts
+from . import (
+    attributes,
+    calls,
+    control,
+    dropping,
+    formulas,
+    heat,
+    loops,
+    operators,
+    runs,
+    subscripts,
+)
 from .session import Session
 
 
 class Hooks(Session):
-    """`keep`, `take`, `publish` and `showing` are the session's own."""
+    """`keep`, `take`, `publish` and `showing` are the session's own. `running` adds `taken`."""
 
     __slots__ = ()
 
@@ -33,6 +44,7 @@ class Hooks(Session):
     looping, stepping, each = control.looping, control.stepping, control.each
     loop, turn, opening, rests = loops.begin, loops.turn, loops.opening, loops.rests
     counting, stretch = loops.counting, loops.stretch
+    opened = heat.opened
     careful, trying, tried = control.careful, control.trying, control.tried
     entering, importing, delivering = control.entering, control.importing, control.delivering
 

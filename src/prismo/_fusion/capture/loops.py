@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 from .. import costs, report
 from ..ir.graph import Place
 from . import control, frames
+from .heat import HotLoop
 from .session import Session
 
 
@@ -34,7 +35,8 @@ class _Counts(NamedTuple):
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = "debt hooks kinds left mark missing novel place rested turns window".split()
+    __slots__ = """debt entry heat hooks kinds left mark missing novel place rested site turns
+        window""".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
@@ -44,19 +46,22 @@ class Loop:
     rested: int
     """How many turns have just run without hooks."""
 
-    def __init__(self, place: Place) -> None:
+    def __init__(self, place: Place, site: HotLoop | None) -> None:
         self.place, self.debt, self.turns, self.kinds = place, 0, 0, 0
+        self.site, self.heat, self.entry = site, 0, 0
+        """What C would have saved in this call, and what it has yet to pay for in this entry."""
         self.hooks = 0
         """How many a turn had before the last rest."""
         self.missing = self.novel = 0
         """How many windows in a row have added to the tree; and have done so with new shapes."""
 
 
-def begin(s: Session, place: Place) -> Loop:
+def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
-        loop = s.loops[id(place)] = Loop(place)
+        loop = s.loops[id(place)] = Loop(place, site)
     loop.left = loop.window = loop.rested = 0
+    loop.entry = costs.TAKEOVER
     return loop
 
 
@@ -70,6 +75,7 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
         if loop.rested:
             loop.turns += loop.rested
             s.unrun += loop.rested * loop.hooks
+            _heat(loop, loop.rested * loop.hooks * costs.COMPILED_HOOK)
             s.skipped, loop.rested = loop.rested // costs.WINDOW + 1, 0
             _warm(s)
         loop.mark, loop.window = _counts(s), costs.WINDOW
@@ -101,6 +107,23 @@ def _warm(s: Session) -> None:
             recorder.floor = recorder.least
 
 
+def _heat(loop: Loop, time: int) -> None:
+    paid = min(time, loop.entry)
+    loop.entry -= paid
+    if loop.site is not None and loop.site.turn and time > paid:
+        loop.heat += time - paid
+        loop.site.warm(time - paid)
+
+
+def bypassed(s: Session, calls: int) -> int:
+    """How many of so many calls like this one may be simply made, before a loop is hot."""
+    warm = [(loop.site, loop.heat) for loop in s.loops.values() if loop.heat]
+    calls = min([calls, *(site.calls_left(time) for site, time in warm)])
+    for site, time in warm:
+        site.warm(calls * time)
+    return calls
+
+
 def counting(s: Session, items: Any) -> Any:
     """What a loop over `range(...)` steps through. If that is a range, it is handed over too."""
     if type(items) is range:
@@ -115,7 +138,8 @@ def counting(s: Session, items: Any) -> Any:
 def stretch(s: Session, iterator: Iterator[int], first: int, turns: int) -> Iterator[int]:
     """Such a loop's numbers for a rest, which so need not be counted in Python."""
     # The loop may end before its rest does.
-    s.unrun += min(turns, length_hint(iterator) + 1) * s.resting.hooks
+    s.unrun += (hooks := min(turns, length_hint(iterator) + 1) * s.resting.hooks)
+    _heat(s.resting, hooks * costs.COMPILED_HOOK)
     s.resting.hooks = 0
     return chain((first,), islice(iterator, turns - 1))
 
@@ -173,6 +197,10 @@ def _judged(s: Session, loop: Loop) -> int:
             loop.window += costs.WINDOW
             return 0
     loop.mark, loop.window = now, costs.WINDOW
+    if loop.site is not None:
+        time = costs.compiled_saving(new.work, new.operations, new.hooks + new.unrun)
+        loop.site.turn = time // turns
+        _heat(loop, time)
     loop.missing = loop.missing + 1 if new.misses else 0
     if new.misses and not is_changing:
         if loop.missing <= costs.FREE_MISSING_WINDOWS:  # It may yet come to repeat itself.

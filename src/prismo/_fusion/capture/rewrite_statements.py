@@ -10,6 +10,7 @@ from typing import Any
 
 from ..ir.graph import Place
 from . import liveness, syntax
+from .heat import ENDED, RETURNED, HotLoop, makes_iterator
 from .liveness import Liveness, bindings
 from .rewrite_expressions import (
     Expressions,
@@ -22,7 +23,7 @@ from .rewrite_expressions import (
     variables,
 )
 from .syntax import SPECIAL_NAMES, Site
-from .walking import walk
+from .walking import classes, walk
 
 Block = list[ast.stmt]
 
@@ -31,6 +32,7 @@ _NARROW = frozenset(
     """ArithmeticError AttributeError ImportError IndexError KeyError LookupError OverflowError
     StopIteration TypeError ValueError ZeroDivisionError""".split()
 )
+_NO_ARGUMENTS = ast.arguments([], [], None, [], [], None, [])
 _DECLARATIONS = ast.Global, ast.Nonlocal
 _WORK = *syntax.OPERATIONS, ast.Subscript, ast.AugAssign
 _FEW_HOOKS = 4
@@ -52,6 +54,8 @@ class Statements(Expressions):
         self._counters: set[str] = set()
         """Those that only ever count through a `range`."""
         self._on_error: Collection[str] = ()
+        self._sites: dict[ast.stmt, str] = {}
+        """For each loop, the constant that is its `HotLoop`."""
         self._counting_loops: dict[ast.stmt, tuple[str, ast.Name]] = {}
         """By the first statement of each, its counter and the variable with its iterator."""
 
@@ -434,18 +438,23 @@ class Statements(Expressions):
         back = self.hook("at", node, self.place(node))
         test: ast.expr = at(node.test, ast.BoolOp(ast.And(), [back, self.test(node.test)]))
         body, block = self._counted("lap", node.body), Block()
+        orelse, after = self.block(node.orelse), Block()
         if turn := self._turn(node, block):
+            is_taken, outcome = self._taking(node, None, block, orelse, after)
+            is_kept = at(node.test, ast.UnaryOp(ast.Not(), is_taken))
+            test = at(node.test, ast.BoolOp(ast.And(), [is_kept, test]))
+            orelse = orelse and [at(node, ast.If(outcome, [at(node, ast.Pass())], orelse))]
             is_due, left = self._countdown(turn, block)
             test = at(node.test, ast.IfExp(is_due, node.test, test))
             body = [_either(left, left, node.body, body)]
-        return [*block, changed(node, test=test, body=body, orelse=self.block(node.orelse))]
+        return [*block, changed(node, test=test, body=body, orelse=orelse), *after]
 
     def _For(self, node: ast.For) -> Block:
         self._bound.update(bindings(node))
         block: Block = []
         turn = self._turn(node, block)
         if self.is_private(node.target) and getattr(node.target, "id", "") in self._counters:
-            return [*block, self._counting(node, turn)]
+            return self._counting(node, turn, block)
         item = self._spare(node.target, [])
         items, vectors = self._handing("looping", node.iter)
         body = [
@@ -455,20 +464,30 @@ class Statements(Expressions):
         ]
         # A generator also runs when the loop lets go of it.
         body = [_finally(body, [self._do("stepping", node.target, vectors)])]
+        orelse, after = self.block(node.orelse), Block()
         if turn:
+            iterator = self._spare(node.iter, [])
+            items = self.hook("opened", node, items, vectors, makes_iterator(node))
+            items = self.hook("first", node, items, _binding(iterator, self.hook("take", node)))
+            is_taken = self._taking(node, iterator, block, orelse, after)[0]
+            body.insert(0, at(node, ast.If(is_taken, [at(node, ast.Break())], [])))
+            after.insert(0, self._release(iterator))
             plain = [at(item, ast.Assign([node.target], item)), self._release(item), *node.body]
             body = [_either(*self._countdown(turn, block), plain, body)]
-        target, orelse = changed(item, ctx=ast.Store()), self.block(node.orelse)
+        target = changed(item, ctx=ast.Store())
         loop = changed(node, target=target, iter=items, body=body, orelse=orelse)
-        return [*block, loop, self._release(vectors)]
+        return [*block, loop, self._release(vectors), *after]
 
-    def _counting(self, node: ast.For, turn: ast.expr | None) -> ast.stmt:
+    def _counting(self, node: ast.For, turn: ast.expr | None, block: Block) -> Block:
         """Its rest is an inner loop, which takes its numbers from the same iterator."""
         items, iterator = self._handing("counting", node.iter)
         if node.target.id not in self._live.on_error.get(node, self._private):  # type: ignore[attr-defined]
             self._counting_loops[node.body[0]] = node.target.id, iterator  # type: ignore[attr-defined]
         body = self._counted("lap", node.body)
+        orelse, after = self.block(node.orelse), Block()
         if turn:
+            is_taken = self._taking(node, iterator, block, orelse, after)[0]
+            body.insert(0, at(node, ast.If(is_taken, [at(node, ast.Break())], [])))
             turns = self._spare(turn, [])
             test = at(turn, ast.BoolOp(ast.And(), [iterator, _binding(turns, turn)]))
             numbers = self.hook(
@@ -476,7 +495,24 @@ class Statements(Expressions):
             )
             inner = changed(node, iter=numbers, orelse=[at(turn, ast.Continue())])
             body = [at(turn, ast.If(test, [inner, at(turn, ast.Break())], body))]
-        return changed(node, iter=items, body=body, orelse=self.block(node.orelse))
+        return [*block, changed(node, iter=items, body=body, orelse=orelse), *after]
+
+    def _taking(
+        self, node: Any, iterator: ast.Name | None, before: Block, orelse: Block, after: Block
+    ) -> tuple[ast.expr, ast.Name]:
+        """The test whether the rest of a loop has been run as C, and the variable that says how."""
+        head = getattr(node, "iter", None) or node.test
+        site = at(head, ast.Constant(self._sites[node]))
+        outcome = self._spare(at(head, ast.Constant(0)), before)
+        names = {x.id: None for x in walk(node) if type(x) is ast.Name and not self.is_private(x)}
+        like = at(head, ast.Lambda(_NO_ARGUMENTS, variables(head, names)))
+        call = self.hook("taken", head, site, like, iterator)
+        is_hot = at(head, ast.Attribute(site, "is_hot", ast.Load()))
+        returning: Block = [at(head, ast.Return(self.hook("take", head)))]
+        for end, block in ((RETURNED, returning * (ast.Return in classes(node))), (ENDED, orelse)):
+            is_so = at(head, ast.Compare(outcome, [ast.Eq()], [at(head, ast.Constant(end))]))
+            after += [at(head, ast.If(is_so, block, []))] * bool(block)
+        return at(head, ast.BoolOp(ast.And(), [is_hot, _binding(outcome, call)])), outcome
 
     def _handing(self, hook: str, node: ast.expr) -> tuple[ast.expr, ast.Name]:
         """A hook's result, and the variable that gets what it hands over."""
@@ -488,7 +524,8 @@ class Statements(Expressions):
         # A declaration cannot be made twice.
         if not self.may_rest or any(isinstance(x, _DECLARATIONS) for x in walk(node)):
             return None
-        loop = self._spare(self.hook("loop", node, self.place(node)), block)
+        site = self._sites[node] = self.constant(HotLoop(node, self._private))
+        loop = self._spare(self.hook("loop", node, self.place(node), site), block)
         return self.hook("turn", node, loop)
 
     def _countdown(self, turn: ast.expr, block: Block) -> tuple[ast.expr, ast.Name]:

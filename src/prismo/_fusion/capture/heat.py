@@ -1,0 +1,69 @@
+"""Finding the loops that are worth compiling."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Collection
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from .. import costs
+
+if TYPE_CHECKING:
+    from .session import Session
+
+ENDED, BROKEN, RETURNED = 1, 2, 3
+"""How a loop has ended that was taken from its twin."""
+
+_ITERATORS = enumerate, zip, reversed
+
+
+class HotLoop:
+    """One loop statement, over all calls. Its heat is the time that C would have saved so far."""
+
+    def __init__(self, node: ast.For | ast.While, private: Collection[str]) -> None:
+        self.node, self.private = node, frozenset(private)
+        self.heat, self._needed = 0, costs.HOT_LOOP
+        self.is_hot = self._needed <= 0
+        self.is_fresh = True
+        """Whether it has not been looked at since it became hot."""
+        self.turn = 0
+        """What one turn takes in Python, in ns."""
+        self.outline: Any = None
+        self.verdicts: list[Any] = []
+
+    def warm(self, time: int) -> None:
+        self.heat += time
+        self.is_hot = self.heat >= self._needed
+
+    def calls_left(self, time: int) -> int:
+        """How many more calls, that each add so much, make it hot."""
+        return max(-((self.heat - self._needed) // time), 0)
+
+    def cool(self) -> None:
+        self.heat, self.is_hot, self.is_fresh = 0, False, True
+        self._needed = costs.cooled(self._needed)
+
+    def credit(self, s: Session, turns: int) -> None:
+        """Enter so many turns that were taken from the twin."""
+        saving = turns * self.turn - costs.TAKEOVER
+        s.recorder.ledger.balance += saving
+        s.unrun += costs.TAKEOVER // costs.COMPILED_HOOK  # A loop around it would save that.
+        self.heat = min(self.heat + saving, self._needed)
+        if self.heat < 0 < self._needed:
+            self.cool()
+
+
+def makes_iterator(node: ast.For) -> bool:
+    name = getattr(getattr(node.iter, "func", None), "id", "")
+    return any(name == cls.__name__ for cls in _ITERATORS)
+
+
+def opened(s: Session, items: Any, vectors: Any, is_new: bool) -> Any:
+    """What a loop steps through. An iterator that nothing else has is handed over too."""
+    if (type(items) is np.ndarray and items.ndim) or type(items) is range:
+        s.give(items := iter(items))
+    else:
+        s.give(items if is_new and type(items) in _ITERATORS and vectors is not None else None)
+    return items

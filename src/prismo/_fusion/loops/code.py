@@ -1,0 +1,166 @@
+"""The C of one unit, as it is being written."""
+
+from __future__ import annotations
+
+import ast
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..emit import c_source
+from ..emit.expressions import Expressions, c_type
+from ..emit.helpers import QUIET
+from ..ir.maps import DType
+from ..plan.kernels import Program, Step
+from .kinds import Kind
+from .strips import Strip
+
+_DIALECT = c_source.DIALECT._replace(helpers={**c_source.DIALECT.helpers, **QUIET})
+_SIMPLE = re.compile(r"-?\d+|t\d+")
+_OPERAND = re.compile(r"\bv(\d)\b")
+_MAX_LINES = 12_000
+
+
+class TooLongError(Exception):
+    """The compiler would take too long."""
+
+
+class Position(NamedTuple):
+    """Where Python goes on in one function."""
+
+    scope: Any
+    node: ast.stmt
+    is_head: bool = False
+    """Whether that is the next turn of this loop, and not its start."""
+
+
+class Exit(NamedTuple):
+    positions: tuple[Position, ...]
+    """In the unit's function, and then in each helper that is in progress."""
+    reason: str
+
+
+class Code:
+    def __init__(self, tags: dict[Kind, int]) -> None:
+        self.tags, self.lines = tags, list[str]()
+        self.exits: dict[Exit, int] = {}
+        self.positions: tuple[Position, ...] = ()
+        self.definitions: dict[str, None] = {}
+        self.numpy_loops: dict[tuple[int, int], int] = {}
+        self.sites: list[DType] = [np.dtype("u1")]
+        """For each place that makes arrays. The first is for values on their way into another."""
+        self.first_own_site = 0
+        """Inside a helper that may be run again from its start, the first of its own sites."""
+        self.strip: Strip | None = None
+        """While the quick way through one is being written."""
+        self.written_roots: set[str] = set()
+        self.multiplies = False
+        """Whether it has a product of matrices."""
+        self.work = 0
+        """How many places spend fuel on arrays."""
+        self._names = self._depth = 0
+        self._helpers = Expressions(Program((), ()), _DIALECT)
+
+    def add(self, line: str) -> None:
+        self.lines += ["    " * (self._depth + 1) + line] * bool(line)
+        if len(self.lines) > _MAX_LINES:
+            raise TooLongError
+
+    @contextmanager
+    def block(self, head: str = "") -> Iterator[None]:
+        self.add(f"{head} {{".lstrip())
+        strip = self.strip if head.startswith(("if", "else")) else None
+        self._depth += 1
+        if strip:
+            strip.conditions += 1
+        try:
+            yield
+        finally:
+            self._depth -= 1
+            if strip:
+                strip.conditions -= 1
+        self.add("}")
+
+    def spend(self, work: str) -> None:
+        """When enough has been spent, the next turn of a loop looks for signals."""
+        self.add(f"fuel -= {work};")
+        self.work += 1
+
+    def name(self, prefix: str = "t") -> str:
+        self._names += 1
+        return f"{prefix}{self._names}"
+
+    def let(self, of: DType | str, text: str) -> str:
+        """A name for the value that this text has now."""
+        cls = of if isinstance(of, str) else self.type(of)
+        if isinstance(of, str) and cls == "i64" and _SIMPLE.fullmatch(text):
+            return text
+        self.add(f"{cls} const {(name := self.name())} = {text};")
+        if self.strip and cls in ("i64", "char *"):
+            self.strip.named(name, text)
+        return name
+
+    def type(self, dtype: DType) -> str:
+        if dtype.kind == "c":
+            self._helpers.define(f"pair_{c_type(dtype)}(")
+        return c_type(dtype)
+
+    def tag(self, kind: Kind) -> int:
+        return self.tags.setdefault(kind, len(self.tags) + 1)
+
+    def leaving(self, reason: str) -> str:
+        if self.strip:
+            return self.strip.giving_up
+        return f"return {self.exits.setdefault(Exit(self.positions, reason), len(self.exits))};"
+
+    def leave_if(self, condition: str, reason: str) -> None:
+        self.add(f"if (RARELY({condition})) {self.leaving(reason)}")
+
+    def doubt(self, condition: str, reason: str) -> None:
+        """The same, if it does no harm to go on for a while."""
+        if self.strip:
+            self.add(f"doubts |= {condition};")
+        else:
+            self.leave_if(condition, reason)
+
+    def define(self, text: str) -> None:
+        self.definitions[self._helpers.define(text)] = None
+
+    def using(self, text: str) -> str:
+        """Some C, whose helpers from the table of formulas are now defined."""
+        return self._helpers.define(text)
+
+    def helpers(self) -> list[str]:
+        return self._helpers.definitions()
+
+    def formula(self, name: str, out: DType, *operands: tuple[DType, str]) -> str:
+        """An operation from the table of formulas."""
+        return self._filled(_alone(name, out, operands).expression(len(operands)), out, operands)
+
+    def faults(self, name: str, out: DType, *operands: tuple[DType, str]) -> str | None:
+        """Its errors that the processor does not flag."""
+        text = _alone(name, out, operands).faults(len(operands))
+        return text and self._filled(text, out, operands)
+
+    def _filled(self, text: str, out: DType, operands: tuple[tuple[DType, str], ...]) -> str:
+        self.type(out)
+        return _OPERAND.sub(lambda found: f"({operands[int(found[1])][1]})", self.using(text))
+
+    def cast(self, text: str, source: DType, target: DType) -> str:
+        if source == target:
+            return text
+        if target.kind in "fiu" and source.kind != "c" and (target.kind, source.kind) != ("i", "f"):
+            return f"({c_type(target)})({text})"
+        if target.kind == "c" and source.kind != "c":
+            real = np.finfo(target).dtype
+            return f"pair_{self.type(target)}({self.cast(text, source, real)}, 0)"
+        return f"({self.formula('astype', target, (source, text))})"
+
+
+def _alone(name: str, out: DType, operands: tuple[tuple[DType, str], ...]) -> Expressions:
+    loads = (Step("load", dtype, ()) for dtype, _ in operands)
+    steps = *loads, Step(name, out, tuple(range(len(operands))))
+    return Expressions(Program(steps, (len(operands),)), _DIALECT)

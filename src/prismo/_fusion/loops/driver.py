@@ -1,0 +1,234 @@
+"""Running a loop to its end: in C where a unit is ready and fits, and in Python in between.
+
+Both give the same bits. So the clock may choose between them, as long as nothing that the cost
+model sees depends on it.
+"""
+
+from __future__ import annotations
+
+import ast
+from itertools import compress, repeat
+from operator import length_hint
+from time import perf_counter
+from typing import Any
+
+from .. import costs
+from ..report import CompiledLoop, Interruption, Report
+from ..stack import headroom
+from ..trace.signals import Hold
+from . import sequences, sharing, state
+from .code import Exit, Position
+from .inputs import Local
+from .kinds import MISSING
+from .outline import Loop
+from .pieces import Flow, Frame
+from .state import Entry
+from .unit import Unit, where
+
+_MAX_UNITS = 6
+_ENDS = {state.ENDED: Flow.ENDED, state.BROKEN: Flow.BREAK}
+
+
+class Account:
+    """One loop's, over all calls. Threads may race here, which can only change the speed."""
+
+    def __init__(self) -> None:
+        self.units: list[Unit] = []
+        self.wasted = 0.0
+        """Seconds in Python for want of a unit."""
+        self.turn = 0.0
+        """Seconds for a turn in Python, when last seen."""
+        self.misses = 0
+        """How many entries in a row have not paid."""
+        self.plain = 0
+        """How many more times it begins without the driver."""
+
+
+def account_of(frame: Frame, node: Loop) -> Account:
+    accounts = frame.outline.accounts
+    return accounts.get(node) or accounts.setdefault(node, Account())  # type: ignore[no-any-return]
+
+
+class Driver:
+    def __init__(self, report: Report | None) -> None:
+        self._report, self._building, self._entries = report, 0, 0
+
+    # What pieces call
+
+    def is_plain(self, frame: Frame, number: int) -> bool:
+        account = account_of(frame, frame.outline.numbered[number])
+        account.plain -= account.plain > 0
+        return account.plain > 0
+
+    def begin(self, frame: Frame, number: int, given: Any) -> Any:
+        node, start = frame.outline.numbered[number], perf_counter()
+        items = sequences.of_loop(node, given) if isinstance(node, ast.For) else None
+        if isinstance(node, ast.For) and items is None:
+            flow = frame.piece(node, is_turns=True)(frame, given)
+            return Flow.ENDED if flow is Flow.NEXT else flow
+        cells = [frame.cells[name] for name in frame.outline.cursor(node)]
+        cells[0].cell_contents, cells[1].cell_contents = items, 0
+        entries, flow = self._entries, self.turns(frame, node)
+        if (seconds := perf_counter() - start) < costs.SHORT_ENTRY or entries == self._entries:
+            account = account_of(frame, node)
+            account.plain = min(int(costs.STRETCH / max(seconds, 1e-6)), costs.PLAIN_ENTRIES)
+            account.wasted += account.plain * seconds * (seconds > costs.SHORT_ENTRY)
+        return flow
+
+    # One loop
+
+    def turns(self, frame: Frame, node: Loop, entry: Entry | None = None) -> Any:
+        """Go on from its next turn. The result is ENDED, BREAK or what the function returns."""
+        account, start = account_of(frame, node), perf_counter()
+        stretch = _most(account) if self._building and account.turn else 1
+        turns = frame.cells[frame.outline.cursor(node)[1]]
+        while True:
+            entry = entry or self._entry(frame, node, account, perf_counter() - start)
+            errors = state.watched()
+            is_ready = entry is not None and entry.unit.is_ready(self._report is not None)
+            if entry and is_ready and errors is not None:
+                first, before = turns.cell_contents, perf_counter()
+                flow, is_stuck, seconds = self._enter(frame, node, entry, errors)
+                saved = (turns.cell_contents - first) * account.turn
+                has_paid = seconds > costs.LONG_RUN or saved > perf_counter() - before
+                account.misses, entry = 0 if has_paid else account.misses + 1, None
+                if flow is not Flow.NEXT:
+                    return flow
+                if has_paid and not is_stuck:
+                    continue
+                stretch = min(1 << min(account.misses, 30), _most(account)) if account.misses else 1
+            elif entry and entry.unit.obstacle and self._report is not None:
+                note = f"the loop at {entry.unit.where} is not compiled: {entry.unit.obstacle}"
+                self._report.notes[note] = 1
+            is_building = entry is not None and not entry.unit.obstacle
+            self._building += is_building
+            first, before = turns.cell_contents, perf_counter()
+            try:
+                flow = _in_python(frame, node, stretch)
+            finally:
+                self._building -= is_building
+            seconds, entry = perf_counter() - before, None
+            account.turn = seconds / max(turns.cell_contents - first, 1)
+            account.wasted += seconds * (not is_ready and not is_building)
+            if flow is not Flow.NEXT:
+                return flow
+            stretch = min(4 * stretch, _most(account))
+
+    def _entry(self, frame: Frame, node: Loop, account: Account, so_far: float) -> Entry | None:
+        for unit in account.units:
+            if (entry := Entry(unit, frame)).fits:
+                return entry
+        # While an outer loop is being built, an inner one is worth it only if it runs long.
+        is_due = (so_far if self._building else account.wasted) > costs.WORTH_A_UNIT
+        if not is_due or len(account.units) >= _MAX_UNITS:
+            return None
+        with headroom():
+            account.units.append(unit := Unit(frame, node))
+        account.wasted = 0
+        return Entry(unit, frame)
+
+    def _enter(
+        self, frame: Frame, node: Loop, entry: Entry, errors: int
+    ) -> tuple[Any, bool, float]:
+        """How the turn in which it left has ended, whether that never began, and the time in C."""
+        entry.pack(errors)
+        self._entries += 1
+        turns = frame.cells[frame.outline.cursor(node)[1]]
+        first, hold = turns.cell_contents, Hold()
+        try:
+            hold.begin()  # A handler must find the variables as the arrays are.
+            start = perf_counter()
+            if sharing.may_share(entry):
+                if (number := sharing.run(entry)) is None:
+                    return Flow.NEXT, False, perf_counter() - start
+                seconds = perf_counter() - start
+            else:
+                number = entry.run()
+                seconds = perf_counter() - start
+                entry.unpack()
+                entry.unit.turn = seconds / max(turns.cell_contents - first, 1)
+            exit = entry.unit.exits[number] if number >= 0 else Exit((), "")
+            frames = [frame, *(self._revived(entry, x) for x in exit.positions[1:])]
+        finally:
+            entry.release()
+            hold.end()
+        if self._report is not None:
+            _note(self._report, entry.unit, exit, turns.cell_contents - first)
+        entry.clear()
+        if number < 0:
+            return _ENDS[number], False, seconds
+        if exit.positions[0].node is node:
+            return Flow.NEXT, True, seconds
+        return self._resume(frames, exit.positions, node), False, seconds
+
+    # Going on in Python
+
+    def _revived(self, entry: Entry, position: Position) -> Frame:
+        scope = position.scope
+        frame = Frame(scope.outline, entry.things.objects[scope.function], self)
+        for name in scope.outline.private:
+            if (value := entry.value(Local(scope, name, True))) is not MISSING:
+                frame.cells[name].cell_contents = value
+        return frame
+
+    def _resume(
+        self, frames: list[Frame], positions: tuple[Position, ...], loop: Loop | None
+    ) -> Any:
+        """Up to the end of this loop's turn, or without one, of the function."""
+        frame, node = frames[0], positions[0].node
+        flow: Any = Flow.NEXT
+        if positions[1:]:
+            value = self._resume(frames[1:], positions[1:], None)
+            name = node.targets[0].id  # type: ignore[attr-defined]
+            frame.cells[name].cell_contents = None if value is Flow.NEXT else value
+        elif positions[0].is_head:
+            flow = self._rest_of_loop(frame, node)  # type: ignore[arg-type]
+        else:
+            flow = frame.piece(node)(frame, None)
+            node = frame.outline.places[node].block[-1]
+        while type(flow) is Flow:
+            parent, block, number = frame.outline.places[node]
+            if flow is Flow.NEXT and block[number + 1 :]:
+                flow, node = frame.piece(block[number + 1])(frame, None), block[-1]
+                continue
+            if parent is None:
+                break
+            if isinstance(parent, Loop) and block is parent.body:
+                if parent is loop:
+                    return flow if flow is Flow.BREAK else Flow.NEXT
+                flow = Flow.NEXT if flow is Flow.BREAK else self._rest_of_loop(frame, parent)
+            node = parent
+        return flow
+
+    def _rest_of_loop(self, frame: Frame, node: Loop) -> Any:
+        flow = self.turns(frame, node)
+        if flow is Flow.ENDED and node.orelse:
+            return frame.piece(node.orelse[0])(frame, None)
+        return Flow.NEXT if flow is Flow.ENDED or flow is Flow.BREAK else flow
+
+
+def _most(account: Account) -> int:
+    return max(int(costs.STRETCH / max(account.turn, 1e-8)), 1)
+
+
+def _in_python(frame: Frame, node: Loop, count: int) -> Any:
+    """Some turns. The result is NEXT if there are more."""
+    items, turns = (frame.cells[name] for name in frame.outline.cursor(node))
+    first, piece = turns.cell_contents, frame.piece(node, is_turns=True)
+    left = repeat(True, count)
+    if isinstance(node, ast.While):
+        flow = piece(frame, left)
+        turns.cell_contents += count - length_hint(left) - (flow is Flow.ENDED)
+        return flow
+    source = items.cell_contents
+    flow = piece(frame, compress(sequences.between(source, first, first + count), left))
+    turns.cell_contents += count - length_hint(left)
+    is_over = flow is Flow.NEXT and turns.cell_contents >= sequences.length(source)
+    return Flow.ENDED if is_over else flow
+
+
+def _note(report: Report, unit: Unit, exit: Exit, turns: int) -> None:
+    loop = report.loops.setdefault(unit.body, CompiledLoop(unit.where, unit.body))
+    loop.entries, loop.turns = loop.entries + 1, loop.turns + turns
+    if exit.reason:
+        report.breaks[Interruption("a statement", where(exit.positions[-1]), exit.reason)] += 1

@@ -1,0 +1,141 @@
+"""The types that a unit tells apart. A number's kind is its class."""
+
+from dataclasses import dataclass
+from types import BuiltinFunctionType, CodeType, ModuleType
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+
+from ..ir.maps import DType
+
+Kind: TypeAlias = Any
+
+PYTHON: dict[type, DType] = {
+    bool: np.dtype("?"),
+    int: np.dtype("i8"),
+    float: np.dtype("f8"),
+    complex: np.dtype("c16"),
+}
+NUMPY: dict[type, DType] = {
+    np.dtype(name).type: np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()
+}
+NUMBERS = PYTHON | NUMPY
+MAX_AXES, MAX_PARTS = 8, 32
+
+_ALIGNED, _WRITABLE, _WARNS_ON_WRITE = 0x100, 0x400, 1 << 31
+_FIXED = type, ModuleType, CodeType, np.ufunc, np.dtype, property, type(np.sum)
+
+
+class UnfitError(Exception):
+    """A statement is left to Python, for the reason in the message."""
+
+
+class Zipped(tuple[Any, ...]):
+    """Sequences that a loop goes through side by side."""
+
+
+class Array(NamedTuple):
+    dtype: DType
+    ones: tuple[bool, ...]
+    """For each axis, whether it has one element. No other is broadcast."""
+    is_dense: bool
+    """Whether the elements of a row lie side by side."""
+    is_writable: bool
+
+
+class Group(NamedTuple):
+    """A tuple, range, slice or `Zipped`, each of whose parts is a variable of its own."""
+
+    cls: type
+    size: int
+
+
+class Thing(NamedTuple):
+    """Any other object, by its number among those that the unit is given."""
+
+    number: int
+    cls: type
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Fixed:
+    """One very object."""
+
+    value: Any
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is Fixed and other.value is self.value
+
+    def __hash__(self) -> int:
+        return id(self.value)
+
+
+MISSING = object()
+ABSENT, NONE = Fixed(MISSING), Fixed(None)
+
+
+class Things:
+    """The objects that one entry has met. Equal numbers mean that the same ones are shared."""
+
+    def __init__(self, first: Any) -> None:
+        self.objects, self._numbers = [first], {id(first): 0}
+
+    def number(self, value: Any) -> int:
+        if (number := self._numbers.setdefault(id(value), len(self.objects))) == len(self.objects):
+            self.objects.append(value)
+        return number
+
+    def kind(self, value: Any) -> Kind:
+        cls = type(value)
+        if cls in NUMBERS:
+            if cls is not int or -(1 << 63) <= value < 1 << 63:
+                return cls
+        elif cls is np.ndarray:
+            if found := _array(value):
+                return found
+        elif cls is range or cls is slice:
+            return Group(cls, 3)
+        elif cls is tuple or cls is Zipped:
+            if len(value) <= MAX_PARTS:
+                return Group(cls, len(value))
+        elif value is None or value is MISSING or value is ... or _is_fixed(value):
+            return Fixed(value)
+        elif cls is str and value.isidentifier():
+            return Fixed(_words.setdefault(value, value) if len(_words) < 4096 else value)
+        return Thing(self.number(value), cls)
+
+
+_words: dict[str, str] = {}
+
+
+def word(text: str) -> Fixed:
+    """Equal texts are one object, as they are among a unit's inputs."""
+    return Fixed(_words.setdefault(text, text))
+
+
+def _is_fixed(value: Any) -> bool:
+    """Of the functions that have a rule, only `np.ones` is a plain one of Python's."""
+    if type(value) is BuiltinFunctionType:
+        return type(value.__self__) in (ModuleType, type(None))
+    return value is np.ones or issubclass(type(value), _FIXED)
+
+
+def _array(x: Any) -> Array | None:
+    dtype: Any = x.dtype
+    shape, flags = x.shape, x.flags.num
+    if NUMPY.get(dtype.type) is not dtype or not flags & _ALIGNED or not 0 < len(shape) <= MAX_AXES:
+        return None
+    strides = x.strides
+    is_writable = flags & (_WRITABLE | _WARNS_ON_WRITE) == _WRITABLE
+    if 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True)):
+        is_writable = is_writable and not x.size
+    is_dense = shape[-1] == 1 or strides[-1] == x.itemsize
+    return Array(x.dtype, tuple([n == 1 for n in shape]), is_dense, is_writable)
+
+
+def parts_of(value: Any) -> Any:
+    return (value.start, value.stop, value.step) if type(value) in (range, slice) else value
+
+
+def is_number(kind: Kind) -> bool:
+    return type(kind) is type

@@ -1,0 +1,398 @@
+"""Python's and NumPy's single numbers. Python itself is asked for the class of each result."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from ..ir.maps import DType
+from ..ir.operations import COMPARISONS
+from . import numpy_loops
+from .code import Code
+from .kinds import NUMBERS, NUMPY, PYTHON, UnfitError
+from .numpy_loops import WARNS
+from .values import Number, Value, described
+
+BOOL, INT, FLOAT, COMPLEX = PYTHON.values()
+OPERATORS: dict[str, Callable[..., Any]] = {
+    name: getattr(operator, spelling)
+    for name, spelling in (
+        pair.split(":")
+        for pair in """add:add subtract:sub multiply:mul divide:truediv floor_divide:floordiv
+        remainder:mod pow:pow bitwise_left_shift:lshift bitwise_right_shift:rshift bitwise_and:and_
+        bitwise_or:or_ bitwise_xor:xor negative:neg positive:pos bitwise_invert:invert abs:abs
+        equal:eq not_equal:ne less:lt less_equal:le greater:gt greater_equal:ge""".split()
+    )
+}
+TOO_LARGE = "an integer outgrows its type"
+BY_ZERO = "it divides by zero"
+NOT_FINITE = "a result is not finite"
+
+_CHECKED = {"add": "add", "subtract": "sub", "multiply": "mul"}
+_QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
+_MAX_FORMS = 16
+
+
+def literal(code: Code, value: Any) -> Number:
+    cls = type(value)
+    if cls is complex:
+        text = f"pair_{code.type(COMPLEX)}({_real(value.real)}, {_real(value.imag)})"
+    elif cls is float:
+        text = _real(value)
+    elif -(1 << 63) < value < 1 << 63:
+        text = str(int(value)) if 0 <= value < 1 << 31 else f"({value}ll)"
+    else:
+        raise UnfitError("an integer has more than 64 bits")
+    return Number({cls: text}, literal=value)
+
+
+def _real(x: float) -> str:
+    return f"({x!r})".replace("inf", "__builtin_inf()").replace("nan", '__builtin_nan("")')
+
+
+def each(code: Code, rule: Callable[..., Number], *operands: Number) -> Number:
+    """Apply a rule for numbers of one class each, to all the classes that these may have."""
+    if all(len(x.forms) == 1 for x in operands):
+        return rule(*operands)
+    if math.prod(len(x.forms) for x in operands) > _MAX_FORMS:
+        raise UnfitError("its numbers may have too many types")
+    operands = tuple(settled(code, x) for x in operands)
+    start, tag = len(code.lines), code.name()
+    names: dict[DType, str] = {}
+    forms: dict[type, str] = {}
+    cases = list(product(*(x.forms for x in operands)))
+    for number, classes in enumerate(cases):
+        pairs = list(zip(operands, classes, strict=True))
+        test = " && ".join(f"{x.tag} == {code.tag(cls)}" for x, cls in pairs if len(x.forms) > 1)
+        with code.block("else " * (number > 0) + f"if ({test})" * (number < len(cases) - 1)):
+            singles = (Number({cls: x.forms[cls]}, literal=x.literal) for x, cls in pairs)
+            result = settled(code, rule(*singles))
+            for cls, text in result.forms.items():
+                forms[cls] = names.setdefault(NUMBERS[cls], code.name())
+                code.add(f"{forms[cls]} = {text};")
+            code.add(f"{tag} = {tag_of(code, result)};")
+    declared = "".join(f" {code.type(dtype)} {name} = {{0}};" for dtype, name in names.items())
+    code.lines.insert(start, f"{code.lines[-1][:-1]}int {tag};{declared}")
+    return Number(forms, tag)
+
+
+def tag_of(code: Code, x: Number) -> str:
+    return x.tag if len(x.forms) > 1 else str(code.tag(x.cls))
+
+
+def is_wild(dtype: DType, text: str) -> str:
+    if dtype.kind == "c":
+        return f"(wild{4 * dtype.itemsize}({text}.re) | wild{4 * dtype.itemsize}({text}.im))"
+    return f"wild{8 * dtype.itemsize}({text})"
+
+
+def settled(code: Code, x: Number) -> Number:
+    """An error leaves an infinity or a NaN, which sums and products hand on to this one test."""
+    if not x.is_loose:
+        return x
+    cls, text = next(iter(x.forms.items()))
+    dtype = NUMBERS[cls]
+    if code.strip:
+        bits = np.finfo(dtype).bits
+        for part in (f"{text}.re", f"{text}.im") if dtype.kind == "c" else (text,):
+            code.add(f"marks{bits} |= mark{bits}({part});")
+        return replace(x, is_loose=False)
+    flags = (
+        f"(flagged({text}.re) | flagged({text}.im))" if dtype.kind == "c" else f"flagged({text})"
+    )
+    code.leave_if(f"RARELY({is_wild(dtype, text)}) && {flags} & watched", WARNS)
+    return replace(x, is_loose=False)
+
+
+def result_class(function: Callable[..., Any], classes: Sequence[type]) -> type:
+    if (found := _result_class(function, *classes)) not in NUMBERS:
+        names = " and ".join(cls.__name__ for cls in classes)
+        raise UnfitError(f"{function.__name__} of {names} is not compiled")
+    return found
+
+
+@cache
+def _result_class(function: Callable[..., Any], *classes: type) -> type:
+    try:
+        return type(function(*(cls(1) for cls in classes)))
+    except TypeError:
+        return object
+
+
+def operated(code: Code, name: str, *operands: Number) -> Number:
+    """One of Python's operators. Its operands may be loose, and so may its result."""
+    passes = name in (*_CHECKED, "negative", "positive", "divide")
+    operands = tuple(
+        x if passes and (name, n) != ("divide", 1) else settled(code, x)
+        for n, x in enumerate(operands)
+    )
+    is_either = any(x.forms.keys() == {float, np.float64} for x in operands)
+    if passes and is_either and (found := _on_doubles(code, name, operands)):
+        return found
+    return each(code, partial(_operated, code, name), *operands)
+
+
+def _on_doubles(code: Code, name: str, operands: Sequence[Number]) -> Number | None:
+    """A sum that begins as Python's 0.0 becomes NumPy's, and needs no branch for that."""
+    tests, singles = [], []
+    for x in operands:
+        if x.forms.keys() == {float, np.float64}:
+            tests.append(f"({x.tag} == {code.tag(float)})")
+            x = Number({np.float64: x.forms[float]}, is_loose=x.is_loose)
+        elif len(x.forms) > 1 or x.cls not in (int, float, np.float64):
+            return None
+        elif x.cls is np.float64:
+            tests.append("0")
+        singles.append(x)
+    result = _operated(code, name, *singles, may_be_python="0" not in tests)
+    if "0" in tests:
+        return result
+    tag = code.let("int", f"{' & '.join(tests)} ? {code.tag(float)} : {code.tag(np.float64)}")
+    return Number({float: result.text, np.float64: result.text}, tag, is_loose=result.is_loose)
+
+
+def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = False) -> Number:
+    classes = [x.cls for x in operands]
+    if name == "bitwise_invert" and classes == [bool]:
+        raise UnfitError("Python warns of ~ on a bool")
+    cls = result_class(OPERATORS[name], classes)
+    if name in COMPARISONS:
+        return Number({cls: code.let(BOOL, compared(code, name, *operands))})
+    dtype = NUMBERS[cls]
+    if name == "abs" and operands[0].dtype.kind == "c":
+        z = operands[0].text
+        return called(code, "hypot", cls, f"{z}.re", f"{z}.im")
+    if cls is complex:
+        return _python_complex(code, name, *(settled(code, x) for x in operands))
+    if cls is float and name == "divide" and float not in classes:
+        code.leave_if(" | ".join(f"is_long({x.text})" for x in operands), TOO_LARGE)
+    is_loose = any(x.is_loose for x in operands)
+    given = [(dtype, converted(code, x, dtype)) for x in operands]
+    if dtype.kind in "biu":
+        return Number({cls: _integers(code, name, cls, given)})
+    texts = [text for _, text in given]
+    if name == "pow" or (name == "divide" and dtype.kind == "c"):
+        if cls in NUMPY and cls not in classes:  # Its versions take several ways to a ufunc.
+            raise UnfitError(f"{name} of {classes[0].__name__} and {classes[1].__name__}")
+        if dtype.kind == "c":
+            return by_numpy(code, getattr(np, name), [dtype] * 3, texts)
+        if dtype == FLOAT and operands[1].literal == 2:
+            return finite(code, cls, f"squared({texts[0]})")
+        return called(code, "pow", cls, *texts)
+    if name in ("divide", "floor_divide", "remainder") and not operands[1].literal:
+        is_heard = cls is float or may_be_python or name != "divide"
+        heard = "" if is_heard else " & !!(watched & (DIVIDE | INVALID))"
+        code.doubt(f"({texts[1]} == 0){heard}", BY_ZERO)
+    if name in ("floor_divide", "remainder"):
+        return finite(code, cls, code.formula(name, dtype, *given))
+    if name == "multiply" and dtype.kind == "c":
+        text = _product(code, dtype, texts[0], texts[1])
+    else:
+        text = code.formula(name, dtype, *given)
+    can_fail = cls in NUMPY and len(operands) == 2
+    if code.strip and can_fail:
+        for x in operands[: 1 if name == "divide" else 2]:
+            code.strip.passed_on(x.text)
+    return Number({cls: code.let(dtype, text)}, is_loose=is_loose or can_fail)
+
+
+def _integers(code: Code, name: str, cls: type, given: list[tuple[DType, str]]) -> str:
+    dtype, a, b = given[0][0], given[0][1], given[-1][1]
+    heard = "" if cls is int else " && watched & OVERFLOW"
+    if dtype.kind != "b" and name in (*_CHECKED, "negative"):
+        code.add(f"{code.type(dtype)} {(result := code.name())};")
+        first = "0" if name == "negative" else a
+        sign = {"add": "+", "multiply": "*"}.get(name, "-")
+        if code.strip and dtype == INT and code.strip.is_safe(result, sign, first, b):
+            code.add(f"{result} = (i64){first} {sign} {b};")
+            return result
+        test = f"__builtin_{_CHECKED.get(name, 'sub')}_overflow({first}, {b}, &{result})"
+        code.leave_if(test + heard, TOO_LARGE)
+        return result
+    if name == "abs" and dtype.kind == "i":
+        code.leave_if(f"{a} < -{np.iinfo(dtype).max}ll", TOO_LARGE)
+    elif name in ("floor_divide", "remainder") and b.isdigit() and int(b).bit_count() == 1:
+        shift = int(b).bit_length() - 1
+        return code.let(dtype, f"{a} >> {shift}" if name == "floor_divide" else f"{a} & ({b} - 1)")
+    elif name in ("floor_divide", "remainder"):
+        code.leave_if(f"{b} == 0", BY_ZERO)
+        if dtype.kind == "i":
+            code.leave_if(f"{b} == -1 && {a} < -{np.iinfo(dtype).max}ll", TOO_LARGE)
+    elif name == "pow":
+        code.leave_if(f"power_fails({a}, {b})" if cls is int else f"{b} < 0", TOO_LARGE)
+    elif cls is int and name == "bitwise_left_shift":
+        code.leave_if(f"(u64){b} > 62 || (i64)((u64){a} << {b}) >> {b} != {a}", TOO_LARGE)
+    elif cls is int and name == "bitwise_right_shift":
+        code.leave_if(f"{b} < 0", "a shift is negative")
+    return code.let(dtype, code.formula(name, dtype, *given))
+
+
+@cache
+def _rounds_products(cls: type) -> bool:
+    """Some builds of Python and of NumPy multiply complex numbers with a fused multiply-add."""
+    real: Any = type(cls(0).real)
+    samples = [[real(math.sqrt(n + k)) for k in (0.1, 0.2, 0.3, 0.4)] for n in range(16)]
+    return all(
+        cls(complex(a, b)) * cls(complex(c, d)) == cls(complex(a * c - b * d, a * d + b * c))
+        for a, b, c, d in samples
+    )
+
+
+def _product(code: Code, dtype: DType, a: str, b: str, cls: type | None = None) -> str:
+    if not _rounds_products(cls or dtype.type):
+        raise UnfitError("this build rounds complex products in a way of its own")
+    parts = f"{a}.re * {b}.re - {a}.im * {b}.im, {a}.re * {b}.im + {a}.im * {b}.re"
+    return f"pair_{code.type(dtype)}({parts})"
+
+
+def _python_complex(code: Code, name: str, *operands: Number) -> Number:
+    texts = [code.let(COMPLEX, code.cast(x.text, x.dtype, COMPLEX)) for x in operands]
+    a, b = texts[0], texts[-1]
+    # From 3.14, a real operand has no imaginary part to take part.
+    real = [x.dtype.kind != "c" and sys.version_info >= (3, 14) for x in operands]
+    if name == "pow":
+        if type(n := operands[1].literal) is not int or not 0 < n <= 100:
+            raise UnfitError("a complex power is compiled for a small whole exponent")
+        text = code.let(COMPLEX, "pair_c128(1, 0)")
+        for bit in range(n.bit_length()):
+            a = code.let(COMPLEX, _product(code, COMPLEX, a, a, complex)) if bit else a
+            if n >> bit & 1:
+                text = code.let(COMPLEX, _product(code, COMPLEX, text, a, complex))
+    elif name == "multiply":
+        z, x = (b, a) if real[0] else (a, b)
+        text = _product(code, COMPLEX, a, b, complex)
+        text = f"pair_c128({z}.re * {x}.re, {z}.im * {x}.re)" if any(real) else text
+    elif name == "divide":
+        _product(code, COMPLEX, a, b, complex)
+        code.define(_QUOTIENT)
+        code.leave_if(f"{b}.re == 0 && {b}.im == 0", BY_ZERO)
+        text = f"python_quotient({a}, {b}, {int(real[0])})"
+        text = f"pair_c128({a}.re / {b}.re, {a}.im / {b}.re)" if real[1] else text
+    elif any(real):
+        sign = "+" if name == "add" else "-"
+        text = f"pair_c128({a}.re {sign} {b}.re, {f'{sign}{b}' if real[0] else a}.im)"
+    else:
+        text = code.formula(name, COMPLEX, *((COMPLEX, text) for text in texts))
+    return finite(code, complex, text)
+
+
+_QUOTIENT = """\
+INLINE c128 python_quotient(c128 a, c128 b, int is_real) {
+    if (__builtin_fabs(b.re) >= __builtin_fabs(b.im)) {
+        const f64 ratio = b.im / b.re, size = b.re + b.im * ratio;
+        if (is_real) return pair_c128(a.re / size, -a.re * ratio / size);
+        return pair_c128((a.re + a.im * ratio) / size, (a.im - a.re * ratio) / size);
+    }
+    const f64 ratio = b.re / b.im, size = b.re * ratio + b.im;
+    if (is_real) return pair_c128(a.re * ratio / size, -a.re / size);
+    return pair_c128((a.re * ratio + a.im) / size, (a.im * ratio - a.re) / size);
+}
+"""
+
+
+def finite(code: Code, cls: type, text: str) -> Number:
+    """A result whose special cases are all left to Python."""
+    name = code.let(NUMBERS[cls], text)
+    code.doubt(is_wild(NUMBERS[cls], name), NOT_FINITE)
+    return Number({cls: name})
+
+
+def called(code: Code, name: str, cls: type, *texts: str) -> Number:
+    """A function of the C library's."""
+    name, of = name + "f" * (cls is np.float32), code.type(NUMBERS[cls])
+    if name != "pow":  # The prelude has that one.
+        code.define(f"LIBM({of}, {name}, {', '.join([of] * len(texts))})\n")
+    return finite(code, cls, f"libm_{name}({', '.join(texts)})")
+
+
+def by_numpy(code: Code, ufunc: Any, dtypes: Sequence[DType], texts: Sequence[str]) -> Number:
+    names = [code.name() for _ in dtypes]
+    for dtype, name, text in zip(dtypes, names, [*texts, None], strict=True):
+        # Two elements apart, since some loops take another way for operands that touch.
+        code.add(f"{code.type(dtype)} {name}[3]; {f'{name}[1] = {text};' * bool(text)}")
+    data = [f"(char *)({name} + 1)" for name in names]
+    numpy_loops.call(code, ufunc, dtypes, data, ["1"], ["0"] * len(names))
+    return Number({dtypes[-1].type: code.let(dtypes[-1], f"{names[-1]}[1]")})
+
+
+def compared(code: Code, name: str, a: Number, b: Number) -> str:
+    sign, kinds = COMPARISONS[name], {a.dtype.kind, b.dtype.kind}
+    if kinds <= set("biu"):
+        wide = "(__int128)" if np.uint64 in (a.cls, b.cls) else "(i64)"
+        return f"{wide}{a.text} {sign} {wide}{b.text}"
+    for n in (a, b):  # Python compares an integer with a float exactly.
+        if n.cls is int and not (n.literal is not None and abs(n.literal) < 1 << 53):
+            code.leave_if(f"is_long({n.text})", TOO_LARGE)
+    dtype = np.result_type(a.cls(1), b.cls(1))
+    x, y = converted(code, a, dtype), converted(code, b, dtype)
+    if "c" in kinds:
+        if sign in _QUIET:
+            raise UnfitError("it orders complex numbers")
+        return code.formula(name, BOOL, (dtype, x), (dtype, y))
+    return f"__builtin_{_QUIET[sign]}({x}, {y})" if sign in _QUIET else f"{x} {sign} {y}"
+
+
+def converted(code: Code, x: Number, dtype: DType) -> str:
+    """A number as an operand or an element of this dtype. Python sees to any that does not fit."""
+    if dtype == FLOAT and x.forms.keys() == {float, np.float64}:
+        return x.forms[float]
+    if len(x.forms) > 1:
+        return each(code, lambda y: Number({dtype.type: converted(code, y, dtype)}), x).text
+    source, text = x.dtype, x.text
+    if source == dtype:
+        return text
+    if source.kind == "c" and dtype.kind not in "cb":
+        raise UnfitError("it drops an imaginary part")
+    if dtype.kind in "iu" and not np.can_cast(source, dtype):
+        code.leave_if(misfit(source, text, dtype), TOO_LARGE)
+        code.add(f"{code.type(dtype)} {(name := code.name())} = {text};")
+        if source.kind == "f":  # GCC would make `trunc` of a cast and its reverse, and keep -0.0.
+            code.add(f'__asm__("" : "+r"({name}));')
+        return name
+    is_narrow = dtype.char in "fF"
+    if is_narrow and source.kind in "iu" and source.itemsize == 8:  # Some ways round twice.
+        code.leave_if(f"is_long({text})" if source == INT else f"{text} >> 53", TOO_LARGE)
+    result = code.let(dtype, code.cast(text, source, dtype))
+    if is_narrow and source.char in "dD":
+        test = f"{is_wild(dtype, result)}{f' && !wild64({text})' * (source.kind == 'f')}"
+        code.leave_if(test, WARNS)
+    return result
+
+
+def misfit(source: DType, text: str, dtype: DType) -> str:
+    """The test that a number is outside the range of an integer dtype."""
+    low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
+    if source.kind == "f":
+        above = f"__builtin_isgreaterequal((f64){text}, {float(low)!r})"
+        return f"!({above} & __builtin_isless((f64){text}, {float(high + 1)!r}))"
+    return f"__builtin_add_overflow({text}, 0, &({dtype.kind}{8 * dtype.itemsize}){{0}})"
+
+
+def truth(code: Code, x: Number) -> str:
+    def rule(y: Number) -> Number:
+        return Number({bool: code.cast(y.text, y.dtype, BOOL)})
+
+    return each(code, rule, x).text
+
+
+def index(code: Code, x: Value) -> str:
+    """A number as an index. A bool is a mask to NumPy."""
+    if not isinstance(x, Number):
+        raise UnfitError(f"{described(x)} is used as an integer")
+    if type(x.literal) is int:
+        return str(x.literal)
+
+    def rule(y: Number) -> Number:
+        if y.dtype.kind not in "iu":
+            raise UnfitError(f"a {y.cls.__name__} is used as an integer")
+        return Number({int: converted(code, y, INT)})
+
+    return each(code, rule, x).text

@@ -1,0 +1,193 @@
+/* What every compiled loop begins with. */
+
+#include <fenv.h>
+#include <time.h>
+
+#define RARELY(x) __builtin_expect(!!(x), 0)
+#define APART static __attribute__((noinline, unused))
+#define AT(T, p) (*(T *)(p))
+#ifdef __clang__
+#define ROW(i, n) _Pragma("clang loop vectorize(assume_safety) unroll(disable)") for (i64 i = 0; i < n; i++)
+#else
+#define ROW(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
+#endif
+
+/* Through a pointer, so that the compiler puts nothing of its own in the library's place. */
+#define LIBM(T, name, ...) T name(__VA_ARGS__); static T (*volatile libm_##name)(__VA_ARGS__) = name;
+LIBM(f64, pow, f64, f64)
+void *malloc(__SIZE_TYPE__), free(void *);
+
+enum { ENDED = -1, BROKEN = -2, FUEL = 1 << 17, STRIP = 256, MAX_BYTES = 16 << 20 };
+enum { PATIENCE = 20000000 }; /* Nanoseconds between two questions to Python. */
+enum { MOST_LAPS = 12 }; /* Of those, after which a share that cannot ask simply leaves. */
+
+typedef void (*Loop)(char **, const i64 *, const i64 *, void *);
+typedef struct Block {
+    struct Block *next;
+    i64 capacity, site, axes, shape[8];
+    _Alignas(16) char data[];
+} Block;
+/* The words that begin a unit's state. */
+typedef struct {
+    i64 watched; /* The errors that NumPy would report. */
+    int (*is_disturbed)(void);
+    const i64 *loops; /* The address and the data of each of NumPy's loops. */
+    Block **sites;
+    i64 due, laps;
+} Head;
+
+INLINE int errors_in(int flags) {
+    return !!(flags & FE_DIVBYZERO) * DIVIDE | !!(flags & FE_OVERFLOW) * OVERFLOW |
+           !!(flags & FE_INVALID) * INVALID;
+}
+
+/* The errors flagged since the unit was entered. With a call, no sum would stay in a register. */
+INLINE int flagged(f64 after) {
+#if defined(__x86_64__)
+    u32 flags;
+    __asm__ volatile("stmxcsr %0" : "=m"(flags) : "x"(after));
+#elif defined(__aarch64__)
+    u64 flags;
+    __asm__ volatile("mrs %0, fpsr" : "=r"(flags) : "w"(after));
+#else
+    volatile f64 kept = after;
+    const int flags = fetestexcept(FE_ALL_EXCEPT);
+#endif
+    return errors_in(flags);
+}
+
+/* The same, once all that goes to memory has been computed. */
+INLINE int flagged_in(const void *data) {
+    __asm__ volatile("" : : "r"(data) : "memory");
+    return flagged(0);
+}
+
+/* By the bits, since comparing a NaN would flag an error. */
+INLINE int wild64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return u << 1 >= 0xffeull << 52; }
+INLINE int wild32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return u << 1 >= 0xffu << 24; }
+INLINE int is_long(i64 n) { return (u64)n + (1ull << 53) > 1ull << 54; }
+
+/* The top bit is set for an infinity or a NaN. */
+INLINE u64 mark64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return (u & 0x7ffull << 52) + (1ull << 52); }
+INLINE u32 mark32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return (u & 0xffu << 23) + (1u << 23); }
+
+#define IS_AMISS (doubts || ((marks64 >> 63 | marks32 >> 31) && flagged(marks64 + marks32) & watched))
+
+/* What a store has overwritten. The size is in the low byte of the place. */
+typedef struct { u64 place, old; } Note;
+INLINE void note(Note *entry, char *place, int size) {
+    entry->place = (u64)place << 8 | size;
+    __builtin_memcpy(&entry->old, place, size);
+}
+APART void undo(const Note *first, const Note *end) {
+    while (end-- > first) __builtin_memcpy((char *)(end->place >> 8), &end->old, end->place & 15);
+}
+
+APART int poll(Head *head) {
+    struct timespec time;
+    clock_gettime(CLOCK_MONOTONIC, &time);
+    const i64 now = time.tv_sec * 1000000000ll + time.tv_nsec, due = head->due;
+    if (due && now < due) return 0;
+    head->due = now + PATIENCE;
+    if (due && (head->is_disturbed ? head->is_disturbed() : ++head->laps > MOST_LAPS)) return 1;
+    feclearexcept(FE_ALL_EXCEPT);
+    return 0;
+}
+
+/* Some of NumPy's loops clear the flags, so those from before are read first. */
+APART int numpy_loop(Head *head, int number, char **data, const i64 *shape, const i64 *steps) {
+    const int before = flagged(0);
+    ((Loop)head->loops[2 * number])(data, shape, steps, (void *)head->loops[2 * number + 1]);
+    return (before | errors_in(fetestexcept(FE_ALL_EXCEPT))) & head->watched;
+}
+
+/* Memory for a new array: the first of its site's blocks that no variable refers to. */
+APART Block *block_for(Head *head, int site, i64 bytes, const int *roots) {
+    Block **link = head->sites + site;
+    for (; *link; link = &(*link)->next) {
+        const int *root = roots;
+        while (*root && ((volatile i64 *)head)[*root] != (i64)*link) root++;
+        if (!*root) break;
+    }
+    Block *const old = *link;
+    if (old && old->capacity >= bytes) return old;
+    Block *const block = malloc(sizeof(Block) + (bytes += bytes / 4));
+    if (!block) return 0;
+    block->next = old ? old->next : 0, block->capacity = bytes, block->site = site;
+    free(old);
+    return *link = block;
+}
+
+INLINE void release(Block **sites, int count) {
+    for (int site = 0; site < count; site++)
+        for (Block *block; (block = sites[site]); free(block)) sites[site] = block->next;
+}
+
+INLINE i64 range_length(i64 start, i64 stop, i64 step) {
+    if (step > 0) return start < stop ? ((u64)stop - start - 1) / step + 1 : 0;
+    return stop < start ? ((u64)start - stop - 1) / -(u64)step + 1 : 0;
+}
+
+INLINE i64 slice_end(i64 end, i64 length, int is_backwards) {
+    if (end < 0) return end + length < 0 ? -is_backwards : end + length;
+    return end >= length ? length - is_backwards : end;
+}
+
+/* Whether Python's integer power is negative or outgrows 64 bits. */
+INLINE int power_fails(i64 base, i64 exponent) {
+    if (exponent < 0) return 1;
+    for (i64 result = 1; exponent;) {
+        if (exponent & 1 && __builtin_mul_overflow(result, base, &result)) return 1;
+        exponent >>= 1;
+        if (exponent && __builtin_mul_overflow(base, base, &base)) return 1;
+    }
+    return 0;
+}
+
+/* `pow(x, 2)`, which is not always the rounded product. glibc's is within 0.52 ulp at these sizes,
+   so it is that product unless the exact square lies near the middle between two doubles. */
+INLINE f64 squared(f64 x) {
+#if defined(__GLIBC__) && __GLIBC_MINOR__ >= 28 && \
+    (defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(HAS_HIDDEN_FMA))
+    const f64 product = x * x;
+    u64 bits;
+    __builtin_memcpy(&bits, &product, 8);
+    if (!RARELY((bits >> 52) - 923 > 200)) {
+        f64 unit;
+        bits = (bits - 1) >> 52 << 52;
+        __builtin_memcpy(&unit, &bits, 8);
+#ifdef HAS_HIDDEN_FMA
+        f64 lost = product;
+        __asm__("vfmsub231sd %1, %1, %0" : "+x"(lost) : "x"(x));
+#else
+        const f64 lost = __builtin_fma(x, x, -product);
+#endif
+        if (!RARELY(__builtin_fabs(lost) > unit * (0.48 * 0x1p-52))) return product;
+    }
+    if (x == 0) return 0;
+#endif
+    return libm_pow(x, 2);
+}
+
+/* NumPy's order of additions. */
+#define PAIRWISE(T)                                                                       \
+    APART T long_sum_##T(const char *p, i64 n, i64 step) {                                \
+        if (n > 128) {                                                                    \
+            const i64 half = n / 2 - n / 2 % 8;                                           \
+            return long_sum_##T(p, half, step) + long_sum_##T(p + half * step, n - half, step); \
+        }                                                                                 \
+        T r[8];                                                                           \
+        i64 i = 8;                                                                        \
+        for (int j = 0; j < 8; j++) r[j] = AT(T, p + j * step);                           \
+        for (; i < n - n % 8; i += 8)                                                     \
+            for (int j = 0; j < 8; j++) r[j] += AT(T, p + (i + j) * step);                \
+        T sum = ((r[0] + r[1]) + (r[2] + r[3])) + ((r[4] + r[5]) + (r[6] + r[7]));        \
+        for (; i < n; i++) sum += AT(T, p + i * step);                                    \
+        return sum;                                                                       \
+    }                                                                                     \
+    INLINE T sum_##T(const char *p, i64 n, i64 step) {                                    \
+        if (n >= 8) return 0 + long_sum_##T(p, n, step);                                  \
+        T sum = 0;                                                                        \
+        for (i64 i = 0; i < n; i++) sum += AT(T, p + i * step);                           \
+        return sum;                                                                       \
+    }

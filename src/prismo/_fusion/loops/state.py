@@ -1,0 +1,215 @@
+"""One entry into a unit: handing it the program's values, and making objects of what it leaves."""
+
+from __future__ import annotations
+
+import copy
+import ctypes
+import struct
+import threading
+from types import MethodType
+from typing import Any
+
+import numpy as np
+
+from ..ir.maps import Access
+from ..ir.operations import DIVIDE, INVALID, OVERFLOW
+from ..targets.cpu.addresses import address, reached
+from ..trace.signals import CAUGHT
+from . import inputs
+from .inputs import Location, Part, Variable
+from .kinds import MISSING, NUMBERS, Array, Fixed, Group, Kind, Thing, Things, is_number
+from .pieces import Frame
+from .unit import Unit
+from .variables import fields_of
+
+ENDED, BROKEN = -1, -2
+"""The exits that are at no statement."""
+
+_FORMATS = {
+    cls: struct.Struct({"F": "ff", "D": "dd"}.get(dtype.char, dtype.char))
+    for cls, dtype in NUMBERS.items()
+}
+_FIELDS = {cls: fields_of(cls)[0] for cls in NUMBERS}
+_ERRORS = {"divide": DIVIDE, "over": OVERFLOW, "invalid": INVALID}
+_BLOCK = struct.Struct("12q")
+_FIRST_BLOCK = 1 << 16
+"""A smaller root is the number of an input."""
+_running = threading.local()
+
+
+@ctypes.CFUNCTYPE(ctypes.c_int)  # type: ignore[untyped-decorator]
+def _is_disturbed() -> bool:
+    """Calling it also lets Python see to signals, which a `Hold` then notes."""
+    return _running.entry.is_disturbed()  # type: ignore[no-any-return]
+
+
+_CALLBACK = ctypes.cast(_is_disturbed, ctypes.c_void_p).value or 0
+
+
+def watched() -> int | None:
+    """The errors that NumPy would report; None if it would report underflow, which no unit sees."""
+    settings: Any = np.geterr()
+    if settings["under"] != "ignore":
+        return None
+    return sum([bit for name, bit in _ERRORS.items() if settings[name] != "ignore"])
+
+
+class Entry:
+    def __init__(self, unit: Unit, frame: Frame) -> None:
+        self.unit, self.things = unit, Things(frame)
+        self._values: dict[Variable, Any] = {}
+        self._kinds: list[Kind] = []
+        self.fits = self.is_like = True
+        """Whether the unit takes these values; and would do so, but for the classes of numbers."""
+        things, values = self.things, self._values
+        for variable, allowed in unit.layout.inputs.items():
+            value = values[variable] = inputs.fetched(variable, things, values)
+            self._kinds.append(kind := things.kind(value))
+            if kind not in allowed:
+                self.fits = False
+                if not (is_number(kind) and is_number(allowed[0])):
+                    self.is_like = False
+                    return
+
+    def largest(self) -> int:
+        return max([x.size for x in self._values.values() if type(x) is np.ndarray], default=0)
+
+    def given(self, variable: Variable) -> Any:
+        return self._values[variable]
+
+    def overlaps(self, variable: Variable) -> bool:
+        """Whether an array may share memory with another input."""
+        others = (x for key, x in self._values.items() if key != variable and type(x) is np.ndarray)
+        return any(np.may_share_memory(self._values[variable], x) for x in others)
+
+    def pack(self, errors: int) -> None:
+        layout = self.unit.layout
+        self._state = (ctypes.c_int64 * layout.size)()
+        self._sites = (ctypes.c_int64 * len(self.unit.dtypes))()
+        self._arrays: dict[int, Any] = {}
+        """By their serial numbers."""
+        state, words, serials = self._state, layout.words, dict[int, int]()
+        tables = map(ctypes.addressof, (self.unit.numpy_loops, self._sites))
+        state[:4] = [errors, _CALLBACK, *tables]
+        for (variable, value), kind in zip(self._values.items(), self._kinds, strict=True):
+            if word := words.get((variable, "entry")):
+                state[word] = layout.tags[kind]
+            if type(kind) is Array:
+                serial = serials.setdefault(id(value), len(serials) + 1)
+                self._arrays[serial] = value
+                given = address(value), serial, serial, *value.shape, *value.strides
+                for field, number in zip(fields_of(kind), given, strict=True):
+                    if word := words.get((variable, field)):
+                        state[word] = number
+            elif type(kind) is type and (word := words.get((variable, _FIELDS[kind]))):
+                parts = (value.real, value.imag) if _FIELDS[kind][0] == "c" else (value,)
+                _FORMATS[kind].pack_into(state, 8 * word, *parts)
+
+    def share(self, first: int, stop: int, has_company: bool) -> Entry:
+        """A copy that runs from one turn of a range up to another `stop`."""
+        new, words = copy.copy(self), self.unit.layout.words
+        new._state, new._sites = (
+            type(self._state).from_buffer_copy(self._state),
+            type(self._sites)(),
+        )
+        new._arrays = dict(self._arrays)
+        new._state[1] *= not has_company  # Other threads must not call Python.
+        new._state[3] = ctypes.addressof(new._sites)
+        new._state[words[self.unit.turns, "i64"]] = first
+        new._state[words[Part(self.unit.items, 1), "i64"]] = stop
+        return new
+
+    @property
+    def address(self) -> int:
+        return ctypes.addressof(self._state)
+
+    def adopt(self, share: Entry) -> None:
+        """Take over the state and the memory of the share that has left."""
+        self._state, self._arrays = share._state, share._arrays
+        self._sites, share._sites = share._sites, self._sites
+
+    def run(self) -> int:
+        """The number of its exit."""
+        _running.entry = self
+        try:
+            return self.unit.function(self._state)  # type: ignore[no-any-return]
+        finally:
+            _running.entry = None
+
+    def is_disturbed(self) -> bool:
+        if CAUGHT and threading.current_thread() is threading.main_thread():
+            return True
+        if threading.active_count() > 1 and any(map(inputs.is_shared, self.unit.layout.outputs)):
+            return True
+        return any(
+            not _is_same(inputs.fetched(variable, self.things, self._values), value)
+            for variable, value in self._values.items()
+            if inputs.is_shared(variable)
+        )
+
+    def unpack(self) -> None:
+        """Store all that the unit has assigned outside its helpers."""
+        for variable in self.unit.layout.outputs:
+            if type(variable) is Location and self._word(variable, "tag"):
+                inputs.store(variable, self.things, self.value(variable))
+
+    def clear(self) -> None:
+        """Let go of the program's objects."""
+        self._values.clear()
+        self._arrays.clear()
+        self.things.objects.clear()
+
+    def release(self) -> None:
+        if any(self._sites):
+            self.unit.release(self._sites, len(self._sites))
+
+    def _word(self, variable: Variable, field: str) -> int:
+        word = self.unit.layout.words.get((variable, field))
+        return self._state[word] if word else 0
+
+    def value(self, variable: Variable) -> Any:
+        kind: Kind = self.unit.kinds[self._word(variable, "tag")]
+        if kind is None:
+            return MISSING
+        if is_number(kind):
+            word = self.unit.layout.words[variable, _FIELDS[kind]]
+            parts = _FORMATS[kind].unpack_from(self._state, 8 * word)
+            return kind(complex(*parts) if len(parts) > 1 else parts[0])
+        if type(kind) is Fixed:
+            return kind.value
+        if type(kind) is Thing:
+            return self.things.objects[kind.number]
+        if type(kind) is Group:
+            items = [self.value(Part(variable, n)) for n in range(kind.size)]
+            return kind.cls(*items) if kind.cls in (range, slice) else kind.cls(items)
+        data, root, serial, *rest = (self._word(variable, field) for field in fields_of(kind))
+        if root not in self._arrays:
+            self._arrays[root] = _copy_of_block(root, self.unit.dtypes)
+        if serial not in self._arrays:
+            owner, rank = self._arrays[root], len(kind.ones)
+            start = address(owner) if root < _FIRST_BLOCK else root + _BLOCK.size
+            self._arrays[serial] = _view(owner, kind.dtype, data - start, rest[:rank], rest[rank:])
+        return self._arrays[serial]
+
+
+def _is_same(new: Any, old: Any) -> bool:
+    return new is old or (type(new) is type(old) and type(new) in (int, MethodType) and new == old)
+
+
+def _copy_of_block(root: int, dtypes: list[Any]) -> Any:
+    _, _, site, rank, *shape = _BLOCK.unpack(ctypes.string_at(root, _BLOCK.size))
+    array = np.empty(shape[:rank], dtypes[site])
+    ctypes.memmove(address(array), root + _BLOCK.size, array.nbytes)
+    return array
+
+
+def _view(owner: Any, dtype: Any, offset: int, shape: list[int], strides: list[int]) -> Any:
+    base = owner.base if type(owner.base) is np.ndarray else owner
+    if 0 in shape:
+        view = np.ndarray(shape, dtype, base if base.flags.c_contiguous else None)
+    elif base.flags.c_contiguous or base.flags.f_contiguous:
+        view = np.ndarray(shape, dtype, base, offset + address(owner) - address(base), strides)
+    else:
+        view = reached(Access(0, dtype, tuple(shape), tuple(strides), offset), [owner])
+    view.flags.writeable &= owner.flags.writeable
+    return view

@@ -1,0 +1,487 @@
+"""From statements to C. One that is unfit becomes an exit, and helpers are written out in place."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from ..callables import Function
+from ..capture.frames import is_installed
+from ..capture.helpers import decorated, package_of
+from . import calls, elementwise, inputs, masks, numbers, outline, sequences, views
+from .code import Code, Position
+from .expressions import OPERATORS, Expressions, Scope, location
+from .inputs import Local, Location, Variable
+from .kinds import ABSENT, NONE, NUMBERS, Fixed, Thing, UnfitError
+from .outline import Block, Loop
+from .strips import Strip
+from .values import Map, Number, Parts, Value, View, described, whole
+from .variables import Kinds, SplitError, Variables, joined
+
+DISTURBED = "a signal has come, or another thread may need its values"
+RETURNS = ""
+_MAX_DEPTH = 12
+_LEAST_HURRIED, _MAX_HURRIED = 6, 160  # turns, and C variables
+
+
+@dataclass
+class _Jump:
+    """A label, and the kinds with which it is reached."""
+
+    label: str
+    states: list[Kinds | None] = field(default_factory=list)
+    result: Variable | None = None
+
+
+class _ReturnedError(Exception):
+    """A helper has assigned the statement's target itself."""
+
+
+class Statements(Expressions):
+    def __init__(
+        self, code: Code, variables: Variables, scope: Scope, heads: dict[Any, Kinds], package: str
+    ) -> None:
+        super().__init__(code, variables, scope)
+        self._heads, self._package = heads, package
+        self.has_settled = True
+        """Whether every loop's head had all the kinds that its turns leave."""
+        self.obstacles: list[tuple[Position, str]] = []
+        """The statements that are left to Python at every turn of their loop."""
+        self._unfit: tuple[Position, str] | None = None
+        self._jumps: dict[type, _Jump] = {}
+        self._callers: tuple[Position, ...] = ()
+        self._direct: tuple[ast.AST, Variable] | None = None
+        self._conditions = self._loops = 0
+
+    def _place(self, node: ast.stmt, is_head: bool = False) -> None:
+        if self.scope.is_resumable:
+            self.code.positions = (*self._callers, Position(self.scope, node, is_head))
+
+    def block(self, statements: Block) -> None:
+        outer = self.variables.assumed
+        for node in statements:
+            if self.variables.kinds is not None:
+                self.code.add(f"/* line {node.lineno} */")
+                self.statement(node, {})
+        self.variables.assumed = outer
+
+    def statement(self, node: ast.stmt, assumed: dict[Variable, Any]) -> None:
+        code, variables = self.code, self.variables
+        start, before = len(code.lines), variables.now()
+        variables.assumed = dict(assumed)
+        self._place(node)
+        try:
+            with code.block():
+                if (rule := getattr(self, f"_{type(node).__name__}", None)) is None:
+                    raise UnfitError(f"it is a `{type(node).__name__.lower()}` statement")
+                rule(node)
+        except UnfitError as error:
+            del code.lines[start:]
+            self._place(node)
+            code.add(code.leaving(str(error)))
+            variables.kinds, self._unfit = None, (Position(self.scope, node), str(error))
+        except SplitError as split:
+            del code.lines[start:]
+            tag, ends = variables.field(split.variable, "tag"), []
+            for number, kind in enumerate(split.kinds):
+                variables.kinds = dict(before)
+                with code.block(f"{'else ' * (number > 0)}if ({tag} == {code.tag(kind)})"):
+                    self.statement(node, assumed | {split.variable: kind})
+                ends.append(variables.kinds)
+            self._place(node)
+            code.add(f"else {code.leaving('it has no value')}")
+            variables.kinds = joined(ends)
+
+    def _Pass(self, node: ast.Pass) -> None:
+        pass
+
+    def _Delete(self, node: Any) -> None:
+        """Only an outline's own variables are ever deleted."""
+        for name in node.targets:
+            self.variables.write(self.variable(name.id), ABSENT)
+
+    def _Assert(self, node: ast.Assert) -> None:
+        if __debug__:
+            self.code.leave_if(f"!({self.test(node.test)})", "an assertion fails")
+
+    def _Expr(self, node: ast.Expr) -> None:
+        if not (isinstance(node.value, ast.Call) and self._writes_out(node.value)):
+            self.variables.prepared(self.value(node.value))
+
+    def _writes_out(self, node: ast.Call) -> bool:
+        """A ufunc that is given `out`."""
+        owner = getattr(node.func, "value", None)
+        if not (isinstance(owner, ast.Name) and isinstance(self.value(owner), Fixed)):
+            return False
+        if not (isinstance(f := self.value(node.func), Fixed) and type(f.value) is np.ufunc):
+            return False
+        args, options = self.arguments(node)
+        *given, out = [*args, *options.values()] or [NONE]
+        if set(options) - {"out"} or len(given) != f.value.nin or not isinstance(out, View):
+            return False
+        elementwise.update(self.code, out, calls.ufunc(f.value, self.code, *given))
+        return True
+
+    # Assignment
+
+    def _Assign(self, node: ast.Assign) -> None:
+        (target,) = node.targets
+        if isinstance(target, ast.Subscript):
+            value, (owner, key) = self.value(node.value), self._subscript(target)
+            if isinstance(key, View | Map) and key.dtype.kind == "b":
+                masks.assign(self.code, owner, key, elementwise.operand(value))
+            else:
+                elementwise.assign(self.code, views.indexed(self.code, owner, key), value)
+            return
+        if self.scope.outline.is_private(target) and self.scope.is_resumable:
+            self._direct = node.value, self.variable(target.id)  # type: ignore[attr-defined]
+        try:
+            value = self.loose(node.value)
+        except _ReturnedError:
+            return
+        if isinstance(value, Number) and isinstance(target, ast.Name):
+            self._set(self._target(target), value)
+        else:
+            value = numbers.settled(self.code, value) if isinstance(value, Number) else value
+            self._bind(list(self._bindings(target, value)))
+
+    def _set(self, variable: Variable, value: Value) -> None:
+        """To a value that may be loose."""
+        strip, owed = self.code.strip, None
+        if isinstance(value, Number) and value.is_loose:
+            dtype = NUMBERS[next(iter(value.forms))]
+            if strip and not strip.conditions and dtype.kind == "f":
+                owed = dtype
+            else:
+                numbers.settled(self.code, value)
+        self.variables.write(variable, self.variables.prepared(value))
+        if strip and owed is not None:
+            strip.owing(self.variables.field(variable, self.code.type(owed)), 8 * owed.itemsize)
+
+    def _subscript(self, target: ast.Subscript) -> tuple[View, Value]:
+        if not isinstance(owner := self.value(target.value), View):
+            raise UnfitError(f"it writes to {described(owner)}")
+        return owner, self.value(target.slice)
+
+    def _bindings(self, target: ast.expr, value: Value) -> Iterator[tuple[Variable, Value]]:
+        if not isinstance(target, ast.Tuple | ast.List):
+            yield self._target(target), self.variables.prepared(value)
+            return
+        count, items = len(target.elts), sequences.sequence(self.code, value)
+        if isinstance(items, View):
+            self.code.leave_if(f"{items.shape[0]} != {count}", "it unpacks another number of items")
+            parts: Any = [views.row(self.code, items, str(n)) for n in range(count)]
+        elif items.cls is tuple and len(items.items) == count:
+            parts = items.items
+        else:
+            raise UnfitError(f"it unpacks {described(value)}")
+        for inner, part in zip(target.elts, parts, strict=True):
+            if not isinstance(inner, ast.Name | ast.Tuple | ast.List):
+                raise UnfitError("it unpacks into something other than names")
+            yield from self._bindings(inner, part)
+
+    def _target(self, node: ast.expr) -> Variable:
+        if isinstance(node, ast.Name):
+            found = self.variable(node.id)
+        elif isinstance(node, ast.Attribute):
+            found = self.member(owner := self.value(node.value), node.attr)
+            if found.fetch is inputs.attribute:
+                self.fetch(inputs.is_settable, owner, node.attr)
+        else:
+            raise UnfitError("it assigns to something other than a name or an array")
+        if isinstance(found, Location) and not self.scope.is_resumable:
+            raise UnfitError("a helper in the middle of an expression sets an attribute")
+        is_shared = isinstance(found, Location) and found.fetch is not inputs.variable
+        # An object that is dropped may run code, and so may what it holds.
+        if is_shared and any(type(kind) is Thing for kind in self.variables.possible(found)):
+            raise UnfitError("it replaces an object")
+        return found
+
+    def _bind(self, pairs: list[tuple[Variable, Value]]) -> None:
+        for variable, value in pairs:
+            self.variables.write(variable, value)
+
+    def _AugAssign(self, node: ast.AugAssign) -> None:
+        code, target, name = self.code, node.target, OPERATORS[type(node.op)]
+        if isinstance(target, ast.Subscript):
+            old: Value = views.element(code, place := views.indexed(code, *self._subscript(target)))
+        else:
+            variable = self._target(target)
+            old = self.variables.read(variable)
+        if not isinstance(old, Number | View) or name == "matmul":
+            raise UnfitError(f"it updates {described(old)}")
+        new = calls.operated(code, name, old, self.loose(node.value))
+        if isinstance(old, View):
+            elementwise.update(code, old, new)
+            return
+        if isinstance(target, ast.Subscript):
+            new = numbers.settled(code, new) if isinstance(new, Number) else new
+            elementwise.assign(code, place, new)
+        else:
+            self._set(variable, new)
+
+    # Control flow
+
+    def _If(self, node: ast.If) -> None:
+        if (test := self.test(node.test)) in ("0", "1"):
+            self.block(node.body if test == "1" else node.orelse)
+            return
+        before, ends = self.variables.now(), []
+        self._conditions += 1
+        for head, block in ((f"if ({test})", node.body), ("else", node.orelse)):
+            self.variables.kinds = dict(before)
+            if block:
+                with self.code.block(head):
+                    self.block(block)
+            ends.append(self.variables.kinds)
+        self._conditions -= 1
+        self.variables.kinds = joined(ends)
+
+    def _jump(self, jump: _Jump) -> None:
+        jump.states.append(self.variables.kinds)
+        strip = self.code.strip
+        self.code.add(f"{strip.jumping() if strip else ''}goto {jump.label};")
+        self.variables.kinds = None
+
+    def _land(self, jump: _Jump) -> None:
+        if jump.states:
+            self.code.add(f"{jump.label}:;")
+        self.variables.kinds = joined([self.variables.kinds, *jump.states])
+
+    def _Break(self, node: ast.Break | ast.Continue) -> None:
+        self._jump(self._jumps[type(node)])
+
+    _Continue = _Break
+
+    def _For(self, node: Loop) -> None:
+        items, turns = map(self.variable, self.scope.outline.cursor(node))
+        source: Value | None = None
+        if isinstance(node, ast.For):
+            source = calls.iterated(self.code, self.value(node.iter))
+            self.variables.write(items, self.variables.prepared(source))
+            source = self.variables.read(items)
+        self.variables.write(turns, whole(0))
+        ended = self._loop(node, source, "0")
+        self.block(node.orelse)
+        self._land(ended)
+
+    _While = _For
+
+    def unit(self, node: Loop) -> None:
+        """The rest of a loop that has begun."""
+        self._place(node, is_head=True)
+        items, turns = map(self.variable, self.scope.outline.cursor(node))
+        first, source = self.variables.prepared(self.variables.read(turns)), None
+        self.variables.write(turns, first)
+        if isinstance(node, ast.For):
+            source = self.variables.read(items)
+            if isinstance(source, Parts) and source.cls is range and _counts_by_one(node.iter):
+                self.code.leave_if(f"{numbers.index(self.code, source.items[2])} != 1", "a step")
+                source = Parts(range, (*source.items[:2], whole(1)))
+        broken = self._loop(node, source, numbers.index(self.code, first))
+        self.code.add("return ENDED;")
+        self._land(broken)
+        self.code.add("return BROKEN;")
+
+    def _loop(self, node: Loop, source: Value | None, first: str) -> _Jump:
+        """It ends where the loop's `else` begins. The result is where `break` goes."""
+        code, variables, key = self.code, self.variables, (self.scope, node)
+        turn, stop, outer = code.name("k"), code.name(), self._jumps
+        count = "" if source is None else sequences.count(code, source)
+        ended, broken, continued = (_Jump(code.name("label")) for _ in range(3))
+        head = self._heads[key] = joined([self._heads.get(key), variables.kinds]) or {}
+        variables.kinds, variables.assumed, self._unfit = dict(head), {}, None
+        self._jumps = outer | {ast.Break: broken, ast.Continue: continued}
+        self._place(node, is_head=True)
+        written, variables.written = variables.written, {}
+        # Only the outer of the two loops has a call in it.
+        with code.block(f"for (i64 {turn} = {first}; {f'{turn} < {count}' * bool(count)};)"):
+            code.leave_if("RARELY(fuel < 0) && (fuel = FUEL, poll(head))", DISTURBED)
+            end = f"{count} - {turn} < STRIP ? {count} : " * bool(count)
+            code.add(f"const i64 {stop} = {end}{turn} + STRIP;")
+            code.add(f"fuel -= {f'{stop} - {turn}' if count else 32};")
+            start, work, loops = len(code.lines), code.work, self._loops
+            with code.block(f"for (; {turn} < {stop}; {turn}++)"):
+                self._turn(node, source, turn, ended)
+                self.block(node.body)
+                self._land(continued)
+                if code.work > work or self._loops > loops:  # One turn may take long.
+                    code.add(f"if (RARELY(fuel < 0)) {{ {turn}++; break; }}")
+            if count and (code.work, self._loops) == (work, loops) and self._may_hurry(node):
+                careful, kinds = code.lines[start:], variables.kinds
+                del code.lines[start:]
+                variables.kinds = dict(head)
+                self._hurried(node, source, turn, stop, broken)
+                code.lines, variables.kinds = code.lines + careful, kinds
+        variables.written, self._loops = written | variables.written, self._loops + 1
+        self._jumps = outer
+        if variables.kinds is None and self._unfit and not self._conditions:
+            self.obstacles.append(self._unfit)
+        if (after := joined([head, variables.kinds]) or {}) != head:
+            self._heads[key], self.has_settled = after, False
+        variables.kinds = dict(after) if count else None
+        self._land(ended)
+        return broken
+
+    def _may_hurry(self, node: Loop) -> bool:
+        variables = self.variables
+        return not (
+            variables.kinds is None
+            or len(variables.written) > _MAX_HURRIED
+            or any(variables.was_a_group(x.variable) for x in variables.written.values())
+            or any(isinstance(x, ast.Return) for x in ast.walk(node))
+        )
+
+    def _hurried(self, node: Loop, source: Value | None, turn: str, stop: str, end: _Jump) -> None:
+        """The quick way through a strip, which falls through to the careful one."""
+        code, written = self.code, dict(self.variables.written)
+        strip = Strip(name := code.name("strip"), turn, stop, set(written))
+        broken, continued = (_Jump(code.name("label")) for _ in range(2))
+        self._jumps = {ast.Break: broken, ast.Continue: continued}
+        with code.block(f"if ({stop} - {turn} >= {_LEAST_HURRIED})"):
+            code.add(f"const i64 first = {turn}; u64 marks64 = 0, doubts = 0; u32 marks32 = 0;")
+            code.add(" ".join(f"{x.cls} const old_{key} = {key};" for key, x in written.items()))
+            start, code.strip = len(code.lines), strip
+            try:
+                with code.block(f"for (; {turn} < {stop}; {turn}++)"):
+                    self._turn(node, source, turn, broken)
+                    self.block(node.body)
+                    self._land(continued)
+                    each_turn, once = strip.closing()
+                    code.add(each_turn)
+            finally:
+                code.strip = None
+            loop = code.lines[start:]
+            del code.lines[start:]
+            for line in strip.opening():
+                code.add(line)
+            code.add(f"Note notes[STRIP * {strip.logged} + 1], *log = notes;")
+            code.lines += loop
+            kept = " ".join(f"{x.assignment}{key};" for key, x in written.items() if x.assignment)
+            ending = f"{once}if (RARELY(IS_AMISS)) {strip.giving_up} {kept}"
+            code.add(f"{ending} continue;")
+            if broken.states:
+                code.add(f"{broken.label}: {ending} goto {end.label};")
+            code.add(f"{name}_undo: {turn} = first; undo(notes, log);")
+            code.add(" ".join([*(f"{key} = old_{key};" for key in written), *strip.undoing]))
+        code.add(f"{name}:;")
+
+    def _turn(self, node: Loop, source: Value | None, turn: str, ended: _Jump) -> None:
+        code, variables, start = self.code, self.variables, len(self.code.lines)
+        pairs: list[tuple[Variable, Value]] = []
+        try:
+            if isinstance(node, ast.For) and source is not None:
+                pairs += self._bindings(node.target, sequences.item(code, source, turn))
+            elif isinstance(node, ast.While) and (test := self.test(node.test)) != "1":
+                code.add(f"if (!({test})) goto {ended.label};")
+                ended.states.append(variables.now())
+        except (UnfitError, SplitError) as error:
+            del code.lines[start:]
+            reason = str(error) if type(error) is UnfitError else "a variable changes its kind"
+            code.add(code.leaving(reason))
+            variables.kinds, self._unfit = None, (Position(self.scope, node), reason)
+            return
+        turns = self.variable(self.scope.outline.cursor(node)[1])
+        self._bind([(turns, whole(f"{turn} + 1")), *pairs])
+
+    # Helpers
+
+    def _Return(self, node: ast.Return) -> None:
+        if (jump := self._jumps.get(ast.Return)) is None or jump.result is None:
+            self.code.add(self.code.leaving(RETURNS))
+            self.variables.kinds = None
+            return
+        value = self.value(node.value) if node.value else NONE
+        self.variables.write(jump.result, self.variables.prepared(value))
+        self._jump(jump)
+
+    def helper(
+        self, function: Thing, args: list[Value], options: dict[str, Value], node: Any
+    ) -> Value:
+        variables, code, sample = self.variables, self.code, self.variables.sample(function)
+        if function.cls is Function:
+            return self.call(self.fetch(inputs.field, function, "func"), args, options, node)
+        if function.cls is not FunctionType:
+            raise UnfitError(f"it calls {getattr(sample, '__name__', described(function))}")
+        own = self.fetch(inputs.field, function, "__code__").value
+        if decorated(sample) is not None:
+            runner = self.fetch(inputs.contents, self.fetch(inputs.cell, function, -1))
+            return self.call(self.fetch(inputs.field, runner, "function"), args, options, node)
+        package = package_of(sample)
+        if package == "prismo" or (
+            package != self._package and is_installed(package, own.co_filename)
+        ):
+            raise UnfitError(f"it calls {own.co_name}")
+        caller: Scope | None = self.scope
+        for _ in range(_MAX_DEPTH):
+            if caller and caller.outline.code is own:
+                raise UnfitError(f"{own.co_name} calls itself")
+            caller = caller and caller.parent
+        if caller:
+            raise UnfitError("its helpers are nested deeply")
+        is_direct = self._direct is not None and self._direct[0] is node
+        scope = Scope(outline.of_helper(sample), function.number, self.scope, node, is_direct)
+        result = self._direct[1] if self._direct and is_direct else Local(scope, "", False)
+        given = {x: variables.prepared(y) for x, y in self._matched(function, args, options)}
+        with self._inside(scope, _Jump(code.name("label"), result=result)) as jump:
+            for name in scope.outline.private:
+                if name in given or name[0] != ".":
+                    variables.write(self.variable(name), given.get(name, ABSENT))
+            with code.block():
+                self.block(scope.outline.body)
+            if variables.kinds is not None:
+                variables.write(result, NONE)
+            self._land(jump)
+            for name in scope.outline.private:
+                variables.forget(self.variable(name))
+        if isinstance(result, Local) and not is_direct:
+            if variables.kinds is None:
+                raise UnfitError(self._unfit[1] if self._unfit else f"{own.co_name} never returns")
+            return self.result(result)
+        raise _ReturnedError
+
+    @contextmanager
+    def _inside(self, scope: Scope, jump: _Jump) -> Iterator[_Jump]:
+        code = self.code
+        saved = self.scope, self._jumps, self._callers, code.positions, code.first_own_site
+        self.scope, self._jumps, self._callers = scope, {ast.Return: jump}, code.positions
+        if not scope.is_resumable:
+            code.first_own_site = code.first_own_site or len(code.sites)
+        direct, self._direct = self._direct, None
+        try:
+            yield jump
+        finally:
+            self.scope, self._jumps, self._callers, code.positions, code.first_own_site = saved
+            self._direct = direct
+
+    def _matched(
+        self, function: Thing, args: list[Value], options: dict[str, Value]
+    ) -> Iterator[tuple[str, Value]]:
+        own = self.variables.sample(function).__code__
+        count = own.co_argcount
+        names = own.co_varnames[: count + own.co_kwonlyargcount]
+        if len(args) > count or set(options) - {*names[max(len(args), own.co_posonlyargcount) :]}:
+            raise UnfitError(f"the arguments do not suit {own.co_name}")
+        for number, name in enumerate(names):
+            if number < len(args) or name in options:
+                yield name, args[number] if number < len(args) else options[name]
+                continue
+            where = "__defaults__" if number < count else "__kwdefaults__"
+            defaults = self.fetch(inputs.field, function, where)
+            if isinstance(defaults, Parts) and count - number <= len(defaults.items):
+                yield name, defaults.items[number - count]
+            elif isinstance(defaults, Thing) and defaults.cls is dict:
+                yield name, self.variables.read(location(inputs.item, defaults, name), name)
+            else:
+                raise UnfitError(f"the arguments do not suit {own.co_name}")
+
+
+def _counts_by_one(node: ast.expr) -> bool:
+    is_range = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "range"
+    return is_range and len(node.args) < 3  # type: ignore[attr-defined]

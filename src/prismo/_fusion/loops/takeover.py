@@ -1,0 +1,159 @@
+"""Taking a loop from its twin, and giving the twin its variables back.
+
+Whether that happens depends on counts and kinds alone, since the twin's kernels round otherwise.
+"""
+
+from __future__ import annotations
+
+import ast
+import ctypes
+import sys
+from types import FrameType, FunctionType, TracebackType
+from typing import Any, NamedTuple
+
+from .. import costs
+from ..capture import frames
+from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop
+from ..capture.session import Session
+from ..report import place
+from ..stack import headroom
+from . import inputs, sequences
+from .driver import Driver, account_of
+from .kinds import MISSING, UnfitError
+from .outline import Outline
+from .pieces import Flow, Frame
+from .state import Entry
+from .unit import Unit
+
+_MAX_VERDICTS = 8
+
+
+class _Verdict(NamedTuple):
+    unit: Unit
+    obstacle: str | None
+    most: float
+    """With arrays of more elements, kernels may do better."""
+
+
+def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameType) -> int:
+    """How the loop has ended, or 0 if the twin is to go on with it."""
+    s.finish()
+    frames.settle(True)
+    try:
+        frame, entry = _prepared(s, site, like, items, twin)
+    except UnfitError as error:
+        if (report := s.recorder.report) is not None:
+            where = place(twin.f_code.co_filename, site.node.lineno)
+            report.notes[f"the loop at {where} is not compiled: {error}"] = 1
+        site.cool()
+        return 0
+    outline = frame.outline
+    names = outline.bound.intersection(outline.private)
+    node = outline.numbered[0]
+    try:
+        flow = frame.driver.turns(frame, node, entry if entry.fits else None)
+    except BaseException as error:
+        _as_from_twin(error, outline)
+        raise
+    finally:
+        try:
+            _give_back(twin, frame, names)
+        except BaseException:  # From a signal's handler.
+            _give_back(twin, frame, names)
+            raise
+    site.credit(s, frame.cells[outline.cursor(node)[1]].cell_contents)
+    if type(flow) is Flow:
+        return ENDED if flow is Flow.ENDED else BROKEN
+    s.give(flow)
+    return RETURNED
+
+
+def _prepared(
+    s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameType
+) -> tuple[Frame, Entry]:
+    if site.outline is None:
+        node: Any = ast.copy_location(type(site.node)(**_without_else(site.node)), site.node)
+        used = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
+        private = site.private if _has_imports(node) or _has_calls(node) else site.private & used
+        with headroom():
+            site.outline = Outline([node], private, like.__code__.co_freevars, twin.f_code)
+    (node,) = site.outline.body
+    frame, scope = Frame(site.outline, like, Driver(s.recorder.report)), twin.f_locals
+    for name in site.outline.private:
+        if name in scope:
+            frame.cells[name].cell_contents = scope[name]
+    if sys.version_info < (3, 13):
+        scope.clear()  # It is a copy, which would keep the arrays alive.
+    source, turns = (frame.cells[name] for name in site.outline.cursor(node))
+    source.cell_contents, turns.cell_contents = None, 0
+    if isinstance(node, ast.For):
+        source.cell_contents = sequences.remaining(items, back=1)
+        if source.cell_contents is None:
+            raise UnfitError("it goes through something other than ranges and arrays")
+    return frame, _judged(site, frame, node)
+
+
+def _without_else(node: ast.AST) -> dict[str, Any]:
+    return dict(ast.iter_fields(node)) | {"orelse": []}
+
+
+def _has_imports(node: ast.AST) -> bool:
+    return any(isinstance(x, ast.alias | ast.pattern) for x in ast.walk(node))
+
+
+def _has_calls(node: ast.AST) -> bool:
+    """What is called may read its caller's variables."""
+    return any(isinstance(x, ast.Call) for x in ast.walk(node))
+
+
+def _judged(site: HotLoop, frame: Frame, node: Any) -> Entry:
+    for verdict in site.verdicts:
+        if (entry := Entry(verdict.unit, frame)).is_like:
+            if not verdict.obstacle and entry.largest() > verdict.most:
+                if not site.is_fresh:
+                    raise UnfitError("its arrays have grown")
+                continue
+            break
+    else:
+        if len(site.verdicts) >= _MAX_VERDICTS and not site.is_fresh:
+            raise UnfitError("its variables keep having new types")
+        with headroom():
+            entry = Entry(unit := Unit(frame, node), frame)
+        most = costs.grown(entry.largest()) if unit.has_arrays else float("inf")
+        verdict = _Verdict(unit, unit.obstacle, most)
+        site.verdicts = [verdict, *site.verdicts[: _MAX_VERDICTS - 1]]
+        units = account_of(frame, node).units
+        units[:] = [unit, *units[: _MAX_VERDICTS - 1]]
+    site.is_fresh = False
+    if verdict.obstacle:
+        raise UnfitError(verdict.obstacle)
+    return entry
+
+
+def _give_back(twin: FrameType, frame: Frame, names: set[str]) -> None:
+    values = {name: inputs.variable(frame, name) for name in names}
+    scope = twin.f_locals
+    scope.update({name: value for name, value in values.items() if value is not MISSING})
+    if sys.version_info < (3, 13):  # It is a copy.
+        ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(twin), 0)
+        scope.clear()
+
+
+def _as_from_twin(error: BaseException, outline: Outline) -> None:
+    """Take the driver's frames out of the traceback."""
+    entries: list[TracebackType] = []
+    entry = error.__traceback__
+    while entry is not None:
+        if not str(entry.tb_frame.f_globals.get("__name__")).startswith(__package__):
+            entries.append(entry)
+        entry = entry.tb_next
+    for entry, following in zip(entries, [*entries[1:], None], strict=False):
+        entry.tb_next = following
+    error.__traceback__ = entries[0] if entries else None
+    is_own = entries and entries[-1].tb_frame.f_code.co_varnames[:1] == (".frame",)
+    if type(error) is NameError and is_own and error.name in outline.private:
+        # A piece's variables are cells, for which Python has other words.
+        message = (
+            f"cannot access local variable {error.name!r} where it is not associated with a value"
+        )
+        raise UnboundLocalError(message).with_traceback(error.__traceback__) from None

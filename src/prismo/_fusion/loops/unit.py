@@ -1,0 +1,153 @@
+"""One loop, for one set of kinds: its C, and the build of that."""
+
+from __future__ import annotations
+
+import ast
+import ctypes
+import hashlib
+from importlib import resources
+from typing import Any
+
+from ..._native import toolchain
+from ..._native.background import Build
+from .. import costs
+from ..ir.operations import DIVIDE, INVALID, OVERFLOW
+from ..report import place
+from ..targets.cpu import handover
+from . import independence, inputs
+from .code import Code, Exit, Position, TooLongError
+from .expressions import Scope
+from .inputs import Location, Variable
+from .kinds import Things, UnfitError
+from .outline import Loop
+from .pieces import Frame
+from .statements import Statements
+from .variables import Kinds, Layout, Variables
+
+_MAX_PASSES = 12
+_LITTLE = 120  # nodes of syntax
+_START = f"""\
+/* GCC 12 fuses products that look like a complex one, whatever it is told about contraction. */
+#if !defined(__clang__) && defined(__x86_64__) && defined(__FMA__)
+#define HAS_HIDDEN_FMA
+#pragma GCC target("no-fma,no-fma4,no-avx512f")
+#undef __FMA__
+#elif !defined(__clang__) && !defined(__x86_64__) && __GNUC__ < 13
+#pragma GCC optimize("no-tree-vectorize", "fp-contract=off")
+#endif
+enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
+#define INLINE static inline __attribute__((always_inline, unused))
+"""
+_PRELUDE = resources.files(__package__).joinpath("prelude.c").read_text()
+_ENTRY = """
+int NAME(Head *head) {
+    feclearexcept(FE_ALL_EXCEPT);
+    return turns(head, (i64 *)head);
+}
+void NAME_task(i64 *tasks, i64 number) {
+    i64 *const task = tasks + 1 + number * tasks[0];
+    for (const i64 *save = task + 3; save < task + 3 + 3 * task[2]; save += 3)
+        __builtin_memcpy((void *)save[0], (void *)save[1], save[2]);
+    task[1] = NAME((Head *)task[0]);
+}
+void NAME_release(Block **sites, int count) { release(sites, count); }
+"""
+
+
+class Unit:
+    def __init__(self, frame: Frame, node: Loop) -> None:
+        self.layout, self.where = Layout(), where(Position(Scope(frame.outline), node))
+        self.obstacle: str | None = None
+        """Why it is not worth building."""
+        self.exits: list[Exit] = []
+        self.function: Any = None
+        self._build: Build | None = None
+        self.has_arrays = False
+        """Whether it works on whole arrays."""
+        self.items, self.turns = (
+            Location(inputs.variable, 0, x) for x in frame.outline.cursor(node)
+        )
+        self.owned: list[Variable] | None = None
+        """If its turns are independent, the arrays of which each writes one row."""
+        self.turn = 0.0
+        """Seconds for one of those, when last seen."""
+        try:
+            self._translate(frame, node)
+        except UnfitError as error:
+            self.obstacle = str(error)
+        except (TooLongError, RecursionError):
+            self.obstacle = "it is too long"
+
+    def _translate(self, frame: Frame, node: Loop) -> None:
+        things, scope = Things(frame), Scope(frame.outline)
+        given: dict[Variable, Any] = {}
+        heads: dict[Any, Kinds] = {}
+        package = str(frame.__globals__.get("__name__")).partition(".")[0]
+        for _ in range(_MAX_PASSES):
+            code = Code(self.layout.tags)
+            variables = Variables(code, self.layout, things, given)
+            (statements := Statements(code, variables, scope, heads, package)).unit(node)
+            if not variables.widened(heads[scope, node]) and statements.has_settled:
+                break
+        else:
+            raise UnfitError("the types of its variables do not settle")
+        for position, reason in statements.obstacles:
+            if code.work >= costs.SMALL_STEPS and _ends_turn(position, node):
+                continue
+            raise UnfitError(f"every turn needs Python for {where(position)}: {reason}")
+        self.exits, self.dtypes, self.has_arrays = list(code.exits), code.sites, code.work > 0
+        self.kinds = [None, *self.layout.tags]
+        """By their tags."""
+        written = variables.inputs_behind(code.written_roots)
+        # BLAS has threads of its own.
+        if not code.multiplies and independence.owned(frame.outline, node, self.layout, written):
+            self.owned = written
+        self.numpy_loops = (ctypes.c_int64 * (2 * len(code.numpy_loops)))(
+            *(word for loop in code.numpy_loops for word in loop)
+        )
+        declared = [
+            "i64 fuel = FUEL, serial = 0, room = -1, faults = 0;",
+            "const int watched = head->watched;",
+            "Block *passing = 0;",
+            *variables.declarations(),
+        ]
+        lines = ["APART int turns(Head *head, i64 *restrict state) {"]
+        self.body = "\n".join([*lines, *(f"    {line}" for line in declared), *code.lines, "}\n"])
+        types, *helpers = code.helpers()
+        text = "".join([_START, types, _PRELUDE, *helpers, *code.definitions, self.body])
+        self._symbol = f"loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
+        self._source = text + _ENTRY.replace("NAME", self._symbol)
+
+    def is_worth_sharing(self, turns: int, row: int = 0) -> bool:
+        """`row` is how many bytes each turn has to save."""
+        is_long = self.turn * turns > costs.SHARED_RUN and self.turn > row * costs.SAVED_BYTE
+        return turns > 1 and (not self.turn or (is_long and self.turn < costs.LONGEST_SHARED_TURN))
+
+    def is_ready(self, waits: bool) -> bool:
+        """The first call sets its build going."""
+        if self.function is not None or self.obstacle:
+            return self.function is not None
+        symbols = self._symbol, f"{self._symbol}_release", f"{self._symbol}_task"
+        try:
+            if waits or handover.always_waits:
+                library: Any = toolchain.load(self._source, symbols)
+            else:
+                self._build = self._build or Build(self._source, symbols)
+                library = self._build.library()
+        except toolchain.CompileError as error:
+            self.obstacle, library = str(error), None
+        if library is not None:
+            function, self.release, self.task = (library[name] for name in symbols)
+            self._library, self.function = library, function
+        return library is not None
+
+
+def _ends_turn(position: Position, loop: Loop) -> bool:
+    """Whether Python has little more to do in a turn than this statement."""
+    parent, block, number = position.scope.outline.places[position.node]
+    rest = [x for node in block[number:] for x in ast.walk(node)]
+    return parent is loop and len(rest) <= _LITTLE and not any(isinstance(x, Loop) for x in rest)
+
+
+def where(position: Position) -> str:
+    return place(position.scope.outline.code.co_filename, position.node.lineno)

@@ -1,0 +1,249 @@
+"""The kinds that each variable may have at one point of a unit, and its C variables.
+
+A variable has a *tag*, which says what kind it has now, and the fields of each of its kinds.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeAlias
+
+from ..emit.expressions import c_type
+from . import elementwise, inputs, numbers
+from .code import Code
+from .inputs import Local, Part, Variable
+from .kinds import ABSENT, NUMBERS, Array, Fixed, Group, Kind, Things, UnfitError, Zipped, is_number
+from .values import Map, Number, Parts, Value, View, described
+
+Kinds: TypeAlias = dict[Variable, frozenset[Kind]]
+"""A variable that is not in it has the value that the unit was entered with."""
+
+HEAD_WORDS = 6
+_ENTRY = Fixed(object())
+_UNTOUCHED = frozenset([_ENTRY])
+
+
+class SplitError(Exception):
+    """A statement has to be written once for each kind of this variable."""
+
+    def __init__(self, variable: Variable, kinds: list[Kind]) -> None:
+        self.variable, self.kinds = variable, kinds
+
+
+class Written(NamedTuple):
+    variable: Variable
+    cls: str
+    assignment: str
+    """The beginning of the one that keeps it in the state, if it is kept."""
+
+
+class Layout:
+    """What the passes over one unit have found. It keeps none of the program's values."""
+
+    def __init__(self) -> None:
+        self.tags: dict[Kind, int] = {}
+        self.inputs: dict[Variable, list[Kind]] = {}
+        """The kinds that each may have at the entry, in the order in which they are fetched."""
+        self.outputs: dict[Variable, None] = {}
+        self.words: dict[tuple[Variable, str], int] = {}
+        """Where in the state each field lies."""
+        self.size = HEAD_WORDS
+
+    def word(self, variable: Variable, field: str) -> int:
+        if (variable, field) not in self.words:
+            self.words[variable, field] = self.size
+            self.size += 1 + (field == "c128")
+        return self.words[variable, field]
+
+
+def fields_of(kind: Kind) -> list[str]:
+    if is_number(kind):
+        return [c_type(NUMBERS[kind])]
+    if type(kind) is not Array:
+        return []
+    axes = range(len(kind.ones))
+    return ["data", "root", "serial", *(f"n{n}" for n in axes), *(f"s{n}" for n in axes)]
+
+
+def joined(states: Iterable[Kinds | None]) -> Kinds | None:
+    """None stands for a point that is never reached."""
+    if not (reached := [state for state in states if state is not None]):
+        return None
+    names = dict.fromkeys(name for state in reached for name in state)
+    return {x: frozenset().union(*(state.get(x, _UNTOUCHED) for state in reached)) for x in names}
+
+
+class Variables:
+    def __init__(self, code: Code, layout: Layout, things: Things, given: dict[Variable, Any]):
+        self._code, self._layout, self._things, self._given = code, layout, things, given
+        self.kinds: Kinds | None = {}
+        self.assumed: dict[Variable, Kind] = {}
+        """In one copy of a statement that has been split."""
+        self.written: dict[str, Written] = {}
+        """The C variables that have been assigned."""
+        self._sources: dict[str, set[str]] = {}
+        """For each root in C, those that are assigned to it."""
+        self._numbers: dict[Variable, int] = {}
+        self._declared: dict[tuple[Variable, str], str] = {}
+
+    def now(self) -> Kinds:
+        """A copy."""
+        return dict(self.kinds or {})
+
+    def sample(self, x: Any) -> Any:
+        """The object that a `Thing` or a `Fixed` is at present."""
+        return x.value if isinstance(x, Fixed) else self._things.objects[x.number]
+
+    def field(self, variable: Variable, field: str) -> str:
+        number = self._numbers.setdefault(variable, len(self._numbers))
+        return self._declared.setdefault((variable, field), f"v{number}_{field}")
+
+    def _at_entry(self, variable: Variable) -> list[Kind]:
+        root = variable
+        while isinstance(root, Part):
+            root = root.whole
+        if isinstance(root, Local):
+            return []
+        if variable not in self._layout.inputs:
+            value = self._given[variable] = inputs.fetched(variable, self._things, self._given)
+            self._layout.inputs[variable] = [self._things.kind(value)]
+        return self._layout.inputs[variable]
+
+    def possible(self, variable: Variable) -> list[Kind]:
+        if variable in self.assumed:
+            return [self.assumed[variable]]
+        kinds = (self.kinds or {}).get(variable, _UNTOUCHED)
+        if _ENTRY in kinds:
+            kinds = kinds.union(self._at_entry(variable)) - _UNTOUCHED
+        return sorted(kinds, key=self._code.tag)
+
+    def read(self, variable: Variable, name: str = "a variable") -> Value:
+        code, kinds = self._code, self.possible(variable)
+        if not (present := [kind for kind in kinds if kind != ABSENT]):
+            raise UnfitError(f"only Python can look up {name}")
+        if present != kinds:
+            code.leave_if(f"{self.field(variable, 'tag')} == {code.tag(ABSENT)}", "it has no value")
+        if all(map(is_number, present)):
+            for cls in present:
+                code.type(NUMBERS[cls])
+            forms = {cls: self.field(variable, c_type(NUMBERS[cls])) for cls in present}
+            return Number(forms, self.field(variable, "tag"))
+        if len(present) > 1:
+            raise SplitError(variable, present)
+        if type(kind := present[0]) is Group:
+            return Parts(kind.cls, tuple(self.read(Part(variable, n)) for n in range(kind.size)))
+        if type(kind) is not Array:
+            return kind  # type: ignore[no-any-return]
+        data, root, serial, *rest = (self.field(variable, x) for x in fields_of(kind))
+        rank = len(kind.ones)
+        shape = tuple("1" if is_one else n for is_one, n in zip(kind.ones, rest, strict=False))
+        if kind.is_dense and not kind.ones[-1]:
+            rest[-1] = str(kind.dtype.itemsize)
+        return View(kind.dtype, data, shape, tuple(rest[rank:]), root, serial, kind.is_writable)
+
+    def prepared(self, value: Value) -> Value:
+        """A value that can be written without fail, and that no write changes."""
+        code = self._code
+        if isinstance(value, Number):
+            lets = {text: NUMBERS[cls] for cls, text in value.forms.items()}
+            names = {text: code.let(dtype, text) for text, dtype in lets.items()}
+            tag = code.let("int", value.tag) if len(value.forms) > 1 else ""
+            return Number({cls: names[text] for cls, text in value.forms.items()}, tag)
+        if isinstance(value, Parts):
+            if value.cls not in (tuple, range, slice, Zipped):
+                raise UnfitError(f"it keeps {described(value)}")
+            return Parts(value.cls, tuple(map(self.prepared, value.items)))
+        if not isinstance(value, View | Map):
+            return value
+        x = elementwise.stored(code, value)
+        shape, strides = (tuple(code.let("i64", n) for n in some) for some in (x.shape, x.strides))
+        root, serial = code.let("i64", x.root), code.let("i64", x.serial or "--serial")
+        data, self._sources[root] = code.let("char *", x.data), {x.root}
+        return replace(x, data=data, shape=shape, strides=strides, root=root, serial=serial)
+
+    def write(self, variable: Variable, value: Value) -> None:
+        code, root = self._code, variable
+        while isinstance(root, Part):
+            root = root.whole
+        is_kept = not isinstance(root, Local) or root.is_kept
+        fields: dict[str, str] = {}
+        kinds: list[Kind] = [value]
+        if isinstance(value, Number):
+            kinds = list(value.forms)
+            fields = {code.type(NUMBERS[cls]): text for cls, text in value.forms.items()}
+        elif isinstance(value, View):
+            kinds, texts = [value.kind], (*value.shape, *value.strides)
+            texts = value.data, value.root, value.serial, *texts
+            self._sources.setdefault(self.field(variable, "root"), set()).add(value.root)
+            fields = dict(zip(fields_of(value.kind), texts, strict=True))
+        elif isinstance(value, Parts):
+            kinds = [Group(value.cls, len(value.items))]
+            for number, part in enumerate(value.items):
+                self.write(Part(variable, number), part)
+        tag = str(code.tag(kinds[0]))
+        if (self.kinds or {}).get(variable) != frozenset(kinds) or len(kinds) > 1:
+            fields["tag"] = numbers.tag_of(code, value) if isinstance(value, Number) else tag
+        for field, text in fields.items():
+            name, place = self.field(variable, field), ""
+            if is_kept or field == "root":
+                place = f"{self._place(variable, field)} = "
+            self.written[name] = Written(variable, _type(field), place)
+            code.add(f"{code.strip.replacing(name) if code.strip else place}{name} = {text};")
+            if code.strip:
+                code.strip.named(name, text)
+        if is_kept:
+            self._layout.outputs[variable] = None
+        self.assumed.pop(variable, None)
+        if self.kinds is not None:
+            self.kinds[variable] = frozenset(kinds)
+
+    def inputs_behind(self, roots: set[str]) -> list[Variable]:
+        """The inputs whose memory arrays with these roots may have."""
+        while more := {x for root in roots for x in self._sources.get(root, ())} - roots:
+            roots = roots | more
+        return [x for x in self._layout.inputs if self._declared.get((x, "root")) in roots]
+
+    def was_a_group(self, variable: Variable) -> bool:
+        return any(type(kind) is Group for kind in self._layout.inputs.get(variable, ()))
+
+    def forget(self, variable: Variable) -> None:
+        """Nothing reads it again before it is written."""
+        for kind in (self.kinds or {}).pop(variable, ()):
+            for number in range(kind.size if type(kind) is Group else 0):
+                self.forget(Part(variable, number))
+
+    def _place(self, variable: Variable, field: str) -> str:
+        word = self._layout.word(variable, field)
+        # `block_for` reads the roots, and so they do not go through the restricted pointer.
+        return f"AT({_type(field)}, {'(i64 *)head' if field == 'root' else 'state'} + {word})"
+
+    def widened(self, head: Kinds) -> bool:
+        """Let the unit be entered with what its own turns leave, and say if that is new."""
+        is_new = False
+        for variable, allowed in self._layout.inputs.items():
+            for kind in sorted(head.get(variable, _UNTOUCHED) - _UNTOUCHED, key=self._code.tag):
+                if kind not in allowed and (is_number(kind) or type(kind) is Array):
+                    allowed.append(kind)
+                    is_new = True
+        return is_new
+
+    def declarations(self) -> list[str]:
+        lines = []
+        for (variable, field), name in self._declared.items():
+            kinds, start = self._layout.inputs.get(variable, []), "{0}"
+            if field == "tag" and len(kinds) == 1:
+                start = str(self._code.tag(kinds[0]))
+            elif field == "tag" and kinds:
+                start = self._place(variable, "entry")
+            elif any(field in fields_of(kind) for kind in kinds):
+                start = self._place(variable, field)
+            lines.append(f"{_type(field)} {name} = {start};")
+        roots = [str(word) for (_, field), word in self._layout.words.items() if field == "root"]
+        return [*lines, f"static const int roots[] = {{{', '.join([*roots, '0'])}}};"]
+
+
+def _type(field: str) -> str:
+    if field == "data":
+        return "char *"
+    return field if field[0] in "biufc" and field[1:].isdigit() else "i64"

@@ -1,0 +1,387 @@
+"""Hot loops run as C, and keep Python's meaning where C has another."""
+
+import dataclasses
+import math
+import signal
+import subprocess
+import sys
+import threading
+import traceback
+import warnings
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion import costs
+from prismo._fusion.targets.cpu import handover
+from prismo._native import pool
+
+TOTAL = 0
+
+
+@pytest.fixture
+def at_once(monkeypatch):
+    monkeypatch.setattr(costs, "HOT_LOOP", 0)
+    monkeypatch.setattr(costs, "TAKEOVER", 0)
+    monkeypatch.setattr(costs, "LONG_RUN", 0)
+
+
+def turns_in_c(explained):
+    return sum(loop.turns for loop in explained.report.loops.values())
+
+
+def same(function, make):
+    """What `explain` says of a function that gives the plain one's result and writes."""
+    explained = prismo.fuse(function).explain(*make())
+    fused, plain, given = prismo.fuse(function), make(), make()
+    with np.printoptions(override_repr=lambda x: f"{x.dtype} {x.shape} {x.tobytes().hex()}"):
+        assert repr((fused(*given), given)) == repr((function(*plain), plain))
+    assert turns_in_c(explained), explained
+    return explained
+
+
+def numbers(*shape):
+    return np.random.default_rng(0).random(shape)
+
+
+def test_a_hot_loop_is_compiled_and_a_short_one_is_not():
+    def solve(a, b, c, d):
+        for i in range(1, len(d)):
+            w = a[i] / b[i - 1]
+            b[i] -= w * c[i - 1]
+            d[i] -= w * d[i - 1]
+        return i, w
+
+    assert not prismo.fuse(solve).explain(*numbers(4, 500)).report.loops
+    explained = same(solve, lambda: numbers(4, 60_000) + np.array([[0], [4], [0], [0]]))
+    assert explained.startswith("solve: 1 loop compiled")
+
+
+def test_a_loop_gets_hot_over_calls_that_are_bypassed():
+    @prismo.fuse
+    def total(x):
+        s = 0.0
+        for value in x:
+            s += value * value - 1 / (1 + value)
+        return s
+
+    x = numbers(2000)
+    assert {total(x) for _ in range(60)} == {total.__wrapped__(x)}
+    assert turns_in_c(total.explain(x)) == len(x)
+
+
+def test_python_goes_on_while_the_loop_is_built(at_once, monkeypatch):
+    monkeypatch.setattr(handover, "always_waits", False)
+
+    def search(table, wanted):
+        for i, row in enumerate(table):
+            for j in range(len(row)):
+                if row[j] > wanted:
+                    break
+            else:
+                continue
+            if i > 150:
+                return i, j
+        return None
+
+    table = numbers(200, 50)
+    for wanted in 0.99, 2.0:
+        assert prismo.fuse(search)(table, wanted) == search(table, wanted)
+
+
+def test_the_package_is_imported_only_for_a_hot_loop():
+    code = "import prismo, sys; prismo.fuse(sum)([1]); print('prismo._fusion.loops' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "False\n"
+
+
+def test_an_index_out_of_range_raises_at_its_turn_and_line(at_once):
+    def shift(a, n):
+        for i in range(n):
+            a[i] = a[i + 1] + i
+
+    a, expected = numbers(700), numbers(700)
+    with pytest.raises(IndexError) as plain:
+        shift(expected, 900)
+    with pytest.raises(IndexError, match=str(plain.value)) as fused:
+        prismo.fuse(shift)(a, 900)
+    assert np.array_equal(a, expected)
+    found, wanted = (traceback.extract_tb(x.tb)[-1] for x in (fused, plain))
+    assert (found.filename, found.lineno, found.name) == (wanted.filename, wanted.lineno, "shift")
+    assert turns_in_c(prismo.fuse(shift).explain(a, 600)) == 600
+
+
+def test_an_int_never_wraps_and_an_int8_does(at_once):
+    def grow(a):
+        n = 1
+        with np.errstate(over="ignore"):
+            for i in range(100):
+                n = 3 * n + i
+                a[0] += a[1]
+        return n
+
+    assert "an integer outgrows its type" in same(grow, lambda: [np.array([1, 77], np.int8)])
+
+
+def test_a_warning_that_is_an_error_comes_before_its_store(at_once):
+    def scale(a, b, where):
+        for i in range(len(a)):
+            a[i] = a[i] * b[i]
+            a[where[i]] += 1
+
+    def outcome(function):
+        a, b = numbers(2, 1000) + 2
+        b[700] = 1e308
+        with warnings.catch_warnings(action="error"), pytest.raises(RuntimeWarning, match="overf"):
+            function(a, b, np.arange(1000) * 7 % 1000)
+        return a
+
+    assert np.array_equal(outcome(prismo.fuse(scale)), outcome(scale))
+    assert turns_in_c(prismo.fuse(scale).explain(*numbers(2, 50), np.arange(50))) == 50
+
+
+def test_a_square_is_that_of_pow(at_once):
+    def squares(x, out):
+        for i in range(len(x)):
+            out[i] = x[i] ** 2
+
+    x, out = numbers(2, 50_000) * 1e3
+    assert turns_in_c(prismo.fuse(squares).explain(x, out)) == len(x)
+    assert out.tolist() == [value**2 for value in x.tolist()]
+
+
+def test_the_compiler_keeps_roundings_and_the_sign_of_zero(at_once):
+    def run(x, out):
+        for i in range(len(x)):
+            a, b, c, d = x[i]
+            out[i, 0], out[i, 1] = a * c - b * d, a * d + b * c
+            out[i, 2] = 7.0 * round(a - 0.5)
+
+    same(run, lambda: [numbers(200, 4), np.zeros((200, 3))])
+
+
+def test_new_arrays_are_numpy_s(at_once):
+    def run(a, out):
+        for i in range(len(out)):
+            both = np.hstack((np.triu(a, i - 2), np.tril(a, 1).astype(np.float64)))
+            row = np.concatenate([np.array([i, 0.5]), np.ones(3), np.flip(a[0])])
+            out[i] = both * row + np.zeros_like(both) + np.add.outer(a[:, 0], row).argmax()
+
+    same(run, lambda: [numbers(4, 5), np.zeros((6, 4, 10))])
+
+
+def test_other_statements_are_done_by_python_in_the_middle(at_once):
+    def record(log, a, i):
+        a[i] += 1
+        for k in range(3):
+            if i % 250 == k:
+                log.append((i, k, a[i]))
+            a[k] *= 0.5
+        return a[i]
+
+    def run(a):
+        log, s = [], 0
+        for i in range(len(a)):
+            s += record(log, a, i)
+        return log, s
+
+    explained = same(run, lambda: [numbers(1000)])
+    assert turns_in_c(explained) == 1000
+    line = record.__code__.co_firstlineno + 4
+    assert f"test_compiled_loops.py:{line} ran eagerly: it calls append of a list" in explained
+
+
+def test_a_loop_that_needs_python_at_every_turn_says_why(at_once):
+    def count(a):
+        seen = {}
+        for x in a:
+            seen[x] = 1
+
+    line = count.__code__.co_firstlineno + 3
+    explained = prismo.fuse(count).explain(numbers(10))
+    assert f"needs Python for test_compiled_loops.py:{line}: it writes to a dict" in explained
+
+
+@dataclasses.dataclass
+class Spring:
+    x: np.ndarray
+    v: np.ndarray
+    options: dict
+    time: float = 0
+
+    @property
+    def force(self):
+        return -self.options["stiffness"] * self.x
+
+    def step(self, dt=0.01):
+        self.v = self.v + dt * self.force
+        self.x += dt * self.v
+        self.time += dt
+
+
+def test_attributes_methods_cells_and_globals(at_once):
+    def run(spring, other):
+        global TOTAL
+        TOTAL = calls = 0
+
+        def counted():
+            nonlocal calls
+            calls += 1
+
+        while other.time < 1:
+            spring.step()
+            counted()
+            TOTAL += calls
+        return calls, TOTAL, spring.v.flags.owndata
+
+    same(run, lambda: [Spring(*numbers(2, 3), {"stiffness": 2})] * 2)
+
+
+def test_arrays_keep_their_identity_and_views_their_memory(at_once):
+    def run(a, b):
+        for i in range(5):
+            a, b = b, a
+            row = same_row = a[i, ::-1]
+            new = row * 2
+            part = new[1:]
+        row[0], part[0] = 7, 8
+        return a, b, new, row is same_row, row.base is a, part.base is new
+
+    same(run, lambda: [numbers(5, 4), numbers(5, 4) + 1])
+
+
+def test_a_variable_with_no_value_raises_as_a_local(at_once):
+    def run(n):
+        for i in range(n):
+            if i > 5:
+                late = i
+            if i == 3:
+                n = late
+
+    with pytest.raises(UnboundLocalError, match="local variable 'late'"):
+        prismo.fuse(run)(9)
+
+
+def test_an_iterator_that_other_code_steps_stays_with_python(at_once):
+    def run(a):
+        items, s = iter(a), 0
+        for i, x in enumerate(items):
+            s += x * i
+            if i == 3:
+                break
+        return s, next(items)
+
+    def nested(a, items):
+        s = 0
+        for i in range(3):
+            if i:
+                for x in items:
+                    s += a[x]
+                    break
+        return s
+
+    assert prismo.fuse(run)(numbers(9)) == run(numbers(9))
+    assert prismo.fuse(nested)(numbers(9), iter(range(9))) == nested(numbers(9), iter(range(9)))
+
+
+def test_ctrl_c_stops_a_loop_and_loses_nothing(at_once):
+    @prismo.fuse
+    def spin(a, most):
+        n = 0
+        try:
+            while n < most:
+                n += 1
+                a[0] += math.copysign(1, n)
+        except KeyboardInterrupt:
+            return n, a[0]
+
+    assert turns_in_c(spin.explain(np.zeros(1), 10)) == 10
+    before = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 0.2)
+        n, stored = spin(np.zeros(1), 1 << 60)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    assert n - stored in (0, 1)
+
+
+def test_a_loop_sees_a_flag_that_another_thread_sets(at_once):
+    @prismo.fuse
+    def wait(options):
+        n = 0
+        while not options["stop"]:
+            n += 1
+        return n
+
+    assert wait.explain({"stop": True}).report.loops
+    options = {"stop": False}
+    (timer := threading.Timer(0.1, options.update, [{"stop": True}])).start()
+    wait(options)
+    timer.join()
+    assert options["stop"]
+
+
+@pytest.fixture
+def rounds(at_once, monkeypatch):
+    """How many shares each round on all cores has had."""
+    counts, run_tasks = [], pool.run_tasks
+    monkeypatch.setattr(pool, "thread_count", lambda: 3)
+    monkeypatch.setattr(pool, "run_tasks", lambda *x: (counts.append(x[2]), run_tasks(*x)))
+    monkeypatch.setattr(costs, "SHARED_RUN", 0)
+    monkeypatch.setattr(costs, "SAVED_BYTE", 0)
+    return counts
+
+
+def test_independent_turns_share_the_cores_and_stop_where_python_does(rounds):
+    def gather(out, a, where):
+        try:
+            for i in range(len(out) - 1, 0, -1):
+                row = out[i]
+                for j in range(out.shape[1]):
+                    row[j] += a[where[i], j] * 2
+                    if j == 3 and i % 50 == 7:
+                        last = a[i] + 1
+        except IndexError:
+            return i, j, last
+        return last
+
+    for stray in 0, 140:
+        where = np.arange(300)
+        where[stray] = 300
+        same(gather, lambda: [numbers(300, 8), numbers(300, 8), where])  # noqa: B023
+    assert max(rounds) == 12
+
+
+def test_turns_that_may_depend_on_each_other_stay_in_order(rounds):
+    def from_other(out, a):
+        for i in range(1, len(out)):
+            out[i] += a[i - 1]
+
+    def through_a_view(out):
+        for i in range(1, len(out)):
+            before = out[i - 1]
+            before[0] = i
+
+    def carried(out):
+        s = 0.0
+        for i in range(len(out)):
+            out[i] = s = s / 2 + out[i]
+
+    same(from_other, lambda: [numbers(300)] * 2)
+    same(through_a_view, lambda: [numbers(300, 2)])
+    same(carried, lambda: [numbers(300)])
+    assert not rounds
+
+
+def test_a_long_turn_may_end_in_python_every_time(at_once, monkeypatch):
+    monkeypatch.setattr(costs, "SMALL_STEPS", 2)
+
+    def diffuse(u):
+        history = []
+        for _ in range(20):
+            u = u + 0.1 * (np.roll(u, 1) - u)
+            history.append(u)
+        return history
+
+    assert turns_in_c(same(diffuse, lambda: [numbers(5)])) == 20
