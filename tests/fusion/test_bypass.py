@@ -231,3 +231,18 @@ def test_a_branch_that_is_not_taken_costs_nothing():
     source = f"def f(x, verbose):\n    if verbose: {reports}\n    return formula(x), is_recorded()"
     f = prismo.fuse(defined(source, "f", {"formula": formula, "is_recorded": is_recorded}))
     assert all(f(np.ones(LARGE, "float32"), False)[1] for _ in range(20))
+
+
+def test_a_long_call_that_changes_its_argument_is_bypassed_for_new_ones():
+    class Model:
+        def __init__(self):
+            self.weights = None
+
+    @prismo.fuse
+    def fit(model):
+        model.weights = np.ones(5)
+        for _ in range(3000):
+            model.weights = np.sort(np.cos(model.weights)) + len(str(model.weights.ndim))
+
+    # Only a call that is not simply made can note that its loop rested.
+    assert not all(fit.explain(Model()).report.notes for _ in range(6))

@@ -151,3 +151,30 @@ def as_attributes(u, v):
 def test_a_loop_that_rebinds_two_fields_holds_few_arrays(f, arrays):
     need_compiler()
     assert peak_in_arrays(f, ramp(200_000), ramp(200_000)) < arrays + 0.3
+
+
+def test_dropped_arrays_are_freed_beside_a_far_larger_one():
+    def slope(x):
+        new = np.zeros_like(x)
+        new[1:] = x[1:] - x[:-1]
+        return new
+
+    def history(u):
+        for n in range(len(u) - 1):
+            u[n + 1] = u[n] + slope(u[n])
+
+    assert peak_in_arrays(history, np.ones((20, 300_000))) * 20 < 2.1
+
+
+def test_zeros_are_made_once_the_dropped_arrays_are_freed():
+    def made(x):
+        work = np.empty_like(x)
+        work[:] = x
+        work[1:] += x[:-1]
+        x[::2] = work[::2]
+
+    def f(x):
+        made(x)
+        return np.zeros(x.shape)
+
+    assert peak_in_arrays(f, np.ones(300_000)) < 1.1

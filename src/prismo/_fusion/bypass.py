@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from . import costs
 from .capture import loops
 from .capture.session import Session
-from .guards import Builder, Guard
+from .guards import Builder, Guard, Helper
 from .ir.maps import Shape
 from .trace.recorder import Recorder
 
@@ -35,6 +35,11 @@ class Bypasses:
         """If one of these holds for a call's arguments, the function is simply called."""
         self._bypasses: list[_Bypass] = []
         self.never_repeats = False
+        self.foresee: Callable[[Any, Any], Builder] | None = None
+        """After a long call that lost, what looks at the next one's arguments before it is made.
+
+        Such a call may change them, as a model's `fit` does, and the next may have new ones.
+        """
         self._credit, self._built, self._new_calls = costs.Credit(), 0, 0
         self._last: tuple[int, ...] = ()
         """The counts of the call that the last guard was built for."""
@@ -58,8 +63,11 @@ class Bypasses:
         missed, self._made = made - self._made, made
         return max(missed, 0)
 
-    def judge(self, session: Session, args: tuple[Any, ...], options: dict[str, Any]) -> str | None:
+    def judge(
+        self, session: Session, args: Any, options: dict[str, Any], before: Builder | None
+    ) -> str | None:
         """Learn from a call. If such calls are simply made from now on, say why."""
+        self.foresee = None
         recorder, built = session.recorder, self._built
         self._new_calls = self._new_calls + 1 if recorder.ledger.misses else 0
         self.never_repeats = self._new_calls > costs.FREE_NEW_CALLS
@@ -70,17 +78,13 @@ class Bypasses:
         counts = recorder.ledger.work, recorder.ledger.fused, recorder.has_met_large
         alike = self._alike if counts == self._last else 0
         is_counting = costs.is_counting(alike, has_fused, self._floor)
-        builder = Builder(
-            self._floor,
-            self._numbers if is_counting else (),
-            integers=built < costs.GUARDS_WITH_INTEGERS,
-            settings=built < costs.GUARDS_WITH_SETTINGS,
+        helpers = [entry[0] for entry in session.helpers.entries.values()]
+        follow = partial(self._builder, is_counting, helpers, session.fetched)
+        builder = before or follow(args, options)
+        self.foresee = (
+            follow if session.steps + session.unrun >= costs.LONG_CALL and not before else None
         )
-        if is_watching := built < costs.GUARDS_WITH_ANYTHING:
-            helpers = [entry[0] for entry in session.helpers.entries.values()]
-            if type(f := self._function) is FunctionType:
-                helpers.append((f.__code__, f.__globals__))
-            builder.follow(f, helpers, session.fetched, args, options)
+        is_watching = built < costs.GUARDS_WITH_ANYTHING
         is_large = builder.largest >= self._floor or not is_watching
         if not (allowed := self._credit.uses(gain, has_fused, is_large, builder.is_partial)):
             return None
@@ -92,6 +96,21 @@ class Bypasses:
         is_rare = self._rarity(recorder.ledger, (*builder.shapes.values(),))
         reason = _NEW_SHAPES if is_rare else why_unhelped(recorder, self._floor)
         return self._add(session, builder, allowed, reason, is_rare)
+
+    def _builder(
+        self, is_counting: bool, helpers: list[Helper], names: Any, args: Any, options: Any
+    ) -> Builder:
+        builder = Builder(
+            self._floor,
+            self._numbers if is_counting else (),
+            integers=self._built < costs.GUARDS_WITH_INTEGERS,
+            settings=self._built < costs.GUARDS_WITH_SETTINGS,
+        )
+        if self._built < costs.GUARDS_WITH_ANYTHING:
+            if type(f := self._function) is FunctionType:
+                helpers = [*helpers, (f.__code__, f.__globals__)]
+            builder.follow(f, helpers, names, args, options)
+        return builder
 
     def _rarity(self, ledger: costs.Ledger, shapes: tuple[Shape, ...]) -> _Test | None:
         """If calls lose by having ever new shapes, a test for those that are not worth a plan."""

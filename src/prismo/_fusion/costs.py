@@ -63,6 +63,7 @@ LOOP_DEPTH = 640  # operations in a row, after which a loop's next turn begins a
 LONG_PROGRAM = 256  # steps: a longer one is computed in pieces, over blocks (long_formulas.py)
 PIECE = 32  # steps: the processor overlaps the turns of so short a loop
 BLOCK_BYTES = 32 << 10  # bytes: the most for a kernel's buffers, which the fastest cache holds
+WORTH_FREEING = 1 << 18  # elements: so large a dropped array counts, beside arrays of any size
 SPARE = 1 << 16  # elements: a smaller result is not worth a search for dropped memory
 STENCIL = 1 << 19  # elements: views so large are worth a new plan for each way that they overlap
 STENCIL_VIEWS, STENCIL_WRITES = 8, 2  # at least and at most, for that; more writes suggest a loop
@@ -194,6 +195,7 @@ _SLOW_TO_BUILD = 64  # steps in a program: for every so many, that much work aga
 _BYTECODE_CALL = 32  # elements that beginning a kernel is worth
 
 # Bypassing (fused_calls.py: poly; npbench.py)
+LONG_CALL = 2000  # hooks: beside so many, building a guard before the call costs little
 _CLEAR_LOSS = 100_000  # ns: a call with large arrays that loses less may be an early return
 _MAX_CREDIT = 2_000_000  # ns: what earlier calls have saved pays for later ones up to this
 # Calls for which a guard is believed. It may miss what matters, so one is then recorded again.

@@ -45,6 +45,7 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
     session, function, _ = way = runner.begin(args, report)
     if session is None:
         return function(*args, **options)
+    before = (foresee := runner.bypasses.foresee) and foresee(args, options)
     try:
         result = function(*args, **options)
     finally:
@@ -53,7 +54,7 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
             hooks = session.steps + session.unrun
             session.is_learning |= session.warmth.called(hooks, session.recorder.ledger)
         if runner.floor or report:
-            runner.judge(session, args, options)
+            runner.judge(session, args, options, before)
     if way[2] is not None:
         session.reset()
         session.recorder.reset()

@@ -115,9 +115,9 @@ class Runner(Decorated):
             hooked = session.helpers.twin_of(session, f, args, is_fused=True)
         return hooked and session, hooked, parts
 
-    def judge(self, session: Hooks, args: tuple[Any, ...], options: dict[str, Any]) -> None:
+    def judge(self, session: Hooks, args: Any, options: dict[str, Any], before: Any) -> None:
         recorder = session.recorder
-        reason = self.bypasses.judge(session, args, options) if self.floor else None
+        reason = self.bypasses.judge(session, args, options, before) if self.floor else None
         if recorder.report is not None:
             is_unused = recorder.obstacle or not recorder.has_met_large
             if not (reason or recorder.ledger.fused or recorder.report.loops) and is_unused:

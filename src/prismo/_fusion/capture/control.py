@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from itertools import repeat
 from typing import Any, TypeAlias
 
+from .. import costs
 from ..costs import HOT
 from ..trace.classes import INERT, SIZED
 from ..trace.signals import CAUGHT
@@ -45,6 +46,8 @@ def lap(s: Session, count: int) -> bool:
                 recorder.protect()
             if recorder.state.is_ripe:
                 recorder.lap()
+            elif recorder.state.largest >= costs.WORTH_FREEING:
+                recorder.free_dropped()
             elif s.warmth.stage != HOT:
                 recorder.lap_early()
     return True

@@ -360,6 +360,11 @@ class Backlog:
         if self._dropped():
             self.flush()
 
+    def free_dropped(self) -> None:
+        """The same between two turns of a loop, unless a value would then have to be stored."""
+        if self._is_between_values():
+            self.make_room()
+
     def hold_no_more(self) -> None:
         """Flush, if the dropped arrays outnumber the values that the plain function would hold."""
         if self._dropped() > len(self._alive()):

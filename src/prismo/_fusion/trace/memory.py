@@ -43,7 +43,7 @@ def count_dropped(arrays: list[Any], target: Target) -> int:
     if not (sizes := _dropped_owners(arrays, target).values()):
         return 0
     largest = max([array.size for array in arrays])
-    return sum([8 * size >= largest for size in sizes])
+    return sum([8 * size >= largest or size >= costs.WORTH_FREEING for size in sizes])
 
 
 def _dropped_owners(arrays: list[Any], target: Target) -> dict[int, int]:

@@ -36,10 +36,11 @@ def spare(alive: list[Pending], work: Work, nodes: tuple[Node, ...]) -> tuple[in
 def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: list[Any]) -> None:
     """`made` has an array for each of the `nodes`, which are those that were wanted."""
     arrays, target = iter(made), work.target
+    zeros: list[Any] = []
     for x in alive:
         node: Any = x.node
         if type(node) is Zeros:
-            x.become(target.zeros(node.form()))
+            zeros.append(x)
         elif node.is_array:
             x.become(next(arrays))
         elif type(node) is Select:
@@ -60,6 +61,10 @@ def hand_over(alive: list[Pending], work: Work, nodes: tuple[Node, ...], made: l
             x.become(target.reached(whole.access, work.arrays)[()])  # type: ignore[attr-defined]
         else:
             x.become(target.as_scalar(next(arrays)))
+    if zeros:
+        work.arrays.clear()  # Some of them the function may have dropped.
+    for x in zeros:
+        x.become(target.zeros(x.node.form()))
 
 
 def _is_there(node: Node, work: Work) -> bool:
