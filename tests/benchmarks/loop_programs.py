@@ -189,10 +189,6 @@ def distances(x):
     return d
 
 
-# The compiler is not tuned to the programs below.
-TUNED = tuple(PROGRAMS)
-
-
 @program(lambda r: (1_500_000,))
 def sieve(n):
     is_prime, count = np.ones(n, np.bool_), 0
@@ -316,3 +312,70 @@ def nearest(points, centres):
             if d < least:
                 least, labels[i] = d, c
     return labels
+
+
+# The compiler is not tuned to the programs below.
+TUNED = tuple(PROGRAMS)
+
+
+@program(lambda r: (1200, 100.0, 1.006, 0.5))
+def american_put(steps, strike, up, chance):
+    worth = np.zeros(steps + 1)
+    for level in range(steps, -1, -1):
+        price = strike / up**level
+        for node in range(level + 1):
+            held = chance * worth[node + 1] + (1 - chance) * worth[node] if level < steps else 0.0
+            worth[node] = max(0.9999 * held, strike - price)
+            price *= up * up
+    return worth[0]
+
+
+@program(lambda r: (np.arange(0, 80_001, 8), r.integers(0, 10_000, 80_000), 10))
+def page_rank(starts, links, rounds):
+    n = len(starts) - 1
+    rank = np.ones(n) / n
+    for _ in range(rounds):
+        new = np.zeros(n)
+        for page in range(n):
+            share = rank[page] / (starts[page + 1] - starts[page])
+            for link in range(starts[page], starts[page + 1]):
+                new[links[link]] += share
+        rank = 0.15 / n + 0.85 * new
+    return rank
+
+
+@program(lambda r: (r.random((450, 450)),))
+def dithering(image):
+    for y in range(image.shape[0] - 1):
+        for x in range(1, image.shape[1] - 1):
+            old = image[y, x]
+            image[y, x] = 1.0 if old > 0.5 else 0.0
+            error = old - image[y, x]
+            image[y, x + 1] += error * 7 / 16
+            image[y + 1, x - 1] += error * 3 / 16
+            image[y + 1, x] += error * 5 / 16
+            image[y + 1, x + 1] += error / 16
+    return image
+
+
+@program(lambda r: (r.random(300) * 2, 2000, 0.1))
+def spiking(current, steps, dt):
+    voltage, spikes = np.zeros(len(current)), np.zeros(len(current), np.int64)
+    for _ in range(steps):
+        for cell in range(len(current)):
+            voltage[cell] += dt * (current[cell] - voltage[cell])
+            if voltage[cell] > 1:
+                voltage[cell] = 0
+                spikes[cell] += 1
+    return spikes
+
+
+@program(lambda r: (r.integers(0, 4, 400_000), r.integers(0, 4, 8)))
+def motif_search(genome, motif):
+    found = 0
+    for start in range(len(genome) - len(motif)):
+        k = 0
+        while k < len(motif) and genome[start + k] == motif[k]:
+            k += 1
+        found += k >= 6
+    return found

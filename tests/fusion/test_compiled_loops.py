@@ -140,6 +140,52 @@ def test_a_warning_that_is_an_error_comes_before_its_store(at_once):
     assert turns_in_c(prismo.fuse(scale).explain(*numbers(2, 50), np.arange(50))) == 50
 
 
+def smooth(a, b, scale):
+    for _ in range(3):
+        b[1:-1] = scale * (a[:-2] + a[2:])
+        a[1:-1] = b[:-2] * a[1, 0]
+
+
+@pytest.mark.parametrize("shift", [0, 1, 30])
+def test_a_formula_is_written_whatever_it_overlaps(at_once, shift):
+    def make():
+        both = numbers(60, 12)
+        return [both[:30, :10], both[shift : shift + 30, :10], 0.5]
+
+    same(smooth, make)
+
+
+@pytest.mark.parametrize("way", ["always", "error", "raise"])
+def test_an_error_in_a_formula_leaves_the_same_writes(at_once, way):
+    def outcome(function):
+        a, b = numbers(2, 30, 10) + 2
+        a[20] = 1e200
+        with warnings.catch_warnings(record=True, action=way.replace("raise", "always")) as heard:
+            try:
+                with np.errstate(over="raise" if way == "raise" else "warn"):
+                    function(a, b, 1e60)
+            except (RuntimeWarning, FloatingPointError) as error:
+                heard.append(error)
+        assert heard
+        return a.tobytes(), b.tobytes(), len(heard)
+
+    fused = prismo.fuse(smooth)
+    assert turns_in_c(fused.explain(*numbers(2, 30, 10), 0.5))
+    assert outcome(fused) == outcome(smooth)
+
+
+@pytest.mark.parametrize("width", [2, 3, 4, 7, 8, 13, 16, 37])
+def test_sums_along_outer_axes_are_in_numpy_s_order(at_once, width):
+    def convolve(x, w, out):
+        for i in range(out.shape[1]):
+            out[:, i] = np.sum(x[:, i : i + 3, :, None] * w[None], axis=(1, 2))
+            out[:, i] += w.sum(axis=0, keepdims=True)[0, :2]
+
+    shapes = (2, 8, 5), (3, 5, width), (2, 6, width)
+    explained = same(convolve, lambda: [numbers(*x).astype(np.float32) for x in shapes])
+    assert not explained.report.breaks
+
+
 def test_a_square_is_that_of_pow(at_once):
     def squares(x, out):
         for i in range(len(x)):

@@ -175,6 +175,9 @@ HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is trans
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
 _SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as well as C
+_SMALL_CONTRACTION = (
+    40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)
+)
 _LEAST_GROWN = 1 << 14  # elements: arrays may always grow to this size in a loop that is compiled
 SMALL_STEPS = 40  # passes over arrays in a turn, which pay for ending each turn in Python
 # These choose between C and Python with the same bits, and so go by the clock.
@@ -379,9 +382,10 @@ def loop_rest(so_far: int, turns: int, loss: int, work: int, hooks: int, is_new:
     return min(max(enough, so_far // 2), most, _MAX_TURNS)
 
 
-def compiled_saving(work: int, operations: int, hooks: int) -> int:
+def compiled_saving(work: int, operations: int, hooks: int, contracts: bool) -> int:
     """What C would save on some turns of a loop. Large arrays are left to kernels."""
-    return 0 if work > operations * _SMALL_WORK else work // 2 + hooks * COMPILED_HOOK
+    most = _SMALL_CONTRACTION if contracts else _SMALL_WORK
+    return 0 if work > operations * most else work // 2 + hooks * COMPILED_HOOK
 
 
 def cooled(needed: int) -> int:

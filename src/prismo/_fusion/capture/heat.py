@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Collection
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -33,6 +34,11 @@ class HotLoop:
         self.outline: Any = None
         self.verdicts: list[Any] = []
 
+    @cached_property
+    def contracts(self) -> bool:
+        """Whether it sums a formula along several axes, which C does without storing the terms."""
+        return any(map(_is_contraction, ast.walk(self.node)))
+
     def warm(self, time: int) -> None:
         self.heat += time
         self.is_hot = self.heat >= self._needed
@@ -53,6 +59,14 @@ class HotLoop:
         self.heat = min(self.heat + saving, self._needed)
         if self.heat < 0 < self._needed:
             self.cool()
+
+
+def _is_contraction(node: ast.AST) -> bool:
+    match node:
+        case ast.Call(func=ast.Attribute(attr="sum", value=owner), args=args, keywords=keywords):
+            classes = {type(x) for x in (owner, *args, *(keyword.value for keyword in keywords))}
+            return classes >= {ast.BinOp, ast.Tuple}
+    return False
 
 
 def makes_iterator(node: ast.For) -> bool:

@@ -198,7 +198,8 @@ def _judged(s: Session, loop: Loop) -> int:
             return 0
     loop.mark, loop.window = now, costs.WINDOW
     if loop.site is not None:
-        time = costs.compiled_saving(new.work, new.operations, new.hooks + new.unrun)
+        hooks = new.hooks + new.unrun
+        time = costs.compiled_saving(new.work, new.operations, hooks, loop.site.contracts)
         loop.site.turn = time // turns
         _heat(loop, time)
     loop.missing = loop.missing + 1 if new.misses else 0

@@ -61,6 +61,8 @@ class Code:
         """Whether it has a product of matrices."""
         self.work = 0
         """How many places spend fuel on arrays."""
+        self.reads = 0
+        """How many places read the elements of arrays."""
         self._names = self._depth = 0
         self._helpers = Expressions(Program((), ()), _DIALECT)
 

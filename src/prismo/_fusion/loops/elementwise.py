@@ -20,6 +20,7 @@ from .numpy_loops import WARNS
 from .values import Map, Number, Value, View, described
 
 _SHAPES = "the shapes of its arrays differ"
+_LEAST_STRAIGHT = 64  # elements: fewer are copied faster than overlaps are ruled out
 _INLINE = frozenset(COMPARISONS) | frozenset(
     """abs add bitwise_and bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift
     bitwise_xor ceil copysign divide floor floor_divide isfinite isinf isnan logical_and logical_not
@@ -179,6 +180,16 @@ def _within(x: Map | View | str) -> Iterator[Map | View | str]:
             yield from _within(part)
 
 
+def has_gather(x: Map | View | str) -> bool:
+    return any(isinstance(part, _Gather) for part in _within(x))
+
+
+def require_c_order(code: Code, x: Map | View) -> None:
+    for part in _within(x):
+        if isinstance(part, View):
+            views.require_c_order(code, part)
+
+
 def address(x: View, places: Sequence[str]) -> str:
     axes = zip(x.shape[::-1], x.strides[::-1], places[::-1], strict=False)
     return " + ".join([x.data, *[f"{i} * {step}" for n, step, i in axes if n != "1" and i][::-1]])
@@ -209,8 +220,7 @@ def element(code: Code, x: Map | View | str, places: Sequence[str]) -> str:
 
 def fill(code: Code, out: View, x: Map | View | str) -> None:
     """Write a value to memory that it does not read."""
-    is_vector = not any(isinstance(part, _Gather) for part in _within(x))
-    with nest(code, out.shape, is_vector) as places:
+    with nest(code, out.shape, not has_gather(x)) as places:
         value = element(code, x, places)
         code.add(f"AT({code.type(out.dtype)}, {address(out, places)}) = {value};")
     if isinstance(x, Map):
@@ -218,9 +228,8 @@ def fill(code: Code, out: View, x: Map | View | str) -> None:
 
 
 def copied(code: Code, x: Map | View, keeps_order: bool = True) -> View:
-    for part in _within(x):
-        if keeps_order and isinstance(part, View):
-            views.require_c_order(code, part)
+    if keeps_order:
+        require_c_order(code, x)
     fill(code, out := views.new(code, x.dtype, x.shape), x)
     return out
 
@@ -259,8 +268,8 @@ def _by_numpy(
     return out
 
 
-def assign(code: Code, out: View, value: Value) -> None:
-    """Nothing is written until all of the value is known to have no error."""
+def assign(code: Code, out: View, value: Value, is_unread: bool = False) -> None:
+    """`is_unread` says that the statement has read no element of any array so far."""
     views.require_writable(code, out)
     x = operand(value)
     if not out.shape:
@@ -281,10 +290,42 @@ def assign(code: Code, out: View, value: Value) -> None:
         code.leave_if(f"{test} && {views.overlap(x, out)}", "a copy overlaps its source")
     code.spend(f"{views.size(out.shape)}")
     source = cast(code, x, out.dtype)
-    if not isinstance(source, str):
+    if is_unread and not isinstance(source, str) and _may_go_straight(out, source):
+        _straight(code, out, source)
+        return
+    if not isinstance(source, str):  # Nothing is written until all is known to have no error.
         fill(code, passing := views.new(code, out.dtype, shape, is_passing=True), source)
         source = passing
     fill(code, out, source)
+
+
+def _may_go_straight(out: View, x: Map | View) -> bool:
+    parts = [part for part in _within(x) if not isinstance(part, str)]
+    return (
+        out.is_dense
+        and [n == "1" for n in x.shape] == [n == "1" for n in out.shape]
+        and not has_gather(x)
+        and all(part.dtype.kind == "f" for part in parts)
+        and all(part.root != out.root for part in parts if isinstance(part, View))
+    )
+
+
+def _straight(code: Code, out: View, x: Map | View) -> None:
+    """Write with no copy in between, if the operands lie elsewhere and no warning can raise.
+
+    After an error Python runs the statement again, which warns and writes the same values.
+    """
+    operands = dict.fromkeys(part for part in _within(x) if isinstance(part, View))
+    tests = [f"{views.size(out.shape)} >= {_LEAST_STRAIGHT}", "!(watched & RAISES)"]
+    tests += [f"!{views.overlap(part, out)}" for part in operands]
+    is_straight = code.let("int", " && ".join(tests))
+    passing = views.new(code, out.dtype, out.shape, is_passing=True)
+    data = code.let("char *", f"{is_straight} ? {out.data} : {passing.data}")
+    pairs = zip(out.strides[:-1], passing.strides, strict=False)
+    strides = [code.let("i64", f"{is_straight} ? {own} : {other}") for own, other in pairs]
+    fill(code, replace(passing, data=data, strides=(*strides, passing.strides[-1])), x)
+    with code.block(f"if (!{is_straight})"):
+        fill(code, out, passing)
 
 
 def update(code: Code, out: View, value: Value) -> None:

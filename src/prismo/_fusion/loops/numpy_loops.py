@@ -47,6 +47,7 @@ def call(
     is_safe = dtypes[0].kind in "fc" or ufunc.signature
     if not (is_safe and (loop := _found(ufunc, f"{''.join(given)}->{out}"))):
         raise UnfitError(f"NumPy shows no loop for {ufunc.__name__} of {dtypes[0]}")
+    code.reads += 1
     number = code.numpy_loops.setdefault(loop, len(code.numpy_loops))
     lists = ("char *", data), ("i64", shape), ("i64", steps)
     arguments = ", ".join(f"({cls}[]){{{', '.join(items)}}}" for cls, items in lists)

@@ -8,7 +8,10 @@
 #define AT(T, p) (*(T *)(p))
 #ifdef __clang__
 #define ROW(i, n) _Pragma("clang loop vectorize(assume_safety) unroll(disable)") for (i64 i = 0; i < n; i++)
+#define LANES(i, n) for (i64 i = 0; i < n; i++)
 #else
+/* If it were unrolled first, it would not be vectorised. */
+#define LANES(i, n) _Pragma("GCC unroll 1") for (i64 i = 0; i < n; i++)
 #define ROW(i, n) _Pragma("GCC ivdep") for (i64 i = 0; i < n; i++)
 #endif
 

@@ -25,6 +25,8 @@ COMBINERS = {
     "any": "logical_or",
     "all": "logical_and",
 }
+_SCATTERED = "it sums an array that is not contiguous"
+_WIDTHS = 16, 8, 4  # sums that are made side by side
 _BUFFER = 8192  # elements: NumPy may add more in pieces of this size
 _ADDS_WHOLE = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 
@@ -33,16 +35,63 @@ def reduced(
     code: Code, name: str, value: Value, axes: Sequence[int] | None, keeps: bool
 ) -> Number | View | Map:
     """The axes must be neighbours, so that the array is one of three: before, along and after."""
-    x = elementwise.stored(code, value)
+    x = value if isinstance(value, Map) else elementwise.stored(code, value)
     rank = len(x.shape)
     axes = range(rank) if axes is None else sorted(n + rank * (n < 0) for n in axes)
     if not axes or list(axes) != list(range(max(axes[0], 0), min(axes[-1] + 1, rank))):
         raise UnfitError("it reduces axes that are not neighbours")
     if x.dtype.kind == "c" or (name == "mean" and x.dtype.kind != "f"):
         raise UnfitError(f"{name} of {x.dtype} is not compiled")
+    is_across = name == "sum" and x.dtype.kind == "f" and axes[-1] < rank - 1 and x.shape[-1] != "1"
+    if not is_across or elementwise.has_gather(x):
+        return _one_by_one(code, name, elementwise.stored(code, x), axes, keeps)
+    shape = x.shape[: axes[0]] + ("1",) * (len(axes) * keeps) + x.shape[axes[-1] + 1 :]
+    out = views.new(code, x.dtype, shape)
+    with code.block(f"if ({x.shape[-1]} >= {_WIDTHS[-1]})"):
+        _side_by_side(code, x, axes, out)
+    with code.block("else"):
+        narrow = _one_by_one(code, name, elementwise.stored(code, x), axes, keeps)
+        elementwise.fill(code, out, elementwise.stored(code, narrow))
+    return out
+
+
+def _side_by_side(code: Code, x: View | Map, axes: Sequence[int], out: View) -> None:
+    """Sums for neighbours along the last axis stay in registers, and no term is stored."""
+    if isinstance(x, View):
+        code.leave_if(views.is_scattered(x), _SCATTERED)
+    elementwise.require_c_order(code, x)
+    *outer, length = (n for axis, n in enumerate(x.shape) if axis not in axes)
+    code.leave_if(f"1.0 * {' * '.join(x.shape)} > MAX_BYTES", "an array is large")
+    code.spend(views.size(x.shape))
+    of, row, start, sums = code.type(x.dtype), code.name(), code.name("j"), code.name()
+    code.add(f"{of} *{row} = ({of} *){out.data};")
+    with elementwise.nest(code, outer) as kept:
+        for width in _WIDTHS:
+            head = f"{'else ' * (width != _WIDTHS[0])}if ({length} >= {width})"
+            with code.block(
+                f"{head} for (i64 {start} = 0; {start} < {length}; {start} += {width})"
+            ):
+                # The last group overlaps the one before it.
+                code.add(f"if ({start} > {length} - {width}) {start} = {length} - {width};")
+                code.add(f"{of} {sums}[{width}] = {{0}};")
+                with (
+                    elementwise.nest(code, [x.shape[axis] for axis in axes]) as summed,
+                    code.block(f"LANES({(lane := code.name('j'))}, {width})"),
+                ):
+                    places = [*kept[: axes[0]], *summed, *kept[axes[0] :], f"({start} + {lane})"]
+                    code.add(f"{sums}[{lane}] += {elementwise.element(code, x, places)};")
+                code.add(f"LANES({lane}, {width}) {row}[{start} + {lane}] = {sums}[{lane}];")
+        code.add(f"{row} += {length};")
+    code.leave_if(f"faults | (flagged_in({out.data}) & watched)", WARNS)
+
+
+def _one_by_one(
+    code: Code, name: str, x: View, axes: Sequence[int], keeps: bool
+) -> Number | View | Map:
+    rank = len(x.shape)
     is_ordered = x.dtype.kind == "f" and name in ("sum", "mean", "prod")
     if rank > 1 and is_ordered:
-        code.leave_if(views.is_scattered(x), "it sums an array that is not contiguous")
+        code.leave_if(views.is_scattered(x), _SCATTERED)
     elif rank > 1 and x.serial != x.root:
         x = elementwise.copied(code, x, keeps_order=len(axes) < rank - 1)
     elif rank > 1:

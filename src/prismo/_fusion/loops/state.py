@@ -14,12 +14,13 @@ import numpy as np
 from ..ir.maps import Access
 from ..ir.operations import DIVIDE, INVALID, OVERFLOW
 from ..targets.cpu.addresses import address, reached
+from ..trace.errors import filters_raise
 from ..trace.signals import CAUGHT
 from . import inputs
 from .inputs import Location, Part, Variable
 from .kinds import MISSING, NUMBERS, Array, Fixed, Group, Kind, Thing, Things, is_number
 from .pieces import Frame
-from .unit import Unit
+from .unit import RAISES, Unit
 from .variables import fields_of
 
 ENDED, BROKEN = -1, -2
@@ -51,7 +52,9 @@ def watched() -> int | None:
     settings: Any = np.geterr()
     if settings["under"] != "ignore":
         return None
-    return sum([bit for name, bit in _ERRORS.items() if settings[name] != "ignore"])
+    modes = {bit: settings[name] for name, bit in _ERRORS.items() if settings[name] != "ignore"}
+    may_raise = modes and (filters_raise() or any(mode != "warn" for mode in modes.values()))
+    return sum(modes) | RAISES * bool(may_raise)
 
 
 class Entry:

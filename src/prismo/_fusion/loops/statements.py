@@ -133,11 +133,13 @@ class Statements(Expressions):
     def _Assign(self, node: ast.Assign) -> None:
         (target,) = node.targets
         if isinstance(target, ast.Subscript):
+            reads = self.code.reads
             value, (owner, key) = self.value(node.value), self._subscript(target)
             if isinstance(key, View | Map) and key.dtype.kind == "b":
                 masks.assign(self.code, owner, key, elementwise.operand(value))
             else:
-                elementwise.assign(self.code, views.indexed(self.code, owner, key), value)
+                out = views.indexed(self.code, owner, key)
+                elementwise.assign(self.code, out, value, is_unread=self.code.reads == reads)
             return
         if self.scope.outline.is_private(target) and self.scope.is_resumable:
             self._direct = node.value, self.variable(target.id)  # type: ignore[attr-defined]

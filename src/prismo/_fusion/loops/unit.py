@@ -24,6 +24,9 @@ from .pieces import Frame
 from .statements import Statements
 from .variables import Kinds, Layout, Variables
 
+RAISES = 1 << 16
+"""Among the errors that are watched, it says that reporting one may raise."""
+
 _MAX_PASSES = 12
 _LITTLE = 120  # nodes of syntax
 _START = f"""\
@@ -35,7 +38,7 @@ _START = f"""\
 #elif !defined(__clang__) && !defined(__x86_64__) && __GNUC__ < 13
 #pragma GCC optimize("no-tree-vectorize", "fp-contract=off")
 #endif
-enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID} }};
+enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID}, RAISES = {RAISES} }};
 #define INLINE static inline __attribute__((always_inline, unused))
 """
 _PRELUDE = resources.files(__package__).joinpath("prelude.c").read_text()

@@ -21,6 +21,7 @@ def size(shape: Sequence[str]) -> str:
 
 
 def loaded(code: Code, dtype: DType, address: str) -> str:
+    code.reads += 1
     # A view can put any byte in a boolean array.
     return f"AT({code.type(dtype)}, {address}){' != 0' * (dtype.kind == 'b')}"
 
