@@ -87,12 +87,24 @@ def diffusion(n=60, steps=10_000):
     return u
 
 
+def in_order(x, order):
+    for k in order:
+        x = x + 1 if k == 0 else x * 0.5 if k == 1 else abs(x) if k == 2 else x - 2 if k == 3 else x
+        x = -x if k == 4 else x * x if k == 5 else x / 3 if k == 6 else x + x if k == 7 else x
+    return x
+
+
+def orders():
+    x, rng = np.sin(np.arange(50_000.0)), np.random.default_rng(0)
+    return [in_order(x, rng.permutation(8).tolist())[0] for _ in range(60)]
+
+
 def small_then_large():
     return logistic() * diffusion(500, 400)
 
 
 PROGRAMS = [lags, listed_lags, shifts, recurrence, logistic, nest, elimination, small_steps]
-PROGRAMS += [diffusion, small_then_large]
+PROGRAMS += [diffusion, orders, small_then_large]
 
 
 def timed(f):
