@@ -186,6 +186,20 @@ def test_sums_along_outer_axes_are_in_numpy_s_order(at_once, width):
     assert not explained.report.breaks
 
 
+def test_the_least_of_three_is_python_s(at_once):
+    def choose(x, out):
+        found = 0.5
+        for i in range(len(x)):
+            low, high = min(x[i, 0], float(x[i, 1]), x[i, 2]), max(float(x[i, 0]), x[i, 1], 0.0)
+            out[i, 0], out[i, 1], out[i, 2] = low, high, low < found
+            is_plain, found = high >= 1, low
+        return low, high, is_plain
+
+    rows = np.array([np.nan, -0.0, 0.0, 1.0, -np.inf])[np.indices((5, 5, 5)).reshape(3, -1).T]
+    for count in range(119, 126):
+        same(choose, lambda n=count: [rows[:n].copy(), np.zeros((n, 3))])
+
+
 def test_a_square_is_that_of_pow(at_once):
     def squares(x, out):
         for i in range(len(x)):

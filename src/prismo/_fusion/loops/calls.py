@@ -154,7 +154,14 @@ def _extreme(name: str, code: Code, *given: Value) -> Value:
 
     def better(best: Number, x: Number) -> Number:
         wins = numbers.truth(code, numbers.operated(code, name, x, best))
-        return number(sequences.item(code, Parts(tuple, (best, x)), wins))
+        found = number(sequences.item(code, Parts(tuple, (best, x)), wins))
+        # Two are mostly a value and its bound, for which the processor predicts a branch.
+        if len(given) == 2 or not {*best.forms, *x.forms} <= {float, np.float64}:
+            return found
+        a, b = (numbers.converted(code, y, numbers.FLOAT) for y in (x, best))
+        low, high = (a, b) if name == "less" else (b, a)
+        text = code.let(numbers.FLOAT, f"if_less({low}, {high}, {a}, {b})")
+        return Number(dict.fromkeys(found.forms, text), found.tag)
 
     return reduce(better, map(number, given))
 

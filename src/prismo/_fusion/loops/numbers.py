@@ -135,7 +135,11 @@ def operated(code: Code, name: str, *operands: Number) -> Number:
         for n, x in enumerate(operands)
     )
     is_either = any(x.forms.keys() == {float, np.float64} for x in operands)
-    if passes and is_either and (found := _on_doubles(code, name, operands)):
+    if (
+        (passes or name in COMPARISONS)
+        and is_either
+        and (found := _on_doubles(code, name, operands))
+    ):
         return found
     return each(code, partial(_operated, code, name), *operands)
 
@@ -155,8 +159,9 @@ def _on_doubles(code: Code, name: str, operands: Sequence[Number]) -> Number | N
     result = _operated(code, name, *singles, may_be_python="0" not in tests)
     if "0" in tests:
         return result
-    tag = code.let("int", f"{' & '.join(tests)} ? {code.tag(float)} : {code.tag(np.float64)}")
-    return Number({float: result.text, np.float64: result.text}, tag, is_loose=result.is_loose)
+    plain = bool if name in COMPARISONS else float
+    tag = code.let("int", f"{' & '.join(tests)} ? {code.tag(plain)} : {code.tag(result.cls)}")
+    return Number({plain: result.text, result.cls: result.text}, tag, is_loose=result.is_loose)
 
 
 def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = False) -> Number:

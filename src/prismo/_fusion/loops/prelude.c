@@ -70,6 +70,18 @@ INLINE int wild64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return u << 1 >= 
 INLINE int wild32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return u << 1 >= 0xffu << 24; }
 INLINE int is_long(i64 n) { return (u64)n + (1ull << 53) > 1ull << 54; }
 
+/* With no error for a NaN. GCC would branch, which data in no order make slow. */
+INLINE f64 if_less(f64 x, f64 y, f64 then, f64 otherwise) {
+#if defined(__AVX__) && !defined(__clang__)
+    f64 mask;
+    __asm__("vcmplt_oqsd %2, %1, %0" : "=x"(mask) : "x"(x), "x"(y));
+    __asm__("vblendvpd %0, %1, %2, %0" : "+x"(mask) : "x"(then), "x"(otherwise));
+    return mask;
+#else
+    return __builtin_isless(x, y) ? then : otherwise;
+#endif
+}
+
 /* The top bit is set for an infinity or a NaN. */
 INLINE u64 mark64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return (u & 0x7ffull << 52) + (1ull << 52); }
 INLINE u32 mark32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return (u & 0xffu << 23) + (1u << 23); }

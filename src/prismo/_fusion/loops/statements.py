@@ -27,7 +27,7 @@ from .variables import Kinds, SplitError, Variables, joined
 DISTURBED = "a signal has come, or another thread may need its values"
 RETURNS = ""
 _MAX_DEPTH = 12
-_LEAST_HURRIED, _MAX_HURRIED = 6, 160  # turns, and C variables
+_LEAST_HURRIED, _MAX_HURRIED = 3, 160  # turns, and C variables
 
 
 @dataclass
