@@ -8,6 +8,7 @@ import sys
 import threading
 import traceback
 import warnings
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -445,3 +446,126 @@ def test_a_long_turn_may_end_in_python_every_time(at_once, monkeypatch):
         return history
 
     assert turns_in_c(same(diffuse, lambda: [numbers(5)])) == 20
+
+
+def test_a_strip_leaves_alone_what_no_turn_assigns(at_once):
+    def search(a, state):
+        global FOUND
+        for i in range(len(a)):
+            if a[i] > 2:
+                state.number = state.array = FOUND = True
+
+    same(search, lambda: [numbers(50), SimpleNamespace(number=0, array=numbers(2))])
+    assert "FOUND" not in globals()
+
+
+def test_a_strip_checks_the_index_and_the_length_of_its_own_turns(at_once):
+    def note(state, x, i):
+        if x < 0.5:
+            return
+        state.last = i
+
+    def run(long, short, state):
+        row = long[0]
+        try:
+            for i in range(len(short)):
+                note(state, short[i, 0], i)
+                row = short[i]
+                long[state.last, 0] += row[state.column]
+        except IndexError:
+            return i
+
+    for last, column in (45, 0), (0, 5):
+        state = {"last": last, "column": column}
+        same(run, lambda: [numbers(50, 9)[:40], numbers(40, 3) / 2, SimpleNamespace(**state)])  # noqa: B023
+
+
+def test_a_helper_that_is_run_again_writes_once(at_once):
+    def bump(v, i):
+        v[0] += 1
+        if i % 7 == 0:
+            str(i)
+        return i
+
+    def run(v):
+        for i in range(30):
+            v = v * 1.5 if i % 2 else v + 2 * bump(v, i)
+            if i % 3:
+                i += 2 * bump(v, i)
+            v = v + 1
+        return v
+
+    same(run, lambda: [numbers(3)])
+
+
+def test_a_literal_has_64_bits(at_once):
+    def run(out):
+        for i in range(len(out)):
+            out[i, 0], out[i, 1], out[i, 2] = 5 >> i, -77 >> i, 3 << i % 60
+
+    same(run, lambda: [np.zeros((70, 3), np.int64)])
+
+
+def test_complex_products_round_as_numpy_s_do_for_each_layout(at_once):
+    def run(z):
+        for i in range(40):
+            z[0, i] = np.multiply(z[0, i], z[1, i])
+            if i % 3 == 0:
+                z[:, i] *= z[:, 39]
+            elif i % 3 == 1:
+                z[2, i : i + 1] *= z[3, i : i + 1]
+            else:
+                z[4, ::2] *= z[4, 1::2]
+
+    same(run, lambda: [np.exp(6j * numbers(5, 40))])
+
+
+def test_a_fused_helper_keeps_its_kernels(at_once):
+    @prismo.fuse(min_size=0)
+    def wave(a):
+        return np.exp(a) * np.sin(a)
+
+    def run(a):
+        for _ in range(4):
+            a = wave(a) * 0.3
+        return a
+
+    explained = prismo.fuse(run).explain(numbers(500))
+    assert not turns_in_c(explained)
+    assert "it calls a fused function" in explained
+
+
+def test_no_warning_is_lost(at_once):
+    def run(big, zeros, n):
+        for i in range(n):
+            if i == n - 1:
+                late = big * big
+            if i == 5:
+                late = (big / zeros, 1)[1]
+        return late
+
+    with pytest.warns(RuntimeWarning) as caught:
+        prismo.fuse(run)(np.float64(1e308), np.zeros(3), 1_000_000)
+    assert [str(x.message).split()[0] for x in caught] == ["divide", "overflow"]
+
+
+def test_an_array_may_be_resized_and_a_view_stays_writable(at_once):
+    def grow():
+        v = np.zeros(3)
+        for i in range(30):
+            if i == 20:
+                v.resize(9)
+        return len(v)
+
+    def last_row(a):
+        for i in range(len(a)):
+            row = a[i]
+        row[0] = 1
+
+    def view():
+        a = (base := numbers(9, 3))[1:]
+        base.flags.writeable = False
+        return [a]
+
+    assert prismo.fuse(grow)() == 9
+    same(last_row, view)

@@ -52,8 +52,8 @@ class Code:
         self.numpy_loops: dict[tuple[int, int], int] = {}
         self.sites: list[DType] = [np.dtype("u1")]
         """For each place that makes arrays. The first is for values on their way into another."""
-        self.first_own_site = 0
-        """Inside a helper that may be run again from its start, the first of its own sites."""
+        self.last_foreign = ""
+        """Inside a helper that may be run again from its start, the serial number at that start."""
         self.strip: Strip | None = None
         """While the quick way through one is being written."""
         self.written_roots: set[str] = set()
@@ -149,7 +149,9 @@ class Code:
 
     def _filled(self, text: str, out: DType, operands: tuple[tuple[DType, str], ...]) -> str:
         self.type(out)
-        return _OPERAND.sub(lambda found: f"({operands[int(found[1])][1]})", self.using(text))
+        # To C, a short literal has 32 bits.
+        texts = [f"({c_type(dtype)}){x}" if x.lstrip("-").isdigit() else x for dtype, x in operands]
+        return _OPERAND.sub(lambda found: f"({texts[int(found[1])]})", self.using(text))
 
     def cast(self, text: str, source: DType, target: DType) -> str:
         if source == target:

@@ -21,6 +21,7 @@ from .values import Map, Number, Value, View, described
 
 _SHAPES = "the shapes of its arrays differ"
 _LEAST_STRAIGHT = 64  # elements: fewer are copied faster than overlaps are ruled out
+_OTHER_WAY = "NumPy's loop may round in another way for such an array"
 _INLINE = frozenset(COMPARISONS) | frozenset(
     """abs add bitwise_and bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift
     bitwise_xor ceil copysign divide floor floor_divide isfinite isinf isnan logical_and logical_not
@@ -257,15 +258,21 @@ def _by_numpy(
         if isinstance(x, Map) or len(shape) > 1 or x.shape != shape:
             if [n == "1" for n in x.shape] != [n == "1" for n in shape] and ufunc is np.power:
                 raise UnfitError("a power is broadcast")
+            if isinstance(x, View):
+                _require_forwards(code, x)
             x = copied(code, Map(dtype, shape, str, (x,)))
         data.append(x.data)
         steps.append(x.strides[-1])
     out = views.new(code, dtypes[-1], shape)
     steps.append(out.strides[-1])
-    if ufunc is np.power:  # NumPy's steps for one element decide whether it takes a shortcut.
-        code.leave_if(f"{views.size(shape)} == 1", "a power has one element")
+    if ufunc is np.power or dtypes[0].kind == "c":  # NumPy's steps for one element choose its way.
+        code.leave_if(f"{views.size(shape)} == 1", _OTHER_WAY)
     numpy_loops.call(code, ufunc, dtypes, [*data, out.data], [views.size(shape)], steps)
     return out
+
+
+def _require_forwards(code: Code, x: View) -> None:
+    code.leave_if(" | ".join(f"({step} < 0)" for step in x.strides), _OTHER_WAY)
 
 
 def assign(code: Code, out: View, value: Value, is_unread: bool = False) -> None:
@@ -328,9 +335,17 @@ def _straight(code: Code, out: View, x: Map | View) -> None:
         fill(code, out, passing)
 
 
-def update(code: Code, out: View, value: Value) -> None:
+def update(code: Code, out: View, value: Value, operands: Sequence[Value]) -> None:
     """An in-place operator, or a ufunc with `out`."""
     result = operand(value)
     if isinstance(result, Number) or not np.can_cast(result.dtype, out.dtype, "same_kind"):
         raise UnfitError("its result does not fit the array")
+    if isinstance(result, View):  # One of NumPy's loops has made it, in memory of its own.
+        _require_forwards(code, out)
+        code.leave_if(f"{views.size(out.shape)} == 1", _OTHER_WAY)
+        for x in operands:
+            if isinstance(x, View) and x is not out:
+                pairs = zip((x.data, *x.strides), (out.data, *out.strides), strict=False)
+                tests = [f"{a} != {b}" for a, b in pairs] if x.kind == out.kind else ["1"]
+                code.leave_if(f"({' || '.join(tests)}) && {views.overlap(x, out)}", _OTHER_WAY)
     assign(code, out, Map(result.dtype, result.shape, str, (result,)))

@@ -122,7 +122,10 @@ class Expressions:
     # Containers
 
     def _Tuple(self, node: ast.Tuple | ast.List) -> Value:
-        return Parts(tuple if type(node) is ast.Tuple else list, tuple(map(self.value, node.elts)))
+        # An array that nothing takes out again may still warn.
+        values = map(self.value, node.elts)
+        items = (elementwise.stored(self.code, x) if isinstance(x, Map) else x for x in values)
+        return Parts(tuple if type(node) is ast.Tuple else list, tuple(items))
 
     _List = _Tuple
 

@@ -22,7 +22,7 @@ NUMPY: dict[type, DType] = {
 NUMBERS = PYTHON | NUMPY
 MAX_AXES, MAX_PARTS = 8, 32
 
-_ALIGNED, _WRITABLE, _WARNS_ON_WRITE = 0x100, 0x400, 1 << 31
+_ALIGNED, WRITABLE, _WARNS_ON_WRITE = 0x100, 0x400, 1 << 31
 _FIXED = type, ModuleType, CodeType, np.ufunc, np.dtype, property, type(np.sum)
 
 
@@ -126,7 +126,7 @@ def _array(x: Any) -> Array | None:
     if NUMPY.get(dtype.type) is not dtype or not flags & _ALIGNED or not 0 < len(shape) <= MAX_AXES:
         return None
     strides = x.strides
-    is_writable = flags & (_WRITABLE | _WARNS_ON_WRITE) == _WRITABLE
+    is_writable = flags & (WRITABLE | _WARNS_ON_WRITE) == WRITABLE
     if 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True)):
         is_writable = is_writable and not x.size
     is_dense = shape[-1] == 1 or strides[-1] == x.itemsize

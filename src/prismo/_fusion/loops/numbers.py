@@ -324,7 +324,8 @@ def by_numpy(code: Code, ufunc: Any, dtypes: Sequence[DType], texts: Sequence[st
         # Two elements apart, since some loops take another way for operands that touch.
         code.add(f"{code.type(dtype)} {name}[3]; {f'{name}[1] = {text};' * bool(text)}")
     data = [f"(char *)({name} + 1)" for name in names]
-    numpy_loops.call(code, ufunc, dtypes, data, ["1"], ["0"] * len(names))
+    steps = ["0"] * len(texts) + [str(dtypes[-1].itemsize)]  # NumPy's own, for single numbers.
+    numpy_loops.call(code, ufunc, dtypes, data, ["1"], steps)
     return Number({dtypes[-1].type: code.let(dtypes[-1], f"{names[-1]}[1]")})
 
 

@@ -145,6 +145,8 @@ def _check(node: ast.AST) -> None:
         raise UnfitError(f"it {_REFUSED[type(node)]}")
     if isinstance(node, ast.ExceptHandler) and node.name:
         raise UnfitError("it names an exception")
+    if isinstance(node, ast.Attribute) and node.attr == "resize":
+        raise UnfitError("it uses resize, which counts an array's references")
     name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
     if name and (name in _SEES_FRAME or (name.startswith("__") and not name.endswith("__"))):
         raise UnfitError(f"it uses {name}")

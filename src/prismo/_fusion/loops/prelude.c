@@ -27,7 +27,9 @@ enum { MOST_LAPS = 12 }; /* Of those, after which a share that cannot ask simply
 typedef void (*Loop)(char **, const i64 *, const i64 *, void *);
 typedef struct Block {
     struct Block *next;
-    i64 capacity, site, axes, shape[8];
+    i64 capacity, birth; /* The serial number when it was last handed out. Those go down. */
+    int site, axes;
+    i64 shape[8];
     _Alignas(16) char data[];
 } Block;
 /* The words that begin a unit's state. */
@@ -104,8 +106,10 @@ APART int poll(Head *head) {
     const i64 now = time.tv_sec * 1000000000ll + time.tv_nsec, due = head->due;
     if (due && now < due) return 0;
     head->due = now + PATIENCE;
+    fexcept_t flags; /* The compiler may have moved an operation that fails to before the loop. */
+    fegetexceptflag(&flags, FE_ALL_EXCEPT);
     if (due && (head->is_disturbed ? head->is_disturbed() : ++head->laps > MOST_LAPS)) return 1;
-    feclearexcept(FE_ALL_EXCEPT);
+    fesetexceptflag(&flags, FE_ALL_EXCEPT);
     return 0;
 }
 

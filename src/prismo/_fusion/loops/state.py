@@ -18,7 +18,7 @@ from ..trace.errors import filters_raise
 from ..trace.signals import CAUGHT
 from . import inputs
 from .inputs import Location, Part, Variable
-from .kinds import MISSING, NUMBERS, Array, Fixed, Group, Kind, Thing, Things, is_number
+from .kinds import MISSING, NUMBERS, WRITABLE, Array, Fixed, Group, Kind, Thing, Things, is_number
 from .pieces import Frame
 from .unit import RAISES, Unit
 from .variables import fields_of
@@ -32,7 +32,7 @@ _FORMATS = {
 }
 _FIELDS = {cls: fields_of(cls)[0] for cls in NUMBERS}
 _ERRORS = {"divide": DIVIDE, "over": OVERFLOW, "invalid": INVALID}
-_BLOCK = struct.Struct("12q")
+_BLOCK = struct.Struct("3q2i8q")
 _FIRST_BLOCK = 1 << 16
 """A smaller root is the number of an input."""
 _running = threading.local()
@@ -154,7 +154,10 @@ class Entry:
         """Store all that the unit has assigned outside its helpers."""
         for variable in self.unit.layout.outputs:
             if type(variable) is Location and self._word(variable, "tag"):
-                inputs.store(variable, self.things, self.value(variable))
+                value, is_given = self.value(variable), variable in self._values
+                # Storing what it was given might undo another thread's assignment.
+                if not (is_given and _is_same(value, self._values[variable])):
+                    inputs.store(variable, self.things, value)
 
     def clear(self) -> None:
         """Let go of the program's objects."""
@@ -196,11 +199,15 @@ class Entry:
 
 
 def _is_same(new: Any, old: Any) -> bool:
-    return new is old or (type(new) is type(old) and type(new) in (int, MethodType) and new == old)
+    if new is old or type(new) is not type(old):
+        return new is old
+    if type(new) in (int, MethodType):
+        return bool(new == old)
+    return type(new) in NUMBERS and np.array(new).tobytes() == np.array(old).tobytes()
 
 
 def _copy_of_block(root: int, dtypes: list[Any]) -> Any:
-    _, _, site, rank, *shape = _BLOCK.unpack(ctypes.string_at(root, _BLOCK.size))
+    _, _, _, site, rank, *shape = _BLOCK.unpack(ctypes.string_at(root, _BLOCK.size))
     array = np.empty(shape[:rank], dtypes[site])
     ctypes.memmove(address(array), root + _BLOCK.size, array.nbytes)
     return array
@@ -208,11 +215,15 @@ def _copy_of_block(root: int, dtypes: list[Any]) -> Any:
 
 def _view(owner: Any, dtype: Any, offset: int, shape: list[int], strides: list[int]) -> Any:
     base = owner.base if type(owner.base) is np.ndarray else owner
+    is_writable = owner.flags.num & WRITABLE  # `flags.writeable` may warn.
+    if is_writable and not base.flags.num & WRITABLE:
+        base = owner
     if 0 in shape:
         view = np.ndarray(shape, dtype, base if base.flags.c_contiguous else None)
     elif base.flags.c_contiguous or base.flags.f_contiguous:
         view = np.ndarray(shape, dtype, base, offset + address(owner) - address(base), strides)
     else:
         view = reached(Access(0, dtype, tuple(shape), tuple(strides), offset), [owner])
-    view.flags.writeable &= owner.flags.writeable
+    if not is_writable:
+        view.flags.writeable = False
     return view

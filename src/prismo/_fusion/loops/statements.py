@@ -57,7 +57,7 @@ class Statements(Expressions):
         self._jumps: dict[type, _Jump] = {}
         self._callers: tuple[Position, ...] = ()
         self._direct: tuple[ast.AST, Variable] | None = None
-        self._conditions = self._loops = 0
+        self._conditions = self._loops = self._left = 0
 
     def _place(self, node: ast.stmt, is_head: bool = False) -> None:
         if self.scope.is_resumable:
@@ -85,6 +85,7 @@ class Statements(Expressions):
             del code.lines[start:]
             self._place(node)
             code.add(code.leaving(str(error)))
+            self._left += 1
             variables.kinds, self._unfit = None, (Position(self.scope, node), str(error))
         except SplitError as split:
             del code.lines[start:]
@@ -125,7 +126,7 @@ class Statements(Expressions):
         *given, out = [*args, *options.values()] or [NONE]
         if set(options) - {"out"} or len(given) != f.value.nin or not isinstance(out, View):
             return False
-        elementwise.update(self.code, out, calls.ufunc(f.value, self.code, *given))
+        elementwise.update(self.code, out, calls.ufunc(f.value, self.code, *given), given)
         return True
 
     # Assignment
@@ -218,9 +219,9 @@ class Statements(Expressions):
             old = self.variables.read(variable)
         if not isinstance(old, Number | View) or name == "matmul":
             raise UnfitError(f"it updates {described(old)}")
-        new = calls.operated(code, name, old, self.loose(node.value))
+        new = calls.operated(code, name, old, other := self.loose(node.value))
         if isinstance(old, View):
-            elementwise.update(code, old, new)
+            elementwise.update(code, old, new, [other])
             return
         if isinstance(target, ast.Subscript):
             new = numbers.settled(code, new) if isinstance(new, Number) else new
@@ -387,6 +388,7 @@ class Statements(Expressions):
             del code.lines[start:]
             reason = str(error) if type(error) is UnfitError else "a variable changes its kind"
             code.add(code.leaving(reason))
+            self._left += 1
             variables.kinds, self._unfit = None, (Position(self.scope, node), reason)
             return
         turns = self.variable(self.scope.outline.cursor(node)[1])
@@ -414,7 +416,8 @@ class Statements(Expressions):
         own = self.fetch(inputs.field, function, "__code__").value
         if decorated(sample) is not None:
             runner = self.fetch(inputs.contents, self.fetch(inputs.cell, function, -1))
-            return self.call(self.fetch(inputs.field, runner, "function"), args, options, node)
+            with self._on_numbers():
+                return self.call(self.fetch(inputs.field, runner, "function"), args, options, node)
         package = package_of(sample)
         if package == "prismo" or (
             package != self._package and is_installed(package, own.co_filename)
@@ -449,17 +452,28 @@ class Statements(Expressions):
         raise _ReturnedError
 
     @contextmanager
+    def _on_numbers(self) -> Iterator[None]:
+        """Around a fused helper. Where Python calls it, its kernels round arrays otherwise."""
+        work, left = self.code.work, self._left
+        try:
+            yield
+        finally:
+            if (self.code.work, self._left) != (work, left):
+                self.code.work = work
+                raise UnfitError("it calls a fused function that works on more than numbers")
+
+    @contextmanager
     def _inside(self, scope: Scope, jump: _Jump) -> Iterator[_Jump]:
         code = self.code
-        saved = self.scope, self._jumps, self._callers, code.positions, code.first_own_site
+        saved = self.scope, self._jumps, self._callers, code.positions, code.last_foreign
         self.scope, self._jumps, self._callers = scope, {ast.Return: jump}, code.positions
         if not scope.is_resumable:
-            code.first_own_site = code.first_own_site or len(code.sites)
+            code.last_foreign = code.last_foreign or code.let("i64", "serial")
         direct, self._direct = self._direct, None
         try:
             yield jump
         finally:
-            self.scope, self._jumps, self._callers, code.positions, code.first_own_site = saved
+            self.scope, self._jumps, self._callers, code.positions, code.last_foreign = saved
             self._direct = direct
 
     def _matched(

@@ -96,7 +96,7 @@ class Strip:
         place, end = self.line(index), self.line(length)
         if self.conditions or place is None or end is None or not end.is_constant:
             return False
-        self._require([f"((u64){x} >= (u64){length})" for x in (place.first, place.last)])
+        self._require([f"((u64){x} >= (u64){end.first})" for x in (place.first, place.last)])
         return True
 
     def overwriting(self, cls: str, size: int, address: str) -> str:

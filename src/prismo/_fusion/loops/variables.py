@@ -191,7 +191,8 @@ class Variables:
             self.written[name] = Written(variable, _type(field), place)
             code.add(f"{code.strip.replacing(name) if code.strip else place}{name} = {text};")
             if code.strip:
-                code.strip.named(name, text)
+                # A helper that assigns what others see may have returned before, in some turns.
+                code.strip.named(name, "" if inputs.is_shared(root) else text)
         if is_kept:
             self._layout.outputs[variable] = None
         self.assumed.pop(variable, None)
@@ -230,6 +231,10 @@ class Variables:
 
     def declarations(self) -> list[str]:
         lines = []
+        for variable in self._layout.outputs:  # A strip hands back even what it has not assigned.
+            for kind in self._layout.inputs.get(variable, ()):
+                for field in fields_of(kind):
+                    self._layout.word(variable, field)
         for (variable, field), name in self._declared.items():
             kinds, start = self._layout.inputs.get(variable, []), "{0}"
             if field == "tag" and len(kinds) == 1:

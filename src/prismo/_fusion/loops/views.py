@@ -137,7 +137,7 @@ def new(code: Code, dtype: DType, shape: Sequence[str], is_passing: bool = False
         code.add(f"Block *const {block} = block_for(head, {site}, {count}, roots);")
         code.leave_if(f"!{block}", "there is no memory")
         lengths = "".join(f", {block}->shape[{axis}] = {n}" for axis, n in enumerate(shape))
-        code.add(f"{block}->axes = {len(shape)}{lengths};")
+        code.add(f"{block}->birth = --serial, {block}->axes = {len(shape)}{lengths};")
     root = f"(i64){block}"
     return View(
         dtype, f"{block}->data", tuple(shape), dense_strides(code, dtype, shape), root, root
@@ -181,6 +181,6 @@ def require_writable(code: Code, x: View) -> None:
     if not x.is_writable:
         raise UnfitError("it writes to an array that is read-only")
     code.written_roots.add(x.root)
-    if first := code.first_own_site:
-        is_foreign = f"{x.root} < 1 << 16 || ((Block *){x.root})->site < {first}"
+    if last := code.last_foreign:
+        is_foreign = f"{x.root} < 1 << 16 || ((Block *){x.root})->birth >= {last}"
         code.leave_if(is_foreign, "a helper in the middle of an expression writes to an array")
