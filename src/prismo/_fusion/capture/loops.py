@@ -83,7 +83,9 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     s.skipped, recorder = 0, s.recorder
     _warm(s)
     if not (recorder.least and (rest := _judged(s, loop))):
-        if costs.has_saved(loop.debt):  # Looking takes time too.
+        # An entry may end before a long window does, and the heat of that window is then lost.
+        is_warming = loop.site is not None and loop.site.turn and loop.site.contracts
+        if costs.has_saved(loop.debt) and not is_warming:  # Looking takes time too.
             more = costs.LONG_WINDOW - costs.WINDOW
             loop.left, loop.window, loop.turns = (
                 loop.left + more,
