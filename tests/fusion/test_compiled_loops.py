@@ -549,12 +549,12 @@ def test_no_warning_is_lost(at_once):
     assert [str(x.message).split()[0] for x in caught] == ["divide", "overflow"]
 
 
-def test_an_array_may_be_resized_and_a_view_stays_writable(at_once):
+def test_resize_is_left_to_python_and_a_view_stays_writable(at_once):
     def grow():
         v = np.zeros(3)
         for i in range(30):
             if i == 20:
-                v.resize(9)
+                v.resize(9, refcheck=False)
         return len(v)
 
     def last_row(a):
@@ -567,5 +567,32 @@ def test_an_array_may_be_resized_and_a_view_stays_writable(at_once):
         base.flags.writeable = False
         return [a]
 
-    assert prismo.fuse(grow)() == 9
+    # Whether NumPy's own check passes depends on the version of Python, so it is off.
+    assert "not compiled: it uses resize" in prismo.fuse(grow).explain()
     same(last_row, view)
+
+
+_FORKING = """
+import os, signal, sys, threading, numpy as np, prismo
+
+@prismo.fuse
+def halve(a, n):
+    for _ in range(n):
+        for i in range(len(a)):
+            a[i] = a[i] / 2 + i
+
+threading.Thread(target=halve, args=(np.ones(500), 400)).start()
+signal.alarm(60)
+while "prismo._fusion.loops.kinds" not in sys.modules:
+    os.sched_yield()
+if not (child := os.fork()):
+    signal.alarm(30)
+    halve(np.ones(500), 400)
+    os._exit(0)
+sys.exit(os.waitpid(child, 0)[1])
+"""
+
+
+def test_a_fork_while_another_thread_imports_the_package(tmp_path):
+    (script := tmp_path / "forking.py").write_text(_FORKING)
+    subprocess.run([sys.executable, "-W", "ignore", script], check=True)

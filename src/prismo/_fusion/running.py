@@ -1,7 +1,9 @@
 """A call's way in: through the twin, or straight to the function."""
 
 import inspect
+import os
 import sys
+import threading
 from functools import partial
 from operator import is_
 from types import CellType, FunctionType
@@ -23,6 +25,15 @@ _LATER = "the body of a generator or coroutine runs after the call has returned"
 Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
 """The session if there is one, what to call, and what that was made from if it can serve again."""
 
+_importing = threading.RLock()
+"""A fork waits for it, as the child would wait for ever for another thread's import to end."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=_importing.acquire,
+        after_in_parent=_importing.release,
+        after_in_child=_importing.release,
+    )
+
 
 class _Hooks(Hooks):
     __slots__ = ()
@@ -34,7 +45,8 @@ class _Hooks(Hooks):
         """
         if not self.recorder.least:
             return 0
-        from .loops import takeover  # Most programs never need it.
+        with _importing:
+            from .loops import takeover  # Most programs never need it.
 
         return takeover.take(self, site, like, items, sys._getframe(1))
 
