@@ -596,3 +596,23 @@ sys.exit(os.waitpid(child, 0)[1])
 def test_a_fork_while_another_thread_imports_the_package(tmp_path):
     (script := tmp_path / "forking.py").write_text(_FORKING)
     subprocess.run([sys.executable, "-W", "ignore", script], check=True)
+
+
+@pytest.mark.usefixtures("at_once")
+@pytest.mark.parametrize("threads", [1, 3])
+def test_threads_that_count_together_lose_nothing(threads):
+    @prismo.fuse
+    def count(owner):
+        for i in range(300_000):
+            owner.last = math.sin(i)
+            owner.count += 1
+
+    owner = SimpleNamespace(count=0, last=0.0)
+    assert turns_in_c(count.explain(owner))
+    workers = [threading.Thread(target=count, args=(owner,)) for _ in range(threads)]
+    for worker in workers:
+        worker.start()
+    count(owner)
+    for worker in workers:
+        worker.join()
+    assert owner.count == 300_000 * (2 + threads)

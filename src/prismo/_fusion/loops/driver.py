@@ -86,7 +86,7 @@ class Driver:
             entry = entry or self._entry(frame, node, account, perf_counter() - start)
             errors = state.watched()
             is_ready = entry is not None and entry.unit.is_ready(self._report is not None)
-            if entry and is_ready and errors is not None:
+            if entry and is_ready and errors is not None and not entry.may_race():
                 first, before = turns.cell_contents, perf_counter()
                 flow, is_stuck, seconds = self._enter(frame, node, entry, errors)
                 saved = (turns.cell_contents - first) * account.turn

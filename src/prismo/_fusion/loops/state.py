@@ -139,6 +139,19 @@ class Entry:
         finally:
             _running.entry = None
 
+    def may_race(self) -> bool:
+        """Whether another thread may be updating the attributes or globals that it would hold.
+
+        Those that only serve the main thread, as a notebook's do, are daemons.
+        """
+        if threading.active_count() == 1 or not any(
+            map(inputs.is_shared, self.unit.layout.outputs)
+        ):
+            return False
+        own = threading.current_thread()
+        others = (thread for thread in threading.enumerate() if thread is not own)
+        return own is not threading.main_thread() or not all(thread.daemon for thread in others)
+
     def is_disturbed(self) -> bool:
         if CAUGHT and threading.current_thread() is threading.main_thread():
             return True
