@@ -2,9 +2,8 @@
 
 import statistics
 import time
-
-from prismo._fusion.targets.cpu import handover
-from prismo._fusion.trace.tree import TREE
+from contextlib import suppress
+from importlib import import_module
 
 COURANT = 0.5
 
@@ -68,8 +67,9 @@ def functional_yee(add, *fields):
 
 def wait_for_kernels():
     """From here on no kernel runs as bytecode, so that what is timed is the lasting speed."""
-    handover.always_waits = True
-    TREE.clear()
+    with suppress(ModuleNotFoundError):  # A version that is timed beside this one may always wait.
+        import_module("prismo._fusion.targets.cpu.handover").always_waits = True
+        import_module("prismo._fusion.trace.tree").TREE.clear()
 
 
 def median_times(calls, rounds, repeats=3, pause=0.0):
