@@ -250,7 +250,9 @@ DIGEST = """
     from prismo._stream import on_numpy
     from prismo._stream.distributions import Bits, Integers, Normal, Uniform
     from prismo._stream.draw import Draw
+    from prismo._native import installed
 
+    installed.FOLDER = installed.Path("/dev/null")  # So that this very compiler builds it.
     kinds = [Bits("uint32"), Bits("uint64")]
     kinds += [Integers.between(low, high, dtype) for dtype, low, high in {ranges}]
     for dtype in ("float32", "float64"):

@@ -1,3 +1,4 @@
+import threading
 from importlib import import_module
 
 import pytest
@@ -32,6 +33,15 @@ def _no_wait_where_the_c_is_not_in_question(request):
         numpy_spellings overloads python reach resting shortcuts signals unseen_code"""
     if request.path.stem.removeprefix("test_") in topics.split():
         request.getfixturevalue("as_bytecode")
+
+
+@pytest.fixture(autouse=True)
+def _no_threads_of_earlier_tests(request, monkeypatch):
+    """Dask keeps its pool, beside which a loop that assigns attributes is left to Python."""
+    if request.path.stem.endswith("_loops"):
+        alive = threading.enumerate
+        earlier = {*alive()} - {threading.main_thread()}
+        monkeypatch.setattr(threading, "enumerate", lambda: [*{*alive()} - earlier])
 
 
 @pytest.fixture

@@ -615,4 +615,9 @@ def test_threads_that_count_together_lose_nothing(threads):
     count(owner)
     for worker in workers:
         worker.join()
+    (timer := threading.Timer(600, int)).start()
+    explained = count.explain(SimpleNamespace(count=0, last=0.0))
+    timer.cancel()
+    timer.join()
+    assert "other threads" in explained
     assert owner.count == 300_000 * (2 + threads)

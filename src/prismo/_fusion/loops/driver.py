@@ -26,6 +26,7 @@ from .state import Entry
 from .unit import Unit, where
 
 _MAX_UNITS = 6
+_SHARED = "is left to Python: other threads may update the attributes or globals that it assigns"
 _ENDS = {state.ENDED: Flow.ENDED, state.BROKEN: Flow.BREAK}
 
 
@@ -86,7 +87,10 @@ class Driver:
             entry = entry or self._entry(frame, node, account, perf_counter() - start)
             errors = state.watched()
             is_ready = entry is not None and entry.unit.is_ready(self._report is not None)
-            if entry and is_ready and errors is not None and not entry.may_race():
+            if entry and is_ready and entry.may_race():
+                if self._report is not None:
+                    self._report.notes[f"the loop at {entry.unit.where} {_SHARED}"] = 1
+            elif entry and is_ready and errors is not None:
                 first, before = turns.cell_contents, perf_counter()
                 flow, is_stuck, seconds = self._enter(frame, node, entry, errors)
                 saved = (turns.cell_contents - first) * account.turn
