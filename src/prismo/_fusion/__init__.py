@@ -14,7 +14,7 @@ Each folder imports only from those after it here. docs/architecture.md has the 
 - `trace/`: The `recorder`, and the `tree` of the sequences recorded so far, keyed by operations,
   dtypes, shapes and strides. A repeated operation, formula or run is one lookup, and the
   `backlog`'s flush finds its schedule ready. `signals` and `errors` see to handlers and warnings.
-- `targets/`: On the CPU, a kernel sees only contiguous elements: `loops.c` deals with strides,
+- `targets/`: On the CPU, `loops.c` deals with the strides that a kernel's nest does not walk,
   `reductions.c` and `selections.c` keep NumPy's order of additions, and `wavefronts` interleaves
   kernels for the cache and shares their rows among threads. A kernel runs as `bytecode` until its
   `handover`. The MLX namespace has a target for what MLX holds, and one that gives its doubles the
