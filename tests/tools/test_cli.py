@@ -154,4 +154,4 @@ def test_check_chooses_its_target(capsys, monkeypatch, variable, arguments, show
 def test_no_command_shows_the_usage(capsys):
     with pytest.raises(SystemExit, match="2"):
         cli.main([])
-    assert "{info,check}" in capsys.readouterr().err
+    assert "{run,info,check}" in capsys.readouterr().err

@@ -1,21 +1,30 @@
-"""The ``prismo`` command."""
+"""The ``prismo`` command. Each part imports its own modules, so that `run` starts without NumPy."""
 
 import argparse
-import faulthandler
-import json
 import sys
 from collections.abc import Sequence
+from typing import Any
 
-from .._selection.selector import default_target, namespace
-from . import checks
-from . import survey as _survey
+_TARGETS = "numpy, mlx, metal, cuda:1, gpu, ..."
+_WITH_VALUES = "--target", "--include"
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
     parser = argparse.ArgumentParser(
-        prog="prismo", description="Find out what prismo can run on this machine."
+        prog="prismo",
+        description="Run NumPy scripts on any device, and find out what this one can do.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
+    text = "run a NumPy script as python does, fused and on any target"
+    usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGUMENTS ...]"
+    run = commands.add_parser("run", help=text, description=text, usage=usage, allow_abbrev=False)
+    run.add_argument("program", metavar="SCRIPT", help="a file, a directory or a zip file")
+    run.add_argument("-m", action="store_true", help="run a module, as python -m does")
+    run.add_argument("--target", help=f"{_TARGETS} (default: $PRISMO_DEVICE, else numpy)")
+    text = "treat an installed package as your own code; may be repeated"
+    run.add_argument("--include", action="append", default=[], metavar="PACKAGE", help=text)
+    text = "at exit, say where the time went, and what to change"
+    run.add_argument("--report", action="store_true", help=text)
     text = "list the backends and devices, and say why any is missing"
     info = commands.add_parser("info", help=text, description=text)
     info.add_argument("--json", action="store_true", help="print JSON, for a bug report")
@@ -25,17 +34,50 @@ def main(arguments: Sequence[str] | None = None) -> int:
         "target",
         nargs="?",
         metavar="TARGET",
-        help="numpy, mlx, metal, cuda:1, gpu, ... (default: $PRISMO_DEVICE, else the best device)",
+        help=f"{_TARGETS} (default: $PRISMO_DEVICE, else the best device)",
     )
-    options = parser.parse_args(arguments)
+    own, others = _divided([*(sys.argv[1:] if arguments is None else arguments)])
+    options = parser.parse_args(own)
+    if options.command == "run":
+        from .._run import command
 
-    if options.command == "info":
-        survey = _survey.take()
-        print(json.dumps(survey, indent=2) if options.json else _survey.describe(survey))
-        return 0
+        return command.run(
+            options.program,
+            others,
+            is_module=options.m,
+            target=options.target,
+            packages=options.include,
+        )
+    return _info(options.json) if options.command == "info" else _check(options.target)
+
+
+def _divided(words: list[str]) -> tuple[list[str], list[str]]:
+    """Everything after a script's name is the script's, even what looks like an option of ours."""
+    place = 1
+    while words[:1] == ["run"] and place < len(words) and words[place].startswith("-"):
+        if words[place].startswith("-m") and words[place] != "-m":
+            words[place : place + 1] = "-m", words[place][2:]
+        place += 1 + (words[place] in _WITH_VALUES)
+    return (words[: place + 1], words[place + 1 :]) if words[:1] == ["run"] else (words, [])
+
+
+def _info(as_json: bool) -> int:
+    import json
+
+    from . import survey
+
+    found = survey.take()
+    print(json.dumps(found, indent=2) if as_json else survey.describe(found))
+    return 0
+
+
+def _check(target: Any) -> int:
+    import faulthandler
+
+    from .._selection.selector import default_target, namespace
+    from . import checks
 
     try:
-        target = options.target
         if target is None:
             default = default_target()
             target = default.target if default.chosen_by else "auto"

@@ -1,0 +1,118 @@
+"""``prismo run``: starting a script, a module, a directory or a zip file as ``python`` does."""
+
+import builtins
+import os
+import pkgutil
+import runpy
+import sys
+from collections.abc import Callable, Sequence
+from functools import partial
+from importlib.machinery import SourceFileLoader
+from importlib.util import decode_source, find_spec
+from types import CodeType, ModuleType
+from typing import Any
+
+from . import compiling, importing, targets, tracebacks
+
+
+def run(
+    program: str,
+    arguments: Sequence[str],
+    *,
+    is_module: bool,
+    target: str | None,
+    packages: Sequence[str],
+) -> int:
+    """What the program raises goes on to the interpreter, which ends as it would have."""
+    if not sys.flags.safe_path:
+        del sys.path[0]  # It is the command's own folder.
+    path = os.path.join(os.getcwd(), program)
+    is_script = not is_module and pkgutil.get_importer(path) is None
+    if is_script:
+        try:
+            with open(path, "rb") as file:
+                source = file.read()
+        except OSError as error:
+            return _refuse(f"can't open file {path!r}: [Errno {error.errno}] {error.strerror}")
+        root = os.path.dirname(os.path.realpath(path))
+    else:
+        root = os.getcwd() if is_module else path
+    try:
+        xp = targets.chosen(target)
+        if not (sys.flags.safe_path and (is_script or is_module)):
+            sys.path.insert(0, root)
+        for package in packages:
+            _check(package)
+    except ValueError as error:
+        return _refuse(str(error))
+
+    importing.install(root, [*packages, *[program.partition(".")[0]] * is_module])
+    sys.argv[:] = ["-m" if is_module else program, *arguments]
+    main = sys.modules["__main__"] = _new_main()
+    start: Callable[[], Any]
+    try:
+        if is_script:
+            if (code := _script(source, path)) is None:
+                return _as_python(path)
+            vars(main).update(__file__=path, __loader__=SourceFileLoader("__main__", path))
+            vars(main).update({"__cached__": None} if sys.version_info < (3, 15) else {})
+            start = partial(exec, code, vars(main))
+        else:
+            # The interpreter's own way in. The public ones put `__main__` back before `atexit`.
+            name = program if is_module else "__main__"
+            start = partial(runpy._run_module_as_main, name, is_module)  # type: ignore[attr-defined]
+        targets.announce(xp)
+        start()
+    except SystemExit:
+        raise
+    except BaseException:
+        tracebacks.before_exit()
+        raise
+    return 0
+
+
+def _refuse(message: str) -> int:
+    print(f"prismo run: {message}", file=sys.stderr)
+    return 2
+
+
+def _check(package: str) -> None:
+    top = package.partition(".")[0]
+    if top in importing.NEVER or top in sys.stdlib_module_names:
+        raise ValueError(f"--include {package}: prismo itself runs on that package")
+    if not top or find_spec(top) is None:
+        raise ValueError(f"--include {package}: No module named {top!r}")
+
+
+def _new_main() -> ModuleType:
+    main = ModuleType("__main__")
+    vars(main).update({"__annotations__": {}} if sys.version_info < (3, 14) else {})
+    vars(main)["__builtins__"] = builtins
+    return main
+
+
+def _script(source: bytes, path: str) -> CodeType | None:
+    """None if it is not text, for which the interpreter has its own words."""
+    try:
+        code = compile(source, path, "exec", dont_inherit=True)
+    except (SyntaxError, ValueError):
+        if not _is_text(source):
+            return None
+    else:
+        return compiling.prepared(code, decode_source(source))
+    return compile(source, path, "exec", dont_inherit=True)
+
+
+def _is_text(source: bytes) -> bool:
+    try:
+        return "\0" not in decode_source(source)
+    except (SyntaxError, ValueError):
+        return False
+
+
+def _as_python(path: str) -> int:
+    if path.endswith(".pyc"):
+        return _refuse(f"{path!r} is bytecode, and fusing needs the source")
+    import subprocess
+
+    return subprocess.call([sys.executable, path])

@@ -1,0 +1,89 @@
+"""Telling the user's modules from the installed ones, and preparing their code as they load.
+
+Python's own loaders read and write `__pycache__`, which so holds only what they have compiled.
+"""
+
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import suppress
+from importlib.machinery import ModuleSpec, SourceFileLoader
+from types import CodeType
+from typing import Any
+from zipimport import zipimporter
+
+from . import compiling, tracebacks
+
+NEVER = frozenset("array_api_compat cupy cupyx mlx numpy prismo".split())
+_INSTALLED = frozenset(("site-packages", "dist-packages"))
+
+
+class _Preparing:
+    def get_code(self: Any, name: str) -> CodeType:
+        try:
+            code: CodeType = super().get_code(name)  # type: ignore[misc]
+        except BaseException:
+            tracebacks.hide()
+            raise
+        text = None
+        with suppress(ImportError, SyntaxError, UnicodeError):
+            text = self.get_source(name)
+        return code if text is None else compiling.prepared(code, text)
+
+
+class _FileLoader(_Preparing, SourceFileLoader):
+    pass
+
+
+class _ZipLoader(_Preparing, zipimporter):
+    pass
+
+
+class Finder:
+    """It finds nothing itself, and only exchanges the loaders that the others have chosen."""
+
+    def __init__(self, root: str, packages: Sequence[str]) -> None:
+        self.root, self.packages = os.path.realpath(root), tuple(packages)
+        self._libraries = {os.path.realpath(entry) for entry in sys.path} - {self.root}
+        self._libraries.add(os.path.realpath(os.path.dirname(os.__file__)))
+        self._others: set[str] = set(NEVER)
+        """The packages whose modules need no look."""
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> ModuleSpec | None:
+        top = name.partition(".")[0]
+        if top in self._others and (path is not None or top in NEVER):
+            return None
+        for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
+            find = getattr(finder, "find_spec", None)
+            if spec := find and find(name, path, target):
+                break
+        else:
+            return None
+        if spec.has_location and self._is_users(spec):
+            self._others.discard(top)
+            if type(loader := spec.loader) is SourceFileLoader:
+                spec.loader = _FileLoader(loader.name, loader.path)
+            elif type(loader) is zipimporter:
+                spec.loader = _ZipLoader(os.path.join(loader.archive, loader.prefix))
+        elif spec.has_location and not any(x.partition(".")[0] == top for x in self.packages):
+            self._others.add(name)
+        return spec  # type: ignore[no-any-return]
+
+    def _is_users(self, spec: ModuleSpec) -> bool:
+        if any(f"{spec.name}.".startswith(f"{package}.") for package in self.packages):
+            return True
+        entry = str(spec.origin)
+        for _ in range(1 + spec.name.count(".") + (spec.submodule_search_locations is not None)):
+            entry = os.path.dirname(entry)
+        if not _INSTALLED.isdisjoint(entry.split(os.sep)[-1:]):
+            return False
+        # A script may add a folder below its own to the path.
+        entry = os.path.realpath(entry)
+        is_below = os.path.join(entry, "").startswith(os.path.join(self.root, ""))
+        is_added = _INSTALLED.isdisjoint(entry.removeprefix(self.root).split(os.sep))
+        return is_below and is_added and entry not in self._libraries
+
+
+def install(root: str, packages: Sequence[str]) -> Finder:
+    sys.meta_path.insert(0, finder := Finder(root, packages))
+    return finder
