@@ -18,6 +18,7 @@ ENDED, BROKEN, RETURNED = 1, 2, 3
 """How a loop has ended that was taken from its twin."""
 
 _ITERATORS = enumerate, zip, reversed
+_MADE = *_ITERATORS, type(reversed(range(0)))
 
 
 class HotLoop:
@@ -79,5 +80,5 @@ def opened(s: Session, items: Any, vectors: Any, is_new: bool) -> Any:
     if (type(items) is np.ndarray and items.ndim) or type(items) is range:
         s.give(items := iter(items))
     else:
-        s.give(items if is_new and type(items) in _ITERATORS and vectors is not None else None)
+        s.give(items if is_new and type(items) in _MADE and vectors is not None else None)
     return items

@@ -123,14 +123,21 @@ def _is_fixed(value: Any) -> bool:
 def _array(x: Any) -> Array | None:
     dtype: Any = x.dtype
     shape, flags = x.shape, x.flags.num
-    if NUMPY.get(dtype.type) is not dtype or not flags & _ALIGNED or not 0 < len(shape) <= MAX_AXES:
+    if NUMPY.get(dtype.type) is not dtype and not _is_copy(dtype):
+        return None
+    if not flags & _ALIGNED or not 0 < len(shape) <= MAX_AXES:
         return None
     strides = x.strides
     is_writable = flags & (WRITABLE | _WARNS_ON_WRITE) == WRITABLE
     if 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True)):
         is_writable = is_writable and not x.size
     is_dense = shape[-1] == 1 or strides[-1] == x.itemsize
-    return Array(x.dtype, tuple([n == 1 for n in shape]), is_dense, is_writable)
+    return Array(NUMPY[dtype.type], tuple([n == 1 for n in shape]), is_dense, is_writable)
+
+
+def _is_copy(dtype: Any) -> bool:
+    """An array from a pickle or from `ctypes` has a dtype of its own, equal to the usual one."""
+    return dtype.type in NUMPY and dtype.isnative and dtype.metadata is None and not dtype.names
 
 
 def parts_of(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import builtins
+import copy
 import inspect
 from collections.abc import Collection
 from itertools import count
@@ -30,6 +31,7 @@ _REFUSED = {
     ast.Nonlocal: "declares a nonlocal",
     ast.Del: "deletes something",
 }
+_LAYOUT = frozenset("dtype shape strides".split())
 _SEES_FRAME = frozenset("__class__ _getframe dir eval exec locals stacklevel super vars".split())
 
 
@@ -115,6 +117,8 @@ class Outline:
             case ast.If(test=ast.UnaryOp(op=ast.Not()) as test) if _may_be_helper(test.operand):
                 first, name = self._held(test.operand)
                 return [first, changed(node, test=changed(test, operand=name))]
+            case ast.Try() | ast.TryStar() | ast.With() | ast.Match():
+                return [_parenthesized(node)]
         return [node]
 
     def is_private(self, node: ast.expr) -> bool:
@@ -128,6 +132,14 @@ class Outline:
 
 def _deleting(*names: ast.Name) -> ast.stmt:
     return at(names[0], ast.Delete([changed(name, ctx=ast.Del()) for name in names]))
+
+
+def _parenthesized(node: ast.stmt) -> ast.stmt:
+    """A piece's variables are nonlocal, and those can be annotated only as `(x): float`."""
+    for x in ast.walk(node := copy.deepcopy(node)):
+        if isinstance(x, ast.AnnAssign):
+            x.simple = 0
+    return node
 
 
 def _may_be_helper(node: ast.expr) -> bool:
@@ -147,6 +159,8 @@ def _check(node: ast.AST) -> None:
         raise UnfitError("it names an exception")
     if isinstance(node, ast.Attribute) and node.attr == "resize":
         raise UnfitError("it uses resize, which counts an array's references")
+    if isinstance(node, ast.Attribute) and node.attr in _LAYOUT and type(node.ctx) is ast.Store:
+        raise UnfitError(f"it sets {node.attr}, perhaps of an array that it goes through")
     name = getattr(node, "id", None) or getattr(node, "attr", None) or getattr(node, "arg", None)
     if name and (name in _SEES_FRAME or (name.startswith("__") and not name.endswith("__"))):
         raise UnfitError(f"it uses {name}")

@@ -1,0 +1,88 @@
+"""A loop is compiled however it is spelled, and wherever its arrays come from."""
+
+import ctypes
+import pickle
+import warnings
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion import costs
+
+
+@pytest.fixture(autouse=True)
+def at_once(monkeypatch):
+    for name in "HOT_LOOP", "TAKEOVER", "LONG_RUN":
+        monkeypatch.setattr(costs, name, 0)
+
+
+def turns_in_c(function, *args):
+    return sum(loop.turns for loop in prismo.fuse(function).explain(*args).report.loops.values())
+
+
+def accumulate(a, *ends):
+    for i in reversed(range(*ends)):
+        a[i] += 0.5 * a[i - 1]
+        rest = a[i:]
+    return i, rest, rest.dtype.metadata
+
+
+@pytest.mark.parametrize("ends", [(20,), (3, 17, 4), (19, 2, -3), (7, 8)])
+def test_a_reversed_range_is_compiled(ends):
+    a, expected = np.arange(20.0), np.arange(20.0)
+    assert turns_in_c(accumulate, a.copy(), *ends) == len(range(*ends))
+    assert prismo.fuse(accumulate)(a, *ends)[0] == accumulate(expected, *ends)[0]
+    assert np.array_equal(a, expected)
+
+
+@pytest.mark.parametrize(
+    ("make", "is_compiled"),
+    [
+        (lambda x: pickle.loads(pickle.dumps(x)), True),
+        (lambda x: np.ctypeslib.as_array((ctypes.c_double * len(x))(*x)), True),
+        (lambda x: x.astype(x.dtype.newbyteorder()), False),
+        (lambda x: x.astype(np.dtype(float, metadata={"unit": "m"})), False),
+    ],
+    ids=["pickled", "ctypes", "swapped", "metadata"],
+)
+def test_a_dtype_need_only_equal_the_usual_one(make, is_compiled):
+    a, expected, third = (make(np.arange(20.0)) for _ in range(3))
+    assert bool(turns_in_c(accumulate, third, 20)) == is_compiled
+    assert repr(prismo.fuse(accumulate)(a, 20)) == repr(accumulate(expected, 20))
+    assert np.array_equal(a, expected)
+
+
+def test_a_loop_follows_an_array_whose_shape_it_sets():
+    def run(a):
+        total = 0.0
+        for x in a:
+            total = total + x
+            if x[0] == 2:
+                a.shape = (12, 1)
+        return total
+
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        found, expected = (f(np.arange(12.0).reshape(6, 2)) for f in (prismo.fuse(run), run))
+    assert np.array_equal(found, expected)
+
+
+def test_a_variable_may_be_annotated_in_a_statement_that_python_does():
+    def run(a):
+        for i in range(len(a)):
+            a[i] += i
+            if i == 3:
+                with np.errstate(all="ignore"):
+                    x: float = a[i]
+            elif i == 5:
+                try:
+                    y: Unknown  # noqa: F821
+                    y = x + 1
+                finally:
+                    match i:
+                        case 5:
+                            z: int = i
+        return x, y, z
+
+    assert turns_in_c(run, np.zeros(9)) == 9
+    assert prismo.fuse(run)(np.zeros(9)) == (3, 4, 5)
