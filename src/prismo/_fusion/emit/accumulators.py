@@ -61,15 +61,17 @@ INLINE T fold(T total, const T *values, i64 n) {
 """
 # NumPy's order: eight running sums over at most 128 numbers, and halves above that.
 _IN_PAIRS = """
-typedef {R} Eight __attribute__((vector_size(8 * sizeof({R})), aligned(sizeof({R}))));
-enum {{ EIGHT = sizeof(Eight) / sizeof(T) }};
+/* GCC would keep a vector that is wider than the registers in memory. */
+typedef {R} Four __attribute__((vector_size(4 * sizeof({R})), aligned(sizeof({R}))));
+enum {{ FOUR = sizeof(Four) / sizeof(T), EIGHT = 2 * FOUR }};
 
 INLINE T short_sum(const T *values, i64 n) {{
     T total = values[0];
     i64 i = 1;
     if (n >= EIGHT) {{
-        Eight r = *(const Eight *)values;
-        for (i = EIGHT; i + EIGHT <= n; i += EIGHT) r += *(const Eight *)(values + i);
+        Four r = *(const Four *)values, s = *(const Four *)(values + FOUR);
+        for (i = EIGHT; i + EIGHT <= n; i += EIGHT)
+            r += *(const Four *)(values + i), s += *(const Four *)(values + i + FOUR);
         total = {joined};
     }}
     for (; i < n; i++) total = combine(total, values[i]);
@@ -127,8 +129,8 @@ _RUNS_ABREAST = """
         ROLLED for (; rows >= ABREAST; rows -= ABREAST, values += ABREAST * n, out += ABREAST)
             fold_abreast(out, values, n);"""
 _JOINED = {
-    "f": "((r[0] + r[1]) + (r[2] + r[3])) + ((r[4] + r[5]) + (r[6] + r[7]))",
-    "c": "pair_{T}((r[0] + r[2]) + (r[4] + r[6]), (r[1] + r[3]) + (r[5] + r[7]))",
+    "f": "((r[0] + r[1]) + (r[2] + r[3])) + ((s[0] + s[1]) + (s[2] + s[3]))",
+    "c": "pair_{T}((r[0] + r[2]) + (s[0] + s[2]), (r[1] + r[3]) + (s[1] + s[3]))",
 }
 
 
