@@ -12,7 +12,7 @@ being optimised away.
 
 import platform
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from ..ir.maps import DType
@@ -20,7 +20,7 @@ from ..ir.operations import DIVIDE, INVALID, OPERATIONS, OVERFLOW, is_inline
 from ..plan.kernels import INPUTS, Kernel, Program
 from ..plan.layout import Layout
 from ..plan.nests import PLAIN, REPEATED, Nest, is_light
-from . import dividing, pieces
+from . import dividing, moduli, pieces
 from .c_rows import Rows
 from .expressions import Dialect, Expressions, c_type
 from .helpers import HELPERS, ON_CPU, QUIET
@@ -30,7 +30,7 @@ DIALECT = Dialect(
     "__builtin_",
     "__builtin_inff()",
     platform.machine(),
-    helpers=HELPERS | ON_CPU | dividing.HELPERS,
+    helpers=HELPERS | ON_CPU | dividing.HELPERS | moduli.HELPERS,
 )
 
 PRELUDE = f"""\
@@ -55,6 +55,12 @@ static void flag(int faults) {
     if (faults & INVALID) result = zero / zero;
 }
 """
+_FENV = """\
+#include <fenv.h>
+#ifdef __x86_64__ /* The library's function also asks the x87, which is slow. */
+#define fetestexcept(flags) (__builtin_ia32_stmxcsr() & (flags))
+#endif
+"""
 _BLOCKS = """\
 #if defined(__AVX512F__)
 #define VECTOR 64
@@ -62,10 +68,6 @@ _BLOCKS = """\
 #define VECTOR 32
 #else
 #define VECTOR 16
-#endif
-#include <fenv.h>
-#ifdef __x86_64__ /* The library's function also asks the x87, which is slow. */
-#define fetestexcept(flags) (__builtin_ia32_stmxcsr() & (flags))
 #endif
 #define BUFFER(T, name) _Alignas(64) T name[BLOCK]
 """
@@ -210,7 +212,12 @@ class _Emitter:
         ]
         rows = Rows(self._nest, arrays, len(self._inputs), fixed)
         is_staged = max(self._stage) > 0
-        body = self._blocks(rows.moving) if is_staged else rows.around(self._last_loop())
+        if is_staged:
+            body = self._blocks(rows.moving)
+        elif comparisons := moduli.comparisons(Program(self._steps, self._results), self._uniform):
+            body = self._quickly(comparisons, outputs, rows.moving)
+        else:
+            body = rows.around(self._last_loop())
         if any(self._seen_in.values()):
             head.append("u16 seen16 = 0; u32 seen32 = 0; u64 seen64 = 0;")
             body.append('__asm__ volatile("" : : "r"(seen16), "r"(seen32), "r"(seen64));')
@@ -231,7 +238,7 @@ class _Emitter:
             *self._expressions.definitions(),
             FLOAT32_SOURCE * any(x.dtype.char == "f" and _is_own(*x[:2]) for x in self._steps),
             FLOAT64_SOURCE * any(x.dtype.char == "d" and _is_own(*x[:2]) for x in self._steps),
-            (_BLOCKS + f"#define BLOCK {self._block}\n") if is_staged else "",
+            (_FENV + _BLOCKS + f"#define BLOCK {self._block}\n") if is_staged else "",
             *self._helpers,
             *rows.definitions(),
             function,
@@ -269,11 +276,27 @@ class _Emitter:
             "}",
         ]
 
+    def _quickly(
+        self, comparisons: dict[int, moduli.Comparison], outputs: dict[str, str], moving: list[str]
+    ) -> list[str]:
+        exact, self._helpers[_FENV] = self._last_loop(), None
+        stores = {f"early_out{k}[i]": n for k, n in enumerate(self._results)}
+        quick = self._loop(0, stores, self._seen_in[0], comparisons)
+        bounds = {x.bound: 8 * self._steps[x.bound].dtype.itemsize for x in comparisons.values()}
+        lines = moduli.blocks(bounds, outputs, moving, quick, exact)
+        return list(map(self._expressions.define, lines))
+
     def _last_loop(self) -> list[str]:
         stores = {f"out{k}[i]": n for k, n in enumerate(self._results)}
         return self._loop(last := max(self._stage), stores, self._seen_in[last])
 
-    def _loop(self, stage: int, stores: dict[str, int], seen: Sequence[int] = ()) -> list[str]:
+    def _loop(
+        self,
+        stage: int,
+        stores: dict[str, int],
+        seen: Sequence[int] = (),
+        quick: Mapping[int, moduli.Comparison] = {},
+    ) -> list[str]:
         """A loop that computes some steps and puts each somewhere."""
         needed, lines = {*stores.values(), *seen}, []
         for n in reversed(range(len(self._steps))):
@@ -285,6 +308,9 @@ class _Emitter:
             elif n in self._calls or self._stage[n] < stage:
                 self._buffered.add(n)
                 lines.append(f"const {c_type(dtype)} v{n} = kept{n}[i];")
+            elif n in quick:
+                needed.add(quick[n].number)
+                lines.append(moduli.statement(n, quick[n], 8 * self._steps[args[0]].dtype.itemsize))
             elif op == "gather":
                 needed.update(args)
                 place = f"(const char *)in{self._inputs.index(n)} + v{args[0]}"
@@ -300,8 +326,8 @@ class _Emitter:
         lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
         lines += map(self._seen, seen)
         # Masks that follow from one modulus after another make the processor wait.
-        moduli = sum("modulus" in line for line in lines) if seen else 0
-        each = f"{'INTERLEAVED' if moduli > 1 else 'EACH'}(i, n)"
+        count = sum("= modulus" in line or "= excess_" in line for line in lines) if seen else 0
+        each = f"{'INTERLEAVED' if count > 1 else 'EACH'}(i, n)"
         return [
             f"{'EACH_LANE(i)' if self._nest.is_unrolled else each} {{",
             *(f"    {line}" for line in lines),

@@ -139,6 +139,7 @@ class Expressions:
             "T": c_type(dtype),
             "U": "u64" if dtype.itemsize == 8 else "u32",
             "R": "f32" if is_single else "f64",
+            "S": "i32" if is_single else "i64",
             "bits": 8 * dtype.itemsize,
             "m": self._dialect.math_prefix,
             "f": "f" * is_single,
