@@ -73,6 +73,7 @@ MASK_SAMPLE = 512  # elements that are counted
 SAMPLED_NODES = 48  # operations: a pending mask with more is not sampled
 _SPARSE = 1 / 64  # of the elements: NumPy goes to fewer sooner than a kernel passes over all
 SHORT_PASS = 1 << 17  # elements: a pass over so few costs less than a break in the pending work
+SIEVED = 4  # selections by bounds on one array, which repay a pass that narrows it (azimint_naive)
 LOCATED = 1 / 16  # of the elements: indices that have been found lead to fewer sooner than a pass
 _FREE_WORK = 8  # plain operations on each element, which that pass hides
 _WORK_FOR_ALL = 100  # plain operations on each element, for which all would have to be selected
@@ -111,6 +112,7 @@ MASKED = 8192  # elements of a mask
 _MIXED = 1024  # of those that are true, and that are false: NumPy is quick through long runs
 NONZERO_ROW = 16  # elements along a mask's last axis
 _SEARCHED = 4  # elements of a table for each key, at most, since its order is checked first
+BINS, VALUES_IN_A_BIN = 1 << 14, 4  # of a histogram, at most; and for each of them, at least
 DRAWN, DRAWN_UNIFORMLY = 10_000, 1 << 15  # random numbers, which repay copying the state
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
@@ -119,6 +121,7 @@ LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
 WRITTEN_OUT_TERMS = 9  # of an `einsum`: with more, only the work that feeds it gains
 SMALL_MATRIX = 32  # elements: a `dot` with so small a factor is cheap to write out
+UNSTORED_MATRIX = 1 << 20  # elements: a smaller formula stays in the cache for BLAS (gesummv)
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
 CUT_KERNELS = (

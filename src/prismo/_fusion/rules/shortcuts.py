@@ -6,6 +6,7 @@ the work to NumPy, which it does for any mistake.
 
 import math
 from collections.abc import Callable
+from types import NoneType
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,7 @@ import numpy as np
 from .. import costs
 from ..ir.maps import BOOL
 from ..ir.operations import INVALID, OVERFLOW
-from ..targets.cpu import routines, twister
+from ..targets.cpu import histograms, routines, twister
 from ..targets.cpu.meaning import TARGET
 from ..targets.cpu.twister import Kind
 from ..trace.recorder import Recorder
@@ -34,8 +35,8 @@ def computed(recorder: Recorder, name: str, f: Any, args: Any, options: dict[str
         return None
     result = COMPUTING[name](name, owner, args, options)
     if result is not None:
-        counted = args[0] if name == "median" else result[0] if type(result) is tuple else result
-        _credit(recorder, name, counted.size)
+        counted = result[0] if type(result) is tuple else result
+        _credit(recorder, name, (args[0] if name in ("histogram", "median") else counted).size)
     return result
 
 
@@ -95,10 +96,31 @@ def _median(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
     return np.mean(pair) if is_plain else None
 
 
+def _histogram(name: str, f: Any, args: Any, options: dict[str, Any]) -> Any:
+    given = _named("a bins range density weights", args, options, 1)
+    if f is not np.histogram or not given or type(given.get("density")) not in (NoneType, bool):
+        return None
+    bins, ends = given.get("bins", 10), given.get("range")
+    if ends is not None:
+        # NumPy's own scalars would choose the dtype of the edges, and of each comparison.
+        is_double = type(args[0]) is np.ndarray and args[0].dtype == _DOUBLE
+        classes = _NUMBERS if is_double else (int, float)
+        is_pair = type(ends) in (tuple, list) and len(ends) == 2
+        if not (is_pair and all(type(n) in classes and -(2**53) < n < 2**53 for n in ends)):
+            return None
+    bins = int(bins) if type(bins) in _INTEGERS else bins
+    found = histograms.histogram(args[0], bins, ends, given.get("weights"))
+    if found is None or not given.get("density"):
+        return found
+    sums, edges = found
+    return sums / np.diff(edges).astype(float) / sums.sum(), edges
+
+
 COMPUTING: dict[str, Callable[[str, Any, Any, dict[str, Any]], Any]] = {
     **dict.fromkeys((*_SCANS, "accumulate"), _scan),
     **dict.fromkeys(("nonzero", "where"), _nonzero),
     **dict.fromkeys(("digitize", "interp", "searchsorted"), _search),
+    "histogram": _histogram,
     "median": _median,
 }
 

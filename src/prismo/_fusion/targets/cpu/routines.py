@@ -44,7 +44,7 @@ def _record(*words: int) -> bytes:
     return struct.pack(f"{len(words)}q", *words)
 
 
-def _is_packed(x: Any, dtypes: Any) -> bool:
+def is_packed(x: Any, dtypes: Any) -> bool:
     return type(x) is np.ndarray and x.dtype in dtypes and x.flags.c_contiguous and x.flags.aligned
 
 
@@ -58,7 +58,7 @@ def _reshaped(x: Any, *shape: int) -> Any:
 
 def scanned(ufunc: np.ufunc, x: Any, axis: int) -> Any:
     # NumPy widens narrower integers.
-    if not (_is_packed(x, (*_TYPES[:2], INDEX)) and (c := library())):
+    if not (is_packed(x, (*_TYPES[:2], INDEX)) and (c := library())):
         return None
     result, lengths = np.empty(x.shape, x.dtype), x.shape
     levels = math.prod(lengths[:axis]), lengths[axis], math.prod(lengths[axis + 1 :])
@@ -94,7 +94,7 @@ def scatter(ufunc: np.ufunc | None, x: Any, keys: Sequence[Any], values: Any) ->
 
 def _rows(x: Any, mask: Any) -> tuple[Any, int]:
     """A row for each element of a mask and how many it selects, or else a count of 0."""
-    if not (_is_packed(mask, (BOOL,)) and mask.size >= costs.MASKED and type(x) is np.ndarray):
+    if not (is_packed(mask, (BOOL,)) and mask.size >= costs.MASKED and type(x) is np.ndarray):
         return None, 0
     is_usual = x.dtype in DTYPES and x.size and x.shape[: mask.ndim] == mask.shape
     if not (is_usual and (x.ndim == mask.ndim or x.flags.c_contiguous)):
@@ -136,7 +136,7 @@ def assign(x: Any, mask: Any, values: Any) -> bool:
 
 def nonzero(mask: Any) -> tuple[Any, ...] | None:
     """As NumPy's, they are the columns of one array."""
-    if not (_is_packed(mask, (BOOL,)) and mask.ndim in (2, 3) and (c := library())):
+    if not (is_packed(mask, (BOOL,)) and mask.ndim in (2, 3) and (c := library())):
         return None
     if not (count := int(np.count_nonzero(mask))):
         return None
@@ -148,7 +148,7 @@ def nonzero(mask: Any) -> tuple[Any, ...] | None:
 def searched(table: Any, keys: Any, *, is_right: bool, heights: Any = None) -> Any:
     """`searchsorted`, or with heights `interp`."""
     given = (table, keys) if heights is None else (table, keys, heights)
-    if not all(_is_packed(x, (_DOUBLE,)) for x in given) or table.ndim != 1:
+    if not all(is_packed(x, (_DOUBLE,)) for x in given) or table.ndim != 1:
         return None
     if not (costs.search_pays(table.size, keys.size) and (c := library())):
         return None

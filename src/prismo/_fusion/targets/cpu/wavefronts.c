@@ -9,7 +9,7 @@ typedef struct {
     i64 words; /* The length of this record, with what follows it. */
     i64 launches, positions, parts, tile, threads;
     i64 has_seams;
-    i64 is_shared; /* Whether it is one reduction, whose parts are not rows. */
+    i64 is_shared; /* Whether it is one reduction, whose parts are not rows; or has a sieve. */
     i64 records[]; /* With no launches, a `Stretch` for each part. */
 } Wavefront;
 
@@ -74,7 +74,7 @@ int run_wavefronts(const i64 *record, char *const *addresses, const char *scalar
             bring_in(&call, (const Stretch *)wave->records, wave->parts, wave->threads);
         } else if (first->way == SELECTED) {
             failed |= run_selections(wave->records, wave->launches, &call, wave->parts,
-                                     wave->threads);
+                                     wave->threads, wave->is_shared);
         } else if (wave->is_shared) {
             share_reduction(first, &call, wave->parts, wave->threads);
         } else {

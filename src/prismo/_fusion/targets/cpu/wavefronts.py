@@ -11,6 +11,7 @@ from typing import Any
 from ... import costs
 from ...plan.regions import Region
 from ...plan.storing import levels
+from . import sieves
 from .records import Record, Rows
 
 # Work is counted in steps of a program, for each element. A thread's share is at least:
@@ -22,7 +23,7 @@ _TURN, _LEAST_TURN = 1 << 18, 1 << 16
 """The work that is worth beginning a launch for, and the least where more spills the cache."""
 # Arrays past this size are in no cache when a wave begins.
 _PREFETCH_BYTES = 1 << 20
-_MAX_LAUNCHES, _MAX_SELECTIONS = 256, 16
+_MAX_LAUNCHES, _MAX_SELECTIONS = 256, 48
 
 
 def needs_threads(records: Iterable[Record]) -> bool:
@@ -214,7 +215,8 @@ def _packed(wave: _Wavefront | Record | list[Record], threads: int) -> list[int]
         for record in wave:
             record.rows = record.alone()
         words = [word for record in wave for word in record.words(0)]
-        return _record([len(wave), 1, max(parts, 1), 1, threads, 0, 0], words)
+        sieve = sieves.words([record for record in wave if record.is_selecting])
+        return _record([len(wave), 1, max(parts, 1), 1, threads, 0, bool(sieve)], words + sieve)
     if isinstance(wave, Record):
         return _packed_alone(wave, threads)
     records = []
