@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ..rules.base import Rule
+from ..rules.contracting import BY_VECTOR, is_formula_by_vector
 from ..rules.elementwise import OPERATORS, SQUARE, Power
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
@@ -31,6 +32,9 @@ def applied(s: Session, rule: Rule, args: tuple[Any, ...]) -> Any:
 
 def matmul(s: Session, a: Any, b: Any) -> Any:
     if s.recorder.is_active or s.recorder.report or type(a) is Pending or type(b) is Pending:
+        if is_formula_by_vector(a, b) and (result := BY_VECTOR.call(s.recorder, (a, b), {})):
+            s.give(result)
+            return DONE
         a, b = s.reading("matmul", NOT_ELEMENTWISE, (a, b))
         s.recorder.made += 1
     s.give(b)
