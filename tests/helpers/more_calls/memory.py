@@ -5,5 +5,5 @@ TESTED_APART = {
     *"complexfloating floating generic inexact integer number signedinteger".split(),
     *"unsignedinteger errstate geterr seterr broadcast flatiter isfortran require".split(),
     *"may_share_memory shares_memory .base .byteswap .data .dump .dumps .flags .setflags".split(),
-    *".strides .to_numpy .tofile".split(),
+    *".ctypes .getfield .resize .setfield .strides .to_numpy .tofile".split(),
 }

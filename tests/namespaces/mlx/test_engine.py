@@ -239,7 +239,7 @@ def test_a_kernel_that_the_device_refuses_raises_and_harms_no_other(
 ):
     before = settled_memory()
     bad, good = xp.ones(2) + 1, xp.ones(2**18) + 2
-    refused, start = [bad._data], mx.async_eval
+    refused, start = [bad._held], mx.async_eval
 
     def refuse(arrays):
         if any(x is y for x in arrays for y in refused):

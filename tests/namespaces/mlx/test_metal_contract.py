@@ -267,7 +267,7 @@ STACKS = [
 
 def pending(x):
     """The operations behind an array that was built outside any trace."""
-    return raw_graph(lambda unused: [unused, x._data], mx.array(0))
+    return raw_graph(lambda unused: [unused, x._held], mx.array(0))
 
 
 @pytest.mark.parametrize("dtype", ["bool", "int32", "float16", "float32", "complex64"])

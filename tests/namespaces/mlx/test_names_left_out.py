@@ -18,11 +18,11 @@ NUMPY_S = {
     "MLX holds numbers of up to 64 bits a part, and no strings, dates, records or objects": """
         ScalarType busday_count busday_offset busdaycalendar bytes_ char character clongdouble
         complex256 datetime64 datetime_as_string datetime_data flexible float128 is_busday isnat
-        longdouble ndarray.getfield ndarray.setfield object_ rec recarray record sctypeDict str_
+        longdouble object_ rec recarray record sctypeDict str_
         strings timedelta64 typecodes void""",
     "The namespace has one array class": "asmatrix bmat ma matrix memmap",
-    "It hands out or rearranges host memory": """ctypeslib getbufsize ndarray.ctypes
-        ndarray.resize nditer nested_iters setbufsize""",
+    "It hands out or rearranges host memory": """ctypeslib getbufsize nditer nested_iters
+        setbufsize""",
     "Its dtype depends on the values, and a cast to complex does the same on the device": "emath",
     "It is about NumPy's own package": """core f2py fft.test get_include info linalg.test
         random.bit_generator random.mtrand random.test show_runtime test""",

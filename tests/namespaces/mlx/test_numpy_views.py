@@ -1,5 +1,6 @@
 """``np.asarray(x)`` is a view: each side sees what the other writes, and nothing else changes."""
 
+import ctypes
 import gc
 import threading
 import weakref
@@ -202,3 +203,35 @@ def test_a_wider_view_of_rows_that_lie_apart():
         return wide, x
 
     assert_same(program(xp), program(np))
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+def test_an_address_holds_for_as_long_as_the_array(dtype):
+    x = xp.ones(4, dtype=dtype)
+    address = x.ctypes.data
+    x += 1
+    ctypes.memset(address, 0, x.itemsize)
+    assert x.tolist() == [0, 2, 2, 2]
+
+
+def test_a_field_is_a_view():
+    x = xp.asarray([1 + 2j, 3 + 4j])
+    x.setfield(5, xp.float32, 4)
+    x.getfield(xp.float32)[0] = 7
+    assert x.tolist() == [7 + 5j, 3 + 5j]
+
+
+@pytest.mark.parametrize("dtype", ["int32", "float64"])
+@pytest.mark.parametrize("shape", [(2, 2), (3,), (2, 3)])
+def test_resize_works_in_place(dtype, shape):
+    x, expected = xp.arange(4, dtype=dtype), np.arange(4, dtype=dtype)
+    np.asarray(x)[0] = expected[0] = 9
+    x.resize(shape)
+    expected.resize(shape, refcheck=False)
+    assert_same(x + 1, expected + 1)
+    with pytest.raises(ValueError, match="does not own"):
+        x[1:].resize(9)
+
+
+def test_a_masked_array_takes_it_as_an_operand():
+    assert (np.ma.array([1, 2], mask=[0, 1]) + xp.arange(3)[1:]).tolist() == [2, None]

@@ -123,7 +123,7 @@ def test_a_small_result_holds_little_memory(name):
             except (TypeError, ValueError):
                 continue
             parts = result if isinstance(result, tuple) else [result]
-            is_view = any(x._data is None and fusion.memory(x).size == LENGTH for x in parts)
+            is_view = any(x._held is None and fusion.memory(x).size == LENGTH for x in parts)
             assert is_view or held < LENGTH / 2, (shape, dtype)
             del result, parts
             checked += 1

@@ -152,7 +152,7 @@ def full(
     value = to_array(given, None if dtype is None else as_dtype(dtype))
     if not is_scalar or value._dtype in DOUBLES:
         return to_array(broadcast_to(value, shape), copy=True)._as_true_array()
-    return wrap(mx.full(shape, value._data, stream=_engine.stream))._as_true_array()
+    return wrap(mx.full(shape, value._held, stream=_engine.stream))._as_true_array()
 
 
 @numpy_style

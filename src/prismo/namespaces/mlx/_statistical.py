@@ -209,7 +209,7 @@ def _scan(
         data = copied(data)
     elif data.size:  # Metal's scans have no guard for empty input.
         data = scan(widened(data), axis).astype(data.dtype)
-        if x._data is None:  # Metal may scan a slice in place, in all the memory of its base.
+        if x._held is None:  # Metal may scan a slice in place, in all the memory of its base.
             data = copied(data)
     if include_initial:
         first = mx.full(reduced(data.shape, (axis,), keepdims=True), initial, data.dtype)

@@ -18,7 +18,7 @@ from numpy.typing import NDArray
 
 from ...._pickles import load_array
 from ...._values.device import Device
-from . import _engine
+from . import _engine, _styles
 from ._dtype_objects import PUBLIC, DataType
 from ._dtypes import FROM_MLX, DType, Scalar, bool_, float32
 from ._float_errors import watchers
@@ -72,11 +72,11 @@ def _operator(name: str) -> Method:
         # Most calls are for two whole arrays of one dtype, and need only MLX's own function.
         if type(other) is Array:
             dtype = self._dtype
-            a, b = self._data, other._data
+            a, b = self._held, other._held
             kernel = None if watchers else on_floats if dtype is float32 else direct.get(dtype)
             if dtype is other._dtype and kernel is not None and a is not None and b is not None:
                 array = blank(Array)
-                array._data = data = kernel(a, b, stream=_engine.stream)
+                array._held = data = kernel(a, b, stream=_engine.stream)
                 array._dtype = bool_ if compares else dtype
                 # `track`, spelt out for the usual case: the call would add a tenth to the cost.
                 # MLX's count of bytes wraps around at 2**64, which takes two huge operands.
@@ -109,7 +109,7 @@ def _operators(name: str) -> tuple[Method, Method, Method]:
 class Array(Methods, Scalars):
     """An array of the MLX namespace. `asarray` and the other creation functions make them.
 
-    `_data` says which of three things it is:
+    `_held` says which of three things it is:
 
     - an ``mx.array``, which is never changed in place: a write replaces it;
     - None, for a view of `_base` through `_window`, or without a base for an array whose contents
@@ -118,13 +118,14 @@ class Array(Methods, Scalars):
     """
 
     __slots__ = (
-        *("__weakref__", "_base", "_bounds", "_data", "_dtype", "_face"),
+        *("__weakref__", "_base", "_bounds", "_held", "_dtype", "_face"),
         *("_is_array", "_loan", "_was_read", "_window"),
     )
     _base: Array | None
     _bounds: tuple[int, int] | None
     """If set, limits that its integers are known to lie within, which spare a bounds check."""
-    _data: Any
+    _held: Any
+    """`numpy.ma` would take an attribute named ``_data`` for the values."""
     _dtype: DType
     _face: ref[Array]
     """If set, the view that users got as a new array, and so take for the owner of its memory."""
@@ -132,7 +133,7 @@ class Array(Methods, Scalars):
     """If set, whether it is no scalar though it is 0-d. See `_scalars`."""
     _loan: Any
     _was_read: bool
-    """If set, whether `_data` has been read since it was written. `_writes` says why it matters."""
+    """If set, whether `_held` has been read since it was written. `_writes` says why it matters."""
     _window: Window
     __hash__ = Scalars.__hash__
 
@@ -145,7 +146,7 @@ class Array(Methods, Scalars):
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """`isinstance` asks for this too, and so finds a scalar to be one of the `numbers`."""
-        if type(self) is not Array or (data := self._data) is None or data.ndim:
+        if type(self) is not Array or (data := self._held) is None or data.ndim:
             return type(self)
         return _NUMBERS[self._dtype.kind] if self._is_scalar else Array
 
@@ -155,7 +156,7 @@ class Array(Methods, Scalars):
         Most operations fill out a broadcast view, even those with a small result, so it has to
         fit in memory. A gather or an export does not, and takes `any_size`.
         """
-        data: mx.array | None = self._data
+        data: mx.array | None = self._held
         if data is not None:
             self._was_read = True
             return data
@@ -163,44 +164,44 @@ class Array(Methods, Scalars):
         if not (window.writable or any_size):
             checked_bytes(window.shape, self._dtype.itemsize)
         base._was_read = True
-        if (data := base._data) is None:
+        if (data := base._held) is None:
             return base._loan.read(base, window)  # type: ignore[no-any-return]
         return window.read(data)
 
     def _host(self) -> NDArray[Any]:
         """The current values as a NumPy array that shares their memory."""
-        if isinstance(self._data, np.ndarray):
-            return self._data
+        if isinstance(self._held, np.ndarray):
+            return self._held
         with _engine.lock, mx.stream(_engine.stream):
-            if type(root := self._root()) is Array and root._data is None:
+            if type(root := self._root()) is Array and root._held is None:
                 return root._loan.part(self._window)  # type: ignore[no-any-return]
             return _engine.host_view(self._mlx(any_size=True))
 
     def _layout(self) -> Window:
-        window = self._window if (data := self._data) is None else whole(data.shape)
+        window = self._window if (data := self._held) is None else whole(data.shape)
         return replace(window, writable=False) if read_only and id(self) in read_only else window
 
     def _root(self) -> Array:
-        return self if self._data is not None or (base := self._base) is None else base
+        return self if self._held is not None or (base := self._base) is None else base
 
     def _view(self, window: Window) -> Array:
         base = self._root()
         if window.base_size == 1 and base._is_scalar:  # No write through a view may reach a scalar.
             base = blank(Array)
-            base._data, base._dtype, base._is_array = self._data, self._dtype, True
+            base._held, base._dtype, base._is_array = self._held, self._dtype, True
             base._bounds = self._known_bounds()
         view = blank(Array)
-        view._data, view._dtype, view._base, view._window = None, self._dtype, base, window
+        view._held, view._dtype, view._base, view._window = None, self._dtype, base, window
         return view
 
     def _as_owner(self) -> Array:
         """Note that this is a new array, though it may be a view of one that nobody else has."""
-        if self._data is None:
+        if self._held is None:
             self._root()._face = ref(self)
         return self
 
     def _check_writable(self) -> None:
-        if (self._data is None and not self._window.writable) or id(self) in read_only:
+        if (self._held is None and not self._window.writable) or id(self) in read_only:
             raise ValueError("assignment destination is read-only; write to a copy of it")
 
     def _within(self, lowest: int, highest: int) -> Array:
@@ -226,7 +227,7 @@ class Array(Methods, Scalars):
 
     @property
     def shape(self) -> Shape:
-        data = self._data
+        data = self._held
         return self._window.shape if data is None else data.shape
 
     @shape.setter
@@ -333,6 +334,8 @@ class Array(Methods, Scalars):
             values = self._host()
         except ValueError:  # Inside `mx.compile` there are no values to show.
             return f"Array(<traced>, shape={self.shape}, dtype={self._dtype})"
+        if _styles.is_posing:
+            return repr(values[()] if self._is_scalar else values)
         text = np.array2string(values, separator=", ", prefix="Array(")
         shape = f", shape={self.shape}" if self.size == 0 and self.ndim > 1 else ""
         return f"Array({text}{shape}, dtype={self._dtype})"
@@ -377,7 +380,8 @@ class Array(Methods, Scalars):
 
     def __reduce__(self) -> tuple[Any, ...]:
         values = np.array(self._host(), order="F" if self.ndim > 1 and self.flags.fnc else "C")
-        return load_array, (values[()] if self._is_scalar else values,)
+        kept: Any = values[()] if self._is_scalar else values
+        return kept.__reduce__() if _styles.is_posing else (load_array, (kept,))
 
     def __copy__(self) -> Array:
         return work.duplicate(self)._of_the_kind(self)
@@ -451,7 +455,7 @@ Selector: TypeAlias = Array
 def wrap(data: mx.array, dtype: DType | None = None) -> Array:
     """A new array with these lazy contents."""
     array = blank(Array)
-    array._data = data
+    array._held = data
     array._dtype = FROM_MLX[data.dtype] if dtype is None else dtype
     track(data, checked_bytes(data.shape, data.itemsize))
     return array
@@ -460,7 +464,7 @@ def wrap(data: mx.array, dtype: DType | None = None) -> Array:
 def wrap_elementwise(data: mx.array) -> Array:
     """`wrap` for a result that is no larger than its one operand, whose size is thus possible."""
     array = blank(Array)
-    array._data = data
+    array._held = data
     array._dtype = FROM_MLX[data.dtype]
     nbytes = data.nbytes
     track(data, nbytes if nbytes < LARGE else checked_bytes(data.shape, data.itemsize))
@@ -470,7 +474,7 @@ def wrap_elementwise(data: mx.array) -> Array:
 def adopt(data: mx.array, dtype: DType) -> Array:
     """`wrap` for contents that take no more memory than they have already."""
     array = blank(Array)
-    array._data, array._dtype = data, dtype
+    array._held, array._dtype = data, dtype
     track(data, min(data.nbytes, LARGE))
     return array
 
@@ -478,7 +482,7 @@ def adopt(data: mx.array, dtype: DType) -> Array:
 def hold(values: NDArray[Any], dtype: DType) -> Array:
     """A new array of doubles that takes over this memory."""
     array = blank(Array)
-    array._data = values
+    array._held = values
     array._dtype = dtype
     array._is_array = values.base is not None
     return array

@@ -59,8 +59,8 @@ def to_array(obj: Any, dtype: DType | None = None, copy: bool | None = None) -> 
         if copy and type(obj) is Array:
             # At once, since NumPy can write to the caller's array behind a lazy copy's back.
             obj, copy = duplicate(obj), None
-            if not _engine.is_traced(obj._data):
-                _engine.evaluate(obj._data)
+            if not _engine.is_traced(obj._held):
+                _engine.evaluate(obj._held)
     if type(obj) is Array:
         if dtype is None or dtype is obj._dtype:
             return duplicate(obj) if copy else obj
@@ -102,7 +102,7 @@ def from_host(values: NDArray[Any], dtype: DType | None = None) -> Array:
 
 def duplicate(x: Array) -> Array:
     if x._dtype in DOUBLES:
-        return _upload(x._data, x._dtype)
+        return _upload(x._held, x._dtype)
     with _engine.lock, mx.stream(_engine.stream):
         return wrap(copied(x._mlx()), x._dtype)._taken_from(x)
 
@@ -143,7 +143,7 @@ def as_operand(value: Any) -> Operand:
     if isinstance(value, np.number) and value.dtype in TO_MLX:
         scalar = blank(Array)
         scalar._dtype = dtype = FROM_MLX[TO_MLX[value.dtype]]
-        scalar._data = as_scalar_array(value.item(), dtype)
+        scalar._held = as_scalar_array(value.item(), dtype)
         return scalar
     return untyped(value)
 

@@ -11,6 +11,7 @@ import mlx.core as mx
 import numpy as np
 
 from ...._pickles import load_dtype
+from . import _styles
 from ._dtypes import ALL, FROM_MLX, DType, as_dtype
 from ._styles import beyond
 
@@ -56,10 +57,13 @@ class DataType:
         return hash(self.dtype)
 
     def __repr__(self) -> str:
+        return repr(self.dtype) if _styles.is_posing else self.dtype.name
+
+    def __str__(self) -> str:
         return self.dtype.name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return load_dtype, (self.dtype.name,)
+        return np.dtype if _styles.is_posing else load_dtype, (self.dtype.name,)
 
 
 def _public(dtype: DType) -> DataType:

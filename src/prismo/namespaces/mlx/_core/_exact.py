@@ -146,10 +146,10 @@ def arithmetic(
 
 def _difference(x: Array, values: NDArray[Any]) -> mx.array:
     whole = np.where(abs(values) < 2.0**63, np.round(values), 0)
-    rough = to_mlx(x, float32) - from_host(values, float32)._data
+    rough = to_mlx(x, float32) - from_host(values, float32)._held
     # Unsigned integers wrap around, which leaves a difference right if it fits.
     exact = to_mlx(x, uint64) - mx.array(whole.astype(int64).view(uint64))
-    rest = from_host(np.asarray(values - whole), float32)._data
+    rest = from_host(np.asarray(values - whole), float32)._held
     near = exact.astype(mx.int64).astype(mx.float32) - rest
     return mx.where(mx.abs(rough) < 2.0**62, near, rough)
 

@@ -83,15 +83,15 @@ def enter_for_doubles(name: str) -> None:
 def values_of(x: Array, name: str) -> NDArray[Any]:
     """The values to compute on. A gradient cannot follow them, and must not silently be zero."""
     if x._dtype in DOUBLES:
-        return x._data  # type: ignore[no-any-return]
+        return x._held  # type: ignore[no-any-return]
     if _pending.traces:
         with _engine.lock, mx.stream(_engine.stream):
             refuse_traced(x._mlx(any_size=True), name)
     if type(root := x._root()) is Array and root.ndim > 1:
         # NumPy lays out a result after its operands, and MLX's own layout must not show in that.
         with _engine.lock:
-            if root._data is not None and not (own := root._host()).flags.c_contiguous:
-                root._data = mx.array(np.ascontiguousarray(own))
+            if root._held is not None and not (own := root._host()).flags.c_contiguous:
+                root._held = mx.array(np.ascontiguousarray(own))
     return x._host()
 
 

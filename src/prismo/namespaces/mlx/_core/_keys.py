@@ -86,7 +86,7 @@ def resolved(key: Any, ndim: int) -> Any:
     if not is_basic or is_element:
         return key  # The result is a copy anyway, so there is no need to wait for the values.
     values = [
-        _engine.peek(p._data) if scalar else None for p, scalar in zip(parts, scalars, strict=True)
+        _engine.peek(p._held) if scalar else None for p, scalar in zip(parts, scalars, strict=True)
     ]
     return tuple(p if value is None else int(value) for p, value in zip(parts, values, strict=True))
 
@@ -182,7 +182,7 @@ def in_bounds(indices: IndexArray, axis: int, length: int) -> mx.array:
         return mx.clip(data.astype(mx.int64), -length, length - 1)
     lowest, highest = extremes.tolist()
     _check_range(lowest, highest, axis, length)
-    if indices._data is not None:
+    if indices._held is not None:
         indices._within(lowest, highest)
     return data
 

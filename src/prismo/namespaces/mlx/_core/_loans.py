@@ -40,7 +40,7 @@ class Loan:
     """The contents of an array that is no view. Its methods need the lock and the stream."""
 
     def __init__(self, memory: NDArray[Any], *, is_for_good: bool = False) -> None:
-        self.memory, self._is_for_good = memory.reshape(-1), is_for_good
+        self.memory, self.is_for_good = memory.reshape(-1), is_for_good
         self._lease: ref[_Lease] | None = None
         self._spent = 0
 
@@ -56,24 +56,24 @@ class Loan:
         Once NumPy has let go, visits go on until they have cost as much as moving all of it would.
         So a loop that converts one row of a large array at a time does not move it each time.
         """
-        if self._is_for_good or (self._lease and self._lease()):
+        if self.is_for_good or (self._lease and self._lease()):
             return True
         self._spent += nbytes + _PER_VISIT
         if self._spent < self.memory.nbytes and not _pending.traces:
             return True
-        owner._data = from_host(self.memory.reshape(owner.shape))._data
+        owner._held = from_host(self.memory.reshape(owner.shape))._held
         del owner._loan
         return False
 
     def read(self, owner: Array, window: Window) -> mx.array:
         compact = unbroadcast(self.part(window))
         if not self.lasts(owner, compact.nbytes):
-            return window.read(owner._data)
-        return mx.broadcast_to(from_host(compact)._data, window.shape)
+            return window.read(owner._held)
+        return mx.broadcast_to(from_host(compact)._held, window.shape)
 
     def gather(self, window: Window, indices: list[mx.array]) -> mx.array:
         picked = self.part(window)[_key(indices)]
-        return from_host(picked)._data  # type: ignore[no-any-return]
+        return from_host(picked)._held  # type: ignore[no-any-return]
 
     def write(self, window: Window, values: mx.array, *indices: mx.array) -> None:
         _host_route.refuse_traced(values, "assignment to an array that NumPy has a view of")
@@ -105,10 +105,18 @@ def lent(x: Array, name: str) -> NDArray[Any]:
         owner, window = owner_of(x), x._layout()
         if x._is_scalar or not x.size:
             return np.array(_host_route.values_of(x, name))
-        if owner._data is not None:
+        if owner._held is not None:
             _lend(owner, owner.shape, Loan(np.array(_host_route.values_of(owner, name), order="C")))
         view = strided(owner._loan.leased(), x._dtype, window)
     view.flags.writeable = window.writable
+    return view
+
+
+def pinned(x: Array, name: str) -> NDArray[Any]:
+    """The same, at an address that holds for as long as the array lives."""
+    view = lent(x, name)
+    if (loan := getattr(owner_of(x), "_loan", None)) is not None:
+        loan.is_for_good = True
     return view
 
 
@@ -134,4 +142,4 @@ def borrowed(values: NDArray[Any]) -> Array:
 
 def _lend(owner: Array, shape: Shape, loan: Loan) -> None:
     owner._loan, owner._base, owner._window, owner._bounds = loan, None, whole(shape), None
-    owner._data = None
+    owner._held = None

@@ -37,7 +37,7 @@ def _call(name: str, function: Callable[..., Any] | None, args: Any, options: An
     # MLX gives no floating-point warnings, and the dtype should not change that.
     with np.errstate(all="ignore"):
         result = _incoming(function(*args, **options))
-    if type(result) is Array and result._dtype in DOUBLES and result._data.base is not None:
+    if type(result) is Array and result._dtype in DOUBLES and result._held.base is not None:
         for source in given:
             note_base(result, source)
     return result
@@ -45,11 +45,11 @@ def _call(name: str, function: Callable[..., Any] | None, args: Any, options: An
 
 def note_base(view: Array, source: Any) -> Array:
     """For ``x.base``. NumPy's is the array that owns the memory, however many views lie between."""
-    if (memory := view._data.base) is None or type(source) is not Array:
+    if (memory := view._held.base) is None or type(source) is not Array:
         return view
-    if memory is source._data:
+    if memory is source._held:
         view._base = source
-    elif memory is getattr(source._data, "base", None):
+    elif memory is getattr(source._held, "base", None):
         view._base = getattr(source, "_base", None)
     return view
 

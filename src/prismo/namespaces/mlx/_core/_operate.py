@@ -44,8 +44,8 @@ def unary(name: str, x: Any) -> Array:
     if type(x) is not Array:
         x = to_array(x)
     direct = kernels.direct.get(x._dtype)
-    if direct is not None and x._data is not None:
-        return wrap_elementwise(direct(x._data, stream=_engine.stream))
+    if direct is not None and x._held is not None:
+        return wrap_elementwise(direct(x._held, stream=_engine.stream))
     if x._dtype in DOUBLES:
         result = _in_doubles(name, x)
     else:
@@ -90,15 +90,15 @@ def binary(name: str, x1: Any, x2: Any) -> Array:
         numpy_s = _OPERATORS.get(name) or getattr(np, name)
         return beyond("errors").checked(partial(binary, name), numpy_s, (x1, x2), {})  # type: ignore[no-any-return]
     if type(x1) is Array and (direct := KERNELS[name].direct.get(x1._dtype)):
-        own, a = bool_ if name in COMPARISONS else x1._dtype, x1._data
+        own, a = bool_ if name in COMPARISONS else x1._dtype, x1._held
         if type(x2) is Array and x1._dtype is x2._dtype:
-            if a is not None and (b := x2._data) is not None:
+            if a is not None and (b := x2._held) is not None:
                 x1._was_read = x2._was_read = True
                 return wrap(direct(a, b, stream=_engine.stream), own)
             with _engine.lock, mx.stream(_engine.stream):
                 result = wrap(direct(x1._mlx(), x2._mlx()), own)
             is_turned = a is None and x1._window.may_be_turned
-            if is_turned or (x2._data is None and x2._window.may_be_turned):
+            if is_turned or (x2._held is None and x2._window.may_be_turned):
                 return following(result, (x1, x2))
             return result
         if type(x2) is float and x1._dtype is float32 and a is not None:
@@ -176,7 +176,7 @@ def _outside(result: mx.array, *operands: Operand) -> mx.array:
 
 def _in_doubles(name: str, *operands: Operand) -> Array:
     result: Array = in_doubles(name, KERNELS[name].host, *operands)
-    return result if result._data.ndim else as_scalar(result)
+    return result if result._held.ndim else as_scalar(result)
 
 
 def _comparable(

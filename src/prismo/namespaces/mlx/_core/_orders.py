@@ -65,7 +65,7 @@ def as_in_numpy(name: str, result: Any, operands: Sequence[Any], axis: Any) -> A
 def has_turned(operands: Iterable[Any]) -> bool:
     """A quick test of whether any may have its axes in another order than C's."""
     for x in operands:
-        data = x._data if type(x) is Array else x
+        data = x._held if type(x) is Array else x
         if type(data) is np.ndarray:
             if data.ndim > 1 and not data.flags.c_contiguous:
                 return True
@@ -94,12 +94,12 @@ def _following(
 def in_axis_order(result: Array, axes: Sequence[int]) -> Array:
     """A new array, with these axes from the outermost to the innermost."""
     long = [axis for axis in axes if result.shape[axis] > 1]
-    if not result.size or (long == sorted(long) and result._data is not None):
+    if not result.size or (long == sorted(long) and result._held is not None):
         return result
     with _engine.lock, mx.stream(_engine.stream):
         base = blank(Array)
-        base._data, base._dtype = mx.transpose(result._mlx(), list(axes)), result._dtype
-    track(base._data, 0)
+        base._held, base._dtype = mx.transpose(result._mlx(), list(axes)), result._dtype
+    track(base._held, 0)
     base._taken_from(result)
     if list(axes) == sorted(axes):
         return base
@@ -107,7 +107,7 @@ def in_axis_order(result: Array, axes: Sequence[int]) -> Array:
 
 
 def _steps(x: Any) -> Shape:
-    values = x._data if type(x) is Array else x
+    values = x._held if type(x) is Array else x
     steps = values.strides if isinstance(values, np.ndarray) else x._layout().places.strides
     return tuple(abs(step) * (n > 1) for n, step in zip(x.shape, steps, strict=True))
 

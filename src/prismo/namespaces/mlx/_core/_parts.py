@@ -19,7 +19,7 @@ def imag(x: Array) -> Array:
     if x._dtype.kind == "c":
         return _part(x, "imag")
     if x._dtype is float64:
-        return hold(np.zeros(()) if x._is_scalar else x._data.imag, float64)._of_the_kind(x)
+        return hold(np.zeros(()) if x._is_scalar else x._held.imag, float64)._of_the_kind(x)
     zero = to_array(0, x._dtype)
     if x._is_scalar:
         return zero
@@ -28,7 +28,7 @@ def imag(x: Array) -> Array:
 
 def _part(x: Array, name: str) -> Array:
     if x._dtype is complex128:
-        values = getattr(x._data, name)
+        values = getattr(x._held, name)
         return note_base(hold(values.copy() if x._is_scalar else values, float64), x)
     pieces, place = in_pieces(x, float32), int(name == "imag")
     return pieces[place] if x._is_scalar else pieces[..., place]

@@ -36,19 +36,19 @@ class Reinterpreted(Array):
         return is_parts and bool(_pending.traces)
 
     def _contents(self) -> mx.array:
-        data: mx.array | None = self.source._data
+        data: mx.array | None = self.source._held
         return self.source._mlx() if data is None else data
 
     @property
-    def _data(self) -> mx.array:
+    def _held(self) -> mx.array:
         with _engine.lock, mx.stream(_engine.stream):
             data = self._contents()
             if self._has_gradient():
                 return mx.reshape(mx.stack([mx.real(data), mx.imag(data)], -1), self._shape)
             return _viewed(data, self._dtype, self._shape)
 
-    @_data.setter
-    def _data(self, values: mx.array) -> None:
+    @_held.setter
+    def _held(self, values: mx.array) -> None:
         source = self.source
         if self._has_gradient():
             pairs = mx.reshape(values, (*source.shape, 2))
@@ -58,10 +58,10 @@ class Reinterpreted(Array):
                 old = _viewed(self._contents(), uint8, self._shape)
                 values = mx.where(values == (old != 0), old, values)
             data = _viewed(values, source._dtype, source.shape)
-        if source._data is None and source._loan.lasts(source, data.nbytes):
+        if source._held is None and source._loan.lasts(source, data.nbytes):
             source._loan.write(source._window, data)
             return
-        source._data, source._bounds = data, None
+        source._held, source._bounds = data, None
         _pending.track(data, 0)
 
     @property

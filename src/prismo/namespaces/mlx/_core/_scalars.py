@@ -27,14 +27,14 @@ def _of_python_s(name: str, kinds: str) -> property:
 
 class Scalars:
     __slots__ = ()
-    _data: Any
+    _held: Any
     _dtype: Any
     _scalar: Callable[[], Any]
     item: Callable[..., Any]
 
     @property
     def _is_scalar(self) -> bool:
-        data = self._data
+        data = self._held
         return data is not None and not data.ndim and not getattr(self, "_is_array", False)
 
     def _as_true_array(self) -> Self:

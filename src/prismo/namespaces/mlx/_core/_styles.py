@@ -19,6 +19,9 @@ R = TypeVar("R")
 _PACKAGE = __name__.rsplit(".", 2)[0]
 _SUBMODULES = ("lib", "polynomial", "random", "testing")
 
+is_posing = False
+"""Whether arrays and dtypes are shown and pickled as NumPy's, as they are under ``prismo run``."""
+
 
 @cache
 def beyond(module: str = "") -> ModuleType:

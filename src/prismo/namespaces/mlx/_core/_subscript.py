@@ -42,7 +42,7 @@ def _gathered(source: Array, indices: list[mx.array], shape: Shape) -> mx.array:
     if 0 in shape:
         return mx.zeros(shape, TO_MLX[source._dtype])
     base = source._root()
-    is_lent = base._data is None and not _pending.traces
+    is_lent = base._held is None and not _pending.traces
     if is_lent and base._loan.lasts(base, checked_bytes(shape, source.itemsize)):
         return base._loan.gather(source._window, indices)  # type: ignore[no-any-return]
     return gathered(source._mlx(any_size=True), indices)
@@ -93,7 +93,7 @@ def _are_distinct(key: Key, shape: Shape) -> bool:
 
 
 def _is_same_view(view: Array, value: Any) -> bool:
-    is_view = isinstance(value, Array) and value._data is None
+    is_view = isinstance(value, Array) and value._held is None
     return is_view and value._base is view._base and value._window.shows_same_as(view._window)
 
 
@@ -117,9 +117,9 @@ def _indices(key: Key, shape: Shape) -> tuple[list[mx.array], Shape]:
             continue
         # Only the mask goes to the host; the data is gathered on the device.
         if isinstance(array, Array):
-            found += [(axis, x._data) for x in on_host("x[mask]", _true_positions, array)]
+            found += [(axis, x._held) for x in on_host("x[mask]", _true_positions, array)]
         else:
-            found += [(axis, to_array(x)._data) for x in _true_positions(array)]
+            found += [(axis, to_array(x)._held) for x in _true_positions(array)]
     picked = common_shape(*(indices.shape for _, indices in found))
     if picked is None:
         shapes = ", ".join(str(indices.shape) for _, indices in found)

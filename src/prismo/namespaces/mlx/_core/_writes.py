@@ -23,7 +23,7 @@ _SHARE = 8  # A part is small if this many of it fit in the array.
 def store(x: Array, values: mx.array) -> None:
     """``x[...] = values``, of the same shape and dtype. The caller holds the lock and stream."""
     base = x._root()
-    if base._data is None and base._loan.lasts(base, values.nbytes):
+    if base._held is None and base._loan.lasts(base, values.nbytes):
         base._loan.write(x._window, values)
         return
     if x is base:
@@ -31,18 +31,18 @@ def store(x: Array, values: mx.array) -> None:
         return
     window = x._window
     if not _is_small_part(values, base):
-        data = window.write(base._data, values)
+        data = window.write(base._held, values)
     else:
         (values,) = _apart_from(base, values)
         # A chain of windows would read the base again, and rewrite all that each link shows.
-        data = window.write(base._data, values, directly=True)
+        data = window.write(base._held, values, directly=True)
     _replace(base, data, values.nbytes)
 
 
 def scatter(view: Array, indices: list[mx.array], values: mx.array) -> None:
     """``view[*indices] = values``, with checked indices and values of the full shape."""
     base, window = view._root(), view._window
-    if base._data is None and base._loan.lasts(base, values.nbytes):
+    if base._held is None and base._loan.lasts(base, values.nbytes):
         base._loan.write(window, values, *indices)
         return
     is_whole = window.shows_all_of(base.shape)
@@ -51,21 +51,21 @@ def scatter(view: Array, indices: list[mx.array], values: mx.array) -> None:
         return
     values, *indices = _apart_from(base, values, *indices)
     if is_whole:
-        data = scattered(base._data, indices, values)
+        data = scattered(base._held, indices, values)
     else:
-        flat = scattered(mx.flatten(base._data), [window.places.numbers(indices)], values)
+        flat = scattered(mx.flatten(base._held), [window.places.numbers(indices)], values)
         data = mx.reshape(flat, base.shape)
     _replace(base, data, values.nbytes)
 
 
 def _replace(base: Array, data: mx.array, nbytes: int) -> None:
     """Give new contents, which take `nbytes` of work, to an array that is no view."""
-    base._data, base._bounds, base._was_read = data, None, False
+    base._held, base._bounds, base._was_read = data, None, False
     _pending.track(data, nbytes)
 
 
 def _is_small_part(values: mx.array, base: Array) -> bool:
-    data: mx.array = base._data
+    data: mx.array = base._held
     return data.nbytes >= LARGE and 0 < values.size * _SHARE <= data.size
 
 

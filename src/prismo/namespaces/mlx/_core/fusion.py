@@ -77,7 +77,7 @@ def why_no_doubles() -> str | None:
 
 def storage(x: Any) -> Any:
     """The NumPy array that holds an array of doubles. Anything else stands for itself."""
-    return x._data if type(x) is Array and x._dtype in DOUBLES else x
+    return x._held if type(x) is Array and x._dtype in DOUBLES else x
 
 
 def holding(values: NDArray[Any]) -> Array:
@@ -98,7 +98,7 @@ def replace(x: Array, values: NDArray[Any]) -> None:
 def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool, bool]:
     """Its dtype and shape, a view's strides in elements, whether it is writable, `is_alias`."""
     is_writable = id(x) not in read_only
-    if x._data is not None:
+    if x._held is not None:
         shape = x.shape
         return x._dtype, shape, None, is_writable and (bool(shape) or not x._is_scalar), False
     window = x._window
@@ -112,12 +112,12 @@ def loan(x: Array) -> Loan | None:
 
 def is_alias(x: Array) -> bool:
     """Whether its contents are the memory of another array, such as one of doubles."""
-    return (found := loan(x)) is not None and found._is_for_good
+    return (found := loan(x)) is not None and found.is_for_good
 
 
 def base(x: Array) -> Array | Loan | None:
     """What an array that is no double keeps alive; None if nothing else can show its contents."""
-    if x._data is not None:
+    if x._held is not None:
         return None
     return x._loan if x._base is None else x._base
 
@@ -144,21 +144,21 @@ def taken(x: Array, places: Array) -> Array:
 
 def offset(x: Array) -> int:
     """In bytes from the start of its base."""
-    return x._window.places.offset * x._dtype.itemsize if x._data is None else 0
+    return x._window.places.offset * x._dtype.itemsize if x._held is None else 0
 
 
 def empty(shape: Shape, dtype: DType) -> Array:
     _sizes.checked_bytes(shape, dtype.itemsize)
     # These zeros are replaced before anything computes them.
     array = blank(Array)
-    array._data = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
-    array._dtype = FROM_MLX[array._data.dtype]
+    array._held = mx.zeros(shape, TO_MLX[dtype], stream=_engine.stream)
+    array._dtype = FROM_MLX[array._held.dtype]
     return array._as_true_array()
 
 
 def broadcast_to(x: Array, shape: Shape) -> Array:
     if x._dtype in DOUBLES:
-        return hold(np.broadcast_to(x._data, shape), x._dtype)
+        return hold(np.broadcast_to(x._held, shape), x._dtype)
     return x._view(x._layout().broadcast(shape))
 
 

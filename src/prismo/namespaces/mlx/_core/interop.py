@@ -10,8 +10,9 @@ import mlx.core as mx
 import numpy as np
 from numpy.typing import NDArray
 
-from . import _convert, _engine, _pending
-from ._array import Array
+from . import _convert, _engine, _pending, _styles
+from ._array import Array as Array
+from ._array import work as work
 from ._dtypes import DOUBLES
 from ._host_route import check_conversion, values_of
 from ._loans import lent, unbroadcast
@@ -57,13 +58,21 @@ _NEEDING_NDARRAYS = frozenset(
 _NDARRAY = np.empty(0)
 
 
+def pose_as_numpy() -> None:
+    _styles.is_posing = True
+
+
+def is_scalar(x: Array) -> bool:
+    return x._is_scalar
+
+
 def to_numpy(x: Array | mx.array, copy: bool | None) -> NDArray[Any]:
     if isinstance(x, mx.array) and x.dtype == mx.bfloat16:
         raise TypeError("NumPy has no bfloat16; cast with x.astype(mx.float32) first")
     values = x._host() if isinstance(x, Array) else _engine.host_view(x)
     if copy:
         return np.array(values, order="C")
-    if isinstance(x, Array) and x._root()._data is None:  # A loan's memory can change.
+    if isinstance(x, Array) and x._root()._held is None:  # A loan's memory can change.
         values = np.broadcast_to(unbroadcast(values).copy(), values.shape)
     # Doubles too, so that code which works on one dtype works on all.
     values = values.view()
@@ -81,14 +90,14 @@ def as_ndarray(x: Array, dtype: Any, copy: bool | None) -> NDArray[Any]:
 def _shared(x: Array) -> NDArray[Any]:
     if x._dtype not in DOUBLES:
         return lent(x, "conversion to NumPy")
-    return x._data.copy() if x._is_scalar else x._data.view()  # type: ignore[no-any-return]
+    return x._held.copy() if x._is_scalar else x._held.view()  # type: ignore[no-any-return]
 
 
 def native(x: Array | mx.array) -> Any:
     if isinstance(x, mx.array):
         return x
     if x._dtype in DOUBLES:
-        return x._data
+        return x._held
     with _engine.lock, mx.stream(_engine.stream):
         data = x._mlx(any_size=True)
         # This starts the work under the lock, which the caller's own `mx.eval` would not hold.
@@ -103,7 +112,7 @@ def finish(x: Array | mx.array | None) -> None:
         mx.synchronize()  # What the caller started with raw MLX.
     elif isinstance(x, mx.array):
         _engine.evaluate(x)
-    elif x._dtype not in DOUBLES and (data := owner_of(x)._data) is not None:
+    elif x._dtype not in DOUBLES and (data := owner_of(x)._held) is not None:
         _engine.evaluate(data)
 
 

@@ -115,7 +115,7 @@ def _mapped(change: Function, value: Any) -> Any:
 def _kept(x: Array) -> Array:
     """The values as they are now, since the call may write to them."""
     if x._dtype in DOUBLES:
-        values = x._data.copy() if x._data.flags.writeable else x._data
+        values = x._held.copy() if x._held.flags.writeable else x._held
         return hold(values, x._dtype)._of_the_kind(x)
     with _engine.lock, mx.stream(_engine.stream):
         return adopt(x._mlx(any_size=True), x._dtype)._of_the_kind(x)
@@ -128,7 +128,7 @@ def _on_host(x: Array, dtype: Any) -> Any:
 
 def _is_view(x: Array, args: Any) -> bool:
     if x._dtype in DOUBLES:
-        return not x._data.flags.writeable
+        return not x._held.flags.writeable
     return any(type(y) is Array and y is not x and y._root() is x._root() for y in args)
 
 

@@ -24,7 +24,7 @@ __all__ = "broadcast isfortran may_share_memory require shares_memory".split()
 
 def strides(x: Array) -> tuple[int, ...]:
     if x._dtype in DOUBLES:
-        return x._data.strides  # type: ignore[no-any-return]
+        return x._held.strides  # type: ignore[no-any-return]
     return tuple(step * x.itemsize * bool(x.size) for step in x._layout().steps)
 
 
@@ -33,7 +33,7 @@ def base(x: Array) -> Array | None:
         owner = owner_of(x)
         face = owner._face() if hasattr(owner, "_face") else None
         return None if x is owner or x is face else owner if face is None else face
-    if not isinstance(memory := x._data.base, np.ndarray) or memory.dtype not in DOUBLES:
+    if not isinstance(memory := x._held.base, np.ndarray) or memory.dtype not in DOUBLES:
         return None
     if getattr(x, "_base", None) is None:
         x._base = hold(memory, as_dtype(memory.dtype))._as_true_array()
@@ -61,13 +61,13 @@ class flags:
     @property
     def writeable(self) -> bool:
         x = self._x
-        return bool(x._data.flags.writeable if x._dtype in DOUBLES else x._layout().writable)
+        return bool(x._held.flags.writeable if x._dtype in DOUBLES else x._layout().writable)
 
     @writeable.setter
     def writeable(self, value: Any) -> None:
         x = self._x
         if x._dtype in DOUBLES:
-            x._data.flags.writeable = value
+            x._held.flags.writeable = value
         elif not value:
             if id(x) not in read_only:
                 read_only[id(x)] = weakref.finalize(x, read_only.pop, id(x))
@@ -154,7 +154,7 @@ def _outline(x: Array) -> Any:
 
 def _on_host(x: Any) -> Any:
     if not _is_in_mlx(x):
-        return x._data if type(x) is Array else x
+        return x._held if type(x) is Array else x
     loan = getattr(owner_of(x), "_loan", None)
     return np.empty(0) if loan is None else strided(loan.memory, x._dtype, x._layout())
 

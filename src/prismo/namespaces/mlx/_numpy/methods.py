@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import pickle
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,7 @@ from .._core._array import Array, hold
 from .._core._convert import to_array
 from .._core._dtypes import DOUBLES, as_dtype, float32, uint8
 from .._core._host_route import enter_for_doubles
-from .._core._loans import borrowed, lent
+from .._core._loans import borrowed, lent, pinned
 from .._core._on_host import in_doubles
 from .._core._reinterpreting import in_groups, in_pieces
 from . import creating, elementwise, memory, ordering, picking, shaping
@@ -118,7 +119,7 @@ def view(x: Array, dtype: Any = None) -> Any:
         return view(x[...], dtype)[()]
     if dtype in DOUBLES or x._dtype in DOUBLES:
         # Doubles are held by NumPy, so the memory that they share with another dtype stays there.
-        return _over((x._data if x._dtype in DOUBLES else lent(x, "view")).view(dtype))
+        return _over((x._held if x._dtype in DOUBLES else lent(x, "view")).view(dtype))
     if dtype.itemsize == x.itemsize:
         return in_pieces(x, dtype)[..., 0]
     if (
@@ -166,10 +167,10 @@ def set_shape(x: Array, shape: Any) -> None:
     x._as_true_array()
     with _engine.lock, mx.stream(_engine.stream):
         if x._dtype in DOUBLES:
-            x._data = new._data
-        elif x._data is not None:
-            x._data = mx.reshape(x._data, new.shape)
-            _pending.track(x._data, 0)
+            x._held = new._held
+        elif x._held is not None:
+            x._held = mx.reshape(x._held, new.shape)
+            _pending.track(x._held, 0)
         else:
             x._window = x._window.reshape(new.shape) or new._window
 
@@ -189,6 +190,34 @@ def byteswap(x: Array, inplace: bool = False) -> Any:
 
 def data(x: Array) -> memoryview:
     return np.asarray(x).data
+
+
+def ctypes(x: Array) -> Any:
+    return (np.asarray(x) if x._dtype in DOUBLES else pinned(x, "ctypes")).ctypes
+
+
+def getfield(x: Array, dtype: Any, offset: int = 0) -> Any:
+    return _over(np.asarray(x).getfield(as_dtype(dtype), offset))
+
+
+def setfield(x: Array, val: Any, /, dtype: Any, offset: int = 0) -> None:
+    getfield(x, dtype, offset)[...] = val
+
+
+def resize(x: Array, *shape: Any, refcheck: bool = True) -> None:
+    values = np.array(x._host(), order="A")
+    values.resize(*shape, refcheck=False)
+    if values.size == x.size and x.flags.c_contiguous:
+        x.shape = values.shape
+        return
+    if not x.flags.owndata or x._is_scalar:
+        raise ValueError("cannot resize this array: it does not own its data")
+    x._check_writable()
+    with _engine.lock:
+        new = xp.asarray(values)
+        x._held, x._base, x._bounds, x._is_array = new._held, None, None, True
+        with suppress(AttributeError):
+            del x._loan
 
 
 def dumps(x: Array) -> bytes:

@@ -41,7 +41,7 @@ def size(a: Any, axis: Axes = None) -> int:
 
 def is_contiguous(x: Array) -> bool:
     if x._dtype in DOUBLES:
-        return bool(x._data.flags.c_contiguous)
+        return bool(x._held.flags.c_contiguous)
     run = x._layout().places.as_range() if x.size > 1 else range(0)
     return run is not None and run.step == 1
 
@@ -57,7 +57,7 @@ def steps_of(x: Any) -> tuple[int, ...]:
     """The strides in elements, of an array of the namespace's or NumPy's."""
     if isinstance(x, Array) and x._dtype not in DOUBLES:
         return x._layout().places.strides
-    values = x._data if isinstance(x, Array) else x
+    values = x._held if isinstance(x, Array) else x
     return tuple(stride // values.itemsize for stride in values.strides)
 
 

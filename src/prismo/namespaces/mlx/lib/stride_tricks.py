@@ -67,7 +67,7 @@ def _view(x: Array, shape: Shape, steps: tuple[int, ...], writeable: bool) -> Ar
         return strided(x, shape, steps, is_writable)
     enter_for_doubles("as_strided")
     strides = [step * x.itemsize for step in steps]
-    values = np.lib.stride_tricks.as_strided(x._data, shape, strides, writeable=is_writable)
+    values = np.lib.stride_tricks.as_strided(x._held, shape, strides, writeable=is_writable)
     return hold(values, x._dtype)
 
 
@@ -78,10 +78,10 @@ def _room(x: Array) -> tuple[int, int]:
     if x._dtype not in DOUBLES:
         offset = x._layout().places.offset
         return offset, x._root().size - offset
-    base = link = x._data
+    base = link = x._held
     while (link := getattr(link, "base", None)) is not None:
         base = link if isinstance(link, np.ndarray) else base
-    (low, high), first = byte_bounds(base), x._data.ctypes.data
+    (low, high), first = byte_bounds(base), x._held.ctypes.data
     return (first - low) // x.itemsize, (high - first) // x.itemsize
 
 
