@@ -41,11 +41,14 @@ which takes a lock sees the plain function's values.
 from typing import Any
 
 from .._native import disk_cache, pool, toolchain
+from .capture.functions import adopt
+from .capture.source import Dialect
 from .decorator import fuse
 from .targets import target_for
 from .targets.cpu.runtime import libraries
+from .targets.facade import Facade
 
-__all__ = ["fuse", "libraries", "toolchain_summary", "way"]
+__all__ = ["Dialect", "Facade", "adopt", "fuse", "libraries", "toolchain_summary", "way"]
 
 
 def toolchain_summary() -> dict[str, str | None]:

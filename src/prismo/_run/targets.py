@@ -16,7 +16,7 @@ def chosen(target: str | None) -> Any:
 
     if (xp := namespace(target)) is namespace("numpy"):
         return None
-    from . import seen  # type: ignore[attr-defined]
+    from . import seen
 
     compiling.dialect = seen.activate(xp)
     return xp

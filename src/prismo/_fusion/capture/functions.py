@@ -20,9 +20,11 @@ from ..ir.maps import BOOL, DTYPES
 from ..rules.arguments import DTYPE_CLASSES, General
 from ..rules.base import Function, Rule
 from ..rules.elementwise import OPERATORS
+from ..rules.library import DRAWING
 from ..rules.registry import ANY_NUMBER, REGISTRY, Entry, Role
 from ..rules.standard import Clip, PromotingClip
 from ..targets.base import Target
+from ..targets.facade import FACADES, Facade
 from ..trace.classes import ARRAYS, INERT, is_array_class
 from .session import NOT_ELEMENTWISE
 
@@ -89,6 +91,17 @@ def learn(values: Any) -> bool:
         _learn_library(target)
     _knows_standard = has_standard
     return True
+
+
+def adopt(facade: Facade) -> None:
+    """Know the functions of a script's `numpy` from now on."""
+    FACADES.append(facade)
+    is_array_class(facade.array_class)
+    learn(())
+    _learn_library(ARRAYS[facade.array_class])
+    for name, inputs in DRAWING.items():
+        if (draw := getattr(facade.numpy.random, name, None)) is not None:
+            _add(draw, name, Role.READ, inputs)
 
 
 def _learn_library(target: Target) -> None:

@@ -9,6 +9,7 @@ import inspect
 import linecache
 import re
 import warnings
+from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache, partial, reduce
@@ -29,6 +30,20 @@ _UNSTEADY = re.compile("EXTENDED_ARG|JUMP_FORWARD|NOP|NOT_TAKEN|POP_TOP|RERAISE|
 _texts: dict[str, list[list[str]]] = {}
 """By a file's name, the lines that it had when functions from it were decorated."""
 _QUIET = "ignore", None, Warning, re.compile(_FILENAME), 0
+
+
+class Dialect(ABC):
+    """A rewriting just before Python's compiler. Code that has had it has it for a constant."""
+
+    @abstractmethod
+    def compiled(
+        self, tree: ast.AST, filename: str, mode: str = "exec", flags: int = 0
+    ) -> CodeType: ...
+
+
+def dialect_of(code: CodeType) -> Dialect | None:
+    constants = (x for inner in codes_in(code) for x in inner.co_consts)
+    return next((x for x in constants if Dialect in type(x).__mro__), None)
 
 
 def remember(f: Any) -> None:
@@ -101,7 +116,7 @@ def _definition_in(text: str, code: CodeType) -> tuple[Definition, str | None] |
     imports = [x for x in module.body if isinstance(x, ast.Import | ast.ImportFrom)]
     own = ast.Module([*imports, _alone(statement, code.co_firstlineno)], [])
     for unit in (own, module, ast.Module([statement], [])):
-        codes = _compiled(unit, code.co_flags & FUTURE_FLAGS)
+        codes = _compiled(unit, code.co_flags & FUTURE_FLAGS, dialect_of(code))
         if code in codes or _differs_in_asserts(code, codes, node):
             return node, owner
     return None
@@ -142,20 +157,22 @@ def _parsed(text: str) -> ast.Module | None:
 
 
 @lru_cache(maxsize=16)
-def _compiled(unit: ast.Module, flags: int) -> list[CodeType]:
+def _compiled(unit: ast.Module, flags: int, dialect: Dialect | None) -> list[CodeType]:
     try:
-        return list(codes_in(compiled(unit, flags)))
+        return list(codes_in(compiled(unit, flags, dialect)))
     except SyntaxError:
         return []
 
 
-def compiled(source: Any, flags: int) -> Any:
+def compiled(source: Any, flags: int, dialect: Dialect | None = None) -> Any:
     """Python gave its warnings about this text when it was imported."""
     # `catch_warnings` would swap the whole list, which other threads use too.
     filters: Any = warnings.filters
     filters.insert(0, _QUIET)
     try:
         flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+        if dialect is not None:
+            return dialect.compiled(source, _FILENAME, "exec", flags)
         return compile(source, _FILENAME, "exec", flags, dont_inherit=True)
     finally:
         with suppress(ValueError):

@@ -142,7 +142,7 @@ def _rewritten(function: FunctionType) -> CodeType | None:
         body.append(at(node, ast.If(at(node, ast.Constant(False)), never, [])))
     enclosing.name = owner or "_"
     module.body = [enclosing if owner else outer]
-    whole = source.compiled(module, code.co_flags & source.FUTURE_FLAGS)
+    whole = source.compiled(module, code.co_flags & source.FUTURE_FLAGS, source.dialect_of(code))
     twin = next(found for found in source.codes_in(whole) if found.co_name == ".twin")
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None

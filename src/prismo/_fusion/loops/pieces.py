@@ -116,7 +116,7 @@ def _compiled(outline: Outline, node: Any, is_turns: bool) -> CodeType:
     inner.args.args = [at(inner, ast.arg(name)) for name in (".frame", ".items")]
     inner.name, inner.body, own = ".piece", body, outline.code
     at(node, inner)
-    whole = source.compiled(module, own.co_flags & source.FUTURE_FLAGS)
+    whole = source.compiled(module, own.co_flags & source.FUTURE_FLAGS, source.dialect_of(own))
     piece = _renamed(next(x for x in source.codes_in(whole) if x.co_name == ".piece"), own)
     return piece.replace(co_name=own.co_name, co_qualname=own.co_qualname)
 

@@ -17,6 +17,7 @@ from ..ir.operations import INVALID, OVERFLOW
 from ..targets.cpu import histograms, routines, twister
 from ..targets.cpu.meaning import TARGET
 from ..targets.cpu.twister import Kind
+from ..targets.facade import FACADES
 from ..trace.recorder import Recorder
 from .base import accepts
 
@@ -220,7 +221,7 @@ _DRAWS = {
 
 def drawn(recorder: Recorder, f: Any, args: Any, options: dict[str, Any]) -> Any:
     """The result of a method of a generator of random numbers."""
-    if f.__name__ not in _DRAWS:
+    if f.__name__ not in _DRAWS or FACADES:  # There the numbers go to the device.
         return None
     kind, names = _DRAWS[f.__name__]
     given = _named(names, args, options, 0) if names or options else {"size": args}

@@ -8,6 +8,7 @@ import numpy as np
 
 from ... import _runtimes
 from .base import Target
+from .facade import modules_for
 
 _FOLDERS = {"numpy": "cpu", "cupy": "cuda", "mlx": "metal"}
 
@@ -20,5 +21,6 @@ def target_for(cls: Any) -> Target | None:
         return None
     if (name := _runtimes.name_of(runtime)) not in _FOLDERS:
         return None
-    target: Target = import_module(f"{__name__}.{_FOLDERS[name]}.meaning").TARGET
+    module = "facing" if name == "cupy" and modules_for(cls) else "meaning"
+    target: Target = import_module(f"{__name__}.{_FOLDERS[name]}.{module}").TARGET
     return target

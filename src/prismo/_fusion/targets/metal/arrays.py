@@ -12,6 +12,7 @@ from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import BOOL, DType, Form, Shape, in_memory_order, is_turned, packed
 from ...ir.operations import COMPARISONS
+from .. import facade
 from ..base import Signature, Target
 from ..cpu.meaning import TARGET as CPU
 
@@ -82,7 +83,7 @@ class NamespaceTarget(Target):
         return fusion.PUBLIC[dtype]
 
     def modules(self) -> Iterable[tuple[ModuleType, bool]]:
-        return ((namespace, True),)
+        return (namespace, True), *facade.modules_for(self.array_class)
 
 
 def address(array: Any) -> int:

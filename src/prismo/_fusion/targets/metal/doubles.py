@@ -15,6 +15,7 @@ from ... import costs
 from ...ir.maps import DType, Form
 from ...ir.operations import COMPARISONS
 from ...plan.kernels import Kernel
+from .. import facade
 from ..base import Launch, Signature
 from ..cpu.meaning import TARGET as CPU
 from . import arrays
@@ -73,7 +74,8 @@ class DoublesTarget(arrays.NamespaceTarget):
         return _ANCHOR
 
     def obstacle(self) -> str | None:
-        return fusion.why_no_doubles() or fusion.why_watched() or CPU.why_no_kernels()
+        reason = fusion.why_no_doubles() or fusion.why_watched() or facade.obstacle()
+        return reason or CPU.why_no_kernels()
 
     def signature(
         self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]

@@ -12,6 +12,7 @@ from ...ir.maps import DType
 from ...ir.operations import COMPLEX, EVERYWHERE
 from ...plan.dispatches import Dispatch
 from ...plan.kernels import Kernel
+from .. import facade
 from ..base import Launch, Signature, Target
 from ..passes import GPUTarget
 from . import arrays, doubles
@@ -39,7 +40,7 @@ class MLXTarget(arrays.NamespaceTarget):
 
     def obstacle(self) -> str | None:
         if threading.current_thread() is threading.main_thread():
-            return fusion.why_watched()
+            return fusion.why_watched() or facade.obstacle()
         return "mx.compile is used on the main thread only, since others can abort Python's exit"
 
     def signature(

@@ -1,0 +1,72 @@
+"""The facade's subclass of CuPy's arrays. It has NumPy's scalars, and repaired operators."""
+
+from collections.abc import Callable, Iterable
+from types import ModuleType
+from typing import Any
+
+import cupy as cp
+import numpy as np
+
+from ....namespaces import cupy as namespace
+from ...ir.maps import Access, DType, Form, Shape
+from ...plan.kernels import Kernel
+from .. import facade
+from ..base import Launch, Signature, is_in
+from ..passes import Series
+from .meaning import CuPyTarget
+
+(_FACADE,) = facade.FACADES
+
+
+class FacadeTarget(CuPyTarget):
+    array_class = _FACADE.array_class
+    traits = CuPyTarget.traits._replace(scalars_are_arrays=False)
+    elements_are_views = False
+
+    def empty(self, form: Form) -> Any:
+        return self.array_class(form.shape, form.dtype)
+
+    def zeros(self, form: Form) -> Any:
+        return self._own(super().zeros(form))
+
+    def broadcast_to(self, array: Any, shape: Shape) -> Any:
+        return self._own(cp.broadcast_to(cp.ndarray.view(array, type=cp.ndarray), shape))
+
+    def reached(self, access: Access, arrays: list[Any]) -> Any:
+        return self._own(super().reached(access, arrays))
+
+    def _own(self, new: Any) -> Any:
+        new.__class__ = self.array_class
+        return new
+
+    def obstacle(self) -> str | None:
+        return _FACADE.obstacle()
+
+    def modules(self) -> Iterable[tuple[ModuleType, bool]]:
+        return facade.modules_for(self.array_class)
+
+    def accepts(self, function: Any) -> bool:
+        return is_in(function, (_FACADE.numpy,))
+
+    def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
+        return example
+
+    def signature(
+        self, name: str, function: Callable[..., Any], kinds: tuple[DType | type, ...]
+    ) -> Signature | None:
+        return super().signature(name, getattr(namespace, name, np.positive), kinds)
+
+    def compiled(self, kernels: list[Kernel]) -> Launch:
+        return _Settled([super().compiled(kernels)])
+
+    def interpreted(self, kernels: list[Kernel]) -> Launch:
+        return _Settled([super().interpreted(kernels)])
+
+
+class _Settled(Series):
+    def run(self, arrays: list[Any], addresses: list[int], scalars: list[bytes]) -> None:
+        super().run(arrays, addresses, scalars)
+        _FACADE.settle()
+
+
+TARGET = FacadeTarget()

@@ -1,0 +1,26 @@
+"""The `numpy` that a script sees when it runs on a device. Its functions have NumPy's meaning."""
+
+from collections.abc import Callable
+from types import ModuleType
+from typing import NamedTuple
+
+
+class Facade(NamedTuple):
+    numpy: ModuleType
+    array_class: type
+    obstacle: Callable[[], str | None]
+    """Why nothing may be deferred just now, if that is so."""
+    settle: Callable[[], None]
+    """What has to follow each launch."""
+
+
+FACADES: list[Facade] = []
+"""The one that this process has, if any."""
+
+
+def modules_for(cls: type) -> list[tuple[ModuleType, bool]]:
+    return [(facade.numpy, False) for facade in FACADES if facade.array_class is cls]
+
+
+def obstacle() -> str | None:
+    return FACADES[0].obstacle() if FACADES else None

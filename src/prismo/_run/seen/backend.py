@@ -1,0 +1,66 @@
+"""What the mirror of NumPy needs of a device. A process has one."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from types import ModuleType
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Callee: TypeAlias = Callable[..., Any]
+Options: TypeAlias = dict[str, Any]
+
+DTYPES = frozenset(map(np.dtype, "?bBhHiIlLqQefdFD"))
+"""Those that an array on a device may have."""
+
+
+class Backend(ABC):
+    xp: ModuleType
+    array_class: Any
+    """That of the arrays which the user's code gets."""
+    native_class: type
+    """That of the library's own, which the code may also use by its name."""
+    dtype_class: type | None = None
+    """That of its dtypes, if they are not NumPy's."""
+    has_doubles = True
+    """Whether floats default to float64."""
+
+    @abstractmethod
+    def function(self, name: str) -> Callee | None:
+        """Its form of a function such as "sum" or "linalg.norm", if it has one."""
+
+    @abstractmethod
+    def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
+        """Call that, with arguments as NumPy takes them. If this raises, NumPy is asked."""
+
+    @abstractmethod
+    def lent(self, x: Any) -> NDArray[Any]:
+        """A NumPy array on the same memory: each sees the other's writes."""
+
+    @abstractmethod
+    def uploaded(self, values: NDArray[Any]) -> Any:
+        """A copy on the device."""
+
+    def is_scalar(self, x: Any) -> bool:
+        """Whether this array stands for one of NumPy's scalars."""
+        return False
+
+    def method(self, f: Any) -> Callee | None:
+        """For a bound method of an array, a function that NumPy backs up, if it is none itself."""
+        return None
+
+    def settle(self) -> None:  # noqa: B027
+        """Work has been queued, which NumPy's views of the device's memory must not overtake."""
+
+
+chosen: Backend
+
+
+def choose(backend: Backend) -> None:
+    global chosen
+    chosen = backend
+
+
+def is_chosen() -> bool:
+    return "chosen" in globals()

@@ -1,0 +1,275 @@
+"""What the user's code asks before each call and subscript, and after an import of NumPy.
+
+``f(x)`` has become ``call(f, x)()``. The result of `call` has no frame of its own, so a library
+finds the user's line where it looks for its caller.
+"""
+
+from __future__ import annotations
+
+import builtins
+import importlib
+import operator
+import sys
+from collections.abc import Callable
+from enum import Enum, auto
+from functools import partial, singledispatch
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from . import backend, host
+from .backend import DTYPES, Options
+from .functions import Ufunc
+from .host import NUMBERS, PLAIN, Handover
+from .modules import mirrored
+
+FILES: set[str] = set()
+"""Those of the user's code."""
+
+
+class _Home(Enum):
+    """Whose a callable is."""
+
+    OWN = auto()
+    """The user's, or of a package that takes any object, or that knows the device's arrays."""
+    NUMPY = auto()
+    """NumPy's, though the mirror does not have it."""
+    PLAIN = auto()
+    """Of a package that needs NumPy's arrays, and whose callbacks may be the program itself."""
+    LIBRARY = auto()
+    """The same, but a callback that comes with an array is taken to be asked for numbers."""
+    SOLVER = auto()
+    """The same, and any callback is."""
+
+
+_PACKAGES = (
+    dict.fromkeys(
+        """__main__ __mp_main__ _abc _asyncio _bisect _collections _functools _heapq _operator
+        _queue _random _thread _weakref abc asyncio atexit bisect builtins cmath collections
+        concurrent contextlib contextvars copy dataclasses enum functools gc heapq inspect itertools
+        math multiprocessing operator pprint queue random sys threading timeit types typing weakref
+        array_api_compat array_api_extra attr attrs cupy cupyx joblib mlx prismo tqdm""".split(),
+        _Home.OWN,
+    )
+    | dict.fromkeys("matplotlib mpl_toolkits pylab".split(), _Home.PLAIN)
+    | dict.fromkeys("cma emcee iminuit lmfit nlopt scipy sklearn statsmodels".split(), _Home.SOLVER)
+    | {"numpy": _Home.NUMPY}
+)
+_DIFFERENCING = "scipy.differentiate", "scipy.integrate", "scipy.optimize"
+"""These take steps and tolerances that only doubles resolve, and write to no argument."""
+_DISPATCHING = singledispatch(print).__code__  # type: ignore[attr-defined]
+_NUMPY_S = "NumPy alone has it"
+_BUFFERS = bytes, bytearray, memoryview
+_homes: dict[Any, _Home] = {}
+_is_library_s: dict[type, bool] = {}
+
+
+def call(f: Any, /, *args: Any, **options: Any) -> Callable[[], Any]:
+    cls = type(f)
+    if cls is FunctionType:
+        module = f.__module__
+        if f.__code__ is _DISPATCHING and args:
+            f = f.dispatch(host.likeness(args[0]).__class__)
+            return call(f, *args, **options)
+    elif cls is Ufunc:
+        is_plain = not options and NUMBERS.issuperset(map(type, args))
+        return partial(f.__wrapped__ if is_plain else f, *args, **options)
+    elif cls is partial:
+        return call(f.func, *f.args, *args, **f.keywords | options)
+    elif not callable(f):
+        return partial(operator.call, f)
+    elif id(f) in host.REAL:
+        return partial(f, *args, **options)
+    elif cls is MethodType and type(f.__self__) is backend.chosen.array_class:
+        backed = backend.chosen.method(f)
+        return (
+            partial(backed, f.__self__, *args, **options)
+            if backed
+            else partial(f, *args, **options)
+        )
+    else:
+        module = _module_of(f)
+    home = _homes.get(module) or _home_of(module)
+    if (special := _SPECIAL.get(id(f))) is not None:
+        return special(f, args, options)
+    if home is _Home.OWN:
+        return partial(f, *args, **options)
+    if home is _Home.NUMPY and not _is_method_of_array(f):
+        return _of_numpy(f, args, options)
+    return _of_library(f, args, options, module, home)
+
+
+def _module_of(f: Any) -> Any:
+    cls = type(f)
+    if cls is MethodType:
+        return getattr(f.__func__, "__module__", None) or type(f.__self__).__module__
+    if cls is BuiltinFunctionType:
+        owner = f.__self__
+        if owner is None or type(owner) is ModuleType:
+            return f.__module__ or getattr(owner, "__name__", None)
+        if isinstance(owner, np.ndarray):
+            return "numpy"
+        cls = owner if isinstance(owner, type) else type(owner)
+        return "array" if cls in _BUFFERS else cls.__module__
+    if isinstance(f, type):
+        return "array" if f in _BUFFERS else f.__module__
+    if cls.__module__ == "builtins":
+        return getattr(getattr(f, "__objclass__", f), "__module__", None)
+    # A function that Cython has compiled is of a class that no module has.
+    return f.__module__ if str(cls.__module__).startswith("_cython") else cls.__module__
+
+
+def _home_of(module: Any) -> _Home:
+    package = str(module).partition(".")[0]
+    if (found := sys.modules.get(module)) is None and package not in sys.modules:
+        return _Home.OWN  # It may be imported later.
+    if getattr(found, "__file__", None) in FILES:
+        home = _Home.OWN
+    else:
+        is_standard = package in sys.stdlib_module_names
+        home = _PACKAGES.get(package, _Home.PLAIN if is_standard else _Home.LIBRARY)
+    _homes[module] = home
+    return home
+
+
+def _is_method_of_array(f: Any) -> bool:
+    return isinstance(getattr(f, "__self__", None), np.ndarray) or hasattr(f, "__objclass__")
+
+
+def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    if isinstance(f, type) and f in NUMBERS and len(args) == 1 and not options:
+        (x,), device = args, backend.chosen
+        if type(x) in PLAIN and type(x) is not range:
+            return partial(f, x)
+        if type(x) is device.array_class and x.ndim and np.dtype(f) in DTYPES:
+            return call(x.astype, f, copy=False)
+    name = getattr(f, "__name__", None) or type(f).__name__
+    if name == "__new__":
+        return _of_library(f, args, options, "numpy", _Home.PLAIN)
+    is_draw = isinstance(getattr(f, "__self__", None), np.random.Generator)
+    if is_draw and not backend.chosen.has_doubles and _has_single_output(options):
+        return partial(_drawn_into, f, name, *args, **options)
+    if isinstance(f, np.vectorize):
+        f = partial(_solved, f)
+    return partial(host.called, name, f, args, options, _NUMPY_S)
+
+
+def _has_single_output(options: Options) -> bool:
+    out: Any = options.get("out")
+    is_own = type(out) is backend.chosen.array_class and out.dtype == np.float32
+    return is_own and "dtype" not in options
+
+
+def _drawn_into(f: Any, name: str, /, *args: Any, out: Any, **options: Any) -> Any:
+    """The program takes its array for one of doubles, and the generator would refuse it."""
+    out[...] = host.called(name, partial(f, out=np.empty(out.shape)), args, options, _NUMPY_S)
+    return out
+
+
+def _solved(f: Any, /, *args: Any, **options: Any) -> Any:
+    return host.solving(partial(f, *args, **options))()
+
+
+def _of_library(f: Any, args: Any, options: Options, module: str, home: _Home) -> Callable[[], Any]:
+    if not options and PLAIN.issuperset(map(type, args)):
+        ready, is_asking = partial(f, *args), False
+    else:
+        given = Handover(module, args, options)
+        if not backend.chosen.has_doubles and module.startswith(_DIFFERENCING):
+            given.args = list(map(_in_doubles, given.args))
+            given.options = {key: _in_doubles(value) for key, value in given.options.items()}
+        ready, is_asking = given.call(f), given.has_callback and bool(given.arrays)
+    is_solving = home is _Home.SOLVER or (is_asking and home is _Home.LIBRARY)
+    return host.solving(ready) if is_solving else ready
+
+
+def _in_doubles(value: Any) -> Any:
+    is_array = type(value) is np.ndarray
+    return value.astype(host.widened(value.dtype), copy=False) if is_array else value
+
+
+# Functions of Python's that have to take the device's arrays for NumPy's
+
+
+def _is_instance(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    if len(args) == 2 and (like := host.likeness(args[0])) is not args[0]:
+        forms = [args[0], like]
+        if isinstance(like, np.generic):
+            forms.append(host.widened(like.dtype).type())
+        return partial(any, [isinstance(form, args[1]) for form in forms])
+    return partial(f, *args, **options)
+
+
+def _is_subclass(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    if len(args) == 2 and args[0] is backend.chosen.array_class:
+        return partial(any, [issubclass(cls, args[1]) for cls in (args[0], np.ndarray)])
+    return partial(f, *args, **options)
+
+
+def _class_of(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    device = backend.chosen
+    if len(args) == 1 and type(args[0]) is device.array_class and device.is_scalar(args[0]):
+        return partial(f, host.likeness(args[0]))
+    return partial(f, *args, **options)
+
+
+def _importing(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    return lambda: mirrored(f(*args, **options))
+
+
+def _binding(f: Any, args: Any, options: Options) -> Callable[[], Any]:
+    """One `partial` would take the other's placeholders for its own."""
+    return lambda: f(*args, **options)
+
+
+_SPECIAL = {
+    id(isinstance): _is_instance,
+    id(issubclass): _is_subclass,
+    id(type): _class_of,
+    id(builtins.__import__): _importing,
+    id(importlib.import_module): _importing,
+    id(partial): _binding,
+}
+
+
+def classed(value: Any) -> Any:
+    """For an operand of a comparison such as ``type(x) is np.ndarray``."""
+    return np.ndarray if value is backend.chosen.array_class else value
+
+
+def matched(subject: Any) -> Any:
+    """For a `match` with the pattern ``np.ndarray()``, which asks no hook of the class."""
+    return Handover("match", (subject,), {}).args[0]
+
+
+def starred() -> None:
+    """After ``from numpy import *``."""
+    scope = sys._getframe(1).f_locals
+    scope.update({name: mirrored(value) for name, value in scope.items()})
+
+
+def subscribed(owner: Any) -> Any:
+    """The same, or for another package's object one that hands it NumPy's arrays."""
+    if (is_library_s := _is_library_s.get(cls := type(owner))) is None:
+        home = _home_of(cls.__module__)
+        is_library_s = _is_library_s[cls] = home not in (_Home.OWN, _Home.NUMPY)
+    return _Subscribed(owner) if is_library_s else owner
+
+
+class _Subscribed:
+    def __init__(self, owner: Any) -> None:
+        self._owner = owner
+
+    def _done(self, operation: Any, *args: Any) -> Any:
+        given = Handover(type(self._owner).__module__, args, {})
+        return operation(self._owner, *given.args)
+
+    def __getitem__(self, key: Any) -> Any:
+        return self._done(operator.getitem, key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self._done(operator.setitem, key, value)
+
+    def __delitem__(self, key: Any) -> None:
+        self._done(operator.delitem, key)

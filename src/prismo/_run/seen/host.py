@@ -1,0 +1,244 @@
+"""Handing arrays to code that runs on the host, and taking NumPy's results back to the device."""
+
+from __future__ import annotations
+
+import copy
+import threading
+import weakref
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable
+from functools import partial
+from operator import is_, is_not
+from types import EllipsisType, FunctionType, MethodType, NoneType
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from . import backend, events, names
+from .backend import DTYPES, Callee, Options
+
+NUMBERS = frozenset((bool, int, float, complex, *(dtype.type for dtype in DTYPES)))
+NUMBERS |= {np.longlong, np.ulonglong}
+PLAIN = NUMBERS | {str, bytes, range, NoneType, EllipsisType}
+"""Classes whose instances hold no array."""
+
+REAL: dict[int, Any] = {}
+"""By the `id` of each of the mirror's functions and modules, NumPy's own."""
+
+_MAPPINGS = dict, OrderedDict, defaultdict
+_SINGLES = {np.dtype(float): np.dtype(np.float32), np.dtype(complex): np.dtype(np.complex64)}
+_DOUBLE_CLASSES = float, complex, np.float64, np.complex128
+_DOUBLE_NAMES = frozenset("d D f8 <f8 c16 <c16 float double complex float64 complex128".split())
+_MAX_DEPTH = 16
+
+
+class _Solving(threading.local):
+    call: Callable[[], Any] = NoneType
+    """Gives the outermost call in progress during which all work is NumPy's."""
+
+
+_solving = _Solving()
+
+
+def is_solving() -> bool:
+    """Whether a library is calling back for numbers, which it needs on the host and in doubles."""
+    return _solving.call() is not None
+
+
+def solving(call: partial[Any]) -> partial[Any]:
+    """That holds for as long as this call lives, which is until it has been made."""
+    if _solving.call() is None:
+        _solving.call = weakref.ref(call)
+    return call
+
+
+def lent(x: Any, name: str) -> Any:
+    """A view of an array on the device, or the scalar that it stands for."""
+    device = backend.chosen
+    with events.told("to host", name, nbytes=x.nbytes):
+        values = device.lent(x)
+    if not device.is_scalar(x):
+        return values
+    # NumPy would have had a double there, and only that is a `float`.
+    return values.astype(widened(values.dtype))[()]
+
+
+def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    return np.promote_types(dtype, float) if dtype in _SINGLES.values() else dtype
+
+
+def likeness(value: Any) -> Any:
+    """NumPy's counterpart of a value, with its class, dtype and shape but none of its numbers."""
+    cls, device = type(value), backend.chosen
+    if cls is device.array_class:
+        zero = np.zeros((), value.dtype)
+        return zero[()] if device.is_scalar(value) else np.broadcast_to(zero, value.shape)
+    return np.dtype(value) if cls is device.dtype_class else REAL.get(id(value), value)
+
+
+class Handover:
+    """The arguments of one call, with NumPy's arrays in the place of the device's."""
+
+    def __init__(self, name: str, args: Any, options: Options) -> None:
+        self._name, self._device = name, backend.chosen
+        self.has_callback = any(map(_is_callback, (*args, *options.values())))
+        self.has_objects = self.has_doubles = False
+        self.arrays: list[Any] = []
+        """All that the callee is given, wherever they came from."""
+        self._made: dict[int, Any] = {}
+        self._originals: dict[int, Any] = {}
+        self._copies: list[tuple[Any, Any, Any]] = []
+        """Each list or dict, its copy, and what the copy held at first."""
+        self.args = [self._converted(value, 0) for value in args]
+        self.options = {key: self._converted(value, 0) for key, value in options.items()}
+
+    def _converted(self, value: Any, depth: int) -> Any:
+        cls = type(value)
+        if cls in PLAIN:
+            return value
+        if id(value) in self._made:
+            return self._made[id(value)]
+        new = value
+        if cls is self._device.array_class:
+            new = lent(value, self._name)
+            self.has_doubles |= value.dtype in _SINGLES
+            self.arrays += [new] * (type(new) is np.ndarray)
+        elif cls is np.ndarray:
+            self.has_doubles |= value.dtype in _SINGLES or value.dtype not in DTYPES
+            self.arrays.append(value)
+        elif cls is slice:
+            parts = value.start, value.stop, value.step
+            new = slice(*[self._converted(part, depth) for part in parts])
+        elif cls is list or cls in _MAPPINGS or cls is tuple or hasattr(cls, "_make"):
+            new = self._container(value, depth + 1) if depth < _MAX_DEPTH else value
+        elif (new := likeness(value)) is value:
+            self.has_objects |= not isinstance(value, type | np.dtype | FunctionType | MethodType)
+        if new is not value:
+            self._made[id(value)], self._originals[id(new)] = new, value
+        return new
+
+    def _container(self, value: Any, depth: int) -> Any:
+        cls = type(value)
+        items = value.values() if cls in _MAPPINGS else value
+        if PLAIN.issuperset(map(type, items)):
+            return value
+        is_mutable = not isinstance(value, tuple)
+        if is_mutable and self.has_callback and not self._name.startswith("numpy"):
+            return value  # It may be meant for the callback, which has to get this very one.
+        self._made[id(value)] = value  # It may hold itself.
+        found = [self._converted(item, depth) for item in items]
+        if all(map(is_, found, items)):
+            return value
+        if not is_mutable:
+            return getattr(cls, "_make", tuple)(found)
+        new: Any = found if cls is list else copy.copy(value)
+        if cls is not list:
+            new.update(zip(value, found, strict=True))
+        self._copies.append((value, new, _contents(new)))
+        return new
+
+    def original(self, value: Any) -> Any:
+        return self._originals.get(id(value), value)
+
+    def call(self, f: Callee) -> partial[Any]:
+        """What makes the call. It has a frame of its own only if there is work to do afterwards."""
+        call = partial(f, *self.args, **self.options)
+        return partial(self._with_copies, call) if self._copies else call
+
+    def _with_copies(self, call: Callable[[], Any]) -> Any:
+        try:
+            return call()
+        finally:
+            for value, new, before in self._copies:
+                if len(after := _contents(new)) != len(before) or any(map(is_not, after, before)):
+                    self._write_back(value, new)
+
+    def _write_back(self, value: Any, new: Any) -> None:
+        if type(value) is list:
+            value[:] = map(self.original, new)
+        else:
+            value.clear()
+            value.update(zip(new, map(self.original, new.values()), strict=True))
+
+
+def _contents(container: Any) -> list[Any]:
+    return [*container] if type(container) is list else [*container, *container.values()]
+
+
+def _is_callback(value: Any) -> bool:
+    return callable(value) and not isinstance(value, type) and _is_own(value)
+
+
+def _is_own(f: Any) -> bool:
+    return type(f) is not backend.chosen.dtype_class and id(f) not in REAL
+
+
+def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
+    """The result of one of NumPy's functions, with its new arrays on the device."""
+    given = Handover(full := f"numpy.{name}".replace("..", ".ndarray."), args, options)
+    stays = is_solving() or (given.has_objects and name not in names.COPYING)
+    call = given.call(f)
+    with events.told("host", full, reason):
+        result = (solving(call) if given.has_callback else call)()
+    del call
+    if type(result) in PLAIN:
+        return result
+    is_text = name in names.READING_TEXT
+    keeps_doubles = (
+        backend.chosen.has_doubles
+        or name in names.READING_DATA
+        or (not is_text and (given.has_doubles or given.has_objects))
+        or any(map(_asks_for_doubles, (f, *given.args, *given.options.values())))
+    )
+    return _taken_in(result, given, full, stays, keeps_doubles)
+
+
+def _taken_in(value: Any, given: Handover, name: str, stays: bool, keeps_doubles: bool) -> Any:
+    if (own := given.original(value)) is not value or stays:
+        return own
+    cls = type(value)
+    if cls is tuple or cls is list or hasattr(cls, "_make"):
+        if any(value is x for x in given.args) or PLAIN.issuperset(map(type, value)):
+            return value
+        parts = (_taken_in(x, given, name, stays, keeps_doubles) for x in value)
+        return getattr(cls, "_make", cls)(parts)
+    if cls is not np.ndarray or not _can_move(value, given.arrays):
+        return value
+    return uploaded(value if keeps_doubles else _narrowed(value, name), name)
+
+
+def uploaded(values: NDArray[Any], name: str) -> Any:
+    with events.told("to device", name, nbytes=values.nbytes):
+        return backend.chosen.uploaded(values)
+
+
+def _can_move(values: NDArray[Any], arguments: list[Any]) -> bool:
+    """A view has to stay with what it shows."""
+    if not (values.ndim and values.dtype in DTYPES and values.flags.writeable):
+        return False
+    return not any(values is x or np.may_share_memory(values, x) for x in arguments)
+
+
+def _asks_for_doubles(value: Any) -> bool:
+    if type(value) is str:
+        return value in _DOUBLE_NAMES
+    return value in _SINGLES if isinstance(value, np.dtype) else _is_among(value, _DOUBLE_CLASSES)
+
+
+def _is_among(value: Any, classes: tuple[type, ...]) -> bool:
+    return isinstance(value, type) and value in classes
+
+
+def _narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:
+    """In single precision, unless that cannot hold numbers of their size."""
+    if (dtype := _SINGLES.get(values.dtype)) is None:
+        return values
+    try:
+        with np.errstate(all="ignore", over="raise"):
+            single = values.astype(dtype)
+    except FloatingPointError:
+        return values
+    if name.rpartition(".")[2] in names.UNIT_DRAWS:
+        return np.minimum(single, np.nextafter(dtype.type(1), 0), out=single)
+    return single if single.any() or not values.any() else values

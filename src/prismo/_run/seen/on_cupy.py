@@ -1,0 +1,442 @@
+"""CuPy. The user's code gets a subclass of its arrays, and CuPy's own functions get plain views.
+
+Their memory is managed, so NumPy can have a view of it, and what a library writes needs no copy
+back. While there is such a view, each operation waits for the device. Scalars are NumPy's own.
+"""
+
+from __future__ import annotations
+
+import operator
+import weakref
+from contextlib import suppress
+from functools import partial
+from types import ModuleType
+from typing import Any
+
+import cupy as cp
+import numpy as np
+from numpy.typing import NDArray
+
+from ..._selection import selector
+from ..._values.errors import BackendUnavailableError
+from ...namespaces import cupy as namespace
+from . import backend, events, functions, host, modules, names
+from .backend import DTYPES, Backend, Callee, Options
+
+_leases: weakref.WeakSet[Any] = weakref.WeakSet()
+"""What keeps alive the views that NumPy has."""
+_read_only: weakref.WeakValueDictionary[int, ndarray] = weakref.WeakValueDictionary()
+_BASIC = frozenset((int, np.int64, slice, type(None), type(...)))
+_SORTING = "argsort", "sort", ".argsort", ".sort"
+
+
+class _Lease:
+    def __init__(self, x: Any) -> None:
+        self._owner, self.__array_interface__ = (
+            x,
+            {
+                "version": 3,
+                "data": (x.data.ptr, id(x) in _read_only),
+                "shape": x.shape,
+                "strides": x.strides,
+                "typestr": x.dtype.str,
+            },
+        )
+        _leases.add(self)
+
+
+class OnCuPy(Backend):
+    native_class = cp.ndarray
+
+    def __init__(self, xp: ModuleType, number: int) -> None:
+        self.xp, self.array_class, self._device = xp, ndarray, cp.cuda.Device(number)
+
+    def function(self, name: str) -> Callee | None:
+        if name == "clip":
+            return partial(functions.clip, namespace.clip)
+        for home in () if name.startswith("random.") else (namespace, cp):
+            with suppress(AttributeError):
+                found: Callee = operator.attrgetter(name)(home)
+                # CuPy has some of NumPy's own functions, which would come back to the array.
+                return None if found is operator.attrgetter(name)(np) else found
+        return None
+
+    def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
+        self.enter()
+        views: dict[int, Any] = {}
+        count = getattr(function, "nin", None) or names.ARRAY_COUNTS.get(name, 1)
+        given = [_plain(x, views, name) for x in args]
+        if name in names.JOINING:
+            given[0] = list(map(_as_array, given[0]))
+        else:
+            given[:count] = (_as_array(x) if type(x) in _SEQUENCES else x for x in given[:count])
+        if options:
+            options = {key: _plain(x, views, name) for key, x in options.items()}
+            if name in _SORTING and options.get("kind") in ("heapsort", "mergesort", "quicksort"):
+                del options["kind"]  # CuPy's one sort is stable.
+        try:
+            result = function(*given, **options)
+        finally:
+            self.settle()
+        if type(result) is list and name in names.GIVING_TUPLES:
+            result = tuple(result)
+        return _adopted(result, views, name in names.KEEPING_AXES)
+
+    def enter(self) -> None:
+        """Each thread has a current device of its own, which is at first number 0."""
+        if self._device.id and cp.cuda.runtime.getDevice() != self._device.id:
+            self._device.use()
+
+    def lent(self, x: Any) -> NDArray[Any]:
+        if not x.size:
+            return np.empty(x.shape, x.dtype)
+        runtime = cp.cuda.runtime
+        if runtime.pointerGetAttributes(x.data.ptr).type != runtime.memoryTypeManaged:
+            values: NDArray[Any] = x.get()  # The program has set an allocator of its own.
+            values.flags.writeable = False
+            return values
+        self._device.synchronize()
+        return np.asarray(_Lease(x))
+
+    def uploaded(self, values: NDArray[Any]) -> Any:
+        self.enter()
+        return _adopted(cp.array(values), {}, True)
+
+    def settle(self) -> None:
+        if _leases:
+            self._device.synchronize()
+
+
+_SEQUENCES = list, tuple, range
+
+
+def _plain(value: Any, views: dict[int, Any], name: str) -> Any:
+    """An argument as CuPy takes it. `views` gets each view with its array, by the view's `id`."""
+    cls = type(value)
+    if cls is ndarray:
+        view = cp.ndarray.view(value, type=cp.ndarray)
+        views[id(view)] = view, value
+        return view
+    if cls is np.ndarray:
+        with events.told("to device", name, nbytes=value.nbytes):
+            return cp.array(value)
+    if isinstance(value, list | tuple) and not host.PLAIN.issuperset(map(type, value)):
+        return (list if isinstance(value, list) else tuple)(_plain(x, views, name) for x in value)
+    return value
+
+
+def _as_array(value: Any) -> Any:
+    return value if type(value) is cp.ndarray else cp.array(value)
+
+
+def _adopted(result: Any, views: dict[int, Any], keeps_axes: bool) -> Any:
+    """One of CuPy's results as the user's code gets it."""
+    cls = type(result)
+    if cls is cp.ndarray:
+        if id(result) in views:
+            return views[id(result)][1]
+        if result.dtype not in DTYPES:
+            raise TypeError(f"no kernel computes in {result.dtype}")
+        if not (result.ndim or keeps_axes):
+            return read(result)
+        result.__class__ = ndarray
+    elif isinstance(result, list | tuple):
+        return getattr(cls, "_make", cls)(_adopted(x, views, keeps_axes) for x in result)
+    return result
+
+
+def read(x: Any) -> Any:
+    """The scalar in an array with no axes."""
+    return x.get()[()]
+
+
+def _run(name: str, function: Callee, *args: Any) -> Any:
+    return backend.chosen.run(name, function, args, {})
+
+
+# Operators
+
+
+def _power(base: Any, exponent: Any) -> Any:
+    is_complex = any(np.result_type(getattr(x, "dtype", x)).kind == "c" for x in (base, exponent))
+    if type(base) is cp.ndarray and not is_complex:
+        if type(exponent) is int and exponent < 0 and base.dtype.kind in "biu":
+            raise ValueError("an integer has no negative power")
+        return base**exponent
+    return namespace.pow(base, exponent)
+
+
+_UFUNCS: dict[str, Callee] = {
+    short: getattr(namespace, name)
+    for short, name in map(
+        str.split,
+        """add add, sub subtract, mul multiply, truediv divide, floordiv floor_divide,
+        mod remainder, and bitwise_and, or bitwise_or, xor bitwise_xor, lshift left_shift,
+        rshift right_shift, pow pow, matmul matmul, eq equal, ne not_equal, lt less,
+        le less_equal, gt greater, ge greater_equal""".split(","),
+    )
+}
+_OF_UFUNCS = {getattr(np, f.__name__.removeprefix("cupy_")): short for short, f in _UFUNCS.items()}
+"""NumPy computes ``array + x`` by calling these."""
+
+
+def _operate(short: str, first: Any, second: Any) -> Any:
+    """As a function of two arrays, so that a list becomes one."""
+    own = partial(_run, "dot", _power if short == "pow" else _UFUNCS[short])
+    return functions.operated(getattr(operator, f"__{short}__"), own, first, second)
+
+
+def _operators(short: str) -> tuple[Callee, Callee, Callee]:
+    """An operator in its plain, reflected and in-place forms."""
+
+    def into(x: Any, other: Any) -> Any:
+        if short == "matmul":
+            raise NotImplementedError("a product cannot be stored over its own factor")
+        _check_writable(x)
+        return backend.chosen.run("dot", _UFUNCS[short], (x, other), {"out": x})
+
+    def in_place(self: ndarray, other: Any, /) -> Any:
+        return functions.operated(getattr(operator, f"__i{short}__"), into, self, other)
+
+    return _operator(short), lambda self, other, /: _operate(short, other, self), in_place
+
+
+def _operator(short: str) -> Callee:
+    return lambda self, other, /: _operate(short, self, other)
+
+
+def _unary(own: Callee, real: Callee) -> Callee:
+    function = functions.Function(f".__{real.__name__}__", real, own)
+    return lambda self, /: function(self)
+
+
+def _method(name: str) -> Callee:
+    function = functions.method(name, getattr(cp.ndarray, name, None))
+
+    def method(self: ndarray, /, *args: Any, **options: Any) -> Any:
+        return function(self, *args, **options)
+
+    method.__name__, method.__doc__ = name, getattr(np.ndarray, name).__doc__
+    return method
+
+
+def _part(name: str) -> property:
+    def assign(self: ndarray, value: Any) -> None:
+        if name == "imag" and self.dtype.kind != "c":
+            raise TypeError("array does not have imaginary part to set")
+        getattr(self, name)[...] = value
+
+    return property(partial(_run, f".{name}", operator.attrgetter(name)), assign)
+
+
+# Subscripts
+
+
+def _check_writable(x: ndarray) -> None:
+    if id(x) in _read_only:
+        raise ValueError("assignment destination is read-only")
+
+
+def _parts(key: Any) -> tuple[Any, ...]:
+    return key if isinstance(key, tuple) else (key,)
+
+
+def _item(x: ndarray, key: Any) -> Any:
+    is_view = any(part is ... for part in _parts(key))
+    if not _BASIC.issuperset(map(type, _parts(key))):
+        return _run(".view" if is_view else "getitem", operator.getitem, x, key)
+    found = cp.ndarray.__getitem__(x, key)
+    if not (found.ndim or is_view):
+        return read(found)
+    if _read_only and id(x) in _read_only:
+        _read_only[id(found)] = found
+    return found
+
+
+def _assign(x: ndarray, key: Any, value: Any) -> None:
+    _check_writable(x)
+    if type(value) not in host.NUMBERS and not functions.holds_device_arrays(value):
+        value = np.asarray(value, x.dtype)
+        value = value if value.ndim else value[()]
+    _run("setitem", _assign_plainly, x, key, value)
+
+
+def _assign_plainly(x: Any, key: Any, value: Any) -> None:
+    value = _as_array(value) if type(value) in _SEQUENCES else value
+    if type(value) is cp.ndarray and cp.may_share_memory(x, value):
+        if _BASIC.issuperset(map(type, _parts(key))):
+            view = x[key]
+            if len({(a.data.ptr, a.shape, a.strides, a.dtype) for a in (view, value)}) == 1:
+                return  # ``x[key] += y`` has written through the view.
+        value = value.copy()  # CuPy's copy between overlapping blocks is undefined.
+    x[key] = value
+
+
+class _Flags:
+    """CuPy's flags, with the others of NumPy's."""
+
+    def __init__(self, x: ndarray) -> None:
+        vars(self)["_array"] = x
+
+    def __getattr__(self, name: str) -> Any:
+        x = self._array
+        if name == "owndata":
+            return x.base is None
+        if name == "writeable":
+            return id(x) not in _read_only
+        outline = np.lib.stride_tricks.as_strided(np.empty(1, x.dtype), x.shape, x.strides)
+        return getattr(outline.flags, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name != "writeable":
+            raise AttributeError(f"the flag {name!r} of an array on a GPU cannot be set")
+        if value:
+            _read_only.pop(id(self._array), None)
+        else:
+            _read_only[id(self._array)] = self._array
+
+    def __getitem__(self, key: str) -> Any:
+        return getattr(self, _SHORT_FLAGS.get(key, key.lower()))
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        setattr(self, _SHORT_FLAGS.get(key, key.lower()), value)
+
+
+_SHORT_FLAGS = dict(
+    zip("CFOWA", "c_contiguous f_contiguous owndata writeable aligned".split(), strict=True)
+)
+
+
+class ndarray(cp.ndarray):  # type: ignore[misc]
+    """An array on a GPU, with the ways of NumPy's."""
+
+    __slots__ = ()
+    __array_priority__ = 0.0
+    __hash__ = None  # type: ignore[assignment]
+
+    def __getitem__(self, key: Any, /) -> Any:
+        return functions.subscripted(operator.getitem, _item, self, key)
+
+    def __setitem__(self, key: Any, value: Any, /) -> None:
+        functions.subscripted(operator.setitem, _assign, self, key, value)
+
+    def __iter__(self) -> Any:
+        if self.ndim > 1:
+            return map(self.__getitem__, range(len(self)))
+        return iter(host.lent(self, "iteration"))
+
+    def __contains__(self, value: Any) -> bool:
+        return bool((self == value).any())
+
+    def __index__(self) -> int:
+        if self.ndim:
+            raise TypeError("only integer scalar arrays can be converted to a scalar index")
+        return operator.index(self.get())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> NDArray[Any]:
+        return np.array(host.lent(self, "conversion to NumPy"), dtype, copy=copy)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any) -> Any:
+        """An operator with NumPy's data on its left stays on the device. The rest is NumPy's."""
+        is_operator = method == "__call__" and not options and ufunc in _OF_UFUNCS
+        if is_operator and isinstance(left := inputs[0], np.ndarray | np.generic):
+            return _operate(
+                _OF_UFUNCS[ufunc], np.asarray(left)[()] if left.ndim == 0 else left, inputs[1]
+            )
+        given = host.Handover("numpy", inputs, options)
+        return given.original(given.call(getattr(ufunc, method))())
+
+    def __array_function__(self, f: Callee, types: Any, args: Any, options: Options) -> Any:
+        given = host.Handover("numpy", args, options)
+        result = np.empty(0).__array_function__(f, (np.ndarray,), (*given.args,), given.options)
+        return given.original(result)
+
+    def __array_namespace__(self, /, *, api_version: Any = None) -> Any:
+        return modules.mirrored(np.empty(0).__array_namespace__(api_version=api_version))
+
+    def __reduce__(self) -> Any:
+        return self.get(order="A").__reduce__()
+
+    def __copy__(self) -> Any:
+        return self.copy("K")
+
+    def __deepcopy__(self, memo: object) -> Any:
+        return self.copy("K")
+
+    __add__, __radd__, __iadd__ = _operators("add")
+    __sub__, __rsub__, __isub__ = _operators("sub")
+    __mul__, __rmul__, __imul__ = _operators("mul")
+    __truediv__, __rtruediv__, __itruediv__ = _operators("truediv")
+    __floordiv__, __rfloordiv__, __ifloordiv__ = _operators("floordiv")
+    __mod__, __rmod__, __imod__ = _operators("mod")
+    __pow__, __rpow__, __ipow__ = _operators("pow")
+    __matmul__, __rmatmul__, __imatmul__ = _operators("matmul")
+    __and__, __rand__, __iand__ = _operators("and")
+    __or__, __ror__, __ior__ = _operators("or")
+    __xor__, __rxor__, __ixor__ = _operators("xor")
+    __lshift__, __rlshift__, __ilshift__ = _operators("lshift")
+    __rshift__, __rrshift__, __irshift__ = _operators("rshift")
+    __eq__, __ne__, __lt__, __le__, __gt__, __ge__ = map(_operator, "eq ne lt le gt ge".split())
+    __neg__, __pos__ = _unary(cp.negative, operator.neg), _unary(cp.positive, operator.pos)
+    __abs__, __invert__ = _unary(cp.abs, operator.abs), _unary(cp.invert, operator.invert)
+
+    def __divmod__(self, other: Any, /) -> tuple[Any, Any]:
+        return self // other, self % other
+
+    def __rdivmod__(self, other: Any, /) -> tuple[Any, Any]:
+        return other // self, other % self
+
+    real, imag = _part("real"), _part("imag")
+    flags = property(_Flags)
+
+    @property
+    def flat(self) -> Any:
+        return host.lent(self, "numpy.ndarray.flat").flat
+
+    @flat.setter
+    def flat(self, values: Any) -> None:
+        host.lent(self, "numpy.ndarray.flat").flat = values
+
+    @property
+    def ctypes(self) -> Any:
+        # C may keep the bare address for as long as the array lives.
+        weakref.finalize(self if self.base is None else self.base, id, lease := _Forever())
+        _leases.add(lease)
+        return host.lent(self, "numpy.ndarray.ctypes").ctypes
+
+    def setflags(self, write: Any = None, align: Any = None, uic: Any = None) -> None:
+        if write is not None:
+            self.flags.writeable = write
+
+    def resize(self, *shape: Any, refcheck: bool = True) -> None:
+        values = self.get(order="A")
+        values.resize(*shape, refcheck=False)
+        if values.size == self.size and self.flags.c_contiguous:
+            self.shape = values.shape  # type: ignore[misc]
+            return
+        if self.base is not None and type(self.base) is ndarray:
+            raise ValueError("cannot resize this array: it does not own its data")
+        # CuPy has no public way to give an array other memory.
+        self._set_shape_and_strides((), (), True, True)
+        self._init(values.shape, values.dtype, order="F" if values.flags.fnc else "C")
+        self.set(values)
+
+
+class _Forever:
+    """A lease that ends with the array."""
+
+
+for _name, _member in vars(np.ndarray).items():
+    if _name[0] != "_" and callable(_member) and _name not in vars(ndarray):
+        setattr(ndarray, _name, _method(_name))
+
+
+def started(xp: ModuleType) -> Backend:
+    number = selector.device_of(xp).id
+    if not cp.cuda.runtime.getDeviceProperties(number).get("managedMemory"):
+        raise BackendUnavailableError(
+            f"a script cannot run on GPU {number}, which has no managed memory to share with NumPy"
+        )
+    cp.cuda.Device(number).use()
+    cp.cuda.set_allocator(cp.cuda.MemoryPool(cp.cuda.malloc_managed).malloc)
+    return OnCuPy(xp, number)
