@@ -113,6 +113,10 @@ _MIXED = 1024  # of those that are true, and that are false: NumPy is quick thro
 NONZERO_ROW = 16  # elements along a mask's last axis
 _SEARCHED = 4  # elements of a table for each key, at most, since its order is checked first
 BINS, VALUES_IN_A_BIN = 1 << 14, 4  # of a histogram, at most; and for each of them, at least
+# Terms of one product in a stack (npbench.py: doitgen). With fewer, threads wait for a lock of
+# BLAS's; with more, it has threads of its own. And terms of the whole stack, at least.
+_STACKED_FROM, _STACKED_UP_TO, _SHARED_STACK = 1 << 14, 1 << 18, 1 << 23
+STACKED_TERMS = 64  # that sharing makes quicker by `ROUTINE_SAVING`
 DRAWN, DRAWN_UNIFORMLY = 10_000, 1 << 15  # random numbers, which repay copying the state
 
 # What is left to the library (npbench.py: the programs that are not whole-array code)
@@ -350,6 +354,10 @@ def sparse_share(row: int) -> float:
 def is_mixed(count: int, size: int) -> bool:
     """Whether NumPy may often guess wrong, as it goes through a mask that selects so many."""
     return min(count, size - count) >= max(_MIXED, size // 64)
+
+
+def sharing_pays(products: int, terms: int) -> bool:
+    return _STACKED_FROM <= terms <= _STACKED_UP_TO and products * terms >= _SHARED_STACK
 
 
 def search_pays(table: int, keys: int) -> bool:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ..rules import shortcuts
 from ..rules.base import Rule
 from ..rules.contracting import BY_VECTOR, is_formula_by_vector
 from ..rules.elementwise import OPERATORS, SQUARE, Power
@@ -37,6 +38,10 @@ def matmul(s: Session, a: Any, b: Any) -> Any:
             return DONE
         a, b = s.reading("matmul", NOT_ELEMENTWISE, (a, b))
         s.recorder.made += 1
+    is_stack = type(a) is type(b) is _NDARRAY and a.ndim + b.ndim > 4
+    if is_stack and (result := shortcuts.product(s.recorder, a, b)) is not None:
+        s.give(result)
+        return DONE
     s.give(b)
     return a
 

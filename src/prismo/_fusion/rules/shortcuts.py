@@ -14,7 +14,7 @@ import numpy as np
 from .. import costs
 from ..ir.maps import BOOL
 from ..ir.operations import INVALID, OVERFLOW
-from ..targets.cpu import histograms, routines, twister
+from ..targets.cpu import histograms, routines, stacks, twister
 from ..targets.cpu.meaning import TARGET
 from ..targets.cpu.twister import Kind
 from ..targets.facade import FACADES
@@ -124,6 +124,13 @@ COMPUTING: dict[str, Callable[[str, Any, Any, dict[str, Any]], Any]] = {
     "histogram": _histogram,
     "median": _median,
 }
+
+
+def product(recorder: Recorder, a: Any, b: Any) -> Any:
+    """``a @ b``, for NumPy's arrays."""
+    if (result := stacks.product(a, b)) is not None:
+        _credit(recorder, "matmul", result.size * a.shape[-1] // costs.STACKED_TERMS)
+    return result
 
 
 def item(recorder: Recorder, x: Any, key: Any) -> Any:

@@ -16,7 +16,7 @@ from ...ir.operations import COMBINERS, Combiner
 
 _FILES = (
     *("loops", "reductions", "selections", "pages", "wavefronts"),
-    *("bytecode", "routines", "histograms", "twister", "recycling"),
+    *("bytecode", "routines", "histograms", "stacks", "twister", "recycling"),
 )
 ACCUMULATOR = "clear", "runs", "columns"
 
