@@ -199,6 +199,16 @@ ROUND = 0.02  # s for each thread between two looks for signals
 LONGEST_SHARED_TURN = 0.1  # s: with longer ones, signals would wait
 SAVED_BYTE = 5e-10  # s of work that pay for saving one byte which it may overwrite
 
+# Loops on a device's arrays that go to the host (hosted_loops.py)
+VISIT = 20_000  # ns: an element's read or write there, with the operations on it
+HOSTED_SIZE = 1 << 14  # elements: an operation on more is the device's
+TRIP, TRIP_ARRAY, TRIP_BYTE = 100_000, 50_000, 1  # ns: going to the host and back
+_FREE_TRIPS = 2  # for statements that only the device can run
+_SMALL_LAUNCH = 15_000  # ns for each recorded operation: with more, its arrays are large
+# These only decide how soon other threads see its writes, and so go by the clock.
+LEAST_STAY = 0.04  # s
+STAY = 40  # times as long as writing back took
+
 # Bytecode (programs.py), in steps of a program for one element
 WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond
 _SLOW_TO_BUILD = 64  # steps in a program: for every so many, that much work again
@@ -397,6 +407,20 @@ def compiled_saving(work: int, operations: int, hooks: int, contracts: bool) -> 
     """What C would save on some turns of a loop. Large arrays are left to kernels."""
     most = _SMALL_CONTRACTION if contracts else _SMALL_WORK
     return 0 if work > operations * most else work // 2 + hooks * COMPILED_HOOK
+
+
+def hosted_saving(work: int, operations: int, visits: int) -> int:
+    """What the host would save on some turns of a loop over a device's arrays."""
+    return 0 if work > operations * _SMALL_LAUNCH else visits * VISIT
+
+
+def trip(sizes: Iterable[int]) -> int:
+    """Bringing blocks of so many bytes to the host, and writing them back."""
+    return TRIP + sum(TRIP_ARRAY + size * TRIP_BYTE for size in sizes)
+
+
+def trips_pay(trips: int, each: int, saving: int) -> bool:
+    return (trips - _FREE_TRIPS) * each <= saving
 
 
 def cooled(needed: int) -> int:

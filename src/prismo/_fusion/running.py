@@ -1,9 +1,7 @@
 """A call's way in: through the twin, or straight to the function."""
 
 import inspect
-import os
 import sys
-import threading
 from functools import partial
 from operator import is_
 from types import CellType, FunctionType
@@ -14,7 +12,7 @@ from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
 from .capture import source, twin
 from .capture.functions import KNOWN, learn
-from .capture.heat import HotLoop
+from .capture.heat import HotLoop, importing
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
 from .report import Explanation, Report, place
@@ -24,15 +22,6 @@ _NO_SOURCE = "its source is not available, or has changed, so it is simply calle
 _LATER = "the body of a generator or coroutine runs after the call has returned"
 Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
 """The session if there is one, what to call, and what that was made from if it can serve again."""
-
-_importing = threading.RLock()
-"""A fork waits for it, as the child would wait for ever for another thread's import to end."""
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=_importing.acquire,
-        after_in_parent=_importing.release,
-        after_in_child=_importing.release,
-    )
 
 
 class _Hooks(Hooks):
@@ -45,7 +34,7 @@ class _Hooks(Hooks):
         """
         if not self.recorder.least:
             return 0
-        with _importing:
+        with importing:
             from .loops import takeover  # Most programs never need it.
 
         return takeover.take(self, site, like, items, sys._getframe(1))

@@ -37,7 +37,16 @@ from .functions import KNOWN, METHODS, UFUNC_CLASSES, UFUNC_METHODS, Known, lear
 from .operators import applied
 from .results import returning
 from .session import FOREIGN, NOT_ELEMENTWISE, SMALL, Session
-from .values import MAPPINGS, SEQUENCES, is_collection, is_inert, iterates_quietly, vectors_in
+from .values import (
+    MAPPINGS,
+    SEQUENCES,
+    in_steps,
+    is_collection,
+    is_inert,
+    is_on_device,
+    iterates_quietly,
+    vectors_in,
+)
 
 Names: TypeAlias = tuple[str, ...]
 """Those of the last arguments, which are passed by keyword."""
@@ -413,6 +422,11 @@ def _iterate(s: Session, known: Known, names: Names, values: Sequence[Any]) -> P
             is_inert(x) or vectors_in(x) is not None for x in stepped
         ):
             s.interrupt(known.name)
+        if known.function in (enumerate, zip) and any(is_on_device(x) for x in stepped):
+            values = [
+                *(in_steps(x) if is_on_device(x) else x for x in stepped),
+                *values[len(stepped) :],
+            ]
     elif s.recorder.is_active and not all(
         is_inert(x) or iterates_quietly(x) or (type(x) is np.ndarray and s.can_read(x))
         for x in stepped

@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 
 from .. import costs
 from ..costs import HOT
-from ..trace.classes import INERT, SIZED
+from ..trace.classes import DEVICES, INERT, SIZED
 from ..trace.signals import CAUGHT
 from .dropping import finalizes
 from .session import Session
@@ -116,8 +116,10 @@ def looping(s: Session, items: Any) -> Any:
 def stepping(s: Session, vectors: Vectors) -> None:
     if vectors is None:
         s.interrupt("iteration")
-    elif vectors and not all(map(s.recorder.is_current, vectors)):
-        s.interrupt("iteration", "it reads one element")
+    elif vectors:
+        s.visits += type(vectors[0]) in DEVICES
+        if not all(map(s.recorder.is_current, vectors)):
+            s.interrupt("iteration", "it reads one element")
 
 
 def each(s: Session, items: Any, pattern: Any) -> Any:

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import ast
+import os
+import threading
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from .. import costs
+from .values import in_steps, is_on_device
 
 if TYPE_CHECKING:
     from .session import Session
@@ -19,6 +22,15 @@ ENDED, BROKEN, RETURNED = 1, 2, 3
 
 _ITERATORS = enumerate, zip, reversed
 _MADE = *_ITERATORS, type(reversed(range(0)))
+
+importing = threading.RLock()
+"""Around the import of the loop compiler. A fork waits for it, as the child would wait for ever."""
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(
+        before=importing.acquire,
+        after_in_parent=importing.release,
+        after_in_child=importing.release,
+    )
 
 
 class HotLoop:
@@ -32,6 +44,8 @@ class HotLoop:
         """Whether it has not been looked at since it became hot."""
         self.turn = 0
         """What one turn takes in Python, in ns."""
+        self.hosted = 0
+        """What of that it waits for the elements of a device's arrays."""
         self.outline: Any = None
         self.verdicts: list[Any] = []
 
@@ -39,6 +53,16 @@ class HotLoop:
     def contracts(self) -> bool:
         """Whether it sums a formula along several axes, which C does without storing the terms."""
         return any(map(_is_contraction, ast.walk(self.node)))
+
+    @cached_property
+    def runs_through(self) -> bool:
+        """Whether only an exception can end it early."""
+        return not any(map(_may_end, self.node.body))
+
+    def foresee(self, time: int) -> None:
+        """It is going to take so long, if it runs through."""
+        if time >= self._needed > self.heat and self.runs_through:
+            self.warm(self._needed - self.heat)
 
     def warm(self, time: int) -> None:
         self.heat += time
@@ -52,14 +76,23 @@ class HotLoop:
         self.heat, self.is_hot, self.is_fresh = 0, False, True
         self._needed = costs.cooled(self._needed)
 
-    def credit(self, s: Session, turns: int) -> None:
-        """Enter so many turns that were taken from the twin."""
-        saving = turns * self.turn - costs.TAKEOVER
+    def credit(self, s: Session, turns: int, trips: int = 0) -> None:
+        """Enter so many turns that were taken from the twin, and the time for their transfers."""
+        saving = turns * self.turn - costs.TAKEOVER - trips
+        s.visits += turns * self.hosted // costs.VISIT
         s.recorder.ledger.balance += saving
         s.unrun += costs.TAKEOVER // costs.COMPILED_HOOK  # A loop around it would save that.
         self.heat = min(self.heat + saving, self._needed)
         if self.heat < 0 < self._needed:
             self.cool()
+
+
+def _may_end(node: ast.AST, is_inner: bool = False) -> bool:
+    if isinstance(node, ast.Return) or (isinstance(node, ast.Break) and not is_inner):
+        return True
+    own = node.body if isinstance(node, ast.For | ast.While) else ()
+    parts = (x for x in ast.iter_child_nodes(node) if not isinstance(x, ast.expr))
+    return any(_may_end(x, is_inner or x in own) for x in parts)
 
 
 def _is_contraction(node: ast.AST) -> bool:
@@ -79,6 +112,8 @@ def opened(s: Session, items: Any, vectors: Any, is_new: bool) -> Any:
     """What a loop steps through. An iterator that nothing else has is handed over too."""
     if (type(items) is np.ndarray and items.ndim) or type(items) is range:
         s.give(items := iter(items))
+    elif is_on_device(items):
+        s.give(items := in_steps(items))
     else:
         s.give(items if is_new and type(items) in _MADE and vectors is not None else None)
     return items

@@ -30,19 +30,22 @@ class _Counts(NamedTuple):
     flushes: int
     misses: int
     kinds: int
+    visits: int
 
 
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = """debt entry heat hooks kinds left mark missing novel place rested site turns
-        window""".split()
+    __slots__ = """debt entry heat hooks kinds left length mark missing novel place rested site
+        turns window""".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
     """How many turns have not been judged yet."""
     left: int
     """Turns until the next look at the account."""
+    length: int
+    """How many turns this entry has, if that is known and has not been looked at."""
     rested: int
     """How many turns have just run without hooks."""
 
@@ -60,8 +63,8 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
         loop = s.loops[id(place)] = Loop(place, site)
-    loop.left = loop.window = loop.rested = 0
-    loop.entry = costs.TAKEOVER
+    loop.left = loop.window = loop.rested = loop.length = 0
+    loop.entry, s.begun = costs.TAKEOVER, loop
     return loop
 
 
@@ -74,8 +77,7 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     if not loop.window:
         if loop.rested:
             loop.turns += loop.rested
-            s.unrun += loop.rested * loop.hooks
-            _heat(loop, loop.rested * loop.hooks * costs.COMPILED_HOOK)
+            _rested(s, loop, loop.rested)
             s.skipped, loop.rested = loop.rested // costs.WINDOW + 1, 0
             _warm(s)
         loop.mark, loop.window = _counts(s), costs.WINDOW
@@ -109,6 +111,14 @@ def _warm(s: Session) -> None:
             recorder.floor = recorder.least
 
 
+def _rested(s: Session, loop: Loop, turns: int) -> None:
+    """Enter so many turns without hooks."""
+    hosted = turns * loop.site.hosted if loop.site and loop.hooks else 0
+    s.unrun += turns * loop.hooks
+    s.visits += hosted // costs.VISIT
+    _heat(loop, turns * loop.hooks * costs.COMPILED_HOOK + hosted)
+
+
 def _heat(loop: Loop, time: int) -> None:
     paid = min(time, loop.entry)
     loop.entry -= paid
@@ -131,6 +141,8 @@ def counting(s: Session, items: Any) -> Any:
     if type(items) is range:
         # Its turns have to be countable, and no loop lives to see the others.
         s.give(iterator := iter(items[: sys.maxsize]))
+        if s.begun is not None:
+            s.begun.length = length_hint(iterator)
         return iterator
     items = control.each(s, items, None)
     s.give(None)
@@ -140,8 +152,7 @@ def counting(s: Session, items: Any) -> Any:
 def stretch(s: Session, iterator: Iterator[int], first: int, turns: int) -> Iterator[int]:
     """Such a loop's numbers for a rest, which so need not be counted in Python."""
     # The loop may end before its rest does.
-    s.unrun += (hooks := min(turns, length_hint(iterator) + 1) * s.resting.hooks)
-    _heat(s.resting, hooks * costs.COMPILED_HOOK)
+    _rested(s, s.resting, min(turns, length_hint(iterator) + 1))
     s.resting.hooks = 0
     return chain((first,), islice(iterator, turns - 1))
 
@@ -181,6 +192,7 @@ def _counts(s: Session) -> _Counts:
         ledger.flushes,
         ledger.misses,
         len(ledger.kinds),
+        s.visits,
     )
 
 
@@ -202,8 +214,11 @@ def _judged(s: Session, loop: Loop) -> int:
     if loop.site is not None:
         hooks = new.hooks + new.unrun
         time = costs.compiled_saving(new.work, new.operations, hooks, loop.site.contracts)
-        loop.site.turn = time // turns
-        _heat(loop, time)
+        hosted = costs.hosted_saving(new.work, new.operations, new.visits)
+        loop.site.turn, loop.site.hosted = (time + hosted) // turns, hosted // turns
+        _heat(loop, time + hosted)
+        loop.site.foresee(loop.site.hosted * loop.length)
+        loop.length = 0
     loop.missing = loop.missing + 1 if new.misses else 0
     if new.misses and not is_changing:
         if loop.missing <= costs.FREE_MISSING_WINDOWS:  # It may yet come to repeat itself.

@@ -31,8 +31,8 @@ class Session:
     It owns the stack on which a hook hands operands to the twin.
     """
 
-    __slots__ = """_helpers _packages exposed fetched give idle_laps is_learning keep loops missed
-        recorder resting skipped stack steps take turns unrun vetted warmth""".split()
+    __slots__ = """_helpers _packages begun exposed fetched give idle_laps is_learning keep loops
+        missed recorder resting skipped stack steps take turns unrun vetted visits warmth""".split()
 
     def __init__(
         self, floor: int, report: Report | None, packages: tuple[str, ...], warmth: Warmth
@@ -52,6 +52,10 @@ class Session:
         """Just after a loop's rest, how many turns without hooks each turn stands for."""
         self.unrun = 0
         """How many hooks such turns have gone without."""
+        self.visits = 0
+        """How many elements of a device's arrays have been read or assigned, one at a time."""
+        self.begun: Any = None
+        """The loop that was last entered."""
         self.resting: Any = None
         """The loop that last began to rest."""
         self.turns: Any = None

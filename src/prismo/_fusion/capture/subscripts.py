@@ -28,7 +28,7 @@ from ..rules.indexing import (
 )
 from ..rules.locating import are_indices, mask_for
 from ..trace.backlog import NEEDED_WHOLE
-from ..trace.classes import ARRAYS, INERT, SIZED, is_array_class
+from ..trace.classes import ARRAYS, DEVICES, INERT, INTEGERS, SIZED, is_array_class
 from ..trace.pending import Pending
 from .dropping import dropping
 from .results import DONE, NOWHERE, Subscriptable
@@ -56,7 +56,16 @@ def _part(s: Session, whole: Pending, key: Any) -> Any:
     return s.keep(whole)[key] if view is None else view
 
 
+def _visit(s: Session, array: Any, key: Any) -> None:
+    parts = key if type(key) is tuple else (key,)
+    s.visits += len(parts) == array.ndim and all(
+        type(x) in INTEGERS or (type(x) in DEVICES and not x.ndim) for x in parts
+    )
+
+
 def getitem(s: Session, owner: Any, key: Any) -> Any:
+    if type(owner) in DEVICES:
+        _visit(s, owner, key)
     if (cls := type(key)) is Pending and are_indices(key):
         if (result := _by_indices(s, owner, key)) is not None:
             s.give(result)
@@ -178,6 +187,8 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
         owner = s.keep(owner)
     cls = type(owner)
     if cls in ARRAYS or (cls is not list and cls is not dict and is_array_class(cls)):
+        if cls in DEVICES:
+            _visit(s, owner, key)
         if (reason := assigned(s, value, owner, key)) is None:
             owner = NOWHERE
         elif (

@@ -1,12 +1,14 @@
 """Which values can be used without running anybody's code or reading any array."""
 
 from collections import OrderedDict, deque
+from collections.abc import Iterator
 from itertools import count, product
+from types import MethodType, MethodWrapperType
 from typing import Any
 
 import numpy as np
 
-from ..trace.classes import ARRAYS, INERT
+from ..trace.classes import ARRAYS, DEVICES, INERT, is_array_class
 from ..trace.pending import Pending
 
 SEQUENCES = frozenset((tuple, list, deque))
@@ -22,6 +24,7 @@ _ITERATORS = frozenset(
 ) | {type(iter(set())), type(iter(deque())), count, product}
 # These step through other things, which they name when they are pickled.
 _ADAPTERS = frozenset((enumerate, reversed, zip, type(iter(np.empty(0)))))
+_COUNTING = type(iter(range(0)))
 _SEARCHING = "__contains__", "__getitem__", "__iter__"
 
 
@@ -62,6 +65,31 @@ def iterates_quietly(value: Any) -> bool:
     return vectors_in(value) == []
 
 
+def is_on_device(value: Any) -> bool:
+    """Whether it is an array, with axes, of a library other than NumPy."""
+    cls = type(value)
+    return cls not in INERT and is_array_class(cls) and cls in DEVICES and value.ndim > 0
+
+
+def in_steps(array: Any) -> Iterator[Any]:
+    """As `iter` of a device's array, with a state that can be read."""
+    return map(array.__getitem__, range(len(array)))
+
+
+def stepped(items: Any) -> Any:
+    """The array for which this map is `in_steps`, or None."""
+    get, *places = items.__reduce__()[1]
+    if (
+        type(get) not in (MethodType, MethodWrapperType)
+        or type(array := get.__self__) not in DEVICES
+    ):
+        return None
+    if get != array.__getitem__ or [*map(type, places)] != [_COUNTING] or not array.ndim:
+        return None
+    left = places[0].__reduce__()[1][0]
+    return array if (left.stop, left.step) == (len(array), 1) and left.start >= 0 else None
+
+
 def vectors_in(value: Any) -> list[Any] | None:
     """The arrays whose elements stepping through it reads; None if it may call other code."""
     cls = type(value)
@@ -69,6 +97,8 @@ def vectors_in(value: Any) -> list[Any] | None:
         return []
     if cls in ARRAYS:
         return [] if value.ndim > 1 else [value]  # Rows are views.
+    if cls is map and (array := stepped(value)) is not None:
+        return vectors_in(array)
     if cls not in _ADAPTERS:
         return [] if is_sequence(cls) else None
     parts = [vectors_in(source) for source in value.__reduce__()[1] if type(source) is not int]

@@ -13,4 +13,5 @@ every exception and warning is Python's own, and enters again at the next turn o
 - Each assignment also goes to the unit's `state`, so leaving is a plain `return`. The
   innermost `for` loops try a quicker way first, in `strips`.
 - Where `independence` can be shown, `sharing` runs the turns on all cores.
+- `hosting` runs loops over the elements of a device's arrays.
 """

@@ -59,6 +59,8 @@ class Code:
         self.written_roots: set[str] = set()
         self.multiplies = False
         """Whether it has a product of matrices."""
+        self.rows_are_views = False
+        """Whether going through a vector gives arrays with no axes, as it does in CuPy."""
         self.work = 0
         """How many places spend fuel on arrays."""
         self.reads = 0

@@ -23,6 +23,7 @@ from .kinds import MISSING
 from .outline import Loop
 from .pieces import Flow, Frame
 from .state import Entry
+from .statements import Statements
 from .unit import Unit, where
 
 _MAX_UNITS = 6
@@ -46,13 +47,14 @@ class Account:
 
 
 def account_of(frame: Frame, node: Loop) -> Account:
-    accounts = frame.outline.accounts
-    return accounts.get(node) or accounts.setdefault(node, Account())  # type: ignore[no-any-return]
+    accounts, key = frame.outline.accounts, (node, frame.remote)
+    return accounts.get(key) or accounts.setdefault(key, Account())  # type: ignore[no-any-return]
 
 
 class Driver:
-    def __init__(self, report: Report | None) -> None:
+    def __init__(self, report: Report | None, translator: Any = Statements) -> None:
         self._report, self._building, self._entries = report, 0, 0
+        self.translator = translator
 
     # What pieces call
 
@@ -63,7 +65,7 @@ class Driver:
 
     def begin(self, frame: Frame, number: int, given: Any) -> Any:
         node, start = frame.outline.numbered[number], perf_counter()
-        items = sequences.of_loop(node, given) if isinstance(node, ast.For) else None
+        items = frame.sequence(node, given) if isinstance(node, ast.For) else None
         if isinstance(node, ast.For) and items is None:
             flow = frame.piece(node, is_turns=True)(frame, given)
             return Flow.ENDED if flow is Flow.NEXT else flow
@@ -119,6 +121,8 @@ class Driver:
             stretch = min(4 * stretch, _most(account))
 
     def _entry(self, frame: Frame, node: Loop, account: Account, so_far: float) -> Entry | None:
+        if not frame.may_enter():
+            return None
         for unit in account.units:
             if (entry := Entry(unit, frame)).fits:
                 return entry
@@ -152,13 +156,14 @@ class Driver:
                 entry.unpack()
                 entry.unit.turn = seconds / max(turns.cell_contents - first, 1)
             exit = entry.unit.exits[number] if number >= 0 else Exit((), "")
-            frames = [frame, *(self._revived(entry, x) for x in exit.positions[1:])]
+            frames = [frame, *(_revived(frame, entry, x) for x in exit.positions[1:])]
         finally:
             entry.release()
             hold.end()
         if self._report is not None:
             _note(self._report, entry.unit, exit, turns.cell_contents - first)
         entry.clear()
+        frame.lap()
         if number < 0:
             return _ENDS[number], False, seconds
         if exit.positions[0].node is node:
@@ -166,14 +171,6 @@ class Driver:
         return self._resume(frames, exit.positions, node), False, seconds
 
     # Going on in Python
-
-    def _revived(self, entry: Entry, position: Position) -> Frame:
-        scope = position.scope
-        frame = Frame(scope.outline, entry.things.objects[scope.function], self)
-        for name in scope.outline.private:
-            if (value := entry.value(Local(scope, name, True))) is not MISSING:
-                frame.cells[name].cell_contents = value
-        return frame
 
     def _resume(
         self, frames: list[Frame], positions: tuple[Position, ...], loop: Loop | None
@@ -184,7 +181,7 @@ class Driver:
         if positions[1:]:
             value = self._resume(frames[1:], positions[1:], None)
             name = node.targets[0].id  # type: ignore[attr-defined]
-            frame.cells[name].cell_contents = None if value is Flow.NEXT else value
+            frame.assign(name, None if value is Flow.NEXT else value)
         elif positions[0].is_head:
             flow = self._rest_of_loop(frame, node)  # type: ignore[arg-type]
         else:
@@ -211,6 +208,15 @@ class Driver:
         return Flow.NEXT if flow is Flow.ENDED or flow is Flow.BREAK else flow
 
 
+def _revived(caller: Frame, entry: Entry, position: Position) -> Frame:
+    scope = position.scope
+    frame = caller.within(scope.outline, entry.things.objects[scope.function])
+    for name in scope.outline.private:
+        if (value := entry.value(Local(scope, name, True))) is not MISSING:
+            frame.assign(name, value)
+    return frame
+
+
 def _most(account: Account) -> int:
     return max(int(costs.STRETCH / max(account.turn, 1e-8)), 1)
 
@@ -222,11 +228,11 @@ def _in_python(frame: Frame, node: Loop, count: int) -> Any:
     left = repeat(True, count)
     if isinstance(node, ast.While):
         flow = piece(frame, left)
-        turns.cell_contents += count - length_hint(left) - (flow is Flow.ENDED)
+        turns.cell_contents = first + count - length_hint(left) - (flow is Flow.ENDED)
         return flow
     source = items.cell_contents
-    flow = piece(frame, compress(sequences.between(source, first, first + count), left))
-    turns.cell_contents += count - length_hint(left)
+    flow = piece(frame, compress(frame.between(source, first, first + count), left))
+    turns.cell_contents = first + count - length_hint(left)
     is_over = flow is Flow.NEXT and turns.cell_contents >= sequences.length(source)
     return Flow.ENDED if is_over else flow
 

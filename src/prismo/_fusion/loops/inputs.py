@@ -49,7 +49,7 @@ _PLAIN: Any = object, SimpleNamespace, tuple
 def fetched(variable: Variable, things: Things, values: dict[Variable, Any]) -> Any:
     """`values` has the inputs that come before this one."""
     if isinstance(variable, Location):
-        return variable.fetch(variable.owner_in(things), variable.key)
+        return things.objects[0].load(variable.fetch, variable.owner_in(things), variable.key)
     if isinstance(variable, Local):
         return MISSING
     parts = parts_of(values.get(variable.whole))
@@ -63,13 +63,16 @@ def is_shared(x: Variable) -> bool:
 
 
 def store(location: Location, things: Things, value: Any) -> None:
-    owner, key = location.owner_in(things), location.key
-    if location.fetch is item:
+    things.objects[0].store(location.fetch, location.owner_in(things), location.key, value)
+
+
+def put(fetch: Any, owner: Any, key: Any, value: Any) -> None:
+    if fetch is item:
         owner[key] = value
-    elif location.fetch is attribute:
+    elif fetch is attribute:
         setattr(owner, key, value)
     else:
-        cell = owner.cells[key] if location.fetch is variable else owner
+        cell = owner.cells[key] if fetch is variable else owner
         cell.cell_contents = value
         if value is MISSING:
             del cell.cell_contents

@@ -23,7 +23,18 @@ NUMBERS = PYTHON | NUMPY
 MAX_AXES, MAX_PARTS = 8, 32
 
 _ALIGNED, WRITABLE, _WARNS_ON_WRITE = 0x100, 0x400, 1 << 31
-_FIXED = type, ModuleType, CodeType, np.ufunc, np.dtype, property, type(np.sum)
+
+
+class Known:
+    """A function of a device's library, and its name in the standard."""
+
+    __slots__ = "function", "name"
+
+    def __init__(self, name: str, function: Any) -> None:
+        self.name, self.function = name, function
+
+
+_FIXED = type, ModuleType, CodeType, np.ufunc, np.dtype, property, type(np.sum), Known
 
 
 class UnfitError(Exception):
@@ -91,7 +102,8 @@ class Things:
             if cls is not int or -(1 << 63) <= value < 1 << 63:
                 return cls
         elif cls is np.ndarray:
-            if found := _array(value):
+            # Only a device's loops have arrays with no axes.
+            if (value.ndim or self.objects[0].remote) and (found := _array(value)):
                 return found
         elif cls is range or cls is slice:
             return Group(cls, 3)
@@ -125,13 +137,13 @@ def _array(x: Any) -> Array | None:
     shape, flags = x.shape, x.flags.num
     if NUMPY.get(dtype.type) is not dtype and not _is_copy(dtype):
         return None
-    if not flags & _ALIGNED or not 0 < len(shape) <= MAX_AXES:
+    if not flags & _ALIGNED or len(shape) > MAX_AXES:
         return None
     strides = x.strides
     is_writable = flags & (WRITABLE | _WARNS_ON_WRITE) == WRITABLE
     if 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True)):
         is_writable = is_writable and not x.size
-    is_dense = shape[-1] == 1 or strides[-1] == x.itemsize
+    is_dense = bool(shape) and (shape[-1] == 1 or strides[-1] == x.itemsize)
     return Array(NUMPY[dtype.type], tuple([n == 1 for n in shape]), is_dense, is_writable)
 
 

@@ -60,7 +60,7 @@ class Outline:
         self.body = self._block(body, None)
         self.numbered = list(self.loops)
         self.pieces: dict[Any, CodeType] = {}
-        self.accounts: dict[Loop, Any] = {}
+        self.accounts: dict[Any, Any] = {}
 
     def cursor(self, loop: Loop) -> tuple[str, str]:
         """The variables for what a loop goes through, and for how many turns it has begun."""

@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import ast
+import threading
+from collections.abc import Iterable
 from enum import Enum
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ..capture import source
 from ..capture.rewrite_expressions import at, changed
+from ..trace.signals import CAUGHT
+from . import inputs, sequences
 from .outline import Block, Loop, Outline
 
 
@@ -22,6 +26,8 @@ class Frame:
     """The variables of a function in which a loop is compiled, or of a helper that is resumed."""
 
     NEXT, CONTINUE, BREAK, ENDED = Flow
+    remote: Any = None
+    """The library, if its arrays are on a device. `hosting` then has a subclass."""
 
     def __init__(self, outline: Outline, like: Any, driver: Any) -> None:
         """It has the globals and the closure of the function `like`."""
@@ -35,22 +41,70 @@ class Frame:
 
         It takes this frame, and what the turns go through.
         """
-        outline = self.outline
-        if (code := outline.pieces.get((node, is_turns))) is None:
-            code = outline.pieces[node, is_turns] = _compiled(outline, node, is_turns)
+        pieces, key = self.outline.pieces, (node, is_turns, type(self))
+        if (code := pieces.get(key)) is None:
+            code = pieces[key] = self.compiled(node, is_turns)
         cells = tuple(map(self.cells.__getitem__, code.co_freevars))
         return FunctionType(code, self.__globals__, None, None, cells)
 
+    def compiled(self, node: Any, is_turns: bool) -> CodeType:
+        outline = self.outline
+        if not is_turns:
+            _, block, number = outline.places[node]
+            return function(
+                outline, node, template(REST, node, BODY=_asking(outline, block[number:]))
+            )
+        turn = _asking(outline, node.body)
+        if isinstance(node, ast.While):
+            turn[:0] = template("if X: pass\nelse: return _frame.ENDED", node, X=node.test)
+        body = template(TURNS, node, BODY=turn)
+        body[0].target = getattr(node, "target", body[0].target)
+        return function(outline, node, body)
 
-_TURNS = """\
+    def within(self, outline: Outline, like: Any) -> Frame:
+        """That of a helper."""
+        return Frame(outline, like, self.driver)
+
+    def sequence(self, node: ast.For, given: Any) -> Any:
+        """What a piece has given the driver to go through, if C could."""
+        return sequences.of_loop(node, given)
+
+    def between(self, items: Any, start: int, stop: int) -> Iterable[Any]:
+        """What a piece takes for these turns."""
+        return sequences.between(items, start, stop)
+
+    # The values as C has them
+
+    def load(self, fetch: Any, owner: Any, key: Any) -> Any:
+        return fetch(owner, key)
+
+    def store(self, fetch: Any, owner: Any, key: Any, value: Any) -> None:
+        inputs.put(fetch, owner, key, value)
+
+    def assign(self, name: str, value: Any) -> None:
+        self.cells[name].cell_contents = value
+
+    def may_enter(self) -> bool:
+        return True
+
+    def is_disturbed(self) -> bool:
+        """Whether C has to leave at the next turn."""
+        return bool(CAUGHT) and threading.current_thread() is threading.main_thread()
+
+    def lap(self) -> None:
+        """After C has left."""
+
+
+TURNS = """\
 for _turn in _items:
-    pass
+    BODY
 else:
     return _frame.NEXT
 return _frame.BREAK
 """
-_REST = """\
+REST = """\
 for _turn in (0,):
+    BODY
     return _frame.NEXT
 else:
     return _frame.CONTINUE
@@ -58,22 +112,37 @@ return _frame.BREAK
 """
 _INNER = """\
 if _frame.driver.is_plain(_frame, {0}):
-    pass
-elif (_flow := _frame.driver.begin(_frame, {0}, None)) is _frame.ENDED:
-    pass
+    PLAIN
+elif (_flow := _frame.driver.begin(_frame, {0}, ITEMS)) is _frame.ENDED:
+    ELSE
 elif _flow is not _frame.BREAK:
     return _flow
 """
 
 
-def _template(text: str, place: ast.stmt) -> Any:
-    """Its names become ones that no program has."""
-    tree = ast.parse(text)
-    for node in ast.walk(tree):
-        at(getattr(place, "iter", getattr(place, "test", place)), node)
+def template(text: str, place: Any, **holes: Any) -> list[Any]:
+    """Its names become ones that no program has, or else the expressions and blocks in `holes`."""
+    place = getattr(place, "iter", getattr(place, "test", place))
+
+    def filled(node: Any) -> Any:
+        if isinstance(node, list):
+            blocks = (x if isinstance(x, list) else [x] for x in map(filled, node))
+            found = [x for block in blocks for x in block]
+            return found if found or not node else [at(place, ast.Pass())]
+        if isinstance(node, ast.Expr) and isinstance(
+            holes.get(getattr(node.value, "id", "")), list
+        ):
+            return holes[node.value.id]  # type: ignore[attr-defined]
         if isinstance(node, ast.Name):
-            node.id = node.id.replace("_", ".")
-    return tree.body
+            name = ast.Name(node.id.replace("_", "."), node.ctx)
+            return holes[node.id] if node.id in holes else at(place, name)
+        if isinstance(node, ast.AST) and "lineno" in node._attributes:
+            vars(at(place, node)).update({name: filled(x) for name, x in ast.iter_fields(node)})
+        elif isinstance(node, ast.withitem):
+            node.context_expr = filled(node.context_expr)
+        return node
+
+    return list(filled(ast.parse(text).body))
 
 
 def _asking(outline: Outline, block: Block) -> Block:
@@ -81,12 +150,9 @@ def _asking(outline: Outline, block: Block) -> Block:
     found: Block = []
     for node in block:
         if isinstance(node, Loop):
-            (new,) = _template(_INNER.format(outline.loops[node]), node)
-            new.body, asked = [node], new.orelse[0]
-            asked.body = _asking(outline, node.orelse) or asked.body
-            if isinstance(node, ast.For):
-                asked.test.left.value.args[-1] = node.iter
-            found.append(new)
+            items = node.iter if isinstance(node, ast.For) else at(node, ast.Constant(None))
+            text, orelse = _INNER.format(outline.loops[node]), _asking(outline, node.orelse)
+            found += template(text, node, PLAIN=[node], ITEMS=items, ELSE=orelse)
         elif isinstance(node, ast.If):
             body, orelse = (_asking(outline, part) for part in (node.body, node.orelse))
             found.append(changed(node, body=body, orelse=orelse))
@@ -95,17 +161,8 @@ def _asking(outline: Outline, block: Block) -> Block:
     return found
 
 
-def _compiled(outline: Outline, node: Any, is_turns: bool) -> CodeType:
-    body = _template(_TURNS if is_turns else _REST, node)
-    if not is_turns:
-        _, block, number = outline.places[node]
-        body[0].body[:0] = _asking(outline, block[number:])
-    elif isinstance(node, ast.For):
-        body[0].target, body[0].body = node.target, _asking(outline, node.body)
-    else:
-        test = at(node.test, ast.If(node.test, [at(node, ast.Pass())], []))
-        test.orelse = _template("return _frame.ENDED", node)
-        body[0].body = [test, *_asking(outline, node.body)]
+def function(outline: Outline, node: ast.stmt, body: Block) -> CodeType:
+    """The code of a piece."""
     names = [*outline.private, *sorted(outline.shared)]
     body.insert(0, at(node, ast.Nonlocal(names)))
     if others := sorted(outline.bound.difference(names)):

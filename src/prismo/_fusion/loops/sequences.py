@@ -6,11 +6,14 @@ import ast
 import sys
 from collections import ChainMap
 from collections.abc import Iterable
+from operator import length_hint
 from typing import Any
 
 import numpy as np
 
 from ..capture.heat import makes_iterator
+from ..capture.values import stepped
+from ..trace.classes import DEVICES
 from . import elementwise, numbers, views
 from .code import Code
 from .kinds import MAX_PARTS, NUMBERS, UnfitError, Zipped
@@ -32,6 +35,8 @@ def remaining(items: Any, back: int = 0) -> Any:
     cls = type(items)
     if cls is range or cls is np.ndarray or cls is tuple:
         return items if _is_sequence(items) else None
+    if cls is map and (array := stepped(items)) is not None:
+        return array[len(array) - length_hint(items.__reduce__()[1][1]) - back :]
     if cls not in (_RANGE, _ARRAY, _TUPLE, reversed, enumerate, zip):
         return None
     _, given, *state = items.__reduce__()
@@ -55,7 +60,9 @@ def remaining(items: Any, back: int = 0) -> Any:
 def _is_sequence(x: Any) -> bool:
     if type(x) is range:
         return max(abs(x.start), abs(x.stop), abs(x.step)) < 1 << 61
-    return x.ndim > 0 if type(x) is np.ndarray else type(x) is tuple and len(x) <= MAX_PARTS
+    if type(x) is tuple:
+        return len(x) <= MAX_PARTS
+    return (type(x) is np.ndarray or type(x) in DEVICES) and x.ndim > 0
 
 
 def _are_shared(cls: Any, given: tuple[Any, ...], count: int) -> bool:
@@ -79,7 +86,7 @@ def between(items: Any, start: int, stop: int) -> Iterable[Any]:
 
 
 def sequence(code: Code, x: Value) -> View | Parts:
-    if isinstance(x, View | Map):
+    if isinstance(x, View | Map) and x.shape:
         return elementwise.stored(code, x)
     if not isinstance(x, Parts) or x.cls not in (tuple, list, range, Zipped):
         raise UnfitError(f"it loops over {described(x)}")

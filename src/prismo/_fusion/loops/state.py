@@ -15,7 +15,6 @@ from ..ir.maps import Access
 from ..ir.operations import DIVIDE, INVALID, OVERFLOW
 from ..targets.cpu.addresses import address, reached
 from ..trace.errors import filters_raise
-from ..trace.signals import CAUGHT
 from . import inputs
 from .inputs import Location, Part, Variable
 from .kinds import MISSING, NUMBERS, WRITABLE, Array, Fixed, Group, Kind, Thing, Things, is_number
@@ -76,6 +75,9 @@ class Entry:
 
     def largest(self) -> int:
         return max([x.size for x in self._values.values() if type(x) is np.ndarray], default=0)
+
+    def inputs(self) -> list[Any]:
+        return [*self._values.values()]
 
     def given(self, variable: Variable) -> Any:
         return self._values[variable]
@@ -153,7 +155,7 @@ class Entry:
         return own is not threading.main_thread() or not all(thread.daemon for thread in others)
 
     def is_disturbed(self) -> bool:
-        if CAUGHT and threading.current_thread() is threading.main_thread():
+        if self.things.objects[0].is_disturbed():
             return True
         if threading.active_count() > 1 and any(map(inputs.is_shared, self.unit.layout.outputs)):
             return True

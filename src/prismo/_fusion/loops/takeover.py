@@ -8,31 +8,26 @@ from __future__ import annotations
 import ast
 import ctypes
 import sys
+from collections.abc import Callable
+from functools import partial
 from types import FrameType, FunctionType, TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
-from .. import costs
+import numpy as np
+
 from ..capture import frames
-from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop
+from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop, importing
 from ..capture.session import Session
 from ..report import place
 from ..stack import headroom
+from ..trace.classes import ARRAYS, DEVICES, INERT, is_array_class
 from . import inputs, sequences
-from .driver import Driver, account_of
+from .driver import Driver
 from .kinds import MISSING, UnfitError
 from .outline import Outline
 from .pieces import Flow, Frame
 from .state import Entry
-from .unit import Unit
-
-_MAX_VERDICTS = 8
-
-
-class _Verdict(NamedTuple):
-    unit: Unit
-    obstacle: str | None
-    most: float
-    """With arrays of more elements, kernels may do better."""
+from .verdicts import judged
 
 
 def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameType) -> int:
@@ -40,18 +35,18 @@ def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameT
     s.finish()
     frames.settle(True)
     try:
-        frame, entry = _prepared(s, site, like, items, twin)
+        frame = _prepared(s, site, like, items, twin)
+        run = _way(s, site, frame, like)
     except UnfitError as error:
         if (report := s.recorder.report) is not None:
             where = place(twin.f_code.co_filename, site.node.lineno)
             report.notes[f"the loop at {where} is not compiled: {error}"] = 1
         site.cool()
         return 0
-    outline = frame.outline
+    site.is_fresh, outline = False, frame.outline
     names = outline.bound.intersection(outline.private)
-    node = outline.numbered[0]
     try:
-        flow = frame.driver.turns(frame, node, entry if entry.fits else None)
+        flow = run()
     except BaseException as error:
         _as_from_twin(error, outline)
         raise
@@ -61,16 +56,35 @@ def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameT
         except BaseException:  # From a signal's handler.
             _give_back(twin, frame, names)
             raise
-    site.credit(s, frame.cells[outline.cursor(node)[1]].cell_contents)
     if type(flow) is Flow:
         return ENDED if flow is Flow.ENDED else BROKEN
     s.give(flow)
     return RETURNED
 
 
-def _prepared(
-    s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameType
-) -> tuple[Frame, Entry]:
+def _way(s: Session, site: HotLoop, frame: Frame, like: FunctionType) -> Callable[[], Any]:
+    """What runs the loop, and gives what `Driver.turns` gives."""
+    entry, obstacle = judged(site, frame, frame.outline.numbered[0])
+    classes = dict.fromkeys(map(type, entry.inputs()))
+    if obstacle or np.ndarray not in classes:
+        for cls in classes:
+            if cls not in INERT and is_array_class(cls) and cls in DEVICES:
+                with importing:
+                    from .hosting import running  # Most programs never need it.
+
+                return running.way(s, site, frame, like, ARRAYS[cls].remote())
+    if obstacle:
+        raise UnfitError(obstacle)
+    return partial(_run, s, site, frame, entry if entry.fits else None)
+
+
+def _run(s: Session, site: HotLoop, frame: Frame, entry: Entry | None) -> Any:
+    flow = frame.driver.turns(frame, node := frame.outline.numbered[0], entry)
+    site.credit(s, frame.cells[frame.outline.cursor(node)[1]].cell_contents)
+    return flow
+
+
+def _prepared(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameType) -> Frame:
     if site.outline is None:
         node: Any = ast.copy_location(type(site.node)(**_without_else(site.node)), site.node)
         used = {x.id for x in ast.walk(node) if isinstance(x, ast.Name)}
@@ -90,7 +104,7 @@ def _prepared(
         source.cell_contents = sequences.remaining(items, back=1)
         if source.cell_contents is None:
             raise UnfitError("it goes through something other than ranges and arrays")
-    return frame, _judged(site, frame, node)
+    return frame
 
 
 def _without_else(node: ast.AST) -> dict[str, Any]:
@@ -104,30 +118,6 @@ def _has_imports(node: ast.AST) -> bool:
 def _has_calls(node: ast.AST) -> bool:
     """What is called may read its caller's variables."""
     return any(isinstance(x, ast.Call) for x in ast.walk(node))
-
-
-def _judged(site: HotLoop, frame: Frame, node: Any) -> Entry:
-    for verdict in site.verdicts:
-        if (entry := Entry(verdict.unit, frame)).is_like:
-            if not verdict.obstacle and entry.largest() > verdict.most:
-                if not site.is_fresh:
-                    raise UnfitError("its arrays have grown")
-                continue
-            break
-    else:
-        if len(site.verdicts) >= _MAX_VERDICTS and not site.is_fresh:
-            raise UnfitError("its variables keep having new types")
-        with headroom():
-            entry = Entry(unit := Unit(frame, node), frame)
-        most = costs.grown(entry.largest()) if unit.has_arrays else float("inf")
-        verdict = _Verdict(unit, unit.obstacle, most)
-        site.verdicts = [verdict, *site.verdicts[: _MAX_VERDICTS - 1]]
-        units = account_of(frame, node).units
-        units[:] = [unit, *units[: _MAX_VERDICTS - 1]]
-    site.is_fresh = False
-    if verdict.obstacle:
-        raise UnfitError(verdict.obstacle)
-    return entry
 
 
 def _give_back(twin: FrameType, frame: Frame, names: set[str]) -> None:

@@ -21,7 +21,6 @@ from .inputs import Location, Variable
 from .kinds import Things, UnfitError
 from .outline import Loop
 from .pieces import Frame
-from .statements import Statements
 from .variables import Kinds, Layout, Variables
 
 RAISES = 1 << 16
@@ -89,7 +88,9 @@ class Unit:
         for _ in range(_MAX_PASSES):
             code = Code(self.layout.tags)
             variables = Variables(code, self.layout, things, given)
-            (statements := Statements(code, variables, scope, heads, package)).unit(node)
+            (statements := frame.driver.translator(code, variables, scope, heads, package)).unit(
+                node
+            )
             if not variables.widened(heads[scope, node]) and statements.has_settled:
                 break
         else:
@@ -103,7 +104,9 @@ class Unit:
         """By their tags."""
         written = variables.inputs_behind(code.written_roots)
         # BLAS has threads of its own.
-        if not code.multiplies and independence.owned(frame.outline, node, self.layout, written):
+        if not (code.multiplies or frame.remote) and independence.owned(
+            frame.outline, node, self.layout, written
+        ):
             self.owned = written
         self.numpy_loops = (ctypes.c_int64 * (2 * len(code.numpy_loops)))(
             *(word for loop in code.numpy_loops for word in loop)

@@ -51,7 +51,9 @@ class View:
 
     @property
     def is_dense(self) -> bool:
-        return self.shape[-1] == "1" or self.strides[-1] == str(self.dtype.itemsize)
+        return bool(self.shape) and (
+            self.shape[-1] == "1" or self.strides[-1] == str(self.dtype.itemsize)
+        )
 
     @property
     def kind(self) -> Array:

@@ -97,7 +97,8 @@ def element(code: Code, x: View) -> Number | View:
 def row(code: Code, x: View, place: str) -> Number | View:
     """One that is known to be there."""
     data = code.let("char *", f"{x.data} + {place} * {x.strides[0]}")
-    return element(code, replace(x, data=data, shape=x.shape[1:], strides=x.strides[1:], serial=""))
+    view = replace(x, data=data, shape=x.shape[1:], strides=x.strides[1:], serial="")
+    return view if code.rows_are_views else element(code, view)
 
 
 def transposed(x: View) -> View:

@@ -100,6 +100,10 @@ class Target(ABC):
         """The target that records for these arrays just now, or for this array or dtype."""
         return self
 
+    def remote(self) -> Any:
+        """The `Remote` by which loops over its elements run on the host, if it is elsewhere."""
+        return None
+
     def way(self) -> str | None:
         """What runs the kernels, if there is a choice."""
         return None

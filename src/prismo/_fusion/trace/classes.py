@@ -20,6 +20,8 @@ INERT |= {str, bytes, range, NoneType, EllipsisType, NotImplementedType, ModuleT
 INERT |= {x for x in vars(np.dtypes).values() if isinstance(x, type) and issubclass(x, np.dtype)}
 ARRAYS: dict[type, Target] = {}
 """The array classes that kernels may work on, as far as they have been met."""
+DEVICES: set[type] = set()
+"""Those of them that are not NumPy's."""
 SIZED: set[type] = {Pending}
 """Those and `Pending`."""
 
@@ -28,4 +30,5 @@ def is_array_class(cls: type) -> bool:
     if cls not in ARRAYS and (target := target_for(cls)) is not None:
         ARRAYS.update(dict.fromkeys((target.array_class, *target.subclasses), target))
         SIZED.update(ARRAYS)
+        DEVICES.update({target.array_class} - {np.ndarray})
     return cls in ARRAYS

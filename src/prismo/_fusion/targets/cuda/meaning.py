@@ -22,6 +22,7 @@ from ..base import Launch, Signature, is_in
 from ..passes import GPUTarget, Interpreted
 from ..promotion import numpy_signature
 from .launcher import Dispatched
+from .remote import CuPyRemote
 
 _REPAIRED = {
     inspect.unwrap(namespace.floor_divide): "standard_floor_divide",
@@ -48,6 +49,9 @@ class CuPyTarget(GPUTarget):
 
     def __init__(self) -> None:
         self.describe, self.address = _describe, operator.attrgetter("data.ptr")
+
+    def remote(self) -> CuPyRemote:
+        return _REMOTE
 
     def form(self, array: Any) -> Form:
         is_writable = not overlaps_itself(array.shape, array.strides, array.itemsize)
@@ -123,6 +127,7 @@ def _describe(array: Any) -> Hashable:
 
 
 TARGET = CuPyTarget()
+_REMOTE = CuPyRemote(TARGET)
 
 
 @lru_cache(maxsize=4096)

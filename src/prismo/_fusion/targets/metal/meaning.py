@@ -18,6 +18,7 @@ from ..passes import GPUTarget
 from . import arrays, doubles
 from .compiled import Compiled
 from .launcher import Dispatched
+from .remote import REMOTE, MLXRemote
 
 
 class MLXTarget(arrays.NamespaceTarget):
@@ -34,6 +35,9 @@ class MLXTarget(arrays.NamespaceTarget):
         if fusion.is_double(value):
             return doubles.TARGET
         return TARGET if custom.why_not() else _ON_METAL
+
+    def remote(self) -> MLXRemote:
+        return REMOTE
 
     def way(self) -> str:
         return custom.way()

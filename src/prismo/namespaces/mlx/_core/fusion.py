@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from functools import lru_cache
 from typing import Any, NamedTuple, TypeAlias
 
@@ -23,6 +24,7 @@ from ._dtypes import FROM_MLX, TO_MLX, DType, as_dtype, float16, promote_all
 from ._float_errors import modes
 from ._kernels import KERNELS
 from ._loans import Loan
+from ._on_host import note_base as note_base
 from ._reinterpreting import owner_of
 from ._shapes import Shape
 
@@ -32,6 +34,7 @@ Program: TypeAlias = tuple[Steps, tuple[int, ...]]
 """The steps, and those of them that are the results."""
 
 memory = owner_of
+LARGE_ADDEND = _exact._EXACT / 2
 
 
 def computes(dtype: DType) -> bool:
@@ -70,9 +73,28 @@ def why_no_doubles() -> str | None:
         return "no_host_fallback() forbids work in doubles"
     if _engine.DEVICE.is_gpu and not _host_route._warned:
         return "the first operation on doubles gives a warning"
-    if _pending.traces and _pending.is_in_trace():
-        return "mx.grad, mx.vmap and mx.compile cannot follow work in doubles"
-    return None
+    return why_traced() and "mx.grad, mx.vmap and mx.compile cannot follow work in doubles"
+
+
+def why_traced() -> str | None:
+    is_traced = _pending.traces and _pending.is_in_trace()
+    return "mx.grad, mx.vmap and mx.compile cannot follow the host" if is_traced else None
+
+
+def exclusively() -> AbstractContextManager[Any]:
+    """No other thread's operation comes between those inside it."""
+    return _engine.lock
+
+
+def made(values: Any) -> Array:
+    """A new array, or for one of NumPy's scalars a scalar."""
+    x = from_host(np.asarray(values))
+    return x._as_true_array() if type(values) is np.ndarray else x
+
+
+def strided(x: Array, start: int, shape: Shape, steps: Shape, is_writable: bool) -> Array:
+    """Any view of an array that is no view, in elements."""
+    return x._view(x._layout().strided(start, shape, steps, is_writable))
 
 
 def storage(x: Any) -> Any:
@@ -179,7 +201,7 @@ def dtypes(name: str, kinds: Sequence[Any]) -> tuple[DType, DType] | None:
 
 def is_small_addend(value: float) -> bool:
     """Whether wide integers are rounded to float32 before this is added to them."""
-    return not abs(value) >= _exact._EXACT / 2
+    return not abs(value) >= LARGE_ADDEND
 
 
 def run(program: Program, inputs: list[Array], scalars: list[Any], outputs: list[Array]) -> None:
