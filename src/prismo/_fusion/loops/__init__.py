@@ -6,12 +6,12 @@ statement that it cannot do exactly, before that has changed anything. Python go
 every exception and warning is Python's own, and enters again at the next turn of a loop.
 
 - `kinds` and `inputs`: the types that a unit is made for, and where its values come from.
-- `statements`, `expressions` and `calls` go through the syntax once for each guess at the
-  `variables`' kinds, until those settle. They write C as they go, into `code`.
+- `statements`, `control`, `expressions` and `calls` go through the syntax once for each guess at
+  the `variables`' kinds, until those settle. They write C as they go, into `code`.
 - `numbers`, `views`, `elementwise`, `reductions` and `products` hold the meaning of operations on
   `values`. What has no formula calls one of `numpy_loops`.
-- Each assignment also goes to the unit's `state`, so leaving is a plain `return`. The
-  innermost `for` loops try a quicker way first, in `strips`.
+- Variables are C's own, and go to the unit's `state` when it leaves. The innermost `for` loops try
+  a quicker way first, in `strips`, for which `lines` checks integers and indices beforehand.
 - Where `independence` can be shown, `sharing` runs the turns on all cores.
 - `hosting` runs loops over the elements of a device's arrays.
 """

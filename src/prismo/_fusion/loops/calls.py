@@ -155,13 +155,8 @@ def _extreme(name: str, code: Code, *given: Value) -> Value:
     def better(best: Number, x: Number) -> Number:
         wins = numbers.truth(code, numbers.operated(code, name, x, best))
         found = number(sequences.item(code, Parts(tuple, (best, x)), wins))
-        # Two are mostly a value and its bound, for which the processor predicts a branch.
-        if len(given) == 2 or not {*best.forms, *x.forms} <= {float, np.float64}:
-            return found
-        a, b = (numbers.converted(code, y, numbers.FLOAT) for y in (x, best))
-        low, high = (a, b) if name == "less" else (b, a)
-        text = code.let(numbers.FLOAT, f"if_less({low}, {high}, {a}, {b})")
-        return Number(dict.fromkeys(found.forms, text), found.tag)
+        text = numbers.chosen(code, "<" if name == "less" else ">", x, best)
+        return Number(dict.fromkeys(found.forms, text), found.tag) if text else found
 
     return reduce(better, map(number, given))
 
@@ -172,11 +167,6 @@ _rule(max)(partial(_extreme, "greater"))
 
 def _as(cls: type, code: Code, x: Value, /) -> Value:
     def rule(y: Number) -> Number:
-        if cls in NUMPY and y.literal is not None:  # The compiler would fold it, and flag no error.
-            name = code.name()
-            dtype = NUMBERS[cls]
-            code.add(f"volatile {code.type(dtype)} {name} = {numbers.converted(code, y, dtype)};")
-            return Number({cls: code.let(dtype, name)})
         return Number({cls: numbers.converted(code, y, NUMBERS[cls])})
 
     return numbers.each(code, rule, number(x))
@@ -223,7 +213,7 @@ def _libm(name: str, arity: int, code: Code, *given: Value) -> Value:
         raise UnfitError(f"{name} is compiled for {arity} numbers")
     texts = [_double(code, x) for x in given]
     if name == "pow" and number(given[1]).literal == 2:
-        return numbers.finite(code, float, f"squared({texts[0]})")
+        return numbers.squared(code, float, texts[0])
     if name in ("sqrt", "fabs", "copysign"):
         return numbers.finite(code, float, f"__builtin_{name}({', '.join(texts)})")
     if name == "atan2":  # Python has its own table of special cases.

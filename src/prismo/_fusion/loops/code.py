@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,7 +16,8 @@ from ..emit.helpers import QUIET
 from ..ir.maps import DType
 from ..plan.kernels import Program, Step
 from .kinds import Kind
-from .strips import Strip
+from .strips import Batch, Strip
+from .values import constant
 
 _DIALECT = c_source.DIALECT._replace(helpers={**c_source.DIALECT.helpers, **QUIET})
 _SIMPLE = re.compile(r"-?\d+|t\d+")
@@ -65,6 +66,8 @@ class Code:
         """How many places spend fuel on arrays."""
         self.reads = 0
         """How many places read the elements of arrays."""
+        self.constants: dict[str, str] = {}
+        self.guesses: dict[str, int | None] = {}
         self._names = self._depth = 0
         self._helpers = Expressions(Program((), ()), _DIALECT)
 
@@ -78,15 +81,20 @@ class Code:
         self.add(f"{head} {{".lstrip())
         strip = self.strip if head.startswith(("if", "else")) else None
         self._depth += 1
-        if strip:
-            strip.conditions += 1
         try:
-            yield
+            with strip.branch() if strip else nullcontext():
+                yield
         finally:
             self._depth -= 1
-            if strip:
-                strip.conditions -= 1
         self.add("}")
+
+    @property
+    def batch(self) -> Batch | None:
+        return self.strip if isinstance(self.strip, Batch) else None
+
+    def guess(self, text: str) -> int | None:
+        """What an integer is likely to be. Only speed may depend on it."""
+        return self.guesses.get(text, constant(text))
 
     def spend(self, work: str) -> None:
         """When enough has been spent, the next turn of a loop looks for signals."""
@@ -102,10 +110,17 @@ class Code:
         cls = of if isinstance(of, str) else self.type(of)
         if isinstance(of, str) and cls == "i64" and _SIMPLE.fullmatch(text):
             return text
-        self.add(f"{cls} const {(name := self.name())} = {text};")
+        name = self.name()
+        if cls == "i64":
+            self.guesses[name] = self.guess(text)
         if self.strip and cls in ("i64", "char *"):
-            self.strip.named(name, text)
+            text = self.strip.lines.named(name, text)
+        self.add(f"{cls} const {name} = {text};")
         return name
+
+    def hidden(self, text: str) -> str:
+        """A name for a constant double, whose value the compiler does not know."""
+        return self.constants.setdefault(text, f"hidden{len(self.constants)}")
 
     def type(self, dtype: DType) -> str:
         if dtype.kind == "c":
@@ -116,16 +131,16 @@ class Code:
         return self.tags.setdefault(kind, len(self.tags) + 1)
 
     def leaving(self, reason: str) -> str:
-        if self.strip:
-            return self.strip.giving_up
-        return f"return {self.exits.setdefault(Exit(self.positions, reason), len(self.exits))};"
+        if self.batch:
+            return self.batch.giving_up()
+        return f"LEAVE({self.exits.setdefault(Exit(self.positions, reason), len(self.exits))})"
 
     def leave_if(self, condition: str, reason: str) -> None:
         self.add(f"if (RARELY({condition})) {self.leaving(reason)}")
 
     def doubt(self, condition: str, reason: str) -> None:
         """The same, if it does no harm to go on for a while."""
-        if self.strip:
+        if self.batch:
             self.add(f"doubts |= {condition};")
         else:
             self.leave_if(condition, reason)

@@ -19,7 +19,7 @@ from . import numpy_loops
 from .code import Code
 from .kinds import NUMBERS, NUMPY, PYTHON, UnfitError
 from .numpy_loops import WARNS
-from .values import Number, Value, described
+from .values import Number, Value, constant, described
 
 BOOL, INT, FLOAT, COMPLEX = PYTHON.values()
 OPERATORS: dict[str, Callable[..., Any]] = {
@@ -37,6 +37,8 @@ BY_ZERO = "it divides by zero"
 NOT_FINITE = "a result is not finite"
 
 _CHECKED = {"add": "add", "subtract": "sub", "multiply": "mul"}
+_ALIKE = {*_CHECKED, "negative", "floor_divide", "remainder", "abs"}
+_ALIKE |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
 _QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
 _MAX_FORMS = 16
 
@@ -44,9 +46,9 @@ _MAX_FORMS = 16
 def literal(code: Code, value: Any) -> Number:
     cls = type(value)
     if cls is complex:
-        text = f"pair_{code.type(COMPLEX)}({_real(value.real)}, {_real(value.imag)})"
+        text = f"pair_{code.type(COMPLEX)}({_real(code, value.real)}, {_real(code, value.imag)})"
     elif cls is float:
-        text = _real(value)
+        text = _real(code, value)
     elif -(1 << 63) < value < 1 << 63:
         text = str(int(value)) if 0 <= value < 1 << 31 else f"({value}ll)"
     else:
@@ -54,8 +56,12 @@ def literal(code: Code, value: Any) -> Number:
     return Number({cls: text}, literal=value)
 
 
-def _real(x: float) -> str:
-    return f"({x!r})".replace("inf", "__builtin_inf()").replace("nan", '__builtin_nan("")')
+def _real(code: Code, x: float) -> str:
+    """An operation that the compiler does itself flags no error, so extreme numbers are hidden."""
+    text = f"({x!r})".replace("inf", "__builtin_inf()").replace("nan", '__builtin_nan("")')
+    fraction, exponent = math.frexp(x)
+    is_mild = math.isfinite(x) and abs(exponent) <= (66 if fraction == 0.5 else 30)
+    return text if is_mild else code.hidden(text)
 
 
 def each(code: Code, rule: Callable[..., Number], *operands: Number) -> Number:
@@ -88,10 +94,9 @@ def tag_of(code: Code, x: Number) -> str:
     return x.tag if len(x.forms) > 1 else str(code.tag(x.cls))
 
 
-def is_wild(dtype: DType, text: str) -> str:
-    if dtype.kind == "c":
-        return f"(wild{4 * dtype.itemsize}({text}.re) | wild{4 * dtype.itemsize}({text}.im))"
-    return f"wild{8 * dtype.itemsize}({text})"
+def is_wild(dtype: DType, text: str, prefix: str = "") -> str:
+    test = f"{prefix}wild{np.finfo(dtype).bits}"
+    return f"({test}({text}.re) || {test}({text}.im))" if dtype.kind == "c" else f"{test}({text})"
 
 
 def settled(code: Code, x: Number) -> Number:
@@ -100,16 +105,48 @@ def settled(code: Code, x: Number) -> Number:
         return x
     cls, text = next(iter(x.forms.items()))
     dtype = NUMBERS[cls]
-    if code.strip:
+    parts = (f"{text}.re", f"{text}.im") if dtype.kind == "c" else (text,)
+    if code.batch:
         bits = np.finfo(dtype).bits
-        for part in (f"{text}.re", f"{text}.im") if dtype.kind == "c" else (text,):
+        for part in parts:
             code.add(f"marks{bits} |= mark{bits}({part});")
         return replace(x, is_loose=False)
-    flags = (
-        f"(flagged({text}.re) | flagged({text}.im))" if dtype.kind == "c" else f"flagged({text})"
-    )
-    code.leave_if(f"RARELY({is_wild(dtype, text)}) && {flags} & watched", WARNS)
+    heard = " | ".join(f"IS_HEARD({part})" for part in parts)
+    code.leave_if(f"RARELY({is_wild(dtype, text, 'lone_')}) && ({heard})", WARNS)
     return replace(x, is_loose=False)
+
+
+def updated(code: Code, old: Number, new: Number) -> Number:
+    """The same for an element's new value. A loose one has had the old one as an operand."""
+    if (
+        code.batch
+        and new.is_loose
+        and new.forms.keys() == old.forms.keys()
+        and new.dtype.kind == "f"
+    ):
+        code.add(code.batch.accumulating(new.text, 8 * new.dtype.itemsize))
+        return replace(new, is_loose=False)
+    return settled(code, new)
+
+
+def require_short(code: Code, *texts: str) -> None:
+    """Of integers that a double has to hold exactly."""
+    tests = [
+        f"is_long({text})"
+        for text in texts
+        if not ((value := constant(text)) is not None and abs(value) < 1 << 53)
+        and not (code.strip and code.strip.lines.is_narrow(text, 53))
+    ]
+    if tests:
+        code.leave_if(" | ".join(tests), TOO_LARGE)
+
+
+def chosen(code: Code, sign: str, x: Number, best: Number) -> str | None:
+    """The text of what `min` or `max` takes, where one instruction finds it."""
+    if not {*best.forms, *x.forms} <= {float, np.float64}:
+        return None
+    a, b = (converted(code, y, FLOAT) for y in (x, best))
+    return code.let(FLOAT, f"{'least' if sign == '<' else 'greatest'}({a}, {b})")
 
 
 def result_class(function: Callable[..., Any], classes: Sequence[type]) -> type:
@@ -130,8 +167,10 @@ def _result_class(function: Callable[..., Any], *classes: type) -> type:
 def operated(code: Code, name: str, *operands: Number) -> Number:
     """One of Python's operators. Its operands may be loose, and so may its result."""
     passes = name in (*_CHECKED, "negative", "positive", "divide")
+    is_square = name == "pow" and operands[1].literal == 2 and complex not in operands[1].forms
+    is_square &= operands[0].forms.keys() == {np.float64}
     operands = tuple(
-        x if passes and (name, n) != ("divide", 1) else settled(code, x)
+        x if (passes or is_square) and (name, n) != ("divide", 1) else settled(code, x)
         for n, x in enumerate(operands)
     )
     is_either = any(x.forms.keys() == {float, np.float64} for x in operands)
@@ -141,7 +180,67 @@ def operated(code: Code, name: str, *operands: Number) -> Number:
         and (found := _on_doubles(code, name, operands))
     ):
         return found
+    if any(len(x.forms) > 1 for x in operands) and (found := _on_integers(code, name, operands)):
+        return found
     return each(code, partial(_operated, code, name), *operands)
+
+
+def _integer_classes(name: str, operands: Sequence[Number]) -> set[type]:
+    """Those of the result, if all cases are the same operation on 64 bits."""
+    if any(len(set(x.forms.values())) > 1 for x in operands):
+        return set()
+    cases = list(product(*(x.forms for x in operands)))
+    if any(NUMBERS[cls].kind not in "biu" or cls is np.uint64 for some in cases for cls in some):
+        return set()
+    if name in COMPARISONS:
+        return {bool if {*some} <= PYTHON.keys() else np.bool for some in cases}
+    found = {_result_class(OPERATORS[name], *some) for some in cases} if name in _ALIKE else set()
+    return found if found <= {int, np.int64} else set()
+
+
+def _either(code: Code, classes: set[type], text: str, operands: Sequence[Number]) -> Number:
+    """A result that is Python's if all its operands are."""
+    if len(classes) == 1:
+        return Number(dict.fromkeys(classes, text))
+    plain, other = sorted(classes, key=NUMPY.__contains__)
+    tag = code.let("int", f"{_are_plain(code, operands)} ? {code.tag(plain)} : {code.tag(other)}")
+    return Number({plain: text, other: text}, tag)
+
+
+def _are_plain(code: Code, operands: Sequence[Number]) -> str:
+    plain = [next((cls for cls in x.forms if cls in PYTHON), None) for x in operands]
+    pairs = zip(operands, plain, strict=True)
+    return " & ".join(f"({tag_of(code, x)} == {code.tag(cls)})" if cls else "0" for x, cls in pairs)
+
+
+def _widened(code: Code, x: Number) -> str:
+    cls, text = next(iter(x.forms.items()))
+    return converted(code, Number({cls: text}), INT)
+
+
+def _on_integers(code: Code, name: str, operands: Sequence[Number]) -> Number | None:
+    """An index that is an `int` at first and then comes from an array needs no branch for that."""
+    if not (classes := _integer_classes(name, operands)):
+        return None
+    given = [(INT, _widened(code, x)) for x in operands]
+    if name in COMPARISONS:
+        text = code.let(BOOL, f"(i64){given[0][1]} {COMPARISONS[name]} {given[1][1]}")
+    else:
+        text = _integers(code, name, np.int64, given, _are_plain(code, operands))
+    return _either(code, classes, text, operands)
+
+
+def tallied(code: Code, name: str, total: Value, term: Value) -> Number | None:
+    """In a batch, a sum of small integers needs no test at each turn."""
+    if not (code.batch and isinstance(total, Number) and isinstance(term, Number)):
+        return None
+    is_sum = name in ("add", "subtract") and total.forms.keys() <= {int, np.int64}
+    if not (is_sum and (classes := _integer_classes(name, (total, term)))):
+        return None
+    a, b = _widened(code, total), _widened(code, term)
+    result = code.let(INT, f"(u64){a} {'+' if name == 'add' else '-'} {b}")
+    code.add(f"doubts |= {code.batch.tally(a, b, result)};")
+    return _either(code, classes, result, (total, term))
 
 
 def _on_doubles(code: Code, name: str, operands: Sequence[Number]) -> Number | None:
@@ -178,7 +277,7 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
     if cls is complex:
         return _python_complex(code, name, *(settled(code, x) for x in operands))
     if cls is float and name == "divide" and float not in classes:
-        code.leave_if(" | ".join(f"is_long({x.text})" for x in operands), TOO_LARGE)
+        require_short(code, *(x.text for x in operands))
     is_loose = any(x.is_loose for x in operands)
     given = [(dtype, converted(code, x, dtype)) for x in operands]
     if dtype.kind in "biu":
@@ -190,12 +289,16 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
         if dtype.kind == "c":
             return by_numpy(code, getattr(np, name), [dtype] * 3, texts)
         if dtype == FLOAT and operands[1].literal == 2:
-            return finite(code, cls, f"squared({texts[0]})")
+            return squared(code, cls, texts[0])
         return called(code, "pow", cls, *texts)
     if name in ("divide", "floor_divide", "remainder") and not operands[1].literal:
         is_heard = cls is float or may_be_python or name != "divide"
-        heard = "" if is_heard else " & !!(watched & (DIVIDE | INVALID))"
-        code.doubt(f"({texts[1]} == 0){heard}", BY_ZERO)
+        if is_heard:
+            code.doubt(f"{texts[1]} == 0", BY_ZERO)
+        elif code.batch:
+            code.doubt(f"({texts[1]} == 0) & !!(watched & (DIVIDE | INVALID))", BY_ZERO)
+        else:
+            code.leave_if(f"RARELY({texts[1]} == 0) && WATCHED & (DIVIDE | INVALID)", BY_ZERO)
     if name in ("floor_divide", "remainder"):
         return finite(code, cls, code.formula(name, dtype, *given))
     if name == "multiply" and dtype.kind == "c":
@@ -203,34 +306,34 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
     else:
         text = code.formula(name, dtype, *given)
     can_fail = cls in NUMPY and len(operands) == 2
-    if code.strip and can_fail:
+    if code.batch and can_fail:
         for x in operands[: 1 if name == "divide" else 2]:
-            code.strip.passed_on(x.text)
+            code.batch.passed_on(x.text)
     return Number({cls: code.let(dtype, text)}, is_loose=is_loose or can_fail)
 
 
-def _integers(code: Code, name: str, cls: type, given: list[tuple[DType, str]]) -> str:
+def _integers(
+    code: Code, name: str, cls: type, given: list[tuple[DType, str]], is_plain: str = "0"
+) -> str:
     dtype, a, b = given[0][0], given[0][1], given[-1][1]
-    heard = "" if cls is int else " && watched & OVERFLOW"
+    heard = "" if cls is int else f" && (({is_plain}) || WATCHED & OVERFLOW)"
     if dtype.kind != "b" and name in (*_CHECKED, "negative"):
         code.add(f"{code.type(dtype)} {(result := code.name())};")
         first = "0" if name == "negative" else a
         sign = {"add": "+", "multiply": "*"}.get(name, "-")
-        if code.strip and dtype == INT and code.strip.is_safe(result, sign, first, b):
+        guesses = [n for _, text in given if (n := code.guess(text)) is not None]
+        if len(guesses) == len(given):
+            code.guesses[result] = OPERATORS[name](*guesses)
+        if code.strip and dtype == INT and code.strip.lines.is_safe(result, sign, first, b):
             code.add(f"{result} = (i64){first} {sign} {b};")
             return result
         test = f"__builtin_{_CHECKED.get(name, 'sub')}_overflow({first}, {b}, &{result})"
-        code.leave_if(test + heard, TOO_LARGE)
+        code.leave_if(f"RARELY({test}){heard}", TOO_LARGE)
         return result
     if name == "abs" and dtype.kind == "i":
         code.leave_if(f"{a} < -{np.iinfo(dtype).max}ll", TOO_LARGE)
-    elif name in ("floor_divide", "remainder") and b.isdigit() and int(b).bit_count() == 1:
-        shift = int(b).bit_length() - 1
-        return code.let(dtype, f"{a} >> {shift}" if name == "floor_divide" else f"{a} & ({b} - 1)")
     elif name in ("floor_divide", "remainder"):
-        code.leave_if(f"{b} == 0", BY_ZERO)
-        if dtype.kind == "i":
-            code.leave_if(f"{b} == -1 && {a} < -{np.iinfo(dtype).max}ll", TOO_LARGE)
+        return _divided(code, name, dtype, a, b)
     elif name == "pow":
         code.leave_if(f"power_fails({a}, {b})" if cls is int else f"{b} < 0", TOO_LARGE)
     elif cls is int and name == "bitwise_left_shift":
@@ -238,6 +341,23 @@ def _integers(code: Code, name: str, cls: type, given: list[tuple[DType, str]]) 
     elif cls is int and name == "bitwise_right_shift":
         code.leave_if(f"{b} < 0", "a shift is negative")
     return code.let(dtype, code.formula(name, dtype, *given))
+
+
+def _divided(code: Code, name: str, dtype: DType, a: str, b: str) -> str:
+    is_rest, divisor = name == "remainder", max(constant(b) or 0, 0)
+    if divisor.bit_count() == 1:
+        text = f"{a} & {divisor - 1}" if is_rest else f"{a} >> {divisor.bit_length() - 1}"
+    else:
+        code.leave_if(f"{b} == 0", BY_ZERO)
+        if dtype.kind == "i":
+            code.leave_if(f"RARELY({b} == -1) && {a} < -{np.iinfo(dtype).max}ll", TOO_LARGE)
+        if dtype != INT:
+            return code.let(dtype, code.formula(name, dtype, (dtype, a), (dtype, b)))
+        function = "floor_of" if not is_rest else "rest_of" if divisor else "ring_rest_of"
+        text = f"{function}({a}, {b})"
+    result, x, y = code.let(dtype, text), code.guess(a), code.guess(b)
+    code.guesses[result] = OPERATORS[name](x, y) if x is not None and y else None
+    return result
 
 
 @cache
@@ -306,7 +426,16 @@ INLINE c128 python_quotient(c128 a, c128 b, int is_real) {
 def finite(code: Code, cls: type, text: str) -> Number:
     """A result whose special cases are all left to Python."""
     name = code.let(NUMBERS[cls], text)
-    code.doubt(is_wild(NUMBERS[cls], name), NOT_FINITE)
+    code.doubt(is_wild(NUMBERS[cls], name, "" if code.batch else "lone_"), NOT_FINITE)
+    return Number({cls: name})
+
+
+def squared(code: Code, cls: type, x: str) -> Number:
+    """Of a double, which may be loose: Python sees to an infinity or a NaN."""
+    code.add(f"f64 {(name := code.name())} = {x} * {x};")
+    with code.block(f"if (RARELY(!is_square({x}, {name})))"):
+        code.add(f"{name} = libm_pow({x}, 2);")
+        code.doubt(f"wild64({name})", NOT_FINITE)
     return Number({cls: name})
 
 
@@ -336,7 +465,7 @@ def compared(code: Code, name: str, a: Number, b: Number) -> str:
         return f"{wide}{a.text} {sign} {wide}{b.text}"
     for n in (a, b):  # Python compares an integer with a float exactly.
         if n.cls is int and not (n.literal is not None and abs(n.literal) < 1 << 53):
-            code.leave_if(f"is_long({n.text})", TOO_LARGE)
+            require_short(code, n.text)
     dtype = np.result_type(a.cls(1), b.cls(1))
     x, y = converted(code, a, dtype), converted(code, b, dtype)
     if "c" in kinds:
@@ -348,8 +477,8 @@ def compared(code: Code, name: str, a: Number, b: Number) -> str:
 
 def converted(code: Code, x: Number, dtype: DType) -> str:
     """A number as an operand or an element of this dtype. Python sees to any that does not fit."""
-    if dtype == FLOAT and x.forms.keys() == {float, np.float64}:
-        return x.forms[float]
+    if all(NUMBERS[cls] == dtype for cls in x.forms):
+        return next(iter(x.forms.values()))
     if len(x.forms) > 1:
         return each(code, lambda y: Number({dtype.type: converted(code, y, dtype)}), x).text
     source, text = x.dtype, x.text
@@ -357,6 +486,10 @@ def converted(code: Code, x: Number, dtype: DType) -> str:
         return text
     if source.kind == "c" and dtype.kind not in "cb":
         raise UnfitError("it drops an imaginary part")
+    if dtype == INT and source.kind == "f":
+        name = code.let(INT, f"whole_of({text})")
+        code.leave_if(f"__builtin_sub_overflow({name}, 1, &(i64){{0}})", TOO_LARGE)
+        return name
     if dtype.kind in "iu" and not np.can_cast(source, dtype):
         code.leave_if(misfit(source, text, dtype), TOO_LARGE)
         code.add(f"{code.type(dtype)} {(name := code.name())} = {text};")
@@ -365,11 +498,14 @@ def converted(code: Code, x: Number, dtype: DType) -> str:
         return name
     is_narrow = dtype.char in "fF"
     if is_narrow and source.kind in "iu" and source.itemsize == 8:  # Some ways round twice.
-        code.leave_if(f"is_long({text})" if source == INT else f"{text} >> 53", TOO_LARGE)
+        if source == INT:
+            require_short(code, text)
+        else:
+            code.leave_if(f"{text} >> 53", TOO_LARGE)
     result = code.let(dtype, code.cast(text, source, dtype))
     if is_narrow and source.char in "dD":
         test = f"{is_wild(dtype, result)}{f' && !wild64({text})' * (source.kind == 'f')}"
-        code.leave_if(test, WARNS)
+        code.doubt(test, WARNS)
     return result
 
 
@@ -386,7 +522,9 @@ def truth(code: Code, x: Number) -> str:
     def rule(y: Number) -> Number:
         return Number({bool: code.cast(y.text, y.dtype, BOOL)})
 
-    return each(code, rule, x).text
+    cls, text = next(iter(x.forms.items()))
+    is_alike = all(other == text for other in x.forms.values()) and not x.is_loose
+    return each(code, rule, Number({cls: text}) if is_alike else x).text
 
 
 def index(code: Code, x: Value) -> str:
@@ -395,6 +533,8 @@ def index(code: Code, x: Value) -> str:
         raise UnfitError(f"{described(x)} is used as an integer")
     if type(x.literal) is int:
         return str(x.literal)
+    if x.forms.keys() == {int, np.int64}:
+        return x.forms[int]
 
     def rule(y: Number) -> Number:
         if y.dtype.kind not in "iu":

@@ -5,6 +5,10 @@
 
 #define RARELY(x) __builtin_expect(!!(x), 0)
 #define APART static __attribute__((noinline, unused))
+#define USUALLY(x) __builtin_expect(!!(x), 1)
+#define LEAVE(number) { why = number; goto leave; }
+/* For rare paths. It takes no register, and gives the compiler no cause to copy a loop. */
+#define WATCHED (((volatile Head *)head)->watched)
 #define AT(T, p) (*(T *)(p))
 #ifdef __clang__
 #define ROW(i, n) _Pragma("clang loop vectorize(assume_safety) unroll(disable)") for (i64 i = 0; i < n; i++)
@@ -20,7 +24,8 @@
 LIBM(f64, pow, f64, f64)
 void *malloc(__SIZE_TYPE__), free(void *);
 
-enum { ENDED = -1, BROKEN = -2, FUEL = 1 << 17, STRIP = 256, MAX_BYTES = 16 << 20 };
+enum { ENDED = -1, BROKEN = -2, FUEL = 1 << 17, STRIP = 512, MAX_BYTES = 16 << 20 };
+enum { MOST_TURNS = 1 << 15 }; /* In a strip, with those of its inner loops. */
 enum { PATIENCE = 20000000 }; /* Nanoseconds between two questions to Python. */
 enum { MOST_LAPS = 12 }; /* Of those, after which a share that cannot ask simply leaves. */
 
@@ -70,25 +75,53 @@ INLINE int flagged_in(const void *data) {
 /* By the bits, since comparing a NaN would flag an error. */
 INLINE int wild64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return u << 1 >= 0xffeull << 52; }
 INLINE int wild32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return u << 1 >= 0xffu << 24; }
+INLINE f64 hide(f64 x) { volatile f64 kept = x; return kept; }
 INLINE int is_long(i64 n) { return (u64)n + (1ull << 53) > 1ull << 54; }
 
-/* With no error for a NaN. GCC would branch, which data in no order make slow. */
-INLINE f64 if_less(f64 x, f64 y, f64 then, f64 otherwise) {
-#if defined(__AVX__) && !defined(__clang__)
-    f64 mask;
-    __asm__("vcmplt_oqsd %2, %1, %0" : "=x"(mask) : "x"(x), "x"(y));
-    __asm__("vblendvpd %0, %1, %2, %0" : "+x"(mask) : "x"(then), "x"(otherwise));
-    return mask;
+INLINE f64 least(f64 x, f64 best) { return x < best ? x : best; }
+INLINE f64 greatest(f64 x, f64 best) { return x > best ? x : best; }
+
+/* The same with fewer instructions, where nothing is vectorised. */
+#if defined(__AVX__) && defined(__GCC_ASM_FLAG_OUTPUTS__)
+#define HAS_ALL(x, bits) ({ \
+    static const u64 mask[2] = {bits}; \
+    int found; \
+    __asm__("vptest %2, %1" : "=@ccc"(found) : "x"(x), "m"(mask)); \
+    found; })
+INLINE int lone_wild64(f64 x) { return __builtin_constant_p(x) ? wild64(x) : HAS_ALL(x, 0x7ffull << 52); }
+INLINE int lone_wild32(f32 x) { return __builtin_constant_p(x) ? wild32(x) : HAS_ALL(x, 0xffull << 23); }
 #else
-    return __builtin_isless(x, y) ? then : otherwise;
+#define lone_wild64 wild64
+#define lone_wild32 wild32
 #endif
+
+/* Whether NumPy may report how this infinity or NaN came about. The compiler's own set no flag. */
+#define IS_HEARD(x) (__builtin_constant_p(x) || flagged(x) & WATCHED)
+
+/* The top bit is set for an infinity or a NaN, and the lowest if the compiler has computed it. */
+#define MARK(bits, exponent, unit)                                                        \
+    INLINE u##bits mark##bits(f##bits x) {                                                \
+        u##bits u;                                                                        \
+        __builtin_memcpy(&u, &x, sizeof u);                                               \
+        return (u & exponent) + unit + (__builtin_constant_p(x) && wild##bits(x));        \
+    }
+MARK(64, 0x7ffull << 52, (1ull << 52))
+MARK(32, 0xffu << 23, (1u << 23))
+
+#define IS_AMISS \
+    (doubts || ((marks64 >> 63 | marks32 >> 31) && ((marks64 | marks32) & 1 || flagged(marks64 + marks32) & WATCHED)))
+
+/* A double's whole part, or the least integer if that does not fit. */
+INLINE i64 whole_of(f64 x) {
+    i64 n = -0x7fffffffffffffffll - 1;
+#if defined(__AVX__)
+    __asm__("vcvttsd2si %1, %0" : "=r"(n) : "x"(x));
+#else
+    if (__builtin_isless(__builtin_fabs(x), 0x1p63)) n = x;
+    __asm__("" : "+r"(n)); /* GCC would make `trunc` of a cast and its reverse, and keep -0.0. */
+#endif
+    return n;
 }
-
-/* The top bit is set for an infinity or a NaN. */
-INLINE u64 mark64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return (u & 0x7ffull << 52) + (1ull << 52); }
-INLINE u32 mark32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return (u & 0xffu << 23) + (1u << 23); }
-
-#define IS_AMISS (doubts || ((marks64 >> 63 | marks32 >> 31) && flagged(marks64 + marks32) & watched))
 
 /* What a store has overwritten. The size is in the low byte of the place. */
 typedef struct { u64 place, old; } Note;
@@ -100,6 +133,18 @@ APART void undo(const Note *first, const Note *end) {
     while (end-- > first) __builtin_memcpy((char *)(end->place >> 8), &end->old, end->place & 15);
 }
 
+INLINE i64 smaller(i64 a, i64 b) { return a < b ? a : b; }
+INLINE i64 larger(i64 a, i64 b) { return a > b ? a : b; }
+
+/* With its inner loops a strip has less than twice `most` turns. */
+INLINE i64 strip_end(i64 first, i64 stop, i64 most, i64 inner_turns) {
+    return smaller(stop, first + (most >> (63 - __builtin_clzll(inner_turns))));
+}
+
+/* In this convention a call keeps most registers, as it does on Arm. */
+#ifdef __x86_64__
+__attribute__((ms_abi))
+#endif
 APART int poll(Head *head) {
     struct timespec time;
     clock_gettime(CLOCK_MONOTONIC, &time);
@@ -144,7 +189,24 @@ INLINE void release(Block **sites, int count) {
 
 INLINE i64 range_length(i64 start, i64 stop, i64 step) {
     if (step > 0) return start < stop ? ((u64)stop - start - 1) / step + 1 : 0;
-    return stop < start ? ((u64)start - stop - 1) / -(u64)step + 1 : 0;
+    return step && stop < start ? ((u64)start - stop - 1) / -(u64)step + 1 : 0;
+}
+
+INLINE i64 wrapped(i64 index, i64 length) { return index < 0 ? index + length : index; }
+
+/* Python's `//` and `%`. They never trap. */
+INLINE i64 floor_of(i64 a, i64 b) {
+    if (USUALLY(a >= 0 && b > 0)) return (u64)a / b;
+    return b == 0 || b == -1 ? -(u64)a : a / b - (a % b && (a ^ b) < 0);
+}
+INLINE i64 rest_of(i64 a, i64 b) {
+    if (USUALLY(a >= 0 && b > 0)) return (u64)a % b;
+    const i64 rest = b == 0 || b == -1 ? 0 : a % b;
+    return rest && (rest ^ b) < 0 ? rest + b : rest;
+}
+/* A neighbour on a ring, or a sum of two residues, needs no division. */
+INLINE i64 ring_rest_of(i64 a, i64 b) {
+    return (u64)a < 2 * (u64)larger(b, 0) && a >= 0 ? (a < b ? a : a - b) : rest_of(a, b);
 }
 
 INLINE i64 slice_end(i64 end, i64 length, int is_backwards) {
@@ -163,29 +225,24 @@ INLINE int power_fails(i64 base, i64 exponent) {
     return 0;
 }
 
-/* `pow(x, 2)`, which is not always the rounded product. glibc's is within 0.52 ulp at these sizes,
-   so it is that product unless the exact square lies near the middle between two doubles. */
-INLINE f64 squared(f64 x) {
+/* `pow(x, 2)`, which is not always the rounded product. glibc's is within 0.512 ulp at these sizes,
+   so it is that product if the exact square, moved a little further off, still rounds to it. */
+INLINE int is_square(f64 x, f64 product) {
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 28 && \
     (defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(HAS_HIDDEN_FMA))
-    const f64 product = x * x;
     u64 bits;
     __builtin_memcpy(&bits, &product, 8);
-    if (!RARELY((bits >> 52) - 923 > 200)) {
-        f64 unit;
-        bits = (bits - 1) >> 52 << 52;
-        __builtin_memcpy(&unit, &bits, 8);
+    if (RARELY((bits >> 52) - 923 > 200)) return x == 0;
 #ifdef HAS_HIDDEN_FMA
-        f64 lost = product;
-        __asm__("vfmsub231sd %1, %1, %0" : "+x"(lost) : "x"(x));
+    f64 moved = x;
+    __asm__("vfmsub213sd %1, %0, %0; vfmadd213sd %1, %2, %0" : "+&x"(moved) : "x"(product), "x"(1.027));
 #else
-        const f64 lost = __builtin_fma(x, x, -product);
+    const f64 moved = __builtin_fma(__builtin_fma(x, x, -product), 1.027, product);
 #endif
-        if (!RARELY(__builtin_fabs(lost) > unit * (0.48 * 0x1p-52))) return product;
-    }
-    if (x == 0) return 0;
+    return !__builtin_islessgreater(moved, product);
+#else
+    return 0;
 #endif
-    return libm_pow(x, 2);
 }
 
 /* NumPy's order of additions. */

@@ -17,7 +17,7 @@ from ..trace.classes import DEVICES
 from . import elementwise, numbers, views
 from .code import Code
 from .kinds import MAX_PARTS, NUMBERS, UnfitError, Zipped
-from .values import Map, Number, Parts, Value, View, described, whole
+from .values import Map, Number, Parts, Value, View, constant, described, whole
 
 _RANGE, _ARRAY, _TUPLE = (type(iter(x)) for x in (range(0), np.empty(0), ()))
 
@@ -98,14 +98,23 @@ def count(code: Code, x: Value) -> str:
         return x.shape[0]
     if x.cls is range:
         ends = [numbers.index(code, part) for part in x.items]
-        code.leave_if(" | ".join(f"is_long({end})" for end in ends), numbers.TOO_LARGE)
-        return code.let("i64", f"range_length({', '.join(ends)})")
+        numbers.require_short(code, *ends)
+        if (found := _length(map(constant, ends))) is not None:
+            return str(found)
+        name = code.let("i64", f"range_length({', '.join(ends)})")
+        code.guesses[name] = _length(map(code.guess, ends))
+        return name
     if x.cls is tuple:
         return str(len(x.items))
     least, *others = (count(code, part) for part in x.items)
     for n in others:
         least = code.let("i64", f"{n} < {least} ? {n} : {least}")
     return least
+
+
+def _length(ends: Iterable[int | None]) -> int | None:
+    known = [end for end in ends if end is not None and abs(end) < 1 << 30]
+    return len(range(*known)) if len(known) == 3 and known[2] else None
 
 
 def backwards(code: Code, x: Value) -> View | Parts:
@@ -126,7 +135,10 @@ def item(code: Code, x: Value, place: str) -> Value:
         return views.row(code, x, place)
     if x.cls is range:
         start, _, step = (numbers.index(code, part) for part in x.items)
-        return whole(code.let("i64", f"{start} + {place} * {step}"))
+        name = code.let("i64", f"{start} + {place} * {step}")
+        if code.strip:
+            code.strip.lines.of_range(name)
+        return whole(name)
     if x.cls is Zipped:
         return Parts(tuple, tuple(item(code, part, place) for part in x.items))
     return _one_of(code, x.items, place)

@@ -72,6 +72,7 @@ class Entry:
                 if not (is_number(kind) and is_number(allowed[0])):
                     self.is_like = False
                     return
+        self.fits = self.fits and unit.keeps_apart(values)
 
     def largest(self) -> int:
         return max([x.size for x in self._values.values() if type(x) is np.ndarray], default=0)

@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
 from types import FunctionType
 from typing import Any
 
@@ -16,52 +15,29 @@ from ..capture.frames import is_installed
 from ..capture.helpers import decorated, package_of
 from . import calls, elementwise, inputs, masks, numbers, outline, sequences, views
 from .code import Code, Position
-from .expressions import OPERATORS, Expressions, Scope, location
+from .control import Control, Jump
+from .expressions import OPERATORS, Scope, location
 from .inputs import Local, Location, Variable
 from .kinds import ABSENT, NONE, NUMBERS, Fixed, Thing, UnfitError
-from .outline import Block, Loop
-from .strips import Strip
-from .values import Map, Number, Parts, Value, View, described, whole
+from .outline import Block
+from .values import Map, Number, Parts, Value, View, described
 from .variables import Kinds, SplitError, Variables, joined
 
-DISTURBED = "a signal has come, or another thread may need its values"
 RETURNS = ""
 _MAX_DEPTH = 12
-_LEAST_HURRIED, _MAX_HURRIED = 3, 160  # turns, and C variables
-
-
-@dataclass
-class _Jump:
-    """A label, and the kinds with which it is reached."""
-
-    label: str
-    states: list[Kinds | None] = field(default_factory=list)
-    result: Variable | None = None
 
 
 class _ReturnedError(Exception):
     """A helper has assigned the statement's target itself."""
 
 
-class Statements(Expressions):
+class Statements(Control):
     def __init__(
         self, code: Code, variables: Variables, scope: Scope, heads: dict[Any, Kinds], package: str
     ) -> None:
-        super().__init__(code, variables, scope)
-        self._heads, self._package = heads, package
-        self.has_settled = True
-        """Whether every loop's head had all the kinds that its turns leave."""
-        self.obstacles: list[tuple[Position, str]] = []
-        """The statements that are left to Python at every turn of their loop."""
-        self._unfit: tuple[Position, str] | None = None
-        self._jumps: dict[type, _Jump] = {}
-        self._callers: tuple[Position, ...] = ()
+        super().__init__(code, variables, scope, heads)
+        self._package = package
         self._direct: tuple[ast.AST, Variable] | None = None
-        self._conditions = self._loops = self._left = 0
-
-    def _place(self, node: ast.stmt, is_head: bool = False) -> None:
-        if self.scope.is_resumable:
-            self.code.positions = (*self._callers, Position(self.scope, node, is_head))
 
     def block(self, statements: Block) -> None:
         outer = self.variables.assumed
@@ -89,6 +65,8 @@ class Statements(Expressions):
             variables.kinds, self._unfit = None, (Position(self.scope, node), str(error))
         except SplitError as split:
             del code.lines[start:]
+            if code.strip:  # It has taken note of lines that are now gone.
+                code.strip.is_sound = False
             tag, ends = variables.field(split.variable, "tag"), []
             for number, kind in enumerate(split.kinds):
                 variables.kinds = dict(before)
@@ -105,7 +83,8 @@ class Statements(Expressions):
     def _Delete(self, node: Any) -> None:
         """Only an outline's own variables are ever deleted."""
         for name in node.targets:
-            self.variables.write(self.variable(name.id), ABSENT)
+            self.variables.drop(variable := self.variable(name.id))
+            self.variables.write(variable, ABSENT)
 
     def _Assert(self, node: ast.Assert) -> None:
         if __debug__:
@@ -156,7 +135,7 @@ class Statements(Expressions):
 
     def _set(self, variable: Variable, value: Value) -> None:
         """To a value that may be loose."""
-        strip, owed = self.code.strip, None
+        strip, owed = self.code.batch, None
         if isinstance(value, Number) and value.is_loose:
             dtype = NUMBERS[next(iter(value.forms))]
             if strip and not strip.conditions and dtype.kind == "f":
@@ -219,180 +198,20 @@ class Statements(Expressions):
             old = self.variables.read(variable)
         if not isinstance(old, Number | View) or name == "matmul":
             raise UnfitError(f"it updates {described(old)}")
-        new = calls.operated(code, name, old, other := self.loose(node.value))
+        other = self.loose(node.value)
+        if isinstance(target, ast.Name) and (total := numbers.tallied(code, name, old, other)):
+            self.variables.write(variable, total)
+            return
+        new = calls.operated(code, name, old, other)
         if isinstance(old, View):
             elementwise.update(code, old, new, [other])
             return
         if isinstance(target, ast.Subscript):
-            new = numbers.settled(code, new) if isinstance(new, Number) else new
+            if isinstance(new, Number):
+                new = numbers.updated(code, old, new)
             elementwise.assign(code, place, new)
         else:
             self._set(variable, new)
-
-    # Control flow
-
-    def _If(self, node: ast.If) -> None:
-        if (test := self.test(node.test)) in ("0", "1"):
-            self.block(node.body if test == "1" else node.orelse)
-            return
-        before, ends = self.variables.now(), []
-        self._conditions += 1
-        for head, block in ((f"if ({test})", node.body), ("else", node.orelse)):
-            self.variables.kinds = dict(before)
-            if block:
-                with self.code.block(head):
-                    self.block(block)
-            ends.append(self.variables.kinds)
-        self._conditions -= 1
-        self.variables.kinds = joined(ends)
-
-    def _jump(self, jump: _Jump) -> None:
-        jump.states.append(self.variables.kinds)
-        strip = self.code.strip
-        self.code.add(f"{strip.jumping() if strip else ''}goto {jump.label};")
-        self.variables.kinds = None
-
-    def _land(self, jump: _Jump) -> None:
-        if jump.states:
-            self.code.add(f"{jump.label}:;")
-        self.variables.kinds = joined([self.variables.kinds, *jump.states])
-
-    def _Break(self, node: ast.Break | ast.Continue) -> None:
-        self._jump(self._jumps[type(node)])
-
-    _Continue = _Break
-
-    def _For(self, node: Loop) -> None:
-        items, turns = map(self.variable, self.scope.outline.cursor(node))
-        source: Value | None = None
-        if isinstance(node, ast.For):
-            source = calls.iterated(self.code, self.value(node.iter))
-            self.variables.write(items, self.variables.prepared(source))
-            source = self.variables.read(items)
-        self.variables.write(turns, whole(0))
-        ended = self._loop(node, source, "0")
-        self.block(node.orelse)
-        self._land(ended)
-
-    _While = _For
-
-    def unit(self, node: Loop) -> None:
-        """The rest of a loop that has begun."""
-        self._place(node, is_head=True)
-        items, turns = map(self.variable, self.scope.outline.cursor(node))
-        first, source = self.variables.prepared(self.variables.read(turns)), None
-        self.variables.write(turns, first)
-        if isinstance(node, ast.For):
-            source = self.variables.read(items)
-            if isinstance(source, Parts) and source.cls is range and _counts_by_one(node.iter):
-                self.code.leave_if(f"{numbers.index(self.code, source.items[2])} != 1", "a step")
-                source = Parts(range, (*source.items[:2], whole(1)))
-        broken = self._loop(node, source, numbers.index(self.code, first))
-        self.code.add("return ENDED;")
-        self._land(broken)
-        self.code.add("return BROKEN;")
-
-    def _loop(self, node: Loop, source: Value | None, first: str) -> _Jump:
-        """It ends where the loop's `else` begins. The result is where `break` goes."""
-        code, variables, key = self.code, self.variables, (self.scope, node)
-        turn, stop, outer = code.name("k"), code.name(), self._jumps
-        count = "" if source is None else sequences.count(code, source)
-        ended, broken, continued = (_Jump(code.name("label")) for _ in range(3))
-        head = self._heads[key] = joined([self._heads.get(key), variables.kinds]) or {}
-        variables.kinds, variables.assumed, self._unfit = dict(head), {}, None
-        self._jumps = outer | {ast.Break: broken, ast.Continue: continued}
-        self._place(node, is_head=True)
-        written, variables.written = variables.written, {}
-        # Only the outer of the two loops has a call in it.
-        with code.block(f"for (i64 {turn} = {first}; {f'{turn} < {count}' * bool(count)};)"):
-            code.leave_if("RARELY(fuel < 0) && (fuel = FUEL, poll(head))", DISTURBED)
-            end = f"{count} - {turn} < STRIP ? {count} : " * bool(count)
-            code.add(f"const i64 {stop} = {end}{turn} + STRIP;")
-            code.add(f"fuel -= {f'{stop} - {turn}' if count else 32};")
-            start, work, loops = len(code.lines), code.work, self._loops
-            with code.block(f"for (; {turn} < {stop}; {turn}++)"):
-                self._turn(node, source, turn, ended)
-                self.block(node.body)
-                self._land(continued)
-                if code.work > work or self._loops > loops:  # One turn may take long.
-                    code.add(f"if (RARELY(fuel < 0)) {{ {turn}++; break; }}")
-            if count and (code.work, self._loops) == (work, loops) and self._may_hurry(node):
-                careful, kinds = code.lines[start:], variables.kinds
-                del code.lines[start:]
-                variables.kinds = dict(head)
-                self._hurried(node, source, turn, stop, broken)
-                code.lines, variables.kinds = code.lines + careful, kinds
-        variables.written, self._loops = written | variables.written, self._loops + 1
-        self._jumps = outer
-        if variables.kinds is None and self._unfit and not self._conditions:
-            self.obstacles.append(self._unfit)
-        if (after := joined([head, variables.kinds]) or {}) != head:
-            self._heads[key], self.has_settled = after, False
-        variables.kinds = dict(after) if count else None
-        self._land(ended)
-        return broken
-
-    def _may_hurry(self, node: Loop) -> bool:
-        variables = self.variables
-        return not (
-            variables.kinds is None
-            or len(variables.written) > _MAX_HURRIED
-            or any(variables.was_a_group(x.variable) for x in variables.written.values())
-            or any(isinstance(x, ast.Return) for x in ast.walk(node))
-        )
-
-    def _hurried(self, node: Loop, source: Value | None, turn: str, stop: str, end: _Jump) -> None:
-        """The quick way through a strip, which falls through to the careful one."""
-        code, written = self.code, dict(self.variables.written)
-        strip = Strip(name := code.name("strip"), turn, stop, set(written))
-        broken, continued = (_Jump(code.name("label")) for _ in range(2))
-        self._jumps = {ast.Break: broken, ast.Continue: continued}
-        with code.block(f"if ({stop} - {turn} >= {_LEAST_HURRIED})"):
-            code.add(f"const i64 first = {turn}; u64 marks64 = 0, doubts = 0; u32 marks32 = 0;")
-            code.add(" ".join(f"{x.cls} const old_{key} = {key};" for key, x in written.items()))
-            start, code.strip = len(code.lines), strip
-            try:
-                with code.block(f"for (; {turn} < {stop}; {turn}++)"):
-                    self._turn(node, source, turn, broken)
-                    self.block(node.body)
-                    self._land(continued)
-                    each_turn, once = strip.closing()
-                    code.add(each_turn)
-            finally:
-                code.strip = None
-            loop = code.lines[start:]
-            del code.lines[start:]
-            for line in strip.opening():
-                code.add(line)
-            code.add(f"Note notes[STRIP * {strip.logged} + 1], *log = notes;")
-            code.lines += loop
-            kept = " ".join(f"{x.assignment}{key};" for key, x in written.items() if x.assignment)
-            ending = f"{once}if (RARELY(IS_AMISS)) {strip.giving_up} {kept}"
-            code.add(f"{ending} continue;")
-            if broken.states:
-                code.add(f"{broken.label}: {ending} goto {end.label};")
-            code.add(f"{name}_undo: {turn} = first; undo(notes, log);")
-            code.add(" ".join([*(f"{key} = old_{key};" for key in written), *strip.undoing]))
-        code.add(f"{name}:;")
-
-    def _turn(self, node: Loop, source: Value | None, turn: str, ended: _Jump) -> None:
-        code, variables, start = self.code, self.variables, len(self.code.lines)
-        pairs: list[tuple[Variable, Value]] = []
-        try:
-            if isinstance(node, ast.For) and source is not None:
-                pairs += self._bindings(node.target, sequences.item(code, source, turn))
-            elif isinstance(node, ast.While) and (test := self.test(node.test)) != "1":
-                code.add(f"if (!({test})) goto {ended.label};")
-                ended.states.append(variables.now())
-        except (UnfitError, SplitError) as error:
-            del code.lines[start:]
-            reason = str(error) if type(error) is UnfitError else "a variable changes its kind"
-            code.add(code.leaving(reason))
-            self._left += 1
-            variables.kinds, self._unfit = None, (Position(self.scope, node), reason)
-            return
-        turns = self.variable(self.scope.outline.cursor(node)[1])
-        self._bind([(turns, whole(f"{turn} + 1")), *pairs])
 
     # Helpers
 
@@ -434,7 +253,7 @@ class Statements(Expressions):
         scope = Scope(outline.of_helper(sample), function.number, self.scope, node, is_direct)
         result = self._direct[1] if self._direct and is_direct else Local(scope, "", False)
         given = {x: variables.prepared(y) for x, y in self._matched(function, args, options)}
-        with self._inside(scope, _Jump(code.name("label"), result=result)) as jump:
+        with self._inside(scope, Jump(code.name("label"), result=result)) as jump:
             for name in scope.outline.private:
                 if name in given or name[0] != ".":
                     variables.write(self.variable(name), given.get(name, ABSENT))
@@ -444,7 +263,7 @@ class Statements(Expressions):
                 variables.write(result, NONE)
             self._land(jump)
             for name in scope.outline.private:
-                variables.forget(self.variable(name))
+                variables.drop(self.variable(name))
         if isinstance(result, Local) and not is_direct:
             if variables.kinds is None:
                 raise UnfitError(self._unfit[1] if self._unfit else f"{own.co_name} never returns")
@@ -463,7 +282,7 @@ class Statements(Expressions):
                 raise UnfitError("it calls a fused function that works on more than numbers")
 
     @contextmanager
-    def _inside(self, scope: Scope, jump: _Jump) -> Iterator[_Jump]:
+    def _inside(self, scope: Scope, jump: Jump) -> Iterator[Jump]:
         code = self.code
         saved = self.scope, self._jumps, self._callers, code.positions, code.last_foreign
         self.scope, self._jumps, self._callers = scope, {ast.Return: jump}, code.positions
@@ -496,8 +315,3 @@ class Statements(Expressions):
                 yield name, self.variables.read(location(inputs.item, defaults, name), name)
             else:
                 raise UnfitError(f"the arguments do not suit {own.co_name}")
-
-
-def _counts_by_one(node: ast.expr) -> bool:
-    is_range = isinstance(node, ast.Call) and getattr(node.func, "id", "") == "range"
-    return is_range and len(node.args) < 3  # type: ignore[attr-defined]

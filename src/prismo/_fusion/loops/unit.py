@@ -18,10 +18,10 @@ from . import independence, inputs
 from .code import Code, Exit, Position, TooLongError
 from .expressions import Scope
 from .inputs import Location, Variable
-from .kinds import Things, UnfitError
+from .kinds import Array, Things, UnfitError
 from .outline import Loop
 from .pieces import Frame
-from .variables import Kinds, Layout, Variables
+from .variables import Kinds, Layout, Variables, overlaps
 
 RAISES = 1 << 16
 """Among the errors that are watched, it says that reporting one may raise."""
@@ -44,7 +44,7 @@ _PRELUDE = resources.files(__package__).joinpath("prelude.c").read_text()
 _ENTRY = """
 int NAME(Head *head) {
     feclearexcept(FE_ALL_EXCEPT);
-    return turns(head, (i64 *)head);
+    return turns(ARGUMENTS);
 }
 void NAME_task(i64 *tasks, i64 number) {
     i64 *const task = tasks + 1 + number * tasks[0];
@@ -71,6 +71,7 @@ class Unit:
         )
         self.owned: list[Variable] | None = None
         """If its turns are independent, the arrays of which each writes one row."""
+        self._apart: list[tuple[Variable, list[Variable]]] = []
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
         try:
@@ -111,18 +112,33 @@ class Unit:
         self.numpy_loops = (ctypes.c_int64 * (2 * len(code.numpy_loops)))(
             *(word for loop in code.numpy_loops for word in loop)
         )
+        lone = variables.lone_arrays() if written else []
+        arrays = [x for x, kinds in self.layout.inputs.items() if Array in map(type, kinds)]
+        self._apart = [(x, arrays if x in written else written) for x in lone]
+        ending = ["leave:", *variables.leaving(), "return why;"]
         declared = [
             "i64 fuel = FUEL, serial = 0, room = -1, faults = 0;",
             "const int watched = head->watched;",
-            "Block *passing = 0;",
-            *variables.declarations(),
+            "Block *passing = 0; int why;",
+            *(f"const f64 {name} = hide({text});" for text, name in code.constants.items()),
+            *variables.declarations(lone),
+            # Other threads may write to them, which the compiler must expect of any call.
+            *(f'__asm__ volatile("" : : "r"(lone{n}) : "memory");' for n in range(len(lone))),
         ]
-        lines = ["APART int turns(Head *head, i64 *restrict state) {"]
-        self.body = "\n".join([*lines, *(f"    {line}" for line in declared), *code.lines, "}\n"])
+        pointers = "".join(f", char *restrict lone{n}" for n in range(len(lone)))
+        lines = [f"APART int turns(Head *head, i64 *restrict state{pointers}) {{"]
+        lines += *(f"    {line}" for line in declared), *code.lines, *(f"    {x}" for x in ending)
+        self.body = "\n".join([*lines, "}\n"])
         types, *helpers = code.helpers()
         text = "".join([_START, types, _PRELUDE, *helpers, *code.definitions, self.body])
+        data = "".join(f", ((char **)head)[{self.layout.word(x, 'data')}]" for x in lone)
+        text += f"#define ARGUMENTS head, (i64 *)head{data}\n"
         self._symbol = f"loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
         self._source = text + _ENTRY.replace("NAME", self._symbol)
+
+    def keeps_apart(self, values: dict[Variable, Any]) -> bool:
+        """Whether what it writes overlaps nothing that the compiler was told lies elsewhere."""
+        return not any(overlaps(x, values, others) for x, others in self._apart)
 
     def is_worth_sharing(self, turns: int, row: int = 0) -> bool:
         """`row` is how many bytes each turn has to save."""

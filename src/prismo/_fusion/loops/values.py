@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, TypeAlias
@@ -82,6 +83,12 @@ Value: TypeAlias = Number | View | Map | Parts | Thing | Fixed
 
 def whole(text: str | int) -> Number:
     return Number({int: str(text)}, literal=text if isinstance(text, int) else None)
+
+
+def constant(text: str) -> int | None:
+    """The integer that some C spells out."""
+    found = re.fullmatch(r"(-?\d+)|\((-?\d+)ll\)", text)
+    return int(found[1] or found[2]) if found else None
 
 
 def described(value: Any) -> str:

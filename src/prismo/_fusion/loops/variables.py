@@ -9,12 +9,14 @@ from collections.abc import Iterable
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
+import numpy as np
+
 from ..emit.expressions import c_type
 from . import elementwise, inputs, numbers
 from .code import Code
 from .inputs import Local, Part, Variable
 from .kinds import ABSENT, NUMBERS, Array, Fixed, Group, Kind, Things, UnfitError, Zipped, is_number
-from .values import Map, Number, Parts, Value, View, described
+from .values import Map, Number, Parts, Value, View, constant, described
 
 Kinds: TypeAlias = dict[Variable, frozenset[Kind]]
 """A variable that is not in it has the value that the unit was entered with."""
@@ -35,7 +37,7 @@ class Written(NamedTuple):
     variable: Variable
     cls: str
     assignment: str
-    """The beginning of the one that keeps it in the state, if it is kept."""
+    """The beginning of the one that keeps it in the state, if that cannot wait for an exit."""
 
 
 class Layout:
@@ -49,6 +51,8 @@ class Layout:
         self.words: dict[tuple[Variable, str], int] = {}
         """Where in the state each field lies."""
         self.size = HEAD_WORDS
+        self.guesses: dict[tuple[Variable, str], int | None] = {}
+        """For each integer field, the one value that it has been seen to have."""
 
     def word(self, variable: Variable, field: str) -> int:
         if (variable, field) not in self.words:
@@ -82,6 +86,10 @@ class Variables:
         """In one copy of a statement that has been split."""
         self.written: dict[str, Written] = {}
         """The C variables that have been assigned."""
+        self.mixed: dict[Variable, None] = {}
+        """Those that have been read where they may have several dtypes."""
+        self._kept: dict[tuple[Variable, str], None] = {}
+        """The fields that go to the state when the unit leaves."""
         self._sources: dict[str, set[str]] = {}
         """For each root in C, those that are assigned to it."""
         self._numbers: dict[Variable, int] = {}
@@ -97,18 +105,25 @@ class Variables:
 
     def field(self, variable: Variable, field: str) -> str:
         number = self._numbers.setdefault(variable, len(self._numbers))
-        return self._declared.setdefault((variable, field), f"v{number}_{field}")
+        name = self._declared.setdefault((variable, field), f"v{number}_{field}")
+        self._code.guesses[name] = self._layout.guesses.get((variable, field))
+        return name
 
     def _at_entry(self, variable: Variable) -> list[Kind]:
-        root = variable
-        while isinstance(root, Part):
-            root = root.whole
-        if isinstance(root, Local):
+        if isinstance(_root(variable), Local):
             return []
         if variable not in self._layout.inputs:
             value = self._given[variable] = inputs.fetched(variable, self._things, self._given)
-            self._layout.inputs[variable] = [self._things.kind(value)]
+            self._layout.inputs[variable] = [kind := self._things.kind(value)]
+            if kind is int:
+                self._seen(variable, "i64", value)
+            for axis, length in enumerate(value.shape if type(kind) is Array else ()):
+                self._seen(variable, f"n{axis}", length)
         return self._layout.inputs[variable]
+
+    def _seen(self, variable: Variable, field: str, value: int | None) -> None:
+        if self._layout.guesses.setdefault((variable, field), value) != value:
+            self._layout.guesses[variable, field] = None
 
     def possible(self, variable: Variable) -> list[Kind]:
         if variable in self.assumed:
@@ -128,6 +143,8 @@ class Variables:
             for cls in present:
                 code.type(NUMBERS[cls])
             forms = {cls: self.field(variable, c_type(NUMBERS[cls])) for cls in present}
+            if len(set(forms.values())) > 1:
+                self.mixed[variable] = None
             return Number(forms, self.field(variable, "tag"))
         if len(present) > 1:
             raise SplitError(variable, present)
@@ -147,7 +164,10 @@ class Variables:
         code = self._code
         if isinstance(value, Number):
             lets = {text: NUMBERS[cls] for cls, text in value.forms.items()}
-            names = {text: code.let(dtype, text) for text, dtype in lets.items()}
+            names = {
+                text: code.let(dtype, text) if constant(text) is None else text
+                for text, dtype in lets.items()
+            }
             tag = code.let("int", value.tag) if len(value.forms) > 1 else ""
             return Number({cls: names[text] for cls, text in value.forms.items()}, tag)
         if isinstance(value, Parts):
@@ -159,13 +179,12 @@ class Variables:
         x = elementwise.stored(code, value)
         shape, strides = (tuple(code.let("i64", n) for n in some) for some in (x.shape, x.strides))
         root, serial = code.let("i64", x.root), code.let("i64", x.serial or "--serial")
-        data, self._sources[root] = code.let("char *", x.data), {x.root}
+        data = code.let("char *", x.data)
+        self._sources.setdefault(root, set()).add(x.root)
         return replace(x, data=data, shape=shape, strides=strides, root=root, serial=serial)
 
     def write(self, variable: Variable, value: Value) -> None:
-        code, root = self._code, variable
-        while isinstance(root, Part):
-            root = root.whole
+        code, root = self._code, _root(variable)
         is_kept = not isinstance(root, Local) or root.is_kept
         fields: dict[str, str] = {}
         kinds: list[Kind] = [value]
@@ -186,13 +205,15 @@ class Variables:
             fields["tag"] = numbers.tag_of(code, value) if isinstance(value, Number) else tag
         for field, text in fields.items():
             name, place = self.field(variable, field), ""
-            if is_kept or field == "root":
+            # The parts of a group that was given may never have been fetched.
+            if field == "root" or (field == "tag" and self.was_a_group(variable)):
                 place = f"{self._place(variable, field)} = "
+            elif is_kept:
+                self._kept[variable, field] = None
+            self._seen(variable, field, code.guess(text))
             self.written[name] = Written(variable, _type(field), place)
-            code.add(f"{code.strip.replacing(name) if code.strip else place}{name} = {text};")
-            if code.strip:
-                # A helper that assigns what others see may have returned before, in some turns.
-                code.strip.named(name, "" if inputs.is_shared(root) else text)
+            marks = code.strip.assigning(name, text) if code.strip else ""
+            code.add(f"{marks if code.batch else place}{name} = {text};")
         if is_kept:
             self._layout.outputs[variable] = None
         self.assumed.pop(variable, None)
@@ -205,6 +226,14 @@ class Variables:
             roots = roots | more
         return [x for x in self._layout.inputs if self._declared.get((x, "root")) in roots]
 
+    def lone_arrays(self) -> list[Variable]:
+        """The inputs that share no memory with the others, nor come to through an assignment."""
+        layout = self._layout
+        arrays = {x: self._given[x] for x in layout.inputs if (x, "data") in self._declared}
+        moved = self.inputs_behind({self.field(x, "root") for x in arrays if x in layout.outputs})
+        lone = [x for x in arrays if x not in moved and type(layout.inputs[x][0]) is Array]
+        return [x for x in lone if not overlaps(x, self._given, layout.inputs)]
+
     def was_a_group(self, variable: Variable) -> bool:
         return any(type(kind) is Group for kind in self._layout.inputs.get(variable, ()))
 
@@ -214,6 +243,16 @@ class Variables:
             for number in range(kind.size if type(kind) is Group else 0):
                 self.forget(Part(variable, number))
 
+    def drop(self, variable: Variable) -> None:
+        """The same for one that Python has no more use for, so that it needs no register."""
+        for owner, field in self._kept:
+            if owner == variable or (type(owner) is Part and _root(owner) == variable):
+                name = self.field(owner, field)
+                marks = self._code.strip.assigning(name, "0") if self._code.strip else ""
+                self.written[name] = Written(owner, _type(field), "")
+                self._code.add(f"{marks}{name} = ({_type(field)}){{0}};")
+        self.forget(variable)
+
     def _place(self, variable: Variable, field: str) -> str:
         word = self._layout.word(variable, field)
         # `block_for` reads the roots, and so they do not go through the restricted pointer.
@@ -221,7 +260,7 @@ class Variables:
 
     def widened(self, head: Kinds) -> bool:
         """Let the unit be entered with what its own turns leave, and say if that is new."""
-        is_new = False
+        is_new = any(field == "tag" and self.was_a_group(x) for x, field in self._kept)
         for variable, allowed in self._layout.inputs.items():
             for kind in sorted(head.get(variable, _UNTOUCHED) - _UNTOUCHED, key=self._code.tag):
                 if kind not in allowed and (is_number(kind) or type(kind) is Array):
@@ -229,9 +268,14 @@ class Variables:
                     is_new = True
         return is_new
 
-    def declarations(self) -> list[str]:
+    def leaving(self) -> list[str]:
+        """What every exit ends with."""
+        return [f"{self._place(*key)} = {self.field(*key)};" for key in self._kept]
+
+    def declarations(self, lone: list[Variable]) -> list[str]:
+        """The data of the `lone` arrays are parameters."""
         lines = []
-        for variable in self._layout.outputs:  # A strip hands back even what it has not assigned.
+        for variable in self._layout.outputs:  # An exit hands back even what is not assigned.
             for kind in self._layout.inputs.get(variable, ()):
                 for field in fields_of(kind):
                     self._layout.word(variable, field)
@@ -241,6 +285,8 @@ class Variables:
                 start = str(self._code.tag(kinds[0]))
             elif field == "tag" and kinds:
                 start = self._place(variable, "entry")
+            elif field == "data" and variable in lone:
+                start = f"lone{lone.index(variable)}"
             elif any(field in fields_of(kind) for kind in kinds):
                 start = self._place(variable, field)
             lines.append(f"{_type(field)} {name} = {start};")
@@ -248,7 +294,18 @@ class Variables:
         return [*lines, f"static const int roots[] = {{{', '.join([*roots, '0'])}}};"]
 
 
+def overlaps(variable: Variable, values: dict[Variable, Any], others: Iterable[Variable]) -> bool:
+    x, rest = values[variable], (values[other] for other in others if other != variable)
+    return any(type(y) is np.ndarray and np.may_share_memory(x, y) for y in rest)
+
+
+def _root(variable: Variable) -> Variable:
+    return _root(variable.whole) if isinstance(variable, Part) else variable
+
+
 def _type(field: str) -> str:
     if field == "data":
         return "char *"
+    if field == "tag":  # GCC would keep the flag of an overflow to stand for a 1 of its type.
+        return "u32"
     return field if field[0] in "biufc" and field[1:].isdigit() else "i64"
