@@ -22,7 +22,12 @@ LAYERS = {
     ("_fusion",): [
         *(["ir", "stack", "callables"], ["costs"], ["plan"], ["emit", "report"], ["targets"]),
         *(["trace"], ["rules"], ["capture"], ["loops", "guards"]),
-        *(["bypass", "importlib_bootstrap_like"], ["running"], ["decorator"], ["__init__"]),
+        *(
+            ["bypass", "importlib_bootstrap_like"],
+            ["running"],
+            ["decorator", "entrances"],
+            ["__init__"],
+        ),
     ],
 }
 # Only inside a function: `Device("gpu")` asks the machine, a pickle can hold anything, and the MLX

@@ -62,6 +62,17 @@ _FUNCTIONS = {
     ),
 }
 
+
+def load_ipython_extension(shell: _typing.Any) -> None:
+    """What ``%load_ext prismo`` calls."""
+    _importlib.import_module(f"{__name__}._run.notebook").load(shell)
+
+
+def unload_ipython_extension(shell: _typing.Any) -> None:
+    """What ``%unload_ext prismo`` calls."""
+    _importlib.import_module(f"{__name__}._run.notebook").unload(shell)
+
+
 if _typing.TYPE_CHECKING:
     from . import backends as backends
     from . import cuda as cuda

@@ -3,7 +3,8 @@
 Each folder imports only from those after it here. docs/architecture.md has the glossary.
 
 - The top: `running` makes a call. `bypass` and `guards` find the calls that recording does not
-  help. `costs` has every estimate of what pays, and `report` what `explain` found.
+  help. `costs` has every estimate of what pays, and `report` what `explain` found. `entrances`
+  serves `prismo run`.
 - `loops/`: Hot loops over numbers and small arrays become C. It is imported only once
   `capture/heat` has found one.
 - `capture/`: The function's syntax tree is rewritten once into a twin. Before each operator,
@@ -42,13 +43,26 @@ from typing import Any
 
 from .._native import disk_cache, pool, toolchain
 from .capture.functions import adopt
+from .capture.liveness import bindings
 from .capture.source import Dialect
 from .decorator import fuse
+from .entrances import Entrance, run_statements
 from .targets import target_for
 from .targets.cpu.runtime import libraries
 from .targets.facade import Facade
 
-__all__ = ["Dialect", "Facade", "adopt", "fuse", "libraries", "toolchain_summary", "way"]
+__all__ = [
+    "Dialect",
+    "Entrance",
+    "Facade",
+    "adopt",
+    "bindings",
+    "fuse",
+    "libraries",
+    "run_statements",
+    "toolchain_summary",
+    "way",
+]
 
 
 def toolchain_summary() -> dict[str, str | None]:

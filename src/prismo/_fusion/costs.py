@@ -144,6 +144,7 @@ _PATIENCE = 16  # entries with nothing recorded, after which a helper is simply 
 _RETRY = 64  # entries, of which one is recorded all the same
 
 # Runs of statements (fused_runs.py)
+NOTICED = 512  # elements: no run pays for fewer
 RUN_REST = 16  # times that a statement runs before it is looked at
 _WARM, _LUKEWARM = 400_000_000, 20_000_000  # ns of work before runs are looked at: the most, least
 _WARM_BYTE = 200_000  # ns of that for each byte of the code, with which the planning grows
@@ -557,6 +558,9 @@ class Warmth:
     def repeated(self, calls: int) -> None:
         self._work += calls * self._last[0]
         self._spent += calls * self._last[1]
+
+    def may_heat(self) -> bool:
+        return self.stage == LOOKING or self.calls_left() < _MAX_USES
 
     def calls_left(self) -> int:
         """How many more like the last one may be bypassed before it has to look."""

@@ -1,12 +1,14 @@
 """A call's way in: through the twin, or straight to the function."""
 
 import inspect
+import operator
 import sys
+import threading
 from functools import partial
-from operator import is_
 from types import CellType, FunctionType
 from typing import Any, TypeAlias
 
+from .._standins import original, steady
 from .._values.switches import is_on, is_set
 from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
@@ -37,7 +39,11 @@ class _Hooks(Hooks):
         with importing:
             from .loops import takeover  # Most programs never need it.
 
-        return takeover.take(self, site, like, items, sys._getframe(1))
+        steady.append(thread := threading.get_ident())
+        try:
+            return takeover.take(self, site, like, items, sys._getframe(1))
+        finally:
+            steady.remove(thread)
 
 
 class Runner(Decorated):
@@ -48,7 +54,7 @@ class Runner(Decorated):
         self.floor = costs.SMALL if min_size is None else min_size
         self.bypasses = Bypasses(function, self.floor)
         self.guards = self.bypasses.guards
-        self._packages = (package_of(function),)
+        self._packages: tuple[str, ...] = (package_of(function),)
         self._is_plain = type(function) is FunctionType and decorated(function) is None
         self.idle: list[Way] = []
         source.remember(function)
@@ -87,7 +93,7 @@ class Runner(Decorated):
                 way = self.idle.pop()
             except IndexError:
                 way = None
-            if way is None or report or not all(map(is_, parts or (), way[2] or ())):
+            if way is None or report or not all(map(operator.is_, parts or (), way[2] or ())):
                 way = self._new_way(args, report, None if report else parts)
             if (session := way[0]) is not None:
                 if self.guards:
@@ -108,8 +114,10 @@ class Runner(Decorated):
         learn(())
         hooked: Any
         if self._is_plain:
-            session.warmth.meet(f.__code__)
+            session.warmth.meet(original(f.__code__))
             hooked = (code := twin.code_of(f)) and twin.bound(f, code, CellType(session))
+        elif f is operator.call:
+            hooked, parts = partial(_entering, session), None if report else ()
         elif id(f) in KNOWN:
             hooked = partial(_calling, session, f)
         else:
@@ -124,6 +132,11 @@ class Runner(Decorated):
             if not (reason or recorder.ledger.fused or recorder.report.loops) and is_unused:
                 reason = why_unhelped(recorder, self.floor)
             recorder.report.bypass = reason
+
+
+def _entering(session: Hooks, f: Any, /, *args: Any, **options: Any) -> Any:
+    twin = session.helpers.twin_of(session, f, args, is_fused=True)
+    return (twin or f)(*args, **options)
 
 
 def _calling(session: Hooks, f: Any, /, *args: Any, **options: Any) -> Any:

@@ -12,7 +12,7 @@ from importlib.util import decode_source, find_spec
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import compiling, importing, targets, tracebacks
+from . import engine, importing, preparing, targets, tracebacks, workers
 
 
 def run(
@@ -38,7 +38,9 @@ def run(
     else:
         root = os.getcwd() if is_module else path
     try:
+        preparing.is_on()
         xp = targets.chosen(target)
+        line = targets.described(xp)
         if not (sys.flags.safe_path and (is_script or is_module)):
             sys.path.insert(0, root)
         for package in packages:
@@ -46,7 +48,11 @@ def run(
     except ValueError as error:
         return _refuse(str(error))
 
-    importing.install(root, [*packages, *[program.partition(".")[0]] * is_module])
+    if is_module:
+        packages = [*packages, program.partition(".")[0]]
+    finder = importing.Finder(root, packages, program * is_module)
+    finder.install()
+    workers.prepare(finder, targets.name_of(xp), path if is_script else None)
     sys.argv[:] = ["-m" if is_module else program, *arguments]
     main = sys.modules["__main__"] = _new_main()
     start: Callable[[], Any]
@@ -61,7 +67,9 @@ def run(
             # The interpreter's own way in. The public ones put `__main__` back before `atexit`.
             name = program if is_module else "__main__"
             start = partial(runpy._run_module_as_main, name, is_module)  # type: ignore[attr-defined]
-        targets.announce(xp)
+        if line:
+            print(line, file=sys.stderr)
+        engine.give_way(root)
         start()
     except SystemExit:
         raise
@@ -99,7 +107,7 @@ def _script(source: bytes, path: str) -> CodeType | None:
         if not _is_text(source):
             return None
     else:
-        return compiling.prepared(code, decode_source(source))
+        return preparing.prepared(code, decode_source(source), is_main=True)
     return compile(source, path, "exec", dont_inherit=True)
 
 

@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from . import compiling
+from . import compiling, prospects
 
 
 def chosen(target: str | None) -> Any:
@@ -18,16 +18,26 @@ def chosen(target: str | None) -> Any:
         return None
     from . import seen
 
-    compiling.dialect = seen.activate(xp)
+    compiling.dialect, prospects.on_device = seen.activate(xp), (type(xp.empty(0)),)
     return xp
 
 
-def announce(xp: Any) -> None:
+def name_of(xp: Any) -> str:
+    """A target that gives another process the same."""
     if xp is None:
-        return
+        return "numpy"
+    from .._selection.selector import device_of
+
+    return "mlx" if xp.__name__.endswith("mlx") else str(device_of(xp))
+
+
+def described(xp: Any) -> str | None:
+    """The line that names a device."""
+    if xp is None:
+        return None
     from .._selection.hardware import device_info
 
     facts, default = device_info(xp), xp.__array_namespace_info__().default_dtypes()
     library = "MLX" if xp.__name__.endswith("mlx") else "CuPy"
     note = "; floats default to float32" * (default["real floating"] == xp.float32)
-    print(f"prismo: {library} on {facts.device} ({facts.name}){note}", file=sys.stderr)
+    return f"prismo: {library} on {facts.device} ({facts.name}){note}"

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from types import CodeType, FunctionType
 
+from ..._standins import original
 from ..ir.graph import Place
 from . import source, syntax
 from .twin import RUNS_LATER
@@ -16,7 +17,7 @@ _UNUSUAL = RUNS_LATER | inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
 
 class Definition:
     def __init__(self, function: FunctionType, node: source.Definition, owner: str | None) -> None:
-        code, given = function.__code__, node.args
+        code, given = original(function.__code__), node.args
         self.mangled: Callable[[str], str] = partial(syntax.mangled, (owner or "").lstrip("_"))
         self.parameters = [x.arg for x in (*given.posonlyargs, *given.args, *given.kwonlyargs)]
         self.own = frozenset((*code.co_varnames, *code.co_cellvars))
@@ -45,7 +46,7 @@ _known: dict[int, tuple[CodeType, Definition | None]] = {}
 
 
 def definition_of(function: FunctionType) -> Definition | None:
-    code = function.__code__
+    code = original(function.__code__)
     if (entry := _known.get(id(code))) is None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()

@@ -10,6 +10,7 @@ from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
+from ..._standins import original
 from .. import costs
 from ..trace.recorder import Recorder
 from . import twin
@@ -69,7 +70,7 @@ class Helpers:
             elif not self.is_users(f):
                 return None
             entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
-            s.warmth.meet(code)
+            s.warmth.meet(original(code))
         s.steps += costs.HELPER
         operations = recorder.ledger.fused + recorder.state.operations
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations

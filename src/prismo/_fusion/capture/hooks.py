@@ -43,7 +43,7 @@ class Hooks(Session):
     enter, lap, at = control.enter, control.lap, control.at
     looping, stepping, each = control.looping, control.stepping, control.each
     loop, turn, opening, rests = loops.begin, loops.turn, loops.opening, loops.rests
-    counting, stretch = loops.counting, loops.stretch
+    counting, stretch, ended = loops.counting, loops.stretch, loops.ended
     opened = heat.opened
     careful, trying, tried = control.careful, control.trying, control.tried
     entering, importing, delivering = control.entering, control.importing, control.delivering

@@ -104,6 +104,12 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     return rest
 
 
+def ended(s: Session, loop: Loop, left: int) -> None:
+    """The loop has ended with so many turns of a rest to go."""
+    _rested(s, loop, max(loop.rested - left, 0))
+    loop.rested = 0
+
+
 def _warm(s: Session) -> None:
     if (warmth := s.warmth).stage != costs.HOT:
         warmth.look(s.steps + s.unrun, (recorder := s.recorder).ledger)

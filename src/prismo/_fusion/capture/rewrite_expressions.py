@@ -27,8 +27,8 @@ N = TypeVar("N", bound=ast.AST)
 T = TypeVar("T")
 
 _CHEAP = frozenset(
-    """at dropping found loop opened opening replacing rests returning showing stepping stretch take
-    taken turn variables""".split()
+    """at dropping ended found loop opened opening replacing rests returning showing stepping
+    stretch take taken turn variables""".split()
 )
 # These look at each item before they ask for the next, which may run any code.
 _LOOKING = frozenset("all any dict max min set".split())

@@ -271,7 +271,7 @@ class Statements(Assignments):
             is_kept = at(node.test, ast.UnaryOp(ast.Not(), is_taken))
             test = at(node.test, ast.BoolOp(ast.And(), [is_kept, test]))
             orelse = orelse and [at(node, ast.If(outcome, [at(node, ast.Pass())], orelse))]
-            is_due, left = self._countdown(turn, block)
+            is_due, left = self._countdown(turn, block, after)
             test = at(node.test, ast.IfExp(is_due, node.test, test))
             body = [_either(left, left, node.body, body)]
         return [*block, changed(node, test=test, body=body, orelse=orelse), *after]
@@ -300,7 +300,7 @@ class Statements(Assignments):
             body.insert(0, at(node, ast.If(is_taken, [at(node, ast.Break())], [])))
             after.insert(0, self._release(iterator))
             plain = [at(item, ast.Assign([node.target], item)), self._release(item), *node.body]
-            body = [_either(*self._countdown(turn, block), plain, body)]
+            body = [_either(*self._countdown(turn, block, after), plain, body)]
         target = changed(item, ctx=ast.Store())
         loop = changed(node, target=target, iter=items, body=body, orelse=orelse)
         return [*block, loop, self._release(vectors), *after]
@@ -355,9 +355,10 @@ class Statements(Assignments):
         loop = self._spare(self.hook("loop", node, self.place(node), site), block)
         return self.hook("turn", node, loop)
 
-    def _countdown(self, turn: ast.expr, block: Block) -> tuple[ast.expr, ast.Name]:
+    def _countdown(self, turn: Any, block: Block, after: Block) -> tuple[ast.expr, ast.Name]:
         """The test whether a turn runs without hooks, and the variable that counts such turns."""
         left = self._spare(at(turn, ast.Constant(0)), block)
+        after.insert(0, at(turn, ast.If(left, [self._do("ended", turn, *turn.args, left)], [])))
         return at(turn, ast.BoolOp(ast.Or(), [left, _binding(left, turn)])), left
 
     def _guarded(self, node: ast.stmt, body: Block, is_with: bool = False) -> Block:

@@ -17,6 +17,8 @@ from operator import or_
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
+from ..._standins import original
+
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
 FUTURE_FLAGS: int = reduce(
@@ -29,6 +31,8 @@ _IMPORT = re.compile(r"^(?:import|from(?! __future__) \S+ import) (?:\([^)]*\))?
 _UNSTEADY = re.compile("EXTENDED_ARG|JUMP_FORWARD|NOP|NOT_TAKEN|POP_TOP|RERAISE|RETURN")
 _texts: dict[str, list[list[str]]] = {}
 """By a file's name, the lines that it had when functions from it were decorated."""
+_provided: dict[int, tuple[CodeType, Definition]] = {}
+"""By its `id`, code that has no text of its own."""
 _QUIET = "ignore", None, Warning, re.compile(_FILENAME), 0
 
 
@@ -58,8 +62,16 @@ def remember(f: Any) -> None:
             return
 
 
+def provide(code: CodeType, node: Definition) -> None:
+    """The tree of some code that is about to be called, once."""
+    code = original(code)
+    _provided[id(code)] = code, node
+
+
 def _lines(function: FunctionType) -> list[str]:
-    linecache.checkcache(filename := function.__code__.co_filename)
+    if (filename := function.__code__.co_filename) == "<dynamic-code>":  # cloudpickle's word
+        filename = str(function.__globals__.get("__file__"))
+    linecache.checkcache(filename)
     if not (lines := linecache.getlines(filename, function.__globals__)) and filename[:1] == "<":
         with suppress(OSError):  # Newer Pythons keep apart what is typed at the prompt.
             return inspect.findsource(function)[0]
@@ -71,7 +83,9 @@ def definition(function: FunctionType) -> tuple[Definition, str | None] | None:
 
     The file may have been edited since, so a text counts only if it compiles to this very code.
     """
-    code = function.__code__
+    code = original(function.__code__)
+    if (provided := _provided.pop(id(code), None)) is not None:
+        return provided[1], None
     for lines in _texts.get(code.co_filename, ()):
         if found := _definition_among(lines, code):
             return found

@@ -15,6 +15,7 @@ from functools import cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
+from ... import _standins
 from ..ir.graph import Place
 from ..stack import headroom
 from . import source
@@ -38,7 +39,7 @@ _known: dict[int, tuple[CodeType, CodeType | None]] = {}
 
 def code_of(function: FunctionType) -> CodeType | None:
     """The twin's code; None for a generator, a coroutine, or a function with no source."""
-    code = function.__code__
+    code = _standins.original(function.__code__)
     if (entry := _known.get(id(code))) is None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
@@ -83,7 +84,7 @@ def bound(function: FunctionType, code: CodeType, hooks: CellType) -> FunctionTy
 def _rewritten(function: FunctionType) -> CodeType | None:
     if (found := source.definition(function)) is None:
         return None
-    (node, owner), code = found, function.__code__
+    (node, owner), code = found, _standins.original(function.__code__)
     statements: Any = node.body
     if isinstance(node, ast.Lambda):
         statements = [at(node.body, ast.Return(node.body))]
@@ -147,7 +148,9 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None
     twin = _restored(twin, list(source.codes_in(code)), rewriter.constants)
-    return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname)
+    inner_codes = _standins.inner(function.__code__)
+    constants = tuple(inner_codes.get(id(x), x) for x in twin.co_consts)
+    return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname, co_consts=constants)
 
 
 def _peeks(node: ast.AST) -> bool:

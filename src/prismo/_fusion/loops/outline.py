@@ -11,6 +11,7 @@ from itertools import count
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from ..._standins import original
 from ..capture import source
 from ..capture.rewrite_expressions import at, changed
 from ..capture.twin import RUNS_LATER
@@ -178,7 +179,7 @@ _helpers: dict[int, tuple[CodeType, Outline | str]] = {}
 
 
 def of_helper(function: FunctionType) -> Outline:
-    code = function.__code__
+    code = original(function.__code__)
     if id(code) not in _helpers:
         if len(_helpers) >= _MAX_KNOWN:
             _helpers.clear()
@@ -192,7 +193,7 @@ def of_helper(function: FunctionType) -> Outline:
 
 
 def _of_helper(function: FunctionType) -> Outline:
-    code = function.__code__
+    code = original(function.__code__)
     if code.co_flags & (RUNS_LATER | inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
         raise UnfitError("it is a generator, or takes any number of arguments")
     if (found := source.definition(function)) is None:

@@ -1,0 +1,64 @@
+"""Importing `fuse` in the middle of a program, beside whose script may lie a ``random.py``."""
+
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from importlib import import_module
+from importlib.machinery import PathFinder
+from types import ModuleType
+
+_NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}
+
+packages: tuple[str, ...] = ()
+"""The installed ones that count as the user's."""
+_shadows: dict[str, str] = {}
+"""For each module of the user's that has the name of one that prismo may need, its folder."""
+
+
+def is_due() -> bool:
+    """A program without NumPy is left alone."""
+    return "numpy" in sys.modules and not sys.is_finalizing()
+
+
+def give_way(root: str) -> None:
+    """Forget the modules that the command has imported, where Python would find the user's."""
+    try:
+        names = {name.removesuffix(".py") for name in os.listdir(root)}
+    except OSError:
+        return
+    for name in names & _NEEDED:
+        own = getattr(sys.modules.get(name), "__spec__", None)
+        found = PathFinder.find_spec(name, [root])
+        if found and found.has_location and (own is None or own.has_location):
+            _shadows[name] = root
+    _taken_out()
+
+
+def _taken_out() -> dict[str, ModuleType]:
+    names = [name for name in [*sys.modules] if name.partition(".")[0] in _shadows]
+    return {name: sys.modules.pop(name) for name in names}
+
+
+@contextmanager
+def _apart() -> Iterator[None]:
+    """Imports do not find the user's modules of such names."""
+    theirs, path = _taken_out(), sys.path[:]
+    if _shadows:
+        sys.path[:] = [entry for entry in path if os.path.abspath(entry) not in _shadows.values()]
+    try:
+        yield
+    finally:
+        if _shadows:
+            sys.path[:] = path
+            _taken_out()
+            sys.modules.update(theirs)
+
+
+@cache
+def fusion() -> ModuleType:
+    with _apart():
+        if _shadows:  # It would be imported later, in the open.
+            import_module(".._fusion.loops.takeover", __package__)
+        return import_module(".._fusion", __package__)

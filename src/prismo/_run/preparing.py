@@ -1,0 +1,73 @@
+"""From the code that Python has compiled to the code that is run, with its gates and regions."""
+
+import ast
+import copy
+import dis
+import os
+import re
+import sys
+from types import CodeType
+from typing import Any
+
+from . import compiling, gates, prospects, regions
+
+# A module with one of these names may look at the stack, where prismo's frames would show.
+_WALKING = frozenset(
+    """_getframe breakpoint cProfile extract_stack f_back format_stack getouterframes pdb
+    print_stack set_trace setprofile settrace walk_stack""".split()
+)
+_DEEP = re.compile(r"\binspect\.stack\b|\bstack(level\s*=\s*[^12\s]|_info\s*=)")
+# With one of these it may read bytecode, where a gate would.
+_READING = frozenset("co_code co_consts dis getclosurevars jit marshal njit numba prange".split())
+# With one of these it may reach the script's variables, or its own, without naming them.
+_REACHING = frozenset("__globals__ __main__ f_globals f_locals getmodule modules".split())
+_OPEN = _REACHING.union(
+    """__import__ dump_module dump_session embed eval excepthook exec globals import_module interact
+    locals post_mortem""".split()
+)
+_LISTING = re.compile(r"\b(dir|vars)\(\s*\)")
+
+
+def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> CodeType:
+    """For a file with this text, or for a `tree` that is part of it."""
+    compiling.FILES.add(code.co_filename)
+    codes = list(compiling.codes_in(code))
+    names = {name for x in codes for name in x.co_names}
+    is_open = not names.isdisjoint(_OPEN if is_main else _REACHING) or "__main__ import" in text
+    compiling.is_main_open |= is_open or (is_main and _LISTING.search(text) is not None)
+    prospects.functions.update(x.co_name for x in codes if not x.co_name.endswith(("__", ">")))
+    is_fused = is_on() and names.isdisjoint(_WALKING) and not _DEEP.search(text)
+    is_fused = is_fused and _may_meet_arrays(codes)
+
+    has_regions = is_fused and (prospects.has_loop(code) or (is_main and prospects.may_gain(code)))
+    if has_regions or compiling.dialect is not None:
+        tree = compiling.parsed(text) if tree is None else copy.copy(tree)
+        found = regions.marked(tree) if has_regions and type(tree) is ast.Module else {}
+        if found or compiling.dialect is not None:
+            code = compiling.compiled(tree, code)
+            constants = (found.get(x, x) if type(x) is str else x for x in code.co_consts)
+            code = code.replace(co_consts=tuple(constants))
+    is_read = "numba" in sys.modules or not names.isdisjoint(_READING)
+    return gates.within(code) if is_fused and not is_read else code
+
+
+def is_on() -> bool:
+    if "PRISMO_FUSE" not in os.environ:
+        return True
+    from .._values.switches import is_on as is_switched_on
+
+    return is_switched_on("PRISMO_FUSE", True)
+
+
+def _may_meet_arrays(codes: list[CodeType]) -> bool:
+    """If a module cannot, its functions keep their own code."""
+    if "numpy" in sys.modules:
+        return True
+    importing = dis.opmap["IMPORT_NAME"]
+    for code in (x for x in codes if importing in x.co_code[::2]):
+        if "numpy" in code.co_names:
+            return True
+        modules = (x.argval for x in dis.get_instructions(code) if x.opcode == importing)
+        if any(name.partition(".")[0] not in sys.stdlib_module_names for name in modules):
+            return True
+    return False

@@ -1,0 +1,173 @@
+"""Whether some code may repay fusing, judged without importing `fuse`.
+
+Like the cost model, this uses counts and sizes alone, so a program repeats exactly. A wrong answer
+changes only the speed. A time is in nanoseconds, and an operation takes one for each element.
+"""
+
+import ast
+import dis
+import sys
+from collections.abc import Iterable, Mapping
+from itertools import islice
+from types import CodeType, ModuleType
+from typing import Any, NamedTuple
+
+WORTH = 12_000_000  # ns of array work, which repay a twin and its plans
+LEAST = 512  # elements: with fewer, only a compiled loop gains
+FEW = 4  # operations, which a function needs if it has no loop
+_CALL = 500  # ns: one operation on tiny arrays
+_ON_A_DEVICE = 10_000  # elements that one is worth there
+_LOOPED = 2  # operations, which a loop needs
+_TURNS = 32  # that are expected of a loop
+_MAX_OBJECTS, _MAX_ITEMS = 96, 8
+
+_BACK = {code for name, code in dis.opmap.items() if "JUMP_BACKWARD" in name}
+_ARITHMETIC = dis.opmap["BINARY_OP"]
+_CALLS = {dis.opmap[name] for name in ("CALL", "CALL_KW") if name in dis.opmap}
+_CREATING = frozenset(
+    """arange empty full indices linspace load meshgrid mgrid normal ogrid ones rand randint randn
+    random standard_normal uniform zeros""".split()
+)
+_SPREADING = frozenset("ix_ meshgrid mgrid newaxis ogrid outer".split())
+_NODES = ast.BinOp, ast.AugAssign
+_LISTING = frozenset("enumerate len range reversed zip".split())
+
+functions: set[str] = set()
+"""The names of the user's functions."""
+on_device: tuple[type, ...] = ()
+"""The class of the target's arrays, unless that is NumPy."""
+
+
+class Work(NamedTuple):
+    """What some code does, as far as its text tells."""
+
+    operations: int
+    names: frozenset[str]
+    looped: int = 0
+    """How many operations lie in loops."""
+    looped_names: frozenset[str] = frozenset()
+    constant: int = 0
+    """Its largest integer."""
+
+    def has_rich_loop(self) -> bool:
+        return self.looped >= _LOOPED or not functions.isdisjoint(self.looped_names)
+
+    def time(self, size: int) -> int:
+        """For one run, on arrays of so many elements."""
+        turns = _TURNS if self.looped_names else 1
+        return self.operations * (size + _CALL) * turns if size >= LEAST else 0
+
+
+def may_gain(code: CodeType) -> bool:
+    """A first look at a function, which takes a microsecond."""
+    opcodes = code.co_code[::2]
+    count, calls = opcodes.count(_ARITHMETIC), sum(map(opcodes.count, _CALLS))
+    if has_loop(code):
+        return count + calls >= _LOOPED
+    return count >= FEW or (count > 0 and count + calls > FEW)
+
+
+def has_loop(code: CodeType) -> bool:
+    return not _BACK.isdisjoint(code.co_code[::2])
+
+
+def of_code(code: CodeType) -> Work:
+    opcodes = code.co_code[::2]
+    operations = opcodes.count(_ARITHMETIC) + sum(map(opcodes.count, _CALLS))
+    constant = max([abs(x) for x in code.co_consts if type(x) is int], default=0)
+    work = Work(operations, frozenset(code.co_names), constant=constant)
+    if not has_loop(code):
+        return work
+    steps = list(dis.get_instructions(code))
+    loops = [range(x.argval, x.offset) for x in steps if x.opcode in _BACK]
+    inside = [x for x in steps if any(x.offset in loop for loop in loops)]
+    names = frozenset(x.argval for x in inside if type(x.argval) is str and "LOAD" in x.opname)
+    return work._replace(looped=sum(x.opcode == _ARITHMETIC for x in inside), looped_names=names)
+
+
+def of_statement(statement: ast.stmt) -> Work:
+    nodes = list(ast.walk(statement))
+    names = {x.id for x in nodes if type(x) is ast.Name}
+    names |= {x.attr for x in nodes if type(x) is ast.Attribute}
+    keys = (y for x in nodes if type(x) is ast.Subscript for y in getattr(x.slice, "elts", ()))
+    names |= {"newaxis" for x in keys if type(x) is ast.Constant and x.value is None}
+    count = sum(isinstance(x, _NODES) for x in nodes)
+    calls = sum(isinstance(x, ast.Call | ast.Compare) for x in nodes)
+    work = Work(count + calls, frozenset(names))
+    is_loop = isinstance(statement, ast.For | ast.While)
+    return work._replace(looped=count, looped_names=work.names) if is_loop else work
+
+
+def is_brief(loop: ast.stmt, work: Work, scope: Mapping[str, Any], size: int) -> bool:
+    """Whether a loop is sure to end before anything could be gained."""
+    parts = islice(ast.walk(loop), 1, None)
+    if not isinstance(loop, ast.For) or any(isinstance(x, ast.For | ast.While) for x in parts):
+        return False
+    turns = 0
+    for x in ast.walk(loop.iter):
+        value = scope.get(x.id) if type(x) is ast.Name else getattr(x, "value", None)
+        if type(value) is int:
+            turns += abs(value)
+        elif type(value) in (list, tuple, range) or _is_array(value):
+            turns += _elements(value) if _is_array(value) else len(value[: sys.maxsize])  # type: ignore[index]
+        elif type(x) in (ast.List, ast.Tuple, ast.Constant):
+            turns += 1
+        elif type(x) is ast.Name and x.id in _LISTING:
+            continue
+        elif not isinstance(x, ast.Call | ast.BinOp | ast.Add | ast.Sub | ast.Load):
+            return False
+    is_known = functions.isdisjoint(work.names)
+    return is_known and turns * work.operations * (size + _CALL) < WORTH
+
+
+def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any]) -> int:
+    """The elements of the largest array that the code may meet or make. It runs nobody's code."""
+    waiting, largest, number = [*values], 0, work.constant
+    waiting += [scope[name] for name in sorted(work.names) if name in scope]
+    for count, value in enumerate(waiting):
+        if count == _MAX_OBJECTS:
+            break
+        if (cls := type(value)) is int:
+            number = max(number, abs(value))
+        elif _is_array(value):
+            largest = max(largest, _elements(value))
+        elif cls is list or cls is tuple:
+            waiting += value[:_MAX_ITEMS]
+        elif cls is dict:
+            waiting += list(islice(value.values(), 4 * _MAX_ITEMS))
+        elif cls is not float and cls is not str:
+            waiting += _attributes(value, work.names)
+    if not _CREATING.isdisjoint(work.names) and number < 1 << 32:
+        largest = max(largest, number * number if number < 1 << 12 else number)
+    is_spread = largest < 1 << 15 and not _SPREADING.isdisjoint(work.names)
+    return largest * largest if is_spread else largest
+
+
+def _attributes(value: Any, names: frozenset[str]) -> list[Any]:
+    cls = type(value)
+    if issubclass(cls, type) or type(cls) is not type:
+        return []
+    if issubclass(cls, tuple):
+        return list(islice(tuple.__iter__(value), 4 * _MAX_ITEMS))
+    members = (vars(base).get(name) for base in cls.__mro__[:-1] for name in sorted(names))
+    found = []
+    for member in members if hasattr(cls, "__slots__") else ():
+        if type(member) is type(slice.start):
+            try:
+                found.append(member.__get__(value))
+            except AttributeError:
+                continue
+    if cls.__dictoffset__ and type(cls.__getattribute__) is type(object.__init__):
+        stored = vars(value)
+        is_whole = cls is not ModuleType and len(stored) <= 8 * _MAX_ITEMS
+        found += list(stored.values()) if is_whole else map(stored.get, sorted(names))
+    return found
+
+
+def _is_array(value: Any) -> bool:
+    cls = type(value)
+    return cls is getattr(sys.modules["numpy"], "ndarray", None) or issubclass(cls, on_device)
+
+
+def _elements(array: Any) -> int:
+    return int(array.size) + _ON_A_DEVICE * isinstance(array, on_device)

@@ -1,0 +1,212 @@
+"""Which code `prismo run` fuses, and which it leaves alone."""
+
+import re
+
+import pytest
+
+from fusing import need_compiler
+from running import TARGETS, Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    need_compiler()
+    return Project(tmp_path)
+
+
+MODULE = """
+import numpy as np, probe
+def run(label):
+    u = np.ones(20_000, dtype=np.int32)
+    for _ in range(3):
+        u = (u * 2 + 1) % 5
+        probe.note(label, True)
+    return int(u[0])
+"""
+EVERYTHING = """
+import sys, threading
+sys.path += ["lib", ".venv/lib/site-packages"]
+import numpy as np
+import probe, caller, beside, added, in_venv, included.part, left_alone
+from package import inner
+
+print([module.run(module.__name__) for module in (beside, inner, added, in_venv)])
+print(included.part.run("included"), left_alone.run("left_alone"))
+
+class Model:
+    def __init__(self):
+        self.u = np.ones(100_000, dtype=np.int32)
+
+    def update(self, frame):
+        self.u = (self.u * 3 + frame) % 7 + self.u % 2
+        probe.note("method")
+
+def solve(rate):
+    def slope(t, y):
+        new = (y * rate + t) % 7 + y % 2
+        probe.note("closure")
+        return new
+    return caller.integrate(slope, np.ones(100_000, dtype=np.int32))
+
+caller.animate((model := Model()).update)
+print(int(model.u[0]), int(solve(2)[0]), int(solve(3)[0]))
+if __name__ == "__main__":
+    u = np.ones(20_000, dtype=np.int32)
+    for turn in range(200):
+        v = u * 2 + turn
+        u = v % 5
+        probe.note("loop")
+print(int(u[0]), turn)
+big = np.ones(2_000_000, dtype=np.int32)
+big = (big * 2 + 1) * (big - 3) + big
+probe.note("statements")
+print(int(big[0] + 1))
+"""
+CALLER = """
+def animate(update):
+    for frame in range(40):
+        update(frame)
+
+def integrate(slope, y):
+    for t in range(40):
+        y = slope(t, y)
+    return y
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_the_user_s_code_is_fused_and_other_packages_are_left_alone(project, target):
+    own = ["beside.py", "package/inner.py", "lib/added.py", "../installed/included/part.py"]
+    others = [".venv/lib/site-packages/in_venv.py", "../installed/left_alone.py"]
+    project.write(dict.fromkeys(own + others, MODULE) | {"../installed/caller.py": CALLER})
+    project.write({"script.py": EVERYTHING, "../installed/included/__init__.py": ""})
+    done = project.prismo("--include", "included", "script.py", target=target)
+    notes = project.notes()
+    assert (done.returncode, done.stdout) == (0, project.python("script.py").stdout), done.stderr
+    line = {"numpy": "", "mlx": r"prismo: MLX on .*; floats default to float32\n"}
+    assert re.fullmatch(line.get(target, r"prismo: CuPy on cuda:0 \([^;]*\n"), done.stderr)
+    modules = ["beside", "package.inner", "added", "included"]
+    assert notes == (
+        dict.fromkeys(modules, f"kernels {target == 'numpy'}")
+        | dict.fromkeys(["in_venv", "left_alone"], "plain True")
+        | dict.fromkeys(["method", "closure", "loop", "statements"], "kernels")
+    )
+
+
+def test_loops_at_the_top_are_compiled_and_leave_their_variables(project):
+    source = """
+        import numpy as np, probe
+        class Noisy:
+            def __del__(self):
+                print("gone")
+        def peek():
+            return shared
+        x, total, shared, held = np.zeros(100), 0.0, 0, Noisy()
+        for turn in range(3000):
+            for i in range(1, 100):
+                x[i] = 0.5 * x[i - 1] + 1
+                total += x[i]
+            shared += 2
+            if turn == 2900:
+                probe.note("numbers")
+                print(peek())
+        else:
+            print("else", turn)
+        print(total, i, shared)
+        u, n, functions = np.ones(30_000), 0, []
+        while n < 50:
+            half = u / 2 + 1
+            view = half[1:]
+            mask = np.where(u > 1)
+            u[mask] = u[mask] * 0.5
+            u = u + half * 0.25
+            functions.append(lambda: n)
+            def last(k=n):
+                return k
+            n += 1
+            if n == 30:
+                held = None
+                print("after")
+            if n > 100:
+                unbound = 1
+        print(view.base is half, view[0], mask[0][:2], u[0], functions[0](), last())
+        print(functions[0].__qualname__, last.__qualname__)
+        try:
+            unbound
+        except NameError as error:
+            print(error)
+        for n in range(50):
+            late = u * n + 1
+            u = late - u * n
+        import reader
+        """
+    project.write({"script.py": source, "reader.py": "from __main__ import late; print(late[0])"})
+    assert project.alike("script.py").returncode == 0
+    assert project.notes() == {"numbers": "compiled"}
+    project.write({"script.py": source.replace("import reader", "")})
+    assert project.alike("script.py").returncode == 0
+    assert project.notes() == {"numbers": "compiled"}
+
+
+def test_a_temporary_of_a_loop_at_the_top_takes_no_memory(project):
+    source = """
+        import numpy as np, tracemalloc
+        u = np.ones(1_000_000)
+        for turn in range(6):
+            if turn == 3:
+                tracemalloc.start()
+            a = u * 2
+            b = a + 1
+            c = b * a
+            u[:] = c / 6
+            if turn > 2:
+                print(u[0])
+        print(tracemalloc.get_traced_memory()[1] < u.nbytes)
+        """
+    project.write({"script.py": source})
+    assert project.prismo("script.py").stdout.split() == ["1.0", "1.0", "1.0", "True"]
+
+
+def test_nothing_is_imported_or_left_in_the_way_that_cannot_pay(project):
+    source = """
+        import sys, types
+        print("numpy" in sys.modules)
+        import numpy as np
+        def tiny(a, b):
+            return a * b + a / b - 1
+        def maker():
+            return lambda a, b: a * b + a / b - 1
+        def small(u):
+            return u * u + u / 2 - 1
+        class Point:
+            @property
+            def size(self, a=1, b=2):
+                return a * b + a / b - 1
+        for n in range(3):
+            u = np.ones(10) * n + 1
+        closure, numbers = maker(), range(1, 25_000)
+        sum(map(tiny, numbers, numbers)), sum(map(closure, numbers, numbers))
+        [*map(small, [u] * 10_000)], [*map(getattr, [Point()] * 1000, ["size"] * 1000)]
+        functions = tiny, closure, small, Point.size.fget
+        print([len(f.__code__.co_names) for f in functions])
+        print(sys.modules.keys() & {"prismo._fusion"})
+        """
+    project.write({"script.py": source})
+    assert project.alike("script.py").stdout == "False\n[0, 0, 0, 0]\nset()\n"
+
+
+def test_functions_keep_their_own_code_for_those_who_read_it(project):
+    source = """
+        import numpy as np, marshal, model, wrapping
+        print(len(marshal.dumps(model.step.__code__)) > 0)
+        """
+    model = "def step(u):\n    return u * u + u / 2 - 1\n"
+    files = {"script.py": source, "model.py": model, "wrapping.py": "import numba"}
+    project.write(files | {"../installed/numba.py": ""})
+    assert project.alike("script.py").stdout == "True\n"
+
+
+def test_the_switch_turns_it_all_off(project):
+    project.write({"script.py": f"{MODULE}\nrun('off')"})
+    assert project.prismo("script.py", PRISMO_FUSE="0").returncode == 0
+    assert project.notes() == {"off": "plain True"}

@@ -1,0 +1,279 @@
+"""A script does under `prismo run` what it does under `python`."""
+
+import signal
+import zipapp
+
+import pytest
+
+from running import TARGETS, Project
+
+
+@pytest.fixture
+def project(tmp_path):
+    return Project(tmp_path)
+
+
+WHOLE = '''
+"""The script's own text."""
+import atexit, functools, inspect, pickle, sys, traceback, warnings
+print(sys.argv, __name__, __file__, __doc__, __spec__, __package__, type(__loader__), sys.path)
+print(sys.stdin.read(), [*globals()], sys.modules["__main__"].__dict__ is globals(), __builtins__)
+import numpy as np
+import beside
+from parts import inner
+
+def blend(u, v=2, /, w=3, *rest, k=4, **more):
+    """Its own text."""
+    for _ in range(2):
+        u = u * v + w * k - sum(rest) - len(more)
+    return u
+
+class Base:
+    def step(self, u):
+        for _ in range(2):
+            u = u * 2 + self.__rate
+        return u
+    __rate = 1
+
+class State(Base):
+    def step(self, u):
+        for _ in range(2):
+            u = super().step(u) * 2 - 1
+        return u
+
+def counter():
+    n = 0
+    def count(k):
+        nonlocal n
+        for _ in range(k):
+            n = n * 2 + 1
+        return n
+    return count
+
+def old(u):
+    for _ in range(2):
+        u = u * 2 + 1
+    warnings.warn("old", stacklevel=2)
+
+def depth(n):
+    for _ in range(1):
+        n = n * 1 - 1
+    return depth(n) + 1 if n else 0
+
+def failing(u):
+    for n in range(50):
+        u = u * 1 + 1
+        beside.check(n)
+
+def importing():
+    import broken
+
+u = np.ones(20_000, dtype=np.int32)
+print(blend(u)[0], blend(u, 1, 2, 3, k=5, z=6)[0], State().step(u)[0], depth(900))
+print(inspect.signature(blend), blend.__doc__, blend.__qualname__, vars(blend), type(blend))
+print(inspect.getsource(blend), inspect.getsource(State.step), inspect.getsource(inner.triple))
+print(pickle.loads(pickle.dumps(blend)) is blend, type(pickle.loads(pickle.dumps(State()))))
+print(b"prismo._run" in pickle.dumps(sys.path))
+print([f(n) for f in (counter(), counter()) for n in (1, 2)])
+old(u)
+for call in (blend, functools.partial(failing, u), importing):
+    try:
+        call()
+    except Exception:
+        traceback.print_exc()
+unclosed = open("unclosed.txt", "w")
+unclosed.write("written")
+atexit.register(lambda: print("at exit", __name__, int(blend(u)[0])))
+print(sorted(globals()))
+for turn in range(200):
+    u = (u * 3 + turn) % 7
+    if turn == 150:
+        failing(u)
+'''
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_script_sees_and_shows_what_it_does_under_python(project, target):
+    project.write(
+        {
+            "whole.py": WHOLE,
+            "beside.py": "def check(n):\n    if n == 40:\n        raise ValueError(n)\n",
+            "broken.py": "def f(:\n",
+            "parts/__init__.py": "",
+            "parts/inner.py": "def triple(x):\n    return x * 3 + x * 0 - x * 0\n",
+        }
+    )
+    done = project.alike("whole.py", "--target", "-m", "--", "-h", target=target, input="typed")
+    assert "'--target', '-m', '--', '-h'" in done.stdout
+    assert (done.returncode, done.stderr.count("ValueError: 40")) == (1, 2)
+    assert (project.root / "unclosed.txt").read_text() == "written"
+
+
+def test_errors_and_warnings_of_fused_statements_have_their_own_lines(project):
+    source = """
+        import numpy as np, traceback
+        def relax(x, n):
+            for i in range(n):
+                x[i] = x[i - 1] * 0.5 + 1
+        u = np.zeros(50_000)
+        for turn in range(100):
+            v = u * 2 + turn
+            w = 1 / v
+        print(w[0], 1 is 1)
+        try:
+            for i in range(300_000):
+                u[i // 5] = u[i // 5 - 1] * 0.5 + 1
+        except IndexError:
+            traceback.print_exc()
+        print(i, u[-1])
+        try:
+            for turn in range(100):
+                u = u * 2 + (never if turn == 50 else 1)
+                never_read = 1
+        except NameError as error:
+            print(type(error), error, turn, u[0])
+        relax(np.zeros(200_000), 300_000)
+        """
+    project.write({"lines.py": source})
+    assert "lines.py:8: RuntimeWarning: divide by zero" in project.alike("lines.py").stderr
+
+
+@pytest.mark.parametrize(
+    ("ending", "status"),
+    [
+        ("sys.exit(3)", 3),
+        ("sys.exit('a message')", 1),
+        ("signal.raise_signal(signal.SIGINT)", -signal.SIGINT),
+        ("sys.excepthook = lambda *error: traceback.print_exception(*error); 1 / 0", 1),
+    ],
+)
+def test_a_script_ends_as_under_python(project, ending, status):
+    source = f"""
+        import atexit, numpy as np, signal, sys, traceback
+        atexit.register(lambda: print(u[0], turn))
+        u = np.zeros(20_000)
+        for turn in range(1000):
+            u = u * 1 + 2
+            if turn == 100:
+                {ending}
+        """
+    project.write({"ending.py": source})
+    done = project.alike("ending.py")
+    assert (done.returncode, done.stdout) == (status, "202.0 100\n")
+
+
+def test_modules_directories_and_zip_files_run_as_under_python(project):
+    main = """
+        import sys, helper
+        print(sys.argv, __name__, __file__, __package__, __spec__.name, sys.path[0], [*globals()])
+        helper.fail()
+        """
+    files = {"__main__.py": main, "helper.py": "def fail():\n    1 / 0\n"}
+    project.write({f"app/{name}": text for name, text in files.items()})
+    project.write({"helper.py": files["helper.py"], "empty/data.txt": ""})
+    zipapp.create_archive(project.root / "app", project.root / "app.pyz")
+    for arguments in (["-m", "app", "-m", "x"], ["-mapp"], ["app", "x"], ["app.pyz"]):
+        assert "ZeroDivisionError" in project.alike(*arguments).stderr
+    assert "No module named absent" in project.alike("-m", "absent").stderr
+    assert "can't find '__main__'" in project.alike("empty").stderr
+
+
+def test_a_script_is_read_and_refused_as_under_python(project):
+    project.write(
+        {
+            "latin.py": b"# coding: latin-1\r\nfor x in '\xe9':\r\n    print(ascii(x))\r\n",
+            "undeclared.py": b"print('\xe9')\n",
+            "wrong.py": "print('ran')\nfor x in (1, 2:\n",
+        }
+    )
+    assert project.alike("latin.py").stdout == "'\\xe9'\n"
+    for name in ("undeclared.py", "wrong.py"):
+        done = project.alike(name)
+        assert (done.stdout, "SyntaxError" in done.stderr) == ("", True)
+    plain, done = project.python("absent.py"), project.prismo("absent.py")
+    assert (done.returncode, done.stdout) == (plain.returncode, "")
+    assert done.stderr == f"prismo run: {plain.stderr.partition(': ')[2]}"
+
+
+@pytest.mark.parametrize(
+    ("options", "variables", "message"),
+    [
+        (["--target", "metl"], {}, "unknown target 'metl'; the valid forms are"),
+        (["--target", "cuda:99"], {}, "no CUDA device 99"),
+        ([], {"PRISMO_DEVICE": "metl"}, "PRISMO_DEVICE: unknown target"),
+        ([], {"PRISMO_FUSE": "maybe"}, "PRISMO_FUSE must be 1 or 0"),
+        (["--include", "absent"], {}, "No module named 'absent'"),
+        (["--include", "numpy"], {}, "prismo itself runs on that package"),
+    ],
+)
+def test_bad_settings_are_refused_before_anything_runs(project, options, variables, message):
+    project.write({"script.py": "print('ran')"})
+    done = project.prismo(*options, "script.py", **variables)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert message in done.stderr
+
+
+def test_neighbours_may_have_the_names_of_modules_that_prismo_uses(project):
+    source = """
+        import numpy as np, argparse, dataclasses, probe
+        u = np.ones(50_000)
+        for turn in range(100):
+            u = u * 2 % 5
+            probe.note("loop")
+        import subprocess
+        print(argparse.MINE, dataclasses.MINE, subprocess.MINE, u[0])
+        """
+    names = "argparse", "dataclasses", "subprocess"
+    project.write({f"own/{name}.py": "MINE = 1" for name in names} | {"own/script.py": source})
+    assert project.alike("own/script.py").stdout == "1 1 1 1.0\n"
+    assert project.notes() == {"loop": "kernels"}
+
+
+def test_the_cache_of_bytecode_holds_only_what_python_would_write(project):
+    module = "import numpy as np\nu = np.ones(9)\nfor _ in range({}):\n    u = u * 2 + 1\n"
+    project.write({"script.py": "import model; print(model.u[0])", "model.py": module.format(2)})
+    assert project.prismo("script.py").stdout == "7.0\n"
+    (cached,) = (project.root / "__pycache__").iterdir()
+    ours = cached.read_bytes()
+    cached.unlink()
+    project.python("script.py")
+    assert cached.read_bytes() == ours
+    project.write({"model.py": module.format(10)})
+    assert project.prismo("script.py").stdout == "2047.0\n"
+
+
+WORKERS = """
+import concurrent.futures, multiprocessing, os, sys
+import numpy as np
+import probe, model
+
+class Result:
+    def __init__(self, value):
+        self.value = value
+
+def work(label):
+    u = np.ones(20_000, dtype=np.int32)
+    for turn in range(10):
+        u = model.step(u) * 3 % 11
+        probe.note(label, True)
+    return Result((int(u[0]), __name__, __spec__, sys.argv, sys.path[0], len(sys.path)))
+
+if __name__ == "__main__":
+    for method in sys.argv[1:]:
+        if method == "joblib":
+            import joblib
+            print(joblib.Parallel(2)([joblib.delayed(work)(method)])[0].value[:2])
+            continue
+        context = multiprocessing.get_context(method)
+        with concurrent.futures.ProcessPoolExecutor(1, context) as pool:
+            print(pool.submit(work, method).result().value)
+"""
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_worker_processes_run_the_script_s_code_fused_and_on_the_target(project, target):
+    pytest.importorskip("joblib")
+    methods = ["fork", "spawn", "forkserver", "joblib"] if target == "numpy" else ["spawn"]
+    project.write({"pool.py": WORKERS, "model.py": "def step(u):\n    return u * 2 + 1\n"})
+    project.alike("pool.py", *methods, target=target)
+    assert project.notes() == dict.fromkeys(methods, f"kernels {target == 'numpy'}")
