@@ -86,3 +86,13 @@ def test_a_variable_may_be_annotated_in_a_statement_that_python_does():
 
     assert turns_in_c(run, np.zeros(9)) == 9
     assert prismo.fuse(run)(np.zeros(9)) == (3, 4, 5)
+
+
+def test_translating_a_loop_warns_of_nothing():
+    def run(a):
+        for i in range(len(a)):
+            a[i] = -a[i]
+
+    for dtype in np.uint8, np.uint16, np.uint32, np.uint64:
+        with np.errstate(over="raise"):
+            assert turns_in_c(run, np.zeros(9, dtype)) == 9

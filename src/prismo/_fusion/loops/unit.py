@@ -8,6 +8,8 @@ import hashlib
 from importlib import resources
 from typing import Any
 
+import numpy as np
+
 from ..._native import toolchain
 from ..._native.background import Build
 from .. import costs
@@ -75,7 +77,8 @@ class Unit:
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
         try:
-            self._translate(frame, node)
+            with np.errstate(all="ignore"):  # NumPy is asked for types, with numbers of no meaning.
+                self._translate(frame, node)
         except UnfitError as error:
             self.obstacle = str(error)
         except (TooLongError, RecursionError):
