@@ -96,3 +96,24 @@ def test_translating_a_loop_warns_of_nothing():
     for dtype in np.uint8, np.uint16, np.uint32, np.uint64:
         with np.errstate(over="raise"):
             assert turns_in_c(run, np.zeros(9, dtype)) == 9
+
+
+def test_a_helper_s_loop_stays_compiled_when_python_calls_it_often(monkeypatch):
+    monkeypatch.undo()
+
+    def simulate(a, rate):
+        for i in range(1, len(a)):
+            a[i] = a[i - 1] * 0.5 + rate
+        return a[-1]
+
+    def sweep(a, rates):
+        results = {}
+        for rate in rates:
+            results[rate] = simulate(a, rate)
+        return results
+
+    def listed(a, rates):
+        return [simulate(a, rate) for rate in rates]
+
+    for function in sweep, listed:
+        assert turns_in_c(function, np.zeros(2000), [0.5] * 300) > 250 * 1999

@@ -64,6 +64,11 @@ class HotLoop:
         if time >= self._needed > self.heat and self.runs_through:
             self.warm(self._needed - self.heat)
 
+    @property
+    def is_untried(self) -> bool:
+        """Whether it has never been found unfit, or not to pay."""
+        return self._needed == costs.HOT_LOOP
+
     def warm(self, time: int) -> None:
         self.heat += time
         self.is_hot = self.heat >= self._needed

@@ -38,6 +38,8 @@ class Helpers:
         """Those of the fused functions, which count as the user's wherever they are installed."""
         self.entries: dict[int, list[Any]] = {}
         """By its code's `id`: that and its globals, its idle entries, and the operations before."""
+        self.hot_entries = 0
+        """How often a loop has begun that is compiled, or on its way to that. It needs its twin."""
 
     def twin_of(self, s: Any, f: Any, args: Sequence[Any], is_fused: bool = False) -> Any:
         """A callable that does what `f` does, with hooks; None if it is to be called as it is."""
@@ -72,7 +74,7 @@ class Helpers:
             entry = self.entries[id(code)] = [(code, f.__globals__), 0, -1]
             s.warmth.meet(original(code))
         s.steps += costs.HELPER
-        operations = recorder.ledger.fused + recorder.state.operations
+        operations = recorder.ledger.fused + recorder.state.operations + self.hot_entries
         entry[1:] = (entry[1] + 1 if operations == entry[2] else 0), operations
         if (
             costs.is_idle(entry[1])

@@ -63,6 +63,8 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
         loop = s.loops[id(place)] = Loop(place, site)
+    if site is not None and (site.is_hot or (loop.heat and not loop.entry and site.is_untried)):
+        s.helpers.hot_entries += 1
     loop.left = loop.window = loop.rested = loop.length = 0
     loop.entry, s.begun = costs.TAKEOVER, loop
     return loop
