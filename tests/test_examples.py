@@ -11,6 +11,7 @@ from fusing import breaks, launches, need_compiler
 from support import ROOT, assert_same, namespace_or_skip, run_python
 
 FDTD = ROOT / "docs" / "examples" / "fdtd.py"
+SPOTS = FDTD.with_name("spots.py")
 DIGITS = FDTD.with_name("digits.py")
 
 
@@ -78,6 +79,21 @@ def test_the_cavity_is_drawn(tmp_path):
     pytest.importorskip("matplotlib")
     resonance("--size", 8, "--plot", tmp_path / "a cavity.PNG")
     assert (tmp_path / "a cavity.PNG").read_bytes().startswith(b"\x89PNG")
+
+
+@pytest.mark.parametrize("target", ["auto", "mlx", pytest.param("gpu", marks=pytest.mark.gpu)])
+def test_the_plain_script_gives_its_own_answer_under_prismo_run(target, tmp_path):
+    def concentrations(*command, plot=()):
+        output = run_python(*command, SPOTS, "--size", 96, "--steps", 100, *plot).stdout
+        return [*map(float, re.search(r"concentrations: (\S+) and (\S+)", output).groups())]
+
+    namespace_or_skip(target)
+    pytest.importorskip("matplotlib")
+    assert "prismo" not in SPOTS.read_text(encoding="utf-8")
+    picture = tmp_path / "spots.png"
+    found = concentrations("-m", "prismo", "run", "--target", target, plot=("--plot", picture))
+    assert found == pytest.approx(concentrations(), abs=2e-5)
+    assert picture.read_bytes().startswith(b"\x89PNG")
 
 
 @pytest.mark.parametrize("target", ["numpy", "mlx", pytest.param("gpu", marks=pytest.mark.gpu)])

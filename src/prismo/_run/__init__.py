@@ -1,4 +1,7 @@
 """`prismo run` and the IPython extension: the user's code, fused and on a target, with no edit.
 
-Nothing here imports NumPy or `fuse` until the program has shown work that may repay it.
+`command` starts the program, and `importing` tells the user's modules from the installed ones.
+`preparing` gives their functions `gates`, and their other statements `regions`. Those import
+`fuse`, by way of `engine`, only once `prospects` has found work that may repay it. `workers` does
+the same in a spawned process, and `notebook` for cells. On a device, `seen` is the user's `numpy`.
 """
