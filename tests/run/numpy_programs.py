@@ -119,6 +119,33 @@ def an_element_is_a_copy():
 
 
 @case
+def loops_over_elements_mix_with_work_on_arrays():
+    grid, counts = np.zeros((6, 7)), np.arange(7)
+    for turn in range(3):
+        inner = grid[1:, 1:]
+        for i in range(5):
+            for j in range(6):
+                inner[i, j] = grid[i, j + 1] / 2 + grid[i + 1][j] + counts[j] * turn
+        grid += 1
+        grid[0, 0] = -turn
+    return grid, isinstance(grid[1, 1], float), json.dumps([grid[0, 1]]), raised(lambda: grid[6, 0])
+
+
+@case
+def index_arrays_are_checked_and_the_last_value_stays():
+    x, picks = ramp(4), np.array([1, 3, 1])
+    x[picks] = np.array([7, 8, 9])
+    return x, raised(lambda: x[picks + 1]), raised(x.__setitem__, [-5], 0), np.c_[x, x][picks, 1]
+
+
+@case
+def fits_to_many_points_keep_their_rank():
+    x = np.linspace(20, 60, 25_000)
+    tall = np.stack([x, x + (x > 59) / 4], 1)
+    return np.polyval(np.polyfit(x, np.maximum(40 - x, 0), 3), 25.0), la.matrix_rank(tall)
+
+
+@case
 def printing_is_numpy_s():
     x = np.arange(6).reshape(2, 3)
     with np.printoptions(precision=2):

@@ -167,3 +167,36 @@ def test_other_targets_are_refused_before_anything_runs(tmp_path, target):
     done = ran(tmp_path, target, "print('ran')", check=False)
     assert (done.stdout, done.returncode) == ("", 2)
     assert f"cannot run on the target '{target}'" in done.stderr
+
+
+def test_a_compiler_gets_plain_bytecode_and_the_real_numpy(tmp_path):
+    namespace_or_skip("mlx")
+    (packages := tmp_path / "site-packages").mkdir()
+    (packages / "numba.py").write_text(
+        textwrap.dedent("""
+            import marshal, numpy
+            def njit(f=None, **options):
+                if f is None:
+                    return njit
+                marshal.dumps(f.__code__)
+                assert f.__globals__["np"] is numpy
+                return lambda x: f(x) if type(x) is numpy.ndarray else None
+        """)
+    )
+    source = """
+        import numpy as np
+        from numba import njit
+
+        @njit(cache=True)
+        def scale(x):
+            np.multiply(x, later, out=x)
+
+        def total(x):
+            return np.sum(x)
+
+        x, later = np.ones(2), np.arange(2)
+        scale(x)
+        print(x, njit(total)(x))
+    """
+    path = os.pathsep.join([str(packages), os.environ.get("PYTHONPATH", "")])
+    assert ran(tmp_path, "mlx", source, PYTHONPATH=path).stdout == "[0. 1.] 1.0\n"

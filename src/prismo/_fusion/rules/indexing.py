@@ -323,7 +323,7 @@ def gather(recorder: Recorder, array: Any, key: Any, is_in_order: bool = False) 
     if (target := _gathering(array)) is None:
         return None
     # CuPy's indices wrap around, so their values are not needed yet.
-    wraps = target.wraps_indices
+    wraps = target.wraps_indices and not target.checks_indices
     parts = [
         part if wraps and _is_waiting(part) else recorder.keep(part)
         for part in (key if type(key) is tuple else (key,))
@@ -382,9 +382,10 @@ def _is_waiting(value: Any) -> bool:
 
 
 def _is_within(x: Any, length: int) -> bool:
-    x = x if type(x) is np.ndarray else to_numpy(x)
+    x = x if type(x) is np.ndarray or ARRAYS[type(x)].checks_indices else to_numpy(x)
     # Seen as unsigned, a negative number is large, so one pass is usually enough.
-    if x.dtype.isnative and x.itemsize == 8 and x.view(np.uint64).max() < length:
+    is_wide = type(x) is np.ndarray and x.dtype.isnative and x.itemsize == 8
+    if is_wide and x.view(np.uint64).max() < length:
         return True
     return -length <= int(x.min()) and int(x.max()) < length
 

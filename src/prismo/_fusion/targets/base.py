@@ -84,6 +84,8 @@ class Target(ABC):
     """Whether an integer to a negative power is an error."""
     wraps_indices = False
     """Whether an index array wraps around, so that its values need no check."""
+    checks_indices = False
+    """Whether it checks them all the same, on the device."""
     buffers_copies = True
     """Whether an assignment between overlapping vectors reads all before it writes."""
     has_numpy_s_views = False

@@ -30,6 +30,9 @@ class Backend(ABC):
     def function(self, name: str) -> Callee | None:
         """Its form of a function such as "sum" or "linalg.norm", if it has one."""
 
+    def ufunc_method(self, name: str, method: str) -> Callee | None:
+        return getattr(self.function(name), method, None)
+
     @abstractmethod
     def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
         """Call that, with arguments as NumPy takes them. If this raises, NumPy is asked."""

@@ -23,9 +23,7 @@ from .backend import DTYPES, Options
 from .functions import Ufunc
 from .host import NUMBERS, PLAIN, Handover
 from .modules import mirrored
-
-FILES: set[str] = set()
-"""Those of the user's code."""
+from .uncompiled import TREES, plain
 
 
 class _Home(Enum):
@@ -41,6 +39,8 @@ class _Home(Enum):
     """The same, but a callback that comes with an array is taken to be asked for numbers."""
     SOLVER = auto()
     """The same, and any callback is."""
+    COMPILER = auto()
+    """Of a package that needs NumPy's arrays, and reads the bytecode of functions."""
 
 
 _PACKAGES = (
@@ -54,7 +54,7 @@ _PACKAGES = (
     )
     | dict.fromkeys("matplotlib mpl_toolkits pylab".split(), _Home.PLAIN)
     | dict.fromkeys("cma emcee iminuit lmfit nlopt scipy sklearn statsmodels".split(), _Home.SOLVER)
-    | {"numpy": _Home.NUMPY}
+    | {"numpy": _Home.NUMPY, "numba": _Home.COMPILER}
 )
 _DIFFERENCING = "scipy.differentiate", "scipy.integrate", "scipy.optimize"
 """These take steps and tolerances that only doubles resolve, and write to no argument."""
@@ -95,9 +95,17 @@ def call(f: Any, /, *args: Any, **options: Any) -> Callable[[], Any]:
         return special(f, args, options)
     if home is _Home.OWN:
         return partial(f, *args, **options)
-    if home is _Home.NUMPY and not _is_method_of_array(f):
+    if home is _Home.COMPILER:
+        args = tuple(map(plain, args))
+    elif home is _Home.NUMPY and not _is_method_of_array(f):
         return _of_numpy(f, args, options)
     return _of_library(f, args, options, module, home)
+
+
+def decorating(decorator: Any) -> Any:
+    module = decorator.__module__ if type(decorator) is FunctionType else _module_of(decorator)
+    is_compiler = (_homes.get(module) or _home_of(module)) is _Home.COMPILER
+    return (lambda f: decorator(plain(f))) if is_compiler else decorator
 
 
 def _module_of(f: Any) -> Any:
@@ -124,7 +132,7 @@ def _home_of(module: Any) -> _Home:
     package = str(module).partition(".")[0]
     if (found := sys.modules.get(module)) is None and package not in sys.modules:
         return _Home.OWN  # It may be imported later.
-    if getattr(found, "__file__", None) in FILES:
+    if getattr(found, "__file__", None) in TREES:
         home = _Home.OWN
     else:
         is_standard = package in sys.stdlib_module_names
@@ -172,33 +180,32 @@ def _solved(f: Any, /, *args: Any, **options: Any) -> Any:
 
 
 def _of_library(f: Any, args: Any, options: Options, module: str, home: _Home) -> Callable[[], Any]:
-    if not options and PLAIN.issuperset(map(type, args)):
+    if not options and host.EXACT.issuperset(map(type, args)):
         ready, is_asking = partial(f, *args), False
     else:
         given = Handover(module, args, options)
-        if not backend.chosen.has_doubles and module.startswith(_DIFFERENCING):
-            given.args = list(map(_in_doubles, given.args))
-            given.options = {key: _in_doubles(value) for key, value in given.options.items()}
+        if module.startswith(_DIFFERENCING):
+            given.widen()
         ready, is_asking = given.call(f), given.has_callback and bool(given.arrays)
     is_solving = home is _Home.SOLVER or (is_asking and home is _Home.LIBRARY)
     return host.solving(ready) if is_solving else ready
-
-
-def _in_doubles(value: Any) -> Any:
-    is_array = type(value) is np.ndarray
-    return value.astype(host.widened(value.dtype), copy=False) if is_array else value
 
 
 # Functions of Python's that have to take the device's arrays for NumPy's
 
 
 def _is_instance(f: Any, args: Any, options: Options) -> Callable[[], Any]:
-    if len(args) == 2 and (like := host.likeness(args[0])) is not args[0]:
-        forms = [args[0], like]
-        if isinstance(like, np.generic):
-            forms.append(host.widened(like.dtype).type())
+    if len(args) == 2 and (forms := _forms(args[0]))[1:]:
         return partial(any, [isinstance(form, args[1]) for form in forms])
     return partial(f, *args, **options)
+
+
+def _forms(value: Any) -> list[Any]:
+    """It, and what may have stood in its place under NumPy."""
+    forms = [value] if (like := host.likeness(value)) is value else [value, like]
+    if type(like) in host.SINGLES and not backend.chosen.has_doubles:
+        forms.append(host.widened(like.dtype).type())
+    return forms
 
 
 def _is_subclass(f: Any, args: Any, options: Options) -> Callable[[], Any]:

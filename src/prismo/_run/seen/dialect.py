@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ... import _fusion
-from . import backend, boundary, modules
+from . import backend, boundary, modules, uncompiled
 
 _MARK = "\0prismo's hooks"
 _PACKAGES = "numpy", "pylab", "matplotlib"
@@ -31,12 +31,13 @@ class Dialect(_fusion.Dialect):
         staticmethod, (boundary.call, boundary.subscribed, boundary.classed)
     )
     mirrored, starred = staticmethod(modules.mirrored), staticmethod(boundary.starred)
-    matched = staticmethod(boundary.matched)
+    matched, decorating = staticmethod(boundary.matched), staticmethod(boundary.decorating)
 
     def compiled(
         self, tree: ast.AST, filename: str, mode: str = "exec", flags: int = 0
     ) -> CodeType:
-        boundary.FILES.add(filename)
+        if filename != "<fused>":
+            uncompiled.TREES.setdefault(filename, []).append((tree, mode, flags))
         new: Any = _rewritten(tree)
         return self._bound(compile(new, filename, mode, flags, dont_inherit=True))
 
@@ -58,7 +59,7 @@ class _Plain:
     """The hooks of code that has been sent to a process which has no device."""
 
     call = partial
-    subscribed = matched = classed = mirrored = staticmethod(lambda value: value)
+    subscribed = matched = decorating = classed = mirrored = staticmethod(lambda value: value)
 
 
 def _unpickled() -> Any:
@@ -126,6 +127,9 @@ def _changed(node: Any, asks_for_type: bool) -> Any:
             return _copied(node, left=left, comparators=others)
         case ast.Match(subject, cases) if any(_names_ndarray(x.pattern) for x in cases):
             return _copied(node, subject=_through("matched", subject))
+        case ast.FunctionDef(decorator_list=[_, *_]) | ast.ClassDef(decorator_list=[_, *_]):
+            decorators = [_through("decorating", x) for x in node.decorator_list]
+            return _copied(node, decorator_list=decorators)
         case ast.Import(aliases):
             names = [x.asname or _top(x.name) for x in aliases if _top(x.name) in _PACKAGES]
             return [node, *(_rebinding(node, name) for name in names)]

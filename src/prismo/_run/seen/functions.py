@@ -129,7 +129,10 @@ class Ufunc(Function):
 
     def _method(self, name: str) -> Function:
         if (found := self._methods.get(name)) is None:
-            real, own = getattr(self.__wrapped__, name), getattr(self._own, name, None)
+            real, own = (
+                getattr(self.__wrapped__, name),
+                backend.chosen.ufunc_method(self._name, name),
+            )
             found = self._methods[name] = Function(f"{self._name}.{name}", real, own)
         return found
 

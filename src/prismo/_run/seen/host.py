@@ -22,6 +22,9 @@ NUMBERS = frozenset((bool, int, float, complex, *(dtype.type for dtype in DTYPES
 NUMBERS |= {np.longlong, np.ulonglong}
 PLAIN = NUMBERS | {str, bytes, range, NoneType, EllipsisType}
 """Classes whose instances hold no array."""
+SINGLES = frozenset((np.float32, np.complex64))
+EXACT = PLAIN - SINGLES
+"""Those of them that never stand for a double."""
 
 REAL: dict[int, Any] = {}
 """By the `id` of each of the mirror's functions and modules, NumPy's own."""
@@ -82,6 +85,8 @@ class Handover:
 
     def __init__(self, name: str, args: Any, options: Options) -> None:
         self._name, self._device = name, backend.chosen
+        is_for_numpy = self._is_for_numpy = name.startswith("numpy")
+        self._kept = PLAIN if is_for_numpy or self._device.has_doubles else EXACT
         self.has_callback = any(map(_is_callback, (*args, *options.values())))
         self.has_objects = self.has_doubles = False
         self.arrays: list[Any] = []
@@ -95,7 +100,7 @@ class Handover:
 
     def _converted(self, value: Any, depth: int) -> Any:
         cls = type(value)
-        if cls in PLAIN:
+        if cls in self._kept:
             return value
         if id(value) in self._made:
             return self._made[id(value)]
@@ -104,6 +109,8 @@ class Handover:
             new = lent(value, self._name)
             self.has_doubles |= value.dtype in _SINGLES
             self.arrays += [new] * (type(new) is np.ndarray)
+        elif cls in SINGLES:
+            new = value.astype(widened(value.dtype))
         elif cls is np.ndarray:
             self.has_doubles |= value.dtype in _SINGLES or value.dtype not in DTYPES
             self.arrays.append(value)
@@ -121,10 +128,10 @@ class Handover:
     def _container(self, value: Any, depth: int) -> Any:
         cls = type(value)
         items = value.values() if cls in _MAPPINGS else value
-        if PLAIN.issuperset(map(type, items)):
+        if self._kept.issuperset(map(type, items)):
             return value
         is_mutable = not isinstance(value, tuple)
-        if is_mutable and self.has_callback and not self._name.startswith("numpy"):
+        if is_mutable and self.has_callback and not self._is_for_numpy:
             return value  # It may be meant for the callback, which has to get this very one.
         self._made[id(value)] = value  # It may hold itself.
         found = [self._converted(item, depth) for item in items]
@@ -137,6 +144,12 @@ class Handover:
             new.update(zip(value, found, strict=True))
         self._copies.append((value, new, _contents(new)))
         return new
+
+    def widen(self) -> None:
+        """With doubles where the device's default has made singles, for a callee that reads."""
+        if not self._device.has_doubles:
+            self.args = list(map(_in_doubles, self.args))
+            self.options = {key: _in_doubles(value) for key, value in self.options.items()}
 
     def original(self, value: Any) -> Any:
         return self._originals.get(id(value), value)
@@ -162,6 +175,11 @@ class Handover:
             value.update(zip(new, map(self.original, new.values()), strict=True))
 
 
+def _in_doubles(value: Any) -> Any:
+    is_array = type(value) is np.ndarray
+    return value.astype(widened(value.dtype), copy=False) if is_array else value
+
+
 def _contents(container: Any) -> list[Any]:
     return [*container] if type(container) is list else [*container, *container.values()]
 
@@ -178,6 +196,8 @@ def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> An
     """The result of one of NumPy's functions, with its new arrays on the device."""
     given = Handover(full := f"numpy.{name}".replace("..", ".ndarray."), args, options)
     stays = is_solving() or (given.has_objects and name not in names.COPYING)
+    if name.endswith("fit"):  # Its cut-off would take the rounding of singles for the data's.
+        given.widen()
     call = given.call(f)
     with events.told("host", full, reason):
         result = (solving(call) if given.has_callback else call)()

@@ -50,20 +50,20 @@ UNIT_DRAWS = _names("rand random random_sample ranf sample")
 # The rest are for CuPy, which takes no list for an array, and gives arrays for scalars.
 
 JOINING = _names(
-    """column_stack concat concatenate dstack hstack lexsort linalg.multi_dot ravel_multi_index
+    """column_stack concat concatenate dstack hstack linalg.multi_dot ravel_multi_index
     stack vstack"""
 )
 """Their first argument is a sequence of arrays."""
 
 ARRAY_COUNTS = (
-    dict.fromkeys(CREATING | _names("array asanyarray asarray block select"), 0)
+    dict.fromkeys(CREATING | _names("array asanyarray asarray block c_ histogramdd r_ select"), 0)
     | dict.fromkeys(
-        """allclose append array_equal convolve copyto correlate cross digitize dot inner isclose
-        isin kron linalg.lstsq linalg.solve matmul outer polyfit polyval searchsorted take
-        tensordot vdot .dot .searchsorted .take""".split(),
+        """allclose append array_equal choose convolve copyto correlate cross digitize dot inner
+        isclose isin kron linalg.lstsq linalg.solve matmul outer polyfit polyval searchsorted
+        take tensordot vdot .choose .dot .searchsorted .take""".split(),
         2,
     )
-    | dict.fromkeys(("interp", "where"), 3)
+    | dict.fromkeys(("interp", "putmask", "where"), 3)
     | dict.fromkeys(("broadcast_arrays", "einsum", "ix_", "meshgrid"), 64)
 )
 """How many of the first arguments are arrays, where that is not one."""

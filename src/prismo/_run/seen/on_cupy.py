@@ -13,6 +13,7 @@ from functools import partial
 from types import ModuleType
 from typing import Any
 
+import array_api_compat.cupy as compat
 import cupy as cp
 import numpy as np
 from numpy.typing import NDArray
@@ -27,6 +28,9 @@ _leases: weakref.WeakSet[Any] = weakref.WeakSet()
 """What keeps alive the views that NumPy has."""
 _read_only: weakref.WeakValueDictionary[int, ndarray] = weakref.WeakValueDictionary()
 _BASIC = frozenset((int, np.int64, slice, type(None), type(...)))
+_REDUCTIONS = {"maximum": cp.max, "minimum": cp.min, "logical_and": cp.all, "logical_or": cp.any}
+_INDICES = frozenset((int, np.int32, np.int64))
+_LEAST_STREAK, _MAX_VIEWS = 16, 64
 _SORTING = "argsort", "sort", ".argsort", ".sort"
 
 
@@ -45,6 +49,34 @@ class _Lease:
         _leases.add(self)
 
 
+class _Streak:
+    """Single elements, with no launch in between. After a few, the host goes to the memory itself.
+
+    That moves their pages to the host, which is too costly for a boundary value at each time step.
+    """
+
+    def __init__(self) -> None:
+        self._length, self._views = 0, dict[int, tuple[Any, NDArray[Any]]]()
+
+    def end(self) -> None:
+        self._length = 0
+        self._views.clear()
+
+    def view(self, x: Any) -> NDArray[Any] | None:
+        self._length += 1
+        if self._length < _LEAST_STREAK:
+            return None
+        if (found := self._views.get(id(x))) is None or found[1].shape != x.shape:
+            if len(self._views) > _MAX_VIEWS:
+                self._views.clear()
+            found = self._views[id(x)] = x, backend.chosen.lent(x)
+        x.device.synchronize()  # The program may launch CuPy's kernels itself.
+        return found[1]
+
+
+_streak = _Streak()
+
+
 class OnCuPy(Backend):
     native_class = cp.ndarray
 
@@ -54,15 +86,19 @@ class OnCuPy(Backend):
     def function(self, name: str) -> Callee | None:
         if name == "clip":
             return partial(functions.clip, namespace.clip)
-        for home in () if name.startswith("random.") else (namespace, cp):
-            with suppress(AttributeError):
-                found: Callee = operator.attrgetter(name)(home)
-                # CuPy has some of NumPy's own functions, which would come back to the array.
-                return None if found is operator.attrgetter(name)(np) else found
-        return None
+        repaired, own, numpy_s = (_found(name, home) for home in (namespace, cp, np))
+        is_repaired = repaired is not _found(name, compat) or name.startswith("linalg.")
+        found = (repaired or own) if is_repaired else (own or repaired)
+        # CuPy has some of NumPy's own functions, which would come back to the array.
+        return None if found is numpy_s or name.startswith("random.") else found
+
+    def ufunc_method(self, name: str, method: str) -> Callee | None:
+        if method == "reduce" and name in _REDUCTIONS:
+            return lambda array, axis=0, **options: _REDUCTIONS[name](array, axis, **options)
+        return super().ufunc_method(name, method)
 
     def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
-        self.enter()
+        _enter(self._device.id)
         views: dict[int, Any] = {}
         count = getattr(function, "nin", None) or names.ARRAY_COUNTS.get(name, 1)
         given = [_plain(x, views, name) for x in args]
@@ -72,6 +108,8 @@ class OnCuPy(Backend):
             given[:count] = (_as_array(x) if type(x) in _SEQUENCES else x for x in given[:count])
         if options:
             options = {key: _plain(x, views, name) for key, x in options.items()}
+            if options.get("dtype") in (bool, np.bool) and hasattr(function, "nin"):
+                raise TypeError("CuPy would cast the operands to bool too")
             if name in _SORTING and options.get("kind") in ("heapsort", "mergesort", "quicksort"):
                 del options["kind"]  # CuPy's one sort is stable.
         try:
@@ -81,11 +119,6 @@ class OnCuPy(Backend):
         if type(result) is list and name in names.GIVING_TUPLES:
             result = tuple(result)
         return _adopted(result, views, name in names.KEEPING_AXES)
-
-    def enter(self) -> None:
-        """Each thread has a current device of its own, which is at first number 0."""
-        if self._device.id and cp.cuda.runtime.getDevice() != self._device.id:
-            self._device.use()
 
     def lent(self, x: Any) -> NDArray[Any]:
         if not x.size:
@@ -99,15 +132,28 @@ class OnCuPy(Backend):
         return np.asarray(_Lease(x))
 
     def uploaded(self, values: NDArray[Any]) -> Any:
-        self.enter()
+        _enter(self._device.id)
         return _adopted(cp.array(values), {}, True)
 
     def settle(self) -> None:
+        _streak.end()
         if _leases:
             self._device.synchronize()
 
 
 _SEQUENCES = list, tuple, range
+
+
+def _enter(number: int) -> None:
+    """Each thread has a current device of its own, which is at first number 0."""
+    if number and cp.cuda.runtime.getDevice() != number:
+        cp.cuda.Device(number).use()
+
+
+def _found(name: str, home: ModuleType) -> Callee | None:
+    with suppress(AttributeError):
+        return operator.attrgetter(name)(home)  # type: ignore[no-any-return]
+    return None
 
 
 def _plain(value: Any, views: dict[int, Any], name: str) -> Any:
@@ -211,7 +257,8 @@ def _unary(own: Callee, real: Callee) -> Callee:
 
 
 def _method(name: str) -> Callee:
-    function = functions.method(name, getattr(cp.ndarray, name, None))
+    is_repaired = name in ("argmax", "argmin")
+    function = functions.method(name, getattr(namespace if is_repaired else cp.ndarray, name, None))
 
     def method(self: ndarray, /, *args: Any, **options: Any) -> Any:
         return function(self, *args, **options)
@@ -241,10 +288,17 @@ def _parts(key: Any) -> tuple[Any, ...]:
     return key if isinstance(key, tuple) else (key,)
 
 
+def _is_element(x: ndarray, key: Any) -> bool:
+    return _INDICES.issuperset(map(type, parts := _parts(key))) and len(parts) == x.ndim
+
+
 def _item(x: ndarray, key: Any) -> Any:
+    if _is_element(x, key):
+        values = _streak.view(x)
+        return read(cp.ndarray.__getitem__(x, key)) if values is None else values[key]
     is_view = any(part is ... for part in _parts(key))
     if not _BASIC.issuperset(map(type, _parts(key))):
-        return _run(".view" if is_view else "getitem", operator.getitem, x, key)
+        return _run(".view" if is_view else "getitem", _gathered, x, key)
     found = cp.ndarray.__getitem__(x, key)
     if not (found.ndim or is_view):
         return read(found)
@@ -255,7 +309,15 @@ def _item(x: ndarray, key: Any) -> Any:
 
 def _assign(x: ndarray, key: Any, value: Any) -> None:
     _check_writable(x)
-    if type(value) not in host.NUMBERS and not functions.holds_device_arrays(value):
+    if type(value) in host.NUMBERS and _is_element(x, key):
+        if (values := _streak.view(x)) is not None:
+            values[key] = value
+            return
+        if not _leases:  # This launch does not end the streak.
+            _enter(x.data.device_id)
+            cp.ndarray.fill(cp.ndarray.__getitem__(x, key), value)
+            return
+    elif type(value) not in host.NUMBERS and not functions.holds_device_arrays(value):
         value = np.asarray(value, x.dtype)
         value = value if value.ndim else value[()]
     _run("setitem", _assign_plainly, x, key, value)
@@ -269,7 +331,36 @@ def _assign_plainly(x: Any, key: Any, value: Any) -> None:
             if len({(a.data.ptr, a.shape, a.strides, a.dtype) for a in (view, value)}) == 1:
                 return  # ``x[key] += y`` has written through the view.
         value = value.copy()  # CuPy's copy between overlapping blocks is undefined.
+    picks = _checked(x, key)
     x[key] = value
+    if picks and type(value) is cp.ndarray and value.size > 1:
+        # Of the values for a repeated index, CuPy stores any, and NumPy the last.
+        stored, wanted = x[key], value.astype(x.dtype, copy=False)
+        if not ((stored == wanted) | ((stored != stored) & (wanted != wanted))).all():
+            raise ValueError("an index is repeated")
+
+
+def _gathered(x: Any, key: Any) -> Any:
+    _checked(x, key)
+    return x[key]
+
+
+def _checked(x: Any, key: Any) -> bool:
+    """Whether it has arrays of integers. CuPy would wrap one around that is out of range."""
+    ends: list[list[Any]] = []
+    picks = False
+    for part in _parts(key):
+        part = _as_array(part) if type(part) in _SEQUENCES else part
+        if type(part) is not cp.ndarray:
+            ends.append([part, part])
+        elif part.dtype.kind == "b" or not part.size:
+            ends += [[slice(None)] * 2] * (part.ndim if part.dtype.kind == "b" else 1)
+        else:
+            ends.append([read(part.min()), read(part.max())])
+            picks = True
+    for end in zip(*ends, strict=True) if picks else ():
+        np.broadcast_to(False, x.shape)[end]
+    return picks
 
 
 class _Flags:

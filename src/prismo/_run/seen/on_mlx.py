@@ -1,6 +1,7 @@
 """The MLX namespace. Its arrays have NumPy's ways already, and only need NumPy behind them."""
 
 import operator
+import sys
 from contextlib import suppress
 from functools import cache, partial
 from types import ModuleType
@@ -14,6 +15,7 @@ from ...namespaces.mlx._core import interop
 from ...namespaces.mlx._core.interop import Array, work
 from . import functions
 from .backend import Backend, Callee, Options
+from .host import NUMBERS
 
 _OPERATORS = {
     name: getattr(operator, f"__{short}__")
@@ -42,8 +44,12 @@ class OnMLX(Backend):
     def function(self, name: str) -> Callee | None:
         if name == "clip":
             return partial(functions.clip, self.xp.clip)
+        if name in ("linalg.matrix_rank", "linalg.pinv"):
+            return partial(_with_cutoff, operator.attrgetter(name)(self.xp))
+        if name.startswith("random.") or name.endswith("fit"):
+            return None
         with suppress(AttributeError):
-            return None if name.startswith("random.") else operator.attrgetter(name)(self.xp)
+            return operator.attrgetter(name)(self.xp)  # type: ignore[no-any-return]
         return None
 
     def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
@@ -68,6 +74,14 @@ def _method(own: Callee) -> Callee | None:
     return functions.method(name, own) if name[0] != "_" and hasattr(np.ndarray, name) else None
 
 
+def _with_cutoff(function: Callee, a: Any, *args: Any, **options: Any) -> Any:
+    """Rounding to singles moves a singular value by less. The usual cut-off grows with the rows."""
+    is_single = type(a) is Array and a.ndim > 1 and a.dtype in (np.float32, np.complex64)
+    if is_single and not args and options.keys() <= {"hermitian"}:
+        options["rtol"] = 2 * min(a.shape[-2:]) ** 0.5 * float(np.finfo(np.float32).eps)
+    return function(a, *args, **options)
+
+
 def _weakened(items: Any) -> Any:
     """With Python's numbers for NumPy's doubles, which would make an array of doubles."""
     if (
@@ -85,9 +99,14 @@ def _weakened(items: Any) -> Any:
     )
 
 
+def _is_from_outside() -> bool:
+    """Whether the subscript is not prismo's own, whose code expects an array of the namespace."""
+    return not str(sys._getframe(3).f_globals.get("__package__")).startswith("prismo.")
+
+
 def started(xp: ModuleType) -> Backend:
     """From now on, NumPy stands behind the operators and subscripts of the namespace's arrays."""
-    binary, in_place = work.operator, work.in_place
+    binary, in_place, getitem, setitem = work.operator, work.in_place, work.getitem, work.setitem
 
     def operated(name: str, first: Any, second: Any) -> Any:
         if type(first) is float or type(second) is float:
@@ -99,9 +118,17 @@ def started(xp: ModuleType) -> Backend:
             return plain(x, other)
         return functions.operated(_IN_PLACE[plain], lambda *_: in_place(x, plain, other), x, other)
 
+    def item(x: Array, key: Any) -> Any:
+        own = interop.element if interop.is_element(x, key) and _is_from_outside() else getitem
+        return functions.subscripted(operator.getitem, own, x, key)
+
+    def assign(x: Array, key: Any, value: Any) -> None:
+        is_element = type(value) in NUMBERS and interop.is_element(x, key) and _is_from_outside()
+        own = interop.set_element if is_element else setitem
+        functions.subscripted(operator.setitem, own, x, key, value)
+
     work.operator, work.in_place = operated, operated_in_place
     work.matmul = partial(functions.operated, operator.matmul, work.matmul)
-    work.getitem = partial(functions.subscripted, operator.getitem, work.getitem)
-    work.setitem = partial(functions.subscripted, operator.setitem, work.setitem)
+    work.getitem, work.setitem = item, assign
     interop.pose_as_numpy()
     return OnMLX(xp)

@@ -21,7 +21,7 @@ from .meaning import CuPyTarget
 class FacadeTarget(CuPyTarget):
     array_class = _FACADE.array_class
     traits = CuPyTarget.traits._replace(scalars_are_arrays=False)
-    elements_are_views = False
+    elements_are_views, checks_indices = False, True
 
     def empty(self, form: Form) -> Any:
         return self.array_class(form.shape, form.dtype)

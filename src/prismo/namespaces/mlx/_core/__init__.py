@@ -13,6 +13,7 @@ doubles a NumPy array.
   the repairs.
 - `_host_route`, `_on_host`: the table of what runs in NumPy, and running it.
 - `_loans`: arrays that NumPy has a view of.
+- `_elements`: single elements as NumPy's scalars, for ``prismo run``.
 - `_window`: views. A view holds no values: it slices its base when read, so it is never stale.
 - `_orders`: results whose axes lie in the order of their operands'.
 - `_places`, `_writes`: views whose chain of windows would be too long; writes that cost only their

@@ -14,6 +14,9 @@ from . import _convert, _engine, _pending, _styles
 from ._array import Array as Array
 from ._array import work as work
 from ._dtypes import DOUBLES
+from ._elements import element as element
+from ._elements import is_element as is_element
+from ._elements import set_element as set_element
 from ._host_route import check_conversion, values_of
 from ._loans import lent, unbroadcast
 from ._reinterpreting import owner_of
