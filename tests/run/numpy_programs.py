@@ -16,6 +16,7 @@ import heapq
 import importlib
 import io
 import json
+import os
 import pickle
 import random
 import struct
@@ -212,6 +213,17 @@ def mistakes_get_numpy_s_words():
         raised(lambda: np.no_such_name),
         raised(lambda: np.pi(x)),
     )
+
+
+@case
+def a_traceback_has_only_the_user_s_lines():
+    files = set()
+    for mistake in lambda: np.reshape(np.ones(3), (2, 2)), lambda: __import__("no_such_module"):
+        try:
+            mistake()
+        except (ValueError, ImportError) as error:
+            files |= {x.filename for x in traceback.extract_tb(error.__traceback__)}
+    return [name for name in files if name != __file__ and "numpy" not in name.split(os.sep)]
 
 
 @case

@@ -126,7 +126,10 @@ STEPS = """
 
 def test_fuse_knows_the_functions_on_cuda(tmp_path, activity):
     source = """
-    import simulated_cuda
+    try:
+        prismo.fuse(lambda x, picks: x[picks + 1] * 2)(one, np.arange(20_000))
+    except IndexError:
+        import simulated_cuda
     with simulated_cuda.watch() as activity:
         fused(other)
     print(len(activity.launches), len(activity.waits), type(total).__name__)
@@ -149,6 +152,29 @@ def test_fuse_knows_the_functions_on_mlx(tmp_path):
     report = ran(tmp_path, "mlx", STEPS + source).stdout
     assert "1 kernel" in report.splitlines()[0]
     assert "break:" not in report
+
+
+@pytest.mark.parametrize("target", TARGETS)
+def test_a_loop_over_elements_goes_to_the_host(tmp_path, target):
+    namespace_or_skip(target)
+    source = """
+        import numpy as np
+        import prismo
+
+        @prismo.fuse
+        def scan(x, y):
+            total = 0
+            for i in range(1, len(x)):
+                total += np.sqrt(x[i])
+                y[i] = y[i - 1] + x[i] // 3
+            return total, y[1:]
+
+        x, y = np.arange(3000.0) % 2 * 4, np.zeros(3000)
+        print("ran on the host" in scan.explain(x, y), "left to" in scan.explain(x, y))
+        total, rest = scan(x, y)
+        print(isinstance(total, float), total, rest[-1], type(rest) is type(x))
+    """
+    assert ran(tmp_path, target, source).stdout == "True False\nTrue 3000.0 1500.0 True\n"
 
 
 def test_a_script_runs_on_the_gpu_that_it_is_given_in_every_thread(tmp_path, two_gpus):
@@ -200,3 +226,20 @@ def test_a_compiler_gets_plain_bytecode_and_the_real_numpy(tmp_path):
     """
     path = os.pathsep.join([str(packages), os.environ.get("PYTHONPATH", "")])
     assert ran(tmp_path, "mlx", source, PYTHONPATH=path).stdout == "[0. 1.] 1.0\n"
+
+
+def test_a_top_level_loop_is_fused_on_cuda(tmp_path, activity):
+    source = """
+        import numpy as np
+        import simulated_cuda
+
+        u = np.sin(np.linspace(0, 9, 10_000))
+        with simulated_cuda.watch() as activity:
+            for step in range(300):
+                flux = np.where(u > 0, u * u / 2, np.roll(u, 1) * 0.1)
+                u = u - 0.01 * (flux - np.abs(u) / 7)
+        print(len(activity.launches) / 300, type(u) is np.ndarray)
+    """
+    launches, is_array = ran(tmp_path, "cuda", source).stdout.split()
+    assert float(launches) < 3  # CuPy alone takes 13.
+    assert is_array == "True"

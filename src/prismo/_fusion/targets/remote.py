@@ -47,6 +47,10 @@ class Remote(ABC):
     @abstractmethod
     def takes(self, x: Any) -> bool: ...
 
+    def takes_scalar(self, cls: type) -> bool:
+        """Whether NumPy's scalars of this class are what its arrays' elements are."""
+        return False
+
     def holds(self, dtype: DType) -> bool:
         """Whether arrays of this dtype are in the host's memory, as their target's `storage`."""
         return False

@@ -157,10 +157,10 @@ def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
         return _of_library(f, args, options, "numpy", _Home.PLAIN)
     is_draw = isinstance(getattr(f, "__self__", None), np.random.Generator)
     if is_draw and not backend.chosen.has_doubles and _has_single_output(options):
-        return partial(_drawn_into, f, name, *args, **options)
+        return partial(host.unseen, _drawn_into, f, name, *args, **options)
     if isinstance(f, np.vectorize):
         f = partial(_solved, f)
-    return partial(host.called, name, f, args, options, _NUMPY_S)
+    return partial(host.unseen, host.called, name, f, args, options, _NUMPY_S)
 
 
 def _has_single_output(options: Options) -> bool:
@@ -222,12 +222,12 @@ def _class_of(f: Any, args: Any, options: Options) -> Callable[[], Any]:
 
 
 def _importing(f: Any, args: Any, options: Options) -> Callable[[], Any]:
-    return lambda: mirrored(f(*args, **options))
+    return partial(host.unseen, lambda: mirrored(f(*args, **options)))
 
 
 def _binding(f: Any, args: Any, options: Options) -> Callable[[], Any]:
     """One `partial` would take the other's placeholders for its own."""
-    return lambda: f(*args, **options)
+    return partial(host.unseen, lambda: f(*args, **options))
 
 
 _SPECIAL = {
@@ -265,6 +265,8 @@ def subscribed(owner: Any) -> Any:
 
 
 class _Subscribed:
+    __slots__ = ("_owner",)
+
     def __init__(self, owner: Any) -> None:
         self._owner = owner
 
@@ -272,11 +274,9 @@ class _Subscribed:
         given = Handover(type(self._owner).__module__, args, {})
         return operation(self._owner, *given.args)
 
-    def __getitem__(self, key: Any) -> Any:
-        return self._done(operator.getitem, key)
+    def _hook(self, operation: Any) -> Callable[..., Any]:
+        return partial(host.unseen, self._done, operation)
 
-    def __setitem__(self, key: Any, value: Any) -> None:
-        self._done(operator.setitem, key, value)
-
-    def __delitem__(self, key: Any) -> None:
-        self._done(operator.delitem, key)
+    __getitem__ = property(lambda self: self._hook(operator.getitem))
+    __setitem__ = property(lambda self: self._hook(operator.setitem))
+    __delitem__ = property(lambda self: self._hook(operator.delitem))

@@ -11,6 +11,7 @@ import numpy as np
 
 from ..._values.errors import HostFallbackError
 from ..._values.host_policy import host_allowed
+from .. import tracebacks
 from . import backend, host, names
 from .backend import DTYPES, Callee, Options
 from .host import NUMBERS, PLAIN
@@ -78,6 +79,13 @@ class Function:
         self.__doc__, self.__module__ = real.__doc__, getattr(real, "__module__", "numpy")
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
+        try:
+            return self._result(args, options)
+        except BaseException:
+            tracebacks.hide()
+            raise
+
+    def _result(self, args: tuple[Any, ...], options: Options) -> Any:
         if "like" in options and type(options["like"]) is backend.chosen.array_class:
             del options["like"]
         name, found = self._name, _survey((*args, *options.values()) if options else args)

@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from .. import tracebacks
 from . import backend, events, names
 from .backend import DTYPES, Callee, Options
 
@@ -54,6 +55,15 @@ def solving(call: partial[Any]) -> partial[Any]:
     if _solving.call() is None:
         _solving.call = weakref.ref(call)
     return call
+
+
+def unseen(f: Callee, /, *args: Any, **options: Any) -> Any:
+    """A call whose frames of ours are in no traceback."""
+    try:
+        return f(*args, **options)
+    except BaseException:
+        tracebacks.hide()
+        raise
 
 
 def lent(x: Any, name: str) -> Any:
@@ -157,7 +167,7 @@ class Handover:
     def call(self, f: Callee) -> partial[Any]:
         """What makes the call. It has a frame of its own only if there is work to do afterwards."""
         call = partial(f, *self.args, **self.options)
-        return partial(self._with_copies, call) if self._copies else call
+        return partial(unseen, self._with_copies, call) if self._copies else call
 
     def _with_copies(self, call: Callable[[], Any]) -> Any:
         try:

@@ -76,7 +76,7 @@ class Mirrors:
         if cls is slice:
             return x if _SAME.issuperset(map(type, (x.start, x.stop, x.step))) else Box(x)
         if issubclass(cls, np.ndarray | np.generic):
-            return Box(x)
+            return x if cls in NUMPY and self._remote.takes_scalar(cls) else Box(x)
         return meaning.known(self._remote, x) if callable(x) else x
 
     def _array(self, x: Any) -> Any:

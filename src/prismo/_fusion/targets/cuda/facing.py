@@ -6,6 +6,7 @@ from typing import Any
 
 import cupy as cp
 import numpy as np
+from numpy.typing import NDArray
 
 from ....namespaces import cupy as namespace
 from ...ir.maps import Access, DType, Form, Shape
@@ -13,9 +14,16 @@ from ...plan.kernels import Kernel
 from .. import facade
 from ..base import Launch, Signature, is_in
 from ..passes import Series
+from ..remote import Site
 from .meaning import CuPyTarget
+from .remote import CuPyRemote
 
 (_FACADE,) = facade.FACADES
+
+
+def _own(new: Any) -> Any:
+    new.__class__ = _FACADE.array_class
+    return new
 
 
 class FacadeTarget(CuPyTarget):
@@ -27,17 +35,16 @@ class FacadeTarget(CuPyTarget):
         return self.array_class(form.shape, form.dtype)
 
     def zeros(self, form: Form) -> Any:
-        return self._own(super().zeros(form))
+        return _own(super().zeros(form))
 
     def broadcast_to(self, array: Any, shape: Shape) -> Any:
-        return self._own(cp.broadcast_to(cp.ndarray.view(array, type=cp.ndarray), shape))
+        return _own(cp.broadcast_to(cp.ndarray.view(array, type=cp.ndarray), shape))
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:
-        return self._own(super().reached(access, arrays))
+        return _own(super().reached(access, arrays))
 
-    def _own(self, new: Any) -> Any:
-        new.__class__ = self.array_class
-        return new
+    def remote(self) -> CuPyRemote:
+        return _REMOTE
 
     def obstacle(self) -> str | None:
         return _FACADE.obstacle()
@@ -69,4 +76,33 @@ class _Settled(Series):
         _FACADE.settle()
 
 
+class FacadeRemote(CuPyRemote):
+    scalars_are_indices = True
+
+    def signature(self, name: str, function: Any, kinds: tuple[Any, ...]) -> Signature | None:
+        return self.target.signature(name, function, kinds)
+
+    def takes(self, x: Any) -> bool:
+        return super().takes(x) and x.flags.writeable
+
+    def takes_scalar(self, cls: type) -> bool:
+        return True
+
+    def site(self, x: Any) -> Site:
+        site = super().site(x)
+        is_view = type(x.base) is type(x) and x.base.data.mem is x.data.mem
+        return site._replace(owner=x.base) if is_view else site
+
+    def write(self, owner: Any, values: NDArray[Any], changed: NDArray[Any]) -> None:
+        super().write(owner, values, changed)
+        _FACADE.settle()
+
+    def made(self, values: Any) -> Any:
+        return _own(super().made(values)) if type(values) is np.ndarray else values
+
+    def view(self, owner: Any, like: NDArray[Any], offset: int) -> Any:
+        return _own(super().view(owner, like, offset))
+
+
 TARGET = FacadeTarget()
+_REMOTE = FacadeRemote(TARGET)

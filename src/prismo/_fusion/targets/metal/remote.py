@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import DType
+from .. import facade
 from ..base import Signature, is_in
 from ..remote import Remote, Site, sliced
 from . import arrays, doubles
@@ -34,6 +35,10 @@ class MLXRemote(Remote):
         if fusion.is_double(x):
             return fusion.why_no_doubles() is None and self.target.is_usable(x)
         return self.target.is_usable(x) and fusion.root(x) is fusion.memory(x)
+
+    def takes_scalar(self, cls: type) -> bool:
+        """In a script. A double of NumPy's promotes as Python's float does, unlike an element."""
+        return bool(facade.FACADES) and np.dtype(cls) not in fusion.DOUBLES
 
     def holds(self, dtype: DType) -> bool:
         return dtype in fusion.DOUBLES
@@ -64,7 +69,10 @@ class MLXRemote(Remote):
             fusion.replace(owner, np.ndarray(owner.shape, owner.dtype.dtype, present))
 
     def made(self, values: Any) -> Any:
-        return fusion.made(values)
+        return values if self._is_element(values) else fusion.made(values)
+
+    def _is_element(self, values: Any) -> bool:
+        return isinstance(values, np.generic) and self.takes_scalar(type(values))
 
     def view(self, owner: Any, like: NDArray[Any], offset: int) -> Any:
         start, steps = offset // like.itemsize, tuple(n // like.itemsize for n in like.strides)
