@@ -94,6 +94,7 @@ class Generator:
         leaves = "x0", "x1", "0.1", "2.5", "SCALE", "box.t", "A[{index}, {index}]", "v[{index}]"
         small = ["{vector}.sum()", "({vector} @ {vector})", "np.dot({vector}, {vector})"]
         small += "np.max({vector})", "np.mean({matrix})", "np.linalg.norm({vector})"
+        small += "np.std({vector})", "{matrix}[j:, 1:4].sum()", "np.trace({matrix})"
         return self.nested(
             (*leaves, self.typed("f") + "[{index}]"),
             *(f"({{real}} {op} {{real}})" for op in "+ - * / + - * // %".split()),
@@ -131,6 +132,8 @@ class Generator:
             *("np.where({vector} > 0, {vector}, 0.5)", "np.minimum({vector}, 1)", "(A @ {vector})"),
             *("{matrix}.sum(axis=0)", "np.sum({matrix}, axis=1)", "np.roll({vector}, j - 4)"),
             *("{vector}.copy()", "{vector}[a_i8]", "({vector} % 1.5)", "np.sqrt({vector})"),
+            *("np.cumsum({vector})", "np.clip({vector}, -1, {real})", "({vector} ** -1.5)"),
+            *("{matrix}[a_i8, j]", "np.dot({matrix}.T, {vector})", "{matrix}.var(axis=0)"),
             "({vector} + " + self.typed("biuf") + ")",
             "({vector} * (" + self.typed("iu") + " // 2 + " + self.typed("biu") + "))",
         )
@@ -140,6 +143,12 @@ class Generator:
             ("A", "B"),
             *("({matrix} * {vector})", "np.outer({vector}, {vector})", "({matrix} @ B.T)"),
             *("({matrix} - {vector}[:, None])", "np.cos({matrix})"),
+            *(
+                "({matrix}.T * {real})",
+                "({matrix} + A.T)",
+                "{matrix}[:, a_i8]",
+                "np.diag({vector})",
+            ),
         )
 
     def simple(self):
@@ -149,6 +158,8 @@ class Generator:
         arrays += "A[i, :j] -= {real} * B[j, :j]", "v[1:] += v[:-1] / 4", "v[:j] = {real}"
         arrays += "B[1:-1, 2:] = np.sin({matrix})[2:, :-2]", "B[B > 1] = B[B > 1] ** -1.5"
         arrays += "a_f4[:] = {vector}", "a_c16 *= {z}", "np.multiply({vector}, 0.5, out=v)"
+        arrays += "A[[i, j]] = A[[j, i]]", "v[a_i8] += {vector}", "A[i, :2] = {real}, {whole}"
+        arrays += "A[:, j] -= A[:, i] * {real}", "A[j:, j:] -= np.outer(A[j:, 0], A[i, j:]) / 9"
         return self.one_of(
             *("n0 = int({whole}) % 97", "n1 = {whole}", "n1 += {whole}", "x0 += {real}"),
             *("x1 = {real}", "x0, x1 = x1, {real}", "z0 = {z}", "b0 = {test}", "box.count += 1"),

@@ -8,8 +8,10 @@ every exception and warning is Python's own, and enters again at the next turn o
 - `kinds` and `inputs`: the types that a unit is made for, and where its values come from.
 - `statements`, `control`, `expressions` and `calls` go through the syntax once for each guess at
   the `variables`' kinds, until those settle. They write C as they go, into `code`.
-- `numbers`, `views`, `elementwise`, `reductions` and `products` hold the meaning of operations on
-  `values`. What has no formula calls one of `numpy_loops`.
+- `numbers`, `views`, `indexing`, `elementwise` and `reductions` hold the meaning of operations on
+  `values`. `nests` and `writes` loop over elements, mostly in functions `apart`. What has no
+  formula calls one of `numpy_loops`.
+- `calls`, `creation`, `manipulation`, `products` and `summaries` fill the table of `rules`.
 - Variables are C's own, and go to the unit's `state` when it leaves. The innermost `for` loops try
   a quicker way first, in `strips`, for which `lines` checks integers and indices beforehand.
 - Where `independence` can be shown, `sharing` runs the turns on all cores.

@@ -50,9 +50,15 @@ class Code:
         self.exits: dict[Exit, int] = {}
         self.positions: tuple[Position, ...] = ()
         self.definitions: dict[str, None] = {}
+        self.functions: dict[str, str] = {}
+        """The names of the nests that stand apart, by their text."""
+        self.types: dict[str, str] = {}
+        """Those of the names that `let` has given."""
         self.numpy_loops: dict[tuple[int, int], int] = {}
         self.sites: list[DType] = [np.dtype("u1")]
         """For each place that makes arrays. The first is for values on their way into another."""
+        self.blocks: dict[int, str] = {}
+        """For each of the others, the root of its arrays."""
         self.last_foreign = ""
         """Inside a helper that may be run again from its start, the serial number at that start."""
         self.strip: Strip | None = None
@@ -113,6 +119,7 @@ class Code:
         name = self.name()
         if cls == "i64":
             self.guesses[name] = self.guess(text)
+        self.types[name] = cls
         if self.strip and cls in ("i64", "char *"):
             text = self.strip.lines.named(name, text)
         self.add(f"{cls} const {name} = {text};")

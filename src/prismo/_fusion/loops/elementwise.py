@@ -3,24 +3,23 @@
 from __future__ import annotations
 
 import platform
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Sequence
 from dataclasses import replace
+from itertools import product
 from typing import Any
 
 import numpy as np
 
 from ..ir.maps import DType
 from ..ir.operations import COMPARISONS, OPERATIONS
-from . import numbers, numpy_loops, views
+from . import nests, numbers, numpy_loops, views, writes
 from .code import Code
-from .kinds import NUMPY, UnfitError
+from .kinds import NONE, NUMBERS, NUMPY, UnfitError
 from .numbers import BOOL
 from .numpy_loops import WARNS
-from .values import Map, Number, Value, View, described
+from .values import Map, Number, Parts, Value, View, described
 
-_SHAPES = "the shapes of its arrays differ"
-_LEAST_STRAIGHT = 64  # elements: fewer are copied faster than overlaps are ruled out
+SHAPES = "the shapes of its arrays differ"
 _OTHER_WAY = "NumPy's loop may round in another way for such an array"
 _INLINE = frozenset(COMPARISONS) | frozenset(
     """abs add bitwise_and bitwise_invert bitwise_left_shift bitwise_or bitwise_right_shift
@@ -52,7 +51,7 @@ def broadcast(code: Code, shapes: Sequence[tuple[str, ...]]) -> tuple[str, ...]:
         found.append(lengths[0] if lengths else "1")
         tests += [f"({n} != {lengths[0]})" for n in lengths if n != lengths[0]]
     if tests:
-        code.leave_if(" | ".join(tests), _SHAPES)
+        code.leave_if(" | ".join(tests), SHAPES)
     return tuple(found)
 
 
@@ -73,7 +72,7 @@ def _loop_dtypes(ufunc: Any, operands: Sequence[Number | View | Map]) -> tuple[D
 
 
 def applied(code: Code, ufunc: Any, *given: Value) -> Number | View | Map:
-    operands = list(map(operand, given))
+    operands = [listed(code, x) if is_list(x) else operand(x) for x in given]
     if len(operands) != ufunc.nin or ufunc.nout != 1 or ufunc.signature:
         raise UnfitError(f"this call of {ufunc.__name__} is not compiled")
     singles = [x for x in operands if isinstance(x, Number)]
@@ -100,7 +99,8 @@ def applied(code: Code, ufunc: Any, *given: Value) -> Number | View | Map:
         return code.formula(name, out, *pairs)
 
     if shape:
-        return Map(out, shape, formula, tuple(parts))
+        can_fail = OPERATIONS[name].errors.get(kind) or name == "pow"
+        return (Map if can_fail else nests.Safe)(out, shape, formula, tuple(parts))
     result = Number({out.type: code.let(out, formula(*map(str, parts)))})
     if kind in "iu":
         code.leave_if("faults", WARNS)
@@ -122,6 +122,8 @@ def power(code: Code, x: Value, exponent: Value) -> Number | View | Map:
             return applied(code, np.square, x)
         if is_plain and exponent.literal == 0.5:
             return applied(code, np.sqrt, x)
+        if is_plain and exponent.literal == -1 and exponent.cls is int:
+            return applied(code, np.divide, numbers.literal(code, 1), x)
         text = numbers.converted(code, exponent, numbers.FLOAT)
         special = " || ".join(f"{text} == {n}" for n in (-1, 0, 0.5, 1, 2))
         code.leave_if(special, "NumPy has a shortcut for this exponent")
@@ -137,25 +139,43 @@ def chosen(code: Code, *given: Value) -> Map:
     dtype = np.result_type(*samples)
     dtypes = BOOL, dtype, dtype
     parts = cast(code, test, BOOL), *(cast(code, x, dtype) for x in sides)
-    return Map(
+    return nests.Safe(
         dtype, shape, lambda *x: code.formula("blend", dtype, *zip(dtypes, x, strict=True)), parts
     )
 
 
-def gathered(code: Code, table: View, indices: View | Map) -> Map:
-    if len(table.shape) != 1 or indices.dtype.kind not in "iu" or indices.dtype == np.uint64:
-        raise UnfitError("only a vector is indexed by an array, of integers")
+def clipped(code: Code, a: Value, *bounds: Value) -> Number | View | Map:
+    """`np.clip`. Between two zeros, or with a NaN as a bound, its loops choose in several ways."""
+    if isinstance(a, Number):  # NumPy makes an array of it.
+        a = numbers.each(code, lambda x: Number({x.dtype.type: x.text}), a)
+    if NONE in bounds:
+        ufunc, bound = (np.minimum, bounds[1]) if bounds[0] == NONE else (np.maximum, bounds[0])
+        return applied(code, ufunc, a, bound)
+    operands = [operand(x) for x in (a, *bounds)]
+    samples = [
+        [cls(1) for cls in x.forms] if isinstance(x, Number) else [x.dtype] for x in operands
+    ]
+    dtype, *others = {np.result_type(*some) for some in product(*samples)}
+    if others or dtype.kind not in "fiu":
+        raise UnfitError("clip is not compiled for these types")
+    shape = broadcast(code, list(map(shape_of, operands)))
+    parts = [cast(code, x, dtype) for x in operands]
 
-    def formula(index: str) -> str:
-        place = code.let("u64", f"{index} < 0 ? {index} + {table.shape[0]} : {index}")
-        code.leave_if(f"{place} >= (u64){table.shape[0]}", views.OUT_OF_RANGE)
-        return views.loaded(code, table.dtype, f"{table.data} + (i64){place} * {table.strides[0]}")
+    def formula(*texts: str) -> str:
+        x, low, high = texts
+        for bound, name in (low, "maximum"), (high, "minimum"):
+            if dtype.kind == "f":
+                bits = (code.using(f"bits_{code.type(dtype)}({y})") for y in (x, bound))
+                is_tie = f"({x} == {bound}) & ({' != '.join(bits)})"
+                code.add(f"faults |= ({bound} != {bound}) | ({is_tie});")
+            x = code.let(dtype, code.formula(name, dtype, (dtype, x), (dtype, bound)))
+        return x
 
-    return _Gather(table.dtype, indices.shape, formula, (indices,))
-
-
-class _Gather(Map):
-    """Its loop may be left, and so cannot be vectorised."""
+    if shape:
+        return Map(dtype, shape, formula, tuple(parts))
+    result = formula(*map(str, parts))
+    code.leave_if("faults", WARNS)
+    return Number({dtype.type: result})
 
 
 def cast(code: Code, x: Number | View | Map, dtype: DType) -> Map | View | str:
@@ -171,74 +191,65 @@ def cast(code: Code, x: Number | View | Map, dtype: DType) -> Map | View | str:
             code.add(f"faults |= {numbers.misfit(source, text, dtype)};")
         return code.cast(text, source, dtype)
 
-    return Map(dtype, x.shape, formula, (x,))
+    return (Map if source.kind in "fc" else nests.Safe)(dtype, x.shape, formula, (x,))
 
 
-def _within(x: Map | View | str) -> Iterator[Map | View | str]:
-    yield x
-    if isinstance(x, Map):
-        for part in x.operands:
-            yield from _within(part)
+def as_tuple(*items: Value) -> Parts:
+    return Parts(tuple, items)
 
 
-def has_gather(x: Map | View | str) -> bool:
-    return any(isinstance(part, _Gather) for part in _within(x))
+def is_list(x: Value) -> bool:
+    return isinstance(x, Parts) and x.cls in (tuple, list)
 
 
-def require_c_order(code: Code, x: Map | View) -> None:
-    for part in _within(x):
-        if isinstance(part, View):
-            views.require_c_order(code, part)
+def common_dtype(values: Sequence[Value]) -> DType:
+    """That of an array of these."""
+    choices = {BOOL}
+    for x in values:
+        if isinstance(x, Parts) and is_list(x):
+            own = [common_dtype(x.items)]
+        else:
+            y = operand(x)
+            own = [NUMBERS[cls] for cls in y.forms] if isinstance(y, Number) else [y.dtype]
+        choices = {np.promote_types(known, dtype) for known in choices for dtype in own}
+    if len(choices) > 1:
+        raise UnfitError("an array may have one of several dtypes")
+    return choices.pop()
 
 
-def address(x: View, places: Sequence[str]) -> str:
-    axes = zip(x.shape[::-1], x.strides[::-1], places[::-1], strict=False)
-    return " + ".join([x.data, *[f"{i} * {step}" for n, step, i in axes if n != "1" and i][::-1]])
+def listed(code: Code, given: Value, dtype: DType | None = None) -> View:
+    """`np.array` of nested lists of numbers and arrays."""
 
+    def measured(x: Value) -> tuple[str, ...]:
+        if not (isinstance(x, Parts) and is_list(x) and x.items):
+            return shape_of(operand(x))
+        first, *others = map(measured, x.items)
+        if any(len(shape) != len(first) for shape in others):
+            raise UnfitError(SHAPES)
+        pairs = (pair for shape in others for pair in zip(shape, first, strict=True))
+        if tests := [f"({n} != {m})" for n, m in pairs if n != m]:
+            code.leave_if(" | ".join(tests), SHAPES)
+        return (str(len(x.items)), *first)
 
-@contextmanager
-def nest(code: Code, shape: Sequence[str], is_vector: bool = False) -> Iterator[list[str]]:
-    """Loops over a shape, and the index along each axis."""
-    places = ["" if n == "1" else code.name("j") for n in shape]
-    last = next(filter(None, reversed(places)), None)
-    with ExitStack() as stack:
-        for i, n in zip(places, shape, strict=True):
-            if i:
-                head = f"for (i64 {i} = 0; {i} < {n}; {i}++)"
-                stack.enter_context(
-                    code.block(f"ROW({i}, {n})" if is_vector and i == last else head)
-                )
-        yield places
+    def put(out: View, x: Value) -> None:
+        if not isinstance(x, Parts):
+            nests.fill(code, out, cast(code, operand(x), out.dtype))
+            return
+        for n, item in enumerate(x.items):
+            row = views.part(out, 0, str(n), "1")
+            put(views.permuted(row, range(1, len(row.shape))), item)
 
-
-def element(code: Code, x: Map | View | str, places: Sequence[str]) -> str:
-    if isinstance(x, str):
-        return x
-    if isinstance(x, View):
-        return code.let(x.dtype, views.loaded(code, x.dtype, address(x, places)))
-    return code.let(x.dtype, x.formula(*(element(code, part, places) for part in x.operands)))
-
-
-def fill(code: Code, out: View, x: Map | View | str) -> None:
-    """Write a value to memory that it does not read."""
-    with nest(code, out.shape, not has_gather(x)) as places:
-        value = element(code, x, places)
-        code.add(f"AT({code.type(out.dtype)}, {address(out, places)}) = {value};")
-    if isinstance(x, Map):
-        code.leave_if(f"faults | (flagged_in({out.data}) & watched)", WARNS)
-
-
-def copied(code: Code, x: Map | View, keeps_order: bool = True) -> View:
-    if keeps_order:
-        require_c_order(code, x)
-    fill(code, out := views.new(code, x.dtype, x.shape), x)
+    shape = measured(given)
+    put(out := views.new(code, common_dtype([given]) if dtype is None else dtype, shape), given)
     return out
 
 
 def stored(code: Code, x: Value) -> View:
+    if is_list(x):
+        return listed(code, x)
     if not isinstance(x, View | Map):
         raise UnfitError(f"{described(x)} is used as an array")
-    return copied(code, x) if isinstance(x, Map) else x
+    return nests.copied(code, x) if isinstance(x, Map) else x
 
 
 def _by_numpy(
@@ -248,6 +259,10 @@ def _by_numpy(
     shape: tuple[str, ...],
     parts: Sequence[Map | View | str],
 ) -> View:
+    is_turned = nests.is_turned(code, Map(dtypes[-1], shape, str, tuple(parts)))
+    out = (views.new_turned if is_turned else views.new)(code, dtypes[-1], shape)
+    if is_turned:
+        shape, parts = shape[::-1], list(map(nests.transposed, parts))
     data, steps = [], []
     for x, dtype in zip(parts, dtypes, strict=False):
         if isinstance(x, str):
@@ -255,16 +270,18 @@ def _by_numpy(
             data.append(f"(char *)({name} + 1)")
             steps.append("0")
             continue
-        if isinstance(x, Map) or len(shape) > 1 or x.shape != shape:
-            if [n == "1" for n in x.shape] != [n == "1" for n in shape] and ufunc is np.power:
-                raise UnfitError("a power is broadcast")
-            if isinstance(x, View):
-                _require_forwards(code, x)
-            x = copied(code, Map(dtype, shape, str, (x,)))
+        is_spread = [n == "1" for n in x.shape] != [n == "1" for n in shape]
+        if is_spread and ufunc is np.power:
+            raise UnfitError("a power is broadcast")
+        if isinstance(x, View) and (len(shape) > 1 or x.shape != shape):
+            _require_forwards(code, x)
+        if isinstance(x, Map) or is_spread:
+            x = nests.copied(code, nests.same(x, shape), keeps_order=False)
+        elif len(shape) > 1:
+            x = nests.contiguous(code, x)
         data.append(x.data)
-        steps.append(x.strides[-1])
-    out = views.new(code, dtypes[-1], shape)
-    steps.append(out.strides[-1])
+        steps.append(x.strides[0] if len(shape) == 1 else str(dtype.itemsize))
+    steps.append(str(out.dtype.itemsize))
     if ufunc is np.power or dtypes[0].kind == "c":  # NumPy's steps for one element choose its way.
         code.leave_if(f"{views.size(shape)} == 1", _OTHER_WAY)
     numpy_loops.call(code, ufunc, dtypes, [*data, out.data], [views.size(shape)], steps)
@@ -275,10 +292,18 @@ def _require_forwards(code: Code, x: View) -> None:
     code.leave_if(" | ".join(f"({step} < 0)" for step in x.strides), _OTHER_WAY)
 
 
+def require_fit(code: Code, shape: Sequence[str], target: Sequence[str]) -> None:
+    if len(shape) > len(target):
+        raise UnfitError(SHAPES)
+    pairs = zip(shape[::-1], target[::-1], strict=False)
+    if tests := [f"({n} != {m})" for n, m in pairs if n not in ("1", m)]:
+        code.leave_if(" | ".join(tests), SHAPES)
+
+
 def assign(code: Code, out: View, value: Value, is_unread: bool = False) -> None:
     """`is_unread` says that the statement has read no element of any array so far."""
     views.require_writable(code, out)
-    x = operand(value)
+    x = listed(code, value, out.dtype) if is_list(value) else operand(value)
     if not out.shape:
         if not isinstance(x, Number):
             raise UnfitError("it assigns an array to an element")
@@ -286,53 +311,16 @@ def assign(code: Code, out: View, value: Value, is_unread: bool = False) -> None
         saving = code.strip and code.strip.overwriting(cls, out.dtype.itemsize, out.data)
         code.add(f"{saving or ''} AT({cls}, {out.data}) = {text};".lstrip())
         return
-    if len(shape := shape_of(x)) > len(out.shape):
-        raise UnfitError(_SHAPES)
-    pairs = zip(shape[::-1], out.shape[::-1], strict=False)
-    if tests := [f"({n} != {m})" for n, m in pairs if n not in ("1", m)]:
-        code.leave_if(" | ".join(tests), _SHAPES)
+    require_fit(code, shape_of(x), out.shape)
     if isinstance(x, View) and len(out.shape) == 1:  # NumPy makes no copy of such a vector.
         test = f"{x.strides[0]} != {out.strides[0]} && {x.strides[0]} * {out.strides[0]} >= 0"
         test = "1" if x.dtype != out.dtype else test
         code.leave_if(f"{test} && {views.overlap(x, out)}", "a copy overlaps its source")
     code.spend(f"{views.size(out.shape)}")
-    source = cast(code, x, out.dtype)
-    if is_unread and not isinstance(source, str) and _may_go_straight(out, source):
-        _straight(code, out, source)
-        return
-    if not isinstance(source, str):  # Nothing is written until all is known to have no error.
-        fill(code, passing := views.new(code, out.dtype, shape, is_passing=True), source)
-        source = passing
-    fill(code, out, source)
-
-
-def _may_go_straight(out: View, x: Map | View) -> bool:
-    parts = [part for part in _within(x) if not isinstance(part, str)]
-    return (
-        out.is_dense
-        and [n == "1" for n in x.shape] == [n == "1" for n in out.shape]
-        and not has_gather(x)
-        and all(part.dtype.kind == "f" for part in parts)
-        and all(part.root != out.root for part in parts if isinstance(part, View))
-    )
-
-
-def _straight(code: Code, out: View, x: Map | View) -> None:
-    """Write with no copy in between, if the operands lie elsewhere and no warning can raise.
-
-    After an error Python runs the statement again, which warns and writes the same values.
-    """
-    operands = dict.fromkeys(part for part in _within(x) if isinstance(part, View))
-    tests = [f"{views.size(out.shape)} >= {_LEAST_STRAIGHT}", "!(watched & RAISES)"]
-    tests += [f"!{views.overlap(part, out)}" for part in operands]
-    is_straight = code.let("int", " && ".join(tests))
-    passing = views.new(code, out.dtype, out.shape, is_passing=True)
-    data = code.let("char *", f"{is_straight} ? {out.data} : {passing.data}")
-    pairs = zip(out.strides[:-1], passing.strides, strict=False)
-    strides = [code.let("i64", f"{is_straight} ? {own} : {other}") for own, other in pairs]
-    fill(code, replace(passing, data=data, strides=(*strides, passing.strides[-1])), x)
-    with code.block(f"if (!{is_straight})"):
-        fill(code, out, passing)
+    if isinstance(source := cast(code, x, out.dtype), str):
+        nests.fill(code, out, source)
+    else:
+        writes.write(code, out, source, is_unread)
 
 
 def update(code: Code, out: View, value: Value, operands: Sequence[Value]) -> None:
@@ -348,4 +336,4 @@ def update(code: Code, out: View, value: Value, operands: Sequence[Value]) -> No
                 pairs = zip((x.data, *x.strides), (out.data, *out.strides), strict=False)
                 tests = [f"{a} != {b}" for a, b in pairs] if x.kind == out.kind else ["1"]
                 code.leave_if(f"({' || '.join(tests)}) && {views.overlap(x, out)}", _OTHER_WAY)
-    assign(code, out, Map(result.dtype, result.shape, str, (result,)))
+    assign(code, out, nests.same(result))

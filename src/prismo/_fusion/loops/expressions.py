@@ -12,11 +12,12 @@ from typing import Any
 
 import numpy as np
 
-from . import calls, elementwise, inputs, masks, numbers, sequences, views
+from . import calls, elementwise, indexing, inputs, numbers, products, sequences, views
 from .code import Code
 from .inputs import Local, Location, Variable
 from .kinds import ABSENT, NONE, NUMBERS, Fixed, Thing, UnfitError, word
 from .outline import Outline
+from .rules import METHODS, RULES, WRITERS, Rule
 from .values import Map, Number, Parts, Value, View, described, whole
 from .variables import SplitError, Variables, joined
 
@@ -137,10 +138,8 @@ class Expressions:
         code, owner, key = self.code, self.value(node.value), self.value(node.slice)
         if isinstance(owner, View | Map):
             owner = elementwise.stored(code, owner)
-            if isinstance(key, View | Map) and key.dtype.kind == "b":
-                return masks.selected(code, owner, key)
-            if isinstance(key, View | Map):
-                return elementwise.copied(code, elementwise.gathered(code, owner, key))
+            if indexing.is_advanced(key):
+                return indexing.read(code, owner, key)
             return views.element(code, views.indexed(code, owner, key))
         constant = key.value if isinstance(key, Fixed) else getattr(key, "literal", None)
         if isinstance(owner, Parts) and owner.cls in (tuple, list, range):
@@ -267,11 +266,12 @@ class Expressions:
         if not isinstance(node.func, ast.Attribute):
             return self.call(self.value(node.func), *self.arguments(node), node)
         owner, name = self.value(node.func.value), node.func.attr
-        if isinstance(owner, View | Map) and name in calls.METHODS:
+        if isinstance(owner, View | Map) and name in METHODS:
             args, options = self.arguments(node)
-            return self._apply(calls.METHODS[name], name, [owner, *args], options)
+            return self._apply(METHODS[name], name, [owner, *args], options, node)
         if isinstance(owner, Fixed) and type(owner.value) is np.ufunc and name == "outer":
-            return self._apply(partial(calls.outer, owner.value), name, *self.arguments(node))
+            rule = partial(products.outer, owner.value)
+            return self._apply(rule, name, *self.arguments(node), node)
         if isinstance(owner, Number) and name == "conjugate" and not (node.args or node.keywords):
             if (dtype := owner.dtype).kind == "c":
                 text = self.code.formula("conj", dtype, (dtype, owner.text))
@@ -285,23 +285,36 @@ class Expressions:
     def call(self, f: Value, args: list[Value], options: dict[str, Value], node: Any) -> Value:
         if isinstance(f, Fixed):
             if type(f.value) is np.ufunc:
-                return self._apply(partial(calls.ufunc, f.value), described(f), args, options)
+                if len(args) == f.value.nin + 1 and "out" not in options:
+                    args, options = args[:-1], options | {"out": args[-1]}
+                return self._apply(partial(calls.ufunc, f.value), described(f), args, options, node)
             if f.value is len and args and isinstance(args[0], Thing) and args[0].cls is list:
                 return whole(self.fetch(inputs.length, args[0]).text)
         if not isinstance(f, Thing | Fixed):
             raise UnfitError(f"it calls {described(f)}")
         if isinstance(f, Fixed):
-            if rule := calls.RULES.get(id(f.value)):
-                return self._apply(rule, described(f), args, options)
+            if rule := RULES.get(id(f.value)):
+                return self._apply(rule, described(f), args, options, node)
             raise UnfitError(f"it calls {described(f)}")
         if f.cls is MethodType:
             f, owner = (self.fetch(inputs.field, f, name) for name in ("__func__", "__self__"))
             return self.call(f, [owner, *args], options, node)
         return self.helper(f, args, options, node)
 
+    def _is_whole(self, node: ast.expr) -> bool:
+        """Whether nothing can fail in its statement once it has a value."""
+        outline = self.scope.outline
+        return any(
+            x.value is node and (isinstance(x, ast.Expr) or outline.is_private(x.targets[0]))
+            for x in outline.places
+            if isinstance(x, ast.Expr | ast.Assign)
+        )
+
     def _apply(
-        self, rule: calls.Rule, name: str, args: list[Value], options: dict[str, Value]
+        self, rule: Rule, name: str, args: list[Value], options: dict[str, Value], node: Any
     ) -> Value:
+        if (rule in WRITERS or options.get("out", NONE) != NONE) and not self._is_whole(node):
+            raise UnfitError(f"{name} writes to an array in the middle of a statement")
         try:
             inspect.signature(rule).bind(self.code, *args, **options)
         except TypeError:

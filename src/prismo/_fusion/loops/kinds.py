@@ -35,6 +35,8 @@ class Known:
 
 
 _FIXED = type, ModuleType, CodeType, np.ufunc, np.dtype, property, type(np.sum), Known
+# Of the functions that have a rule, these are plain ones of Python's.
+_PLAIN = {id(getattr(np, name)) for name in ("ones", "full", "eye", "identity")}
 
 
 class UnfitError(Exception):
@@ -52,6 +54,8 @@ class Array(NamedTuple):
     is_dense: bool
     """Whether the elements of a row lie side by side."""
     is_writable: bool
+    is_turned: bool
+    """Whether it is a matrix in which those of a column do so instead."""
 
 
 class Group(NamedTuple):
@@ -126,10 +130,9 @@ def word(text: str) -> Fixed:
 
 
 def _is_fixed(value: Any) -> bool:
-    """Of the functions that have a rule, only `np.ones` is a plain one of Python's."""
     if type(value) is BuiltinFunctionType:
         return type(value.__self__) in (ModuleType, type(None))
-    return value is np.ones or issubclass(type(value), _FIXED)
+    return id(value) in _PLAIN or issubclass(type(value), _FIXED)
 
 
 def _array(x: Any) -> Array | None:
@@ -144,7 +147,9 @@ def _array(x: Any) -> Array | None:
     if 0 in strides and any(n > 1 and not step for n, step in zip(shape, strides, strict=True)):
         is_writable = is_writable and not x.size
     is_dense = bool(shape) and (shape[-1] == 1 or strides[-1] == x.itemsize)
-    return Array(NUMPY[dtype.type], tuple([n == 1 for n in shape]), is_dense, is_writable)
+    is_turned = not is_dense and len(shape) == 2 and shape[0] != 1 and strides[0] == x.itemsize
+    ones = tuple([n == 1 for n in shape])
+    return Array(NUMPY[dtype.type], ones, is_dense, is_writable, is_turned)
 
 
 def _is_copy(dtype: Any) -> bool:

@@ -3,7 +3,12 @@
 #include <fenv.h>
 #include <time.h>
 
+/* By the usual odds, a loop that follows some dozens of checks would be too cold to vectorise. */
+#if __GNUC__ >= 9 || __clang_major__ >= 12
+#define RARELY(x) __builtin_expect_with_probability(!!(x), 0, 0.999)
+#else
 #define RARELY(x) __builtin_expect(!!(x), 0)
+#endif
 #define APART static __attribute__((noinline, unused))
 #define USUALLY(x) __builtin_expect(!!(x), 1)
 #define LEAVE(number) { why = number; goto leave; }
@@ -244,26 +249,3 @@ INLINE int is_square(f64 x, f64 product) {
     return 0;
 #endif
 }
-
-/* NumPy's order of additions. */
-#define PAIRWISE(T)                                                                       \
-    APART T long_sum_##T(const char *p, i64 n, i64 step) {                                \
-        if (n > 128) {                                                                    \
-            const i64 half = n / 2 - n / 2 % 8;                                           \
-            return long_sum_##T(p, half, step) + long_sum_##T(p + half * step, n - half, step); \
-        }                                                                                 \
-        T r[8];                                                                           \
-        i64 i = 8;                                                                        \
-        for (int j = 0; j < 8; j++) r[j] = AT(T, p + j * step);                           \
-        for (; i < n - n % 8; i += 8)                                                     \
-            for (int j = 0; j < 8; j++) r[j] += AT(T, p + (i + j) * step);                \
-        T sum = ((r[0] + r[1]) + (r[2] + r[3])) + ((r[4] + r[5]) + (r[6] + r[7]));        \
-        for (; i < n; i++) sum += AT(T, p + i * step);                                    \
-        return sum;                                                                       \
-    }                                                                                     \
-    INLINE T sum_##T(const char *p, i64 n, i64 step) {                                    \
-        if (n >= 8) return 0 + long_sum_##T(p, n, step);                                  \
-        T sum = 0;                                                                        \
-        for (i64 i = 0; i < n; i++) sum += AT(T, p + i * step);                           \
-        return sum;                                                                       \
-    }

@@ -211,6 +211,8 @@ class Entry:
             owner, rank = self._arrays[root], len(kind.ones)
             start = address(owner) if root < _FIRST_BLOCK else root + _BLOCK.size
             self._arrays[serial] = _view(owner, kind.dtype, data - start, rest[:rank], rest[rank:])
+            if not kind.is_writable and self.things.kind(owner).is_writable:  # It is a diagonal.
+                self._arrays[serial].flags.writeable = False
         return self._arrays[serial]
 
 
@@ -224,7 +226,8 @@ def _is_same(new: Any, old: Any) -> bool:
 
 def _copy_of_block(root: int, dtypes: list[Any]) -> Any:
     _, _, _, site, rank, *shape = _BLOCK.unpack(ctypes.string_at(root, _BLOCK.size))
-    array = np.empty(shape[:rank], dtypes[site])
+    dtype = dtypes[site]
+    array = np.empty(shape[:rank], dtype) if rank > 0 else np.empty(shape[1::-1], dtype, "F")
     ctypes.memmove(address(array), root + _BLOCK.size, array.nbytes)
     return array
 

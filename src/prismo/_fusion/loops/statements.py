@@ -8,19 +8,17 @@ from contextlib import contextmanager
 from types import FunctionType
 from typing import Any
 
-import numpy as np
-
 from ..callables import Function
 from ..capture.frames import is_installed
 from ..capture.helpers import decorated, package_of
-from . import calls, elementwise, inputs, masks, numbers, outline, sequences, views
+from . import calls, elementwise, indexing, inputs, numbers, outline, sequences, views
 from .code import Code, Position
 from .control import Control, Jump
 from .expressions import OPERATORS, Scope, location
 from .inputs import Local, Location, Variable
-from .kinds import ABSENT, NONE, NUMBERS, Fixed, Thing, UnfitError
+from .kinds import ABSENT, NONE, NUMBERS, Thing, UnfitError
 from .outline import Block
-from .values import Map, Number, Parts, Value, View, described
+from .values import Number, Parts, Value, View, described
 from .variables import Kinds, SplitError, Variables, joined
 
 RETURNS = ""
@@ -91,22 +89,7 @@ class Statements(Control):
             self.code.leave_if(f"!({self.test(node.test)})", "an assertion fails")
 
     def _Expr(self, node: ast.Expr) -> None:
-        if not (isinstance(node.value, ast.Call) and self._writes_out(node.value)):
-            self.variables.prepared(self.value(node.value))
-
-    def _writes_out(self, node: ast.Call) -> bool:
-        """A ufunc that is given `out`."""
-        owner = getattr(node.func, "value", None)
-        if not (isinstance(owner, ast.Name) and isinstance(self.value(owner), Fixed)):
-            return False
-        if not (isinstance(f := self.value(node.func), Fixed) and type(f.value) is np.ufunc):
-            return False
-        args, options = self.arguments(node)
-        *given, out = [*args, *options.values()] or [NONE]
-        if set(options) - {"out"} or len(given) != f.value.nin or not isinstance(out, View):
-            return False
-        elementwise.update(self.code, out, calls.ufunc(f.value, self.code, *given), given)
-        return True
+        self.variables.prepared(self.value(node.value))
 
     # Assignment
 
@@ -115,8 +98,8 @@ class Statements(Control):
         if isinstance(target, ast.Subscript):
             reads = self.code.reads
             value, (owner, key) = self.value(node.value), self._subscript(target)
-            if isinstance(key, View | Map) and key.dtype.kind == "b":
-                masks.assign(self.code, owner, key, elementwise.operand(value))
+            if indexing.is_advanced(key):
+                indexing.write(self.code, owner, key, value)
             else:
                 out = views.indexed(self.code, owner, key)
                 elementwise.assign(self.code, out, value, is_unread=self.code.reads == reads)
@@ -192,7 +175,13 @@ class Statements(Control):
     def _AugAssign(self, node: ast.AugAssign) -> None:
         code, target, name = self.code, node.target, OPERATORS[type(node.op)]
         if isinstance(target, ast.Subscript):
-            old: Value = views.element(code, place := views.indexed(code, *self._subscript(target)))
+            owner, key = self._subscript(target)
+            if indexing.is_advanced(key) and name != "matmul":
+                part, other = indexing.read(code, owner, key), self.value(node.value)
+                elementwise.update(code, part, calls.operated(code, name, part, other), [other])
+                indexing.write(code, owner, key, part)
+                return
+            old: Value = views.element(code, place := views.indexed(code, owner, key))
         else:
             variable = self._target(target)
             old = self.variables.read(variable)

@@ -131,7 +131,8 @@ class Unit:
         pointers = "".join(f", char *restrict lone{n}" for n in range(len(lone)))
         lines = [f"APART int turns(Head *head, i64 *restrict state{pointers}) {{"]
         lines += *(f"    {line}" for line in declared), *code.lines, *(f"    {x}" for x in ending)
-        self.body = "\n".join([*lines, "}\n"])
+        nests = (f"APART i64 {name}{text}" for text, name in code.functions.items())
+        self.body = "\n".join([*nests, *lines, "}\n"])
         types, *helpers = code.helpers()
         text = "".join([_START, types, _PRELUDE, *helpers, *code.definitions, self.body])
         data = "".join(f", ((char **)head)[{self.layout.word(x, 'data')}]" for x in lone)

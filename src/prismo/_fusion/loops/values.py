@@ -57,9 +57,14 @@ class View:
         )
 
     @property
+    def is_turned(self) -> bool:
+        is_matrix = len(self.shape) == 2 and self.shape[0] != "1" and not self.is_dense
+        return is_matrix and self.strides[0] == str(self.dtype.itemsize)
+
+    @property
     def kind(self) -> Array:
         ones = tuple(n == "1" for n in self.shape)
-        return Array(self.dtype, ones, self.is_dense, self.is_writable)
+        return Array(self.dtype, ones, self.is_dense, self.is_writable, self.is_turned)
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ A variable has a *tag*, which says what kind it has now, and the fields of each 
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
 
@@ -157,6 +157,8 @@ class Variables:
         shape = tuple("1" if is_one else n for is_one, n in zip(kind.ones, rest, strict=False))
         if kind.is_dense and not kind.ones[-1]:
             rest[-1] = str(kind.dtype.itemsize)
+        elif kind.is_turned:
+            rest[-2] = str(kind.dtype.itemsize)
         return View(kind.dtype, data, shape, tuple(rest[rank:]), root, serial, kind.is_writable)
 
     def prepared(self, value: Value) -> Value:
@@ -220,10 +222,14 @@ class Variables:
         if self.kinds is not None:
             self.kinds[variable] = frozenset(kinds)
 
-    def inputs_behind(self, roots: set[str]) -> list[Variable]:
-        """The inputs whose memory arrays with these roots may have."""
+    def _behind(self, roots: set[str]) -> set[str]:
         while more := {x for root in roots for x in self._sources.get(root, ())} - roots:
             roots = roots | more
+        return roots
+
+    def inputs_behind(self, roots: set[str]) -> list[Variable]:
+        """The inputs whose memory arrays with these roots may have."""
+        roots = self._behind(roots)
         return [x for x in self._layout.inputs if self._declared.get((x, "root")) in roots]
 
     def lone_arrays(self) -> list[Variable]:
@@ -290,8 +296,18 @@ class Variables:
             elif any(field in fields_of(kind) for kind in kinds):
                 start = self._place(variable, field)
             lines.append(f"{_type(field)} {name} = {start};")
-        roots = [str(word) for (_, field), word in self._layout.words.items() if field == "root"]
-        return [*lines, f"static const int roots[] = {{{', '.join([*roots, '0'])}}};"]
+        return [*lines, *self._holders()]
+
+    def _holders(self) -> Iterator[str]:
+        """For each site, where in the state a variable may refer to one of its blocks."""
+        behind = {
+            word: self._behind({self._declared.get(key, "")})
+            for key, word in self._layout.words.items()
+            if key[1] == "root"
+        }
+        for site, root in self._code.blocks.items():
+            words = "".join(f"{word}, " for word, roots in behind.items() if root in roots)
+            yield f"static const int roots{site}[] = {{{words}0}};"
 
 
 def overlaps(variable: Variable, values: dict[Variable, Any], others: Iterable[Variable]) -> bool:

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
 from ..ir.maps import DType
 from . import numbers
 from .code import Code
-from .kinds import MAX_AXES, NONE, Fixed, UnfitError
+from .kinds import MAX_AXES, NONE, NUMPY, Fixed, UnfitError
 from .values import Number, Parts, Value, View
 
 OUT_OF_RANGE = "an index is out of range"
 LAYOUT = "NumPy would order an array's axes in another way"
-_ELLIPSIS = Fixed(...)
+ELLIPSIS, WHOLE = Fixed(...), Parts(slice, (NONE,) * 3)
 
 
 def size(shape: Sequence[str]) -> str:
@@ -42,12 +44,12 @@ def wrapped(code: Code, index: str, length: str) -> str:
 def indexed(code: Code, x: View, key: Value) -> View:
     """It has no axes if the key names one element."""
     parts = list(key.items if isinstance(key, Parts) and key.cls is tuple else [key])
-    spare = len(x.shape) - sum(part not in (NONE, _ELLIPSIS) for part in parts)
-    if spare < 0 or parts.count(_ELLIPSIS) > 1:
+    spare = len(x.shape) - sum(part not in (NONE, ELLIPSIS) for part in parts)
+    if spare < 0 or parts.count(ELLIPSIS) > 1:
         raise UnfitError("it has too many indices")
-    has_ellipsis = _ELLIPSIS in parts
-    place = parts.index(_ELLIPSIS) if has_ellipsis else len(parts)
-    parts[place : place + 1] = [Parts(slice, (NONE,) * 3)] * spare
+    has_ellipsis = ELLIPSIS in parts
+    place = parts.index(ELLIPSIS) if has_ellipsis else len(parts)
+    parts[place : place + 1] = [WHOLE] * spare
     axes, offsets = iter(zip(x.shape, x.strides, strict=True)), [x.data]
     kept: list[tuple[str, str]] = []
     for part in parts:
@@ -101,8 +103,46 @@ def row(code: Code, x: View, place: str) -> Number | View:
     return view if code.rows_are_views else element(code, view)
 
 
+def permuted(x: View, axes: Sequence[int]) -> View:
+    """Along the axes that are left out, it has the first elements."""
+    shape, strides = (tuple(some[n] for n in axes) for some in (x.shape, x.strides))
+    return replace(x, shape=shape, strides=strides, serial="")
+
+
 def transposed(x: View) -> View:
-    return replace(x, shape=x.shape[::-1], strides=x.strides[::-1], serial="")
+    return permuted(x, range(len(x.shape))[::-1])
+
+
+def padded(x: View, rank: int) -> View:
+    """With axes in front, up to so many."""
+    more = rank - len(x.shape)
+    return replace(x, shape=("1",) * more + x.shape, strides=("0",) * more + x.strides, serial="")
+
+
+def part(x: View, axis: int, start: str, count: str) -> View:
+    """A slice that is known to be there."""
+    shape = (*x.shape[:axis], count, *x.shape[axis + 1 :])
+    return replace(x, data=f"({x.data} + {start} * {x.strides[axis]})", shape=shape, serial="")
+
+
+def flat(code: Code, x: View) -> View:
+    """Of an array that is contiguous."""
+    shape = (code.let("i64", size(x.shape)) if set(x.shape) != {"1"} else "1",)
+    return replace(x, shape=shape, strides=(str(x.dtype.itemsize),), serial="")
+
+
+def diagonal(code: Code, x: View) -> View:
+    if len(x.shape) != 2:
+        raise UnfitError("a diagonal is compiled for a matrix")
+    count = code.let("i64", "{0} < {1} ? {0} : {1}".format(*x.shape))
+    return replace(x, shape=(count,), strides=(code.let("i64", " + ".join(x.strides)),), serial="")
+
+
+def component(x: View, name: str) -> View:
+    """The `real` or `imag` of a complex array."""
+    real = np.finfo(x.dtype).dtype
+    data = f"({x.data} + {real.itemsize * (name == 'imag')})"
+    return replace(x, dtype=NUMPY[real.type], data=data, serial="")
 
 
 def flipped(code: Code, x: View, axes: Sequence[int]) -> View:
@@ -110,8 +150,11 @@ def flipped(code: Code, x: View, axes: Sequence[int]) -> View:
     return indexed(code, x, Parts(tuple, tuple(Parts(slice, (NONE, NONE, n)) for n in steps)))
 
 
-def dense_strides(code: Code, dtype: DType, shape: Sequence[str]) -> tuple[str, ...]:
-    strides = [str(dtype.itemsize)]
+def dense_strides(
+    code: Code, dtype: DType, shape: Sequence[str], step: str = ""
+) -> tuple[str, ...]:
+    """`step` is that between two elements, if they do not touch."""
+    strides = [step or str(dtype.itemsize)]
     for n in shape[:0:-1]:
         strides.insert(0, strides[0] if n == "1" else code.let("i64", f"{strides[0]} * {n}"))
     return tuple(strides)
@@ -135,14 +178,27 @@ def new(code: Code, dtype: DType, shape: Sequence[str], is_passing: bool = False
         code.add("    room = passing->capacity;")
         code.add(f"}} Block *const {block} = passing;")
     else:
-        code.add(f"Block *const {block} = block_for(head, {site}, {count}, roots);")
+        code.add(f"Block *const {block} = block_for(head, {site}, {count}, roots{site});")
         code.leave_if(f"!{block}", "there is no memory")
+        code.blocks[site] = f"(i64){block}"
         lengths = "".join(f", {block}->shape[{axis}] = {n}" for axis, n in enumerate(shape))
         code.add(f"{block}->birth = --serial, {block}->axes = {len(shape)}{lengths};")
     root = f"(i64){block}"
     return View(
         dtype, f"{block}->data", tuple(shape), dense_strides(code, dtype, shape), root, root
     )
+
+
+def new_turned(code: Code, dtype: DType, shape: Sequence[str]) -> View:
+    """A matrix in Fortran's order. Its block says so by a negative number of axes."""
+    x = new(code, dtype, shape[::-1])
+    code.add(f"((Block *){x.root})->axes = -2;")
+    return replace(transposed(x), serial=x.serial)
+
+
+def is_new(x: View) -> bool:
+    """Whether its memory is that of an array which this statement has made."""
+    return x.root.startswith("(i64)")
 
 
 def is_scattered(x: View) -> str:
@@ -167,15 +223,20 @@ def require_c_order(code: Code, x: View) -> None:
         code.leave_if(" || ".join(tests), LAYOUT)
 
 
-def overlap(a: View, b: View) -> str:
-    """The test that the memory between the ends of two arrays overlaps."""
+def ends(x: View) -> list[str]:
+    """The lowest address of its memory, and the first beyond that."""
 
-    def end(x: View, sign: str) -> str:
+    def end(sign: str) -> str:
         pairs = zip(x.shape, x.strides, strict=True)
         steps = (f" + ({step} {sign} 0 ? ({n} - 1) * {step} : 0)" for n, step in pairs if n != "1")
         return x.data + "".join(steps) + f" + {x.dtype.itemsize}" * (sign == ">")
 
-    return f"({end(a, '<')} < {end(b, '>')} && {end(b, '<')} < {end(a, '>')})"
+    return [end("<"), end(">")]
+
+
+def overlap(a: View, b: View) -> str:
+    """The test that the memory between the ends of two arrays overlaps."""
+    return "({0} < {3} && {2} < {1})".format(*ends(a), *ends(b))
 
 
 def require_writable(code: Code, x: View) -> None:

@@ -14,7 +14,7 @@ import numpy as np
 from ... import costs
 from ...capture.rewrite_expressions import at
 from ...targets.remote import Remote
-from .. import calls, elementwise, inputs, numbers, sequences, views
+from .. import calls, elementwise, inputs, nests, numbers, rules, sequences, views
 from ..expressions import OPERATORS
 from ..inputs import Local, Variable
 from ..kinds import NONE, NUMBERS, NUMPY, PYTHON, Fixed, Known, Thing, UnfitError
@@ -284,9 +284,7 @@ class OnHost(Statements):
             view, is_copy = self._place_of(node, owner)
             if not view.shape and (is_copy or not self._has_views):
                 return views.element(code, view)
-            return (
-                elementwise.copied(code, self._read(view), keeps_order=False) if is_copy else view
-            )
+            return nests.copied(code, self._read(view), keeps_order=False) if is_copy else view
         key = self._raw(node.slice)
         if isinstance(owner, Thing) and owner.cls in (dict, list):
             constant = key.value if isinstance(key, Fixed) else getattr(key, "literal", None)
@@ -324,7 +322,7 @@ class OnHost(Statements):
         code, operands = self.code, [*map(elementwise.operand, given)]
         choices = [*product(*map(_classes, operands))]
         if function is None and all(PYTHON.keys() >= set(some) for some in choices):
-            return numbers.settled(code, calls.number(calls.operated(code, name, *operands)))
+            return numbers.settled(code, rules.number(calls.operated(code, name, *operands)))
         if len(choices) > 1 and all(isinstance(x, Number) for x in operands):
             return numbers.each(code, partial(self._computed, name, function), *given)
         plans = [meaning.planned(self._remote, name, function, *some) for some in choices]
@@ -333,8 +331,8 @@ class OnHost(Statements):
         dtypes, ufunc, way = plans[0]
         cast = [self._cast(x, dtype) for x, dtype in zip(operands, dtypes, strict=True)]
         result = way(self, *cast) if way else self.apply(ufunc, *cast)
-        if isinstance(result, Map):
-            elementwise.require_c_order(code, result)
+        for part in [] if isinstance(result, Number) else nests.leaves(result):
+            views.require_c_order(code, part)
         return self._read(result)
 
     def _cast(self, x: Number | View | Map, dtype: Any) -> Any:
@@ -348,7 +346,7 @@ class OnHost(Statements):
         if name == "matmul":
             return self._read(calls.operated(self.code, name, *operands))
         function = np.linalg.norm if name == "norm" else getattr(np, name)
-        return self._read(calls.RULES[id(function)](self.code, *operands))
+        return self._read(rules.RULES[id(function)](self.code, *operands))
 
     # Calls
 
@@ -388,7 +386,7 @@ class OnHost(Statements):
             return self._computed(function.__name__, None, *args)
         if id(function) not in meaning.ON_NUMBERS or (function is round and args[1:]):
             raise UnfitError(f"it calls {described(f)}")
-        return self.call(f, [self._plain(function, calls.number(x)) for x in args], {}, node)
+        return self.call(f, [self._plain(function, rules.number(x)) for x in args], {}, node)
 
     def _method(self, owner: Any, name: str, node: ast.Call) -> Any:
         x, args = self._read(owner), [*map(self._operand, node.args)]
@@ -405,9 +403,9 @@ class OnHost(Statements):
         if args:
             raise UnfitError(f"{name} is not compiled with these arguments")
         if name == "item":
-            return self._plain(float, calls.number(x))
+            return self._plain(float, rules.number(x))
         if not isinstance(x, Number):
-            return elementwise.copied(self.code, x, keeps_order=False)
+            return nests.copied(self.code, x, keeps_order=False)
         if isinstance(owner, View) and not self._has_views:
             raise UnfitError("it copies an array with no axes")
         return x

@@ -73,11 +73,20 @@ class _Recycler:
 
 
 @cache
-def _recycler() -> _Recycler | None:
-    with suppress(ImportError, AttributeError, toolchain.CompileError):
+def c_api() -> Any:
+    """The table of NumPy's C API, or None if its ABI is another."""
+    with suppress(ImportError, AttributeError):
         # This is where NumPy's headers make every extension look.
         table = _contents(import_module("numpy._core._multiarray_umath")._ARRAY_API, None)
         api = ctypes.cast(table, ctypes.POINTER(c_void_p))
         if PYFUNCTYPE(c_uint)(api[_GET_VERSION])() == _ABI:
+            return api
+    return None
+
+
+@cache
+def _recycler() -> _Recycler | None:
+    with suppress(AttributeError, toolchain.CompileError):
+        if (api := c_api()) is not None:
             return _Recycler(runtime.loops(), api)
     return None

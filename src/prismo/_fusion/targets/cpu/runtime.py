@@ -24,7 +24,7 @@ ACCUMULATOR = "clear", "runs", "columns"
 def libraries() -> list[Library]:
     """All of them, with those first that take longest to build."""
     dtypes = sorted(DTYPES, key=c_type)
-    found = [shared_loops(), *map(steps, dtypes), pool.LIBRARY, vector_math.PROBE]
+    found = [shared_loops(), *map(steps, dtypes), shortcuts(), pool.LIBRARY, vector_math.PROBE]
     return found + [
         accumulator(combiner, dtype)
         for combiner in COMBINERS.values()
@@ -33,6 +33,10 @@ def libraries() -> list[Library]:
         # Unless it is told not to, NumPy adds and multiplies narrow integers as wide ones.
         and (combiner.order == "any" or dtype.kind not in "iu" or dtype.itemsize == 8)
     ]
+
+
+def shortcuts() -> Library:
+    return installed.of_text(resources.files(__package__).joinpath("shortcuts.c").read_text())
 
 
 @cache
