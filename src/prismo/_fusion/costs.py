@@ -27,6 +27,10 @@ REFUSAL = 3000  # ns: an operation that turns out not to be recorded
 FLUSH = 13_000  # ns
 MISS = 40_000  # ns: recording an operation for the first time, with its share of planning
 
+# Reporting: these decide nothing about a run
+_PRODUCTS = "dot", "einsum", "matmul", "tensordot"
+_PRODUCT_SPEED = 32  # multiplications a ns: what BLAS does in float32 on one core with AVX2
+
 # Memory (fusion.py sizes)
 _BANDWIDTH = 70  # bytes in a nanosecond, from the cache
 _BEYOND_THE_CACHE = 4 << 20  # bytes: from here on, a third of that
@@ -260,6 +264,11 @@ def eager(call: int, price: Price, operands: tuple[tuple[Shape, Shape, int], ...
     if 1 < math.prod(operands[-1][0]) < size:  # A reduction goes row by row.
         rows = max(rows, size // shape[-1])
     return int(call + price.call + price.passes * (cost + rows * _ROW) + size * price.element)
+
+
+def unfused(name: str, size: int) -> int:
+    """A guess at a library's call, from its largest operand, for sharing out a device's time."""
+    return size * max(math.isqrt(size) // _PRODUCT_SPEED, 1) if name in _PRODUCTS else size
 
 
 def faults(size: int) -> int:

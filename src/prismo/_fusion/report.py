@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from os.path import basename
 from typing import NamedTuple
 
+from .._values.findings import Findings
 from .ir.maps import Shape
 from .plan.kernels import Kernel
 
@@ -50,6 +51,12 @@ class Report:
     kernels: dict[tuple[str, bool], Launched] = field(default_factory=dict)
     definitions: dict[str, None] = field(default_factory=dict)
     loops: dict[str, CompiledLoop] = field(default_factory=dict)
+    findings: Findings | None = None
+    """If it is for `prismo run --report`, and not for `explain`."""
+
+    def __bool__(self) -> bool:
+        """Whether the call may wait for the compiler, and take slower ways, so as to tell more."""
+        return self.findings is None
 
     def launch(self, kernels: list[Kernel], parts: list[str]) -> None:
         *definitions, source = parts
@@ -97,6 +104,10 @@ class Explanation(str):
     """The text, with the data that it was printed from."""
 
     report: Report
+
+
+def watching(findings: Findings) -> Report:
+    return Report("", None, breaks=findings.breaks, notes=findings.notes, findings=findings)
 
 
 def place(filename: str, line: int | None) -> str:

@@ -9,6 +9,7 @@ from types import CellType, FunctionType
 from typing import Any, TypeAlias
 
 from .._standins import original, steady
+from .._values import findings
 from .._values.switches import is_on, is_set
 from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped
@@ -17,7 +18,7 @@ from .capture.functions import KNOWN, learn
 from .capture.heat import HotLoop, importing
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
-from .report import Explanation, Report, place
+from .report import Explanation, Report, place, watching
 from .trace.recorder import DEBUGGER, is_debugged
 
 _NO_SOURCE = "its source is not available, or has changed, so it is simply called"
@@ -110,6 +111,8 @@ class Runner(Decorated):
         return None, f, None
 
     def _new_way(self, args: tuple[Any, ...], report: Report | None, parts: Any) -> Way:
+        if report is None and findings.current is not None:
+            report = watching(findings.current)
         f, session = self.function, _Hooks(self.floor, report, self._packages, self.bypasses.warmth)
         learn(())
         hooked: Any
@@ -127,7 +130,11 @@ class Runner(Decorated):
     def judge(self, session: Hooks, args: Any, options: dict[str, Any], before: Any) -> None:
         recorder = session.recorder
         reason = self.bypasses.judge(session, args, options, before) if self.floor else None
-        if recorder.report is not None:
+        if recorder.report is not None and (found := recorder.report.findings) is not None:
+            f = args[0] if self.function is operator.call else self.function
+            if reason and (code := getattr(f, "__code__", None)) and code.co_name != "<module>":
+                found.bypasses[code.co_filename, code.co_firstlineno] = reason
+        elif recorder.report is not None:
             is_unused = recorder.obstacle or not recorder.has_met_large
             if not (reason or recorder.ledger.fused or recorder.report.loops) and is_unused:
                 reason = why_unhelped(recorder, self.floor)

@@ -12,7 +12,7 @@ from importlib.util import decode_source, find_spec
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import engine, importing, preparing, targets, tracebacks, workers
+from . import compiling, engine, importing, preparing, targets, tracebacks, workers
 
 
 def run(
@@ -22,10 +22,13 @@ def run(
     is_module: bool,
     target: str | None,
     packages: Sequence[str],
+    reports: bool,
 ) -> int:
     """What the program raises goes on to the interpreter, which ends as it would have."""
     if not sys.flags.safe_path:
         del sys.path[0]  # It is the command's own folder.
+    if reports:
+        from . import report  # Before the script's neighbours can hide a module that it needs.
     path = os.path.join(os.getcwd(), program)
     is_script = not is_module and pkgutil.get_importer(path) is None
     if is_script:
@@ -69,6 +72,8 @@ def run(
             start = partial(runpy._run_module_as_main, name, is_module)  # type: ignore[attr-defined]
         if line:
             print(line, file=sys.stderr)
+        if reports:
+            report.start(compiling.FILES, is_on_device=xp is not None)
         engine.give_way(root)
         start()
     except SystemExit:

@@ -210,12 +210,16 @@ def _restore(codes: dict[CodeType, CodeType], objects: Any) -> None:
             x.__code__ = codes[x.__code__]
 
 
+def is_gate(code: CodeType) -> bool:
+    return code.co_names[:2] == ("way", "hide")
+
+
 def retire_all() -> None:
     """Give every function its own code back."""
     for gate in list(_gates):
         gate._retire(sys.maxsize)
     for x in gc.get_objects() if _gates else ():
-        if type(x) is FunctionType and x.__code__.co_names[:2] == ("way", "hide"):
+        if type(x) is FunctionType and is_gate(x.__code__):
             gates = [gate for gate in x.__code__.co_consts if type(gate) is Gate]
             x.__code__ = gates[0]._code if gates else x.__code__
 

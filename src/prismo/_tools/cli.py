@@ -47,6 +47,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             is_module=options.m,
             target=options.target,
             packages=options.include,
+            reports=options.report,
         )
     return _info(options.json) if options.command == "info" else _check(options.target)
 

@@ -172,13 +172,13 @@ def _unknown(s: Session, f: Any, names: Names, values: Sequence[Any]) -> Prepare
     recorder = s.recorder
     s.vetted.clear()
     if (recorder.arrays or recorder.ledger.flushes != s.exposed) and frames.may_peek(f):
-        if recorder.report and recorder.arrays:
+        if recorder.report is not None and recorder.arrays:
             s.note(recorder.report, _name_of(f), FOREIGN)
         frames.expose(s, recorder)
         s.exposed, values = recorder.ledger.flushes, _kept(s, values)
         s.finish()
     elif recorder.is_active or recorder.report or Pending in map(type, values):
-        values = s.leaving_for(_name_of(f) if recorder.report else "", FOREIGN, values)
+        values = s.leaving_for("" if recorder.report is None else _name_of(f), FOREIGN, values)
     return s.keep(f), values
 
 
@@ -297,7 +297,7 @@ def _rule(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prep
 def _read(
     s: Session, known: Known, names: Names, values: Sequence[Any], reason: str | None = None
 ) -> Prepared:
-    if not (s.recorder.is_active or s.recorder.report or Pending in map(type, values)):
+    if not (s.recorder.is_active or s.recorder.report is not None or Pending in map(type, values)):
         return known.function, values
     reason = reason or known.reason
     if not _only_reads(known.inputs, names, values):

@@ -32,7 +32,8 @@ def applied(s: Session, rule: Rule, args: tuple[Any, ...]) -> Any:
 
 
 def matmul(s: Session, a: Any, b: Any) -> Any:
-    if s.recorder.is_active or s.recorder.report or type(a) is Pending or type(b) is Pending:
+    is_noted = s.recorder.report is not None
+    if s.recorder.is_active or is_noted or type(a) is Pending or type(b) is Pending:
         if is_formula_by_vector(a, b) and (result := BY_VECTOR.call(s.recorder, (a, b), {})):
             s.give(result)
             return DONE

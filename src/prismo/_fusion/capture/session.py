@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..costs import Warmth
+from ..costs import Warmth, unfused
 from ..report import Interruption, Report, place
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
@@ -105,8 +105,10 @@ class Session:
                 self.note(recorder.report, name, reason)
             if recorder.hold is not None and not all(map(self.can_read, values)):
                 self.finish()
-        elif recorder.report is not None and recorder.wants(values) and reason is not SMALL:
+        elif recorder.report and recorder.wants(values) and reason is not SMALL:
             self.note(recorder.report, name, reason)
+        if recorder.report is not None and recorder.report.findings and reason is not SMALL:
+            self._watch(recorder.report, name, reason, values)
         return _real(values) if Pending in map(type, values) else values
 
     def _feed(self, values: Sequence[Any]) -> bool:
@@ -152,6 +154,14 @@ class Session:
     def note(self, report: Report, name: str, reason: str) -> None:
         at = self.recorder.place
         report.breaks[Interruption(name, place(at.filename, at.line), reason)] += 1
+
+    def _watch(self, report: Report, name: str, reason: str, values: Sequence[Any]) -> None:
+        """Note a large operation without asking the recorder, which would learn from that."""
+        arrays = (x.array if type(x) is Pending else x for x in values)
+        size = max((x.size for x in arrays if type(x) in ARRAYS), default=0)
+        if size >= self.recorder.least and report.findings:
+            self.note(report, name, reason)
+            report.findings.calling(self.recorder.place, unfused(name, size))
 
     def showing(self) -> None:
         """A side effect follows, which must not come before an error of the pending work."""

@@ -88,7 +88,7 @@ class Driver:
         while True:
             entry = entry or self._entry(frame, node, account, perf_counter() - start)
             errors = state.watched()
-            is_ready = entry is not None and entry.unit.is_ready(self._report is not None)
+            is_ready = entry is not None and entry.unit.is_ready(bool(self._report))
             if entry and is_ready and entry.may_race():
                 if self._report is not None:
                     self._report.notes[f"the loop at {entry.unit.where} {_SHARED}"] = 1

@@ -200,6 +200,8 @@ class Backlog:
         """Compute all that is pending, and return the programs that did it."""
         if not self.arrays:
             return []
+        if self.report is not None and self.report.findings:
+            self.report.findings.flushing(self.state.charges)
         state, alive, failure = self.state, self._alive(), None
         if len(self.arrays) != len(state.graph.buffers):  # An exception came in mid-step.
             self._go_back(state)
@@ -246,7 +248,7 @@ class Backlog:
         cost = schedule.cost + selected
         if self.ledger.flushed(state.operations, state.work, state.steps, cost) and self.floor:
             self._raise_floor(2 * max(self.floor, state.largest, state.size))
-        if self.report is not None:
+        if self.report:
             self._report(self.report, state, schedule)
         if not self._cuts:
             return []
@@ -272,6 +274,8 @@ class Backlog:
         if self._dropped() > len(alive) - len(fed):  # It would hold more than the plain function.
             return False
         wanted = tuple([found.values[x.node] for x in fed])  # type: ignore[index]
+        if self.report is not None and self.report.findings:
+            self.report.findings.flushing(found.part.charges)
         work = Work(found.part, target, self.arrays, self._addresses, self._scalars, ())
         schedule, interruption = self._scheduled(work, wanted)
         if interruption is not None and not isinstance(interruption, Abandoned):
@@ -286,7 +290,7 @@ class Backlog:
         for x, array in zip(fed, made, strict=True):
             x.become(array)
         self.state, self._parts = found.rest, self._parts + 1
-        if self.report is not None:
+        if self.report:
             self._report(self.report, found.part, schedule)
         return True
 
@@ -294,7 +298,7 @@ class Backlog:
         if not isinstance(found := work.find(wanted), Request):
             return found, None
         self.ledger.misses += work.state.operations
-        return work.make(found, self.protect(), waits=self.report is not None)
+        return work.make(found, self.protect(), waits=bool(self.report))
 
     def _note_selections(self, alive: list[Pending]) -> int:
         """The result is how many elements the library has to go through for them."""

@@ -50,6 +50,8 @@ def _divided(
     part.graph.writes = ()
     part.graph.set_fallible({copies[x]: place for x, place in fallible.items() if x in fed})
     rest.graph.set_fallible({x: place for x, place in fallible.items() if x not in fed})
+    for place in part.graph.fallible().values():
+        part.charges = place, 1, part.charges
     reads = [x for x in copies if isinstance(x, Read) and x.access.slot != COUNTER and x.time]
     return Division(part, {x: copies[x] for x in alive if x in fed}, tuple(reads), rest)
 

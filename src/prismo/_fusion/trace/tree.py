@@ -12,6 +12,7 @@ from collections.abc import Hashable, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from ..._values.findings import Charges
 from .. import costs
 from ..ir.graph import Graph, Place
 from ..ir.maps import Access, Form, Shape
@@ -49,9 +50,9 @@ class Schedule(NamedTuple):
 class State:
     """It also describes the step that led to it: an array was taken in, or an operation done."""
 
-    __slots__ = """access aliasings check divisions graph is_borrowed is_full is_overripe is_ripe
-        largest next node operations outcome repeats room scalars schedules size small_writes steps
-        work""".split()
+    __slots__ = """access aliasings charges check divisions graph is_borrowed is_full is_overripe
+        is_ripe largest next node operations outcome repeats room scalars schedules size
+        small_writes steps work""".split()
     access: Access
     is_borrowed: bool
     """Whether the array's memory is another object's."""
@@ -76,6 +77,8 @@ class State:
         self.operations = self.steps = self.largest = 0
         self.work = 0
         """What the library would take for the operations."""
+        self.charges: Charges = None
+        """The same for each of them."""
         self.small_writes = 0
         """How many there have been since the last large operation."""
 
@@ -94,6 +97,7 @@ class State:
         new.is_ripe, new.is_overripe, new.is_full = self.is_ripe, self.is_overripe, self.is_full
         new.operations, new.steps, new.work = self.operations, self.steps + 1, self.work
         new.small_writes, new.largest = self.small_writes, max(self.largest, self.size)
+        new.charges = self.charges
         return new
 
     def linked(self, key: Hashable, new: State) -> State:
@@ -137,6 +141,7 @@ class State:
             work, size = _priced(target.overheads.call, step.price or rule.price, arrays)
             self.operations += 1
             self.work += work
+            self.charges = graph.place, work, self.charges
             if node is not None and target.traits.is_memory:
                 self.work += costs.faults(math.prod(node.shape) * node.dtype.itemsize)
             if size > self.size:

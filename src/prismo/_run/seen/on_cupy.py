@@ -164,11 +164,15 @@ def _plain(value: Any, views: dict[int, Any], name: str) -> Any:
         views[id(view)] = view, value
         return view
     if cls is np.ndarray:
-        with events.told("to device", name, nbytes=value.nbytes):
-            return cp.array(value)
+        return _sent(value, name)
     if isinstance(value, list | tuple) and not host.PLAIN.issuperset(map(type, value)):
         return (list if isinstance(value, list) else tuple)(_plain(x, views, name) for x in value)
     return value
+
+
+def _sent(values: NDArray[Any], name: str) -> Any:
+    with events.told("to device", name, nbytes=values.nbytes):
+        return cp.array(values)
 
 
 def _as_array(value: Any) -> Any:
