@@ -414,6 +414,28 @@ def test_independent_turns_share_the_cores_and_stop_where_python_does(rounds):
     assert max(rounds) == 12
 
 
+def test_columns_and_shifted_rows_are_shared_and_put_back(rounds):
+    def run(columns, shifted, a, where, by):
+        try:
+            for i, x in enumerate(a, 2):
+                for j in range(len(columns)):
+                    columns[j, i] += x * j
+                shifted[i - by] *= a[where[i]]
+        except IndexError:
+            return i, j
+
+    for order, stray in ("C", 0), ("F", 140), ("C", 140):
+        where = np.arange(302) % 300
+        where[stray] = 300
+
+        def make(order=order, where=where):
+            return [numbers(5, 302).copy(order), numbers(300, 6)[::-1, ::2], numbers(300), where, 2]
+
+        rounds.clear()
+        same(run, make)
+        assert rounds
+
+
 def test_turns_that_may_depend_on_each_other_stay_in_order(rounds):
     def from_other(out, a):
         for i in range(1, len(out)):
@@ -422,13 +444,23 @@ def test_turns_that_may_depend_on_each_other_stay_in_order(rounds):
     def through_a_view(out):
         for i in range(1, len(out)):
             before = out[i - 1]
-            before[0] = i
+            before[0] = out[i, 0]
 
     def carried(out):
         s = 0.0
         for i in range(len(out)):
             out[i] = s = s / 2 + out[i]
 
+    def shifted(out):
+        for i in range(1, len(out)):
+            out[i] += out[i - 1]
+
+    def across(out, axis):
+        for i in range(len(out)):
+            out[axis, i] += out[0, i, None][0]
+
+    same(shifted, lambda: [numbers(300)])
+    same(across, lambda: [numbers(300, 300), None])
     same(from_other, lambda: [numbers(300)] * 2)
     same(through_a_view, lambda: [numbers(300, 2)])
     same(carried, lambda: [numbers(300)])

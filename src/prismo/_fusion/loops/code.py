@@ -15,7 +15,7 @@ from ..emit.expressions import Expressions, c_type
 from ..emit.helpers import QUIET
 from ..ir.maps import DType
 from ..plan.kernels import Program, Step
-from .kinds import Kind
+from .kinds import Kind, UnfitError
 from .strips import Batch, Strip
 from .values import constant
 
@@ -23,6 +23,8 @@ _DIALECT = c_source.DIALECT._replace(helpers={**c_source.DIALECT.helpers, **QUIE
 _SIMPLE = re.compile(r"-?\d+|t\d+")
 _OPERAND = re.compile(r"\bv(\d)\b")
 _MAX_LINES = 12_000
+WIDE = "<wide>"
+"""The text of an `int` that only a `uint64` can hold."""
 
 
 class TooLongError(Exception):
@@ -78,6 +80,8 @@ class Code:
         self._helpers = Expressions(Program((), ()), _DIALECT)
 
     def add(self, line: str) -> None:
+        if WIDE in line:
+            raise UnfitError("an integer has more than 64 bits")
         self.lines += ["    " * (self._depth + 1) + line] * bool(line)
         if len(self.lines) > _MAX_LINES:
             raise TooLongError

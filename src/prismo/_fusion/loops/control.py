@@ -11,7 +11,7 @@ from . import calls, numbers, sequences
 from .code import Code, Position
 from .expressions import Expressions, Scope
 from .inputs import Variable
-from .kinds import UnfitError, is_number
+from .kinds import Fixed, Thing, UnfitError, is_number
 from .lines import Lines
 from .outline import Block, Loop
 from .strips import Batch, Facts, Frame, Strip
@@ -122,11 +122,15 @@ class Control(Expressions):
     def _For(self, node: Loop) -> None:
         items, turns = map(self.variable, self.scope.outline.cursor(node))
         source: Value | None = None
+        lists, left = list[Thing](), self._left
         if isinstance(node, ast.For):
-            source = self.variables.prepared(calls.iterated(self.code, self.value(node.iter)))
+            source = calls.iterated(self.code, self._through(node.iter, lists))
+            source = self.variables.prepared(source)
             self.variables.write(items, source)
         self.variables.write(turns, whole(0))
         broken = self._loop(node, source, "0")
+        if self._left > left and any(x.cls is list for x in lists):
+            raise UnfitError("it loops over a list, which Python may change meanwhile")
         self.block(node.orelse)
         self._land(broken)
         if self.variables.kinds is not None:
@@ -134,6 +138,16 @@ class Control(Expressions):
             self.variables.drop(turns)
 
     _While = _For
+
+    def _through(self, node: ast.expr, lists: list[Thing]) -> Value:
+        """What a `for` goes through, with tuples in the place of these `lists`."""
+        match node:
+            case ast.Call(func=ast.Name(id="zip" | "enumerate" | "reversed"), keywords=[]):
+                if isinstance(f := self.value(node.func), Fixed):
+                    return self.call(f, [self._through(x, lists) for x in node.args], {}, node)
+        if isinstance(x := self.value(node), Thing):
+            lists.append(x)
+        return self.listed(x)
 
     def unit(self, node: Loop) -> None:
         """The rest of a loop that has begun."""

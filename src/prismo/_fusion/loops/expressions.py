@@ -15,7 +15,7 @@ import numpy as np
 from . import calls, elementwise, indexing, inputs, numbers, products, sequences, views
 from .code import Code
 from .inputs import Local, Location, Variable
-from .kinds import ABSENT, NONE, NUMBERS, Fixed, Thing, UnfitError, word
+from .kinds import ABSENT, MAX_PARTS, NONE, NUMBERS, Fixed, Thing, UnfitError, word
 from .outline import Outline
 from .rules import METHODS, RULES, WRITERS, Rule
 from .values import Map, Number, Parts, Value, View, described, whole
@@ -130,6 +130,18 @@ class Expressions:
 
     _List = _Tuple
 
+    def listed(self, x: Value) -> Value:
+        """A short list or a named tuple as a plain one, with the items that it has now."""
+        methods = "__iter__", "__len__", "__getitem__"
+        if not isinstance(x, Thing) or not (
+            x.cls is list or all(getattr(x.cls, m, None) is getattr(tuple, m) for m in methods)
+        ):
+            return x
+        if not 0 < (count := len(self.variables.sample(x))) <= MAX_PARTS:
+            return x
+        self.code.leave_if(f"{self.fetch(inputs.length, x).text} != {count}", "a list has grown")
+        return Parts(tuple, tuple(self.fetch(inputs.item, x, n) for n in range(count)))
+
     def _Slice(self, node: ast.Slice) -> Value:
         parts = node.lower, node.upper, node.step
         return Parts(slice, tuple(self.value(part) if part else NONE for part in parts))
@@ -142,6 +154,8 @@ class Expressions:
                 return indexing.read(code, owner, key)
             return views.element(code, views.indexed(code, owner, key))
         constant = key.value if isinstance(key, Fixed) else getattr(key, "literal", None)
+        if isinstance(key, Number) and constant is None:
+            owner = self.listed(owner)
         if isinstance(owner, Parts) and owner.cls in (tuple, list, range):
             if owner.cls is not range and type(constant) is int:
                 if not -len(owner.items) <= constant < len(owner.items):

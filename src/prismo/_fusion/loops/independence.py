@@ -3,40 +3,122 @@
 from __future__ import annotations
 
 import ast
+from typing import Any, NamedTuple
 
 from . import inputs
-from .inputs import Location, Variable
+from .inputs import Location, Part, Variable
+from .kinds import ABSENT, Fixed, Group, Zipped
 from .outline import Loop, Outline
 from .variables import Layout
 
 
-def owned(outline: Outline, node: Loop, layout: Layout, written: list[Variable]) -> bool:
-    """Whether turn `i` has row `i` of each array that is written to itself.
+class Slab(NamedTuple):
+    """Turn `i` has what lies at `i + sign * shift` along this axis of an array to itself."""
 
-    That these share no memory with the other inputs is for each entry to show.
-    """
-    if not (isinstance(node, ast.For) and isinstance(node.target, ast.Name)):
-        return False
-    counter, turns = node.target.id, Location(inputs.variable, 0, outline.cursor(node)[1])
+    axis: int
+    sign: int = 1
+    shift: int | Location = 0
+
+
+class Independence(NamedTuple):
+    counter: Variable
+    """The range that gives `i`."""
+    slabs: dict[Variable, Slab]
+    """For the arrays that are written."""
+
+
+def shown(
+    outline: Outline, node: Loop, layout: Layout, written: list[Variable]
+) -> Independence | None:
+    """That those arrays share no memory with the other inputs is for each entry to show."""
+    items, turns = map(_named, outline.cursor(node))
+    target, counter = getattr(node, "target", None), items
+    if isinstance(target, ast.Tuple) and getattr(_kind(layout, items), "cls", None) is Zipped:
+        target, counter = target.elts[0], Part(items, 0)
+    if not isinstance(target, ast.Name) or _kind(layout, counter) != Group(range, 3):
+        return None
     if any(x != turns and (x in layout.inputs or inputs.is_shared(x)) for x in layout.outputs):
-        return False
-    if any(type(x) is not Location or x.fetch is not inputs.variable for x in written):
-        return False
-    arrays = {x.key for x in written if isinstance(x, Location)}
-    nodes = [x for part in node.body for x in ast.walk(part)]
-    harmless = {_harmless(x, counter) for x in nodes}
-    return not any(
-        (x.id in arrays and x not in harmless) or (x.id == counter and type(x.ctx) is ast.Store)
-        for x in nodes
-        if isinstance(x, ast.Name)
-    )
+        return None
+    nodes = [x for part in (node.target, *node.body) for x in ast.walk(part)]  # type: ignore[union-attr]
+    names = [x for x in nodes if isinstance(x, ast.Name)]
+    if sum(x.id == target.id and type(x.ctx) is ast.Store for x in names) > 1:
+        return None
+    uses = _Uses(layout, target.id, nodes, outline)
+    slabs = {}
+    for array in written:
+        if type(array) is not Location or array.fetch is not inputs.variable:
+            return None
+        found = {uses.slabs.get(x) for x in names if x.id == array.key and x not in uses.harmless}
+        if len(found) != 1 or (slab := found.pop()) is None:
+            return None
+        slabs[array] = slab
+    return Independence(counter, slabs)  # type: ignore[arg-type]
 
 
-def _harmless(node: ast.AST, counter: str) -> ast.expr | None:
-    """The array of which this takes only the turn's own row, or the shape."""
-    match node:
-        case ast.Subscript(slice=ast.Name(id=name) | ast.Tuple(elts=[ast.Name(id=name), *_])):
-            return node.value if name == counter else None
-        case ast.Attribute(attr="shape" | "size" | "dtype" | "ndim"):
-            return node.value
-    return None
+def _named(name: str) -> Variable:
+    return Location(inputs.variable, 0, name)
+
+
+def _kind(layout: Layout, variable: Variable) -> Any:
+    """That of an input which has only one."""
+    kinds = layout.inputs.get(variable, ())
+    return kinds[0] if len(kinds) == 1 else None
+
+
+class _Uses:
+    def __init__(self, layout: Layout, counter: str, nodes: list[ast.AST], outline: Outline):
+        self._layout, self._counter = layout, counter
+        self.harmless: set[ast.expr] = set()
+        """Arrays of which only the shape is taken."""
+        self.slabs: dict[ast.expr, Slab | None] = {}
+        ranged = {x.target for x in nodes if isinstance(x, ast.For) and self._calls(x.iter, range)}
+        stored = [x for x in nodes if isinstance(x, ast.Name) and type(x.ctx) is ast.Store]
+        self._counters = {x.id for x in stored} - {x.id for x in stored if x not in ranged}
+        self._counters &= outline.private.keys()
+        for node in nodes:
+            match node:
+                case ast.Subscript():
+                    self.slabs[node.value] = self._slab(node.slice)
+                case ast.Attribute(attr="shape" | "size" | "dtype" | "ndim"):
+                    self.harmless.add(node.value)
+                case ast.Call(args=[array]) if self._calls(node, len):
+                    self.harmless.add(array)
+
+    def _calls(self, node: ast.expr, builtin: Any) -> bool:
+        name = builtin.__name__
+        if not (isinstance(node, ast.Call) and getattr(node.func, "id", "") == name):
+            return False
+        found = (
+            kinds[0]
+            for x, kinds in self._layout.inputs.items()
+            if type(x) is Location and x.key == name
+        )
+        meanings = {x for x in found if x != ABSENT}
+        return meanings == {Fixed(builtin)} and _named(name) not in self._layout.outputs
+
+    def _slab(self, key: ast.expr) -> Slab | None:
+        for axis, part in enumerate(key.elts if isinstance(key, ast.Tuple) else [key]):
+            match part:
+                case ast.Name(id=self._counter):
+                    return Slab(axis)
+                case ast.BinOp(ast.Name(id=self._counter), ast.Add() | ast.Sub() as op, other):
+                    shift = self._shift(other)
+                    sign = 1 if isinstance(op, ast.Add) else -1
+                    return None if shift is None else Slab(axis, sign, shift)
+            if not self._takes_one_axis(part):
+                break
+        return None
+
+    def _shift(self, node: ast.expr) -> Any:
+        if isinstance(node, ast.Constant):
+            return node.value if type(node.value) is int else None
+        is_int = isinstance(node, ast.Name) and _kind(self._layout, _named(node.id)) is int
+        return _named(node.id) if is_int else None  # type: ignore[attr-defined]
+
+    def _takes_one_axis(self, node: ast.expr) -> bool:
+        match node:
+            case ast.Name(id=name):
+                return name in self._counters or _kind(self._layout, _named(name)) is int
+            case ast.BinOp(op=ast.Add() | ast.Sub()):
+                return self._takes_one_axis(node.left) and self._takes_one_axis(node.right)
+        return isinstance(node, ast.Slice) or self._shift(node) is not None

@@ -16,7 +16,7 @@ import numpy as np
 from ..ir.maps import DType
 from ..ir.operations import COMPARISONS
 from . import numpy_loops
-from .code import Code
+from .code import WIDE, Code
 from .kinds import NUMBERS, NUMPY, PYTHON, UnfitError
 from .numpy_loops import WARNS
 from .values import Number, Value, constant, described
@@ -51,6 +51,8 @@ def literal(code: Code, value: Any) -> Number:
         text = _real(code, value)
     elif -(1 << 63) < value < 1 << 63:
         text = str(int(value)) if 0 <= value < 1 << 31 else f"({value}ll)"
+    elif 0 < value < 1 << 64:
+        text = WIDE
     else:
         raise UnfitError("an integer has more than 64 bits")
     return Number({cls: text}, literal=value)
@@ -285,6 +287,8 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
     texts = [text for _, text in given]
     if name == "pow" or (name == "divide" and dtype.kind == "c"):
         if cls in NUMPY and cls not in classes:  # Its versions take several ways to a ufunc.
+            if dtype == FLOAT:
+                return _agreed_power(code, *texts)
             raise UnfitError(f"{name} of {classes[0].__name__} and {classes[1].__name__}")
         if dtype.kind == "c":
             return by_numpy(code, getattr(np, name), [dtype] * 3, texts)
@@ -310,6 +314,18 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
         for x in operands[: 1 if name == "divide" else 2]:
             code.batch.passed_on(x.text)
     return Number({cls: code.let(dtype, text)}, is_loose=is_loose or can_fail)
+
+
+def _agreed_power(code: Code, x: str, y: str) -> Number:
+    """One for which all those ways give the same."""
+    found, other = (
+        called(code, "pow", np.float64, x, y),
+        by_numpy(code, np.power, [FLOAT] * 3, [x, y]),
+    )
+    short = f"{y} == 0.5 ? __builtin_sqrt({x}) : {y} == 2 ? {x} * {x} : {y} == -1 ? 1 / {x}"
+    test = f"{found.text} != {other.text} || {found.text} != ({short} : {found.text})"
+    code.leave_if(test, "NumPy has several ways to this power")
+    return found
 
 
 def _integers(
@@ -433,8 +449,8 @@ def finite(code: Code, cls: type, text: str) -> Number:
 def squared(code: Code, cls: type, x: str) -> Number:
     """Of a double, which may be loose: Python sees to an infinity or a NaN."""
     code.add(f"f64 {(name := code.name())} = {x} * {x};")
-    with code.block(f"if (RARELY(!is_square({x}, {name})))"):
-        code.add(f"{name} = libm_pow({x}, 2);")
+    with code.block(f"if (RARELY(is_doubtful({x}, {name})))"):
+        code.add(f"{name} = {x} == 0 ? 0 : libm_pow({x}, 2);")
         code.doubt(f"wild64({name})", NOT_FINITE)
     return Number({cls: name})
 
@@ -482,6 +498,8 @@ def converted(code: Code, x: Number, dtype: DType) -> str:
     if len(x.forms) > 1:
         return each(code, lambda y: Number({dtype.type: converted(code, y, dtype)}), x).text
     source, text = x.dtype, x.text
+    if text == WIDE and dtype == np.uint64:
+        return f"{x.literal}ull"
     if source == dtype:
         return text
     if source.kind == "c" and dtype.kind not in "cb":
@@ -531,7 +549,7 @@ def index(code: Code, x: Value) -> str:
     """A number as an index. A bool is a mask to NumPy."""
     if not isinstance(x, Number):
         raise UnfitError(f"{described(x)} is used as an integer")
-    if type(x.literal) is int:
+    if type(x.literal) is int and x.text != WIDE:
         return str(x.literal)
     if x.forms.keys() == {int, np.int64}:
         return x.forms[int]

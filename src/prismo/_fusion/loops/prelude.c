@@ -232,20 +232,21 @@ INLINE int power_fails(i64 base, i64 exponent) {
 
 /* `pow(x, 2)`, which is not always the rounded product. glibc's is within 0.512 ulp at these sizes,
    so it is that product if the exact square, moved a little further off, still rounds to it. */
-INLINE int is_square(f64 x, f64 product) {
+INLINE int is_doubtful(f64 x, f64 product) {
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 28 && \
     (defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(HAS_HIDDEN_FMA))
     u64 bits;
     __builtin_memcpy(&bits, &product, 8);
-    if (RARELY((bits >> 52) - 923 > 200)) return x == 0;
+    if (RARELY((bits >> 52) - 923 > 200)) return 1;
 #ifdef HAS_HIDDEN_FMA
     f64 moved = x;
     __asm__("vfmsub213sd %1, %0, %0; vfmadd213sd %1, %2, %0" : "+&x"(moved) : "x"(product), "x"(1.027));
 #else
     const f64 moved = __builtin_fma(__builtin_fma(x, x, -product), 1.027, product);
 #endif
-    return !__builtin_islessgreater(moved, product);
-#else
+    if (RARELY(__builtin_islessgreater(moved, product))) return 1;
     return 0;
+#else
+    return 1;
 #endif
 }

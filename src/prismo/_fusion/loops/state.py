@@ -111,7 +111,7 @@ class Entry:
                 parts = (value.real, value.imag) if _FIELDS[kind][0] == "c" else (value,)
                 _FORMATS[kind].pack_into(state, 8 * word, *parts)
 
-    def share(self, first: int, stop: int, has_company: bool) -> Entry:
+    def share(self, counter: Variable, first: int, stop: int, has_company: bool) -> Entry:
         """A copy that runs from one turn of a range up to another `stop`."""
         new, words = copy.copy(self), self.unit.layout.words
         new._state, new._sites = (
@@ -122,7 +122,7 @@ class Entry:
         new._state[1] *= not has_company  # Other threads must not call Python.
         new._state[3] = ctypes.addressof(new._sites)
         new._state[words[self.unit.turns, "i64"]] = first
-        new._state[words[Part(self.unit.items, 1), "i64"]] = stop
+        new._state[words[Part(counter, 1), "i64"]] = stop
         return new
 
     @property

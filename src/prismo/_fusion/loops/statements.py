@@ -11,7 +11,7 @@ from typing import Any
 from ..callables import Function
 from ..capture.frames import is_installed
 from ..capture.helpers import decorated, package_of
-from . import calls, elementwise, indexing, inputs, numbers, outline, sequences, views
+from . import calls, elementwise, indexing, inputs, numbers, outline, residues, sequences, views
 from .code import Code, Position
 from .control import Control, Jump
 from .expressions import OPERATORS, Scope, location
@@ -91,6 +91,11 @@ class Statements(Control):
     def _Expr(self, node: ast.Expr) -> None:
         self.variables.prepared(self.value(node.value))
 
+    def _BinOp(self, node: ast.BinOp) -> Value:
+        if residues.is_masked(node):
+            return residues.masked(self.code, node, self.value)
+        return super()._BinOp(node)
+
     # Assignment
 
     def _Assign(self, node: ast.Assign) -> None:
@@ -138,7 +143,7 @@ class Statements(Control):
         if not isinstance(target, ast.Tuple | ast.List):
             yield self._target(target), self.variables.prepared(value)
             return
-        count, items = len(target.elts), sequences.sequence(self.code, value)
+        count, items = len(target.elts), sequences.sequence(self.code, self.listed(value))
         if isinstance(items, View):
             self.code.leave_if(f"{items.shape[0]} != {count}", "it unpacks another number of items")
             parts: Any = [views.row(self.code, items, str(n)) for n in range(count)]

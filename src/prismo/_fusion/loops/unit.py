@@ -71,11 +71,11 @@ class Unit:
         self.items, self.turns = (
             Location(inputs.variable, 0, x) for x in frame.outline.cursor(node)
         )
-        self.owned: list[Variable] | None = None
-        """If its turns are independent, the arrays of which each writes one row."""
-        self._apart: list[tuple[Variable, list[Variable]]] = []
+        self.independence: independence.Independence | None = None
+        """If its turns are independent."""
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
+        self._apart: list[tuple[Variable, list[Variable]]] = []
         try:
             with np.errstate(all="ignore"):  # NumPy is asked for types, with numbers of no meaning.
                 self._translate(frame, node)
@@ -108,10 +108,8 @@ class Unit:
         """By their tags."""
         written = variables.inputs_behind(code.written_roots)
         # BLAS has threads of its own.
-        if not (code.multiplies or frame.remote) and independence.owned(
-            frame.outline, node, self.layout, written
-        ):
-            self.owned = written
+        if not (code.multiplies or frame.remote):
+            self.independence = independence.shown(frame.outline, node, self.layout, written)
         self.numpy_loops = (ctypes.c_int64 * (2 * len(code.numpy_loops)))(
             *(word for loop in code.numpy_loops for word in loop)
         )
