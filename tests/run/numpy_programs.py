@@ -209,6 +209,8 @@ def mistakes_get_numpy_s_words():
         raised(lambda: x[5]),
         raised(lambda: x.reshape(2, 2)),
         raised(add_in_place)[0],
+        raised(lambda: x**-x)[0],
+        raised(lambda: bool(x))[0],
         raised(la.inv, np.zeros((2, 2))),
         raised(lambda: np.no_such_name),
         raised(lambda: np.pi(x)),
@@ -277,6 +279,7 @@ def what_numpy_writes_in_place_lands():
     np.putmask(x, x == 2, 9)
     np.fill_diagonal(y, 7)
     y.flat[1] = 5
+    np.einsum("ii->i", y)[1] = 8
     np.add.at(z, [0, 0, 2], 1)
     np.copyto(host, z)
     np.add(host, z, out=host)
@@ -336,7 +339,8 @@ def seeds_give_numpy_s_numbers():
     rng, state = np.random.default_rng(4), np.random.RandomState(5)
     rng.shuffle(x), rng.random(out=out)
     drawn = rng.normal(size=3), rng.integers(9, size=3), rng.permutation(x), state.rand(20000)[-3:]
-    return x, rows, pairs, out, legacy, drawn
+    votes = rng.multinomial(9, np.array([0.2, 0.2, 0.2, 0.2, 0.2, 0]))
+    return x, rows, pairs, out, legacy, drawn, votes.sum()
 
 
 @case

@@ -187,6 +187,26 @@ def test_a_script_runs_on_the_gpu_that_it_is_given_in_every_thread(tmp_path, two
     assert ran(tmp_path, "cuda:1", source).stdout == "1 1\n"
 
 
+def test_a_forked_child_that_cannot_reach_the_gpu_uses_numpy(tmp_path, activity):
+    source = """
+        import os
+        import cupy, numpy as np
+        from prismo._run.seen import backend
+
+        class Lost:
+            def synchronize(self):
+                raise cupy.cuda.runtime.CUDARuntimeError(3)
+
+        backend.chosen._device = Lost()
+        if not os.fork():
+            made = np.sin(np.zeros(2)) + np.random.rand(2)
+            print(type(made).__module__, flush=True)
+            os._exit(0)
+        os.wait()
+    """
+    assert ran(tmp_path, "cuda", source).stdout == "numpy\n"
+
+
 @pytest.mark.parametrize("target", ["strict", "dask"])
 def test_other_targets_are_refused_before_anything_runs(tmp_path, target):
     namespace_or_skip(target)

@@ -14,6 +14,7 @@ nothing. An array that a library makes stays NumPy's, and mixes with those on th
 
 from __future__ import annotations
 
+import os
 from importlib import import_module
 from types import ModuleType
 from typing import TYPE_CHECKING
@@ -34,11 +35,13 @@ def activate(xp: ModuleType) -> Dialect:
             f"a script cannot run on the target '{library}', whose arrays cannot stand in for "
             "NumPy's; use 'numpy', 'cuda', 'metal' or 'mlx'"
         )
-    from . import backend, dialect, modules
+    from . import backend, dialect, host, modules
 
     if not backend.is_chosen():
         backend.choose(import_module(f"{__name__}.{name}").started(xp))
         modules.install()
+        if hasattr(os, "register_at_fork"):
+            os.register_at_fork(after_in_child=host.after_fork)
     elif backend.chosen.xp is not xp:
         raise BackendUnavailableError(
             f"this process runs its scripts on {backend.chosen.xp.__name__}, and cannot change that"

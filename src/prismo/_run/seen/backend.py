@@ -45,6 +45,10 @@ class Backend(ABC):
     def uploaded(self, values: NDArray[Any]) -> Any:
         """A copy on the device."""
 
+    @abstractmethod
+    def survives_fork(self) -> bool:
+        """In a forked child, whether the device can still be used."""
+
     def is_scalar(self, x: Any) -> bool:
         """Whether this array stands for one of NumPy's scalars."""
         return False

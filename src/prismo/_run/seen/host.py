@@ -57,6 +57,12 @@ def solving(call: partial[Any]) -> partial[Any]:
     return call
 
 
+def after_fork() -> None:
+    """A child that cannot reach the device has NumPy do all of its work."""
+    if not backend.chosen.survives_fork():
+        _solving.call = _Solving.call = object
+
+
 def unseen(f: Callee, /, *args: Any, **options: Any) -> Any:
     """A call whose frames of ours are in no traceback."""
     try:
@@ -157,9 +163,17 @@ class Handover:
 
     def widen(self) -> None:
         """With doubles where the device's default has made singles, for a callee that reads."""
-        if not self._device.has_doubles:
-            self.args = list(map(_in_doubles, self.args))
-            self.options = {key: _in_doubles(value) for key, value in self.options.items()}
+        self.change(_in_doubles)
+
+    def change(self, how: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
+        """Replace each such array among the arguments."""
+
+        def changed(value: Any) -> Any:
+            is_single = type(value) is np.ndarray and value.dtype.type in SINGLES
+            return how(value) if is_single and not self._device.has_doubles else value
+
+        self.args = list(map(changed, self.args))
+        self.options = {key: changed(value) for key, value in self.options.items()}
 
     def original(self, value: Any) -> Any:
         return self._originals.get(id(value), value)
@@ -185,9 +199,13 @@ class Handover:
             value.update(zip(new, map(self.original, new.values()), strict=True))
 
 
-def _in_doubles(value: Any) -> Any:
-    is_array = type(value) is np.ndarray
-    return value.astype(widened(value.dtype), copy=False) if is_array else value
+def _in_doubles(values: NDArray[Any]) -> NDArray[Any]:
+    return values.astype(widened(values.dtype))
+
+
+def _normalized(chances: NDArray[Any]) -> NDArray[Any]:
+    total = (doubles := _in_doubles(chances)).sum(-1, keepdims=True)
+    return np.divide(doubles, total, out=doubles, where=abs(total - 1) < 1e-5)
 
 
 def _contents(container: Any) -> list[Any]:
@@ -204,14 +222,13 @@ def _is_own(f: Any) -> bool:
 
 def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
     """The result of one of NumPy's functions, with its new arrays on the device."""
+    is_quick = not (options or events.listeners) and NUMBERS.issuperset(map(type, args))
+    if is_quick and type(result := f(*args)) in PLAIN:
+        return result
     given = Handover(full := f"numpy.{name}".replace("..", ".ndarray."), args, options)
     stays = is_solving() or (given.has_objects and name not in names.COPYING)
-    if name.endswith("fit"):  # Its cut-off would take the rounding of singles for the data's.
-        given.widen()
-    call = given.call(f)
-    with events.told("host", full, reason):
-        result = (solving(call) if given.has_callback else call)()
-    del call
+    if not is_quick:
+        result = _made(given, full, f, reason)
     if type(result) in PLAIN:
         return result
     is_text = name in names.READING_TEXT
@@ -222,6 +239,16 @@ def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> An
         or any(map(_asks_for_doubles, (f, *given.args, *given.options.values())))
     )
     return _taken_in(result, given, full, stays, keeps_doubles)
+
+
+def _made(given: Handover, name: str, f: Callee, reason: str) -> Any:
+    if name.endswith("fit"):  # Its cut-off would take the rounding of singles for the data's.
+        given.widen()
+    elif name.endswith("multinomial"):  # Chances that were rounded may add up to more than 1.
+        given.change(_normalized)
+    call = given.call(f)
+    with events.told("host", name, reason):
+        return (solving(call) if given.has_callback else call)()
 
 
 def _taken_in(value: Any, given: Handover, name: str, stays: bool, keeps_doubles: bool) -> Any:

@@ -135,6 +135,13 @@ class OnCuPy(Backend):
         _enter(self._device.id)
         return _adopted(cp.array(values), {}, True)
 
+    def survives_fork(self) -> bool:
+        try:
+            self._device.synchronize()
+        except cp.cuda.runtime.CUDARuntimeError:
+            return False
+        return True
+
     def settle(self) -> None:
         _streak.end()
         if _leases:
@@ -208,12 +215,11 @@ def _run(name: str, function: Callee, *args: Any) -> Any:
 
 
 def _power(base: Any, exponent: Any) -> Any:
-    is_complex = any(np.result_type(getattr(x, "dtype", x)).kind == "c" for x in (base, exponent))
-    if type(base) is cp.ndarray and not is_complex:
-        if type(exponent) is int and exponent < 0 and base.dtype.kind in "biu":
-            raise ValueError("an integer has no negative power")
-        return base**exponent
-    return namespace.pow(base, exponent)
+    dtype = np.result_type(*(getattr(x, "dtype", x) for x in (base, exponent)))
+    if dtype.kind == "i" and np.any(exponent < 0):
+        raise ValueError("an integer has no negative power")
+    is_plain = type(base) is cp.ndarray and dtype.kind != "c"
+    return base**exponent if is_plain else namespace.pow(base, exponent)
 
 
 _UFUNCS: dict[str, Callee] = {
@@ -422,6 +428,9 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
 
     def __contains__(self, value: Any) -> bool:
         return bool((self == value).any())
+
+    def __bool__(self) -> bool:
+        return bool(self.get() if self.size == 1 else host.likeness(self))
 
     def __index__(self) -> int:
         if self.ndim:

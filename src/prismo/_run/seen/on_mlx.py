@@ -44,6 +44,8 @@ class OnMLX(Backend):
     def function(self, name: str) -> Callee | None:
         if name == "clip":
             return partial(functions.clip, self.xp.clip)
+        if name == "einsum":
+            return partial(_writable, self.xp.einsum)
         if name in ("linalg.matrix_rank", "linalg.pinv"):
             return partial(_with_cutoff, operator.attrgetter(name)(self.xp))
         if name.startswith("random.") or name.endswith("fit"):
@@ -61,6 +63,9 @@ class OnMLX(Backend):
     def uploaded(self, values: NDArray[Any]) -> Any:
         return self.xp.asarray(values.T).T if values.flags.fnc else self.xp.asarray(values)
 
+    def survives_fork(self) -> bool:
+        return bool(self.xp.__array_namespace_info__().default_device().is_cpu)
+
     def is_scalar(self, x: Any) -> bool:
         return interop.is_scalar(x)
 
@@ -72,6 +77,12 @@ class OnMLX(Backend):
 def _method(own: Callee) -> Callee | None:
     name = own.__name__
     return functions.method(name, own) if name[0] != "_" and hasattr(np.ndarray, name) else None
+
+
+def _writable(function: Callee, *args: Any, **options: Any) -> Any:
+    if not (result := function(*args, **options)).flags.writeable:
+        raise ValueError("its view of a diagonal cannot be written to")
+    return result
 
 
 def _with_cutoff(function: Callee, a: Any, *args: Any, **options: Any) -> Any:

@@ -298,6 +298,8 @@ class Array(Methods, Scalars):
 
     def _scalar(self) -> Any:
         if self.shape:
+            if _styles.is_posing:  # Whether one element will do depends on NumPy's version.
+                return self._host()
             raise TypeError(f"only a 0-d array is a Python scalar; this has shape {self.shape}")
         return self.item()
 
