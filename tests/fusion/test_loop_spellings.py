@@ -117,3 +117,26 @@ def test_a_helper_s_loop_stays_compiled_when_python_calls_it_often(monkeypatch):
 
     for function in sweep, listed:
         assert turns_in_c(function, np.zeros(2000), [0.5] * 300) > 250 * 1999
+
+
+@pytest.mark.parametrize("length", [0, 1, 2, 3])
+def test_a_negative_index_counts_from_the_end_only_once(length):
+    def run(a, out, place):
+        for i in range(len(out)):
+            if place:
+                a[place] += i
+            else:
+                a[-3] += i
+                out[i] = a[-2]
+
+    def outcome(function, place):
+        a, out = np.zeros(length), np.zeros(40)
+        try:
+            function(a, out, place)
+        except IndexError as error:
+            return str(error), a.tolist()
+        return out.tolist(), a.tolist()
+
+    assert turns_in_c(run, np.zeros(3), np.zeros(40), 0) == 40
+    for place in 0, -3:
+        assert outcome(prismo.fuse(run), place) == outcome(run, place)

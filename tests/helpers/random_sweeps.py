@@ -21,6 +21,13 @@ def wrap(x, n):
 def step(x):
     x += 1
     return x
+def window(v, at):
+    s = 0.0
+    for d in (-1, 0, 1):
+        if v[at + d] > 3:
+            return s
+        s += v[at + d] * 2
+    return s
 """
 _VECTORS = "a", "b", "out"
 _NUMBERS = "i", "j", "h", "k", "lo", "hi", "s", "x", "t", "n", "m", "p"
@@ -92,11 +99,12 @@ class Generator:
             *("min({index}, n - 1)", "max({index}, 0)", "c[{index}]", "g[{index}]", "p", "-1"),
             *("int({real})", "wrap({index}, n)", "({index} if {test} else {index})", "2"),
             *("len({vector}) - {counter}", "({index}) // q", "{counter} * {counter} % 7"),
+            *("-3", "-{counter} - 1", "n // 2", "{counter} * -2 + n", "int(g[{counter}])"),
         )
 
     def column(self):
         inner = [x + change for x in self.counters[1:] for change in ("", "", " - 1", " + 1")]
-        return self.one_of(*inner, "0", "-1", "({index}) % m", "p")
+        return self.one_of(*inner, "0", "-1", "-3", "({index}) % m", "p")
 
     def vector(self):
         return self.random.choice(_VECTORS[: 3 - self.is_independent])
@@ -113,6 +121,7 @@ class Generator:
             *("({real} + {real})", "({real} * {real})", "({real} - {real})", "({real} / {real})"),
             *("max({real}, {real})", "min({real}, {real}, 1)", "abs({real})", "{real} ** 2"),
             *("math.sqrt(abs({real}))", "({real} if {test} else 0)", "({index}) * 0.5"),
+            *("window({vector}, {index})", "np.float32({real})"),
         )
 
     def end(self):
@@ -141,6 +150,7 @@ class Generator:
                 *["{element} = {real}", "{element} += {real}", "s += {real}", "x = {real}"] * 4,
                 *("t += {index}", "t = t * 3 % 2**62 - ({index})", "t -= p", "t = -t", "s *= x"),
                 *("t = max(t, t + ({index}))", "x = ({index}) / q", "t += t % 4 << (i & 63)"),
+                *("t += {test}", "t += p", "t -= c[{index}]", "{element} *= {real}"),
                 *changes,
                 *carried * (not self.is_independent),
             )

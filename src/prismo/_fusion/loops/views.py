@@ -29,8 +29,7 @@ def loaded(code: Code, dtype: DType, address: str) -> str:
 
 
 def wrapped(code: Code, index: str, length: str) -> str:
-    counted = f"{length} + {index}" if index.startswith("-") else index
-    if code.strip and (known := code.strip.lines.within(counted, length)):
+    if code.strip and (known := code.strip.lines.within(index, length)):
         return code.let("i64", known)
     code.add(f"i64 {(place := code.name())} = {index};")
     is_outside = f"(u64){place} >= (u64){length}"
