@@ -227,7 +227,7 @@ def _is_same(new: Any, old: Any) -> bool:
 def _copy_of_block(root: int, dtypes: list[Any]) -> Any:
     _, _, _, site, rank, *shape = _BLOCK.unpack(ctypes.string_at(root, _BLOCK.size))
     dtype = dtypes[site]
-    array = np.empty(shape[:rank], dtype) if rank > 0 else np.empty(shape[1::-1], dtype, "F")
+    array = np.empty(shape[:rank], dtype) if rank >= 0 else np.empty(shape[1::-1], dtype, "F")
     ctypes.memmove(address(array), root + _BLOCK.size, array.nbytes)
     return array
 
