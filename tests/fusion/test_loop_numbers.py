@@ -72,6 +72,34 @@ def test_a_numpy_integer_has_a_real_power():
     exits(powers, lambda: [np.arange(-2, 3000, dtype=np.int32), np.zeros(3002)])
 
 
+def test_small_powers_are_those_of_pow():
+    def powers(x, out):
+        for i in range(len(x)):
+            y = x[i]
+            out[i, 0], out[i, 1], out[i, 2], out[i, 3] = y**3, y**12, y**-1, y**-6
+            y = abs(float(y)) + 1e-300
+            out[i, 4], out[i, 5], out[i, 6], out[i, 7] = y**0.5, y**1.5, y**-0.5, y**1
+
+    x = np.random.default_rng(0).normal(size=10_000) * 10
+    x[:1000] = (
+        np.arange(1000) * 331 + 208_000
+    )  # Some of their cubes lie midway between two doubles.
+    assert not exits(powers, lambda: [x, np.zeros((len(x), 8))])
+    odd = np.array([0, -0.0, np.inf, -np.inf, np.nan, 1e-200, 1e200, 1e-30, 1e30, 1, -1])
+    exits(powers, lambda: [odd, np.zeros((len(odd), 8))])
+
+
+def test_ufuncs_of_a_double_are_numpy_s():
+    def run(x, out):
+        for i, y in enumerate(x):
+            out[i, 0], out[i, 1], out[i, 2] = np.exp(y), np.sin(y), np.log(abs(y))
+            out[i, 3], out[i, 4], out[i, 5] = np.arctan2(y, 3), np.rint(y), np.rint(np.float32(y))
+
+    x = np.random.default_rng(0).normal(size=3000) * 30
+    x[:8] = 0, np.inf, np.nan, 800, -800, 2.5, -0.5, 1e22
+    assert 0 < exits(run, lambda: [x, np.zeros((len(x), 6))]) < 8
+
+
 def test_short_lists_and_named_tuples_are_read_in_c():
     def walk(grid, steps, weights, parameters):
         for i in range(1, len(grid) - 1):

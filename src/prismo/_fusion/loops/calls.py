@@ -166,8 +166,8 @@ def _libm(name: str, arity: int, code: Code, *given: Value) -> Value:
     if len(given) != arity:
         raise UnfitError(f"{name} is compiled for {arity} numbers")
     texts = [_double(code, x) for x in given]
-    if name == "pow" and number(given[1]).literal == 2:
-        return numbers.squared(code, float, texts[0])
+    if name == "pow":
+        return numbers.power(code, float, texts[0], texts[1], number(given[1]).literal)
     if name in ("sqrt", "fabs", "copysign"):
         return numbers.finite(code, float, f"__builtin_{name}({', '.join(texts)})")
     if name == "atan2":  # Python has its own table of special cases.

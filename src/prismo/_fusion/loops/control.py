@@ -196,18 +196,21 @@ class Control(Expressions):
             start, unrolled = len(code.lines), self._unrolled
             with code.block(f"for (i64 {turn} = 0; {turn} < {count}; {turn}++)"):
                 once = self._turn(loop, broken, broken)
-            size = len(code.lines) - start + self._unrolled - unrolled
-            if (n := constant(count) or 0) > 1 and n * size <= _LONGEST_UNROLLED:
-                code.lines.insert(start, f"#pragma GCC unroll {n}")
-                self._unrolled += (n - 1) * size
+            self._unroll(count, start, unrolled)
             code.add(once)
+
+    def _unroll(self, count: str, start: int, before: int) -> None:
+        size = len(self.code.lines) - start + self._unrolled - before
+        if (n := constant(count) or 0) > 1 and n * size <= _LONGEST_UNROLLED:
+            self.code.lines.insert(start, f"#pragma GCC unroll {n}")
+            self._unrolled += (n - 1) * size
 
     def _whole(self, loop: _Turns, first: str, head: Kinds, ended: Jump, broken: Jump) -> None:
         code, variables, (node, _, turn, count) = self.code, self.variables, loop
         written, mixed, inner, work = variables.written, variables.mixed, self._inner, code.work
         variables.written, variables.mixed, self._inner = {}, {}, 0
         guess = code.guess(count) if count and node is not self._own else None
-        opening, left = len(code.lines), self._left
+        opening, left, unrolled = len(code.lines), self._left, self._unrolled
         test = f"{turn} < {count}" if count else ""
         with code.block(f"for (i64 {turn} = {first}; {test}; {turn}++)"):
             start = len(code.lines)
@@ -219,6 +222,8 @@ class Control(Expressions):
             is_plain = code.work == work and self._inner < float("inf")
             if is_short and is_plain and constant(count) is not None:
                 code.lines[start] = f"{code.lines[start].partition('if')[0]}fuel--;"
+                if getattr(loop.source, "cls", None) is tuple:  # Its items become constants.
+                    self._unroll(count, opening, unrolled)
             elif count and is_plain and not is_short and self._may_hurry(head, start):
                 careful = code.lines[start:]
                 del code.lines[start:]
@@ -311,8 +316,9 @@ class Control(Expressions):
                 with code.block(f"for (; {turn} < stop; {turn}++)"):
                     once = self._turn(loop, broken, broken)
                     if isinstance(strip, Batch):
-                        has_marks = bool(once) or any("mark" in x for x in code.lines[opening:])
-                        frame = strip.frame(turn, bool(broken.states), has_marks)
+                        frame = strip.frame(
+                            turn, bool(broken.states), "".join(code.lines[opening:])
+                        )
                         code.add(frame.turn_end)
             finally:
                 code.strip = None

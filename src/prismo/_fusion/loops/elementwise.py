@@ -107,7 +107,7 @@ def applied(code: Code, ufunc: Any, *given: Value) -> Number | View | Map:
     elif name == "divide":
         code.leave_if(f"{parts[1]} == 0 && watched & (DIVIDE | INVALID)", numbers.BY_ZERO)
     elif name == "sqrt":
-        code.leave_if(f"__builtin_isless({parts[0]}, 0) && watched & INVALID", WARNS)
+        code.doubt(f"__builtin_isless({parts[0]}, 0) & !!(watched & INVALID)", WARNS)
         return result
     return numbers.settled(
         code, replace(result, is_loose=bool(OPERATIONS[name].errors.get(kind)) and out.kind in "fc")

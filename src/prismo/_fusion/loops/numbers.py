@@ -15,7 +15,7 @@ import numpy as np
 
 from ..ir.maps import DType
 from ..ir.operations import COMPARISONS
-from . import numpy_loops
+from . import numpy_loops, powers
 from .code import WIDE, Code
 from .kinds import NUMBERS, NUMPY, PYTHON, UnfitError
 from .numpy_loops import WARNS
@@ -41,6 +41,7 @@ _ALIKE = {*_CHECKED, "negative", "floor_divide", "remainder", "abs"}
 _ALIKE |= {"bitwise_and", "bitwise_or", "bitwise_xor"}
 _QUIET = {"<": "isless", "<=": "islessequal", ">": "isgreater", ">=": "isgreaterequal"}
 _MAX_FORMS = 16
+_LIBRARY = "acos asin atan atan2 cos cosh exp expm1 log log10 log1p log2 sin sinh tan".split()
 
 
 def literal(code: Code, value: Any) -> Number:
@@ -111,7 +112,7 @@ def settled(code: Code, x: Number) -> Number:
     if code.batch:
         bits = np.finfo(dtype).bits
         for part in parts:
-            code.add(f"marks{bits} |= mark{bits}({part});")
+            code.add(f"MARK({bits}, {part});")
         return replace(x, is_loose=False)
     heard = " | ".join(f"IS_HEARD({part})" for part in parts)
     code.leave_if(f"RARELY({is_wild(dtype, text, 'lone_')}) && ({heard})", WARNS)
@@ -145,7 +146,14 @@ def require_short(code: Code, *texts: str) -> None:
 
 def chosen(code: Code, sign: str, x: Number, best: Number) -> str | None:
     """The text of what `min` or `max` takes, where one instruction finds it."""
-    if not {*best.forms, *x.forms} <= {float, np.float64}:
+    dtype, *others = {NUMBERS[cls] for y in (x, best) for cls in y.forms}
+    if not others and dtype.kind == "i" and not code.batch:
+        a, b = (converted(code, y, dtype) for y in (x, best))
+        code.add(f"{code.type(dtype)} {(name := code.name())} = {a} {sign} {b} ? {a} : {b};")
+        # GCC would move it to a vector register, where a store takes longer to reach a load.
+        code.add(f'__asm__("" : "+r"({name}));')
+        return name
+    if others or dtype != FLOAT:
         return None
     a, b = (converted(code, y, FLOAT) for y in (x, best))
     return code.let(FLOAT, f"{'least' if sign == '<' else 'greatest'}({a}, {b})")
@@ -292,8 +300,8 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
             raise UnfitError(f"{name} of {classes[0].__name__} and {classes[1].__name__}")
         if dtype.kind == "c":
             return by_numpy(code, getattr(np, name), [dtype] * 3, texts)
-        if dtype == FLOAT and operands[1].literal == 2:
-            return squared(code, cls, texts[0])
+        if dtype == FLOAT:
+            return power(code, cls, texts[0], texts[1], operands[1].literal)
         return called(code, "pow", cls, *texts)
     if name in ("divide", "floor_divide", "remainder") and not operands[1].literal:
         is_heard = cls is float or may_be_python or name != "divide"
@@ -446,24 +454,52 @@ def finite(code: Code, cls: type, text: str) -> Number:
     return Number({cls: name})
 
 
-def squared(code: Code, cls: type, x: str) -> Number:
-    """Of a double, which may be loose: Python sees to an infinity or a NaN."""
-    code.add(f"f64 {(name := code.name())} = {x} * {x};")
-    with code.block(f"if (RARELY(is_doubtful({x}, {name})))"):
-        code.add(f"{name} = {x} == 0 ? 0 : libm_pow({x}, 2);")
-        code.doubt(f"wild64({name})", NOT_FINITE)
+def power(code: Code, cls: type, x: str, y: str, exponent: Any) -> Number:
+    """Of doubles. `exponent` is the second, if that is a literal."""
+    if not powers.is_small(exponent):
+        return called(code, "pow", cls, x, y)
+    name = powers.raised(code, x, exponent, lambda z: code.doubt(f"wild64({z})", NOT_FINITE))
     return Number({cls: name})
 
 
 def called(code: Code, name: str, cls: type, *texts: str) -> Number:
     """A function of the C library's."""
-    name, of = name + "f" * (cls is np.float32), code.type(NUMBERS[cls])
+    name += "f" * (cls is np.float32)
+    return finite(code, cls, _libm(code, name, code.type(NUMBERS[cls]), texts))
+
+
+def _libm(code: Code, name: str, of: str, texts: Sequence[str]) -> str:
     if name != "pow":  # The prelude has that one.
         code.define(f"LIBM({of}, {name}, {', '.join([of] * len(texts))})\n")
-    return finite(code, cls, f"libm_{name}({', '.join(texts)})")
+    return f"libm_{name}({', '.join(texts)})"
 
 
 def by_numpy(code: Code, ufunc: Any, dtypes: Sequence[DType], texts: Sequence[str]) -> Number:
+    if ufunc is np.rint and dtypes[0].kind == "f":
+        text = f"__builtin_rint{'f' * (dtypes[0] != FLOAT)}({texts[0]})"
+        return Number({dtypes[0].type: code.let(dtypes[0], text)})
+    if {*dtypes} != {FLOAT} or not (function := _in_libm(ufunc)):
+        return _by_loop(code, ufunc, dtypes, texts)
+    code.add(f"f64 {(name := code.name())} = {_libm(code, function, 'f64', texts)};")
+    with code.block(f"if (RARELY(lone_wild64({name})))"):
+        code.add(f"{name} = {_by_loop(code, ufunc, dtypes, texts).text};")
+    return Number({np.float64: name})
+
+
+@cache
+def _in_libm(ufunc: Any) -> str:
+    """The C library's function that NumPy's loop for doubles calls, if it does."""
+    if (name := ufunc.__name__.replace("arc", "a")) not in _LIBRARY:
+        return ""
+    given = np.arange(1, 1 + 8192 * ufunc.nin).reshape(ufunc.nin, -1) * math.pi % 1
+    for scale in (1, 40) if name not in ("asin", "acos") else (1,):
+        x = given[:, ::scale].copy() * scale
+        if ufunc(*x).tolist() != [*map(getattr(math, name), *x.tolist())]:
+            return ""
+    return str(name)
+
+
+def _by_loop(code: Code, ufunc: Any, dtypes: Sequence[DType], texts: Sequence[str]) -> Number:
     names = [code.name() for _ in dtypes]
     for dtype, name, text in zip(dtypes, names, [*texts, None], strict=True):
         # Two elements apart, since some loops take another way for operands that touch.

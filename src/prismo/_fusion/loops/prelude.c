@@ -103,18 +103,35 @@ INLINE int lone_wild32(f32 x) { return __builtin_constant_p(x) ? wild32(x) : HAS
 /* Whether NumPy may report how this infinity or NaN came about. The compiler's own set no flag. */
 #define IS_HEARD(x) (__builtin_constant_p(x) || flagged(x) & WATCHED)
 
-/* The top bit is set for an infinity or a NaN, and the lowest if the compiler has computed it. */
-#define MARK(bits, exponent, unit)                                                        \
-    INLINE u##bits mark##bits(f##bits x) {                                                \
-        u##bits u;                                                                        \
-        __builtin_memcpy(&u, &x, sizeof u);                                               \
-        return (u & exponent) + unit + (__builtin_constant_p(x) && wild##bits(x));        \
-    }
-MARK(64, 0x7ffull << 52, (1ull << 52))
-MARK(32, 0xffu << 23, (1u << 23))
+/* A batch's marks have the top bit set after an infinity or a NaN, and the lowest if the compiler
+   has computed that. Where nothing is vectorised, the greatest exponent takes less to keep. */
+#define BATCH(scalar)                        \
+    const int is_scalar = scalar && HAS_PEAKS; \
+    u64 marks64 = 0, doubts = 0;             \
+    u32 marks32 = 0;                         \
+    f64 peak64 = 0;                          \
+    f32 peak32 = 0
+#define MARK(bits, x)                                                          \
+    (marks##bits |= (is_scalar ? 0 : mark##bits(x)) | (__builtin_constant_p(x) && wild##bits(x)), \
+     peak##bits = is_scalar ? higher##bits(peak##bits, x) : 0)
+#ifdef __AVX__
+enum { HAS_PEAKS = 1 };
+#define HIGHER(peak, x, exponent)                             \
+    static const u64 mask[2] = {exponent};                    \
+    __asm__("vandps %2, %1, %0" : "=x"(x) : "x"(x), "m"(mask)); \
+    __asm__("vpmaxud %1, %0, %0" : "+x"(peak) : "x"(x));
+#else
+enum { HAS_PEAKS = 0 };
+#define HIGHER(peak, x, exponent)
+#endif
+INLINE f64 higher64(f64 peak, f64 x) { HIGHER(peak, x, 0x7ffull << 52) return peak; }
+INLINE f32 higher32(f32 peak, f32 x) { HIGHER(peak, x, 0xffull << 23) return peak; }
+INLINE u64 mark64(f64 x) { u64 u; __builtin_memcpy(&u, &x, 8); return (u & 0x7ffull << 52) + (1ull << 52); }
+INLINE u32 mark32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return (u & 0xffu << 23) + (1u << 23); }
 
-#define IS_AMISS \
-    (doubts || ((marks64 >> 63 | marks32 >> 31) && ((marks64 | marks32) & 1 || flagged(marks64 + marks32) & WATCHED)))
+#define IS_AMISS                                                                          \
+    (doubts || ((marks64 >> 63 | marks32 >> 31 || lone_wild64(peak64) || lone_wild32(peak32)) && \
+                flagged(peak64 + peak32 + (marks64 | marks32)) & WATCHED) || (marks64 | marks32) & 1)
 
 /* A double's whole part, or the least integer if that does not fit. */
 INLINE i64 whole_of(f64 x) {
@@ -230,23 +247,53 @@ INLINE int power_fails(i64 base, i64 exponent) {
     return 0;
 }
 
-/* `pow(x, 2)`, which is not always the rounded product. glibc's is within 0.512 ulp at these sizes,
-   so it is that product if the exact square, moved a little further off, still rounds to it. */
-INLINE int is_doubtful(f64 x, f64 product) {
+/* For powers: a number as the sum of two doubles. */
+typedef struct { f64 high, low; } Fine;
 #if defined(__GLIBC__) && __GLIBC_MINOR__ >= 28 && \
     (defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(HAS_HIDDEN_FMA))
-    u64 bits;
-    __builtin_memcpy(&bits, &product, 8);
-    if (RARELY((bits >> 52) - 923 > 200)) return 1;
+enum { KNOWS_POW = 1 };
+#else
+enum { KNOWS_POW = 0 };
+#endif
+INLINE f64 fused(f64 a, f64 b, f64 c) {
 #ifdef HAS_HIDDEN_FMA
-    f64 moved = x;
-    __asm__("vfmsub213sd %1, %0, %0; vfmadd213sd %1, %2, %0" : "+&x"(moved) : "x"(product), "x"(1.027));
+    __asm__("vfmadd231sd %1, %2, %0" : "+x"(c) : "x"(a), "x"(b));
+    return c;
 #else
-    const f64 moved = __builtin_fma(__builtin_fma(x, x, -product), 1.027, product);
+    return KNOWS_POW ? __builtin_fma(a, b, c) : 0;
 #endif
-    if (RARELY(__builtin_islessgreater(moved, product))) return 1;
-    return 0;
+}
+INLINE f64 fused_less(f64 a, f64 b, f64 c) {
+#ifdef HAS_HIDDEN_FMA
+    __asm__("vfmsub213sd %2, %1, %0" : "+x"(a) : "x"(b), "x"(c));
+    return a;
 #else
-    return 1;
+    return fused(a, b, -c);
 #endif
+}
+INLINE Fine exact_product(f64 a, f64 b) { return (Fine){a * b, fused_less(a, b, a * b)}; }
+INLINE Fine fine_product(Fine a, Fine b) {
+    const Fine p = exact_product(a.high, b.high);
+    return (Fine){p.high, fused(a.high, b.low, fused(a.low, b.high, p.low))};
+}
+INLINE Fine fine_root(f64 x) {
+    if (RARELY(!__builtin_isgreater(x, 0x1p-200))) return (Fine){0, 0};
+    const f64 root = __builtin_sqrt(x);
+    return (Fine){root, fused_less(root, root, x) / (-2 * root)};
+}
+INLINE Fine fine_inverse(Fine x) {
+    if (RARELY(x.high == 0)) return (Fine){0, 0};
+    const f64 q = 1 / x.high;
+    return (Fine){q, fused(q, x.low, fused_less(q, x.high, 1)) * -q};
+}
+INLINE Fine fine_rounded(Fine x) {
+    const f64 sum = x.high + x.low;
+    return (Fine){sum, x.low - (sum - x.high)};
+}
+/* Whether it is far from 1, or would round otherwise if it were moved a little further off. */
+INLINE int is_doubtful(Fine x) {
+    u64 bits;
+    __builtin_memcpy(&bits, &x.high, 8);
+    if (!KNOWS_POW || RARELY((bits << 1 >> 53) - 923 > 200)) return 1;
+    return __builtin_islessgreater(fused(x.low, 1.03, x.high), x.high);
 }

@@ -103,7 +103,7 @@ class _Debts:
         self.has_jumped = False
 
     def marks(self, names: Iterable[str]) -> str:
-        return "".join(f"marks{self.owed[x]} |= mark{self.owed[x]}({x}); " for x in names)
+        return "".join(f"MARK({self.owed[x]}, {x}); " for x in names)
 
 
 class _Store(NamedTuple):
@@ -147,7 +147,7 @@ class Batch(Strip):
     def accumulating(self, value: str, bits: int) -> str:
         """Before a store that keeps an infinity or a NaN. If all do, the last needs a mark."""
         self._sum = value
-        return f"if (!only_adds) marks{bits} |= mark{bits}({value});"
+        return f"if (!only_adds) MARK({bits}, {value});"
 
     def overwriting(self, cls: str, size: int, address: str) -> str:
         words, total, self._sum = range(0, size, 8), self._sum, ""
@@ -163,8 +163,9 @@ class Batch(Strip):
         self._stored |= {store}
         return text + f"sum{number} = {total};" * bool(total)
 
-    def frame(self, turn: str, has_breaks: bool, has_marks: bool) -> Frame:
+    def frame(self, turn: str, has_breaks: bool, text: str) -> Frame:
         """At the end of a turn. Other threads may be writing to elements that it passes over."""
+        has_marks = "MARK" in text or bool(self._debts.owed)
         saves = self._may_save and self._stored == self._stores.keys()
         saves &= not (self.writes and (has_breaks or self._exits))
         self.is_sound &= saves or (has_marks and self._are_rare)
@@ -172,11 +173,12 @@ class Batch(Strip):
         only_adds = saves and self._only_adds and len({x.cls for x in self._stores}) == 1
         room = 1 if saves else f"2 * STRIP * {self.writes}"
         before = f"const int logs = {int(not saves)}, only_adds = {int(only_adds)}; "
-        before += f"Note notes[{room}], *log = notes; u64 marks64 = 0, doubts = 0; u32 marks32 = 0;"
+        is_scalar = has_breaks or self._exits or not saves or "libm_" in text or self._carries(text)
+        before += f"Note notes[{room}], *log = notes; BATCH({int(bool(is_scalar))});"
         start = end = after = undone = last = ""
         for (cls, address, is_constant), number in self._stores.items():
             before += f" {cls} sum{number} = {{0}};"
-            mark = f"marks{cls[1:]} |= mark{cls[1:]}(sum{number}); " * only_adds
+            mark = f"MARK({cls[1:]}, sum{number}); " * only_adds
             place, kept = f"AT({cls}, {address})", f"kept{number}"
             if saves and is_constant:
                 before += f" const {cls} {kept} = {place};"
@@ -187,6 +189,11 @@ class Batch(Strip):
                 undone += f"{place} = {kept}[{turn} - first]; "
         undoing = f"for (; {turn} >= first; {turn}--) {{ {undone}}} " * bool(undone) + last
         return Frame(before, start, end, after, undoing if saves else "undo(notes, log); ")
+
+    def _carries(self, text: str) -> bool:
+        """Whether it reads a float from the turn before, and so is not vectorised."""
+        floats = (name for name in self._debts.touched if name.endswith(("f64", "f32")))
+        return any(text.find(name) != text.find(f"{name} = ") for name in floats)
 
     def tally(self, total: str, term: str, result: str) -> str:
         """The doubt about what is added to a variable. All that a batch adds cannot overflow."""
