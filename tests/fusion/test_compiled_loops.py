@@ -236,7 +236,7 @@ def test_other_statements_are_done_by_python_in_the_middle(at_once):
         a[i] += 1
         for k in range(3):
             if i % 250 == k:
-                log.append((i, k, a[i]))
+                log.extend((i, k, a[i]))
             a[k] *= 0.5
         return a[i]
 
@@ -249,18 +249,21 @@ def test_other_statements_are_done_by_python_in_the_middle(at_once):
     explained = same(run, lambda: [numbers(1000)])
     assert turns_in_c(explained) == 1000
     line = record.__code__.co_firstlineno + 4
-    assert f"test_compiled_loops.py:{line} ran eagerly: it calls append of a list" in explained
+    assert f"test_compiled_loops.py:{line} ran eagerly: it calls extend of a list" in explained
 
 
 def test_a_loop_that_needs_python_at_every_turn_says_why(at_once):
     def count(a):
         seen = {}
         for x in a:
-            seen[x] = 1
+            seen[x] = None
 
     line = count.__code__.co_firstlineno + 3
     explained = prismo.fuse(count).explain(numbers(10))
-    assert f"needs Python for test_compiled_loops.py:{line}: it writes to a dict" in explained
+    assert (
+        f"needs Python for test_compiled_loops.py:{line}: it writes a NoneType to a dict"
+        in explained
+    )
 
 
 @dataclasses.dataclass

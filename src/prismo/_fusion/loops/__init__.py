@@ -14,6 +14,7 @@ every exception and warning is Python's own, and enters again at the next turn o
 - `calls`, `creation`, `manipulation`, `products` and `summaries` fill the table of `rules`.
 - Variables are C's own, and go to the unit's `state` when it leaves. The innermost `for` loops try
   a quicker way first, in `strips`, for which `lines` checks integers and indices beforehand.
+- `calling` writes calls of Python's own `objects`, for draws, lists, dicts and `print`.
 - Where `independence` can be shown, `sharing` runs the turns on all cores.
 - `hosting` runs loops over the elements of a device's arrays.
 """

@@ -17,13 +17,13 @@ from ..report import CompiledLoop, Interruption, Report
 from ..stack import headroom
 from ..trace.signals import Hold
 from . import sequences, sharing, state
+from .calling import Calling
 from .code import Exit, Position
 from .inputs import Local
 from .kinds import MISSING
 from .outline import Loop
 from .pieces import Flow, Frame
 from .state import Entry
-from .statements import Statements
 from .unit import Unit, where
 
 _MAX_UNITS = 6
@@ -52,7 +52,7 @@ def account_of(frame: Frame, node: Loop) -> Account:
 
 
 class Driver:
-    def __init__(self, report: Report | None, translator: Any = Statements) -> None:
+    def __init__(self, report: Report | None, translator: Any = Calling) -> None:
         self._report, self._building, self._entries = report, 0, 0
         self.translator = translator
 
@@ -146,7 +146,7 @@ class Driver:
         try:
             hold.begin()  # A handler must find the variables as the arrays are.
             start = perf_counter()
-            if sharing.may_share(entry):
+            if not entry.calls_python and sharing.may_share(entry):
                 if (number := sharing.run(entry)) is None:
                     return Flow.NEXT, False, perf_counter() - start
                 seconds = perf_counter() - start
@@ -157,6 +157,7 @@ class Driver:
                 entry.unit.turn = seconds / max(turns.cell_contents - first, 1)
             exit = entry.unit.exits[number] if number >= 0 else Exit((), "")
             frames = [frame, *(_revived(frame, entry, x) for x in exit.positions[1:])]
+            frames[-1].made = entry.made(exit.positions[-1]) if exit.positions else {}
         finally:
             entry.release()
             hold.end()

@@ -6,7 +6,7 @@ import ast
 import builtins
 import copy
 import inspect
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import count
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
@@ -129,6 +129,13 @@ class Outline:
         self.private[name := f".held{next(self._temporaries)}"] = None
         target, read = (at(value, ast.Name(name, ctx)) for ctx in (ast.Store(), ast.Load()))
         return at(value, ast.Assign([target], value)), read
+
+
+def own_parts(node: ast.stmt) -> Iterable[ast.AST]:
+    """What a statement evaluates once, before any statement inside it."""
+    if isinstance(node, ast.If | ast.While):
+        return ast.walk(node.test)
+    return ast.walk(node.iter if isinstance(node, ast.For) else node)
 
 
 def _deleting(*names: ast.Name) -> ast.stmt:

@@ -13,6 +13,7 @@ from ..capture import source
 from ..capture.rewrite_expressions import at, changed
 from ..trace.signals import CAUGHT
 from . import inputs, sequences
+from .objects import Failure
 from .outline import Block, Loop, Outline
 
 
@@ -33,6 +34,8 @@ class Frame:
         """It has the globals and the closure of the function `like`."""
         self.outline, self.driver = outline, driver
         self.__globals__, self.__builtins__ = like.__globals__, like.__builtins__
+        self.made: dict[Any, Any] = {}
+        """The results of the calls that C has made, and that the next piece must not make again."""
         self.cells = {name: CellType() for name in outline.private}
         self.cells.update(zip(like.__code__.co_freevars, like.__closure__ or (), strict=True))
 
@@ -41,25 +44,32 @@ class Frame:
 
         It takes this frame, and what the turns go through.
         """
-        pieces, key = self.outline.pieces, (node, is_turns, type(self))
-        if (code := pieces.get(key)) is None:
-            code = pieces[key] = self.compiled(node, is_turns)
+        (made, self.made), pieces = (self.made, {}), self.outline.pieces
+        if (code := pieces.get(key := (node, is_turns, type(self), *made))) is None:
+            body = self.written(node, is_turns)
+            code = pieces[key] = _compiled(
+                self.outline, node, _replaying(body, [*made]) if made else body
+            )
+        self._results = dict(enumerate(made.values()))
         cells = tuple(map(self.cells.__getitem__, code.co_freevars))
         return FunctionType(code, self.__globals__, None, None, cells)
 
-    def compiled(self, node: Any, is_turns: bool) -> CodeType:
+    def replayed(self, number: int) -> Any:
+        if type(result := self._results.pop(number)) is Failure:
+            raise result.error
+        return result
+
+    def written(self, node: Any, is_turns: bool) -> Block:
         outline = self.outline
         if not is_turns:
             _, block, number = outline.places[node]
-            return function(
-                outline, node, template(REST, node, BODY=_asking(outline, block[number:]))
-            )
+            return template(REST, node, BODY=_asking(outline, block[number:]))
         turn = _asking(outline, node.body)
         if isinstance(node, ast.While):
             turn[:0] = template("if X: pass\nelse: return _frame.ENDED", node, X=node.test)
         body = template(TURNS, node, BODY=turn)
         body[0].target = getattr(node, "target", body[0].target)
-        return function(outline, node, body)
+        return body
 
     def within(self, outline: Outline, like: Any) -> Frame:
         """That of a helper."""
@@ -161,8 +171,17 @@ def _asking(outline: Outline, block: Block) -> Block:
     return found
 
 
-def function(outline: Outline, node: ast.stmt, body: Block) -> CodeType:
-    """The code of a piece."""
+def _replaying(node: Any, calls: list[ast.Call]) -> Any:
+    if isinstance(node, list):
+        return [_replaying(x, calls) for x in node]
+    if node in calls:
+        return template(f"_frame.replayed({calls.index(node)})", node)[0].value
+    if not isinstance(node, ast.AST):
+        return node
+    return changed(node, **{name: _replaying(x, calls) for name, x in ast.iter_fields(node)})
+
+
+def _compiled(outline: Outline, node: ast.stmt, body: Block) -> CodeType:
     names = [*outline.private, *sorted(outline.shared)]
     body.insert(0, at(node, ast.Nonlocal(names)))
     if others := sorted(outline.bound.difference(names)):

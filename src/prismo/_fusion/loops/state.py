@@ -6,7 +6,7 @@ import copy
 import ctypes
 import struct
 import threading
-from types import MethodType
+from types import BuiltinFunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -15,9 +15,11 @@ from ..ir.maps import Access
 from ..ir.operations import DIVIDE, INVALID, OVERFLOW
 from ..targets.cpu.addresses import address, reached
 from ..trace.errors import filters_raise
-from . import inputs
+from . import inputs, objects
+from .code import Position
 from .inputs import Location, Part, Variable
 from .kinds import MISSING, NUMBERS, WRITABLE, Array, Fixed, Group, Kind, Thing, Things, is_number
+from .outline import own_parts
 from .pieces import Frame
 from .unit import RAISES, Unit
 from .variables import fields_of
@@ -34,6 +36,8 @@ _ERRORS = {"divide": DIVIDE, "over": OVERFLOW, "invalid": INVALID}
 _BLOCK = struct.Struct("3q2i8q")
 _FIRST_BLOCK = 1 << 16
 """A smaller root is the number of an input."""
+_LOCKED = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
+"""A function that keeps the interpreter's lock. Other threads get it at each look for signals."""
 _running = threading.local()
 
 
@@ -74,6 +78,15 @@ class Entry:
                     return
         self.fits = self.fits and unit.keeps_apart(values)
 
+    @property
+    def calls_python(self) -> bool:
+        return bool((needs := self.unit.layout.needs) and needs.is_used)
+
+    def made(self, position: Position) -> dict[Any, Any]:
+        """The results of the calls that it has made in the statement at which it left."""
+        is_inside = self.calls_python and not position.is_head
+        return self._table.made(position.scope, own_parts(position.node)) if is_inside else {}
+
     def largest(self) -> int:
         return max([x.size for x in self._values.values() if type(x) is np.ndarray], default=0)
 
@@ -97,6 +110,9 @@ class Entry:
         state, words, serials = self._state, layout.words, dict[int, int]()
         tables = map(ctypes.addressof, (self.unit.numpy_loops, self._sites))
         state[:4] = [errors, _CALLBACK, *tables]
+        if self.calls_python:
+            self._table = objects.Table(layout.needs, self.things.objects)
+            state[words[objects.WORD]] = ctypes.addressof(self._table.words)
         for (variable, value), kind in zip(self._values.items(), self._kinds, strict=True):
             if word := words.get((variable, "entry")):
                 state[word] = layout.tags[kind]
@@ -138,7 +154,8 @@ class Entry:
         """The number of its exit."""
         _running.entry = self
         try:
-            return self.unit.function(self._state)  # type: ignore[no-any-return]
+            function = self.unit.function
+            return (ctypes.cast(function, _LOCKED) if self.calls_python else function)(self._state)  # type: ignore[no-any-return]
         finally:
             _running.entry = None
 
@@ -180,6 +197,7 @@ class Entry:
         self._values.clear()
         self._arrays.clear()
         self.things.objects.clear()
+        vars(self).pop("_table", None)
 
     def release(self) -> None:
         if any(self._sites):
@@ -219,7 +237,7 @@ class Entry:
 def _is_same(new: Any, old: Any) -> bool:
     if new is old or type(new) is not type(old):
         return new is old
-    if type(new) in (int, MethodType):
+    if type(new) in (int, MethodType, BuiltinFunctionType):
         return bool(new == old)
     return type(new) in NUMBERS and np.array(new).tobytes() == np.array(old).tobytes()
 

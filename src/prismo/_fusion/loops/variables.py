@@ -53,6 +53,8 @@ class Layout:
         self.size = HEAD_WORDS
         self.guesses: dict[tuple[Variable, str], int | None] = {}
         """For each integer field, the one value that it has been seen to have."""
+        self.needs: Any = None
+        """What it needs of Python's objects."""
 
     def word(self, variable: Variable, field: str) -> int:
         if (variable, field) not in self.words:
@@ -94,6 +96,10 @@ class Variables:
         """For each root in C, those that are assigned to it."""
         self._numbers: dict[Variable, int] = {}
         self._declared: dict[tuple[Variable, str], str] = {}
+
+    @property
+    def layout(self) -> Layout:
+        return self._layout
 
     def now(self) -> Kinds:
         """A copy."""

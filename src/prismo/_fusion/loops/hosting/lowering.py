@@ -5,7 +5,6 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterator
 from functools import partial
-from types import CodeType
 from typing import Any
 
 from ...capture.rewrite_expressions import at
@@ -74,14 +73,14 @@ class HostFrame(Frame):
     def within(self, outline: Outline, like: Any) -> HostFrame:
         return HostFrame(outline, like, self.driver, self.host)
 
-    def compiled(self, node: Any, is_turns: bool) -> CodeType:
+    def written(self, node: Any, is_turns: bool) -> Block:
         lowering = _Lowering(self.outline)
         if is_turns:
             body = template(pieces.TURNS, node, BODY=lowering.turn(node))
         else:
             _, block, number = self.outline.places[node]
             body = template(pieces.REST, node, BODY=lowering.block(block[number:], True))
-        return pieces.function(self.outline, node, template(_START, node) + body)
+        return template(_START, node) + body
 
     def sequence(self, node: ast.For, given: Any) -> Any:
         return given

@@ -1,0 +1,203 @@
+"""A compiled loop draws, appends, prints and uses lists and dicts without leaving C."""
+
+import io
+import random
+import sys
+import warnings
+from collections import Counter, defaultdict, deque
+
+import numpy as np
+import pytest
+
+import prismo
+from prismo._fusion import costs
+
+from fusing import need_compiler
+
+
+@pytest.fixture(autouse=True)
+def _at_once(monkeypatch):
+    need_compiler()
+    for name in "HOT_LOOP", "TAKEOVER", "LONG_RUN":
+        monkeypatch.setattr(costs, name, 0)
+
+
+def outcome(function, make):
+    random.seed(1)
+    np.random.seed(2)
+    with warnings.catch_warnings(record=True, action="always") as heard:
+        result = function(*(given := make()))
+    states = [x.random() for x in (random, np.random, *given) if hasattr(x, "random")]
+    given = [x for x in given if not hasattr(x, "random")]
+    with np.printoptions(override_repr=lambda x: f"{x.dtype} {x.shape} {x.tobytes().hex()}"):
+        return repr((result, given)), states, [(str(x.message), x.lineno) for x in heard]
+
+
+def entries(function, make):
+    """How often C was entered by a function that does all that the plain one does."""
+    with warnings.catch_warnings(action="ignore"):
+        explained = prismo.fuse(function).explain(*make())
+    assert outcome(prismo.fuse(function), make) == outcome(function, make)
+    assert explained.report.loops, explained
+    print(*(line for line in explained.splitlines() if line[:1] != " "), sep="\n", file=sys.stderr)
+    return sum(loop.entries for loop in explained.report.loops.values())
+
+
+def test_draws_are_the_generators_own():
+    def run(spins, rng, own):
+        x = walk = 0.0
+        for _ in range(300):
+            i, j = np.random.randint(len(spins)), rng.integers(0, len(spins))
+            if spins[i] < 0 or random.random() < np.exp(-spins[j]):
+                spins[i] *= random.choice([-1, 1])
+            x += rng.normal(scale=2.0) * own.gauss(0, 1) + np.random.rand()
+            walk += own.randint(1, 6) * rng.choice((-1, 1))
+            spins[:3] += 0.01 * rng.standard_normal(3) - np.random.randn(2, 3)[1]
+        return i, j, x, walk
+
+    assert entries(run, lambda: [np.ones(9), np.random.default_rng(3), random.Random(4)]) == 1
+
+
+def test_a_statement_that_python_runs_again_draws_once():
+    def kick(a, i, rng):
+        a[i % 9] += rng.uniform(1, 2) / a[9 + i % 3] + (random.random() if i % 2 else 0)
+
+    def run(a, rng):
+        n = 1
+        try:
+            for i in range(99):
+                kick(a, i, rng)
+                if random.random() / a[9 + i % 3] > 0.5:
+                    n = random.randint(0, 9) << i
+                for _ in range(random.randrange(3) + int(1 / a[9 + i % 3] > 9)):
+                    a[rng.integers(3) + i // 8 * (i > 90) * 2] = 1
+                n = 1
+        except IndexError:
+            return i, n
+
+    assert entries(run, lambda: [np.arange(12.0) % 11, np.random.default_rng(3)]) > 20
+
+
+def test_histories_get_values_of_the_same_types():
+    def run(u, energies, rows):
+        names = []
+        for t in range(50):
+            u += 0.1 * np.sin(u)
+            energies.append(u.sum())
+            rows.append((t, t > 9, u[0] * 1j, [u.copy(), 2 * u], np.uint8(t)))
+            if len(energies) > 3 and energies[-1] > energies[-2]:
+                names.append(f"step {t:03d}")
+        return names
+
+    assert entries(run, lambda: [np.ones(3, np.float32), [], deque()]) == 1
+
+
+def test_an_array_that_python_keeps_is_the_loop_s_own():
+    def run(u):
+        kept = []
+        for t in range(40):
+            u = u + 1
+            if t % 9 == 0:
+                kept.append(u)
+            u[0] = 0
+        return kept
+
+    assert entries(run, lambda: [np.ones(3)]) > 1
+
+
+def test_lists_by_a_variable_index():
+    def run(items, grid, table, same):
+        for i in range(1, len(items)):
+            for j in range(i, 0, -1):
+                if items[j - 1] > items[j]:
+                    items[j - 1], items[j] = items[j], items[j - 1]
+                grid[i % 3][-j % 4] += same[0] * table[i + j] + grid[0][0]
+
+    def make():
+        items = [3, 1.5, -2, 7, 0.25, 1, 9, -4.0]
+        return [items, [[0] * 4 for _ in range(3)], tuple(range(40)), items]
+
+    assert entries(run, make) <= 2
+
+
+def test_python_sees_to_the_items_that_c_cannot_take():
+    def run(items):
+        total = 0
+        try:
+            for i in range(99):
+                total = items[i] * 2
+                items[i] = i
+        except IndexError as error:
+            return total, str(error)
+
+    assert entries(run, lambda: [[1] * 20 + [2**70, 1j, "a", True, np.float32(2)] + [1] * 20]) > 3
+
+
+def test_dicts_sets_and_queues():
+    def run(counts, sums, seen, stats, tally):
+        queue = deque([1])
+        while queue:
+            n = queue.popleft()
+            counts[n % 7] = counts.get(n % 7, 0) + 1
+            sums[n % 3, n % 2] += 0.5
+            tally[n % 5] += stats["step"]
+            stats["turns"] += 1
+            for m in 2 * n, 3 * n:
+                if m < 500 and m not in seen:
+                    seen.add(m)
+                    queue.append(m)
+        return len(seen)
+
+    def make():
+        return [{}, defaultdict(float), set(), {"turns": 0, "step": 2}, Counter()]
+
+    assert entries(run, make) == 1
+
+
+def test_progress_lines(capsys):
+    def run(u):
+        for t in range(30):
+            if t % 10 == 0:
+                print(f"{{{t:3d}}} {u[0]!r} {u.max():.3f}", u, "%5.2f%%" % t, end=" | ")  # noqa: UP031
+                print(f"{(t, u[1])} {None}", round(u[0], 2), str(t), sep=";")
+            u *= 1.1
+
+    assert entries(run, lambda: [np.ones(2)]) == 1
+    lines = capsys.readouterr().out.splitlines()
+    assert lines[:3] == lines[3:6] == lines[6:]
+
+
+def test_a_print_that_fails_is_not_repeated(monkeypatch):
+    def run():
+        for t in range(30):
+            if t == 20:
+                print(t, "\xe9")
+
+    monkeypatch.setattr(sys, "stdout", out := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    with pytest.raises(UnicodeEncodeError):
+        prismo.fuse(run)()
+    out.flush()
+    assert out.buffer.getvalue() == b"20 "
+
+
+def test_the_program_s_own_classes_see_its_variables(monkeypatch):
+    class Tee(random.Random):
+        def write(self, text):
+            log.append(state.count)
+
+        def random(self):
+            return state.count
+
+    def run(rng):
+        for t in range(30):
+            state.count += 1
+            if t == 20:
+                print(end="x")
+            if t == 25:
+                log.append(rng.random())
+
+    log, state = [], Tee()
+    state.count = 0
+    monkeypatch.setattr(sys, "stdout", state)
+    assert prismo.fuse(run).explain(state).report.loops
+    assert log == [21, 26]
