@@ -16,7 +16,7 @@ import prismo
 from prismo._fusion import costs
 from prismo._fusion.loops.unit import Unit
 
-from support import namespace_or_skip
+from support import namespace_or_skip, run_python
 
 FIRST, COUNT = map(int, os.environ.get("PRISMO_TEST_LOOPS", "0 3").split())
 LIBRARIES = ["mlx", pytest.param("cupy", marks=pytest.mark.gpu)]
@@ -280,3 +280,32 @@ def test_a_random_loop_does_what_the_device_does(device, seed, at_once, tmp_path
     turns, ready = itertools.cycle([False, True, False, False, True]), Unit.is_ready
     monkeypatch.setattr(Unit, "is_ready", lambda *x: next(turns) and ready(*x))
     assert outcome(prismo.fuse(plain), make()) == outcome(plain, make())
+
+
+_SCRIPT = """
+import numpy as np
+from prismo._fusion.loops.hosting.visit import Visit
+
+visits, begin = [], Visit.begin
+Visit.begin = lambda *x: visits.append(begin(*x))
+u, k = np.linspace(0, 1, 900).reshape(300, 3), np.arange(300)
+total = 0
+for i in range(300):
+    row = u[i]
+    row[1] += np.sqrt(row[0]) + k[i] * 0.5 + row[2] ** 2
+    total += k[i] // (k[i] - 200)
+row[0] = 7
+print(repr(total), np.asarray(u).tolist(), len(visits))
+"""
+
+
+@pytest.mark.parametrize("target", ["mlx", pytest.param("cuda", marks=pytest.mark.gpu)])
+def test_a_script_s_elements_are_numpy_s_scalars(target, tmp_path):
+    namespace_or_skip(target)
+    (script := tmp_path / "script.py").write_text(_SCRIPT)
+    fused, plain = (
+        run_python("-m", "prismo", "run", "--target", target, script, PRISMO_FUSE=switch)
+        for switch in "10"
+    )
+    assert (fused.stdout, fused.stderr) == (plain.stdout[:-2] + "1\n", plain.stderr)
+    assert "divide by zero" in fused.stderr

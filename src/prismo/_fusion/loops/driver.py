@@ -107,6 +107,8 @@ class Driver:
                 note = f"the loop at {entry.unit.where} is not compiled: {entry.unit.obstacle}"
                 self._report.notes[note] = 1
             is_building = entry is not None and not entry.unit.obstacle
+            if entry is not None:
+                entry.clear()  # Python may be about to drop some of its values.
             self._building += is_building
             first, before = turns.cell_contents, perf_counter()
             try:

@@ -195,9 +195,9 @@ class Entry:
     def clear(self) -> None:
         """Let go of the program's objects."""
         self._values.clear()
-        self._arrays.clear()
         self.things.objects.clear()
-        vars(self).pop("_table", None)
+        for name in "_arrays", "_table":
+            vars(self).pop(name, None)
 
     def release(self) -> None:
         if any(self._sites):

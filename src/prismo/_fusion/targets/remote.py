@@ -6,6 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable, Iterable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from ..._values.host_policy import host_allowed
@@ -36,8 +37,15 @@ class Remote(ABC):
     largest_addend = float("inf")
     """The size from which a float fails the `takes_scalar` of a signature."""
 
+    @property
+    def has_numpy_s_scalars(self) -> bool:
+        """As under a script's `numpy`. Only work on single elements then goes to the host."""
+        return bool(facade.modules_for(self.target.array_class))
+
     def obstacle(self) -> str | None:
         """Why each operation has to be the library's own just now."""
+        if self.has_numpy_s_scalars and np.geterr()["under"] != "ignore":
+            return "np.errstate watches underflow"
         return facade.obstacle() if host_allowed.get() else _FORBIDDEN
 
     @abstractmethod
@@ -46,10 +54,6 @@ class Remote(ABC):
 
     @abstractmethod
     def takes(self, x: Any) -> bool: ...
-
-    def takes_scalar(self, cls: type) -> bool:
-        """Whether NumPy's scalars of this class are what its arrays' elements are."""
-        return False
 
     def holds(self, dtype: DType) -> bool:
         """Whether arrays of this dtype are in the host's memory, as their target's `storage`."""

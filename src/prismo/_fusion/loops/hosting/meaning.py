@@ -13,7 +13,7 @@ import numpy as np
 from ...ir.maps import DType
 from ...ir.operations import COMPARISONS
 from ...targets.remote import Remote
-from ..kinds import NUMPY, Known, UnfitError
+from ..kinds import NUMBERS, NUMPY, PYTHON, Known, UnfitError
 from ..numbers import FLOAT, OPERATORS
 
 _FUNCTIONS = """acos acosh asin asinh atan atan2 atanh ceil copysign cos cosh exp expm1 floor hypot
@@ -77,6 +77,8 @@ def plan(remote: Remote, name: str, function: Any, *classes: type) -> Plan | str
     refusal = f"{name} of {' and '.join(cls.__name__ for cls in classes)} is left to the device"
     ufunc = getattr(np, name)
     if type(ufunc) is not np.ufunc or ufunc not in _UFUNCS or len(kinds) != ufunc.nin:
+        return refusal
+    if remote.has_numpy_s_scalars:
         return refusal
     found = remote.signature(name, function or OPERATORS[name], kinds)
     if found is None or any(dtype.type not in NUMPY for dtype in (*found.inputs, found.output)):
@@ -144,12 +146,24 @@ def _rest(algebra: Algebra, x: Any, y: Any) -> Any:
     return algebra.apply(np.remainder, x, y)
 
 
-def check_reduction(name: str, dtypes: list[DType], ranks: list[int]) -> None:
+def check_reduction(remote: Remote, name: str, dtypes: list[DType], ranks: list[int]) -> None:
     """Also for a product or a norm, of whole arrays."""
     kinds = REDUCTIONS.get(name, "f")
     is_fit = len(dtypes) == 1 + (name in PRODUCTS) and len(set(dtypes)) == 1
+    is_fit &= not remote.has_numpy_s_scalars
     if not (is_fit and dtypes[0].kind in kinds and all(0 < rank < 3 for rank in ranks)):
         raise UnfitError(f"this {name} is left to the device")
+
+
+def own_numbers(remote: Remote) -> frozenset[type]:
+    """The classes whose operations the device has no part in."""
+    return frozenset(NUMBERS if remote.has_numpy_s_scalars else PYTHON)
+
+
+def check_index(remote: Remote, cls: type) -> None:
+    """With any other integer, a script's `numpy` may leave an element on the device."""
+    if remote.has_numpy_s_scalars and cls not in (int, np.int32, np.int64):
+        raise UnfitError(f"an index of {cls.__name__} is left to the device")
 
 
 def check_store(source: DType, target: DType, is_single: bool) -> None:

@@ -38,6 +38,7 @@ class Mirrors:
     def __init__(self, remote: Remote, is_dry: bool) -> None:
         """If it is dry, arrays have their kinds but not their values."""
         self._remote, self._is_dry = remote, is_dry
+        self._same = _SAME | (NUMPY.keys() if remote.has_numpy_s_scalars else frozenset())
         self._blocks: dict[Hashable, _Mirror] = {}
         self._buffers: dict[int, _Mirror] = {}
         # Each is by the `id` of one side, which the other keeps taken.
@@ -51,7 +52,7 @@ class Mirrors:
         return [mirror.buffer.nbytes for mirror in self._blocks.values()]
 
     def brought(self, x: Any) -> Any:
-        if type(x) in _SAME:
+        if type(x) in self._same:
             return x
         if (pair := self._brought.get(id(x))) is not None:
             return pair[0]
@@ -70,18 +71,20 @@ class Mirrors:
             except MemoryError:
                 return Box(x)
         if cls is tuple or cls is Zipped:
-            if _SAME.issuperset(map(type, x)):
+            if self._same.issuperset(map(type, x)):
                 return x
             return cls(map(self.brought, x)) if len(x) <= MAX_PARTS else Box(x)
         if cls is slice:
             return x if _SAME.issuperset(map(type, (x.start, x.stop, x.step))) else Box(x)
         if issubclass(cls, np.ndarray | np.generic):
-            return x if cls in NUMPY and self._remote.takes_scalar(cls) else Box(x)
+            return Box(x)
         return meaning.known(self._remote, x) if callable(x) else x
 
     def _array(self, x: Any) -> Any:
         remote = self._remote
         dtype, shape, strides, is_writable = remote.target.form(x)[:4]
+        if remote.has_numpy_s_scalars and not shape:
+            return Box(x)
         if remote.target.is_scalar(x):
             return dtype.type(0) if self._is_dry else remote.element(x)
         if remote.holds(dtype):
@@ -103,7 +106,7 @@ class Mirrors:
 
     def real(self, value: Any) -> Any:
         cls = type(value)
-        if cls in _SAME:
+        if cls in self._same:
             return value
         if cls is Box:
             return value.real
@@ -112,7 +115,7 @@ class Mirrors:
         if (pair := self._real.get(id(value))) is not None:
             return pair[0]
         if cls is tuple or cls is Zipped:
-            if _SAME.issuperset(map(type, value)):
+            if self._same.issuperset(map(type, value)):
                 return value
             x = cls(map(self.real, value))
         elif cls in NUMPY:

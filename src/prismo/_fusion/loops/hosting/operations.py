@@ -57,6 +57,11 @@ def _class(x: Any) -> type:
     return x.dtype.type if type(x) is _ARRAY else type(x)
 
 
+def _number(x: Any) -> Any:
+    require(type(x) in NUMBERS)
+    return x
+
+
 def _new(x: Any) -> Any:
     require(type(x) is not _ARRAY or (x.flags.c_contiguous and x.size <= costs.HOSTED_SIZE))
     return x
@@ -74,6 +79,7 @@ class Operations(Visit):
     def __init__(self, remote: Any, is_dry: bool = False) -> None:
         super().__init__(remote, is_dry)
         self._has_views, self._depth = remote.target.elements_are_views, 0
+        self._own, self._is_single = meaning.own_numbers(remote), remote.has_numpy_s_scalars
         self._quick: dict[tuple[Any, ...], Callable[..., Any]] = {}
 
     # Operators
@@ -93,14 +99,17 @@ class Operations(Visit):
         return self.computed(name, None, a, b)
 
     def squared(self, x: Any) -> Any:
-        if type(x) in PYTHON or np.dtype(_class(x)).kind != "f":
+        if type(x) in self._own or np.dtype(_class(x)).kind != "f":
             return self.binary("pow", x, 2)
         return self.binary("multiply", x, x)
 
     def computed(self, name: str, function: Any, *given: Any) -> Any:
         operands = [*map(_read, given)]
         classes = [*map(_class, operands)]
-        if function is None and PYTHON.keys() >= set(classes):
+        if self._own.issuperset(map(type, operands)) and function and self._is_single:
+            require(len(operands) == getattr(np, name).nin)
+            return _number(getattr(np, name)(*operands))
+        if self._own.issuperset(map(type, operands)) and function is None:
             require((name, classes) != ("bitwise_invert", [bool]))  # Python warns of it.
             return self._quick.setdefault((name, *classes), OPERATORS[name])(*operands)
         dtypes, ufunc, way = meaning.planned(self.remote, name, function, *classes)
@@ -117,7 +126,9 @@ class Operations(Visit):
 
     def _reduced(self, name: str, *operands: Any) -> Any:
         require(all(type(_read(x)) is _ARRAY for x in operands))
-        meaning.check_reduction(name, [x.dtype for x in operands], [x.ndim for x in operands])
+        meaning.check_reduction(
+            self.remote, name, [x.dtype for x in operands], [x.ndim for x in operands]
+        )
         return _new((np.linalg.norm if name == "norm" else getattr(np, name))(*operands))
 
     def truth(self, x: Any) -> bool:
@@ -203,6 +214,7 @@ class Operations(Visit):
             if not (type(part) is int or type(part) is slice or part is None):
                 is_copy |= type(part) is _ARRAY or not self.remote.scalars_are_indices
                 require(_is_whole(part := _read(part)))
+                meaning.check_index(self.remote, type(part))
                 part = int(part)
             parts.append(part)
         view = owner[*parts, ...]
@@ -237,7 +249,13 @@ class Operations(Visit):
     def _store(self, out: Any, value: Any) -> None:
         require(not self.is_pure and out.size <= costs.HOSTED_SIZE)
         cls = _class(value := _read(value))
-        if cls in PYTHON:
+        if self._is_single:
+            require(not out.ndim and type(value) in NUMBERS)
+            require(np.dtype(cls).kind != "c" or out.dtype.kind == "c")
+            element = np.empty(1, out.dtype)
+            element[0] = value  # An error may come after the write.
+            value = element[0]
+        elif cls in PYTHON:
             is_lost = cls is float and not value and math.copysign(1, value) < 0
             require(self.remote.keeps_negative_zero or not (is_lost or cls is complex))
             value = np.array(value, out.dtype)
@@ -322,6 +340,7 @@ class Operations(Visit):
         if type(f) is _Method:
             if f.name not in ("item", "copy"):
                 return self._reduced(f.name, f.owner, *args)
+            require(not self._is_single or f.name == "item")
             require(not args and (f.name == "copy" or type(_read(f.owner)) in NUMPY))
             return _new(getattr(f.owner, f.name)())
         if type(f) is Known:
@@ -350,7 +369,8 @@ class Operations(Visit):
         return f(*(self._plain(f, _read(x)) for x in args))
 
     def _plain(self, f: Any, x: Any) -> Any:
-        if type(x) in PYTHON:
+        if type(x) in self._own:
+            require(type(x) in PYTHON or x.dtype.kind != "c")  # NumPy would warn.
             return x
         return meaning.plain_class(self.remote, f, NUMPY[type(x)])(x.item())
 

@@ -40,7 +40,7 @@ class _Choice:
 class OnHost(Statements):
     def __init__(self, remote: Remote, *args: Any) -> None:
         super().__init__(*args)
-        self._remote = remote
+        self._remote, self._own_numbers = remote, meaning.own_numbers(remote)
         self._has_views = self.code.rows_are_views = remote.target.elements_are_views
 
     # Statements
@@ -136,6 +136,8 @@ class OnHost(Statements):
         code, x = self.code, elementwise.operand(x)
         if not self.scope.is_resumable:
             raise UnfitError("a helper in the middle of an expression writes to an array")
+        if self._remote.has_numpy_s_scalars and out.shape:
+            raise UnfitError("it assigns to a slice")
         self._read(out if out.shape else NONE)
         for cls in _classes(x):
             if cls in NUMPY:
@@ -271,6 +273,8 @@ class OnHost(Statements):
                 if self._has_views and len(part.forms) > 1:
                     raise UnfitError("a number may have one of several types")
                 is_copy |= not self._remote.scalars_are_indices
+            for cls in part.forms if isinstance(part, Number) else ():
+                meaning.check_index(self._remote, cls)
             part = self._read(part)
             if not (isinstance(part, Number) or part == NONE or getattr(part, "cls", 0) is slice):
                 raise UnfitError(f"{described(part)} is used as an index")
@@ -313,7 +317,10 @@ class OnHost(Statements):
 
     def _squared(self, x: Any) -> Any:
         def rule(y: Any) -> Any:
-            is_real = all(cls in NUMPY and NUMPY[cls].kind == "f" for cls in _classes(y))
+            classes = _classes(y)
+            is_real = all(
+                cls not in self._own_numbers and NUMPY[cls].kind == "f" for cls in classes
+            )
             return self._binary("multiply", y, y) if is_real else self._binary("pow", y, whole(2))
 
         return numbers.each(self.code, rule, x) if isinstance(x, Number) else rule(x)
@@ -321,7 +328,12 @@ class OnHost(Statements):
     def _computed(self, name: str, function: Any, *given: Any) -> Any:
         code, operands = self.code, [*map(elementwise.operand, given)]
         choices = [*product(*map(_classes, operands))]
-        if function is None and all(PYTHON.keys() >= set(some) for some in choices):
+        are_own = all(
+            isinstance(x, Number) and x.forms.keys() <= self._own_numbers for x in operands
+        )
+        if are_own and function and self._remote.has_numpy_s_scalars:
+            return self.apply(getattr(np, name), *operands)
+        if are_own and function is None:
             return numbers.settled(code, rules.number(calls.operated(code, name, *operands)))
         if len(choices) > 1 and all(isinstance(x, Number) for x in operands):
             return numbers.each(code, partial(self._computed, name, function), *given)
@@ -342,7 +354,9 @@ class OnHost(Statements):
     def _reduced(self, name: str, *operands: Any) -> Any:
         if not all(isinstance(x, View | Map) for x in operands):
             raise UnfitError(f"this {name} is left to the device")
-        meaning.check_reduction(name, [x.dtype for x in operands], [len(x.shape) for x in operands])
+        meaning.check_reduction(
+            self._remote, name, [x.dtype for x in operands], [len(x.shape) for x in operands]
+        )
         if name == "matmul":
             return self._read(calls.operated(self.code, name, *operands))
         function = np.linalg.norm if name == "norm" else getattr(np, name)
@@ -403,7 +417,9 @@ class OnHost(Statements):
         if args:
             raise UnfitError(f"{name} is not compiled with these arguments")
         if name == "item":
-            return self._plain(float, rules.number(x))
+            return self._plain(None, rules.number(x))
+        if self._remote.has_numpy_s_scalars:
+            raise UnfitError("a copy is left to the device")
         if not isinstance(x, Number):
             return nests.copied(self.code, x, keeps_order=False)
         if isinstance(owner, View) and not self._has_views:
@@ -412,9 +428,11 @@ class OnHost(Statements):
 
     def _plain(self, function: Any, x: Number) -> Number:
         def rule(y: Number) -> Number:
-            if y.cls in PYTHON:
+            if y.cls in self._own_numbers and function is not None:
+                if y.cls in NUMPY and y.dtype.kind == "c":
+                    raise UnfitError("it drops an imaginary part")
                 return y
-            cls = meaning.plain_class(self._remote, function, y.dtype)
+            cls = meaning.plain_class(self._remote, function or float, y.dtype)
             return Number({cls: numbers.converted(self.code, y, PYTHON[cls])})
 
         return numbers.each(self.code, rule, x)

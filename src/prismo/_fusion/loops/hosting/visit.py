@@ -91,7 +91,10 @@ class Visit:
         self._arrive()
 
     def _arrive(self) -> None:
-        self._hold, self._quiet = Hold(), np.errstate(all="ignore")
+        # NumPy's own scalars do warn, from the statement as it stands.
+        heard = np.geterr() if self.remote.has_numpy_s_scalars else {}
+        modes: Any = {name: "raise" for name, mode in heard.items() if mode != "ignore"}
+        self._hold, self._quiet = Hold(), np.errstate(all="ignore", **modes)
         self._hold.begin()
         self._quiet.__enter__()
         self._has_company = threading.active_count() > 1

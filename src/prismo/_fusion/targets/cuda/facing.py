@@ -14,7 +14,6 @@ from ...plan.kernels import Kernel
 from .. import facade
 from ..base import Launch, Signature, is_in
 from ..passes import Series
-from ..remote import Site
 from .meaning import CuPyTarget
 from .remote import CuPyRemote
 
@@ -42,6 +41,9 @@ class FacadeTarget(CuPyTarget):
 
     def reached(self, access: Access, arrays: list[Any]) -> Any:
         return _own(super().reached(access, arrays))
+
+    def remote(self) -> CuPyRemote:
+        return _REMOTE
 
     def remote(self) -> CuPyRemote:
         return _REMOTE
@@ -77,28 +79,17 @@ class _Settled(Series):
 
 
 class FacadeRemote(CuPyRemote):
-    scalars_are_indices = True
-
-    def signature(self, name: str, function: Any, kinds: tuple[Any, ...]) -> Signature | None:
-        return self.target.signature(name, function, kinds)
+    scalars_are_indices = keeps_negative_zero = True
 
     def takes(self, x: Any) -> bool:
         return super().takes(x) and x.flags.writeable
-
-    def takes_scalar(self, cls: type) -> bool:
-        return True
-
-    def site(self, x: Any) -> Site:
-        site = super().site(x)
-        is_view = type(x.base) is type(x) and x.base.data.mem is x.data.mem
-        return site._replace(owner=x.base) if is_view else site
 
     def write(self, owner: Any, values: NDArray[Any], changed: NDArray[Any]) -> None:
         super().write(owner, values, changed)
         _FACADE.settle()
 
     def made(self, values: Any) -> Any:
-        return _own(super().made(values)) if type(values) is np.ndarray else values
+        return _own(super().made(values))
 
     def view(self, owner: Any, like: NDArray[Any], offset: int) -> Any:
         return _own(super().view(owner, like, offset))

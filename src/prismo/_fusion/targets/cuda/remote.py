@@ -35,7 +35,7 @@ class CuPyRemote(Remote):
 
     def site(self, x: Any) -> Site:
         memory = x.data.mem
-        owner = x.base if type(x.base) is cp.ndarray and x.base.data.mem is memory else x
+        owner = x.base if isinstance(x.base, cp.ndarray) and x.base.data.mem is memory else x
         return Site(memory.ptr, owner, memory.size, x.data.ptr - memory.ptr)
 
     def read(self, owner: Any) -> NDArray[Any]:
@@ -45,14 +45,11 @@ class CuPyRemote(Remote):
 
     def write(self, owner: Any, values: NDArray[Any], changed: NDArray[Any]) -> None:
         start, stop = int(changed.argmax()), changed.size - int(changed[::-1].argmax())
-        new, mask = self.made(np.stack([values[start:stop], changed[start:stop]]))
+        new, mask = _uploaded(np.stack([values[start:stop], changed[start:stop]]))
         cp.copyto(_bytes(owner, start, stop), new, where=mask.view(bool))
 
     def made(self, values: Any) -> Any:
-        x = cp.empty(values.shape, values.dtype)
-        if x.size:
-            x.reshape(-1).set(np.ravel(values))
-        return x
+        return _uploaded(values)
 
     def view(self, owner: Any, like: NDArray[Any], offset: int) -> Any:
         memory = owner.data.mem
@@ -64,6 +61,14 @@ class CuPyRemote(Remote):
                 return found
         start = cp.cuda.MemoryPointer(memory, offset)
         return cp.ndarray(like.shape, like.dtype, start, like.strides).view()
+
+
+def _uploaded(values: Any) -> Any:
+    """`asarray` would lose the sign of a single zero."""
+    x = cp.empty(values.shape, values.dtype)
+    if x.size:
+        x.reshape(-1).set(np.ravel(values))
+    return x
 
 
 def _bytes(owner: Any, start: int, stop: int) -> Any:

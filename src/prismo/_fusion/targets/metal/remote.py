@@ -6,11 +6,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import DType
-from .. import facade
-from ..base import Signature, is_in
+from ..base import Signature
 from ..remote import Remote, Site, sliced
 from . import arrays, doubles
 
@@ -25,8 +23,6 @@ class MLXRemote(Remote):
 
     def signature(self, name: str, function: Any, kinds: tuple[Any, ...]) -> Signature | None:
         dtypes = [kind for kind in kinds if not isinstance(kind, type)]
-        if not (dtypes or is_in(function, [namespace])):  # A script's `numpy` leaves it to NumPy.
-            return None
         if fusion.DOUBLES.isdisjoint(dtypes):
             return arrays.signature(name, *kinds)
         return self.target.signature(name, function, kinds)
@@ -35,10 +31,6 @@ class MLXRemote(Remote):
         if fusion.is_double(x):
             return fusion.why_no_doubles() is None and self.target.is_usable(x)
         return self.target.is_usable(x) and fusion.root(x) is fusion.memory(x)
-
-    def takes_scalar(self, cls: type) -> bool:
-        """In a script. A double of NumPy's promotes as Python's float does, unlike an element."""
-        return bool(facade.FACADES) and np.dtype(cls) not in fusion.DOUBLES
 
     def holds(self, dtype: DType) -> bool:
         return dtype in fusion.DOUBLES
@@ -69,10 +61,7 @@ class MLXRemote(Remote):
             fusion.replace(owner, np.ndarray(owner.shape, owner.dtype.dtype, present))
 
     def made(self, values: Any) -> Any:
-        return values if self._is_element(values) else fusion.made(values)
-
-    def _is_element(self, values: Any) -> bool:
-        return isinstance(values, np.generic) and self.takes_scalar(type(values))
+        return fusion.made(values)
 
     def view(self, owner: Any, like: NDArray[Any], offset: int) -> Any:
         start, steps = offset // like.itemsize, tuple(n // like.itemsize for n in like.strides)
