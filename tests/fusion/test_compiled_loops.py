@@ -6,8 +6,10 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 import traceback
 import warnings
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -656,3 +658,37 @@ def test_threads_that_count_together_lose_nothing(threads):
     timer.join()
     assert "other threads" in explained
     assert owner.count == 300_000 * (2 + threads)
+
+
+def test_an_idle_pool_does_not_keep_a_loop_in_python(at_once):
+    @prismo.fuse
+    def count(owner):
+        for _ in range(50):
+            owner.count += 1
+
+    with ThreadPoolExecutor(1) as pool:
+        busy = pool.submit((gate := threading.Event()).wait)
+        assert "other threads" in count.explain(SimpleNamespace(count=0))
+        gate.set()
+        busy.result()
+        # The worker takes a moment to go back to its queue.
+        tries = (time.sleep(0.01) or count.explain(SimpleNamespace(count=0)) for _ in range(500))
+        assert any(map(turns_in_c, tries))
+
+
+@pytest.mark.parametrize("is_built", [False, True])
+def test_what_a_loop_drops_is_finalized_at_once(at_once, monkeypatch, capsys, is_built):
+    class Noisy:
+        def __del__(self):
+            print("gone")
+
+    def run():
+        held = Noisy()
+        for turn in range(99):
+            if turn == 50 and held is not None:
+                held = None
+                print("after")
+
+    monkeypatch.setattr(handover, "always_waits", is_built)
+    prismo.fuse(run)()
+    assert capsys.readouterr().out.split() == ["gone", "after"]

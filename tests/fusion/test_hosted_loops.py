@@ -283,19 +283,22 @@ def test_a_random_loop_does_what_the_device_does(device, seed, at_once, tmp_path
 
 
 _SCRIPT = """
+import sys
 import numpy as np
-from prismo._fusion.loops.hosting.visit import Visit
+import prismo
 
-visits, begin = [], Visit.begin
-Visit.begin = lambda *x: visits.append(begin(*x))
-u, k = np.linspace(0, 1, 900).reshape(300, 3), np.arange(300)
-total = 0
-for i in range(300):
-    row = u[i]
-    row[1] += np.sqrt(row[0]) + k[i] * 0.5 + row[2] ** 2
-    total += k[i] // (k[i] - 200)
-row[0] = 7
-print(repr(total), np.asarray(u).tolist(), len(visits))
+def run(u, k):
+    total = 0
+    for i in range(300):
+        row = u[i]
+        row[1] += np.sqrt(row[0]) + k[i] * 0.1 + row[2] ** 2
+        total += k[i] // (k[i] - 200)
+        share = k[i] / 7
+    row[0] = 7
+    print(repr((total, share)), np.asarray(u).tolist())
+
+given = np.linspace(0, 1, 900).reshape(300, 3), np.arange(300)
+print("ran on the host" in str((prismo.fuse(run).explain if sys.argv[1:] else run)(*given)))
 """
 
 
@@ -303,9 +306,7 @@ print(repr(total), np.asarray(u).tolist(), len(visits))
 def test_a_script_s_elements_are_numpy_s_scalars(target, tmp_path):
     namespace_or_skip(target)
     (script := tmp_path / "script.py").write_text(_SCRIPT)
-    fused, plain = (
-        run_python("-m", "prismo", "run", "--target", target, script, PRISMO_FUSE=switch)
-        for switch in "10"
-    )
-    assert (fused.stdout, fused.stderr) == (plain.stdout[:-2] + "1\n", plain.stderr)
+    command = "-m", "prismo", "run", "--target", target, script
+    fused, plain = run_python(*command, "fused"), run_python(*command, PRISMO_FUSE="0")
+    assert (fused.stdout, fused.stderr) == (plain.stdout.replace("False", "True"), plain.stderr)
     assert "divide by zero" in fused.stderr

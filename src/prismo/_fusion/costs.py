@@ -194,6 +194,7 @@ _LEAST_GROWN = 1 << 14  # elements: arrays may always grow to this size in a loo
 SMALL_STEPS = 40  # passes over arrays in a turn, which pay for ending each turn in Python
 # These choose between C and Python with the same bits, and so go by the clock.
 STRETCH = 0.002  # s in Python between two looks for C
+WHILE_BUILT = 4  # times that, while the C is being built
 WORTH_A_UNIT = 0.02  # s in Python, after which other types or an inner loop get C of their own
 LONG_RUN = 5e-6  # s in C, which Python could not have done in the time of a handover
 SHORT_ENTRY = 60e-6  # s: an inner loop that ends so soon is simply run for the next times

@@ -15,7 +15,7 @@ import numpy as np
 
 from . import elementwise, inputs, numbers, objects, views
 from .expressions import OPERATORS, location
-from .inputs import Variable
+from .inputs import Location, Variable
 from .kinds import MISSING, NONE, NUMBERS, PYTHON, Fixed, Thing, UnfitError
 from .objects import CONTAINERS, ITEM, MAPPINGS, READ, SEQUENCES, Method
 from .outline import Loop, own_parts
@@ -56,6 +56,14 @@ class Calling(Statements):
                 self.code.lines.insert(start, f"{self._py}->made = 0;")
         finally:
             self._start = outer
+
+    def _target(self, node: ast.expr) -> Variable:
+        found = super()._target(node)
+        if isinstance(found, Location) and found.fetch is inputs.variable:
+            old = inputs.variable(self.variables.sample(Thing(0, object)), found.key)
+            if hasattr(type(old), "__del__"):  # That has to run before a later `print`.
+                raise UnfitError("it drops an object that has a finalizer")
+        return found
 
     @property
     def _py(self) -> str:

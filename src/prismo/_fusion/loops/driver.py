@@ -84,7 +84,7 @@ class Driver:
         """Go on from its next turn. The result is ENDED, BREAK or what the function returns."""
         account, start = account_of(frame, node), perf_counter()
         stretch = _most(account) if self._building and account.turn else 1
-        turns = frame.cells[frame.outline.cursor(node)[1]]
+        turns, asks = frame.cells[frame.outline.cursor(node)[1]], True
         while True:
             entry = entry or self._entry(frame, node, account, perf_counter() - start)
             errors = state.watched()
@@ -110,9 +110,9 @@ class Driver:
             if entry is not None:
                 entry.clear()  # Python may be about to drop some of its values.
             self._building += is_building
-            first, before = turns.cell_contents, perf_counter()
+            first, before, entries = turns.cell_contents, perf_counter(), self._entries
             try:
-                flow = _in_python(frame, node, stretch)
+                flow = _in_python(frame, node, stretch, asks)
             finally:
                 self._building -= is_building
             seconds, entry = perf_counter() - before, None
@@ -120,7 +120,10 @@ class Driver:
             account.wasted += seconds * (not is_ready and not is_building)
             if flow is not Flow.NEXT:
                 return flow
-            stretch = min(4 * stretch, _most(account))
+            stretch = min(4 * stretch, _most(account) * (costs.WHILE_BUILT if is_building else 1))
+            # In so short a turn, asking about its inner loops would cost more than their C saves.
+            shortest = costs.STRETCH if self._building or is_building else costs.SHORT_ENTRY
+            asks = account.turn > shortest or entries != self._entries
 
     def _entry(self, frame: Frame, node: Loop, account: Account, so_far: float) -> Entry | None:
         if not frame.may_enter():
@@ -224,10 +227,10 @@ def _most(account: Account) -> int:
     return max(int(costs.STRETCH / max(account.turn, 1e-8)), 1)
 
 
-def _in_python(frame: Frame, node: Loop, count: int) -> Any:
+def _in_python(frame: Frame, node: Loop, count: int, asks: bool) -> Any:
     """Some turns. The result is NEXT if there are more."""
     items, turns = (frame.cells[name] for name in frame.outline.cursor(node))
-    first, piece = turns.cell_contents, frame.piece(node, is_turns=True)
+    first, piece = turns.cell_contents, frame.piece(node, True, asks)
     left = repeat(True, count)
     if isinstance(node, ast.While):
         flow = piece(frame, left)

@@ -39,14 +39,15 @@ class Frame:
         self.cells = {name: CellType() for name in outline.private}
         self.cells.update(zip(like.__code__.co_freevars, like.__closure__ or (), strict=True))
 
-    def piece(self, node: ast.stmt, is_turns: bool = False) -> FunctionType:
+    def piece(self, node: ast.stmt, is_turns: bool = False, asks: bool = True) -> FunctionType:
         """From this statement to the end of its block, or else some turns of this loop.
 
-        It takes this frame, and what the turns go through.
+        It takes this frame, and what the turns go through. If it `asks`, it hands inner loops to
+        the driver.
         """
         (made, self.made), pieces = (self.made, {}), self.outline.pieces
-        if (code := pieces.get(key := (node, is_turns, type(self), *made))) is None:
-            body = self.written(node, is_turns)
+        if (code := pieces.get(key := (node, is_turns, asks, type(self), *made))) is None:
+            body = self.written(node, is_turns, asks)
             code = pieces[key] = _compiled(
                 self.outline, node, _replaying(body, [*made]) if made else body
             )
@@ -59,12 +60,12 @@ class Frame:
             raise result.error
         return result
 
-    def written(self, node: Any, is_turns: bool) -> Block:
+    def written(self, node: Any, is_turns: bool, asks: bool) -> Block:
         outline = self.outline
         if not is_turns:
             _, block, number = outline.places[node]
             return template(REST, node, BODY=_asking(outline, block[number:]))
-        turn = _asking(outline, node.body)
+        turn = _asking(outline, node.body) if asks else [*node.body]
         if isinstance(node, ast.While):
             turn[:0] = template("if X: pass\nelse: return _frame.ENDED", node, X=node.test)
         body = template(TURNS, node, BODY=turn)

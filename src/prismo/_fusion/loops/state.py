@@ -15,25 +15,21 @@ from ..ir.maps import Access
 from ..ir.operations import DIVIDE, INVALID, OVERFLOW
 from ..targets.cpu.addresses import address, reached
 from ..trace.errors import filters_raise
-from . import inputs, objects
+from . import inputs, objects, threads
 from .code import Position
-from .inputs import Location, Part, Variable
-from .kinds import MISSING, NUMBERS, WRITABLE, Array, Fixed, Group, Kind, Thing, Things, is_number
+from .inputs import Part, Variable
+from .kinds import MISSING, NUMBERS, WRITABLE, Fixed, Group, Kind, Thing, Things, is_number
 from .outline import own_parts
 from .pieces import Frame
 from .unit import RAISES, Unit
-from .variables import fields_of
+from .words import Words
 
 ENDED, BROKEN = -1, -2
 """The exits that are at no statement."""
 
-_FORMATS = {
-    cls: struct.Struct({"F": "ff", "D": "dd"}.get(dtype.char, dtype.char))
-    for cls, dtype in NUMBERS.items()
-}
-_FIELDS = {cls: fields_of(cls)[0] for cls in NUMBERS}
 _ERRORS = {"divide": DIVIDE, "over": OVERFLOW, "invalid": INVALID}
 _BLOCK = struct.Struct("3q2i8q")
+_UNREAD = object()
 _FIRST_BLOCK = 1 << 16
 """A smaller root is the number of an input."""
 _LOCKED = ctypes.PYFUNCTYPE(ctypes.c_int, ctypes.c_void_p)
@@ -79,6 +75,12 @@ class Entry:
         self.fits = self.fits and unit.keeps_apart(values)
 
     @property
+    def _words(self) -> Words:
+        layout = self.unit.layout
+        layout.quickly = layout.quickly or Words(layout)
+        return layout.quickly  # type: ignore[no-any-return]
+
+    @property
     def calls_python(self) -> bool:
         return bool((needs := self.unit.layout.needs) and needs.is_used)
 
@@ -113,19 +115,21 @@ class Entry:
         if self.calls_python:
             self._table = objects.Table(layout.needs, self.things.objects)
             state[words[objects.WORD]] = ctypes.addressof(self._table.words)
-        for (variable, value), kind in zip(self._values.items(), self._kinds, strict=True):
-            if word := words.get((variable, "entry")):
-                state[word] = layout.tags[kind]
-            if type(kind) is Array:
+        given = zip(self._values.values(), self._kinds, self._words.inputs, strict=True)
+        for value, kind, (entry, by_kind) in given:
+            tag, (_, places, format) = by_kind[kind]
+            if entry:
+                state[entry] = tag
+            if format is None and places:
                 serial = serials.setdefault(id(value), len(serials) + 1)
                 self._arrays[serial] = value
-                given = address(value), serial, serial, *value.shape, *value.strides
-                for field, number in zip(fields_of(kind), given, strict=True):
-                    if word := words.get((variable, field)):
+                fields = address(value), serial, serial, *value.shape, *value.strides
+                for word, number in zip(places, fields, strict=True):
+                    if word:
                         state[word] = number
-            elif type(kind) is type and (word := words.get((variable, _FIELDS[kind]))):
-                parts = (value.real, value.imag) if _FIELDS[kind][0] == "c" else (value,)
-                _FORMATS[kind].pack_into(state, 8 * word, *parts)
+            elif places and places[0]:
+                parts = (value.real, value.imag) if format.format[1:] else (value,)
+                format.pack_into(state, 8 * places[0], *parts)
 
     def share(self, counter: Variable, first: int, stop: int, has_company: bool) -> Entry:
         """A copy that runs from one turn of a range up to another `stop`."""
@@ -160,22 +164,13 @@ class Entry:
             _running.entry = None
 
     def may_race(self) -> bool:
-        """Whether another thread may be updating the attributes or globals that it would hold.
-
-        Those that only serve the main thread, as a notebook's do, are daemons.
-        """
-        if threading.active_count() == 1 or not any(
-            map(inputs.is_shared, self.unit.layout.outputs)
-        ):
-            return False
-        own = threading.current_thread()
-        others = (thread for thread in threading.enumerate() if thread is not own)
-        return own is not threading.main_thread() or not all(thread.daemon for thread in others)
+        """Whether another thread may be updating the attributes or globals that it would hold."""
+        return threading.active_count() > 1 and self._words.shares and not threads.only_serve()
 
     def is_disturbed(self) -> bool:
         if self.things.objects[0].is_disturbed():
             return True
-        if threading.active_count() > 1 and any(map(inputs.is_shared, self.unit.layout.outputs)):
+        if threading.active_count() > 1 and self._words.shares:
             return True
         return any(
             not _is_same(inputs.fetched(variable, self.things, self._values), value)
@@ -185,11 +180,12 @@ class Entry:
 
     def unpack(self) -> None:
         """Store all that the unit has assigned outside its helpers."""
-        for variable in self.unit.layout.outputs:
-            if type(variable) is Location and self._word(variable, "tag"):
-                value, is_given = self.value(variable), variable in self._values
+        state = self._state
+        for variable, word in self._words.stored:
+            if tag := state[word]:
+                value, old = self._made(variable, word, tag), self._values.get(variable, _UNREAD)
                 # Storing what it was given might undo another thread's assignment.
-                if not (is_given and _is_same(value, self._values[variable])):
+                if old is _UNREAD or not (inputs.is_shared(variable) and _is_same(value, old)):
                     inputs.store(variable, self.things, value)
 
     def clear(self) -> None:
@@ -203,17 +199,14 @@ class Entry:
         if any(self._sites):
             self.unit.release(self._sites, len(self._sites))
 
-    def _word(self, variable: Variable, field: str) -> int:
-        word = self.unit.layout.words.get((variable, field))
-        return self._state[word] if word else 0
-
     def value(self, variable: Variable) -> Any:
-        kind: Kind = self.unit.kinds[self._word(variable, "tag")]
-        if kind is None:
-            return MISSING
-        if is_number(kind):
-            word = self.unit.layout.words[variable, _FIELDS[kind]]
-            parts = _FORMATS[kind].unpack_from(self._state, 8 * word)
+        word = self.unit.layout.words.get((variable, "tag"))
+        return self._made(variable, word, tag) if word and (tag := self._state[word]) else MISSING
+
+    def _made(self, variable: Variable, word: int, tag: int) -> Any:
+        state, (kind, places, format) = self._state, self._words.left(variable, word, tag)
+        if format is not None:
+            parts = format.unpack_from(state, 8 * places[0])
             return kind(complex(*parts) if len(parts) > 1 else parts[0])
         if type(kind) is Fixed:
             return kind.value
@@ -222,7 +215,7 @@ class Entry:
         if type(kind) is Group:
             items = [self.value(Part(variable, n)) for n in range(kind.size)]
             return kind.cls(*items) if kind.cls in (range, slice) else kind.cls(items)
-        data, root, serial, *rest = (self._word(variable, field) for field in fields_of(kind))
+        data, root, serial, *rest = [state[n] if n else 0 for n in places]
         if root not in self._arrays:
             self._arrays[root] = _copy_of_block(root, self.unit.dtypes)
         if serial not in self._arrays:

@@ -46,6 +46,7 @@ def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameT
     site.is_fresh, outline = False, frame.outline
     names = outline.bound.intersection(outline.private)
     try:
+        _let_go(twin, frame, names)
         flow = run()
     except BaseException as error:
         _as_from_twin(error, outline)
@@ -75,6 +76,8 @@ def _way(s: Session, site: HotLoop, frame: Frame, like: FunctionType) -> Callabl
                 return running.way(s, site, frame, like, ARRAYS[cls].remote())
     if obstacle:
         raise UnfitError(obstacle)
+    if not entry.fits:
+        entry.clear()
     return partial(_run, s, site, frame, entry if entry.fits else None)
 
 
@@ -120,10 +123,20 @@ def _has_calls(node: ast.AST) -> bool:
     return any(isinstance(x, ast.Call) for x in ast.walk(node))
 
 
+def _let_go(twin: FrameType, frame: Frame, names: set[str]) -> None:
+    """Or what the loop drops would live to its end."""
+    values = ((name, inputs.variable(frame, name)) for name in names)
+    if held := [name for name, x in values if x is not MISSING and type(x) not in INERT]:
+        _assign(twin, dict.fromkeys(held))
+
+
 def _give_back(twin: FrameType, frame: Frame, names: set[str]) -> None:
     values = {name: inputs.variable(frame, name) for name in names}
-    scope = twin.f_locals
-    scope.update({name: value for name, value in values.items() if value is not MISSING})
+    _assign(twin, {name: value for name, value in values.items() if value is not MISSING})
+
+
+def _assign(twin: FrameType, values: dict[str, Any]) -> None:
+    (scope := twin.f_locals).update(values)
     if sys.version_info < (3, 13):  # It is a copy.
         ctypes.pythonapi.PyFrame_LocalsToFast(ctypes.py_object(twin), 0)
         scope.clear()

@@ -53,6 +53,8 @@ class Layout:
         self.size = HEAD_WORDS
         self.guesses: dict[tuple[Variable, str], int | None] = {}
         """For each integer field, the one value that it has been seen to have."""
+        self.quickly: Any = None
+        """Its `Words`, once it has been entered."""
         self.needs: Any = None
         """What it needs of Python's objects."""
 

@@ -73,10 +73,10 @@ class HostFrame(Frame):
     def within(self, outline: Outline, like: Any) -> HostFrame:
         return HostFrame(outline, like, self.driver, self.host)
 
-    def written(self, node: Any, is_turns: bool) -> Block:
+    def written(self, node: Any, is_turns: bool, asks: bool) -> Block:
         lowering = _Lowering(self.outline)
         if is_turns:
-            body = template(pieces.TURNS, node, BODY=lowering.turn(node))
+            body = template(pieces.TURNS, node, BODY=lowering.turn(node, asks))
         else:
             _, block, number = self.outline.places[node]
             body = template(pieces.REST, node, BODY=lowering.block(block[number:], True))
@@ -258,7 +258,7 @@ class _Lowering:
         here = partial(self._bound, node.target, _asked(node, "nth", items, place))
         return self._attempt(node, here, [there])
 
-    def turn(self, node: Loop) -> Block:
+    def turn(self, node: Loop, asks: bool) -> Block:
         """It counts itself, since the turns so far decide whether trips to the device pay."""
         items, turns = self._outline.cursor(node)
         counting = template("TURNS += 1", node, TURNS=at(node, ast.Name(turns, ast.Store())))
@@ -269,7 +269,7 @@ class _Lowering:
         else:
             ending = template("if not _value: return _frame.ENDED", node)
             start = self._tested(node) + ending + counting
-        return template("_frame.host.lap()", node) + start + self.block(node.body, True)
+        return template("_frame.host.lap()", node) + start + self.block(node.body, asks)
 
     # Expressions
 

@@ -45,9 +45,6 @@ class FacadeTarget(CuPyTarget):
     def remote(self) -> CuPyRemote:
         return _REMOTE
 
-    def remote(self) -> CuPyRemote:
-        return _REMOTE
-
     def obstacle(self) -> str | None:
         return _FACADE.obstacle()
 
