@@ -51,7 +51,7 @@ def test_draws_are_the_generators_own():
             if spins[i] < 0 or random.random() < np.exp(-spins[j]):
                 spins[i] *= random.choice([-1, 1])
             x += rng.normal(scale=2.0) * own.gauss(0, 1) + np.random.rand()
-            walk += own.randint(1, 6) * rng.choice((-1, 1))
+            walk += rng.random() + own.randint(1, 6) * rng.choice((-1, 1))
             spins[:3] += 0.01 * rng.standard_normal(3) - np.random.randn(2, 3)[1]
         return i, j, x, walk
 
@@ -67,7 +67,7 @@ def test_a_statement_that_python_runs_again_draws_once():
         try:
             for i in range(99):
                 kick(a, i, rng)
-                if random.random() / a[9 + i % 3] > 0.5:
+                if rng.random() / a[9 + i % 3] > 0.5:
                     n = random.randint(0, 9) << i
                 for _ in range(random.randrange(3) + int(1 / a[9 + i % 3] > 9)):
                     a[rng.integers(3) + i // 8 * (i > 90) * 2] = 1

@@ -111,6 +111,8 @@ def test_an_index_out_of_range_raises_at_its_turn_and_line(at_once):
     assert np.array_equal(a, expected)
     found, wanted = (traceback.extract_tb(x.tb)[-1] for x in (fused, plain))
     assert (found.filename, found.lineno, found.name) == (wanted.filename, wanted.lineno, "shift")
+    names = [entry.name for entry in traceback.extract_tb(fused.tb)]
+    assert names[1:] == ["fused", "run", "shift"]
     assert turns_in_c(prismo.fuse(shift).explain(a, 600)) == 600
 
 
@@ -607,6 +609,15 @@ def test_resize_is_left_to_python_and_a_view_stays_writable(at_once):
     # Whether NumPy's own check passes depends on the version of Python, so it is off.
     assert "not compiled: it uses resize" in prismo.fuse(grow).explain()
     same(last_row, view)
+
+
+def test_resize_finds_no_reference_of_fuse_s():
+    def grow(n):
+        x = np.zeros(30_000) + 1
+        x.resize(n)
+        return x.tolist()
+
+    assert prismo.fuse(grow)(5) == grow(5)
 
 
 _FORKING = """

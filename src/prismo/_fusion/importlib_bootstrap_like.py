@@ -11,7 +11,7 @@ from typing import Any
 
 from .costs import HOT
 from .report import Report
-from .stack import headroom
+from .stack import headroom, merge_pieces
 from .targets.cpu import recycling
 from .trace.pending import Pending
 
@@ -48,6 +48,9 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
     before = (foresee := runner.bypasses.foresee) and foresee(args, options)
     try:
         result = function(*args, **options)
+    except BaseException as error:
+        merge_pieces(error)
+        raise
     finally:
         session.recorder.finish()
         if session.warmth.stage != HOT:

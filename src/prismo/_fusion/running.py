@@ -43,6 +43,9 @@ class _Hooks(Hooks):
         steady.append(thread := threading.get_ident())
         try:
             return takeover.take(self, site, like, items, sys._getframe(1))
+        except BaseException as error:  # A bare `raise` adds no entry for this frame.
+            error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
+            raise
         finally:
             steady.remove(thread)
 

@@ -64,7 +64,11 @@ def _without_ours(entry: TracebackType | None) -> TracebackType | None:
             # A piece of a compiled loop goes on with the frame before it.
             if kept and code.co_varnames[:1] == (".frame",):
                 before = kept[-1].tb_frame.f_code
-                if (before.co_filename, before.co_name) == (code.co_filename, code.co_name):
+                is_ours = ".fuse" in before.co_freevars or before.co_varnames[:1] == (".frame",)
+                if is_ours and (before.co_filename, before.co_name) == (
+                    code.co_filename,
+                    code.co_name,
+                ):
                     kept.pop()
             kept.append(entry)
         entry = entry.tb_next

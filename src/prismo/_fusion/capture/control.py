@@ -11,6 +11,7 @@ from .. import costs
 from ..costs import HOT
 from ..trace.classes import DEVICES, INERT, SIZED
 from ..trace.signals import CAUGHT
+from . import frames
 from .dropping import finalizes
 from .session import Session
 from .values import is_collection, vectors_in
@@ -65,6 +66,13 @@ def first(s: Session, value: Any, *others: Any) -> Any:
 def now(s: Session, value: Any) -> Any:
     s.interrupt("a statement")
     return s.keep(value)
+
+
+def settling(s: Session) -> None:
+    """Before a statement that has no hooks."""
+    s.interrupt("a statement")
+    s.finish()
+    frames.settle(True)
 
 
 def read(s: Session, value: Any) -> Any:

@@ -37,7 +37,7 @@ class Hooks(Session):
 
     # Values that Python itself looks at
     now, read, truth, visible = control.now, control.read, control.truth, control.visible
-    whole, unpacked = control.whole, control.unpacked
+    whole, unpacked, settling = control.whole, control.unpacked, control.settling
 
     # Control flow
     enter, lap, at = control.enter, control.lap, control.at

@@ -142,6 +142,9 @@ class Statements(Assignments):
     def _Expr(self, node: ast.Expr) -> Block:
         if isinstance(node.value, ast.Constant):
             return [node]
+        # NumPy counts the references to the array, so no hook may have one.
+        if self.may_rest and getattr(getattr(node.value, "func", None), "attr", "") == "resize":
+            return [self._do("settling", node), node]
         return [
             self._do("dropping", node, at(node, ast.Tuple([self.lazy(node.value)], ast.Load())), 1)
         ]

@@ -415,6 +415,10 @@ class Calling(Statements):
         return NONE
 
     def _effect(self, node: ast.Call, f: str, args: list[str], names: list[Any]) -> str:
+        return self._once(node, lambda slot: self._result(f, args, names, slot))
+
+    def _once(self, node: ast.Call, call: Callable[[int], str]) -> str:
+        """A call that changes something, and leaves its result in the slot that it is given."""
         position, effects = self.code.positions[-1], self._needs.effects
         if not self.scope.is_resumable:
             raise UnfitError("a helper in the middle of an expression draws, prints or appends")
@@ -425,7 +429,7 @@ class Calling(Statements):
         if slot >= objects.MAX_EFFECTS or any(making in x for x in self.code.lines[self._start :]):
             raise UnfitError("it has too many calls of Python's")
         effects[self.scope, node] = slot
-        result = self._result(f, args, names, slot)
+        result = call(slot)
         self.code.add(making)
         return result
 
@@ -476,6 +480,11 @@ class Calling(Statements):
             (x,) = given
             choices = self._given(x) if isinstance(x, Thing) else self._boxed(x)
             return self._unboxed(self._effect(node, self._given(f), [choices], []), classes)
+        is_uniform = sample.__name__ in objects.UNIFORM and not (given or options)
+        if is_uniform and objects.source(sample, 0) is not MISSING:
+            draw, state = (self.fetch(objects.source, f, place).text for place in (0, 1))
+            value = f"{self._py}->of_double(((f64 (*)(i64)){draw})({state}))"
+            return self._unboxed(self._once(node, lambda slot: self._new(value, slot)), [float])
         size: Value = options.get("size", NONE)
         if sample.__name__ in ("rand", "randn"):
             size = Parts(tuple, tuple(given)) if given else NONE

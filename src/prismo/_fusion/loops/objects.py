@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import ctypes
 import sys
+import threading
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterable
 from itertools import islice
@@ -17,18 +18,20 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..capture.frames import is_installed
-from . import inputs
+from . import inputs, threads
 from .kinds import MISSING, NUMBERS
 
 API = """PyObject_Vectorcall PyFloat_FromDouble PyLong_FromLongLong PyBool_FromLong
     PyComplex_FromDoubles PyFloat_AsDouble PyLong_AsLongLongAndOverflow PyObject_IsTrue
-    PyObject_Type PyTuple_New PyList_New PyTuple_SetItem PyList_SetItem PySequence_GetItem
+    PyTuple_New PyList_New PyTuple_SetItem PyList_SetItem PySequence_GetItem
     PyObject_GetItem PySequence_SetItem PyObject_SetItem PySequence_Contains PyObject_Size
     PyObject_GetBuffer PyBuffer_Release Py_IncRef Py_DecRef PyErr_Clear""".split()
 _ADDRESSES = [ctypes.cast(ctypes.pythonapi[name], ctypes.c_void_p).value for name in API]
 
 WORD = inputs.Location(inputs.variable, 0, ".python"), "i64"
 """That of a unit's state which has the address of its `Table`."""
+_CLASS_AT = object.__basicsize__ // ctypes.sizeof(ctypes.c_void_p) - 1
+"""In every build of Python, `ob_type` is the last word of a `PyObject`."""
 
 SEQUENCES = frozenset((list, tuple, deque))
 MAPPINGS = frozenset((dict, defaultdict, Counter))
@@ -82,6 +85,7 @@ METHODS: dict[str, dict[str, Method]] = {
     | _draws(np.int64, "integers:2")
     | {"choice": _TAKING},
 }
+UNIFORM = "rand", "random", "random_sample"
 NAMES = frozenset(name for methods in METHODS.values() for name in methods) | {"get", "format"}
 
 
@@ -108,6 +112,32 @@ def role(f: Any, key: None = None) -> Any:
     if bound(owner, name) != f or getattr(owner, "__dict__", {}).keys() - {"gauss_next"}:
         return MISSING
     return f"{type(owner).__name__}_{name}"
+
+
+def source(f: Any, place: int) -> Any:
+    """For a draw from [0, 1), the address of its generator's `next_double`, and that of its state.
+
+    Those take no lock, so no other thread may be drawing.
+    """
+    owner = f.__self__
+    if type(owner).__module__ == "random" or not (
+        threading.active_count() == 1 or threads.only_serve()
+    ):
+        return MISSING
+    if type(owner) is np.random.Generator:
+        bits = owner.bit_generator
+    elif owner is getattr(np.random.random_sample, "__self__", None):
+        bits = np.random.get_bit_generator()
+    else:
+        return MISSING
+    if not type(bits).__module__.startswith("numpy."):
+        return MISSING
+    interface = bits.ctypes
+    return (
+        interface.state_address
+        if place
+        else ctypes.cast(interface.next_double, ctypes.c_void_p).value
+    )
 
 
 def classes_in(container: Any, depth: int) -> set[type]:
@@ -180,7 +210,7 @@ class Table:
         given = (
             number if is_constant else id(things[number]) for is_constant, number in needs.given
         )
-        words: list[Any] = [*_ADDRESSES, id(self._slots), 0, *given]
+        words: list[Any] = [*_ADDRESSES, id(self._slots), 0, _CLASS_AT, *given]
         self.words = (ctypes.c_uint64 * len(words))(*words)
 
     def made(self, scope: Any, calls: Iterable[ast.AST]) -> dict[Any, Any]:

@@ -9,7 +9,7 @@ typedef struct {
     f64 (*as_double)(Object *);
     i64 (*as_integer)(Object *, int *);
     int (*is_true)(Object *);
-    Object *(*class_of)(Object *), *(*new_tuple)(i64), *(*new_list)(i64);
+    Object *(*new_tuple)(i64), *(*new_list)(i64);
     int (*set_in_tuple)(Object *, i64, Object *), (*set_in_list)(Object *, i64, Object *);
     Object *(*item_at)(Object *, i64), *(*item)(Object *, Object *);
     int (*set_item_at)(Object *, i64, Object *), (*set_item)(Object *, Object *, Object *);
@@ -19,6 +19,7 @@ typedef struct {
     void (*release_buffer)(Buffer *), (*hold)(Object *), (*drop)(Object *), (*clear_error)(void);
     Object *slots; /* A list, which owns every object that an expression has made. */
     i64 made; /* A bit for each call of the present statement that must not be made again. */
+    i64 class_at;
     Object *given[];
 } Python;
 
@@ -33,11 +34,7 @@ INLINE Object *slotted(Python *py, int slot, Object *x) {
     return x;
 }
 
-INLINE Object *class_of(Python *py, Object *x) {
-    Object *const cls = py->class_of(x);
-    py->drop(cls);
-    return cls;
-}
+INLINE Object *class_of(Python *py, Object *x) { return ((Object **)x)[py->class_at]; }
 
 APART Object *gathered(Python *py, int is_list, int count, Object *const *items) {
     Object *const whole = is_list ? py->new_list(count) : py->new_tuple(count);
