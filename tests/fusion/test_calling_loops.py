@@ -1,7 +1,9 @@
 """A compiled loop draws, appends, prints and uses lists and dicts without leaving C."""
 
 import io
+import os
 import random
+import runpy
 import sys
 import warnings
 from collections import Counter, defaultdict, deque
@@ -12,7 +14,10 @@ import pytest
 import prismo
 from prismo._fusion import costs
 
+import random_loops
 from fusing import need_compiler
+
+FIRST, COUNT = map(int, os.environ.get("PRISMO_TEST_LOOPS", "0 3").split())
 
 
 @pytest.fixture(autouse=True)
@@ -29,7 +34,7 @@ def outcome(function, make):
         result = function(*(given := make()))
     states = [x.random() for x in (random, np.random, *given) if hasattr(x, "random")]
     given = [x for x in given if not hasattr(x, "random")]
-    with np.printoptions(override_repr=lambda x: f"{x.dtype} {x.shape} {x.tobytes().hex()}"):
+    with np.printoptions(override_repr=lambda x: f"{x.dtype} {x.shape} {x.tolist()}"):
         return repr((result, given)), states, [(str(x.message), x.lineno) for x in heard]
 
 
@@ -201,3 +206,30 @@ def test_the_program_s_own_classes_see_its_variables(monkeypatch):
     monkeypatch.setattr(sys, "stdout", state)
     assert prismo.fuse(run).explain(state).report.loops
     assert log == [21, 26]
+
+
+_PYTHON_S = {
+    "SCALE": "random.random()",
+    "2.5": "rng.normal()",
+    "box.t": "items[j % 3]",
+    "len(v)": "rng.integers(1, 9)",
+    "box.count += 1": "log.append((i, x0, n1))",
+    "x1 = ": "table[n0 % 2] = x1 = ",
+}
+
+
+@pytest.mark.parametrize("seed", range(FIRST, FIRST + COUNT))
+def test_a_random_loop_with_calls_does_what_python_does(seed, tmp_path, monkeypatch):
+    monkeypatch.setattr(costs, "WORTH_A_UNIT", np.inf)
+    head, name, text = random_loops.source(seed, seed % 2).partition("def program(")
+    for old, new in _PYTHON_S.items():
+        text = text.replace(f" {old}", f" {new}").replace(f"({old}", f"({new}")
+    text = f"import random\n{head}{name}rng, items, table, log, {text}"
+    (path := tmp_path / "program.py").write_text(text.replace("x0, table[n0 % 2] = ", "x0, "))
+    print(path.read_text())
+
+    def make():
+        given = random_loops.arguments(seed).values()
+        return [np.random.default_rng(0), [0.5, 2, 1.5], {}, [], *given]
+
+    entries(runpy.run_path(path)["program"], make)

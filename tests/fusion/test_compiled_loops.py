@@ -672,18 +672,20 @@ def test_threads_that_count_together_lose_nothing(threads):
 
 
 def test_an_idle_pool_does_not_keep_a_loop_in_python(at_once):
-    @prismo.fuse
     def count(owner):
         for _ in range(50):
             owner.count += 1
 
+    def explained():
+        return prismo.fuse(count).explain(SimpleNamespace(count=0))
+
     with ThreadPoolExecutor(1) as pool:
         busy = pool.submit((gate := threading.Event()).wait)
-        assert "other threads" in count.explain(SimpleNamespace(count=0))
+        assert "other threads" in explained()
         gate.set()
         busy.result()
         # The worker takes a moment to go back to its queue.
-        tries = (time.sleep(0.01) or count.explain(SimpleNamespace(count=0)) for _ in range(500))
+        tries = (time.sleep(0.01) or explained() for _ in range(500))
         assert any(map(turns_in_c, tries))
 
 

@@ -186,6 +186,7 @@ _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is translated
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
+_OVERRATED = 6  # times: Python takes a quarter of that for a hook on numbers, and an entry longer
 _SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as well as C
 _SMALL_CONTRACTION = (
     40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)
@@ -418,6 +419,11 @@ def compiled_saving(work: int, operations: int, hooks: int, contracts: bool) -> 
     """What C would save on some turns of a loop. Large arrays are left to kernels."""
     most = _SMALL_CONTRACTION if contracts else _SMALL_WORK
     return 0 if work > operations * most else work // 2 + hooks * COMPILED_HOOK
+
+
+def takeover(has_arrays: bool) -> int:
+    """In the terms of `compiled_saving`, which overrates a turn that works on single numbers."""
+    return TAKEOVER * (1 if has_arrays else _OVERRATED)
 
 
 def hosted_saving(work: int, operations: int, visits: int) -> int:

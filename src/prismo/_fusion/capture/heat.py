@@ -44,6 +44,8 @@ class HotLoop:
         """Whether it has not been looked at since it became hot."""
         self.turn = 0
         """What one turn takes in Python, in ns."""
+        self.entry = costs.TAKEOVER
+        """What a takeover costs, by the same estimate."""
         self.hosted = 0
         """What of that it waits for the elements of a device's arrays."""
         self.outline: Any = None
@@ -83,10 +85,10 @@ class HotLoop:
 
     def credit(self, s: Session, turns: int, trips: int = 0) -> None:
         """Enter so many turns that were taken from the twin, and the time for their transfers."""
-        saving = turns * self.turn - costs.TAKEOVER - trips
+        saving = turns * self.turn - self.entry - trips
         s.visits += turns * self.hosted // costs.VISIT
         s.recorder.ledger.balance += saving
-        s.unrun += costs.TAKEOVER // costs.COMPILED_HOOK  # A loop around it would save that.
+        s.unrun += self.entry // costs.COMPILED_HOOK  # A loop around it would save that.
         self.heat = min(self.heat + saving, self._needed)
         if self.heat < 0 < self._needed:
             self.cool()

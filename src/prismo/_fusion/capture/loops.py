@@ -66,7 +66,7 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     if site is not None and (site.is_hot or (loop.heat and not loop.entry and site.is_untried)):
         s.helpers.hot_entries += 1
     loop.left = loop.window = loop.rested = loop.length = 0
-    loop.entry, s.begun = costs.TAKEOVER, loop
+    loop.entry, s.begun = site.entry if site else 0, loop
     return loop
 
 

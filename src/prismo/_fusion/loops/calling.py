@@ -13,10 +13,10 @@ from typing import Any
 
 import numpy as np
 
-from . import elementwise, inputs, numbers, objects, views
+from . import inputs, nests, numbers, objects, views
 from .expressions import OPERATORS, location
 from .inputs import Location, Variable
-from .kinds import MISSING, NONE, NUMBERS, PYTHON, Fixed, Thing, UnfitError
+from .kinds import MAX_PARTS, MISSING, NONE, NUMBERS, PYTHON, Fixed, Thing, UnfitError
 from .objects import CONTAINERS, ITEM, MAPPINGS, READ, SEQUENCES, Method
 from .outline import Loop, own_parts
 from .statements import Statements
@@ -130,11 +130,12 @@ class Calling(Statements):
         return name
 
     def _boxed_array(self, x: View | Map, is_kept: bool) -> str:
-        is_new = isinstance(x, View) and x.serial == x.root and x.root.startswith("(")
+        is_new = isinstance(x, View) and x.serial == x.root and views.is_new(x)
         if is_kept and isinstance(x, View) and not is_new:
             raise UnfitError("Python keeps an array that the loop has too")
         if not (isinstance(x, View) and is_new):
-            x = elementwise.copied(self.code, x, keeps_order=is_kept)
+            x = nests.copied(self.code, x, keeps_order=is_kept)
+        self.code.leave_if(views.is_scattered(x), views.LAYOUT)
         shape = self._boxed(Parts(tuple, tuple(map(whole, x.shape))))
         array = self._result(self._given(Fixed(np.empty)), [shape, self._given(Fixed(x.dtype))])
         self._copy(array, x, is_inward=False)
@@ -301,10 +302,19 @@ class Calling(Statements):
         root, keys = path
         key = self._constant_key(keys[0])
         is_once = key is not None and root.cls in (dict, list, tuple) and not keys[1:]
-        if is_once and not self._is_changed(root, key):
+        if (is_once and not self._is_changed(root, key)) or self._is_table(root):
             return super()._Subscript(node)
         classes = self._classes(root, len(keys), key)
         return self._unboxed(self._item(*self._reached(root, keys)), classes)
+
+    def _is_table(self, root: Thing) -> bool:
+        """Whether it is a short list whose items C can be given at the entry."""
+        sample, changed = self.variables.sample(root), self._needs.changed
+        if root.cls is not list or (root.number, None) in changed or (None, None) in changed:
+            return False
+        return 0 < len(sample) <= MAX_PARTS and all(
+            type(x) in NUMBERS or type(x) is tuple for x in sample
+        )
 
     def _Assign(self, node: ast.Assign) -> None:
         if (path := self._path(node.targets[0])) is None:

@@ -127,7 +127,7 @@ def source(f: Any, place: int) -> Any:
     if type(owner) is np.random.Generator:
         bits = owner.bit_generator
     elif owner is getattr(np.random.random_sample, "__self__", None):
-        bits = np.random.get_bit_generator()
+        bits = np.random.get_bit_generator()  # type: ignore[attr-defined]
     else:
         return MISSING
     if not type(bits).__module__.startswith("numpy."):

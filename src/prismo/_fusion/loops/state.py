@@ -230,7 +230,7 @@ class Entry:
 def _is_same(new: Any, old: Any) -> bool:
     if new is old or type(new) is not type(old):
         return new is old
-    if type(new) in (int, MethodType, BuiltinFunctionType):
+    if type(new) in (int, str, MethodType, BuiltinFunctionType):
         return bool(new == old)
     return type(new) in NUMBERS and np.array(new).tobytes() == np.array(old).tobytes()
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from .. import costs
 from ..capture import frames
 from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop, importing
 from ..capture.session import Session
@@ -76,6 +77,7 @@ def _way(s: Session, site: HotLoop, frame: Frame, like: FunctionType) -> Callabl
                 return running.way(s, site, frame, like, ARRAYS[cls].remote())
     if obstacle:
         raise UnfitError(obstacle)
+    site.entry = costs.takeover(entry.unit.has_arrays and not entry.calls_python)
     if not entry.fits:
         entry.clear()
     return partial(_run, s, site, frame, entry if entry.fits else None)

@@ -76,17 +76,21 @@ class Unit:
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
         self._apart: list[tuple[Variable, list[Variable]]] = []
+        things, given = Things(frame), dict[Variable, Any]()
         try:
             with np.errstate(all="ignore"):  # NumPy is asked for types, with numbers of no meaning.
-                self._translate(frame, node)
+                self._translate(things, given, node)
         except UnfitError as error:
             self.obstacle = str(error)
         except (TooLongError, RecursionError):
             self.obstacle = "it is too long"
+        finally:  # The translators refer to each other, and so outlive this.
+            things.objects.clear()
+            given.clear()
 
-    def _translate(self, frame: Frame, node: Loop) -> None:
-        things, scope = Things(frame), Scope(frame.outline)
-        given: dict[Variable, Any] = {}
+    def _translate(self, things: Things, given: dict[Variable, Any], node: Loop) -> None:
+        frame = things.objects[0]
+        scope = Scope(frame.outline)
         heads: dict[Any, Kinds] = {}
         package = str(frame.__globals__.get("__name__")).partition(".")[0]
         for _ in range(_MAX_PASSES):

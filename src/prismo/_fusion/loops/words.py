@@ -31,7 +31,10 @@ class Words:
         self.inputs = [
             (
                 layout.words.get((variable, "entry")),
-                {kind: (layout.tags.get(kind), self._fields(variable, kind)) for kind in allowed},
+                {
+                    kind: (layout.tags.get(kind, 0), self._fields(variable, kind))
+                    for kind in allowed
+                },
             )
             for variable, allowed in layout.inputs.items()
         ]

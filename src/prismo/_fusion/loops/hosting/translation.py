@@ -152,6 +152,12 @@ class OnHost(Statements):
 
     # What a value is used for
 
+    def listed(self, x: Value) -> Value:
+        return x
+
+    def _through(self, node: ast.expr, lists: list[Thing]) -> Value:
+        return self.value(node)
+
     def loose(self, node: ast.expr) -> Value:
         value: Value = self._kept(self._raw(node))
         return value
@@ -345,7 +351,12 @@ class OnHost(Statements):
         result = way(self, *cast) if way else self.apply(ufunc, *cast)
         for part in [] if isinstance(result, Number) else nests.leaves(result):
             views.require_c_order(code, part)
-        return self._read(result)
+        return self._new(result)
+
+    def _new(self, x: Any) -> Any:
+        if isinstance(x, View):
+            self.code.leave_if(views.is_scattered(x), views.LAYOUT)
+        return self._read(x)
 
     def _cast(self, x: Number | View | Map, dtype: Any) -> Any:
         found = elementwise.cast(self.code, x, dtype)
@@ -358,9 +369,9 @@ class OnHost(Statements):
             self._remote, name, [x.dtype for x in operands], [len(x.shape) for x in operands]
         )
         if name == "matmul":
-            return self._read(calls.operated(self.code, name, *operands))
+            return self._new(calls.operated(self.code, name, *operands))
         function = np.linalg.norm if name == "norm" else getattr(np, name)
-        return self._read(rules.RULES[id(function)](self.code, *operands))
+        return self._new(rules.RULES[id(function)](self.code, *operands))
 
     # Calls
 

@@ -92,7 +92,7 @@ class Visit:
 
     def _arrive(self) -> None:
         # NumPy's own scalars do warn, from the statement as it stands.
-        heard = np.geterr() if self.remote.has_numpy_s_scalars else {}
+        heard: Any = np.geterr() if self.remote.has_numpy_s_scalars else {}
         modes: Any = {name: "raise" for name, mode in heard.items() if mode != "ignore"}
         self._hold, self._quiet = Hold(), np.errstate(all="ignore", **modes)
         self._hold.begin()
