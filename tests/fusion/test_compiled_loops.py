@@ -44,6 +44,21 @@ def same(function, make):
     return explained
 
 
+def test_a_loop_that_leaves_at_each_turn_goes_back_to_python_on_a_slow_machine(monkeypatch):
+    def halves(x, found):
+        for i in range(len(x)):
+            x[i] = x[i] / 2
+            if x[i] > 0:
+                found.add(i)
+
+    ticks = iter(range(sys.maxsize))
+    monkeypatch.setattr("prismo._fusion.loops.driver.perf_counter", lambda: next(ticks) * 10e-6)
+    monkeypatch.setattr(costs, "HOT_LOOP", 0)
+    explained = prismo.fuse(halves).explain(np.ones(5000), found := set())
+    assert len(found) == 5000
+    assert 0 < sum(loop.entries for loop in explained.report.loops.values()) < 100
+
+
 def numbers(*shape):
     return np.random.default_rng(0).random(shape)
 

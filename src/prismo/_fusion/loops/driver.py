@@ -42,6 +42,8 @@ class Account:
         """Seconds for a turn in Python, when last seen."""
         self.misses = 0
         """How many entries in a row have not paid."""
+        self.hits = 0
+        """How many have."""
         self.plain = 0
         """How many more times it begins without the driver."""
 
@@ -98,9 +100,12 @@ class Driver:
                 saved = (turns.cell_contents - first) * account.turn
                 has_paid = seconds > costs.LONG_RUN or saved > perf_counter() - before
                 account.misses, entry = 0 if has_paid else account.misses + 1, None
+                account.hits = account.hits + 1 if has_paid else 0
                 if flow is not Flow.NEXT:
                     return flow
-                if has_paid and not is_stuck:
+                # The turn that was timed may have been held up, so another is, ever more seldom.
+                is_sure = seconds > costs.LONG_RUN or account.hits.bit_count() > 1
+                if has_paid and is_sure and not is_stuck:
                     continue
                 stretch = min(1 << min(account.misses, 30), _most(account)) if account.misses else 1
             elif entry and entry.unit.obstacle and self._report is not None:
