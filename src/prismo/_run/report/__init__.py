@@ -1,6 +1,6 @@
 """``--report``: where a script's time went, by line, and why.
 
-`sampling` looks at the main thread's stack a few hundred times a second, and `activities` says what
+`sampling` looks at the main thread's stack every few milliseconds, and `activities` says what
 such a stack is doing. The `ledger` charges the time to lines, and deferred work to those that asked
 for it. At exit, `reasons` joins that with what `fuse` has found, and `text` lays it out.
 """

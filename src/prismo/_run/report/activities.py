@@ -5,6 +5,7 @@ import sys
 from collections.abc import Sequence
 from enum import Enum
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from ..gates import is_gate
@@ -21,7 +22,8 @@ class Kind(Enum):
     PACKAGE = "another package", LIBRARIES
     IMPORT = "importing", LIBRARIES
     PYTHON = "the interpreter", HOST
-    PRISMO = "recording, planning and compiling", HOST
+    PRISMO = "recording", HOST
+    PLANNING = "rewriting, planning and compiling", HOST
     LOADING = "importing fuse", HOST
     DOUBLES = "doubles that the device lacks", HOST
     ROUTE = "NumPy in the device's place", HOST
@@ -58,6 +60,14 @@ MARKS: dict[Kind, set[tuple[str, str | None]]] = {
     },
     Kind.DOUBLES: {("namespaces.mlx._core._on_host", "in_doubles")},
     Kind.ROUTE: {("namespaces.mlx._core._on_host", "on_host"), ("_run.seen.host", "called")},
+    Kind.PLANNING: {
+        ("_fusion.capture.twin", "code_of"),
+        ("_fusion.capture.specializing", None),
+        ("_fusion.trace.schedules", "make"),
+        ("_fusion.trace.tree", "add"),
+        ("_fusion.loops.unit", "__init__"),
+        ("_native.toolchain", None),
+    },
     Kind.LOOP: {("_fusion.loops.state", "run"), ("_fusion.loops.sharing", None)},
     Kind.KERNEL: {
         ("_fusion.trace.schedules", "run"),
@@ -100,7 +110,7 @@ def _name(frame: Frame) -> tuple[str, str] | None:
 @lru_cache(maxsize=1024)
 def _activity(names: tuple[tuple[str, str], ...]) -> Activity:
     ours = [(module[7:], function) for module, function in names if module.startswith("prismo.")]
-    if LOADER in ours:
+    if LOADER in ours or _is_loading(names):
         return Activity(Kind.LOADING)
     is_deferred = not FLUSHES.isdisjoint(ours)
     marked = {_KINDS.get(name) or _KINDS.get((name[0], None)) for name in ours}
@@ -123,7 +133,7 @@ def _outside(names: Sequence[tuple[str, str]]) -> Activity | None:
         package = module.partition(".")[0]
         if _is_fusing(module):
             return None
-        if package == "importlib" or package.startswith("_frozen_importlib"):
+        if _is_importing(module):
             return Activity(Kind.IMPORT)
         if package == "prismo" or package in _ARRAY_LIBRARIES:
             is_direct = False
@@ -131,6 +141,15 @@ def _outside(names: Sequence[tuple[str, str]]) -> Activity | None:
         elif is_direct or not (is_inside or _is_standard(module)):
             return Activity(Kind.PACKAGE, package)
     return None
+
+
+def _is_loading(names: Sequence[tuple[str, str]]) -> bool:
+    modules = [module for module, _ in names]
+    return any(_is_fusing(x) and _is_importing(y) for x, y in pairwise(modules))
+
+
+def _is_importing(module: str) -> bool:
+    return module.startswith(("importlib.", "_frozen_importlib")) or module == "importlib"
 
 
 def _is_fusing(module: str) -> bool:

@@ -26,6 +26,9 @@ _BREAKS = {
     r"^(fft\.)?i?[rh]?fft": (
         "Use lengths with small prime factors, rfft for real data, and transform constants once."
     ),
+    r"^(arg|lex)?sort|^unique|^median|^percentile|^quantile": (
+        "Sort less often, or a sample. For a few ranks, np.partition is enough."
+    ),
     r"single value as a number|needs the values|reads one element": (
         "Test or print such a value only every so many steps, or use np.where in place of if."
     ),
@@ -42,6 +45,10 @@ _BREAKS = {
 _OTHER_BREAK = (
     "Do it once before the loop if its inputs do not change, or write it with arithmetic, slices, "
     "np.where and sums, which kernels do."
+)
+_ON_ITS_OWN = (
+    "The device runs it as an operation of its own. Do it once before the loop if its inputs do "
+    "not change, or on one large array in place of several small ones."
 )
 
 _LOOPS = {
@@ -74,8 +81,9 @@ def for_package(package: str) -> str:
     return next(found, f"{other} If it is NumPy code itself, add --include {package}.")
 
 
-def for_break(name: str, reason: str) -> str:
-    return _first(_BREAKS, f"{name.removeprefix('linalg.')}: {reason}", _OTHER_BREAK)
+def for_break(name: str, reason: str, is_on_device: bool) -> str:
+    other = _ON_ITS_OWN if is_on_device else _OTHER_BREAK
+    return _first(_BREAKS, f"{name.removeprefix('linalg.')}: {reason}", other)
 
 
 def for_loop(reason: str) -> str:

@@ -2,7 +2,7 @@
 
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 from types import FrameType
 from typing import Any, NamedTuple, TypeAlias
 
@@ -14,7 +14,7 @@ from .sampling import Frame
 Line: TypeAlias = tuple[str, int]
 NOWHERE: Line = "", 0
 
-_MAX_FINDINGS, _MAX_EVENTS = 4096, 16
+_MAX_FINDINGS, _MAX_FLUSHES, _MAX_EVENTS = 4096, 512, 16
 
 
 class Caller(NamedTuple):
@@ -42,8 +42,10 @@ class Ledger:
         """For what NumPy has done in the device's place, the seconds by its name and the reason."""
         self.copies: defaultdict[Line, Counter[str]] = defaultdict(Counter)
         """The bytes that went to or from the device, by what they were for."""
-        self._owing: dict[Line, int] = {}
+        self._owing: Counter[Line] = Counter()
         """The lines whose work the device is being waited for, and their shares."""
+        self._flushes: dict[int, tuple[Charges, Counter[Line]]] = {}
+        """By its `id`, each that has been met, since a loop has the same again and again."""
 
     def add(self, seconds: float, stack: list[Frame], flush: Charges) -> None:
         own = [n for n, frame in enumerate(stack) if frame[0].co_filename in self._files]
@@ -54,10 +56,9 @@ class Ledger:
         if kind is Kind.KERNEL and self.is_on_device and any(map(_is_on_cpu, stack[: own[0]])):
             kind = Kind.DOUBLES
         if kind is not Kind.WAIT:
-            shares, self._owing = self._shares([flush]) if is_deferred else {}, {}
+            shares, self._owing = self._shares(flush if is_deferred else None), Counter()
         else:
-            queued = [self.found.queue.popleft() for _ in range(len(self.found.queue))]
-            shares = self._owing = self._shares(queued) or self._owing
+            shares = self._owing = self._queued() or self._owing
         total = sum(shares.values())
         for line, share in shares.items():
             is_fused = kind is Kind.WAIT and line not in self.found.unfused
@@ -80,15 +81,21 @@ class Ledger:
             else:
                 _count(self.copies[line], event.name, event.nbytes)
 
-    def _shares(self, flushes: Iterable[Charges]) -> dict[Line, int]:
-        shares: defaultdict[Line, int] = defaultdict(int)
-        flushes = list(flushes)
-        times = Counter(map(id, flushes))  # A loop has the same flushes again and again.
-        for key, charges in {id(x): x for x in flushes}.items():
-            while charges is not None:
-                place, work, charges = charges
+    def _shares(self, flush: Charges) -> Counter[Line]:
+        if (known := self._flushes.get(id(flush))) is None:
+            if len(self._flushes) >= _MAX_FLUSHES:
+                self._flushes.clear()
+            known = self._flushes[id(flush)] = flush, Counter()
+            while flush is not None:
+                place, work, flush = flush
                 if place.filename in self._files:
-                    shares[place.filename, place.line] += max(work, 1) * times[key]
+                    known[1][place.filename, place.line] += max(work, 1)
+        return known[1]
+
+    def _queued(self) -> Counter[Line]:
+        shares: Counter[Line] = Counter()
+        for _ in range(len(queue := self.found.queue)):
+            shares.update(self._shares(queue.popleft()))
         return shares
 
     def _caller(self, frame: Frame) -> Caller | None:

@@ -28,8 +28,12 @@ _FIXED = {
         "Nothing, unless the script can do without that package.",
     ),
     Kind.LOADING: Reason(
-        "prismo loads its compiler, once, at the first line that may gain by it.",
+        "prismo loads a part of itself, once, at the first line that may gain by it.",
         "Nothing: a longer run pays no more for it.",
+    ),
+    Kind.PLANNING: Reason(
+        "prismo plans and compiles its kernels or its loop, once for each shape and dtype.",
+        "Nothing in a longer run, unless its arrays keep changing their shapes: keep them fixed.",
     ),
     Kind.DOUBLES: Reason(
         "It has float64 or complex128 arrays, which the device lacks, so the CPU does the work.",
@@ -37,9 +41,9 @@ _FIXED = {
         ".astype(np.float32).",
     ),
 }
-_PREPARING = Reason(
-    "prismo records its operations, and plans and compiles their kernels.",
-    "Use larger arrays or a longer run: it plans once, and records at each step.",
+_RECORDING = Reason(
+    "prismo records its operations at each step, which takes the same time for arrays of any size.",
+    "Use larger arrays, or do several small cases at once along a new axis.",
 )
 _BUILDING = Reason(
     "Python runs the loop until its C has been built in the background, and where it is too short.",
@@ -48,6 +52,10 @@ _BUILDING = Reason(
 _HOSTED = Reason(
     "The loop works on numbers and small arrays, so it is compiled to C and runs on the CPU.",
     "To use the device, work on whole arrays, with many elements in each operation.",
+)
+_DRAWING = Reason(
+    "NumPy draws the random numbers on the host, so that they are those of a run under python.",
+    "Draw fewer, or draw on the device with prismo.random, which gives other numbers.",
 )
 _PLAIN = Reason("It is plain Python, with no work on large arrays.", advice.BATCHING)
 _AS_IT_IS = Reason(
@@ -77,7 +85,8 @@ def reason(ledger: Ledger, item: Item) -> Reason:
     if item.kind is Kind.WAIT:
         return _broken(ledger, item.line) or _WAITING
     if item.kind is Kind.PRISMO:
-        return _leaving(ledger, item.line) or _PREPARING
+        is_piece = item.caller is not None and item.caller.is_piece
+        return _unfused(ledger, item) if is_piece else _leaving(ledger, item.line) or _RECORDING
     found = _broken(ledger, item.line) if item.kind is Kind.ARRAYS else None
     return found or _unfused(ledger, item)
 
@@ -93,7 +102,8 @@ def _breaks(ledger: Ledger, filename: str) -> Iterator[tuple[str, Line, str]]:
 def _broken(ledger: Ledger, line: Line) -> Reason | None:
     for name, at, why in _breaks(ledger, line[0]):
         if at == line and name != _IN_LOOP:
-            return Reason(f"{_spelt(name)} is not fused: {why}.", advice.for_break(name, why))
+            change = advice.for_break(name, why, ledger.is_on_device)
+            return Reason(f"{_spelt(name)} is not fused: {why}.", change)
     return None
 
 
@@ -102,8 +112,8 @@ def _spelt(name: str) -> str:
 
 
 def _leaving(ledger: Ledger, line: Line) -> Reason | None:
-    """If the compiled loop that a line is in keeps coming back to Python for a statement."""
-    for loop in sources.loops_around(line)[:1]:
+    """If a compiled loop that a line is in keeps coming back to Python for a statement."""
+    for loop in sources.loops_around(line):
         for name, at, why in _breaks(ledger, line[0]):
             if name == _IN_LOOP and loop in sources.loops_around(at):
                 words = f"The compiled loop goes back to Python at {sources.where(at)}: {why}."
@@ -140,6 +150,8 @@ def _gathered(table: dict[Line, Counter[Any]], line: Line) -> Counter[Any]:
 def _route(ledger: Ledger, line: Line) -> Reason:
     change = f"Do it once before the loop, or with functions that the device has. {advice.STAYING}"
     for (name, why), _ in _gathered(ledger.routes, line).most_common(1):
+        if name.startswith("numpy.random."):
+            return _DRAWING
         return Reason(f"NumPy does `{name}` on the host: {why}.", change)
     # MLX's own route tells nobody, but its table has a reason for each function's name.
     module, words = sys.modules.get("prismo.namespaces.mlx._core._host_route"), sources.words(line)

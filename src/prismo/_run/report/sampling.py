@@ -23,7 +23,7 @@ from ..._values.findings import Charges, Findings
 Frame: TypeAlias = tuple[CodeType, int, int | None, dict[str, Any]]
 """Its code, last instruction, line and globals."""
 
-_SHORTEST, _LONGEST, _SAMPLES = 0.002, 0.01, 400
+_SHORTEST, _LONGEST, _SAMPLES = 0.004, 0.01, 400
 """The seconds between samples grow with the run, from when it has had so many."""
 _PROMPT = 2**-17
 """A switch interval in seconds. With the usual one, nearly every sample would fall on the next call
