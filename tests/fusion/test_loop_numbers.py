@@ -100,6 +100,35 @@ def test_ufuncs_of_a_double_are_numpy_s():
     assert 0 < exits(run, lambda: [x, np.zeros((len(x), 6))]) < 8
 
 
+def test_every_float16_is_read_and_rounded_as_numpy_does():
+    def convert(halves, doubles, wide, narrow):
+        for i, x in enumerate(halves):
+            wide[i], narrow[i] = x, doubles[i]
+
+    halves = np.arange(1 << 16, dtype=np.uint16).view(np.float16)
+    halves = np.concatenate([halves[np.isfinite(halves)], np.array([np.inf, np.nan], np.float16)])
+    # Midway between two of them, and next to that.
+    middles = (halves[:0x7BFF].astype(float) + halves[1:0x7C00]) / 2
+    doubles = np.resize([middles, -np.nextafter(middles, 0)], len(halves))
+    doubles[::3] = np.nextafter(doubles[::3], np.inf)
+    assert not exits(convert, lambda: [halves, doubles, doubles * 0, np.zeros_like(halves)])
+
+
+def test_float16_keeps_its_type_and_overflows():
+    def run(a, small, out):
+        s, t = 0, np.float32(1)
+        for i in range(len(a)):
+            s += a[i] * 0.1 - abs(-a[i - 1]) / 3
+            t = t * 0.5 + a[i]
+            out[i] = max(a[i] * small[i], np.sqrt(abs(s))) if a[i] > 0.3 else int(a[i] * 90)
+        return s, t, np.float16(t), round(s)
+
+    a, small = np.random.default_rng(0).normal(size=(2, 300)) * 20
+    a, small = a.astype(np.float16), small.astype(np.int8)
+    assert not exits(run, lambda: [a, small, np.zeros_like(a)])
+    assert exits(run, lambda: [abs(a) * 30, small, np.zeros_like(a)])
+
+
 def test_short_lists_and_named_tuples_are_read_in_c():
     def walk(grid, steps, weights, parameters):
         for i in range(1, len(grid) - 1):

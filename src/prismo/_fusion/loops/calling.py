@@ -124,6 +124,7 @@ class Calling(Statements):
                         f"{py}->of_integer({numbers.index(code, Number({cls: text}))})"
                     )
                 else:
+                    text = f"of_half({text})" if cls is np.float16 else text
                     plain = self._new(f"{py}->{_MAKERS[kind]}({text})")
                 made = plain if cls in PYTHON else self._result(self._given(Fixed(cls)), [plain])
                 code.add(f"{name} = {made};")

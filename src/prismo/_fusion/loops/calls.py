@@ -147,7 +147,7 @@ def _rounded(function: Callable[[Any], Any], name: str, code: Code, x: Value, /)
         if y.cls is np.bool or numbers.result_class(function, [y.cls]) is not int:
             raise UnfitError(f"{function.__name__} of {y.cls.__name__} is not compiled")
         if y.dtype.kind == "f":
-            y = Number({float: code.let(FLOAT, f"__builtin_{name}({y.text})")})
+            y = Number({float: code.let(FLOAT, f"__builtin_{name}({_double(code, y)})")})
         elif y.cls in NUMPY:  # It may go by way of a float.
             code.leave_if(f"is_long({y.text})", numbers.TOO_LARGE)
         return whole(numbers.converted(code, y, INT))

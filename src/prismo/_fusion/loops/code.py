@@ -15,7 +15,7 @@ from ..emit.expressions import Expressions, c_type
 from ..emit.helpers import QUIET
 from ..ir.maps import DType
 from ..plan.kernels import Program, Step
-from .kinds import Kind, UnfitError
+from .kinds import HALF, Kind, UnfitError
 from .strips import Batch, Strip
 from .values import constant
 
@@ -184,7 +184,10 @@ class Code:
     def cast(self, text: str, source: DType, target: DType) -> str:
         if source == target:
             return text
-        if target.kind in "fiu" and source.kind != "c" and (target.kind, source.kind) != ("i", "f"):
+        if source == HALF:
+            return self.cast(f"of_half({text})", np.dtype("f4"), target)
+        is_plain = source.kind != "c" and (target.kind, source.kind) != ("i", "f")
+        if is_plain and target.kind in "fiu" and target != HALF:
             return f"({c_type(target)})({text})"
         if target.kind == "c" and source.kind != "c":
             real = np.finfo(target).dtype
@@ -193,6 +196,8 @@ class Code:
 
 
 def _alone(name: str, out: DType, operands: tuple[tuple[DType, str], ...]) -> Expressions:
+    if HALF in (out, *(dtype for dtype, _ in operands)):
+        raise UnfitError("this operation is not compiled for float16")
     loads = (Step("load", dtype, ()) for dtype, _ in operands)
     steps = *loads, Step(name, out, tuple(range(len(operands))))
     return Expressions(Program(steps, (len(operands),)), _DIALECT)

@@ -14,7 +14,7 @@ from ..ir.maps import DType
 from ..ir.operations import COMPARISONS, OPERATIONS
 from . import nests, numbers, numpy_loops, views, writes
 from .code import Code
-from .kinds import NONE, NUMBERS, NUMPY, UnfitError
+from .kinds import HALF, NONE, NUMBERS, UnfitError
 from .numbers import BOOL
 from .numpy_loops import WARNS
 from .values import Map, Number, Parts, Value, View, described
@@ -66,7 +66,7 @@ def _loop_dtypes(ufunc: Any, operands: Sequence[Number | View | Map]) -> tuple[D
         found = {ufunc.resolve_dtypes((*some, None)) for some in choices}
     except (TypeError, ValueError):
         found = set()
-    if len(found) != 1 or any(dtype.type not in NUMPY for dtype in min(found)):
+    if len(found) != 1 or any(dtype.type not in NUMBERS for dtype in min(found)):
         raise UnfitError(f"{ufunc.__name__} is not compiled for these types")
     return min(found)  # type: ignore[no-any-return]
 
@@ -82,7 +82,7 @@ def applied(code: Code, ufunc: Any, *given: Value) -> Number | View | Map:
     shape = broadcast(code, list(map(shape_of, operands)))
     parts = [cast(code, x, dtype) for x, dtype in zip(operands, dtypes, strict=True)]
     name, kind = _NAMES.get(ufunc, ""), dtypes[0].kind
-    is_inline = name in OPERATIONS and kind in OPERATIONS[name].formulas
+    is_inline = HALF not in dtypes and name in OPERATIONS and kind in OPERATIONS[name].formulas
     if kind == "c":
         is_inline &= name in _FOR_COMPLEX
     if not is_inline or (kind == "f" and name in _NOT_FOR_FLOATS):

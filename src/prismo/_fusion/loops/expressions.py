@@ -18,7 +18,7 @@ from .inputs import Local, Location, Variable
 from .kinds import ABSENT, MAX_PARTS, NONE, NUMBERS, Fixed, Thing, UnfitError, word
 from .outline import Outline
 from .rules import METHODS, RULES, WRITERS, Rule
-from .values import Map, Number, Parts, Value, View, described, whole
+from .values import Map, Number, Parts, Value, View, described, refuse_halves, whole
 from .variables import SplitError, Variables, joined
 
 OPERATORS: dict[type, str] = {
@@ -28,6 +28,7 @@ OPERATORS: dict[type, str] = {
     BitXor:bitwise_xor MatMult:matmul USub:negative UAdd:positive Invert:bitwise_invert Eq:equal
     NotEq:not_equal Lt:less LtE:less_equal Gt:greater GtE:greater_equal""".split()
 }
+_FOR_HALVES = "abs copy enumerate len reversed zip".split()
 _NOUNS = {
     ast.Dict: "a dict",
     ast.Set: "a set",
@@ -329,6 +330,8 @@ class Expressions:
     ) -> Value:
         if (rule in WRITERS or options.get("out", NONE) != NONE) and not self._is_whole(node):
             raise UnfitError(f"{name} writes to an array in the middle of a statement")
+        if name not in _FOR_HALVES and not isinstance(getattr(np, name, None), np.ufunc):
+            refuse_halves(name, *args, *options.values())
         try:
             inspect.signature(rule).bind(self.code, *args, **options)
         except TypeError:

@@ -19,7 +19,9 @@ PYTHON: dict[type, DType] = {
 NUMPY: dict[type, DType] = {
     np.dtype(name).type: np.dtype(name) for name in "? i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16".split()
 }
-NUMBERS = PYTHON | NUMPY
+HALF: DType = np.dtype("f2")
+"""The table of formulas has none for it, so it is worked on as a `float32`, or by NumPy's loops."""
+NUMBERS = PYTHON | NUMPY | {np.float16: HALF}
 MAX_AXES, MAX_PARTS = 8, 32
 
 _ALIGNED, WRITABLE, _WARNS_ON_WRITE = 0x100, 0x400, 1 << 31
@@ -106,8 +108,10 @@ class Things:
             if cls is not int or -(1 << 63) <= value < 1 << 63:
                 return cls
         elif cls is np.ndarray:
-            # Only a device's loops have arrays with no axes.
-            if (value.ndim or self.objects[0].remote) and (found := _array(value)):
+            # Only a device's loops have arrays with no axes, and only the host's have halves.
+            is_remote = getattr(self.objects[0], "remote", None)
+            is_taken = value.dtype is not HALF if is_remote else value.ndim
+            if is_taken and (found := _array(value)):
                 return found
         elif cls is range or cls is slice:
             return Group(cls, 3)
@@ -138,7 +142,7 @@ def _is_fixed(value: Any) -> bool:
 def _array(x: Any) -> Array | None:
     dtype: Any = x.dtype
     shape, flags = x.shape, x.flags.num
-    if NUMPY.get(dtype.type) is not dtype and not _is_copy(dtype):
+    if NUMPY.get(dtype.type) is not dtype and dtype is not HALF and not _is_copy(dtype):
         return None
     if not flags & _ALIGNED or len(shape) > MAX_AXES:
         return None
@@ -149,7 +153,7 @@ def _array(x: Any) -> Array | None:
     is_dense = bool(shape) and (shape[-1] == 1 or strides[-1] == x.itemsize)
     is_turned = not is_dense and len(shape) == 2 and shape[0] != 1 and strides[0] == x.itemsize
     ones = tuple([n == 1 for n in shape])
-    return Array(NUMPY[dtype.type], ones, is_dense, is_writable, is_turned)
+    return Array(NUMBERS[dtype.type], ones, is_dense, is_writable, is_turned)
 
 
 def _is_copy(dtype: Any) -> bool:

@@ -17,7 +17,7 @@ from ..ir.maps import DType
 from ..ir.operations import COMPARISONS
 from . import numpy_loops, powers
 from .code import WIDE, Code
-from .kinds import NUMBERS, NUMPY, PYTHON, UnfitError
+from .kinds import HALF, NUMBERS, NUMPY, PYTHON, UnfitError
 from .numpy_loops import WARNS
 from .values import Number, Value, constant, described
 
@@ -284,6 +284,12 @@ def _operated(code: Code, name: str, *operands: Number, may_be_python: bool = Fa
     if name == "abs" and operands[0].dtype.kind == "c":
         z = operands[0].text
         return called(code, "hypot", cls, f"{z}.re", f"{z}.im")
+    if dtype == HALF:
+        if name not in (*_CHECKED, "divide", "negative", "positive", "abs"):
+            raise UnfitError(f"{name} of float16 is not compiled")
+        singles = [_single(code, settled(code, x)) for x in operands]
+        found = replace(_operated(code, name, *singles), is_loose=False)
+        return Number({cls: converted(code, found, HALF)})
     if cls is complex:
         return _python_complex(code, name, *(settled(code, x) for x in operands))
     if cls is float and name == "divide" and float not in classes:
@@ -475,7 +481,7 @@ def _libm(code: Code, name: str, of: str, texts: Sequence[str]) -> str:
 
 
 def by_numpy(code: Code, ufunc: Any, dtypes: Sequence[DType], texts: Sequence[str]) -> Number:
-    if ufunc is np.rint and dtypes[0].kind == "f":
+    if ufunc is np.rint and dtypes[0].char in "fd":
         text = f"__builtin_rint{'f' * (dtypes[0] != FLOAT)}({texts[0]})"
         return Number({dtypes[0].type: code.let(dtypes[0], text)})
     if {*dtypes} != {FLOAT} or not (function := _in_libm(ufunc)):
@@ -519,6 +525,8 @@ def compared(code: Code, name: str, a: Number, b: Number) -> str:
         if n.cls is int and not (n.literal is not None and abs(n.literal) < 1 << 53):
             require_short(code, n.text)
     dtype = np.result_type(a.cls(1), b.cls(1))
+    if dtype == HALF:
+        return compared(code, name, _single(code, a), _single(code, b))
     x, y = converted(code, a, dtype), converted(code, b, dtype)
     if "c" in kinds:
         if sign in _QUIET:
@@ -540,6 +548,12 @@ def converted(code: Code, x: Number, dtype: DType) -> str:
         return text
     if source.kind == "c" and dtype.kind not in "cb":
         raise UnfitError("it drops an imaginary part")
+    if source == HALF:
+        return converted(code, _single(code, x), dtype)
+    if dtype == HALF:
+        wide = converted(code, x, FLOAT)
+        code.leave_if(f"!fits_half({wide})", WARNS)
+        return code.let(HALF, f"half_of({wide})")
     if dtype == INT and source.kind == "f":
         name = code.let(INT, f"whole_of({text})")
         code.leave_if(f"__builtin_sub_overflow({name}, 1, &(i64){{0}})", TOO_LARGE)
@@ -563,10 +577,16 @@ def converted(code: Code, x: Number, dtype: DType) -> str:
     return result
 
 
+def _single(code: Code, x: Number) -> Number:
+    """Rounded to a `float16`, as the `float32` that NumPy then works on."""
+    return Number({np.float32: code.let(np.dtype("f4"), f"of_half({converted(code, x, HALF)})")})
+
+
 def misfit(source: DType, text: str, dtype: DType) -> str:
     """The test that a number is outside the range of an integer dtype."""
     low, high = np.iinfo(dtype).min, np.iinfo(dtype).max
     if source.kind == "f":
+        text = f"of_half({text})" if source == HALF else text
         above = f"__builtin_isgreaterequal((f64){text}, {float(low)!r})"
         return f"!({above} & __builtin_isless((f64){text}, {float(high + 1)!r}))"
     return f"__builtin_add_overflow({text}, 0, &({dtype.kind}{8 * dtype.itemsize}){{0}})"

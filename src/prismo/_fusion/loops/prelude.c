@@ -133,6 +133,27 @@ INLINE u32 mark32(f32 x) { u32 u; __builtin_memcpy(&u, &x, 4); return (u & 0xffu
     (doubts || ((marks64 >> 63 | marks32 >> 31 || lone_wild64(peak64) || lone_wild32(peak32)) && \
                 flagged(peak64 + peak32 + (marks64 | marks32)) & WATCHED) || (marks64 | marks32) & 1)
 
+/* A structure, so that C does no arithmetic on its bits. */
+typedef struct { u16 bits; } f16;
+INLINE f32 of_half(f16 x) {
+    const u32 rest = x.bits & 0x7fff;
+    u32 bits = (rest << 13) + (rest < 0x7c00 ? 112u << 23 : 224u << 23);
+    f32 size = (f32)(i32)rest * 0x1p-24f;
+    if (rest < 0x400) __builtin_memcpy(&bits, &size, 4);
+    bits |= (u32)(x.bits >> 15) << 31;
+    __builtin_memcpy(&size, &bits, 4);
+    return size;
+}
+INLINE int fits_half(f64 x) { return __builtin_isless(__builtin_fabs(x), 65520); }
+INLINE f16 half_of(f64 x) {
+    u64 bits;
+    __builtin_memcpy(&bits, &x, 8);
+    const u64 size = (bits << 1 >> 1) - (1008ull << 52);
+    const u16 rest = __builtin_fabs(x) < 0x1p-14 ? (u16)__builtin_rint(__builtin_fabs(x) * 0x1p24)
+                                                 : (size + (1ull << 41) - 1 + (size >> 42 & 1)) >> 42;
+    return (f16){bits >> 63 << 15 | rest};
+}
+
 /* A double's whole part, or the least integer if that does not fit. */
 INLINE i64 whole_of(f64 x) {
     i64 n = -0x7fffffffffffffffll - 1;

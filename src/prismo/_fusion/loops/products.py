@@ -13,7 +13,7 @@ from .code import Code
 from .kinds import NONE, UnfitError
 from .numbers import COMPLEX, FLOAT
 from .rules import axes_of, constant, number, rule
-from .values import Map, Number, Value, View, whole
+from .values import Map, Number, Value, View, refuse_halves, whole
 
 _ZERO = whole(0)
 _SHAPES = "the shapes of a product's arrays differ"
@@ -31,6 +31,7 @@ def _factors(code: Code, *given: Value) -> list[View]:
 
 
 def matmul(code: Code, left: Value, right: Value) -> Number | View:
+    refuse_halves("matmul", left, right)
     a, b = _factors(code, left, right)
     if max(len(a.shape), len(b.shape)) > 2:
         return _stacked(code, a, b)

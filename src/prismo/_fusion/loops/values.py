@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ..ir.maps import DType
-from .kinds import NUMBERS, Array, Fixed, Thing, UnfitError
+from .kinds import HALF, NUMBERS, Array, Fixed, Thing, UnfitError
 
 
 @dataclass(frozen=True)
@@ -94,6 +94,11 @@ def constant(text: str) -> int | None:
     """The integer that some C spells out."""
     found = re.fullmatch(r"(-?\d+)|\((-?\d+)ll\)", text)
     return int(found[1] or found[2]) if found else None
+
+
+def refuse_halves(name: str, *values: Value) -> None:
+    if any(isinstance(x, View | Map) and x.dtype == HALF for x in values):
+        raise UnfitError(f"{name} is not compiled for arrays of float16")
 
 
 def described(value: Any) -> str:
