@@ -167,16 +167,14 @@ def test_a_loop_that_is_left_to_python_says_why(watch, monkeypatch):
     assert "Let it go through a range or an array" in said
 
 
-def test_a_compiled_loop_is_charged_to_its_first_line(watch, monkeypatch):
-    monkeypatch.setattr(costs, "HOT_LOOP", 0)
-
+def test_a_compiled_loop_is_charged_to_its_first_line(watch):
     def running(x):
         for place in range(1, len(x)):
             x[place] += x[place - 1] / 2
 
     f = prismo.fuse(running)
-    f.explain(np.ones(20_000))  # It waits for the compiler.
-    watch(f, np.ones(20_000))
+    f.explain(np.ones(200_000))  # It waits for the compiler.
+    watch(f, np.ones(200_000))
     assert watch.said("for place in", Kind.LOOP).startswith("The loop is compiled")
 
 
