@@ -1,5 +1,6 @@
 """NumPy's functions on small arrays stay in C, and give NumPy's bits, layouts and writes."""
 
+import re
 import runpy
 import textwrap
 import warnings
@@ -95,6 +96,31 @@ FORMS = {
         np.linalg.inv(np.linalg.cholesky(A @ A.T))
         np.dot(A, x, out=y)
     """,
+    "grids": """
+        np.pad(x, 2)
+        np.pad(W, 1, mode="edge")
+        np.pad(P, 2, "wrap")
+        np.gradient(x, 0.1) + np.diff(np.pad(y, 1), 2)
+        np.interp(x, np.sort(y), A[i]), np.interp(y[i], np.sort(y), x)
+        np.bincount(k % 5, weights=x, minlength=i + 4)
+        np.add.at(P, k, x[:, None])
+        np.fft.ifft(np.fft.fft(x) * z)
+        np.vdot(z, z[::-1].copy()), np.inner(x, y), np.median(W[:2]), np.median(k[1:])
+        np.argsort(x)
+        np.round(W[:, :1].copy(), 2).squeeze()
+        np.angle(z)
+    """,
+    "Python's": """
+        sum(A[i, j] * x[j] for j in range(i) if j != 1), sum(n > 0 for n in k)
+        max(abs(float(a - b)) for a, b in zip(x, y)), any(6 // n for n in k)
+        np.array([row @ x for row in A])
+        i in (1, 2.0), i not in range(7, 0, -2), (i, 1) == (3, 1), (k[i], i) in [(1, 3)]
+        float("inf"), np.finfo(np.float32).eps, np.iinfo(k.dtype).max
+        x[i].item(), k[i].item().bit_length(), z[i].conj()
+        math.hypot(x[i], i, y[i]), math.log(i + 2, 3), math.isclose(x[i], x[i] + 10.0**-i / 1e8)
+        math.gcd(k[i] * 6, -4), math.isqrt(i * 33), math.factorial(i + 9), pow(-i, 77, 1009)
+        np.array(slope(x, *(i, 2.5)))
+    """,
     "layouts": """
         W.T * 2
         np.exp(W.T - x)
@@ -112,6 +138,13 @@ FORMS = {
         W.T[1:] *= x
     """,
 }
+HEAD = """\
+import math
+import numpy as np
+def slope(y, *rates):
+    change = [y[0] * rates[0], y[1] - rates[1]]
+    return change
+"""
 
 
 def arguments():
@@ -147,14 +180,14 @@ def compared(tmp_path, monkeypatch):
 
     def run(text, make=arguments, turns=4):
         lines = textwrap.dedent(text).strip().splitlines()
-        kept = {n: f"r{n}" for n, line in enumerate(lines) if "= " not in line.replace(">= ", "")}
+        kept = {n: f"r{n}" for n, line in enumerate(lines) if not re.search(r" [-+*]?= ", line)}
         body = [f"r{n} = {line}" if n in kept else line for n, line in enumerate(lines)]
         source = [f"def program({', '.join(make())}):", f"    for i in range({turns}):"]
         source += [
             *(f"        {line}" for line in body),
             f"    return [{', '.join(kept.values())}]",
         ]
-        (path := tmp_path / "program.py").write_text("\n".join(["import numpy as np", *source]))
+        (path := tmp_path / "program.py").write_text(HEAD + "\n".join(source))
         plain = runpy.run_path(path)["program"]
         with warnings.catch_warnings(action="ignore"):
             explained = prismo.fuse(plain).explain(**make())
@@ -193,6 +226,31 @@ def test_powers_are_those_of_numpy(compared):
 
     with np.errstate(all="ignore"):
         assert not compared("out[i] = x ** exponents[i]", make, 14).breaks
+
+
+def test_hypot_is_python_s(compared):
+    def make():
+        x = np.random.default_rng(0).normal(size=(5000, 2)) ** 7
+        x[:4] = (0, 0), (3, -4), (1, 0), (1, 1)
+        return {"x": x, "out": np.zeros(5000)}
+
+    assert not compared("out[i] = math.hypot(x[i, 0], x[i, 1])", make, 5000).breaks
+
+
+def test_a_hundred_bodies_are_one_call_into_c():
+    def forces(pos, mass):
+        d = pos[None] - pos[:, None]
+        weights = (np.sum(d**2, axis=-1) + 0.01) ** -1.5
+        return np.sum(d * (weights * mass)[:, :, None], axis=1)
+
+    def run(pos, vel, mass):
+        for _ in range(120):
+            vel += 0.001 * forces(pos, mass)
+            pos += 0.001 * vel
+
+    pos, vel = np.random.default_rng(0).random((2, 100, 3))
+    (loop,) = prismo.fuse(run).explain(pos, vel, np.ones(100)).report.loops.values()
+    assert loop.entries == 1
 
 
 @pytest.mark.parametrize("dtype", [float, complex])

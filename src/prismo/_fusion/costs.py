@@ -191,6 +191,9 @@ _SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as w
 _SMALL_CONTRACTION = (
     40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)
 )
+_SHORT_VECTOR, _SMALL_VECTORS = 4, 1 << 16  # elements in a row, and in all: C keeps up with kernels
+SLOW_CALL = 50  # hooks: what C saves on one of NumPy's functions that are written in Python
+BESIDE_HOT = 8  # times as soon that a loop is translated, if it follows a hot one in its call
 _LEAST_GROWN = 1 << 14  # elements: arrays may always grow to this size in a loop that is compiled
 SMALL_STEPS = 40  # passes over arrays in a turn, which pay for ending each turn in Python
 # These choose between C and Python with the same bits, and so go by the clock.
@@ -415,10 +418,19 @@ def loop_rest(so_far: int, turns: int, loss: int, work: int, hooks: int, is_new:
     return min(max(enough, so_far // 2), most, _MAX_TURNS)
 
 
-def compiled_saving(work: int, operations: int, hooks: int, contracts: bool) -> int:
-    """What C would save on some turns of a loop. Large arrays are left to kernels."""
-    most = _SMALL_CONTRACTION if contracts else _SMALL_WORK
-    return 0 if work > operations * most else work // 2 + hooks * COMPILED_HOOK
+def has_short_rows(work: int, size: int, arrays: Iterable[tuple[Shape, Shape, int]]) -> bool:
+    """Whether the library's work on a small array goes on beginning rows, as those of 3-vectors."""
+    rows = (shape[-1] for shape, _, _ in arrays if shape[1:] and math.prod(shape) == size)
+    return size <= min(work, _SMALL_VECTORS) and min(rows, default=size) <= _SHORT_VECTOR
+
+
+def compiled_saving(work: int, operations: int, hooks: int, contracts: bool, rows: int) -> int:
+    """What C would save on some turns of a loop. Large arrays are left to kernels.
+
+    `rows` is the part of the work that goes on short rows.
+    """
+    most = _SMALL_CONTRACTION if contracts or 2 * rows > work else _SMALL_WORK
+    return 0 if work - rows > operations * most else work // 2 + hooks * COMPILED_HOOK
 
 
 def takeover(has_arrays: bool) -> int:
@@ -481,14 +493,16 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 class Ledger:
     """One call's account."""
 
-    __slots__ = "_losing balance flushes free_misses fused kinds misses steps work".split()
+    __slots__ = (
+        "_losing balance flushes free_misses fused kinds misses short_rows steps work".split()
+    )
 
     def reset(self) -> None:
         self.balance = 0
         """What it has saved so far, less what it has cost."""
         self.work = 0
         """What the library would have taken for the operations that were fused."""
-        self.fused = self.misses = self.flushes = self.steps = self._losing = 0
+        self.fused = self.misses = self.flushes = self.steps = self.short_rows = self._losing = 0
         self.free_misses = FREE_MISSES
         self.kinds: set[Hashable] = set()
         """The new operations by their line, settings and size, of which most loops have few."""

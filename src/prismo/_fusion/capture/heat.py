@@ -20,6 +20,10 @@ if TYPE_CHECKING:
 ENDED, BROKEN, RETURNED = 1, 2, 3
 """How a loop has ended that was taken from its twin."""
 
+_SLOW = frozenset(
+    """allclose clip column_stack cross fft gradient ifft inv isclose linspace mean median norm pad
+    roll solve stack std tril triu var""".split()
+)
 _ITERATORS = enumerate, zip, reversed
 _MADE = *_ITERATORS, type(reversed(range(0)))
 
@@ -55,6 +59,13 @@ class HotLoop:
     def contracts(self) -> bool:
         """Whether it sums a formula along several axes, which C does without storing the terms."""
         return any(map(_is_contraction, ast.walk(self.node)))
+
+    @cached_property
+    def slow_calls(self) -> int:
+        """The hooks that a turn is worth for these, beyond its own."""
+        body = (x for x in self.node.body if not isinstance(x, ast.If | ast.For | ast.While))
+        calls = (x for node in body for x in ast.walk(node) if isinstance(x, ast.Call))
+        return costs.SLOW_CALL * sum(getattr(x.func, "attr", "") in _SLOW for x in calls)
 
     @cached_property
     def runs_through(self) -> bool:

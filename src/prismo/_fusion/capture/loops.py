@@ -31,12 +31,13 @@ class _Counts(NamedTuple):
     misses: int
     kinds: int
     visits: int
+    short_rows: int
 
 
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = """debt entry heat hooks kinds left length mark missing novel place rested site
+    __slots__ = """debt entry heat hooks kinds left length mark missing novel pace place rested site
         turns window""".split()
     mark: _Counts
     """The call's counts when the window began."""
@@ -46,6 +47,8 @@ class Loop:
     """Turns until the next look at the account."""
     length: int
     """How many turns this entry has, if that is known and has not been looked at."""
+    pace: int
+    """How fast its heat grows. After a loop that is compiled, it may be most of what is left."""
     rested: int
     """How many turns have just run without hooks."""
 
@@ -62,7 +65,9 @@ class Loop:
 def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
+        is_second = any(other.site and other.site.is_hot for other in s.loops.values())
         loop = s.loops[id(place)] = Loop(place, site)
+        loop.pace = costs.BESIDE_HOT if is_second and site and site.is_untried else 1
     if site is not None and (site.is_hot or (loop.heat and not loop.entry and site.is_untried)):
         s.helpers.hot_entries += 1
     loop.left = loop.window = loop.rested = loop.length = 0
@@ -124,15 +129,16 @@ def _rested(s: Session, loop: Loop, turns: int) -> None:
     hosted = turns * loop.site.hosted if loop.site and loop.hooks else 0
     s.unrun += turns * loop.hooks
     s.visits += hosted // costs.VISIT
-    _heat(loop, turns * loop.hooks * costs.COMPILED_HOOK + hosted)
+    hooks = loop.hooks + (loop.site.slow_calls if loop.site and loop.hooks else 0)
+    _heat(loop, turns * hooks * costs.COMPILED_HOOK + hosted)
 
 
 def _heat(loop: Loop, time: int) -> None:
     paid = min(time, loop.entry)
     loop.entry -= paid
     if loop.site is not None and loop.site.turn and time > paid:
-        loop.heat += time - paid
-        loop.site.warm(time - paid)
+        loop.heat += (time := (time - paid) * loop.pace)
+        loop.site.warm(time)
 
 
 def bypassed(s: Session, calls: int) -> int:
@@ -201,6 +207,7 @@ def _counts(s: Session) -> _Counts:
         ledger.misses,
         len(ledger.kinds),
         s.visits,
+        ledger.short_rows + state.short_rows,
     )
 
 
@@ -220,8 +227,9 @@ def _judged(s: Session, loop: Loop) -> int:
             return 0
     loop.mark, loop.window = now, costs.WINDOW
     if loop.site is not None:
-        hooks = new.hooks + new.unrun
-        time = costs.compiled_saving(new.work, new.operations, hooks, loop.site.contracts)
+        hooks = new.hooks + new.unrun + turns * loop.site.slow_calls
+        contracts = loop.site.contracts
+        time = costs.compiled_saving(new.work, new.operations, hooks, contracts, new.short_rows)
         hosted = costs.hosted_saving(new.work, new.operations, new.visits)
         loop.site.turn, loop.site.hosted = (time + hosted) // turns, hosted // turns
         _heat(loop, time + hosted)

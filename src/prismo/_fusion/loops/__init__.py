@@ -11,7 +11,8 @@ every exception and warning is Python's own, and enters again at the next turn o
 - `numbers`, `views`, `indexing`, `elementwise` and `reductions` hold the meaning of operations on
   `values`. `nests` and `writes` loop over elements, mostly in functions `apart`. What has no
   formula calls one of `numpy_loops`.
-- `calls`, `creation`, `manipulation`, `products` and `summaries` fill the table of `rules`.
+- `calls`, `mathematics`, `creation`, `manipulation`, `grids`, `products` and `summaries` fill the
+  table of `rules`. Some of those functions take `comprehensions`.
 - Variables are C's own, and go to the unit's `state` when it leaves. The innermost `for` loops try
   a quicker way first, in `strips`, for which `lines` checks integers and indices beforehand.
 - `calling` writes calls of Python's own `objects`, for draws, lists, dicts and `print`.

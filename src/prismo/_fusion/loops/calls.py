@@ -2,21 +2,31 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
 
 import numpy as np
 
-from . import creation, elementwise, manipulation, numbers, products, sequences, summaries, views
+from . import (
+    creation,
+    elementwise,
+    grids,
+    manipulation,
+    mathematics,
+    numbers,
+    products,
+    sequences,
+    summaries,
+    views,
+)
 from .code import Code
-from .kinds import NONE, NUMBERS, NUMPY, PYTHON, Fixed, UnfitError, Zipped
-from .numbers import FLOAT, INT
-from .rules import constant, number, rule
+from .kinds import NONE, NUMBERS, Fixed, UnfitError, Zipped
+from .rules import constant, items, number, rule
 from .values import Map, Number, Parts, Value, View, described, whole
 
-__all__ = ["creation", "manipulation"]  # They are imported for their rules.
+__all__ = ["creation", "grids", "manipulation"]  # They are imported for their rules.
+
+_ZERO, _MAX_DECIMALS = whole(0), 8
 
 
 def operated(code: Code, name: str, *operands: Value) -> Value:
@@ -41,8 +51,39 @@ def _exact(code: Code, name: str, *operands: Value) -> Any:
 # Python's
 
 rule(abs)(lambda code, x, /: _exact(code, "abs", x))
-rule(pow)(lambda code, x, y, /: _exact(code, "pow", x, y))
 rule(reversed)(lambda code, x, /: Parts(reversed, (sequences.backwards(code, x),)))
+
+
+@rule(pow)
+def _pow(code: Code, x: Value, y: Value, modulus: Value = NONE, /) -> Value:
+    if modulus != NONE:
+        return mathematics.modular_power(code, x, y, modulus)
+    return _exact(code, "pow", x, y)  # type: ignore[no-any-return]
+
+
+def contains(code: Code, x: Value, among: Value) -> str:
+    """`in`, for integers in a range, and for real numbers and tuples of those in a tuple."""
+    if isinstance(among, Parts) and among.cls is range:
+        start, _, step = (numbers.index(code, part) for part in among.items)
+        place, count = numbers.index(code, x), sequences.count(code, among)
+        code.leave_if(f"is_long({place})", numbers.TOO_LARGE)
+        gap = code.let("i64", f"(i64){place} - ({start})")
+        return f"({gap} % ({step}) == 0 && (u64)({gap} / ({step})) < (u64){count})"
+    if not elementwise.is_list(among):
+        raise UnfitError(f"it looks for something in {described(among)}")
+    return f"({' | '.join(['0', *(are_equal(code, x, y) for y in items(among))])})"
+
+
+def are_equal(code: Code, x: Value, y: Value) -> str:
+    """As the items of tuples are, which are first compared by identity."""
+    if isinstance(x, Parts) and isinstance(y, Parts) and x.cls is y.cls is tuple:
+        if len(x.items) != len(y.items):
+            return "0"
+        tests = (are_equal(code, *pair) for pair in zip(x.items, y.items, strict=True))
+        return f"({' & '.join(['1', *tests])})"
+    is_itself = numbers.truth(code, numbers.operated(code, "equal", number(x), number(x)))
+    code.leave_if(f"!({is_itself})", "it compares a NaN")
+    return f"({numbers.truth(code, numbers.operated(code, 'equal', number(x), number(y)))})"
 
 
 @rule(divmod)
@@ -75,11 +116,11 @@ def iterated(code: Code, x: Value) -> View | Parts:
 
 @rule(enumerate)
 def _enumerate(code: Code, iterable: Value, start: Value | None = None) -> Value:
-    items, first = iterated(code, iterable), numbers.index(code, start or whole(0))
+    source, first = iterated(code, iterable), numbers.index(code, start or whole(0))
     code.leave_if(f"is_long({first})", numbers.TOO_LARGE)
-    last = code.let("i64", f"{first} + {sequences.count(code, items)}")
+    last = code.let("i64", f"{first} + {sequences.count(code, source)}")
     counts = Parts(range, (whole(first), whole(last), whole(1)))
-    return Parts(enumerate, (Parts(Zipped, (counts, items)),))
+    return Parts(enumerate, (Parts(Zipped, (counts, source)),))
 
 
 @rule(zip)
@@ -119,81 +160,6 @@ rule(min)(partial(_extreme, "less"))
 rule(max)(partial(_extreme, "greater"))
 
 
-def _as(cls: type, code: Code, x: Value, /) -> Value:
-    def single(y: Number) -> Number:
-        return Number({cls: numbers.converted(code, y, NUMBERS[cls])})
-
-    return numbers.each(code, single, number(x))
-
-
-for _cls in NUMBERS:
-    rule(_cls)(partial(_as, _cls))
-
-
-def _double(code: Code, x: Value) -> str:
-    return numbers.converted(code, number(x), FLOAT)
-
-
-@rule(complex)
-def _complex(code: Code, real: Value, imag: Value | None = None) -> Value:
-    if imag is None:
-        return _as(complex, code, real)
-    text = f"pair_c128({_double(code, real)}, {_double(code, imag)})"
-    return Number({complex: code.let(numbers.COMPLEX, text)})
-
-
-def _rounded(function: Callable[[Any], Any], name: str, code: Code, x: Value, /) -> Value:
-    def single(y: Number) -> Number:
-        if y.cls is np.bool or numbers.result_class(function, [y.cls]) is not int:
-            raise UnfitError(f"{function.__name__} of {y.cls.__name__} is not compiled")
-        if y.dtype.kind == "f":
-            y = Number({float: code.let(FLOAT, f"__builtin_{name}({_double(code, y)})")})
-        elif y.cls in NUMPY:  # It may go by way of a float.
-            code.leave_if(f"is_long({y.text})", numbers.TOO_LARGE)
-        return whole(numbers.converted(code, y, INT))
-
-    if any(NUMBERS[cls].kind == "c" for cls in number(x).forms):
-        raise UnfitError("it rounds a complex number")
-    return numbers.each(code, single, number(x))
-
-
-for _function in math.floor, math.ceil, math.trunc:
-    rule(_function)(partial(_rounded, _function, _function.__name__))
-rule(round)(partial(_rounded, round, "rint"))
-
-
-def _libm(name: str, arity: int, code: Code, *given: Value) -> Value:
-    if len(given) != arity:
-        raise UnfitError(f"{name} is compiled for {arity} numbers")
-    texts = [_double(code, x) for x in given]
-    if name == "pow":
-        return numbers.power(code, float, texts[0], texts[1], number(given[1]).literal)
-    if name in ("sqrt", "fabs", "copysign"):
-        return numbers.finite(code, float, f"__builtin_{name}({', '.join(texts)})")
-    if name == "atan2":  # Python has its own table of special cases.
-        code.leave_if(f"wild64({texts[0]}) | wild64({texts[1]})", numbers.NOT_FINITE)
-    return numbers.called(code, name, float, *texts)
-
-
-for (
-    _name
-) in """acos acosh asin asinh atan atanh cbrt cos cosh erf erfc exp exp2 expm1 fabs log log10
-    log1p log2 sin sinh sqrt tan tanh""".split():
-    rule(getattr(math, _name))(partial(_libm, _name, 1))
-for _name in "atan2 copysign fmod pow".split():
-    rule(getattr(math, _name))(partial(_libm, _name, 2))
-
-
-def _formula(cls: type, text: str, code: Code, x: Value, /) -> Value:
-    return Number({cls: code.let(PYTHON[cls], text.format(_double(code, x)))})
-
-
-rule(math.isnan)(partial(_formula, bool, "{0} != {0}"))
-rule(math.isinf)(partial(_formula, bool, "wild64({0}) & ({0} == {0})"))
-rule(math.isfinite)(partial(_formula, bool, "!wild64({0})"))
-rule(math.radians)(partial(_formula, float, f"{{0}} * {math.pi / 180!r}"))
-rule(math.degrees)(partial(_formula, float, f"{{0}} * {180 / math.pi!r}"))
-
 # NumPy's
 
 
@@ -227,11 +193,24 @@ def _clip_method(code: Code, a: Value, /, min: Value = NONE, max: Value = NONE) 
 
 
 @rule(np.round, np.around, method="round")
-def _round(code: Code, a: Value) -> Value:
+def _round(code: Code, a: Value, decimals: Value = _ZERO) -> Value:
     own: Any = a.forms if isinstance(a, Number) else [elementwise.operand(a).dtype]
     if any(np.dtype(cls).kind != "f" for cls in own):
         raise UnfitError("NumPy's round is compiled for floats")
-    return elementwise.applied(code, np.rint, a)
+    if type(places := constant(decimals)) is not int or not 0 <= places <= _MAX_DECIMALS:
+        raise UnfitError("NumPy's round is compiled for a few decimals")
+    apply, scale = partial(elementwise.applied, code), numbers.literal(code, 10.0**places)
+    if not places:
+        return apply(np.rint, a)
+    return apply(np.divide, apply(np.rint, apply(np.multiply, a, scale)), scale)
+
+
+@rule(np.angle)
+def _angle(code: Code, z: Value) -> Value:
+    x = z if isinstance(z, Number) else elementwise.stored(code, z)
+    if x.dtype.kind != "c":
+        raise UnfitError("angle is compiled for complex numbers")
+    return elementwise.applied(code, np.arctan2, *(attribute(code, x, n) for n in ("imag", "real")))
 
 
 @rule(method="conj conjugate")

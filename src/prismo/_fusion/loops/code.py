@@ -66,6 +66,8 @@ class Code:
         self.strip: Strip | None = None
         """While the quick way through one is being written."""
         self.written_roots: set[str] = set()
+        self.keeps_lists = True
+        """Whether a helper that Python never sees may do so."""
         self.multiplies = False
         """Whether it has a product of matrices."""
         self.rows_are_views = False

@@ -12,12 +12,23 @@ from typing import Any
 
 import numpy as np
 
-from . import calls, elementwise, indexing, inputs, numbers, products, sequences, views
+from . import (
+    calls,
+    comprehensions,
+    elementwise,
+    indexing,
+    inputs,
+    mathematics,
+    numbers,
+    products,
+    sequences,
+    views,
+)
 from .code import Code
 from .inputs import Local, Location, Variable
 from .kinds import ABSENT, MAX_PARTS, NONE, NUMBERS, Fixed, Thing, UnfitError, word
 from .outline import Outline
-from .rules import METHODS, RULES, WRITERS, Rule
+from .rules import METHODS, RULES, WRITERS, Rule, items
 from .values import Map, Number, Parts, Value, View, described, refuse_halves, whole
 from .variables import SplitError, Variables, joined
 
@@ -54,6 +65,8 @@ class Scope:
 class Expressions:
     def __init__(self, code: Code, variables: Variables, scope: Scope) -> None:
         self.code, self.variables, self.scope = code, variables, scope
+        self.bound: dict[tuple[Scope, str], Value] = {}
+        """The variables of the comprehensions that are in progress."""
 
     def helper(
         self, function: Thing, args: list[Value], options: dict[str, Value], node: Any
@@ -89,6 +102,8 @@ class Expressions:
         return location(inputs.item, self.fetch(inputs.field, scope.function, "__globals__"), name)
 
     def _Name(self, node: ast.Name) -> Value:
+        if (found := self.bound.get((self.scope, node.id))) is not None:
+            return found
         variable = self.variable(node.id)
         is_global = isinstance(variable, Location) and variable.fetch is inputs.item
         if is_global and self.variables.possible(variable) == [ABSENT]:
@@ -113,6 +128,8 @@ class Expressions:
     def attribute(self, owner: Value, node: ast.Attribute) -> Value:
         if isinstance(owner, Number | View | Map):
             return calls.attribute(self.code, owner, node.attr)
+        if isinstance(owner, Parts) and owner.cls in mathematics.LIMITS:
+            return mathematics.limit(self.code, owner, node.attr)
         found = self.variables.read(self.member(owner, node.attr), node.attr)
         if isinstance(owner, Thing) and isinstance(found, Fixed) and type(found.value) is property:
             return self.call(self.fetch(inputs.field, found, "fget"), [owner], {}, node)
@@ -126,8 +143,8 @@ class Expressions:
     def _Tuple(self, node: ast.Tuple | ast.List) -> Value:
         # An array that nothing takes out again may still warn.
         values = map(self.value, node.elts)
-        items = (elementwise.stored(self.code, x) if isinstance(x, Map) else x for x in values)
-        return Parts(tuple if type(node) is ast.Tuple else list, tuple(items))
+        parts = (elementwise.stored(self.code, x) if isinstance(x, Map) else x for x in values)
+        return Parts(tuple if type(node) is ast.Tuple else list, tuple(parts))
 
     _List = _Tuple
 
@@ -206,8 +223,13 @@ class Expressions:
         if isinstance(op, ast.Eq | ast.NotEq) and is_text:
             is_equal = self.variables.sample(left) == self.variables.sample(right)
             return numbers.literal(self.code, is_equal == isinstance(op, ast.Eq))
+        are_tuples = all(isinstance(x, Parts) and x.cls is tuple for x in (left, right))
+        if isinstance(op, ast.In | ast.NotIn) or (are_tuples and type(op) in (ast.Eq, ast.NotEq)):
+            rule = calls.contains if isinstance(op, ast.In | ast.NotIn) else calls.are_equal
+            sign = "!" * isinstance(op, ast.NotIn | ast.NotEq)
+            return _flag(self.code, sign + rule(self.code, left, right))
         if type(op) not in OPERATORS:
-            raise UnfitError("it has `in` or `is`")
+            raise UnfitError("it has `is`")
         return calls.operated(self.code, OPERATORS[type(op)], left, right)
 
     # Choices
@@ -277,24 +299,40 @@ class Expressions:
         args = list(map(self.value, node.args))
         return args, {str(keyword.arg): self.value(keyword.value) for keyword in node.keywords}
 
+    def _spread(self, node: ast.Call) -> tuple[list[Value], dict[str, Value]]:
+        """The same, where `*` may unpack a tuple."""
+        args: list[Value] = []
+        for arg in node.args:
+            value = self.value(arg.value if isinstance(arg, ast.Starred) else arg)
+            if isinstance(arg, ast.Starred) and not elementwise.is_list(value):
+                raise UnfitError(f"it has * before {described(value)}")
+            args += items(value) if isinstance(arg, ast.Starred) else [value]
+        return args, self.arguments(ast.Call(node.func, [], node.keywords))[1]
+
+    def _calling(self, f: Value, node: ast.Call) -> Value:
+        first = node.args[0] if len(node.args) == 1 and not node.keywords else None
+        if isinstance(f, Fixed) and isinstance(first, comprehensions.Comprehension):
+            return comprehensions.called(self, f.value, first)
+        return self.call(f, *self._spread(node), node)
+
     def _Call(self, node: ast.Call) -> Value:
         if not isinstance(node.func, ast.Attribute):
-            return self.call(self.value(node.func), *self.arguments(node), node)
+            return self._calling(self.value(node.func), node)
         owner, name = self.value(node.func.value), node.func.attr
         if isinstance(owner, View | Map) and name in METHODS:
-            args, options = self.arguments(node)
+            args, options = self._spread(node)
             return self._apply(METHODS[name], name, [owner, *args], options, node)
         if isinstance(owner, Fixed) and type(owner.value) is np.ufunc and name == "outer":
             rule = partial(products.outer, owner.value)
             return self._apply(rule, name, *self.arguments(node), node)
-        if isinstance(owner, Number) and name == "conjugate" and not (node.args or node.keywords):
-            if (dtype := owner.dtype).kind == "c":
-                text = self.code.formula("conj", dtype, (dtype, owner.text))
-                return Number({owner.cls: self.code.let(dtype, text)})
-        elif isinstance(owner, Thing | Fixed) and (
+        if isinstance(owner, Fixed) and owner.value is np.add and name == "at":
+            return self._apply(indexing.add_at, name, *self._spread(node), node)
+        if isinstance(owner, Number) and not (node.args or node.keywords):
+            return mathematics.method(self.code, owner, name)
+        if isinstance(owner, Thing | Fixed) and (
             self.variables.possible(self.member(owner, name)) != [ABSENT]
         ):
-            return self.call(self.attribute(owner, node.func), *self.arguments(node), node)
+            return self._calling(self.attribute(owner, node.func), node)
         raise UnfitError(f"it calls {name} of {described(owner)}")
 
     def call(self, f: Value, args: list[Value], options: dict[str, Value], node: Any) -> Value:

@@ -11,7 +11,11 @@ from . import elementwise, masks, nests, views
 from .code import Code
 from .kinds import NONE, UnfitError
 from .numbers import INT
+from .numpy_loops import WARNS
+from .rules import WRITERS
 from .values import Map, Number, Parts, Value, View
+
+_MOST_COPIED = 1 << 14  # elements: `add.at` in Python takes no longer than a copy of more
 
 
 class _Places(NamedTuple):
@@ -151,3 +155,36 @@ def write(code: Code, x: View, key: Value, given: Value) -> None:
     with nests.nest(code, found.offsets.shape) as places:
         part = source if isinstance(source, str) else _part(code, source, places)
         nests.fill(code, _at(code, found, places), part)
+
+
+def add_at(code: Code, a: Value, indices: Value, b: Value, /) -> Value:
+    """`np.add.at`. It works on a copy, so that it can leave after an error."""
+    if not (isinstance(a, View) and is_advanced(indices)):
+        raise UnfitError("add.at is compiled for an array and arrays of indices")
+    views.require_writable(code, a)
+    terms: Any = elementwise.operand(b)
+    own = elementwise.common_dtype([terms])
+    if np.promote_types(own, a.dtype) != a.dtype or a.dtype.kind not in "fi":
+        raise UnfitError("add.at is compiled for real terms that fit its array")
+    code.leave_if(
+        f"{views.size(a.shape)} > {_MOST_COPIED} || {views.is_scattered(a)}", views.LAYOUT
+    )
+    found = _located(code, copy := nests.copied(code, a, keeps_order=False), indices)
+    if len(found.offsets.shape) > 1 or found.first:
+        raise UnfitError("add.at is compiled for vectors of indices along the first axes")
+    shape, terms = found.offsets.shape + found.rest.shape, elementwise.cast(code, terms, a.dtype)
+    if not isinstance(terms, str):
+        elementwise.require_fit(code, terms.shape, shape)
+        terms = elementwise.stored(code, terms)
+    code.spend(views.size(shape))
+    with nests.nest(code, shape) as places:
+        row = _at(code, found, places[:1])
+        pair = (nests.element(code, row, places[1:]), nests.element(code, terms, places))
+        total = code.formula("add", a.dtype, *((a.dtype, text) for text in pair))
+        code.add(f"AT({code.type(a.dtype)}, {nests.address(row, places[1:])}) = {total};")
+    code.leave_if(nests.errors_in(copy), WARNS)
+    nests.fill(code, a, copy)
+    return NONE
+
+
+WRITERS.add(add_at)

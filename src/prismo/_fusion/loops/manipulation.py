@@ -11,10 +11,10 @@ from . import elementwise, nests, numbers, views
 from .code import Code
 from .kinds import MAX_AXES, NONE, UnfitError
 from .numbers import INT
-from .rules import axes_of, axis_of, items, rule
+from .rules import axes_of, axis_of, constant, items, rule
 from .values import Map, Number, Value, View, whole
 
-_FIRST, _LAST = whole(0), whole(-1)
+_FIRST, _LAST, _ONCE, _MAX_ORDER = whole(0), whole(-1), whole(1), 4
 _COPIES = "it copies an array that is not contiguous"
 
 
@@ -61,6 +61,15 @@ def _expand_dims(code: Code, a: Value, axis: Value) -> Value:
     x = elementwise.stored(code, a)
     shape = _expanded(x, axis_of(axis, len(x.shape) + 1)).shape
     return _reshaped(code, x, shape)
+
+
+@rule(np.squeeze, method="squeeze")
+def _squeeze(code: Code, a: Value) -> Value:
+    x = elementwise.stored(code, a)
+    if not len(axes := [n for n, length in enumerate(x.shape) if length != "1"]) > 0:
+        raise UnfitError("an array has 0 axes")
+    code.leave_if(" || ".join(f"{x.shape[n]} == 1" for n in axes), "an array has fewer axes")
+    return x if len(axes) == len(x.shape) else views.permuted(x, axes)
 
 
 def _reshaped(code: Code, x: View, shape: Sequence[str]) -> View:
@@ -138,7 +147,10 @@ def _rolled(code: Code, x: View, shift: Value, axis: int) -> View:
 
 
 @rule(np.diff)
-def _diff(code: Code, a: Value, *, axis: Value = _LAST) -> Value:
+def _diff(code: Code, a: Value, n: Value = _ONCE, axis: Value = _LAST) -> Value:
+    if type(order := constant(n)) is not int or not 0 < order <= _MAX_ORDER:
+        raise UnfitError("diff is compiled for a low order")
+    a = a if order == 1 else _diff(code, a, whole(order - 1), axis)
     along = axis_of(axis, len((x := elementwise.stored(code, a)).shape))
     code.leave_if(f"{x.shape[along]} == 0", "it takes the differences of no elements")
     count = code.let("i64", f"{x.shape[along]} - 1")

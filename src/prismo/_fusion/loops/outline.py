@@ -185,7 +185,10 @@ def _bound_by(node: ast.AST) -> str | None:
 _helpers: dict[int, tuple[CodeType, Outline | str]] = {}
 
 
-def of_helper(function: FunctionType) -> Outline:
+def of_helper(function: FunctionType, may_gather: bool = False) -> Outline:
+    """`may_gather` allows it a parameter with a star."""
+    if function.__code__.co_flags & inspect.CO_VARARGS and not may_gather:
+        raise UnfitError(f"it calls {function.__name__}, which takes any number of arguments")
     code = original(function.__code__)
     if id(code) not in _helpers:
         if len(_helpers) >= _MAX_KNOWN:
@@ -201,8 +204,8 @@ def of_helper(function: FunctionType) -> Outline:
 
 def _of_helper(function: FunctionType) -> Outline:
     code = original(function.__code__)
-    if code.co_flags & (RUNS_LATER | inspect.CO_VARARGS | inspect.CO_VARKEYWORDS):
-        raise UnfitError("it is a generator, or takes any number of arguments")
+    if code.co_flags & (RUNS_LATER | inspect.CO_VARKEYWORDS):
+        raise UnfitError("it is a generator, or takes any number of keywords")
     if (found := source.definition(function)) is None:
         raise UnfitError("it has no source")
     body: Any = found[0].body

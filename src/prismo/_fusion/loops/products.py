@@ -116,6 +116,29 @@ def _dot(code: Code, a: Value, b: Value, /, *, out: Value = NONE) -> Value:
     return written(code, result, out)
 
 
+@rule(np.inner)
+def _inner(code: Code, a: Value, b: Value, /) -> Value:
+    vectors = _factors(code, a, b)
+    if any(len(x.shape) > 1 for x in vectors):
+        raise UnfitError("inner is compiled for vectors")
+    return _dot(code, *vectors)
+
+
+@rule(np.vdot)
+def _vdot(code: Code, a: Value, b: Value, /) -> Value:
+    x, y = _factors(code, a, b)
+    tests = [views.is_scattered(z) for z in (x, y)]
+    x, y = views.flat(code, x), views.flat(code, y)
+    code.leave_if(" || ".join([*tests, f"{x.shape[0]} != {y.shape[0]}"]), _OTHER_WAY)
+    if x.dtype.kind != "c":
+        return matmul(code, x, y)
+    out = views.permuted(views.new(code, x.dtype, ["1"]), [])
+    code.spend(x.shape[0])
+    data, steps = [x.data, y.data, out.data], [*"000", *x.strides, *y.strides]
+    numpy_loops.call(code, np.vecdot, [x.dtype] * 3, data, ["1", x.shape[0]], steps)
+    return views.element(code, out)
+
+
 def _for_blas(code: Code, x: View) -> View:
     """`dot` copies a vector that BLAS could not go through, and a matrix with gaps."""
     if x.is_turned:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import inspect
 from collections.abc import Iterator
 from contextlib import contextmanager
 from types import FunctionType
@@ -30,6 +31,9 @@ class _ReturnedError(Exception):
 
 
 class Statements(Control):
+    may_gather = True
+    """Whether a helper may have a parameter with a star."""
+
     def __init__(
         self, code: Code, variables: Variables, scope: Scope, heads: dict[Any, Kinds], package: str
     ) -> None:
@@ -244,7 +248,8 @@ class Statements(Control):
         if caller:
             raise UnfitError("its helpers are nested deeply")
         is_direct = self._direct is not None and self._direct[0] is node
-        scope = Scope(outline.of_helper(sample), function.number, self.scope, node, is_direct)
+        body = outline.of_helper(sample, self.may_gather)
+        scope = Scope(body, function.number, self.scope, node, is_direct)
         result = self._direct[1] if self._direct and is_direct else Local(scope, "", False)
         given = {x: variables.prepared(y) for x, y in self._matched(function, args, options)}
         with self._inside(scope, Jump(code.name("label"), result=result)) as jump:
@@ -295,6 +300,9 @@ class Statements(Control):
         own = self.variables.sample(function).__code__
         count = own.co_argcount
         names = own.co_varnames[: count + own.co_kwonlyargcount]
+        if own.co_flags & inspect.CO_VARARGS:
+            yield own.co_varnames[len(names)], Parts(tuple, tuple(args[count:]))
+            args = args[:count]
         if len(args) > count or set(options) - {*names[max(len(args), own.co_posonlyargcount) :]}:
             raise UnfitError(f"the arguments do not suit {own.co_name}")
         for number, name in enumerate(names):

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from . import elementwise, masks, nests, numbers, reductions, views
+from . import elementwise, indexing, masks, nests, numbers, reductions, views
 from .code import Code
 from .kinds import NONE, UnfitError, word
 from .numbers import BOOL, FLOAT, INT
@@ -18,6 +18,7 @@ from .rules import METHODS, axes_of, axis_of, constant, number, rule
 from .values import Map, Number, Parts, Value, View, whole
 
 _ZERO, _LEFT = whole(0), word("left")
+_SHORT_SORT = 64  # elements: each is compared with all the others
 
 
 def _array(code: Code, a: Value) -> View | Map:
@@ -166,32 +167,83 @@ def _searchsorted(code: Code, a: Value, v: Value, side: Value = _LEFT) -> Value:
         raise UnfitError("searchsorted is compiled for real keys that fit its table")
     code.spend("16")
 
-    def item(place: str) -> str:
-        return nests.element(code, table, [f"({place})"])
-
     if not (isinstance(keys, Number) and _bisects()):
-        code.spend(table.shape[0])
-        code.add(f"int {(is_sorted := code.name())} = 1;")
-        with nests.nest(code, [code.let("i64", f"{table.shape[0]} - 1")]) as (i,):
-            pair = (dtype, item(i)), (dtype, item(f"{i} + 1"))
-            code.add(f"{is_sorted} &= {code.formula('less_equal', BOOL, *pair)};")
-        code.leave_if(f"!{is_sorted}", "a table is not sorted")
-
-    def search(key: str) -> str:
-        low, high = code.name(), code.name()
-        code.leave_if(f"{key} != {key}", "it looks for a NaN")
-        code.add(f"i64 {low} = 0, {high} = {table.shape[0]};")
-        with code.block(f"while ({low} < {high})"):
-            middle = code.let("i64", f"({low} + {high}) >> 1")
-            name = "less" if side == _LEFT else "less_equal"
-            test = code.formula(name, BOOL, (dtype, item(middle)), (dtype, key))
-            code.add(f"if ({test}) {low} = {middle} + 1; else {high} = {middle};")
-        return low
-
+        require_sorted(code, table)
+    search = partial(searched, code, table, "less" if side == _LEFT else "less_equal")
     source = elementwise.cast(code, keys, dtype)
     if isinstance(source, str):
         return Number({np.int64: search(source)})
     return nests.copied(code, nests.Gather(INT, source.shape, search, (source,)), False)
+
+
+def require_sorted(code: Code, table: View) -> None:
+    code.spend(table.shape[0])
+    code.add(f"int {(is_sorted := code.name())} = 1;")
+    with nests.nest(code, [code.let("i64", f"{table.shape[0]} - 1")]) as (i,):
+        pair = [(table.dtype, nests.element(code, table, [n])) for n in (i, f"({i} + 1)")]
+        code.add(f"{is_sorted} &= {code.formula('less_equal', BOOL, *pair)};")
+    code.leave_if(f"!{is_sorted}", "a table is not sorted")
+
+
+def searched(code: Code, table: View, comparison: str, key: str) -> str:
+    """How many of its first elements compare so with the key."""
+    low, high, dtype = code.name(), code.name(), table.dtype
+    code.leave_if(f"{key} != {key}", "it looks for a NaN")
+    code.add(f"i64 {low} = 0, {high} = {table.shape[0]};")
+    with code.block(f"while ({low} < {high})"):
+        middle = code.let("i64", f"({low} + {high}) >> 1")
+        item = nests.element(code, table, [middle])
+        test = code.formula(comparison, BOOL, (dtype, item), (dtype, key))
+        code.add(f"if ({test}) {low} = {middle} + 1; else {high} = {middle};")
+    return low
+
+
+# Sorts
+
+
+def _order(code: Code, x: View) -> View:
+    """The indices that sort a short vector, with equal elements as they come."""
+    if x.dtype.kind == "c":
+        raise UnfitError("it sorts complex numbers")
+    code.leave_if(f"{(n := x.shape[0])} > {_SHORT_SORT}", "it sorts a long array")
+    code.spend(f"{n} * {n}")
+    out, rank = views.new(code, INT, x.shape), code.name()
+    with nests.nest(code, x.shape) as (i,):
+        own = nests.element(code, x, [i])
+        if x.dtype.kind == "f":  # Where NumPy puts these among their equals depends on its build.
+            is_odd = f"{own} != {own} || ({own} == 0 && __builtin_signbit({own}))"
+            code.leave_if(is_odd, "it meets a NaN or -0.0")
+        code.add(f"i64 {rank} = 0;")
+        with nests.nest(code, x.shape) as (j,):
+            other = nests.element(code, x, [j])
+            code.add(f"{rank} += ({other} < {own}) | (({other} == {own}) & ({j or 0} < {i or 0}));")
+        code.add(f"((i64 *){out.data})[{rank}] = {i or 0};")
+    return out
+
+
+def _sorted(code: Code, x: View) -> View:
+    return indexing.read(code, x, _order(code, x))
+
+
+rule(np.sort)(lambda code, a: _sorted(code, _vector(code, a)))
+
+
+@rule(np.argsort, method="argsort")
+def _argsort(code: Code, a: Value) -> Value:
+    order = _order(code, x := _vector(code, a))
+    code.leave_if(f"!{x.shape[0]}", "it sorts no elements")
+    values, count = indexing.read(code, x, order), code.let("i64", f"{x.shape[0]} - 1")
+    ties = elementwise.applied(code, np.equal, *(views.part(values, 0, n, count) for n in "01"))
+    code.leave_if(_reduced("any", code, ties).text, "NumPy's order of equal elements is its own")
+    return order
+
+
+@rule(np.median)
+def _median(code: Code, a: Value) -> Value:
+    x = _sorted(code, views.flat(code, nests.contiguous(code, elementwise.stored(code, a))))
+    code.leave_if(f"!{(n := x.shape[0])}", "it reduces too few elements")
+    middle = views.part(x, 0, f"(({n} - 1) / 2)", code.let("i64", f"2 - {n} % 2"))
+    return reductions.reduced(code, "mean", middle, [0], False)
 
 
 # Python's

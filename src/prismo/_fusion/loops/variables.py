@@ -181,7 +181,9 @@ class Variables:
             tag = code.let("int", value.tag) if len(value.forms) > 1 else ""
             return Number({cls: names[text] for cls, text in value.forms.items()}, tag)
         if isinstance(value, Parts):
-            if value.cls not in (tuple, range, slice, Zipped):
+            # Python never sees the lists of a helper that it can only run from its start.
+            is_unseen = value.cls is list and code.last_foreign and code.keeps_lists
+            if value.cls not in (tuple, range, slice, Zipped) and not is_unseen:
                 raise UnfitError(f"it keeps {described(value)}")
             return Parts(value.cls, tuple(map(self.prepared, value.items)))
         if not isinstance(value, View | Map):

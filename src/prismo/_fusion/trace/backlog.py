@@ -246,6 +246,7 @@ class Backlog:
         if interruption is not None and not isinstance(interruption, Abandoned):
             raise interruption
         cost = schedule.cost + selected
+        self.ledger.short_rows += state.short_rows
         if self.ledger.flushed(state.operations, state.work, state.steps, cost) and self.floor:
             self._raise_floor(2 * max(self.floor, state.largest, state.size))
         if self.report:

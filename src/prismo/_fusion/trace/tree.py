@@ -52,7 +52,7 @@ class State:
 
     __slots__ = """access aliasings charges check divisions graph is_borrowed is_full is_overripe
         is_ripe largest next node operations outcome repeats room scalars schedules size
-        small_writes steps work""".split()
+        short_rows small_writes steps work""".split()
     access: Access
     is_borrowed: bool
     """Whether the array's memory is another object's."""
@@ -77,6 +77,8 @@ class State:
         self.operations = self.steps = self.largest = 0
         self.work = 0
         """What the library would take for the operations."""
+        self.short_rows = 0
+        """What of that goes on small arrays with short rows."""
         self.charges: Charges = None
         """The same for each of them."""
         self.small_writes = 0
@@ -97,7 +99,7 @@ class State:
         new.is_ripe, new.is_overripe, new.is_full = self.is_ripe, self.is_overripe, self.is_full
         new.operations, new.steps, new.work = self.operations, self.steps + 1, self.work
         new.small_writes, new.largest = self.small_writes, max(self.largest, self.size)
-        new.charges = self.charges
+        new.charges, new.short_rows = self.charges, self.short_rows
         return new
 
     def linked(self, key: Hashable, new: State) -> State:
@@ -141,6 +143,7 @@ class State:
             work, size = _priced(target.overheads.call, step.price or rule.price, arrays)
             self.operations += 1
             self.work += work
+            self.short_rows += work * costs.has_short_rows(work, size, arrays)
             self.charges = graph.place, work, self.charges
             if node is not None and target.traits.is_memory:
                 self.work += costs.faults(math.prod(node.shape) * node.dtype.itemsize)

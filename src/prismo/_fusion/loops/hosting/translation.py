@@ -38,9 +38,12 @@ class _Choice:
 
 
 class OnHost(Statements):
+    may_gather = False
+
     def __init__(self, remote: Remote, *args: Any) -> None:
         super().__init__(*args)
         self._remote, self._own_numbers = remote, meaning.own_numbers(remote)
+        self.code.keeps_lists = False
         self._has_views = self.code.rows_are_views = remote.target.elements_are_views
 
     # Statements
