@@ -60,3 +60,17 @@ def test_an_element_on_the_bound_that_the_mask_spares_gives_no_warning():
         warnings.simplefilter("always")
         assert "excess_c" in str(explained(outside, z, abs(z) - 1)[1])
     assert not caught
+
+
+@pytest.mark.parametrize(("bound", "count"), [(2.0, 0), (1e300, 1)])
+def test_only_the_selected_elements_may_overflow(bound, count):
+    def squared(z, bound):
+        inside = abs(z) < bound
+        z[inside] = z[inside] ** 2 + np.nan_to_num(z.real)[inside]
+
+    z = np.tile([1, 1e200j, np.nan, 0.5j, np.inf], 200)
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        assert "excess_c" in str(explained(squared, z.copy(), bound)[1])
+    assert sum("overflow" in str(x.message) for x in caught) == len(caught) == count
+    compare(squared, lambda: [z.copy(), bound])

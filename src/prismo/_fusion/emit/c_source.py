@@ -106,7 +106,8 @@ static void {name}_block_f32(i64 n, const f32 *a, f32 *out) {{
         if ((bits_of(a[i]) & 0x7fffffff) > {limit}) out[i] = __builtin_{name}f(a[i]);
 }}
 """
-_STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative blend".split())
+_STRICT = frozenset("add subtract multiply divide reciprocal square sqrt negative".split())
+_STRICT |= {"blend", "spare"}
 """If their result is needed for an element, so are all their arguments."""
 _EXTREMES = "minimum", "maximum"
 
@@ -164,7 +165,7 @@ def _step(name: str, arrays: dict[str, str], body: list[str]) -> str:
 class _Emitter:
     def __init__(self, program: Program, nest: Nest, *, is_quiet: bool = False) -> None:
         self._nest, self._is_light = nest, is_light(program)
-        self._steps, self._results = program
+        self._steps, self._results = self._program = program
         self._errors = list(map(program.errors, range(len(self._steps))))
         self._is_quiet = is_quiet or any(errors & INVALID for errors in self._errors)
         helpers = {**DIALECT.helpers, **(QUIET if self._is_quiet else {})}
@@ -214,7 +215,7 @@ class _Emitter:
         is_staged = max(self._stage) > 0
         if is_staged:
             body = self._blocks(rows.moving)
-        elif comparisons := moduli.comparisons(Program(self._steps, self._results), self._uniform):
+        elif comparisons := moduli.comparisons(self._program, self._uniform):
             body = self._quickly(comparisons, outputs, rows.moving)
         else:
             body = rows.around(self._last_loop())
@@ -299,6 +300,7 @@ class _Emitter:
     ) -> list[str]:
         """A loop that computes some steps and puts each somewhere."""
         needed, lines = {*stores.values(), *seen}, []
+        skipped = moduli.needless(self._program, self._uniform) if quick else ()
         for n in reversed(range(len(self._steps))):
             op, dtype, args = self._steps[n]
             if n not in needed or op == "scalar" or n in self._uniform:
@@ -308,6 +310,9 @@ class _Emitter:
             elif n in self._calls or self._stage[n] < stage:
                 self._buffered.add(n)
                 lines.append(f"const {c_type(dtype)} v{n} = kept{n}[i];")
+            elif n in skipped:
+                needed.add(args[1])
+                lines.append(f"const {c_type(dtype)} v{n} = v{args[1]};")
             elif n in quick:
                 needed.add(quick[n].number)
                 lines.append(moduli.statement(n, quick[n], 8 * self._steps[args[0]].dtype.itemsize))
@@ -326,7 +331,7 @@ class _Emitter:
         lines = [*reversed(lines), *(f"{place} = v{n};" for place, n in stores.items())]
         lines += map(self._seen, seen)
         # Masks that follow from one modulus after another make the processor wait.
-        count = sum("= modulus" in line or "= excess_" in line for line in lines) if seen else 0
+        count = sum("= modulus" in line for line in lines) if seen else 0
         each = f"{'INTERLEAVED' if count > 1 else 'EACH'}(i, n)"
         return [
             f"{'EACH_LANE(i)' if self._nest.is_unrolled else each} {{",

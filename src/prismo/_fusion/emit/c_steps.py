@@ -9,12 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ..ir.maps import BOOL, DTYPES, INDEX, DType
-from ..ir.operations import COMPARISONS, OPERATIONS, Operation
+from ..ir.operations import CHOICES, COMPARISONS, OPERATIONS, Operation
 from ..plan.kernels import Program, Step
 from . import c_source
 from .expressions import c_type
 
-_CHOICES = "where", "blend"
 _COMMON = frozenset((*"add subtract multiply divide maximum minimum".split(), *COMPARISONS))
 """On floats, these also have forms with a single value for one operand."""
 
@@ -33,7 +32,7 @@ class Signature(NamedTuple):
 
     def home(self) -> DType:
         """The dtype in whose library it is."""
-        return self.operands[self.name in _CHOICES]
+        return self.operands[self.name in CHOICES]
 
     def program(self) -> Program:
         kinds = ["uniform" if n in self.singles else "load" for n in range(len(self.operands))]
@@ -66,7 +65,7 @@ def _forms(operation: Operation, dtype: DType) -> Iterator[Signature]:
         result = BOOL
     elif name in ("abs", "real", "imag"):
         result = real
-    elif name in _CHOICES:
+    elif name in CHOICES:
         operands = BOOL, dtype, dtype
     elif name == "complex_exp":
         operands = dtype, real, real, real, real

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ..ir.maps import DType
-from ..ir.operations import COMPARISONS, OPERATIONS
+from ..ir.operations import CHOICES, COMPARISONS, OPERATIONS
 from ..plan.kernels import Program, Step
 from .helpers import HELPERS
 
@@ -93,7 +93,7 @@ class Expressions:
             sign, signed = COMPARISONS[op], given[1].kind == "i"
             known = f"{int(signed)} {sign} {int(not signed)}"
             return f"{names[signed]} < 0 ? {known} : (u64){names[0]} {sign} (u64){names[1]}"
-        working = given[op in ("where", "blend")]
+        working = given[op in CHOICES]
         formula = OPERATIONS[op].formulas[working.kind]
         return self.define(formula.format(*names, **self._fields(working)))
 

@@ -1,7 +1,9 @@
 """Comparing the modulus of a complex number with a bound, without its division and square root.
 
-The sum of the squares gives the same answer unless it is very near the square of the bound. A block
-that has such an element is computed again in the exact way, so its outputs wait in buffers.
+A quick loop takes the sum of the squares, which gives the same answer unless it is very near the
+square of the bound. It also does plain arithmetic on the elements that a mask would spare. A block
+with a near element or a new floating-point error is computed again in the exact way, so the quick
+loop's outputs wait in buffers.
 """
 
 from collections.abc import Collection
@@ -9,17 +11,11 @@ from typing import NamedTuple
 
 from ..plan.kernels import Program
 
-_BLOCK = 128
-# Parts are cut off where their squares still fit, and a bound must lie well within that. A NaN
-# counts as large. Squares have no sign, so their bits compare as they do.
+_BLOCK = 256
+_PLAIN = "add", "subtract", "multiply", "square"
+# A bound must be far from where squares overflow or vanish. Sizes compare as their bits do, and
+# a NaN counts as large.
 HELPERS = {
-    ("f", "cut_square"): """\
-INLINE {T} cut_square_{T}({T} x) {{
-    const {U} most = bits_{T}({bits} == 32 ? 0x1p60 : 0x1p500);
-    x = value_{T}(smaller_{T}(bits_{T}({m}fabs{f}(x)), most));
-    return x * x;
-}}
-""",
     ("f", "odd_bound"): """\
 INLINE int odd_bound_{T}({T} x) {{
     const {U} least = bits_{T}({bits} == 32 ? 0x1p-40 : 0x1p-400);
@@ -28,8 +24,8 @@ INLINE int odd_bound_{T}({T} x) {{
 """,
     ("c", "excess"): """\
 INLINE {S} excess_{T}({T} z, {R} bound) {{
-    const {R} sum = cut_square_{R}(z.re) + cut_square_{R}(z.im);
-    return bits_{R}(sum) - bits_{R}(cut_square_{R}(bound));
+    bound = pick_{R}(odd_bound_{R}(bound), 1, bound);
+    return bits_{R}({m}fabs{f}(z.re * z.re + z.im * z.im)) - bits_{R}(bound * bound);
 }}
 """,
     ("c", "has_modulus"): """\
@@ -53,16 +49,42 @@ class Comparison(NamedTuple):
 
 def comparisons(program: Program, uniform: Collection[int]) -> dict[int, Comparison]:
     """By step, those of a modulus that nothing else needs with a value that is the same for all."""
-    steps, found = program.steps, {}
+    steps, varying, found = program.steps, _varying(program, uniform), {}
     for n, (name, _, args) in enumerate(steps):
         for side in range(2 * name.startswith(("less", "greater"))):
             size, bound = steps[args[side]], args[1 - side]
             is_modulus = size.name == "abs" and steps[size.args[0]].dtype.kind == "c"
-            if is_modulus and (steps[bound].name == "scalar" or bound in uniform):
+            if (
+                is_modulus
+                and args[side] in varying
+                and (steps[bound].name == "scalar" or bound in uniform)
+            ):
                 found[n] = Comparison(size.args[0], bound, name.startswith("less") != side)
     needed = {arg for n, step in enumerate(steps) if n not in found for arg in step.args}
     needed.update(program.results)
     return {n: x for n, x in found.items() if needed.isdisjoint({*steps[n].args} - {x.bound})}
+
+
+def needless(program: Program, uniform: Collection[int]) -> set[int]:
+    """The steps that spare elements only arithmetic on floats, which seldom fails."""
+    steps, varying = program.steps, _varying(program, uniform)
+    others = {arg for step in steps if step.name not in _PLAIN for arg in step.args}
+    return {
+        n
+        for n, (name, dtype, args) in enumerate(steps)
+        if name == "spare" and dtype.kind in "fc" and args[1] in varying and n not in others
+    }
+
+
+def _varying(program: Program, uniform: Collection[int]) -> set[int]:
+    """A compiler may move the other steps out of the quick loop, and their errors with them."""
+    found: set[int] = set()
+    for n, (name, _, args) in enumerate(program.steps):
+        # What is spared varies only as its value does, since the quick loop may leave that out.
+        sources = args[1:2] if name == "spare" else args
+        if (name == "load" and n not in uniform) or not found.isdisjoint(sources):
+            found.add(n)
+    return found
 
 
 def statement(n: int, comparison: Comparison, bits: int) -> str:
@@ -85,21 +107,23 @@ def blocks(
     """Given each bound's width and each output's type. The `quick` loop fills ``early_`` arrays."""
     is_odd = " | ".join(f"odd_bound_f{bits}(v{n})" for n, bits in bounds.items())
     copies = [f"    EACH(i, n) {x}[i] = early_{x}[i];" for x in outputs]
+    buffers = ", ".join(f'"m"(early_{x})' for x in outputs)
     has_faults = any("faults |=" in line for line in quick)
     body = [
         f"n = left < {_BLOCK} ? left & -16 : {_BLOCK};",
         *(f"_Alignas(64) {T} early_{x}[{_BLOCK}];" for x, T in outputs.items()),
         f"i32 near32 = -({is_odd}); i64 near64 = 0;",
         "const int before = fetestexcept(FE_ALL_EXCEPT);",
+        '__asm__ volatile("" : : : "memory");',
         *(["const i32 faults_before = faults;"] * has_faults),
         "if (!near32)",
         *(f"    {line}" for line in quick),
-        '__asm__("" : "+r"(near32), "+r"(near64));',  # Or Clang does not vectorise the loop.
-        "if ((near32 | near64) < 0) {",
-        # A wrong mask may have let an operation fail on an element that it should have spared.
-        "    const int flagged = fetestexcept(FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID) & ~before;",
+        # It holds the loop between the two looks at the flags, and lets Clang vectorise that.
+        f'__asm__ volatile("" : "+r"(near32), "+r"(near64) : {buffers} : "memory");',
+        "const int flagged = fetestexcept(FE_DIVBYZERO | FE_OVERFLOW | FE_INVALID) & ~before;",
+        *(["if (faults != faults_before) near32 = -1, faults = faults_before;"] * has_faults),
+        "if ((near32 | near64) < 0 || flagged) {",
         "    if (flagged) feclearexcept(flagged);",
-        *(["    faults = faults_before;"] * has_faults),
         *(f"    {line}" for line in exact),
         "} else {",
         *copies,

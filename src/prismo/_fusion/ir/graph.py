@@ -248,10 +248,10 @@ class Graph:
 
     def _spared(self, node: Node, value: float) -> Node:
         assert self._mask is not None
-        is_spared = all(arg.name == "blend" and arg.args[0] is self._mask for arg in node.args)
+        is_spared = all(arg.name == "spare" and arg.args[0] is self._mask for arg in node.args)
         if is_spared and value == 1 and node.name in ("square", "multiply", "divide"):
             return node  # Elsewhere it is 1 already.
-        return self.compute("blend", self._mask, node, self.constant(value, node.dtype))
+        return self.compute("spare", self._mask, node, self.constant(value, node.dtype))
 
     def spread(self, node: Node, shape: Shape) -> Node:
         """The value, broadcast."""

@@ -400,15 +400,18 @@ for _name, _overflows in {
         u=_plain.formulas["u"],
         i=_plain.formulas["i"],
     )
-# `where`, in a form from which no compiler moves later arithmetic into the two sides.
-_define(
-    "blend",
-    3,
-    eager=lambda xp, *operands: xp.where(*operands),
-    bui="{0} ? {1} : {2}",
-    f="pick_{T}({0}, {1}, {2})",
-    c="pair_{T}(pick_{R}({0}, {1}.re, {2}.re), pick_{R}({0}, {1}.im, {2}.im))",
-)
+# `where`, in a form from which no compiler moves later arithmetic into the two sides. The last
+# operand of "spare" only keeps errors from elements whose results are thrown away.
+CHOICES = "where", "blend", "spare"
+for _name in CHOICES[1:]:
+    _define(
+        _name,
+        3,
+        eager=lambda xp, *operands: xp.where(*operands),
+        bui="{0} ? {1} : {2}",
+        f="pick_{T}({0}, {1}, {2})",
+        c="pair_{T}(pick_{R}({0}, {1}.re, {2}.re), pick_{R}({0}, {1}.im, {2}.im))",
+    )
 
 EVERYWHERE = frozenset(
     "add subtract multiply negative positive square conj real imag where equal not_equal".split()
