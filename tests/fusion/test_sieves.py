@@ -74,6 +74,12 @@ def test_bins_that_are_empty_or_take_most_elements(size, sieved):
     assert any(sieved)
 
 
+@pytest.mark.parametrize(("mask", "last"), [(BINS, 77), ("(low <= x) & (x < 9 * high)", 40)])
+def test_many_bins_and_bins_that_overlap(mask, last, sieved):
+    compare(function(mask), lambda: arguments(last=last))
+    assert any(sieved)
+
+
 def test_a_nan_is_in_no_bin_and_gives_no_warning(sieved):
     def made():
         x, y, z, edges = arguments()

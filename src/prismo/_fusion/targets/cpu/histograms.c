@@ -1,7 +1,7 @@
 /* Histograms with even bins. Each task takes one block of the values. This follows `loops.c`;
    `histograms.py` calls it. */
 
-enum { GUESSES = 256, EXTREME_LANES = 8 };
+enum { GUESSES = 256, EXTREME_LANES = 8, FRACTION = 16 };
 
 typedef struct {
     const void *values;
@@ -37,19 +37,22 @@ void find_extremes(const HistogramJob *job, i64 number) {
     out[0] = low[0], out[1] = high[0], out[2] = odd[0];
 }
 
-/* A row has the sum for each bin, between those for the values below and above all bins. */
+/* A row has the sum or the count for each bin, between those for the values below and above. */
 void fill_bins(const HistogramJob *job, i64 number) {
     const i64 end = least(job->count, (number + 1) * job->block), bins = job->bins;
-    const double *edges = job->edges, low = edges[0], scale = job->scale, margin = job->margin;
-    const double top = bins + 1.5;
+    const double *edges = job->edges, low = edges[0];
+    /* A guess is a fixed-point number. */
+    const double one = 1 << FRACTION, scale = job->scale * one, top = (bins + 1.5) * one;
+    const int margin = job->margin * one + 2;
     double *restrict sums = job->out + number * (bins + 2), buffer[GUESSES];
     for (i64 first = number * job->block, n; first < end; first += n) {
         const double *x = as_doubles(job, first, n = least(GUESSES, end - first), buffer);
         int places[GUESSES], any_near = 0;
         for (i64 i = 0; i < n; i++) {
-            const double guess = (x[i] - low) * scale + 1, raised = guess > 0.5 ? guess : 0.5;
-            const double place = raised < top ? raised : top;
-            const int before = (int)(place - margin), after = (int)(place + margin);
+            const double guess = (x[i] - low) * scale + one, lowered = guess < top ? guess : top;
+            const int rounded = lowered > one / 2 ? lowered : one / 2;
+            const int before = (rounded - margin) >> FRACTION;
+            const int after = (rounded + margin) >> FRACTION;
             /* The place after an edge is negated if the value is near that edge. */
             places[i] = before == after ? after : -after, any_near |= before ^ after;
         }
@@ -58,9 +61,10 @@ void fill_bins(const HistogramJob *job, i64 number) {
             if (edge < 0) continue;
             places[i] = edge + (edge < bins ? x[i] >= edges[edge] : x[i] > edges[edge]);
         }
-        if (job->weights)
-            for (i64 i = 0; i < n; i++) sums[places[i]] += job->weights[first + i];
+        const double *weights = job->weights ? job->weights + first : 0;
+        if (weights)
+            _Pragma("GCC unroll 4") for (i64 i = 0; i < n; i++) sums[places[i]] += weights[i];
         else
-            for (i64 i = 0; i < n; i++) sums[places[i]] += 1;
+            _Pragma("GCC unroll 4") for (i64 i = 0; i < n; i++) ((i64 *)sums)[places[i]]++;
     }
 }

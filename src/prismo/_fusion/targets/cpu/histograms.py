@@ -76,7 +76,7 @@ def _filled(x: Any, edges: Any, margin: float, weights: Any) -> Any:
     more = struct.pack("3q2d", *given, bins / (edges[-1] - edges[0]), margin)
     total = np.zeros(bins, INDEX if weights is None else weights.dtype)
     for row in _run("fill_bins", x, bins + 2, more):
-        total += row[1:-1].astype(total.dtype)
+        total += row[1:-1].view(total.dtype)
     return total
 
 

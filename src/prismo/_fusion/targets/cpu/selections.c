@@ -6,9 +6,11 @@
 
    If each mask keeps one array, the key, between two bounds, as in a loop over bins or labels, a
    *sieve* first copies out the elements that lie within the widest bounds. The kernels see only
-   those. `sieves.py` finds the bounds. */
+   those. Many selections share one sieve, and then have another for every FEW.
+   `sieves.py` finds the bounds. */
 
-enum { MAX_SELECTIONS = 48, STRETCH = 8192, MAX_STREAMS = 6, SIEVED = 1024, SIEVE_BLOCK = 512 };
+enum { MAX_SELECTIONS = 48, STRETCH = 8192, MAX_STREAMS = 6 };
+enum { FEW = 8, SIEVED = 2048, SIEVE_BLOCK = 512, ROOM = (SIEVED + SIEVE_BLOCK) * 16 + SLACK };
 
 typedef struct {
     i64 size, is_float; /* Of the key. */
@@ -18,15 +20,15 @@ typedef struct {
     } bounds[];        /* For each selection. */
 } Sieve;
 
-/* The elements that have passed, of each contiguous array that the selections read. */
+/* Some elements of each contiguous array that the selections read. */
 typedef struct {
-    i64 *places, count, streams;
+    i64 count;
     struct {
-        const char *start;
+        const char *start; /* That of the array itself. */
         i64 size;
         char *values;
     } each[MAX_STREAMS];
-} Passed;
+} Streams;
 
 typedef struct {
     char *values;
@@ -36,17 +38,24 @@ typedef struct {
 typedef struct {
     const Call *call;
     const Launch *launches[MAX_SELECTIONS];
-    i64 parts;
+    i64 parts, count;
     atomic_int active; /* How many of them are still being collected. */
     atomic_int failed;
     const Sieve *sieve; /* Or null. */
     List (*lists)[MAX_PARTS];
 } Selections;
 
-static char *passed_values(const Passed *passed, const char *start, i64 size) {
-    for (i64 k = 0; k < passed->streams; k++)
-        if (passed->each[k].start == start && passed->each[k].size == size)
-            return passed->each[k].values;
+/* One task. */
+typedef struct {
+    Selections *all;
+    i64 number, size;
+    char *memory; /* For its sieves; or null. */
+} Part;
+
+static char *values_in(const Streams *streams, const char *start, i64 size) {
+    for (i64 k = 0; k < streams->count; k++)
+        if (streams->each[k].start == start && streams->each[k].size == size)
+            return streams->each[k].values;
     return 0;
 }
 
@@ -57,14 +66,14 @@ static unsigned long long low_bits(const unsigned long long *words) {
     return bits;
 }
 
-/* It takes the arrays' own elements, unless others have `passed`. No more than `last` - `begin` are
-   still to come. The result is whether memory ran out. */
-static int collect(const Launch *launch, const Call *call, const Passed *passed, List *list,
-                   i64 begin, i64 end, i64 last) {
+/* It reads the arrays themselves if there are no `streams`. The list will have at most `limit`
+   elements. The result is whether memory ran out. */
+static int collect(const Launch *launch, const Call *call, const Streams *streams, List *list,
+                   i64 begin, i64 end, i64 limit) {
     WITH_WORKER(worker, launch, call, end);
-    for (i64 k = 0; passed && k < launch->operands - 1; k++)
+    for (i64 k = 0; streams && k < launch->operands - 1; k++)
         if (lanes[k].operand->kind != FIXED)
-            lanes[k].start = passed_values(passed, lanes[k].start, lanes[k].operand->size);
+            lanes[k].start = values_in(streams, lanes[k].start, lanes[k].operand->size);
     unsigned char *mask = (unsigned char *)lanes[launch->operands].buffer;
     const i64 size = launch->acc.size;
     List own = *list;
@@ -80,7 +89,7 @@ static int collect(const Launch *launch, const Call *call, const Passed *passed,
             if (!any) continue;
             if (!values) values = fetch(lanes + launch->inputs, begin, n);
             if (own.count + 64 > own.room) {
-                own.room = least(2 * own.room + 1024, own.count + last - begin + 64);
+                own.room = least(2 * own.room + 1024, limit + 64);
                 if (!(own.values = realloc(own.values, own.room * size))) return 1;
                 list->values = own.values;
             }
@@ -95,16 +104,18 @@ static int collect(const Launch *launch, const Call *call, const Passed *passed,
     return 0;
 }
 
-/* Some elements, for each selection that is still active. Their part has `size` in all. */
-static void collect_each(Selections *all, i64 part, i64 size, const Passed *passed, i64 begin,
-                         i64 end, i64 last) {
+/* Some elements, for those of the selections `low` to `high` - 1 that are still active. */
+static void collect_each(const Part *part, int low, int high, const Streams *streams, i64 begin,
+                         i64 end) {
+    Selections *all = part->all;
     i64 held = 0;
-    for (int k = 0; k < all->active; held += all->lists[k++][part].count) {
-        if (k && 2 * held > size) all->active = 1;
-        else {
+    for (int k = 0; k < high && k < all->active; held += all->lists[k++][part->number].count) {
+        if (k && 2 * held > part->size) all->active = 1;
+        else if (k >= low) {
             const Launch *launch = all->launches[k];
+            List *list = &all->lists[k][part->number];
             QUIETLY(launch->is_noisy, const int failed = collect(
-                        launch, all->call, passed, &all->lists[k][part], begin, end, last));
+                        launch, all->call, streams, list, begin, end, part->size));
             if (failed) all->failed = 1;
         }
     }
@@ -124,13 +135,13 @@ static const char *bound(const Selections *all, int number, i64 place) {
 
 /* Mark the keys that lie within the widest bounds. A bound of NaN selects nothing. */
 #define DEFINE_SIFT(name, T)                                                                      \
-    static void widest_##name(const Selections *all, T *ends) {                                   \
-        for (int k = 0; k < MAX_SELECTIONS && all->launches[k]; k++) {                            \
+    ONCE void widest_##name(const Selections *all, int first, int last, T *ends) {                \
+        for (int k = first; k < last; k++) {                                                      \
             T low, high;                                                                          \
             memcpy(&low, bound(all, k, all->sieve->bounds[k].low), sizeof low);                   \
             memcpy(&high, bound(all, k, all->sieve->bounds[k].high), sizeof high);                \
-            if (!k || low < ends[0] || ends[0] != ends[0]) ends[0] = low;                         \
-            if (!k || high > ends[1] || ends[1] != ends[1]) ends[1] = high;                       \
+            if (k == first || low < ends[0] || ends[0] != ends[0]) ends[0] = low;                 \
+            if (k == first || high > ends[1] || ends[1] != ends[1]) ends[1] = high;               \
         }                                                                                         \
     }                                                                                             \
     ONCE void sift_##name(const T *keys, i64 n, const T *ends, unsigned char *restrict marks) {   \
@@ -143,10 +154,10 @@ DEFINE_SIFT(ints, int) DEFINE_SIFT(longs, i64)
     (sieve->is_float ? sieve->size == 4 ? name##_floats(__VA_ARGS__) : name##_doubles(__VA_ARGS__) \
                      : sieve->size == 4 ? name##_ints(__VA_ARGS__) : name##_longs(__VA_ARGS__))
 
-/* Note the marked ones of some elements, and say how many they are. By the time that they are
+/* List the marked ones of some elements, and say how many they are. By the time that they are
    copied, their memory has come. */
-static i64 note(Passed *passed, unsigned char *marks, i64 begin, i64 n) {
-    i64 *places = passed->places + passed->count, count = 0;
+static i64 note(const Streams *from, unsigned char *marks, i64 begin, i64 n, i64 *places) {
+    i64 count = 0;
     memset(marks + n, 0, SLACK);
     for (i64 group = 0; group < n; group += 64) {
         unsigned long long words[8];
@@ -154,73 +165,85 @@ static i64 note(Passed *passed, unsigned char *marks, i64 begin, i64 n) {
         for (unsigned long long bits = low_bits(words); bits; bits &= bits - 1)
             places[count++] = begin + group + __builtin_ctzll(bits);
     }
-    for (i64 k = 0; k < passed->streams; k++)
-        for (i64 i = 0; i < count; i++)
-            __builtin_prefetch(passed->each[k].start + places[i] * passed->each[k].size, 0, 2);
-    return passed->count += count, count;
+    for (i64 k = 0; k < from->count; k++)
+        for (i64 i = 0; from->each[k].values == from->each[k].start && i < count; i++)
+            __builtin_prefetch(from->each[k].start + places[i] * from->each[k].size, 0, 2);
+    return count;
 }
 
-#define COPY_PASSED(bytes)                                                                        \
+#define COPY_NOTED(bytes)                                                                         \
     case bytes:                                                                                   \
         for (i64 i = 0; i < count; i++) memcpy(to + i * bytes, from + places[i] * bytes, bytes);  \
         break;
 
-static void copy_passed(const Passed *passed) {
-    const i64 *places = passed->places, count = passed->count;
-    for (i64 k = 0; k < passed->streams; k++) {
-        const char *from = passed->each[k].start;
-        char *to = passed->each[k].values;
-        switch (passed->each[k].size) {
-            COPY_PASSED(1) COPY_PASSED(2) COPY_PASSED(4) COPY_PASSED(8) COPY_PASSED(16)
-        }
-    }
+static void copy_noted(char *to, const char *from, i64 size, const i64 *places, i64 count) {
+    switch (size) { COPY_NOTED(1) COPY_NOTED(2) COPY_NOTED(4) COPY_NOTED(8) COPY_NOTED(16) }
 }
 
-/* Collect a part's elements through the sieve for as long as few pass, and say how far that is. */
-static i64 collect_sieved(Selections *all, i64 part, i64 first, i64 last) {
-    enum { ROOM = (SIEVED + SIEVE_BLOCK) * 16 + SLACK };
+static void collect_sieved(Part part, int low, int high, const Streams *from, i64 first, i64 last);
+
+static void hand_on(const Part *part, int low, int high, const Streams *from, i64 begin, i64 end) {
+    if (high - low < 2 * FEW) return collect_each(part, low, high, from, begin, end);
+    for (int k = low; k < high && k < part->all->active; k += FEW)
+        collect_sieved(*part, k, least(k + FEW, high), from, begin, end);
+}
+
+/* The sieve is used for as long as few elements pass it. */
+static void collect_sieved(Part part, int low, int high, const Streams *from, i64 first, i64 last) {
+    const Selections *all = part.all;
     const Sieve *sieve = all->sieve;
-    char *memory = malloc((MAX_STREAMS + 1) * ROOM);
-    if (!memory) return first;
-    Passed passed = {(i64 *)(memory + MAX_STREAMS * ROOM)};
-    for (int k = 0; k < MAX_SELECTIONS && all->launches[k]; k++)
-        for (i64 number = 0; number < all->launches[k]->operands - 1; number++) {
-            const Operand *x = operand_of(all->launches[k], number);
-            const char *at = start(x, all->call);
-            if (x->kind == FIXED || passed_values(&passed, at, x->size)) continue;
-            passed.each[passed.streams].start = at, passed.each[passed.streams].size = x->size;
-            passed.each[passed.streams].values = memory + passed.streams * ROOM, passed.streams++;
-        }
-    const char *keys = start(operand_of(all->launches[0], sieve->bounds[0].key), all->call);
+    const char *key = start(operand_of(all->launches[low], sieve->bounds[low].key), all->call);
+    const char *keys = values_in(from, key, sieve->size);
+    i64 *places = (i64 *)part.memory, begin = first;
+    Streams passed = *from;
+    for (i64 k = 0; k < passed.count; k++) passed.each[k].values = part.memory + (k + 1) * ROOM;
+    part.memory += (passed.count + 1) * ROOM;
     _Alignas(16) char ends[16];
     unsigned char marks[SIEVE_BLOCK + SLACK];
-    /* No operation of these kernels can fail, and the comparisons here must not seem to. */
-    const int is_clear = !HAS_INVALID;
-    BY_KEY(sieve, widest, all, (void *)ends);
-    i64 begin = first, total = 0;
-    for (int is_done = 0; !is_done;) {
+    BY_KEY(sieve, widest, all, low, high, (void *)ends);
+    for (i64 total = 0, count = 0, is_done = 0; !is_done;) {
         const i64 n = least(SIEVE_BLOCK, last - begin);
         BY_KEY(sieve, sift, (const void *)(keys + begin * sieve->size), n, (void *)ends, marks);
-        if (is_clear && HAS_INVALID) feclearexcept(FE_INVALID);
-        total += note(&passed, marks, begin, n), begin += n;
-        is_done = begin == last || all->failed || 2 * total > begin - first + 2 * STRETCH;
-        if (passed.count < SIEVED && !is_done) continue;
-        copy_passed(&passed);
-        const i64 count = passed.count;
-        collect_each(all, part, last - first, &passed, 0, count, count + last - begin);
-        passed.count = 0;
+        count += note(from, marks, begin, n, places + count), begin += n;
+        const int is_dense = 2 * (total + count) > begin - first + least(last - first, STRETCH) / 2;
+        if (!(is_done = begin == last || is_dense || all->failed) && count < SIEVED) continue;
+        for (i64 k = 0; k < passed.count; k++)
+            copy_noted(passed.each[k].values, from->each[k].values, from->each[k].size, places,
+                       count);
+        hand_on(&part, low, high, &passed, 0, count);
+        total += count, count = 0;
     }
-    free(memory);
-    return begin;
+    for (; begin < last && !all->failed; begin += STRETCH)
+        hand_on(&part, low, high, from, begin, least(begin + STRETCH, last));
 }
 
-static void collect_task(const void *context, i64 part) {
+static void find_streams(const Selections *all, Streams *found) {
+    for (int k = 0; k < all->count; k++)
+        for (i64 number = 0; number < all->launches[k]->operands - 1; number++) {
+            const Operand *x = operand_of(all->launches[k], number);
+            char *at = start(x, all->call);
+            if (x->kind == FIXED || values_in(found, at, x->size)) continue;
+            found->each[found->count].start = found->each[found->count].values = at;
+            found->each[found->count++].size = x->size;
+        }
+}
+
+static void collect_task(const void *context, i64 number) {
     Selections *all = (Selections *)context;
     const i64 total = all->launches[0]->rows * all->launches[0]->row_size;
-    const i64 first = total * part / all->parts, last = total * (part + 1) / all->parts;
-    i64 begin = all->sieve ? collect_sieved(all, part, first, last) : first;
-    for (; begin < last && !all->failed; begin += STRETCH)
-        collect_each(all, part, last - first, 0, begin, least(begin + STRETCH, last), last);
+    const i64 first = total * number / all->parts, last = total * (number + 1) / all->parts;
+    Part part = {all, number, last - first};
+    Streams streams = {0};
+    if (all->sieve) find_streams(all, &streams);
+    if (all->sieve) part.memory = malloc(2 * (streams.count + 1) * ROOM);
+    if (part.memory) {
+        /* No operation of these kernels can fail, and the sieve's comparisons must not seem to. */
+        QUIETLY(1, collect_sieved(part, 0, all->count, &streams, first, last));
+        free(part.memory);
+    } else {
+        for (i64 begin = first; begin < last && !all->failed; begin += STRETCH)
+            collect_each(&part, 0, all->count, 0, begin, least(begin + STRETCH, last));
+    }
 }
 
 /* Combine `out` with a run of the lists' elements, which are counted as if they were one list. */
@@ -277,7 +300,7 @@ static int run_selections(const i64 *first, i64 launches, const Call *call, i64 
     for (i64 k = 0; k < launches; k++, record += record[0])
         if (((const Launch *)record)->way == SELECTED)
             all.launches[count++] = (const Launch *)record;
-    all.active = count, all.sieve = has_sieve ? (const Sieve *)record : 0;
+    all.active = all.count = count, all.sieve = has_sieve ? (const Sieve *)record : 0;
     if (!(all.lists = calloc(count, sizeof *all.lists))) return 1;
     share(call, collect_task, &all, all.parts, threads);
     release(&all, all.active, count);
