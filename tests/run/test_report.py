@@ -54,6 +54,7 @@ def test_it_comes_however_the_script_ends(tmp_path, ending, status, words):
     before, _, report = done.stderr.partition(f"\n{TITLE}")
     assert (done.returncode, done.stdout) == (status, "")
     assert before.endswith(words)
+    assert "Why: It is not fused: the file imports nothing that has arrays." in report
     assert re.search(
         r"\nbeside\.py:3  time\.sleep\(0\.3\)\n(.+\n)*    Why: .*\n(.+\n)*    Try: ", report
     )

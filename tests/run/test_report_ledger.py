@@ -152,6 +152,14 @@ def test_a_bypass_is_given_as_the_reason_also_for_its_helpers(watch):
     assert "The function that calls it is not fused" in watch.said("return x.max()", Kind.ARRAYS)
 
 
+def test_a_generator_is_given_as_the_reason(watch):
+    def frames(u):
+        yield u.cumsum()
+
+    watch(list, frames(np.ones(5)))
+    assert "it is a generator or a coroutine. Move its" in watch.said("yield u", Kind.ARRAYS)
+
+
 def test_a_loop_that_is_left_to_python_says_why(watch, monkeypatch):
     monkeypatch.setattr(costs, "HOT_LOOP", 0)
 

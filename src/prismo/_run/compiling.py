@@ -15,6 +15,8 @@ _QUIET = "ignore", None, Warning, None, 0
 
 FILES: set[str] = set()
 """Those of the user's code."""
+LEFT: dict[str, str] = {}
+"""For each of them whose functions do not begin to fuse, why."""
 dialect: Any = None
 """On a device, what compiles the user's code so that it sees that device's `numpy`."""
 is_main_open = False

@@ -36,8 +36,7 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
     is_open = not names.isdisjoint(_OPEN if is_main else _REACHING) or "__main__ import" in text
     compiling.is_main_open |= is_open or (is_main and _LISTING.search(text) is not None)
     prospects.functions.update(x.co_name for x in codes if not x.co_name.endswith(("__", ">")))
-    is_fused = is_on() and names.isdisjoint(_WALKING) and not _DEEP.search(text)
-    is_fused = is_fused and _may_meet_arrays(codes)
+    is_fused = not (obstacle := _obstacle(codes, names, text))
 
     has_regions = is_fused and (prospects.has_loop(code) or (is_main and prospects.may_gain(code)))
     if has_regions or compiling.dialect is not None:
@@ -48,7 +47,18 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
             constants = (found.get(x, x) if type(x) is str else x for x in code.co_consts)
             code = code.replace(co_consts=tuple(constants))
     is_read = "numba" in sys.modules or not names.isdisjoint(_READING)
-    return gates.within(code) if is_fused and not is_read else code
+    if is_fused and not is_read:
+        return gates.within(code)
+    compiling.LEFT[code.co_filename] = obstacle or "Numba or the file itself may read its bytecode"
+    return code
+
+
+def _obstacle(codes: list[CodeType], names: set[str], text: str) -> str | None:
+    if not is_on():
+        return "PRISMO_FUSE turns fusion off"
+    if not names.isdisjoint(_WALKING) or _DEEP.search(text):
+        return "the file looks at the stack, or starts a debugger or a profiler"
+    return None if _may_meet_arrays(codes) else "the file imports nothing that has arrays"
 
 
 def is_on() -> bool:

@@ -71,6 +71,11 @@ _LOOPS = {
 _BYPASSES = {
     r"new shapes": "Keep the shapes the same from call to call: use np.where in place of x[mask].",
     r"compiler|\bcc\b": "Install a C compiler. `prismo info` says which one is found.",
+    r"PRISMO_FUSE": "Unset that variable.",
+    r"debugger": "Take out breakpoint() and any profiler, or move the costly code to another file.",
+    r"bytecode": "Put @prismo.fuse on the costly functions that Numba does not compile.",
+    r"generator": "Move its array work into a plain function, and call that.",
+    r"imports nothing": "Keep the numbers in NumPy's arrays, and work on those.",
     r"none of its large": _OTHER_BREAK,
 }
 

@@ -1,5 +1,6 @@
 """The seconds of each of the user's lines. Its size does not grow with the length of the run."""
 
+import inspect
 import sys
 from collections import Counter, defaultdict
 from collections.abc import Collection
@@ -14,6 +15,7 @@ from .sampling import Frame
 Line: TypeAlias = tuple[str, int]
 NOWHERE: Line = "", 0
 
+_LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _MAX_FINDINGS, _MAX_FLUSHES, _MAX_EVENTS = 4096, 512, 16
 
 
@@ -104,6 +106,8 @@ class Ledger:
             return Caller(_line(frame))
         if code.co_varnames[:1] == (".frame",):
             return Caller(_line(frame), is_piece=True)
+        if code.co_flags & _LATER and code.co_name != "<genexpr>":
+            return Caller(_line(frame), "it is a generator or a coroutine")
         reason = self.found.bypasses.get((code.co_filename, code.co_firstlineno))
         return Caller(_line(frame), reason) if reason else None
 

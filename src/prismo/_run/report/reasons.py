@@ -6,6 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
+from .. import compiling
 from . import advice, sources
 from .activities import Kind
 from .ledger import Caller, Item, Ledger, Line
@@ -139,6 +140,8 @@ def _unfused(ledger: Ledger, item: Item) -> Reason:
     if notes := [note for note in notes if "gained nothing" in note[2]]:
         why = f"Fusing the loop at {notes[0][1]} gained nothing, so it runs as plain Python."
         return Reason(why, advice.BATCHING)
+    if item.caller is None and (why := compiling.LEFT.get(item.line[0])):
+        return Reason(f"It is not fused: {why}.", advice.for_bypass(why))
     return _PLAIN if item.kind is Kind.PYTHON else _AS_IT_IS
 
 
