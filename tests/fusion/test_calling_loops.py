@@ -7,6 +7,7 @@ import runpy
 import sys
 import warnings
 from collections import Counter, defaultdict, deque
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -157,6 +158,71 @@ def test_dicts_sets_and_queues():
         return [{}, defaultdict(float), set(), {"turns": 0, "step": 2}, Counter()]
 
     assert entries(run, make) == 1
+
+
+def test_a_statement_that_python_runs_again_reads_what_it_read_before():
+    def emptied(items):
+        count = 0
+        for _ in range(50):
+            if items and items.pop() > 3:
+                count += 1
+        return count
+
+    def counted(items):
+        total = 0
+        for _ in range(len(items)):
+            total += len(items) * items.pop()
+        return total
+
+    def last(items):
+        total = 0
+        for _ in range(len(items)):
+            total += items[-1] * items.pop()
+        return total
+
+    def added(items):
+        seen, total = defaultdict(int), 0
+        for i in range(len(items)):
+            total += len(seen) * (seen[i] + items[i])
+        return total
+
+    for function in emptied, counted, last, added:
+        for items in [2**62, 2**70, *range(40)], [2**70, *range(40), 2**62, 1]:
+            assert prismo.fuse(function)([*items]) == function([*items])
+
+
+def test_a_nan_is_found_again_as_a_key():
+    def count(a):
+        counts, pairs = {0.0: 0}, set()
+        for x in a:
+            if x not in counts:
+                counts[x] = 0
+            counts[x] += 1
+            pairs.add((x, 1))
+            pairs.add((x, 1))
+        return [*counts.values()], len(pairs)
+
+    a = np.array([1, 2, np.nan, 1, np.nan, 2, 3])
+    assert prismo.fuse(count).explain(a).report.loops
+    assert prismo.fuse(count)(a) == count(a)
+
+
+def test_an_attribute_is_an_item_of_its_object_s_dict():
+    def through_dict(state, items, out):
+        for i in range(len(out)):
+            items["x"] += 1
+            out[i] = state.x
+
+    def through_object(state, items, out):
+        for i in range(len(out)):
+            state.x += 1
+            out[i] = items["x"]
+
+    for function in through_dict, through_object:
+        fused, state, out = prismo.fuse(function), SimpleNamespace(x=0), np.zeros(9)
+        assert fused.explain(SimpleNamespace(x=0), {"x": 0}, out).report.loops
+        fused(state, vars(state), out)
+        assert out.tolist() == [*range(1, 10)]
 
 
 def test_progress_lines(capsys):

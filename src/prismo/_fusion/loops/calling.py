@@ -7,6 +7,7 @@ make the call again.
 from __future__ import annotations
 
 import ast
+from collections import defaultdict
 from collections.abc import Callable, Iterable
 from importlib import resources
 from typing import Any
@@ -25,6 +26,8 @@ from .values import Map, Number, Parts, Value, View, described, whole
 _PRELUDE = resources.files(__package__).joinpath("python.c").read_text()
 _FAILS = "a call of Python's fails"
 _OTHER_CLASS = "Python gives a value of another type than before"
+# If C left after the change, Python would run the statement again and read something else.
+_STALE = "it reads a container and then changes it"
 _CALL, _PRINT = 40, 4000  # fuel
 _TEXTS = str, repr, format, round
 _MAKERS = {"f": "of_double", "i": "of_integer", "b": "of_truth"}
@@ -37,25 +40,44 @@ class Calling(Statements):
         self._needs = layout.needs = layout.needs or objects.Needs()
         self._guards: dict[Variable, None] = {}
         self._slots = self._start = 0
+        self._read: set[int | None] = set()
+        """The containers whose items the present statement has read. None stands for any row."""
+        self._counted: set[int] = set()
+        """Those that it has asked which items they have, or how many."""
 
     def unit(self, node: Loop) -> None:
         super().unit(node)
         self._needs.is_used = any("(Python *)" in line for line in self.code.lines)
         for guard in self._guards if self.has_settled else ():
             self.variables.possible(guard)
+        self._check_attributes()
+
+    def _check_attributes(self) -> None:
+        """C holds an attribute apart from the dict that it lies in."""
+        layout = self.variables.layout
+        used = [x for x in (*layout.inputs, *layout.outputs) if isinstance(x, Location)]
+        attributes = [x for x in used if x.fetch is inputs.attribute and isinstance(x.owner, int)]
+        dicts = {x.owner for x in used if x.fetch is inputs.item}
+        dicts |= {number for is_constant, number in self._needs.given if not is_constant}
+        for x in attributes:
+            if self._needs.changed or x in layout.outputs:
+                (kind,) = self.variables.possible(Location(objects.dict_of, x.owner))
+                if isinstance(kind, Thing) and kind.number in dicts:
+                    raise UnfitError("it uses both an object's attributes and its `__dict__`")
 
     def statement(self, node: ast.stmt, assumed: dict[Variable, Any]) -> None:
         if not self.scope.is_resumable:
             super().statement(node, assumed)
             return
-        outer, self._start = self._start, (start := len(self.code.lines))
+        outer, start = (self._start, self._read, self._counted), len(self.code.lines)
+        self._start, self._read, self._counted = start, set(), set()
         try:
             super().statement(node, assumed)
             effects = self._needs.effects
             if effects and any((self.scope, x) in effects for x in own_parts(node)):
                 self.code.lines.insert(start, f"{self._py}->made = 0;")
         finally:
-            self._start = outer
+            self._start, self._read, self._counted = outer
 
     def _target(self, node: ast.expr) -> Variable:
         found = super()._target(node)
@@ -275,6 +297,7 @@ class Calling(Statements):
     def _reached(self, root: Thing, keys: list[ast.expr]) -> tuple[str, str, bool]:
         """The last container and its key, and whether that is an integer of C's."""
         owner, key, is_index = self._given(root), "", root.cls in SEQUENCES
+        self._read |= {root.number, None} if keys[1:] else {root.number}
         for node in keys:
             if key:
                 owner, is_index = self._item(owner, key, is_index), True
@@ -285,6 +308,8 @@ class Calling(Statements):
             ):
                 raise UnfitError(f"{described(value)} is used as a key")
             key = numbers.index(self.code, value) if is_index else self._key(value)
+        if root.cls is defaultdict and root.number in self._counted:  # Reading may add a key.
+            raise UnfitError(_STALE)
         return owner, key, is_index
 
     def _key(self, x: Value) -> str:
@@ -292,6 +317,9 @@ class Calling(Statements):
             raise UnfitError(f"{described(x)} is used as a key")
         if isinstance(x, Parts) and x.cls is tuple:
             return self._gathered(tuple, [*map(self._key, x.items)])
+        for cls, text in x.forms.items() if isinstance(x, Number) else ():
+            if NUMBERS[cls].kind in "fc":  # Only the very same NaN is found again.
+                self.code.leave_if(numbers.is_wild(NUMBERS[cls], text), "a key is not finite")
         return self._boxed(x)
 
     def _item(self, owner: str, key: str, is_index: bool) -> str:
@@ -365,6 +393,7 @@ class Calling(Statements):
 
     def _length(self, x: Thing) -> Number:
         self.code.spend("1")
+        self._counted.add(x.number)
         return whole(self.code.let("i64", f"{self._py}->length({self._given(x)})"))
 
     def truth(self, x: Value) -> str:
@@ -375,6 +404,7 @@ class Calling(Statements):
         if not (isinstance(op, ast.In | ast.NotIn) and is_hashed and self._container(right)):
             return super()._compared(op, left, right)
         py, key = self._py, self._key(left)
+        self._counted.add(right.number)  # type: ignore[union-attr]
         self.code.spend(str(_CALL))
         found = self.code.let("int", f"{py}->contains({self._given(right)}, {key})")  # type: ignore[arg-type]
         self.code.leave_if(f"has_failed({py}, {found} < 0)", _FAILS)
@@ -457,6 +487,8 @@ class Calling(Statements):
             return self._drawn(f, method, node)
         if node.keywords or len(node.args) > 1:
             raise UnfitError(f"{name} is not compiled with these arguments")
+        if {owner.number, None} & {*self._read, *self._counted}:
+            raise UnfitError(_STALE)
         args, value = [], None
         for x in node.args:
             if owner.cls is set or method.gives is ITEM:
@@ -479,6 +511,7 @@ class Calling(Statements):
         key, default = map(self.value, node.args)
         if not isinstance(default, Number):
             raise UnfitError("get is compiled with a key and a number")
+        self._counted.add(owner.number)
         classes = self._classes(owner, 1, self._constant_key(node.args[0])) | set(default.forms)
         return self._unboxed(
             self._result(self._given(f), [self._key(key), self._boxed(default)]), classes

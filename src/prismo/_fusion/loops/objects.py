@@ -164,6 +164,13 @@ def is_plain(container: Any, key: None = None) -> Any:
     return MISSING if type(container) is dict and "__builtins__" in container else None
 
 
+def dict_of(owner: Any, key: None = None) -> Any:
+    try:
+        return object.__getattribute__(owner, "__dict__")
+    except AttributeError:
+        return None
+
+
 def is_printing_plainly(owner: Any, key: None = None) -> Any:
     """None unless the user's own class stands for the standard output."""
     module = sys.modules.get(type(sys.stdout).__module__)
