@@ -458,6 +458,31 @@ def test_columns_and_shifted_rows_are_shared_and_put_back(rounds):
         assert rounds
 
 
+def test_a_long_independent_loop_in_a_time_loop_is_shared_until_it_shrinks(rounds, monkeypatch):
+    monkeypatch.setattr(costs, "SHARED_INNER", 20_000)
+
+    def pull(x, force):
+        for i in range(len(x)):
+            total = 0.0
+            for j in range(len(x)):
+                total += x[j] - x[i]
+            force[i] = total
+
+    def run(x, force, steps=3):
+        for _ in range(steps):
+            pull(x, force)
+            x[0] += force[0]
+
+    fused = prismo.fuse(run)
+    assert "runs on all cores by itself" in fused.explain(*numbers(2, 80))
+    assert rounds
+    fused(*(found := numbers(2, 80)))
+    run(*(expected := numbers(2, 80)))
+    assert np.array_equal(found, expected)
+    loops = fused.explain(*numbers(2, 10) * 0, 5000).report.loops.values()
+    assert any(loop.where.endswith(f":{run.__code__.co_firstlineno + 1}") for loop in loops)
+
+
 def test_turns_that_may_depend_on_each_other_stay_in_order(rounds):
     def from_other(out, a):
         for i in range(1, len(out)):

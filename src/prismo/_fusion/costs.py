@@ -207,6 +207,8 @@ FIRST_SHARE = 1024  # turns, at most, that show how long an independent one take
 SHARED_RUN = 1e-3  # s: a shorter loop stays on one core
 ROUND = 0.02  # s for each thread between two looks for signals
 LONGEST_SHARED_TURN = 0.1  # s: with longer ones, signals would wait
+SHARED_INNER = 8e7  # lines of C run, 3 ms or more: such an independent loop is entered by itself
+SHARED_ELEMENT = 200  # such lines for each element that it writes, which has to be saved first
 SAVED_BYTE = 5e-10  # s of work that pay for saving one byte which it may overwrite
 
 # Loops on a device's arrays that go to the host (hosted_loops.py)

@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from . import calls, numbers, sequences
+from .. import costs
+from . import calls, independence, numbers, sequences
 from .code import Code, Position
 from .expressions import Expressions, Scope
 from .inputs import Variable
@@ -20,6 +21,7 @@ from .variables import Kinds, SplitError, Variables, Written, joined
 
 DISTURBED = "a signal has come, or another thread may need its values"
 _SHORT, _SHORT_NEST = 16, 128  # turns of a loop that is part of another's strip; with its own inner
+_USUAL = 8  # turns of a loop for which there is no guess
 _LONGEST_HURRIED, _LONGEST_UNROLLED = 1200, 1000  # lines of C
 
 
@@ -44,6 +46,15 @@ class _Turns(NamedTuple):
     length: str
 
 
+class Effort(NamedTuple):
+    """That of some loops, in lines of C, by guess."""
+
+    written: int = 0
+    run: float = 0
+    shared: float = 0
+    """Of those that are run, in loops that could have all cores."""
+
+
 class Control(Expressions):
     def __init__(self, code: Code, variables: Variables, scope: Scope, heads: dict[Any, Kinds]):
         super().__init__(code, variables, scope)
@@ -62,6 +73,8 @@ class Control(Expressions):
         """The C variables of each loop."""
         self._unrolled = 0
         """How many lines the compiler has been told to add."""
+        self.effort = Effort()
+        """Of the loops that have been written in the present turn."""
         self._own: Loop | None = None
 
     def block(self, statements: Block) -> None:
@@ -211,12 +224,13 @@ class Control(Expressions):
         variables.written, variables.mixed, self._inner = {}, {}, 0
         guess = code.guess(count) if count and node is not self._own else None
         opening, left, unrolled = len(code.lines), self._left, self._unrolled
-        test = f"{turn} < {count}" if count else ""
+        test, effort, self.effort = f"{turn} < {count}" if count else "", self.effort, Effort()
         with code.block(f"for (i64 {turn} = {first}; {test}; {turn}++)"):
             start = len(code.lines)
             code.leave_if("RARELY(--fuel < 0) && (fuel = FUEL, poll(head))", DISTURBED)
             with code.block():
                 self._turn(loop, ended, broken)
+            run, shared = self._effort(node, guess, code.lines[start:])
             turns = float("inf") if guess is None else max(guess, 1) * max(self._inner, 1)
             is_short = guess is not None and guess <= _SHORT and turns <= _SHORT_NEST
             is_plain = code.work == work and self._inner < float("inf")
@@ -234,8 +248,22 @@ class Control(Expressions):
                 margin = code.lines[opening].partition("for")[0]
                 code.lines[opening:opening] = [margin + line for line in before]
         self._assigned[self.scope, node] = set(variables.written)
+        lines = len(code.lines) - opening
+        self.effort = Effort(effort.written + lines, effort.run + run, effort.shared + shared)
         variables.written, variables.mixed = written | variables.written, mixed | variables.mixed
         self._inner = inner + (turns if is_short else float("inf"))
+
+    def _effort(self, node: Loop, turns: int | None, lines: list[str]) -> tuple[float, float]:
+        inner, text = self.effort, "".join(lines)
+        run = (turns or _USUAL) * (len(lines) - inner.written + inner.run)
+        if turns and run >= costs.SHARED_INNER and (arrays := independence.likely_written(node)):
+            values = (name for name in self.variables.written if not name.endswith("tag"))
+            is_carried = any(text.find(name) != text.find(f"{name} = ") for name in values)
+            if not is_carried and arrays <= self.scope.outline.private.keys():
+                size = sum(self.variables.likely_size(self.variable(name)) for name in arrays)
+                if run >= size * costs.SHARED_ELEMENT:
+                    return run, run
+        return run, (turns or _USUAL) * inner.shared
 
     def _turn(self, loop: _Turns, ended: Jump, broken: Jump) -> str:
         """The result is what a batch has to end with."""

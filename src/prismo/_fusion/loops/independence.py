@@ -55,6 +55,28 @@ def shown(
     return Independence(counter, slabs)  # type: ignore[arg-type]
 
 
+def likely_written(node: Loop) -> set[str]:
+    """The arrays of a loop whose turns look independent by their subscripts, if they do."""
+    target = getattr(node, "target", None)
+    counter = getattr(target.elts[0] if isinstance(target, ast.Tuple) else target, "id", "")
+    nodes = [x for part in node.body for x in ast.walk(part)]
+    stored = [x for x in nodes if type(getattr(x, "ctx", None)) is ast.Store]
+    if not counter or any(isinstance(x, ast.Attribute) for x in stored):
+        return set()
+    arrays = {getattr(x.value, "id", "") for x in stored if isinstance(x, ast.Subscript)}
+    arrays -= {x.id for x in stored if isinstance(x, ast.Name)}
+    for array in arrays:
+        keys = [x.slice for x in nodes if isinstance(x, ast.Subscript) and _is(x.value, array)]
+        parts = [key.elts if isinstance(key, ast.Tuple) else [key] for key in keys]
+        if not any(all(_is(x, counter) for x in axis) for axis in zip(*parts, strict=False)):
+            return set()
+    return arrays
+
+
+def _is(node: ast.expr, name: str) -> bool:
+    return isinstance(node, ast.Name) and node.id == name
+
+
 def _named(name: str) -> Variable:
     return Location(inputs.variable, 0, name)
 

@@ -72,7 +72,8 @@ class Entry:
                 if not (is_number(kind) and is_number(allowed[0])):
                     self.is_like = False
                     return
-        self.fits = self.fits and unit.keeps_apart(values)
+        self.is_like = not (unit.obstacle and unit.has_shrunk(values))
+        self.fits = self.fits and self.is_like and unit.keeps_apart(values)
 
     @property
     def _words(self) -> Words:

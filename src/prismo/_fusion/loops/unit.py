@@ -29,6 +29,7 @@ RAISES = 1 << 16
 """Among the errors that are watched, it says that reporting one may raise."""
 
 _MAX_PASSES = 12
+_MOSTLY = 0.7
 _LITTLE = 120  # nodes of syntax
 _START = f"""\
 /* GCC 12 fuses products that look like a complex one, whatever it is told about contraction. */
@@ -76,6 +77,7 @@ class Unit:
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
         self._apart: list[tuple[Variable, list[Variable]]] = []
+        self._least: dict[Variable, int] = {}
         things, given = Things(frame), dict[Variable, Any]()
         try:
             with np.errstate(all="ignore"):  # NumPy is asked for types, with numbers of no meaning.
@@ -114,6 +116,11 @@ class Unit:
         # BLAS has threads of its own.
         if not (code.multiplies or frame.remote):
             self.independence = independence.shown(frame.outline, node, self.layout, written)
+            effort = statements.effort
+            if not self.independence and effort.shared > _MOSTLY * effort.run:
+                sizes = ((x, _size(value)) for x, value in given.items())
+                self._least = {x: size // 2 for x, size in sizes if size > 1 and x != self.turns}
+                raise UnfitError("a long loop inside it runs on all cores by itself")
         self.numpy_loops = (ctypes.c_int64 * (2 * len(code.numpy_loops)))(
             *(word for loop in code.numpy_loops for word in loop)
         )
@@ -142,6 +149,10 @@ class Unit:
         self._symbol = f"loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
         self._source = text + _ENTRY.replace("NAME", self._symbol)
 
+    def has_shrunk(self, values: dict[Variable, Any]) -> bool:
+        """Whether the sizes for which its obstacle holds are a thing of the past."""
+        return any(_size(values[x]) < least for x, least in self._least.items())
+
     def keeps_apart(self, values: dict[Variable, Any]) -> bool:
         """Whether what it writes overlaps nothing that the compiler was told lies elsewhere."""
         return not any(overlaps(x, values, others) for x, others in self._apart)
@@ -168,6 +179,10 @@ class Unit:
             function, self.release, self.task = (library[name] for name in symbols)
             self._library, self.function = library, function
         return library is not None
+
+
+def _size(value: Any) -> int:
+    return value.size if type(value) is np.ndarray else value if type(value) is int else 0
 
 
 def _ends_turn(position: Position, loop: Loop) -> bool:

@@ -5,6 +5,7 @@ A variable has a *tag*, which says what kind it has now, and the fields of each 
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any, NamedTuple, TypeAlias
@@ -15,7 +16,19 @@ from ..emit.expressions import c_type
 from . import elementwise, inputs, numbers
 from .code import Code
 from .inputs import Local, Part, Variable
-from .kinds import ABSENT, NUMBERS, Array, Fixed, Group, Kind, Things, UnfitError, Zipped, is_number
+from .kinds import (
+    ABSENT,
+    MAX_AXES,
+    NUMBERS,
+    Array,
+    Fixed,
+    Group,
+    Kind,
+    Things,
+    UnfitError,
+    Zipped,
+    is_number,
+)
 from .values import Map, Number, Parts, Value, View, constant, described
 
 Kinds: TypeAlias = dict[Variable, frozenset[Kind]]
@@ -132,6 +145,10 @@ class Variables:
     def _seen(self, variable: Variable, field: str, value: int | None) -> None:
         if self._layout.guesses.setdefault((variable, field), value) != value:
             self._layout.guesses[variable, field] = None
+
+    def likely_size(self, array: Variable) -> int:
+        guesses = self._layout.guesses
+        return math.prod(guesses.get((array, f"n{axis}")) or 1 for axis in range(MAX_AXES))
 
     def possible(self, variable: Variable) -> list[Kind]:
         if variable in self.assumed:
