@@ -1,6 +1,7 @@
 """A compiled loop draws, appends, prints and uses lists and dicts without leaving C."""
 
 import io
+import math
 import os
 import random
 import runpy
@@ -223,6 +224,36 @@ def test_an_attribute_is_an_item_of_its_object_s_dict():
         assert fused.explain(SimpleNamespace(x=0), {"x": 0}, out).report.loops
         fused(state, vars(state), out)
         assert out.tolist() == [*range(1, 10)]
+
+
+def test_numpy_computes_what_has_no_rule():
+    def slope(u, k):
+        return np.fft.irfft(1j * k * np.fft.rfft(u), n=len(u))
+
+    def run(u, k, table):
+        for t in range(1, 30):
+            u = u - 0.01 * u * slope(u, k)
+            table[:, t % 3] += np.interp(table[:, 0], k, np.sort(u)[:5]) * math.hypot(t, u[0])
+            middle = np.median(table) + math.gcd(t, 12) + np.einsum("i,ij->j", k, table)[1]
+        return u, middle
+
+    assert entries(run, lambda: [np.sin(np.arange(8.0)), np.arange(5.0), np.ones((5, 3))]) == 1
+
+
+def test_a_function_s_views_layouts_warnings_and_errors_are_python_s():
+    def run(a, x):
+        try:
+            for t in range(30):
+                if t == 5:
+                    np.einsum("ii->i", a)[0] = 7
+                if t == 9:
+                    turned = np.sort(a.T, axis=0)
+                a[1, 1] = np.polyval(x, 1e200 if t == 12 else 2.0) > 1
+                a[2, 2] = np.median(x[: abs(t - 15)]) + math.isqrt(20 - t)
+        except ValueError:
+            return t, turned.strides
+
+    assert entries(run, lambda: [np.arange(9.0).reshape(3, 3), np.arange(1.0, 5)]) > 4
 
 
 def test_progress_lines(capsys):

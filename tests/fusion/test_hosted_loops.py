@@ -169,6 +169,30 @@ def test_python_finds_the_arrays_written_and_its_own_writes_are_seen(device, at_
     same(run, lambda: [a := numbers(device, 14), a[::-1]])
 
 
+def test_numpy_s_own_data_stays_numpy_s(device, at_once):
+    def pick(host, i):
+        if i == 3:
+            try:
+                return host[0]
+            finally:
+                host[0] += 1
+        return 0
+
+    def run(a, host):
+        found = 0
+        for i in range(len(a)):
+            a[i] += 1
+            x = pick(host, i)
+            if i == 3:
+                found = x
+            if i == 7:
+                for _ in [*host]:
+                    return found, host
+        return None
+
+    same(run, lambda: [numbers(device, 9), np.ones(2)])
+
+
 def test_too_many_trips_end_the_visit(device, transfers, monkeypatch):
     def run(a):
         log = []

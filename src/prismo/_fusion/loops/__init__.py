@@ -15,7 +15,7 @@ every exception and warning is Python's own, and enters again at the next turn o
   table of `rules`. Some of those functions take `comprehensions`.
 - Variables are C's own, and go to the unit's `state` when it leaves. The innermost `for` loops try
   a quicker way first, in `strips`, for which `lines` checks integers and indices beforehand.
-- `calling` writes calls of Python's own `objects`, for draws, lists, dicts and `print`.
+- `calling`, `library` and `containers` write calls of Python's own `objects`, through `boxing`.
 - Where `independence` can be shown, `sharing` runs the turns on all cores.
 - `hosting` runs loops over the elements of a device's arrays.
 """

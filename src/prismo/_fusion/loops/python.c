@@ -1,7 +1,7 @@
 /* Calling Python's own functions, in a unit that holds the interpreter's lock. */
 
 typedef struct Object Object;
-typedef struct { void *data; Object *owner; i64 bytes, rest[8]; } Buffer;
+typedef struct { void *data; Object *owner; i64 bytes, unused[3], *shape, rest[3]; } Buffer;
 /* Its functions are in the order of `objects.API`. */
 typedef struct {
     Object *(*call)(Object *, Object *const *, __SIZE_TYPE__, Object *);
@@ -53,4 +53,14 @@ APART int copy_fails(Python *py, Object *array, char *data, i64 bytes, int is_in
     if (fits) __builtin_memcpy(is_inward ? data : buffer.data, is_inward ? buffer.data : data, bytes);
     py->release_buffer(&buffer);
     return !fits;
+}
+
+/* It fails unless the array is in C order. */
+APART int shape_fails(Python *py, Object *array, i64 *shape, int axes) {
+    enum { WITH_SHAPE = 8 };
+    Buffer buffer;
+    if (has_failed(py, py->get_buffer(array, &buffer, WITH_SHAPE))) return 1;
+    __builtin_memcpy(shape, buffer.shape, axes * sizeof(i64));
+    py->release_buffer(&buffer);
+    return 0;
 }

@@ -103,6 +103,12 @@ def _prepared(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: F
             frame.cells[name].cell_contents = scope[name]
     if sys.version_info < (3, 13):
         scope.clear()  # It is a copy, which would keep the arrays alive.
+    # C would drop it late, and from Python 3.14 the twin's frame keeps what is overwritten.
+    classes = {
+        type(inputs.variable(frame, name)) for name in site.outline.bound & frame.cells.keys()
+    }
+    if any(type(getattr(cls, "__del__", None)) is FunctionType for cls in classes - INERT):
+        raise UnfitError("it may drop an object that has a finalizer")
     source, turns = (frame.cells[name] for name in site.outline.cursor(node))
     source.cell_contents, turns.cell_contents = None, 0
     if isinstance(node, ast.For):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
-from ...capture.rewrite_expressions import at
+from ...capture.rewrite_expressions import at, changed
 from .. import inputs, pieces
 from ..expressions import OPERATORS
 from ..kinds import MISSING, NUMBERS, UnfitError
@@ -163,6 +163,7 @@ class _Lowering:
         return self._attempt(node, partial(self._simple, node), [node])
 
     def _attempt(self, node: Any, here: Any, there: Block, then: Block | None = None) -> Block:
+        there = _boxing(there)
         try:
             lowered = here()
         except UnfitError:
@@ -349,6 +350,17 @@ class _Lowering:
         names: list[Any] = [at(node, ast.Constant(keyword.arg)) for keyword in node.keywords]
         options = at(node, ast.Dict(names, [self._value(x.value) for x in node.keywords]))
         return _asked(node, how, f, args, options)
+
+
+def _boxing(node: Any) -> Any:
+    """What a statement returns as it stands is real, and must not be taken for the host's."""
+    if isinstance(node, list):
+        return [*map(_boxing, node)]
+    if isinstance(node, ast.Return) and node.value:
+        return template("return _frame.host.Box(X)", node, X=node.value)[0]
+    if not isinstance(node, ast.stmt | ast.excepthandler | ast.match_case):
+        return node
+    return changed(node, **{name: _boxing(x) for name, x in ast.iter_fields(node)})
 
 
 def is_square(node: ast.BinOp) -> bool:
