@@ -78,6 +78,8 @@ class Driver:
             account = account_of(frame, node)
             account.plain = min(int(costs.STRETCH / max(seconds, 1e-6)), costs.PLAIN_ENTRIES)
             account.wasted += account.plain * seconds * (seconds > costs.SHORT_ENTRY)
+            if self._building and entries == self._entries:  # Each look for C takes time too.
+                account.plain *= costs.WHILE_BUILT
         return flow
 
     # One loop
@@ -85,7 +87,7 @@ class Driver:
     def turns(self, frame: Frame, node: Loop, entry: Entry | None = None) -> Any:
         """Go on from its next turn. The result is ENDED, BREAK or what the function returns."""
         account, start = account_of(frame, node), perf_counter()
-        stretch = _most(account) if self._building and account.turn else 1
+        stretch = _most(account) * costs.WHILE_BUILT if self._building and account.turn else 1
         turns, asks = frame.cells[frame.outline.cursor(node)[1]], True
         while True:
             entry = entry or self._entry(frame, node, account, perf_counter() - start)
