@@ -18,7 +18,7 @@ MODULE = """
 import numpy as np, probe
 def run(label):
     u = np.ones(20_000, dtype=np.int32)
-    for _ in range(3):
+    for _ in iter(range(3)):
         u = (u * 2 + 1) % 5
         probe.note(label, True)
     return int(u[0])
@@ -52,7 +52,7 @@ caller.animate((model := Model()).update)
 print(int(model.u[0]), int(solve(2)[0]), int(solve(3)[0]))
 if __name__ == "__main__":
     u = np.ones(20_000, dtype=np.int32)
-    for turn in range(200):
+    for turn in range(400):
         v = u * 2 + turn
         u = v % 5
         probe.note("loop")
@@ -64,7 +64,7 @@ print(int(big[0] + 1))
 """
 CALLER = """
 def animate(update):
-    for frame in range(40):
+    for frame in range(60):
         update(frame)
 
 def integrate(slope, y):
@@ -135,7 +135,7 @@ def test_loops_at_the_top_are_compiled_and_leave_their_variables(project):
             unbound
         except NameError as error:
             print(error)
-        for n in range(50):
+        for n in iter(range(50)):
             late = u * n + 1
             u = late - u * n
         import reader
@@ -152,7 +152,7 @@ def test_a_temporary_of_a_loop_at_the_top_takes_no_memory(project):
     source = """
         import numpy as np, tracemalloc
         u = np.ones(1_000_000)
-        for turn in range(6):
+        for turn in iter(range(6)):
             if turn == 3:
                 tracemalloc.start()
             a = u * 2
@@ -182,8 +182,17 @@ def test_nothing_is_imported_or_left_in_the_way_that_cannot_pay(project):
             @property
             def size(self, a=1, b=2):
                 return a * b + a / b - 1
+        def brief(u, parts):
+            rows, _ = u.shape
+            for i in range(1, rows - 1):
+                for j, part in enumerate(parts):
+                    u[i] = u[i - 1] * part + j
         for n in range(3):
             u = np.ones(10) * n + 1
+            brief(np.ones((20, 30)), [1, 2])
+        counts = {}
+        for n in range(100_000):
+            counts[n % 7] = counts.get(n % 7, 0) + 1
         closure, numbers = maker(), range(1, 25_000)
         sum(map(tiny, numbers, numbers)), sum(map(closure, numbers, numbers))
         [*map(small, [u] * 10_000)], [*map(getattr, [Point()] * 1000, ["size"] * 1000)]

@@ -1,4 +1,7 @@
-"""A script does under `prismo run` what it does under `python`."""
+"""A script does under `prismo run` what it does under `python`.
+
+A loop through `iter(...)` is fused however short it is, since its length cannot be told.
+"""
 
 import signal
 import zipapp
@@ -24,20 +27,20 @@ from parts import inner
 
 def blend(u, v=2, /, w=3, *rest, k=4, **more):
     """Its own text."""
-    for _ in range(2):
+    for _ in iter(range(2)):
         u = u * v + w * k - sum(rest) - len(more)
     return u
 
 class Base:
     def step(self, u):
-        for _ in range(2):
+        for _ in iter(range(2)):
             u = u * 2 + self.__rate
         return u
     __rate = 1
 
 class State(Base):
     def step(self, u):
-        for _ in range(2):
+        for _ in iter(range(2)):
             u = super().step(u) * 2 - 1
         return u
 
@@ -45,23 +48,23 @@ def counter():
     n = 0
     def count(k):
         nonlocal n
-        for _ in range(k):
+        for _ in iter(range(k)):
             n = n * 2 + 1
         return n
     return count
 
 def old(u):
-    for _ in range(2):
+    for _ in iter(range(2)):
         u = u * 2 + 1
     warnings.warn("old", stacklevel=2)
 
 def depth(n):
-    for _ in range(1):
+    for _ in iter(range(1)):
         n = n * 1 - 1
     return depth(n) + 1 if n else 0
 
 def failing(u):
-    for n in range(50):
+    for n in iter(range(50)):
         u = u * 1 + 1
         beside.check(n)
 
@@ -85,7 +88,7 @@ unclosed = open("unclosed.txt", "w")
 unclosed.write("written")
 atexit.register(lambda: print("at exit", __name__, int(blend(u)[0])))
 print(sorted(globals()))
-for turn in range(200):
+for turn in iter(range(200)):
     u = (u * 3 + turn) % 7
     if turn == 150:
         failing(u)
@@ -116,7 +119,7 @@ def test_errors_and_warnings_of_fused_statements_have_their_own_lines(project):
             for i in range(n):
                 x[i] = x[i - 1] * 0.5 + 1
         u = np.zeros(50_000)
-        for turn in range(100):
+        for turn in iter(range(100)):
             v = u * 2 + turn
             w = 1 / v
         print(w[0], 1 is 1)
@@ -127,7 +130,7 @@ def test_errors_and_warnings_of_fused_statements_have_their_own_lines(project):
             traceback.print_exc()
         print(i, u[-1])
         try:
-            for turn in range(100):
+            for turn in iter(range(100)):
                 u = u * 2 + (never if turn == 50 else 1)
                 never_read = 1
         except NameError as error:
@@ -150,9 +153,13 @@ def test_errors_and_warnings_of_fused_statements_have_their_own_lines(project):
 def test_a_script_ends_as_under_python(project, ending, status):
     source = f"""
         import atexit, numpy as np, signal, sys, traceback
-        atexit.register(lambda: print(u[0], turn))
+        @atexit.register
+        def last():
+            for n in iter(range(3)):
+                shown = u * n / 2
+            print(shown[0], turn)
         u = np.zeros(20_000)
-        for turn in range(1000):
+        for turn in iter(range(1000)):
             u = u * 1 + 2
             if turn == 100:
                 {ending}
@@ -217,7 +224,7 @@ def test_neighbours_may_have_the_names_of_modules_that_prismo_uses(project):
     source = """
         import numpy as np, argparse, dataclasses, probe
         u = np.ones(50_000)
-        for turn in range(100):
+        for turn in iter(range(100)):
             u = u * 2 % 5
             probe.note("loop")
         import subprocess
@@ -253,7 +260,7 @@ class Result:
 
 def work(label):
     u = np.ones(20_000, dtype=np.int32)
-    for turn in range(10):
+    for turn in iter(range(10)):
         u = model.step(u) * 3 % 11
         probe.note(label, True)
     return Result((int(u[0]), __name__, __spec__, sys.argv, sys.path[0], len(sys.path)))

@@ -8,7 +8,7 @@ from support import namespace_or_skip
 
 LOOP = """\
 u = np.ones(20_000, dtype=np.int32)
-for turn in range(100):
+for turn in iter(range(100)):
     v = u * 2 + turn
     u = v % 5
     probe.note({!r}, True)
@@ -20,10 +20,11 @@ CELLS = [
     "import numpy as np",
     LOOP.format("loop") + "int(u[0] + v[0])",
     "%%time\n" + LOOP.format("timed"),
-    "def run(u):\n    for _ in range(3):\n        u = u * 2 + 1\n        probe.note('function')\n"
+    "def run(u):\n    for _ in iter(range(3)):\n        u = u * 2 + 1\n"
+    "        probe.note('function')\n"
     "    return u",
     "int(run(u)[0])",
-    "for turn in range(100):\n    v = u * 2 + turn\n    u = v % 5\n    1 / (50 - turn)",
+    "for turn in iter(range(100)):\n    v = u * 2 + turn\n    u = v % 5\n    1 / (50 - turn)",
     "print('interrupted', turn, int(v[0]))",
     "%unload_ext prismo",
     "import numpy as np",

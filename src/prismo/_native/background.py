@@ -12,7 +12,6 @@ import tempfile
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
-from importlib import resources
 from pathlib import Path
 
 from . import disk_cache, loader, pool, toolchain
@@ -36,7 +35,7 @@ class _Builder:
             raise
 
     def _start(self) -> None:
-        script = resources.files(__package__).joinpath("builder.sh").read_text()
+        script = Path(__file__).with_name("builder.sh").read_text()
         (probe := self.scratch / "probe").write_text(loader.PREAMBLE)
         command = [*toolchain.compiler(), *toolchain.FLAGS, "-x", "c", str(probe)]
         if cache := disk_cache.private_folder():

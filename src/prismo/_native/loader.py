@@ -5,10 +5,9 @@ import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache
-from importlib import resources
 from pathlib import Path
 
-PREAMBLE = resources.files(__package__).joinpath("preamble.c").read_text()
+PREAMBLE = Path(__file__).with_name("preamble.c").read_text()
 """What a library's source must start with."""
 
 _PROBE, _INSTRUCTIONS = "arithmetic_flaw", "instruction_set"

@@ -3,13 +3,13 @@
 import ctypes
 import os
 from functools import cache
-from importlib import resources
+from pathlib import Path
 
 from .._values.switches import is_set
 from . import installed, toolchain
 
 LIBRARY = installed.of_text(
-    resources.files(__package__).joinpath("pool.c").read_text(), ["run_tasks", "vector_bytes"]
+    Path(__file__).with_name("pool.c").read_text(), ["run_tasks", "vector_bytes"]
 )
 
 

@@ -12,7 +12,7 @@ from importlib.util import decode_source, find_spec
 from types import CodeType, ModuleType
 from typing import Any
 
-from . import compiling, engine, importing, preparing, targets, tracebacks, workers
+from . import compiling, engine, gates, importing, preparing, targets, tracebacks, workers
 
 
 def run(
@@ -78,7 +78,9 @@ def run(
         start()
     except SystemExit:
         raise
-    except BaseException:
+    except BaseException as error:
+        if isinstance(error, KeyboardInterrupt):
+            gates.retire_all()  # Any `exec` from now on would make Python forget the signal.
         tracebacks.before_exit()
         raise
     return 0

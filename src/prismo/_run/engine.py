@@ -9,6 +9,8 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
+from . import compiling
+
 _NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}
 
 packages: tuple[str, ...] = ()
@@ -20,6 +22,10 @@ _shadows: dict[str, str] = {}
 def is_due() -> bool:
     """A program without NumPy is left alone."""
     return "numpy" in sys.modules and not sys.is_finalizing()
+
+
+def is_loaded() -> bool:
+    return fusion.cache_info().currsize > 0 or compiling.dialect is not None
 
 
 def give_way(root: str) -> None:

@@ -13,12 +13,13 @@ import sys
 import weakref
 from collections.abc import Callable, Iterator
 from functools import cache
+from math import inf
 from threading import get_ident
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from .._standins import standing_in, steady
-from . import compiling, engine, prospects, tracebacks
+from . import compiling, engine, foresight, prospects, tracebacks
 
 _LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _COLLECTING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
@@ -26,7 +27,7 @@ _GATE, _DOC = ".gate", ".doc"
 # Calls, after which a gate retires. It takes about a microsecond for each.
 _WITHOUT_ARRAYS, _WITH_ARRAYS, _FUSED_IN_VAIN = 512, 8192, 2048
 _SEARCH = 20_000  # more, which repay going through all objects to find a function
-_LOOKS = 8  # each time that the calls double
+_LOOKS = 4  # each time that the calls double
 _DEEP = 8  # calls of a function in progress, at which the gate's frames begin to count
 
 _gates: weakref.WeakSet["Gate"] = weakref.WeakSet()
@@ -43,7 +44,8 @@ class Gate:
         """The same with gates for its inner functions."""
         self._work: prospects.Work | None = None
         self._entrance: Any = None
-        self._calls = self._due = self._looked = self._time = 0
+        self._calls = self._due = self._looked = 0
+        self._time = 0.0
         self._is_retired = False
         _gates.add(self)
 
@@ -72,14 +74,13 @@ class Gate:
         if engine.is_due():
             work = self._work = self._work or prospects.of_code(self._code)
             size = prospects.size_for(work, (*values, *_contents(function)), frame.f_globals)
-            self._time += work.time(size) * (calls - self._looked)
             if self._entrance is not None:
                 is_spent = calls > _FUSED_IN_VAIN and self._entrance.is_in_vain(size)
-            elif work.has_rich_loop() or self._time >= prospects.WORTH:
+            elif self._repays(work, size, function, values):
                 self._entrance = engine.fusion().Entrance(function, engine.packages)
                 is_spent = False
             else:
-                is_spent = calls > (_WITH_ARRAYS if size else _WITHOUT_ARRAYS)
+                is_spent = calls > (_WITH_ARRAYS if size or self._time else _WITHOUT_ARRAYS)
         else:
             is_spent = calls > _WITHOUT_ARRAYS
         self._looked = calls
@@ -87,6 +88,18 @@ class Gate:
         if is_spent or (self._entrance is None and _is_deep(frame)):
             self._retire(calls + _SEARCH * is_spent)
             _restore({frame.f_code: self._code}, _by_name(self._code, frame.f_globals))
+
+    def _repays(self, work: prospects.Work, size: int, f: FunctionType, values: Any) -> bool:
+        """Add the calls since the last look, as if they were like this one."""
+        time: float = work.time(size)
+        if work.has_rich_loop(size, f.__globals__):
+            code = self._code
+            own = dict(zip(code.co_varnames, values, strict=False))
+            own |= zip(code.co_freevars, _contents(f), strict=True)
+            body = foresight.body_of(code)
+            time = inf if body is None else foresight.time_of(body, [own, f.__globals__], size)
+        self._time += time * (self._calls - self._looked)
+        return work.repays(self._time, size)
 
     def _retire(self, due: int) -> None:
         self._is_retired, self._entrance, self._plain, self._due = True, None, self._code, due
@@ -176,7 +189,7 @@ def _contents(function: FunctionType) -> Iterator[Any]:
         try:
             yield cell.cell_contents
         except ValueError:
-            continue
+            yield None
 
 
 def _is_deep(frame: Any) -> bool:

@@ -51,10 +51,12 @@ def _is_closed(scope: dict[str, Any], codes: list[CodeType]) -> bool:
     if scope.get("__name__") != "__main__" or sys.flags.inspect or compiling.is_main_open:
         return False
     folder = os.path.dirname(codes[0].co_filename)
-    names = {name.partition(".")[0] for code in codes for name in code.co_names}
     # A neighbour that is yet to be imported may import the script.
     neighbours = os.listdir(folder) if os.path.isdir(folder) else []
-    return all(x in sys.modules for x in names & {x.removesuffix(".py") for x in neighbours})
+    waiting = {name.removesuffix(".py") for name in neighbours} - sys.modules.keys()
+    near = (x for x in codes if any(name.partition(".")[0] in waiting for name in x.co_names))
+    steps = (x for code in near for x in dis.get_instructions(code) if x.opname == "IMPORT_NAME")
+    return waiting.isdisjoint(x.argval.partition(".")[0] for x in steps)
 
 
 def _globals_of(codes: Iterable[CodeType], names: set[str]) -> set[str]:

@@ -35,7 +35,10 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
     names = {name for x in codes for name in x.co_names}
     is_open = not names.isdisjoint(_OPEN if is_main else _REACHING) or "__main__ import" in text
     compiling.is_main_open |= is_open or (is_main and _LISTING.search(text) is not None)
-    prospects.functions.update(x.co_name for x in codes if not x.co_name.endswith(("__", ">")))
+    for x in codes[1:]:
+        if not x.co_name.endswith(("__", ">")):
+            inside = (name for inner in compiling.codes_in(x) for name in inner.co_names)
+            prospects.functions.setdefault(x.co_name, set()).update(inside)
     is_fused = not (obstacle := _obstacle(codes, names, text))
 
     has_regions = is_fused and (prospects.has_loop(code) or (is_main and prospects.may_gain(code)))

@@ -9,10 +9,14 @@ import dis
 import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
-from types import CodeType, ModuleType
+from types import CodeType, FunctionType, ModuleType
 from typing import Any, NamedTuple
 
-WORTH = 12_000_000  # ns of array work, which repay a twin and its plans
+from . import engine
+
+_TWIN, _IMPORT = 8_000_000, 60_000_000  # ns of work, which repay a twin, and importing `fuse`
+_PLANNING = 300_000  # ns more for each operation on large arrays
+_COMPILING = 20_000_000  # ns more, before a loop over numbers is hot
 LEAST = 512  # elements: with fewer, only a compiled loop gains
 FEW = 4  # operations, which a function needs if it has no loop
 _CALL = 500  # ns: one operation on tiny arrays
@@ -30,10 +34,10 @@ _CREATING = frozenset(
 )
 _SPREADING = frozenset("ix_ meshgrid mgrid newaxis ogrid outer".split())
 _NODES = ast.BinOp, ast.AugAssign
-_LISTING = frozenset("enumerate len range reversed zip".split())
+_OF_CONTAINERS = frozenset(name for cls in (dict, list, set, str) for name in dir(cls)) | {"print"}
 
-functions: set[str] = set()
-"""The names of the user's functions."""
+functions: dict[str, set[str]] = {}
+"""By the name of some of the user's functions, the names that they use."""
 on_device: tuple[type, ...] = ()
 """The class of the target's arrays, unless that is NumPy."""
 
@@ -48,9 +52,18 @@ class Work(NamedTuple):
     looped_names: frozenset[str] = frozenset()
     constant: int = 0
     """Its largest integer."""
+    is_numeric: bool = False
+    """Whether one of its loops works on numbers alone, which may be compiled without arrays."""
 
-    def has_rich_loop(self) -> bool:
-        return self.looped >= _LOOPED or not functions.isdisjoint(self.looped_names)
+    def has_rich_loop(self, size: int, scope: Mapping[str, Any]) -> bool:
+        if self.looped < _LOOPED and functions.keys().isdisjoint(self.looped_names):
+            return False
+        return self.is_numeric or size > 0 or _may_make_arrays(self.names, scope)
+
+    def repays(self, time: float, size: int) -> bool:
+        """Whether so much time on arrays of this size does."""
+        needed = _TWIN + (self.operations * _PLANNING if size >= LEAST else _COMPILING)
+        return time >= needed + _IMPORT * (not engine.is_loaded())
 
     def time(self, size: int) -> int:
         """For one run, on arrays of so many elements."""
@@ -81,8 +94,51 @@ def of_code(code: CodeType) -> Work:
     steps = list(dis.get_instructions(code))
     loops = [range(x.argval, x.offset) for x in steps if x.opcode in _BACK]
     inside = [x for x in steps if any(x.offset in loop for loop in loops)]
-    names = frozenset(x.argval for x in inside if type(x.argval) is str and "LOAD" in x.opname)
-    return work._replace(looped=sum(x.opcode == _ARITHMETIC for x in inside), looped_names=names)
+    return work._replace(
+        looped=sum(x.opcode == _ARITHMETIC for x in inside),
+        looped_names=_loaded(inside),
+        is_numeric=any(_are_numeric([x for x in inside if x.offset in loop]) for loop in loops),
+    )
+
+
+def _loaded(steps: list[dis.Instruction]) -> frozenset[str]:
+    return frozenset(x.argval for x in steps if type(x.argval) is str and "LOAD" in x.opname)
+
+
+def _are_numeric(steps: list[dis.Instruction]) -> bool:
+    if any("SUBSCR" in x.opname or "APPEND" in x.opname or x.argrepr == "[]" for x in steps):
+        return False
+    count = sum(x.opcode == _ARITHMETIC for x in steps)
+    return count >= _LOOPED and _OF_CONTAINERS.isdisjoint(_loaded(steps))
+
+
+def _is_numeric(loop: ast.AST) -> bool:
+    nodes = list(ast.walk(loop))
+    names = {getattr(x, "attr", None) or getattr(x, "id", None) for x in nodes}
+    count = sum(isinstance(x, _NODES) for x in nodes)
+    is_plain = ast.Subscript not in map(type, nodes) and _OF_CONTAINERS.isdisjoint(names)
+    return count >= _LOOPED and is_plain
+
+
+def _may_make_arrays(names: frozenset[str], scope: Mapping[str, Any]) -> bool:
+    """Whether some code, or a function that it names, uses more than the standard library."""
+    waiting, seen = [*names], {*names}
+    for name in waiting:
+        value: Any = scope.get(name)
+        if (cls := type(value)) is ModuleType:
+            module = vars(value).get("__name__")
+        else:
+            module = (value if cls is FunctionType or cls is type else cls).__module__
+        is_known = module == scope.get("__name__") or _is_standard(module)
+        if name in ("np", "numpy") or not is_known:
+            return True
+        waiting += (new := functions.get(name, set()) - seen)
+        seen |= new
+    return False
+
+
+def _is_standard(module: Any) -> bool:
+    return str(module).partition(".")[0] in sys.stdlib_module_names
 
 
 def of_statement(statement: ast.stmt) -> Work:
@@ -94,30 +150,10 @@ def of_statement(statement: ast.stmt) -> Work:
     count = sum(isinstance(x, _NODES) for x in nodes)
     calls = sum(isinstance(x, ast.Call | ast.Compare) for x in nodes)
     work = Work(count + calls, frozenset(names))
-    is_loop = isinstance(statement, ast.For | ast.While)
-    return work._replace(looped=count, looped_names=work.names) if is_loop else work
-
-
-def is_brief(loop: ast.stmt, work: Work, scope: Mapping[str, Any], size: int) -> bool:
-    """Whether a loop is sure to end before anything could be gained."""
-    parts = islice(ast.walk(loop), 1, None)
-    if not isinstance(loop, ast.For) or any(isinstance(x, ast.For | ast.While) for x in parts):
-        return False
-    turns = 0
-    for x in ast.walk(loop.iter):
-        value = scope.get(x.id) if type(x) is ast.Name else getattr(x, "value", None)
-        if type(value) is int:
-            turns += abs(value)
-        elif type(value) in (list, tuple, range) or _is_array(value):
-            turns += _elements(value) if _is_array(value) else len(value[: sys.maxsize])  # type: ignore[index]
-        elif type(x) in (ast.List, ast.Tuple, ast.Constant):
-            turns += 1
-        elif type(x) is ast.Name and x.id in _LISTING:
-            continue
-        elif not isinstance(x, ast.Call | ast.BinOp | ast.Add | ast.Sub | ast.Load):
-            return False
-    is_known = functions.isdisjoint(work.names)
-    return is_known and turns * work.operations * (size + _CALL) < WORTH
+    if not isinstance(statement, ast.For | ast.While):
+        return work
+    is_numeric = any(_is_numeric(x) for x in nodes if isinstance(x, ast.For | ast.While))
+    return work._replace(looped=count, looped_names=work.names, is_numeric=is_numeric)
 
 
 def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any]) -> int:
@@ -129,7 +165,7 @@ def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any]) -> int
             break
         if (cls := type(value)) is int:
             number = max(number, abs(value))
-        elif _is_array(value):
+        elif is_array(value):
             largest = max(largest, _elements(value))
         elif cls is list or cls is tuple:
             waiting += value[:_MAX_ITEMS]
@@ -157,14 +193,19 @@ def _attributes(value: Any, names: frozenset[str]) -> list[Any]:
                 found.append(member.__get__(value))
             except AttributeError:
                 continue
-    if cls.__dictoffset__ and type(cls.__getattribute__) is type(object.__init__):
-        stored = vars(value)
-        is_whole = cls is not ModuleType and len(stored) <= 8 * _MAX_ITEMS
-        found += list(stored.values()) if is_whole else map(stored.get, sorted(names))
-    return found
+    stored = stored_in(value)
+    is_whole = cls is not ModuleType and len(stored) <= 8 * _MAX_ITEMS
+    return [*found, *(list(stored.values()) if is_whole else map(stored.get, sorted(names)))]
 
 
-def _is_array(value: Any) -> bool:
+def stored_in(value: Any) -> Mapping[str, Any]:
+    """An object's own attributes, if they can be had without running its code."""
+    cls = type(value)
+    is_plain = type(cls) is type and type(cls.__getattribute__) is type(object.__init__)
+    return vars(value) if is_plain and cls.__dictoffset__ else {}
+
+
+def is_array(value: Any) -> bool:
     cls = type(value)
     return cls is getattr(sys.modules["numpy"], "ndarray", None) or issubclass(cls, on_device)
 

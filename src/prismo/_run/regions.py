@@ -10,7 +10,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from . import engine, outlining, prospects, tracebacks
+from . import engine, foresight, outlining, prospects, tracebacks
 from .outlining import Block
 
 _SIMPLE = ast.Assign, ast.AugAssign, ast.Expr
@@ -45,11 +45,11 @@ class Region:
         work, *others = self._works[number:]
         size = prospects.size_for(work, (), scope)
         if work.looped_names:
-            is_rich = work.has_rich_loop() or size >= prospects.LEAST
-            return is_rich and not prospects.is_brief(self._statements[0], work, scope, size)
-        operations = work.operations + sum(x.operations for x in others)
-        time = work._replace(operations=operations).time(size)
-        return operations >= prospects.FEW and time >= prospects.WORTH
+            if not (work.has_rich_loop(size, scope) or size >= prospects.LEAST):
+                return False
+            return work.repays(foresight.time_of(self._statements, [scope], size), size)
+        work = work._replace(operations=work.operations + sum(x.operations for x in others))
+        return work.operations >= prospects.FEW and work.repays(work.time(size), size)
 
 
 def marked(tree: ast.Module) -> dict[str, Region]:

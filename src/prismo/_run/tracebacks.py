@@ -6,20 +6,28 @@ no traceback, whoever catches the exception.
 
 import os
 import sys
-from types import TracebackType
+from types import CodeType, TracebackType
 from typing import Any
 
 from .compiling import FILES
 
 _OURS = os.path.join(os.path.dirname(os.path.dirname(__file__)), "")
-_FUSION = os.path.join(_OURS, "_fusion", "")
+_WORKING = tuple(os.path.join(_OURS, x) for x in ("_fusion", "_native", "_run/engine.py"))
+"""What these call is prismo's own business, up to the next frame of the user's."""
 
 
 def hide() -> None:
     """Take the caller's frame, and prismo's, from the exception that is being handled."""
     error: Any = sys.exception()
-    error.__traceback__ = error.__traceback__.tb_next
     _clean(error)
+    # It stays if the code that it stands for has not begun.
+    if (entry := error.__traceback__) and entry.tb_frame is sys._getframe(1) and entry.tb_next:
+        is_replaced = _is_same(entry.tb_frame.f_code, entry.tb_next.tb_frame.f_code)
+        error.__traceback__ = entry.tb_next if is_replaced else entry
+
+
+def _is_same(code: CodeType, other: CodeType) -> bool:
+    return (code.co_filename, code.co_name) == (other.co_filename, other.co_name)
 
 
 def before_exit() -> None:
@@ -58,17 +66,14 @@ def _without_ours(entry: TracebackType | None) -> TracebackType | None:
     while entry is not None:
         code = entry.tb_frame.f_code
         if code.co_filename.startswith(_OURS):
-            is_inside = code.co_filename.startswith(_FUSION)
+            is_inside = code.co_filename.startswith(_WORKING)
         elif code.co_filename in FILES or not is_inside:
             is_inside = False
             # A piece of a compiled loop goes on with the frame before it.
             if kept and code.co_varnames[:1] == (".frame",):
                 before = kept[-1].tb_frame.f_code
                 is_ours = ".fuse" in before.co_freevars or before.co_varnames[:1] == (".frame",)
-                if is_ours and (before.co_filename, before.co_name) == (
-                    code.co_filename,
-                    code.co_name,
-                ):
+                if is_ours and _is_same(before, code):
                     kept.pop()
             kept.append(entry)
         entry = entry.tb_next

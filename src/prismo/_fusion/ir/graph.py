@@ -93,14 +93,14 @@ class Graph:
     """What has been recorded since the last flush. An operation adds to a copy."""
 
     __slots__ = """_costly _current _fallible _loads _mask _scalars _wide_scalars buffers extents
-        length limits nodes place scalars traits writes""".split()
+        joins length limits nodes place scalars traits writes""".split()
 
     def __init__(self, traits: Traits) -> None:
         self.traits, self.limits = traits, traits.limits
         self.buffers: tuple[Form, ...] = ()
         self.extents: tuple[tuple[int, int], ...] = ()
         self.writes: tuple[Write, ...] = ()
-        self.scalars = self.nodes = 0
+        self.scalars = self.nodes = self.joins = 0
         self.place = NOWHERE
         """Where the nodes that are being added come from."""
         self.length = 0.0
@@ -117,7 +117,7 @@ class Graph:
         new.scalars, new.nodes, new.length = self.scalars, self.nodes, self.length
         new._loads, new._costly, new._mask = self._loads, self._costly, self._mask
         new._scalars, new._wide_scalars = self._scalars, self._wide_scalars
-        new._current, new._fallible = self._current, self._fallible
+        new._current, new._fallible, new.joins = self._current, self._fallible, self.joins
         return new
 
     def buffer(self, form: Form) -> Access:
@@ -286,7 +286,7 @@ class Graph:
             self.add(nodes.View, x.dtype, shape, (x,), (), Move("extend", (axis, start, ends[-1])))
             for x, start in zip(parts, (0, *ends), strict=False)
         ]
-        args = counter, *placed
+        args, self.joins = (counter, *placed), self.joins + 1
         return self.add(nodes.Choice, parts[0].dtype, shape, args, (), counter.access, ends)
 
     def reduce(self, name: str, node: Node, axes: Shape, *, is_mean: bool = False) -> nodes.Reduce:

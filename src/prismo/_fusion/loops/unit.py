@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 import ctypes
 import hashlib
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -43,7 +43,7 @@ _START = f"""\
 enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID}, RAISES = {RAISES} }};
 #define INLINE static inline __attribute__((always_inline, unused))
 """
-_PRELUDE = resources.files(__package__).joinpath("prelude.c").read_text()
+_PRELUDE = Path(__file__).with_name("prelude.c").read_text()
 _ENTRY = """
 int NAME(Head *head) {
     feclearexcept(FE_ALL_EXCEPT);

@@ -30,6 +30,8 @@ MAX_STATES = 60_000
 # limits wait for a loop's next turn, so that the same kernels come up again, and the first also for
 # one at which no value is half computed, since that would need storing.
 _EASY_WRITES, _MANY_WRITES, _MAX_WRITES, _MAX_BUFFERS, _MAX_NODES = 48, 96, 192, 1024, 8192
+# A roll or a concatenation splits its kernels into boxes, each of which has to be planned.
+_EASY_JOINS = 24
 # For a value of this many bytes, asking the system whether there is room costs next to nothing.
 _LARGE = 16 << 20
 
@@ -157,6 +159,7 @@ class State:
         self.is_full = writes >= _MAX_WRITES or share >= 1
         self.is_overripe = writes >= _MANY_WRITES or share >= 0.5
         self.is_ripe = writes >= _EASY_WRITES or self.is_overripe or graph.length >= 0.5
+        self.is_ripe |= graph.joins >= _EASY_JOINS
         return step
 
 

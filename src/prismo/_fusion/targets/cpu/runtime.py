@@ -3,7 +3,6 @@
 import ctypes
 import hashlib
 from functools import cache, partial
-from importlib import resources
 from pathlib import Path
 
 from ...._native import installed, pool
@@ -36,7 +35,7 @@ def libraries() -> list[Library]:
 
 
 def shortcuts() -> Library:
-    return installed.of_text(resources.files(__package__).joinpath("shortcuts.c").read_text())
+    return installed.of_text(Path(__file__).with_name("shortcuts.c").read_text())
 
 
 @cache
@@ -45,7 +44,7 @@ def loops() -> ctypes.CDLL:
 
 
 def shared_loops() -> Library:
-    folder = resources.files(__package__)
+    folder = Path(__file__).parent
     source = "\n".join(folder.joinpath(f"{name}.c").read_text() for name in _FILES)
     return installed.of_text(source, ["run_wavefronts", "run_bytecode"])
 
