@@ -305,6 +305,10 @@ def functions_are_called_with_numbers():
     x = ramp(2, 3)
     halved = np.vectorize(lambda v: v / 2 if v > 2 else float(np.sqrt(v)))(x)
     rows = np.apply_along_axis(lambda row: row - np.mean(row), 1, x)
+    try:
+        np.apply_along_axis(lambda row: row[7], 1, x)
+    except IndexError:
+        assert type(np.zeros(1)).__module__ == type(x).__module__
     return halved, rows, np.fromfunction(lambda i, j: i + j, (2, 2)), np.poly1d([1, 2])(x)
 
 

@@ -30,7 +30,9 @@ class _Home(Enum):
     """Whose a callable is."""
 
     OWN = auto()
-    """The user's, or of a package that takes any object, or that knows the device's arrays."""
+    """The user's, or of a package that takes any object."""
+    DEVICE = auto()
+    """Of one that knows the device's arrays, and may work on them."""
     NUMPY = auto()
     """NumPy's, though the mirror does not have it."""
     PLAIN = auto()
@@ -49,9 +51,10 @@ _PACKAGES = (
         _queue _random _thread _weakref abc asyncio atexit bisect builtins cmath collections
         concurrent contextlib contextvars copy dataclasses enum functools gc heapq inspect itertools
         math multiprocessing operator pprint queue random sys threading timeit types typing weakref
-        array_api_compat array_api_extra attr attrs cupy cupyx joblib mlx prismo tqdm""".split(),
+        attr attrs joblib tqdm""".split(),
         _Home.OWN,
     )
+    | dict.fromkeys("array_api_compat array_api_extra cupy cupyx mlx prismo".split(), _Home.DEVICE)
     | dict.fromkeys("matplotlib mpl_toolkits pylab".split(), _Home.PLAIN)
     | dict.fromkeys("cma emcee iminuit lmfit nlopt scipy sklearn statsmodels".split(), _Home.SOLVER)
     | {"numpy": _Home.NUMPY, "numba": _Home.COMPILER}
@@ -94,6 +97,9 @@ def call(f: Any, /, *args: Any, **options: Any) -> Callable[[], Any]:
     if (special := _SPECIAL.get(id(f))) is not None:
         return special(f, args, options)
     if home is _Home.OWN:
+        return partial(f, *args, **options)
+    if home is _Home.DEVICE:
+        backend.chosen.settle()
         return partial(f, *args, **options)
     if home is _Home.COMPILER:
         args = tuple(map(plain, args))
@@ -260,7 +266,7 @@ def subscribed(owner: Any) -> Any:
     """The same, or for another package's object one that hands it NumPy's arrays."""
     if (is_library_s := _is_library_s.get(cls := type(owner))) is None:
         home = _home_of(cls.__module__)
-        is_library_s = _is_library_s[cls] = home not in (_Home.OWN, _Home.NUMPY)
+        is_library_s = _is_library_s[cls] = home not in (_Home.OWN, _Home.DEVICE, _Home.NUMPY)
     return _Subscribed(owner) if is_library_s else owner
 
 

@@ -71,18 +71,21 @@ def _rewritten(tree: ast.AST) -> ast.AST:
     done: dict[int, Any] = {}
     with_type: set[int] = set()
     """The nodes in which the class of something is asked for."""
-    waiting = [(tree, False)]
+    waiting: list[tuple[ast.AST, list[ast.AST] | None]] = [(tree, None)]
     while waiting:
-        node, is_ready = waiting.pop()
-        if is_ready:
+        node, children = waiting.pop()
+        if children is not None:
             is_asking = (
-                getattr(node, "id", "") == "type" or getattr(node, "attr", "") == "__class__"
+                getattr(node, "attr", "") == "__class__" or getattr(node, "id", "") == "type"
             )
-            if is_asking or not with_type.isdisjoint(map(id, _children(node))):
+            if is_asking or (with_type and not with_type.isdisjoint(map(id, children))):
                 with_type.add(id(node))
-            done[id(node)] = _changed(_rebuilt(node, done), id(node) in with_type)
+            is_same = all(done[id(child)] is child for child in children)
+            new = node if is_same else _rebuilt(node, done)
+            done[id(node)] = _changed(new, id(node) in with_type) if children else new
         elif id(node) not in done:
-            waiting += (node, True), *((child, False) for child in _children(node))
+            waiting.append((node, children := _children(node)))
+            waiting += [(child, None) for child in children]
     return done[id(tree)]  # type: ignore[no-any-return]
 
 

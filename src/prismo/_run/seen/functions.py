@@ -80,6 +80,8 @@ class Function:
 
     def __call__(self, /, *args: Any, **options: Any) -> Any:
         try:
+            if not (options or self._creates) and NUMBERS.issuperset(map(type, args)):
+                return host.called(self._name, self.__wrapped__, args, options, _NO_ARRAY)
             return self._result(args, options)
         except BaseException:
             tracebacks.hide()

@@ -101,8 +101,8 @@ class Handover:
 
     def __init__(self, name: str, args: Any, options: Options) -> None:
         self._name, self._device = name, backend.chosen
-        is_for_numpy = self._is_for_numpy = name.startswith("numpy")
-        self._kept = PLAIN if is_for_numpy or self._device.has_doubles else EXACT
+        self._is_for_numpy = name.startswith("numpy")
+        self._kept = PLAIN if self._is_for_numpy or self._device.has_doubles else EXACT
         self.has_callback = any(map(_is_callback, (*args, *options.values())))
         self.has_objects = self.has_doubles = False
         self.arrays: list[Any] = []
@@ -213,11 +213,8 @@ def _contents(container: Any) -> list[Any]:
 
 
 def _is_callback(value: Any) -> bool:
-    return callable(value) and not isinstance(value, type) and _is_own(value)
-
-
-def _is_own(f: Any) -> bool:
-    return type(f) is not backend.chosen.dtype_class and id(f) not in REAL
+    is_class = isinstance(value, type) or type(value) is backend.chosen.dtype_class
+    return callable(value) and not is_class and id(value) not in REAL
 
 
 def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
@@ -246,9 +243,8 @@ def _made(given: Handover, name: str, f: Callee, reason: str) -> Any:
         given.widen()
     elif name.endswith("multinomial"):  # Chances that were rounded may add up to more than 1.
         given.change(_normalized)
-    call = given.call(f)
-    with events.told("host", name, reason):
-        return (solving(call) if given.has_callback else call)()
+    with events.told("host", name, reason):  # A traceback would keep a variable's call alive.
+        return (solving(given.call(f)) if given.has_callback else given.call(f))()
 
 
 def _taken_in(value: Any, given: Handover, name: str, stays: bool, keeps_doubles: bool) -> Any:
@@ -280,11 +276,9 @@ def _can_move(values: NDArray[Any], arguments: list[Any]) -> bool:
 def _asks_for_doubles(value: Any) -> bool:
     if type(value) is str:
         return value in _DOUBLE_NAMES
-    return value in _SINGLES if isinstance(value, np.dtype) else _is_among(value, _DOUBLE_CLASSES)
-
-
-def _is_among(value: Any, classes: tuple[type, ...]) -> bool:
-    return isinstance(value, type) and value in classes
+    if isinstance(value, np.dtype):
+        return value in _SINGLES
+    return isinstance(value, type) and value in _DOUBLE_CLASSES
 
 
 def _narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:

@@ -70,7 +70,6 @@ class _Streak:
             if len(self._views) > _MAX_VIEWS:
                 self._views.clear()
             found = self._views[id(x)] = x, backend.chosen.lent(x)
-        x.device.synchronize()  # The program may launch CuPy's kernels itself.
         return found[1]
 
 
@@ -299,7 +298,9 @@ def _parts(key: Any) -> tuple[Any, ...]:
 
 
 def _is_element(x: ndarray, key: Any) -> bool:
-    return _INDICES.issuperset(map(type, parts := _parts(key))) and len(parts) == x.ndim
+    if type(key) is not tuple:
+        return type(key) in _INDICES and x.ndim == 1
+    return _INDICES.issuperset(map(type, key)) and len(key) == x.ndim
 
 
 def _item(x: ndarray, key: Any) -> Any:
@@ -508,6 +509,12 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
         _leases.add(lease)
         return host.lent(self, "numpy.ndarray.ctypes").ctypes
 
+    def view(self, dtype: Any = None, type: Any = None) -> Any:
+        if dtype is None and type is None:  # CuPy asks for this at each subscript.
+            return cp.ndarray.view(self)
+        given = {"dtype": dtype, "type": type}
+        return _VIEW(self, **{name: value for name, value in given.items() if value is not None})
+
     def setflags(self, write: Any = None, align: Any = None, uic: Any = None) -> None:
         if write is not None:
             self.flags.writeable = write
@@ -524,6 +531,9 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
         self._set_shape_and_strides((), (), True, True)
         self._init(values.shape, values.dtype, order="F" if values.flags.fnc else "C")
         self.set(values)
+
+
+_VIEW = _method("view")
 
 
 class _Forever:

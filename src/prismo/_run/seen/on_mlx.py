@@ -1,9 +1,11 @@
 """The MLX namespace. Its arrays have NumPy's ways already, and only need NumPy behind them."""
 
 import operator
+import os
 import sys
 from contextlib import suppress
 from functools import cache, partial
+from pathlib import Path
 from types import ModuleType
 from typing import Any
 
@@ -32,6 +34,7 @@ _IN_PLACE = {
     for f in _OPERATORS.values()
     if (in_place := getattr(operator, f"i{f.__name__.strip('_')}", None))
 }
+_OURS = os.path.join(Path(__file__).parents[2], "")
 _PYTHON_S = {np.float64: float, np.complex128: complex}
 
 
@@ -112,7 +115,7 @@ def _weakened(items: Any) -> Any:
 
 def _is_from_outside() -> bool:
     """Whether the subscript is not prismo's own, whose code expects an array of the namespace."""
-    return not str(sys._getframe(3).f_globals.get("__package__")).startswith("prismo.")
+    return not sys._getframe(3).f_code.co_filename.startswith(_OURS)
 
 
 def started(xp: ModuleType) -> Backend:

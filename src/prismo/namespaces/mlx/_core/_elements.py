@@ -33,7 +33,7 @@ _streak = _Streak()
 
 def is_element(x: Array, key: Any) -> bool:
     parts = key if type(key) is tuple else (key,)
-    return _INDICES.issuperset(map(type, parts)) and 0 < len(parts) == x.ndim and not traces
+    return _INDICES.issuperset(map(type, parts)) and 0 < len(parts) == len(x.shape) and not traces
 
 
 def element(x: Array, key: Any) -> Any:
@@ -66,4 +66,4 @@ def _on_host(x: Array) -> NDArray[Any] | None:
         if _streak.length < _LEAST_STREAK + root._held.nbytes // _PER_ELEMENT or root._is_scalar:
             return None
         lent(x, "indexing")
-    return root._loan.part(x._window) if root._held is None else None
+    return root._loan.kept_part(x._window) if root._held is None else None

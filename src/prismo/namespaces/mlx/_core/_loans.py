@@ -27,6 +27,7 @@ from ._window import Window, whole
 
 _PER_VISIT = 64 << 10
 """The bytes that could be copied in the time that any read or write of the buffer takes."""
+_MAX_PARTS = 32
 
 
 class _Lease:
@@ -43,6 +44,7 @@ class Loan:
         self.memory, self.is_for_good = memory.reshape(-1), is_for_good
         self._lease: ref[_Lease] | None = None
         self._spent = 0
+        self._parts: dict[int, tuple[Window, NDArray[Any]]] = {}
 
     def leased(self) -> NDArray[Any]:
         if (lease := self._lease and self._lease()) is None:
@@ -81,6 +83,14 @@ class Loan:
 
     def part(self, window: Window) -> NDArray[Any]:
         return strided(self.memory, self.memory.dtype, window)
+
+    def kept_part(self, window: Window) -> NDArray[Any]:
+        """The same for a caller that asks often, and hands it to nobody."""
+        if (found := self._parts.get(id(window))) is None:
+            if len(self._parts) >= _MAX_PARTS:
+                self._parts.clear()
+            found = self._parts[id(window)] = window, self.part(window)
+        return found[1]
 
 
 def unbroadcast(values: NDArray[Any]) -> NDArray[Any]:
