@@ -192,6 +192,34 @@ def test_a_statement_that_python_runs_again_reads_what_it_read_before():
             assert prismo.fuse(function)([*items]) == function([*items])
 
 
+def test_a_comprehension_s_variable_hides_the_function_s():
+    def run(table, out):
+        row, draws = [5.0, 6.0] * 30, [7.0]
+        for i in range(len(out)):
+            out[i] = sum(row[i] for row in table) + max(len(draws) for draws in table)
+            draws.append(row[i])
+        return draws
+
+    entries(run, lambda: [np.arange(24.0).reshape(4, 6), np.zeros(6)])
+
+
+def test_a_comprehension_draws_once_for_each_item():
+    def drawn(rng, out):
+        for i in range(len(out)):
+            if i % 2:
+                out[i] = np.array([rng.normal() for _ in range(3)]) / (i - 7)
+
+    def popped(items):
+        total = 0
+        for i in range(20):
+            if i % 2:
+                total += sum(items.pop() for _ in range(4))
+        return total
+
+    entries(drawn, lambda: [np.random.default_rng(0), np.zeros((12, 3))])
+    entries(popped, lambda: [[*range(30), 2**70, *range(21)]])
+
+
 def test_a_nan_is_found_again_as_a_key():
     def count(a):
         counts, pairs = {0.0: 0}, set()

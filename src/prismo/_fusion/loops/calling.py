@@ -87,6 +87,8 @@ class Calling(Library):
         position, effects = self.code.positions[-1], self._needs.effects
         if not self.scope.is_resumable:
             raise UnfitError("a helper in the middle of an expression draws, prints or appends")
+        if self.bound:  # A slot holds one result.
+            raise UnfitError("a comprehension draws, prints or appends")
         if position.is_head:
             raise UnfitError("the condition of a `while` draws, prints or appends")
         slot = effects.get((self.scope, node), len(effects))

@@ -50,7 +50,7 @@ class Containers(Boxing):
 
     def _peeked(self, node: ast.expr) -> Any:
         """The `Thing` or `Fixed` that an expression is, if that needs no C."""
-        if isinstance(node, ast.Name):
+        if isinstance(node, ast.Name) and (self.scope, node.id) not in self.bound:
             variable = self.variable(node.id)
         elif isinstance(node, ast.Attribute) and (owner := self._peeked(node.value)):
             variable = self.member(owner, node.attr)
@@ -153,7 +153,9 @@ class Containers(Boxing):
             return self._gathered(tuple, [*map(self._key, x.items)])
         for cls, text in x.forms.items() if isinstance(x, Number) else ():
             if NUMBERS[cls].kind in "fc":  # Only the very same NaN is found again.
-                self.code.leave_if(numbers.is_wild(NUMBERS[cls], text), "a key is not finite")
+                own = Number({cls: text})
+                is_nan = numbers.compared(self.code, "not_equal", own, own)
+                self.code.leave_if(is_nan, "a key is a NaN")
         return self._boxed(x)
 
     def _item(self, owner: str, key: str, is_index: bool) -> str:
