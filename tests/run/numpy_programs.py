@@ -136,7 +136,14 @@ def loops_over_elements_mix_with_work_on_arrays():
 def index_arrays_are_checked_and_the_last_value_stays():
     x, picks = ramp(4), np.array([1, 3, 1])
     x[picks] = np.array([7, 8, 9])
-    return x, raised(lambda: x[picks + 1]), raised(x.__setitem__, [-5], 0), np.c_[x, x][picks, 1]
+    many = raised(lambda: x[np.arange(20_000) // 4000])
+    return (
+        x,
+        many,
+        raised(lambda: x[picks + 1]),
+        raised(x.__setitem__, [-5], 0),
+        np.c_[x, x][picks, 1],
+    )
 
 
 @case

@@ -205,7 +205,8 @@ def _in_doubles(values: NDArray[Any]) -> NDArray[Any]:
 
 def _normalized(chances: NDArray[Any]) -> NDArray[Any]:
     total = (doubles := _in_doubles(chances)).sum(-1, keepdims=True)
-    return np.divide(doubles, total, out=doubles, where=abs(total - 1) < 1e-5)
+    np.divide(doubles, total, out=doubles, where=abs(total - 1) < 1e-5)
+    return doubles
 
 
 def _contents(container: Any) -> list[Any]:

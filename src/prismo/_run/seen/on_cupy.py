@@ -30,6 +30,8 @@ _read_only: weakref.WeakValueDictionary[int, ndarray] = weakref.WeakValueDiction
 _BASIC = frozenset((int, np.int64, slice, type(None), type(...)))
 _REDUCTIONS = {"maximum": cp.max, "minimum": cp.min, "logical_and": cp.all, "logical_or": cp.any}
 _INDICES = frozenset((int, np.int32, np.int64))
+_FEW_INDICES = 1 << 14
+"""So many are copied to the host sooner than two kernels find their ends."""
 _LEAST_STREAK, _MAX_VIEWS = 16, 64
 _SORTING = "argsort", "sort", ".argsort", ".sort"
 
@@ -361,17 +363,25 @@ def _checked(x: Any, key: Any) -> bool:
     ends: list[list[Any]] = []
     picks = False
     for part in _parts(key):
-        part = _as_array(part) if type(part) in _SEQUENCES else part
-        if type(part) is not cp.ndarray:
+        if type(part) in _SEQUENCES:
+            part = np.array(part) if host.NUMBERS.issuperset(map(type, part)) else _as_array(part)
+        if type(part) not in (cp.ndarray, np.ndarray):
             ends.append([part, part])
         elif part.dtype.kind == "b" or not part.size:
             ends += [[slice(None)] * 2] * (part.ndim if part.dtype.kind == "b" else 1)
         else:
-            ends.append([read(part.min()), read(part.max())])
+            ends.append(_ends(part))
             picks = True
     for end in zip(*ends, strict=True) if picks else ():
         np.broadcast_to(False, x.shape)[end]
     return picks
+
+
+def _ends(indices: Any) -> list[Any]:
+    if type(indices) is cp.ndarray and indices.size > _FEW_INDICES:
+        return [read(indices.min()), read(indices.max())]
+    values = cp.asnumpy(indices)
+    return [values.min(), values.max()]
 
 
 class _Flags:
