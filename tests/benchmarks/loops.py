@@ -4,7 +4,7 @@
 
 Each program has a process of its own and an empty cache. The first call is timed as it comes, and
 its results must be plain Python's to the bit. Later calls take turns with Numba's once all is
-built, and the least times count.
+built, and the least times count. A star marks a program whose loop ran on all cores.
 """
 
 import argparse
@@ -34,14 +34,21 @@ def timed(function, make):
     return time.perf_counter() - start, result
 
 
+def check(actual, expected):
+    pairs = zip(actual, expected, strict=True) if type(expected) is tuple else [(actual, expected)]
+    for found, wanted in pairs:
+        np.testing.assert_array_equal(found, wanted, strict=True)
+
+
 def measure(name):
     plain, make = PROGRAMS[name]
     contenders = {"prismo": prismo.fuse(plain)}
     (python, expected), (first, actual) = timed(plain, make), timed(contenders["prismo"], make)
-    np.testing.assert_array_equal(actual, expected, strict=True)
+    check(actual, expected)
     handover.always_waits = True
     for _ in range(3):
-        np.testing.assert_array_equal(timed(contenders["prismo"], make)[1], expected, strict=True)
+        check(timed(contenders["prismo"], make)[1], expected)
+    loops = contenders["prismo"].explain(*make()).report.loops.values()
     if importlib.util.find_spec("numba"):
         from numba import extending, njit
 
@@ -53,7 +60,8 @@ def measure(name):
         for key, function in contenders.items():
             times[key].append(timed(function, make)[0])
     speeds = {key: python / min(some) for key, some in times.items()}
-    return {"Python s": python, "first call": python / first, **speeds}
+    row = {"Python s": python, "first call": python / first, **speeds}
+    return row, any(loop.has_all_cores for loop in loops)
 
 
 def main():
@@ -67,7 +75,7 @@ def main():
         print(json.dumps(measure(*options.programs)))
         return
     print(f"{prismo.device_info('cpu').name}, {os.cpu_count()} CPUs; speed over plain Python")
-    rows = {}
+    rows, starred = {}, set()
     for name in options.programs or PROGRAMS:
         with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as cache:
             done = subprocess.run(
@@ -76,16 +84,22 @@ def main():
                 stdout=subprocess.PIPE,
                 check=True,
             )
-        row = rows[name] = json.loads(done.stdout)
+        row, has_all_cores = json.loads(done.stdout)
+        rows[name], starred = row, starred | ({name} if has_all_cores else set())
         if "numba" in row:
             row["of Numba"] = row["prismo"] / row["numba"]
         if len(rows) == 1:
-            print(f"{'':18}", *(f"{title:>10}" for title in row))
-        print(f"{name:18}", *(f"{x:10.2f}" for x in row.values()), flush=True)
-    for label, is_tuned in {"mean, tuned to": True, "mean, others": False}.items():
-        if some := [row for name, row in rows.items() if (name in TUNED) == is_tuned]:
+            print(f"{'':20}", *(f"{title:>10}" for title in row))
+        print(
+            f"{name + ' *' * has_all_cores:20}", *(f"{x:10.2f}" for x in row.values()), flush=True
+        )
+    tuned, others = set(TUNED), set(PROGRAMS) - set(TUNED)
+    groups = {"tuned to": tuned, "others": others}
+    groups |= {f"{label} *": names & starred for label, names in groups.items()}
+    for label, names in groups.items():
+        if some := [row for name, row in rows.items() if name in names]:
             means = (statistics.geometric_mean(row[title] for row in some) for title in some[0])
-            print(f"{label:18}", *(f"{x:10.2f}" for x in means))
+            print(f"mean, {label:14}", *(f"{x:10.2f}" for x in means))
 
 
 if __name__ == "__main__":

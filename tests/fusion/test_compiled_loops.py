@@ -432,7 +432,8 @@ def test_independent_turns_share_the_cores_and_stop_where_python_does(rounds):
     for stray in 0, 140:
         where = np.arange(300)
         where[stray] = 300
-        same(gather, lambda: [numbers(300, 8), numbers(300, 8), where])  # noqa: B023
+        explained = same(gather, lambda: [numbers(300, 8), numbers(300, 8), where])  # noqa: B023
+        assert "on all cores" in explained
     assert max(rounds) == 12
 
 
@@ -510,7 +511,7 @@ def test_turns_that_may_depend_on_each_other_stay_in_order(rounds):
     same(across, lambda: [numbers(300, 300), None])
     same(from_other, lambda: [numbers(300)] * 2)
     same(through_a_view, lambda: [numbers(300, 2)])
-    same(carried, lambda: [numbers(300)])
+    assert "on all cores" not in same(carried, lambda: [numbers(300)])
     assert not rounds
 
 

@@ -36,6 +36,7 @@ class CompiledLoop:
     source: str
     entries: int = 0
     turns: int = 0
+    has_all_cores: bool = False
 
 
 @dataclass
@@ -94,6 +95,7 @@ class Report:
             lines.append(textwrap.indent(x.source.rstrip(), "    "))
         for number, loop in enumerate(self.loops.values(), 1):
             turns = f"{_count(loop.turns, 'turn')} in C, entered {_count(loop.entries, 'time')}"
+            turns += ", on all cores" * loop.has_all_cores
             lines += f"loop {number} at {loop.where}: {turns}", textwrap.indent(loop.source, "    ")
         if shared := "".join(self.definitions).rstrip():
             lines += ["definitions that come before the kernels:", textwrap.indent(shared, "    ")]

@@ -174,7 +174,7 @@ class Driver:
             entry.release()
             hold.end()
         if self._report is not None:
-            _note(self._report, entry.unit, exit, turns.cell_contents - first)
+            _note(self._report, entry, exit, turns.cell_contents - first)
         entry.clear()
         frame.lap()
         if number < 0:
@@ -250,8 +250,10 @@ def _in_python(frame: Frame, node: Loop, count: int, asks: bool) -> Any:
     return Flow.ENDED if is_over else flow
 
 
-def _note(report: Report, unit: Unit, exit: Exit, turns: int) -> None:
+def _note(report: Report, entry: Entry, exit: Exit, turns: int) -> None:
+    unit = entry.unit
     loop = report.loops.setdefault(unit.body, CompiledLoop(unit.where, unit.body))
     loop.entries, loop.turns = loop.entries + 1, loop.turns + turns
+    loop.has_all_cores |= entry.has_all_cores
     if exit.reason:
         report.breaks[Interruption("a statement", where(exit.positions[-1]), exit.reason)] += 1

@@ -134,6 +134,7 @@ def _round(
     try:
         if len(parts) > 1:
             pool.run_tasks(entry.unit.task, tasks, len(parts))
+            entry.has_all_cores = True
         else:
             tasks[2] = parts[0].run()
         found = ENDED

@@ -61,6 +61,8 @@ class Entry:
         self.unit, self.things = unit, Things(frame)
         self._values: dict[Variable, Any] = {}
         self._kinds: list[Kind] = []
+        self.has_all_cores = False
+        """Whether it has run shares side by side."""
         self.fits = self.is_like = True
         """Whether the unit takes these values; and would do so, but for the classes of numbers."""
         things, values = self.things, self._values
