@@ -37,6 +37,7 @@ FORMS = {
         x[::2].reshape(-1, 1)
         W.T.flatten()
         W.ravel()
+        W[:, ::2].ravel()
         T.transpose(1, 0, 2)
         np.flip(A, axis=1)
         np.roll(x, i)
@@ -82,6 +83,7 @@ FORMS = {
     """,
     "products": """
         np.dot(W.T, x)
+        np.dot(np.dot(x[i:], W[i:, 1::2]), A[1:, i:])
         np.dot(A[:, :1].copy(), W[:1].copy())
         np.dot(x[i:], y[i:]) + np.dot(x[:1], -0 * y[:1]) + z @ z + A[:, i] @ k
         A @ B.T @ P
@@ -215,6 +217,35 @@ def test_an_update_in_place_is_undone_for_python_to_warn(compared):
         y *= 1e150
     """
     assert compared(text).breaks
+
+
+def test_a_formula_reads_what_was_there_whatever_it_overlaps(compared):
+    def make():
+        rng = np.random.default_rng(0)
+        ends = rng.integers(0, 4, (400, 6)) + np.array([4, 4, 4, 4, 0, 0])
+        steps = rng.choice([1, 1, 1, -1, 2], (400, 4))
+        return {"M": rng.normal(size=(16, 16)), "cuts": np.hstack([ends, steps])}
+
+    text = """
+        a, b, c, d, n, m, s, t, u, v = cuts[i]
+        M[a::s, b::t][:n, :m] -= 0.5 * M[c::u, d::v][:n, :m]
+        M[a::s, b][:n] = M[c::u, d][:n] * 0.75 + M[a::s, b][:n] * 0.25
+        M[a : a + n, b : b + m] += 0.1 * M[c : c + n, d, None] / (2 + abs(M[c, d : d + m]))
+        M[a : a + n, b : b + m] = M[c : c + m, d : d + n].T
+    """
+    assert not compared(text, make, 400).breaks
+
+
+def test_a_few_repeats_of_a_hot_loop_are_one_call_into_c():
+    @prismo.fuse
+    def run(x):
+        for _ in range(3):
+            for i in range(20_000):
+                x[i % 7] = x[i % 5] * 0.5 + 1
+
+    run(np.ones(7))
+    (loop,) = run.explain(np.ones(7)).report.loops.values()
+    assert (loop.entries, loop.turns) == (1, 3)
 
 
 def test_powers_are_those_of_numpy(compared):

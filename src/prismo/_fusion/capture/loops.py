@@ -37,8 +37,8 @@ class _Counts(NamedTuple):
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = """debt entry heat hooks kinds left length mark missing novel pace place rested site
-        turns window""".split()
+    __slots__ = """debt entry heat hooks kinds left length mark missing novel outer pace place
+        rested site turns window""".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
@@ -47,6 +47,8 @@ class Loop:
     """Turns until the next look at the account."""
     length: int
     """How many turns this entry has, if that is known and has not been looked at."""
+    outer: Loop | None
+    """The call's first loop, if it only repeats this one, and too few times to be judged."""
     pace: int
     """How fast its heat grows. After a loop that is compiled, it may be most of what is left."""
     rested: int
@@ -66,13 +68,21 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
     """Its arrays may be larger this time, so a rest does not last from one entry to the next."""
     if (loop := s.loops.get(id(place))) is None:
         is_second = any(other.site and other.site.is_hot for other in s.loops.values())
+        outer = s.begun if len(s.loops) == 1 and site and _repeats(s.begun, site) else None
         loop = s.loops[id(place)] = Loop(place, site)
+        loop.outer = outer
         loop.pace = costs.BESIDE_HOT if is_second and site and site.is_untried else 1
     if site is not None and (site.is_hot or (loop.heat and not loop.entry and site.is_untried)):
         s.helpers.hot_entries += 1
     loop.left = loop.window = loop.rested = loop.length = 0
     loop.entry, s.begun = site.entry if site else 0, loop
     return loop
+
+
+def _repeats(loop: Loop | None, inner: HotLoop) -> bool:
+    if loop is None or loop.site is None or not 1 < loop.length <= costs.WINDOW:
+        return False
+    return loop.site.node.body == [inner.node]
 
 
 def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
@@ -139,6 +149,9 @@ def _heat(loop: Loop, time: int) -> None:
     if loop.site is not None and loop.site.turn and time > paid:
         loop.heat += (time := (time - paid) * loop.pace)
         loop.site.warm(time)
+        if (outer := loop.outer) is not None and outer.site is not None and not loop.site.hosted:
+            outer.site.turn = max(outer.site.turn, time)
+            _heat(outer, time)
 
 
 def bypassed(s: Session, calls: int) -> int:

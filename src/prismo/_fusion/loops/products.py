@@ -145,8 +145,10 @@ def _for_blas(code: Code, x: View) -> View:
         code.leave_if(views.is_scattered(nests.transposed(x)), _OTHER_WAY)
         return x
     if len(x.shape) > 1:
-        code.leave_if(views.is_scattered(x), _OTHER_WAY)
-    if len(x.shape) > 1 or x.is_dense:
+        is_kept = f"{' < 2 || '.join(x.shape)} < 2 || !({views.is_scattered(views.transposed(x))})"
+        code.leave_if(f"({views.is_scattered(x)}) && ({is_kept})", _OTHER_WAY)
+        return nests.contiguous(code, x)
+    if x.is_dense:
         return x
     data, stride = code.name(), code.name()
     code.add(f"char *{data} = {x.data}; i64 {stride} = {x.strides[0]};")

@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import cache
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -83,7 +84,12 @@ def fields_of(kind: Kind) -> list[str]:
         return [c_type(NUMBERS[kind])]
     if type(kind) is not Array:
         return []
-    axes = range(len(kind.ones))
+    return _array_fields(len(kind.ones))
+
+
+@cache
+def _array_fields(rank: int) -> list[str]:
+    axes = range(rank)
     return ["data", "root", "serial", *(f"n{n}" for n in axes), *(f"s{n}" for n in axes)]
 
 

@@ -65,12 +65,14 @@ static void some_powers(const double *x, double y, double *restrict out, i64 n, 
         }
     else
         for (i64 i = 0; i < n; i++) high[i] = base[i], low[i] = 0;
-    for (int factors = (halves - 1) / 2; factors--;)
+    for (int factors = (halves - 1) / 2; factors--;) {
+        __asm__ volatile("" ::: "memory"); /* GCC would swap the two loops, and vectorise neither. */
         for (i64 i = 0; i < n; i++) {
             const double product = high[i] * base[i];
             low[i] = FMA(low[i], base[i], FMA(high[i], base[i], -product));
             high[i] = product;
         }
+    }
     if (y < 0)
         for (i64 i = 0; i < n; i++) {
             const double inverse = 1 / high[i];
@@ -109,6 +111,15 @@ int powers(char **data, const i64 *shape, const i64 *steps, const Loop *loop) {
 
 enum { SIDE = 8, TRIALS = 160, UNKNOWN = 0, ALIKE, UNLIKE };
 
+INLINE void add_multiple(double *sums, double x, const double *y, int width) {
+    int j = 0;
+    for (; j + 4 <= width; j += 4) {
+#pragma GCC unroll 1 /* If it were unrolled first, it would not be vectorised. */
+        for (int lane = 0; lane < 4; lane++) sums[j + lane] = FMA(x, y[j + lane], sums[j + lane]);
+    }
+    for (; j < width; j++) sums[j] = FMA(x, y[j], sums[j]);
+}
+
 /* `parts` is 2 for complex numbers. The rows of `b` are dense, and `width` doubles long. */
 INLINE void rows(int parts, int width, const char *a, const char *b, i64 b_step, double *out,
                  const i64 *shape, const i64 *steps) {
@@ -117,9 +128,8 @@ INLINE void rows(int parts, int width, const char *a, const char *b, i64 b_step,
         for (i64 k = 0; k < shape[2]; k++) {
             const double *x = (double *)(a + i * steps[3] + k * steps[4]);
             const double *y = (double *)(b + k * b_step);
-            for (int j = 0; j < width; j++) real[j] = FMA(x[0], y[j], real[j]);
-            if (parts == 2)
-                for (int j = 0; j < width; j++) imaginary[j] = FMA(x[1], y[j], imaginary[j]);
+            add_multiple(real, x[0], y, width);
+            if (parts == 2) add_multiple(imaginary, x[1], y, width);
         }
         for (int j = 0; j < width; j++)
             out[j] = parts == 1 ? real[j] : real[j] + (j & 1 ? 1 : -1) * imaginary[j ^ 1];
