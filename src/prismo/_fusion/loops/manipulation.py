@@ -107,7 +107,7 @@ def _reshape_method(code: Code, a: Value, first: Value, /, *others: Value) -> Va
 
 
 @rule(np.ravel, method="ravel")
-def _ravel(code: Code, a: Value) -> View:
+def _ravel(code: Code, a: Value) -> Value:
     """Whether it gives a view is guessed from the last axis."""
     if not (x := elementwise.stored(code, a)).is_dense:
         code.leave_if(f"!({views.is_scattered(x)})", "it makes a view of a strided array")
