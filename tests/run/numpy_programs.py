@@ -106,6 +106,7 @@ def scalars_are_numbers():
     texts = "%d %.2f %s" % (count, total, x[1]), f"{total:6.1f} {count:03d}", str(x.max())  # noqa: UP031
     uses = list(range(count)), "abcd"[n[2]], {2: "two"}[n[2]], [0] * n[3], round(total), x[n[1] :]
     through = json.dumps({"total": total}), str(datetime.timedelta(seconds=total))
+    assert type(x.argmax()) is np.int64
     return kinds, texts, uses, through, np.isscalar(total), np.ndim(count), np.sqrt(2), total
 
 
@@ -401,6 +402,8 @@ def pandas_takes_arrays_and_scalars():
     limit = 1  # noqa: F841
     picked = table.iloc[x > 1].to_numpy(), table.query("a > @limit").shape, table[x > 0].shape
     sums = (x + table["a"]).tolist(), (table["a"] * x).tolist(), np.mean(table["b"])
+    spread = table.groupby(x > 1)["a"].apply(lambda part: np.ones(2) * len(part))
+    assert all(type(each).__module__ == "numpy" for each in spread)
     return picked, sums, pd.Series([x.sum()]).dtype.name, table["a"].apply(np.sqrt).to_numpy()
 
 

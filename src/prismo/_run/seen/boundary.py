@@ -57,6 +57,7 @@ _PACKAGES = (
     | dict.fromkeys("array_api_compat array_api_extra cupy cupyx mlx prismo".split(), _Home.DEVICE)
     | dict.fromkeys("matplotlib mpl_toolkits pylab".split(), _Home.PLAIN)
     | dict.fromkeys("cma emcee iminuit lmfit nlopt scipy sklearn statsmodels".split(), _Home.SOLVER)
+    | dict.fromkeys("PIL h5py pandas skimage xarray".split(), _Home.SOLVER)
     | {"numpy": _Home.NUMPY, "numba": _Home.COMPILER}
 )
 _DIFFERENCING = "scipy.differentiate", "scipy.integrate", "scipy.optimize"

@@ -195,6 +195,8 @@ def _adopted(result: Any, views: dict[int, Any], keeps_axes: bool) -> Any:
             return views[id(result)][1]
         if result.dtype not in DTYPES:
             raise TypeError(f"no kernel computes in {result.dtype}")
+        if result.dtype.char in "qQ":  # Its scalars would not be of NumPy's usual class.
+            result = result.view(result.dtype.name)
         if not (result.ndim or keeps_axes):
             return read(result)
         result.__class__ = ndarray
