@@ -5,6 +5,7 @@ A loop through `iter(...)` is fused however short it is, since its length cannot
 
 import signal
 import zipapp
+from importlib.util import find_spec
 
 import pytest
 
@@ -139,6 +140,93 @@ def test_errors_and_warnings_of_fused_statements_have_their_own_lines(project):
         """
     project.write({"lines.py": source})
     assert "lines.py:8: RuntimeWarning: divide by zero" in project.alike("lines.py").stderr
+
+
+UNUSUAL = """
+import collections, contextlib, copy, dataclasses, functools, logging, pickle, threading, types
+import numpy as np
+logging.basicConfig(format="%(funcName)s:%(lineno)s %(message)s")
+scale = 2
+
+def scaled(u):
+    for _ in iter(range(2)):
+        u = u * scale + 1
+    logging.warning("scaled")
+    return int(u[0])
+
+def bump():
+    global shared
+    shared += 1
+
+def dive(n):
+    return dive(n - 1) if n else untried(1)
+
+def untried(x):
+    for _ in iter(range(2)):
+        x = x * 2 + 1
+    return x
+
+@dataclasses.dataclass
+class Cell:
+    u: object
+
+    @functools.cached_property
+    def energy(self):
+        for _ in iter(range(2)):
+            self.u = self.u * 2 + 1
+        return self.u.sum()
+
+print(dive(950))
+u, shared, sum = np.ones(20_000), 0, 0
+print(scaled(u), types.FunctionType(scaled.__code__, {"scale": 5, "logging": logging})(u))
+print(copy.deepcopy(Cell(u)).energy)
+(thread := threading.Thread(target=scaled, args=[None], name="failing")).start(), thread.join()
+with contextlib.suppress(ZeroDivisionError):
+    for turn in iter(range(100)):
+        half = u / 2
+        u = half + turn
+        1 / (60 - turn)
+print(half[0], u[0], turn)
+for turn in iter(range(40)):
+    class Inner:
+        made = turn
+    import math as maths
+    Pair = collections.namedtuple("Pair", "a b")
+    untried = functools.wraps(untried)(lambda: 0)
+    pickle.dumps((Pair(1, 2), untried))
+    squares = [(last := n * n + turn) for n in range(3)]
+    first, *others = u[:3] * 2
+    shared += 1
+    bump()
+    sum += turn
+    match turn, squares:
+        case (39, [head, *tail]):
+            print(head, tail)
+    try:
+        temporary = u * 2 + 1
+        del temporary
+        raise KeyError(turn)
+    except KeyError as error:
+        caught = error
+print(Inner.__qualname__, Inner.made, maths.e, last, first, others, shared, sum, repr(caught))
+for never in iter(()):
+    u = u * 2 + 1
+else:
+    print("empty")
+big = np.ones(3_000_000)
+kept = big * 2 + 1
+view = kept[1:]
+dropped = view * view - 3
+kept[1] = dropped[0] * 2
+print(view[0] + 1, view.base is kept)
+print(never)
+"""
+
+
+def test_unusual_code_keeps_its_meaning(project):
+    long = f"import numpy as np\nfor x in iter([1]):\n    print({' + '.join(['x'] * 1500)})\n"
+    project.write({"unusual.py": f"import long\n{UNUSUAL}", "long.py": long})
+    assert "NameError: name 'never'" in project.alike("unusual.py").stderr
 
 
 @pytest.mark.parametrize(
@@ -279,8 +367,8 @@ if __name__ == "__main__":
 
 @pytest.mark.parametrize("target", TARGETS)
 def test_worker_processes_run_the_script_s_code_fused_and_on_the_target(project, target):
-    pytest.importorskip("joblib")
-    methods = ["fork", "spawn", "forkserver", "joblib"] if target == "numpy" else ["spawn"]
+    methods = ["fork", "spawn", "forkserver"] if target == "numpy" else ["spawn", "forkserver"]
+    methods += ["joblib"] * (target == "numpy" and find_spec("joblib") is not None)
     project.write({"pool.py": WORKERS, "model.py": "def step(u):\n    return u * 2 + 1\n"})
     project.alike("pool.py", *methods, target=target)
     assert project.notes() == dict.fromkeys(methods, f"kernels {target == 'numpy'}")

@@ -29,7 +29,9 @@ class Entrance(Runner):
         self._is_trifling = False
 
     def way_for(self, function: FunctionType) -> Callable[..., Any]:
-        return partial(self._fused, function) if function.__closure__ else self._fused
+        if function.__closure__:
+            return partial(self._fused, function)
+        return self._fused if function.__globals__ is self.function.__globals__ else function
 
     def is_in_vain(self, size: int) -> bool:
         """Whether calls on arrays of this size gain nothing, and are so short that asking shows."""

@@ -17,7 +17,7 @@ from typing import Any
 from . import compiling, prospects
 
 _OPERATION, _HELPER = 150, 200_000  # ns: one on numbers, and a call of the user's function
-_HELPER_OPERATIONS = 16
+_HELPER_OPERATIONS, _MAX_TURNS = 16, 1 << 40
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
 _LOADING = frozenset(
     "File fromfile genfromtxt imread load loadmat loadtxt open read read_csv".split()
@@ -73,7 +73,7 @@ class _Guess:
             if (turns := _length(items)) is None:
                 return math.inf if _work_of(node).operations else 0
             self._bind(node.target, turns if type(items) is range else None)  # type: ignore[union-attr]
-            return turns and turns * self.block(node.body, True)
+            return turns and min(turns, _MAX_TURNS) * self.block(node.body, True)
         if hasattr(node, "body"):
             return self.block([*node.body, *getattr(node, "orelse", ())], is_looped)
         work = _work_of(node)

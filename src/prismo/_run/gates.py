@@ -12,6 +12,7 @@ import inspect
 import sys
 import weakref
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cache
 from math import inf
 from threading import get_ident
@@ -61,7 +62,8 @@ class Gate:
             return function
         self._calls += 1
         if self._calls > self._due:
-            self._look(function, values, sys._getframe(1))
+            with suppress(RecursionError):  # The function itself may still have room.
+                self._look(function, values, sys._getframe(1))
         return function if self._entrance is None else self._entrance.way_for(function)
 
     def _look(self, function: FunctionType, values: tuple[Any, ...], frame: FrameType) -> None:
@@ -92,14 +94,16 @@ class Gate:
     def _repays(self, work: prospects.Work, size: int, f: FunctionType, values: Any) -> bool:
         """Add the calls since the last look, as if they were like this one."""
         time: float = work.time(size)
-        if work.has_rich_loop(size, f.__globals__):
+        if f.__name__ != "<lambda>" and work.has_rich_loop(size, f.__globals__):
             code = self._code
             own = dict(zip(code.co_varnames, values, strict=False))
             own |= zip(code.co_freevars, _contents(f), strict=True)
             body = foresight.body_of(code)
             time = inf if body is None else foresight.time_of(body, [own, f.__globals__], size)
-        self._time += time * (self._calls - self._looked)
-        return work.repays(self._time, size)
+        skipped, before = self._calls - self._looked - 1, self._time
+        new = skipped and skipped * time
+        self._time += time + new
+        return work.repays(size, time, new, before)
 
     def _retire(self, due: int) -> None:
         self._is_retired, self._entrance, self._plain, self._due = True, None, self._code, due

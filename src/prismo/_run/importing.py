@@ -7,6 +7,7 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import cache
 from importlib.machinery import ModuleSpec, SourceFileLoader
 from types import CodeType
 from typing import Any
@@ -16,6 +17,9 @@ from . import engine, gates, preparing, tracebacks
 
 NEVER = frozenset("array_api_compat cupy cupyx mlx numpy prismo".split())
 _INSTALLED = frozenset(("site-packages", "dist-packages"))
+
+
+_real = cache(os.path.realpath)
 
 
 class _Preparing:
@@ -69,7 +73,7 @@ class Finder:
                 break
         else:
             return None
-        if spec.has_location and self._is_users(spec):
+        if spec.has_location and self.is_users(spec):
             self._others.discard(top)
             if type(loader := spec.loader) is SourceFileLoader:
                 spec.loader = _FileLoader(loader.name, loader.path)
@@ -81,7 +85,9 @@ class Finder:
             self._others.add(name)
         return spec  # type: ignore[no-any-return]
 
-    def _is_users(self, spec: ModuleSpec) -> bool:
+    def is_users(self, spec: ModuleSpec) -> bool:
+        if spec.name.partition(".")[0] in NEVER:
+            return False
         if any(f"{spec.name}.".startswith(f"{package}.") for package in self.packages):
             return True
         entry = str(spec.origin)
@@ -90,7 +96,7 @@ class Finder:
         if os.path.basename(entry) in _INSTALLED:
             return False
         # A script may add a folder below its own to the path.
-        entry = os.path.realpath(entry)
+        entry = _real(entry)
         is_below = os.path.join(entry, "").startswith(os.path.join(self.root, ""))
         is_added = _INSTALLED.isdisjoint(entry.removeprefix(self.root).split(os.sep))
         return is_below and is_added and entry not in self._libraries

@@ -36,6 +36,7 @@ def run(statements: Block, later: list[Block], is_guarded: bool, frame: FrameTyp
 
     own = set(bound) - _unassigned(statements) if _is_closed(scope, codes) else set()
     own -= _globals_of(codes[1:], own) | (needed if is_guarded else set())
+    own -= {x for x in own if callable(scope.get(x))}  # `pickle` finds these by their names.
     own -= read - scope.keys()  # Python has other words for a local that has no value.
     # A loop's counter is best bound by the loop alone, and no one waits for a number to go.
     there = own & scope.keys()
@@ -72,6 +73,10 @@ def _unassigned(statements: Block) -> set[str]:
         if isinstance(x, ast.Name):
             is_special = type(x.ctx) is ast.Del or x.id.startswith("__") or x.id in vars(builtins)
             found.update([x.id] * is_special)
+        elif isinstance(x, ast.Assign) and isinstance(x.value, ast.Call) and x.value.args:
+            # It makes a class of that name, as `namedtuple` does.
+            name = getattr(x.value.args[0], "value", None)
+            found.update(y for target in x.targets for y in _targets(target) if y == name)
         elif isinstance(x, ast.alias):
             found.add(x.asname or x.name.partition(".")[0])
         elif type(name := getattr(x, "name", None)) is str:

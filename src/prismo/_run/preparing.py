@@ -42,18 +42,28 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
     is_fused = not (obstacle := _obstacle(codes, names, text))
 
     has_regions = is_fused and (prospects.has_loop(code) or (is_main and prospects.may_gain(code)))
-    if has_regions or compiling.dialect is not None:
-        tree = compiling.parsed(text) if tree is None else copy.copy(tree)
-        found = regions.marked(tree) if has_regions and type(tree) is ast.Module else {}
-        if found or compiling.dialect is not None:
-            code = compiling.compiled(tree, code)
-            constants = (found.get(x, x) if type(x) is str else x for x in code.co_consts)
-            code = code.replace(co_consts=tuple(constants))
+    try:
+        code = _recompiled(code, text, tree, has_regions)
+    except RecursionError:  # A formula may be too long for a tree, and not for the compiler.
+        if compiling.dialect is not None:
+            raise
     is_read = "numba" in sys.modules or not names.isdisjoint(_READING)
     if is_fused and not is_read:
         return gates.within(code)
     compiling.LEFT[code.co_filename] = obstacle or "Numba or the file itself may read its bytecode"
     return code
+
+
+def _recompiled(code: CodeType, text: str, tree: Any, has_regions: bool) -> CodeType:
+    if not has_regions and compiling.dialect is None:
+        return code
+    tree = compiling.parsed(text) if tree is None else copy.copy(tree)
+    found = regions.marked(tree) if has_regions and type(tree) is ast.Module else {}
+    if not found and compiling.dialect is None:
+        return code
+    code = compiling.compiled(tree, code)
+    constants = (found.get(x, x) if type(x) is str else x for x in code.co_consts)
+    return code.replace(co_consts=tuple(constants))
 
 
 def _obstacle(codes: list[CodeType], names: set[str], text: str) -> str | None:

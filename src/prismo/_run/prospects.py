@@ -14,7 +14,9 @@ from typing import Any, NamedTuple
 
 from . import engine
 
-_TWIN, _IMPORT = 8_000_000, 60_000_000  # ns of work, which repay a twin, and importing `fuse`
+_TWIN = 8_000_000  # ns of work, which repay a twin
+_FIRST = 200_000_000  # ns, which repay importing `fuse`, and its first plans
+_FOLLOWING = 6  # times the work so far, that is expected to follow
 _PLANNING = 300_000  # ns more for each operation on large arrays
 _COMPILING = 20_000_000  # ns more, before a loop over numbers is hot
 LEAST = 512  # elements: with fewer, only a compiled loop gains
@@ -38,6 +40,8 @@ _OF_CONTAINERS = frozenset(name for cls in (dict, list, set, str) for name in di
 
 functions: dict[str, set[str]] = {}
 """By the name of some of the user's functions, the names that they use."""
+_forgone = 0.0
+"""The time of all the work that has been looked at."""
 on_device: tuple[type, ...] = ()
 """The class of the target's arrays, unless that is NumPy."""
 
@@ -60,10 +64,16 @@ class Work(NamedTuple):
             return False
         return self.is_numeric or size > 0 or _may_make_arrays(self.names, scope)
 
-    def repays(self, time: float, size: int) -> bool:
-        """Whether so much time on arrays of this size does."""
+    def repays(self, size: int, coming: float, new: float = 0, before: float = 0) -> bool:
+        """Whether its time on arrays of this size does: that to come, just spent, and spent before.
+
+        Work that has gone by suggests that more will follow.
+        """
+        global _forgone
         needed = _TWIN + (self.operations * _PLANNING if size >= LEAST else _COMPILING)
-        return time >= needed + _IMPORT * (not engine.is_loaded())
+        is_begun = engine.is_loaded() or coming + _FOLLOWING * (_forgone + new) >= _FIRST
+        _forgone += coming + new
+        return is_begun and coming + new + before >= needed
 
     def time(self, size: int) -> int:
         """For one run, on arrays of so many elements."""

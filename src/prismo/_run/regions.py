@@ -28,6 +28,7 @@ class Region:
         self._is_guarded = is_guarded
         """Whether the module may go on after an exception."""
         self._works: list[prospects.Work] = []
+        self._size = 0
         self.is_left = True
 
     def enter(self, number: int) -> None:
@@ -47,9 +48,12 @@ class Region:
         if work.looped_names:
             if not (work.has_rich_loop(size, scope) or size >= prospects.LEAST):
                 return False
-            return work.repays(foresight.time_of(self._statements, [scope], size), size)
+            return work.repays(size, foresight.time_of(self._statements, [scope], size))
         work = work._replace(operations=work.operations + sum(x.operations for x in others))
-        return work.operations >= prospects.FEW and work.repays(work.time(size), size)
+        if work.operations < prospects.FEW or size <= self._size:  # That has been counted.
+            return False
+        self._size = size
+        return work.repays(size, work.time(size))
 
 
 def marked(tree: ast.Module) -> dict[str, Region]:

@@ -4,14 +4,17 @@
 its entries is a string that sets prismo up when it is unpickled there.
 """
 
+import gc
+import inspect
 import os
 import sys
-from importlib.machinery import ModuleSpec
+from collections.abc import Iterator
+from importlib.machinery import ModuleSpec, SourceFileLoader
 from importlib.util import decode_source
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import Any
 
-from . import engine, preparing, targets
+from . import compiling, engine, preparing, targets
 from .importing import Finder
 
 
@@ -38,11 +41,50 @@ def _begin(text: str, finder: Finder, target: str, script: str | None) -> str:
     if not any(isinstance(other, Finder) for other in sys.meta_path):
         targets.chosen(target)
         finder.install()
-        if script is not None:
-            path = os.path.normpath(script)
+        path = script and os.path.normpath(script)
+        if path and getattr(sys.modules["__main__"], "__file__", None) == path:
+            _adopt(finder, path)
+        elif path:
             sys.path_importer_cache[path] = _Script(path)
         engine.give_way(finder.root)
     return entry
+
+
+def _adopt(finder: Finder, script: str) -> None:
+    """A fork server has run the script already, so its functions get their new code afterwards."""
+    specs = [getattr(x, "__dict__", {}).get("__spec__") for x in list(sys.modules.values())]
+    near = (x for x in specs if type(x) is ModuleSpec and type(x.loader) is SourceFileLoader)
+    files = {script, *(str(spec.origin) for spec in near if finder.is_users(spec))}
+    found = [_functions_in(_prepared(path)) for path in sorted(files)]
+    codes = {place: code for some in found for place, code in some}
+    scopes = {}
+    for x in gc.get_objects():
+        if type(x) is FunctionType and (code := codes.get(_place(x.__code__))):
+            x.__code__, scopes[id(x.__globals__)] = code, x.__globals__
+    for scope in scopes.values() if compiling.dialect else ():
+        scope.update({name: compiling.dialect.mirrored(x) for name, x in scope.items()})
+
+
+def _functions_in(code: CodeType) -> Iterator[tuple[Any, CodeType]]:
+    """Those with a name, at the top of a module or in its classes."""
+    for x in code.co_consts:
+        if type(x) is not CodeType or x.co_qualname == code.co_qualname:
+            continue
+        if not x.co_flags & inspect.CO_OPTIMIZED:
+            yield from _functions_in(x)
+        elif x.co_name.isidentifier() and x.co_name != "__annotate__":
+            yield _place(x), x
+
+
+def _place(code: CodeType) -> tuple[Any, ...]:
+    return code.co_filename, code.co_qualname, code.co_firstlineno, code.co_freevars
+
+
+def _prepared(path: str) -> CodeType:
+    with open(path, "rb") as file:
+        source = file.read()
+    code = compile(source, path, "exec", dont_inherit=True)
+    return preparing.prepared(code, decode_source(source), is_main=False)
 
 
 class _Script:
@@ -62,7 +104,4 @@ class _Script:
         sys.path.remove(self._path)
         del sys.path_importer_cache[self._path]
         scope.update(__spec__=None, __loader__=None, __package__="")
-        with open(self._path, "rb") as file:
-            source = file.read()
-        code = compile(source, self._path, "exec", dont_inherit=True)
-        exec(preparing.prepared(code, decode_source(source), is_main=False), scope)
+        exec(_prepared(self._path), scope)
