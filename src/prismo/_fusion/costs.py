@@ -129,7 +129,6 @@ LONG_ROW = 24  # elements: NumPy gathers such rows faster
 SHORT_AXIS = 32  # elements: lists of indices for a longer one may never repeat
 WRITTEN_OUT_TERMS = 9  # of an `einsum`: with more, only the work that feeds it gains
 SMALL_MATRIX = 32  # elements: a `dot` with so small a factor is cheap to write out
-UNSTORED_MATRIX = 1 << 20  # elements: a smaller formula stays in the cache for BLAS (gesummv)
 SCALAR_CHAIN = 40  # operations on single values, past which a loop is no work for a kernel
 SMALL_WRITES = 24  # in a row, that may be recorded so as not to end the pending work
 CUT_KERNELS = (

@@ -9,7 +9,6 @@ import numpy as np
 
 from ..rules import shortcuts
 from ..rules.base import Rule
-from ..rules.contracting import BY_VECTOR, is_formula_by_vector
 from ..rules.elementwise import OPERATORS, SQUARE, Power
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
@@ -34,9 +33,6 @@ def applied(s: Session, rule: Rule, args: tuple[Any, ...]) -> Any:
 def matmul(s: Session, a: Any, b: Any) -> Any:
     is_noted = s.recorder.report is not None
     if s.recorder.is_active or is_noted or type(a) is Pending or type(b) is Pending:
-        if is_formula_by_vector(a, b) and (result := BY_VECTOR.call(s.recorder, (a, b), {})):
-            s.give(result)
-            return DONE
         a, b = s.reading("matmul", NOT_ELEMENTWISE, (a, b))
         s.recorder.made += 1
     is_stack = type(a) is type(b) is _NDARRAY and a.ndim + b.ndim > 4

@@ -1,8 +1,7 @@
-"""The rules for `einsum` and its kin, where they are elementwise work and a sum."""
+"""The rules for `einsum` and its kin, where they are elementwise work and a short sum."""
 
 import itertools
 import math
-import operator
 import re
 from collections.abc import Sequence
 from functools import partial, reduce
@@ -14,16 +13,13 @@ from .. import costs
 from ..ir.graph import Graph
 from ..ir.maps import Move, Shape, index
 from ..ir.nodes import Node
-from ..plan.storing import is_free
 from ..trace.classes import INTEGERS
 from ..trace.errors import SILENT
-from ..trace.pending import Pending
 from ..trace.recorder import Recorder
 from ..trace.step import Break, Step, broadcast
 from .arguments import Call, OnNumPy, axes_of, order_of, small
 from .base import UNUSUAL_FORM
 from .indexing import shape_of
-from .reducing import accurate_sum
 from .registry import Role, register
 
 _LABELS = re.compile(r"\.\.\.|[A-Za-z]")
@@ -110,50 +106,12 @@ class _Product(OnNumPy):
         raise NotImplementedError
 
 
-def is_formula_by_vector(a: Any, b: Any) -> bool:
-    """Whether they are a vector and a large matrix that would have to be stored for BLAS."""
-    for matrix, vector in ((a, b), (b, a)):
-        node = matrix.node if type(matrix) is Pending else None
-        if node is not None and len(shape_of(matrix)) == 2 and node.size >= costs.UNSTORED_MATRIX:
-            return len(shape_of(vector)) == 1 and not is_free(node)
-    return False
-
-
-class _ByVector(OnNumPy):
-    """The product of such a pair, as a sum of each row or column."""
-
-    arrays, is_positional = 2, False
-
-    def value(self, step: Step, call: Call) -> Node:
-        graph, a, b = step.graph, step.node(0), step.node(1)
-        dtype = call.tried(small(a), small(b)).dtype
-        if dtype.kind != "f" or a.shape[-1] != b.shape[0]:
-            raise Break(UNUSUAL_FORM)
-        a, b, axis = graph.cast(a, dtype), graph.cast(b, dtype), len(a.shape) - 1
-        place = graph.place
-        if not _reports_errors(call, small(a), small(b)):
-            graph.place, step.check = SILENT, _make_strict
-        terms = graph.compute("multiply", a if axis else graph.view(a, index((..., None))), b)
-        sums, graph.place = graph.cast(accurate_sum(graph, terms, (axis,)), dtype), place
-        return graph.laid_out(graph.view(sums, index((..., 0) if axis else (0, ...))), ())
-
-
-BY_VECTOR = _ByVector("matmul", operator.matmul, np.matmul, None)
-
-
 @register("dot", inputs=2)
-class Dot(_Product, _ByVector):
+class Dot(_Product):
     least_axes = 3  # For fewer it is one call of BLAS, and not one for each element.
-
-    def call(self, recorder: Recorder, args: tuple[Any, ...], options: dict[str, Any]) -> Any:
-        if len(args) == 2 and is_formula_by_vector(*args):
-            return _ByVector.call(self, recorder, args, options)
-        return super().call(recorder, args, options)
 
     def value(self, step: Step, call: Call) -> Node:
         first, second = (len(x.shape) for x in step.operands)
-        if first + second == 3:
-            return _ByVector.value(self, step, call)
         if first >= 2 and second > 2 and np.lib.NumpyVersion(np.__version__) >= "2.6.0.dev0":
             raise Break("NumPy warns that it is deprecated")
         return super().value(step, call)

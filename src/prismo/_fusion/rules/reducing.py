@@ -134,7 +134,7 @@ def _squared(graph: Graph, x: Node) -> Node:
     return graph.compute("add", *(graph.compute("multiply", part, part) for part in parts))
 
 
-def accurate_sum(graph: Graph, x: Node, axes: Axes) -> Node:
+def _accurate_sum(graph: Graph, x: Node, axes: Axes) -> Node:
     """For what NumPy leaves to BLAS. A long sum in sequence would lose more digits than that."""
     if (
         graph.traits.keeps_order
@@ -292,7 +292,7 @@ class Norm(Reducing):
             total = (
                 graph.reduce("add", squares, axes)
                 if len(axes) == 1
-                else accurate_sum(graph, squares, axes)
+                else _accurate_sum(graph, squares, axes)
             )
             return graph.compute("sqrt", total)
         size = graph.compute("abs", x, dtype=dtype)
@@ -327,6 +327,6 @@ class VectorDot(General):
             "multiply", graph.compute("conj", a) if a.dtype.kind == "c" else a, b
         )
         total = graph.cast(
-            accurate_sum(graph, products, axes := (axis + len(shape),)), example.dtype
+            _accurate_sum(graph, products, axes := (axis + len(shape),)), example.dtype
         )
         return _finished(graph, total, _without(shape, axes), example)
