@@ -600,6 +600,23 @@ def test_complex_products_round_as_numpy_s_do_for_each_layout(at_once):
     same(run, lambda: [np.exp(6j * numbers(5, 40))])
 
 
+def test_min_size_0_compiles_loops_over_elements_and_records_the_others():
+    def run(a, b):
+        for i in range(1, len(a)):
+            a[i] += a[i - 1] * 0.5
+        for _ in range(300):
+            b = b * 0.5 + 1
+        return b
+
+    given, plain = ([numbers(60_000), numbers(7)] for _ in range(2))
+    explained = prismo.fuse(run, min_size=0).explain(*given)
+    run(*plain)
+    np.testing.assert_array_equal(given[0], plain[0])
+    assert len(explained.report.loops) == 1
+    assert turns_in_c(explained) > 20_000
+    assert explained.report.kernels
+
+
 def test_a_fused_helper_keeps_its_kernels(at_once):
     @prismo.fuse(min_size=0)
     def wave(a):

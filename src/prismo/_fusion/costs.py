@@ -495,7 +495,7 @@ class Ledger:
     """One call's account."""
 
     __slots__ = (
-        "_losing balance flushes free_misses fused kinds misses short_rows steps work".split()
+        "_losing balance flushes free_misses fused kinds misses short_rows steps wide work".split()
     )
 
     def reset(self) -> None:
@@ -504,6 +504,8 @@ class Ledger:
         self.work = 0
         """What the library would have taken for the operations that were fused."""
         self.fused = self.misses = self.flushes = self.steps = self.short_rows = self._losing = 0
+        self.wide = 0
+        """How many flushes have had an operation on more than one element."""
         self.free_misses = FREE_MISSES
         self.kinds: set[Hashable] = set()
         """The new operations by their line, settings and size, of which most loops have few."""

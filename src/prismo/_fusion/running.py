@@ -18,6 +18,7 @@ from .capture.functions import KNOWN, learn
 from .capture.heat import HotLoop, importing
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
+from .capture.loops import may_be_taken
 from .report import Explanation, Report, place, watching
 from .trace.recorder import DEBUGGER, is_debugged
 
@@ -35,7 +36,7 @@ class _Hooks(Hooks):
 
         `like` has the twin's globals, and the cells that the loop uses.
         """
-        if not self.recorder.least:
+        if not may_be_taken(self, site):
             return 0
         with importing:
             from .loops import takeover  # Most programs never need it.

@@ -32,6 +32,7 @@ class _Counts(NamedTuple):
     kinds: int
     visits: int
     short_rows: int
+    wide: int
 
 
 class Loop:
@@ -101,7 +102,7 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
         return 0
     s.skipped, recorder = 0, s.recorder
     _warm(s)
-    if not (recorder.least and (rest := _judged(s, loop))):
+    if not (rest := _judged(s, loop)):
         # An entry may end before a long window does, and the heat of that window is then lost.
         is_warming = loop.site is not None and loop.site.turn and loop.site.contracts
         if costs.has_saved(loop.debt) and not is_warming:  # Looking takes time too.
@@ -152,6 +153,11 @@ def _heat(loop: Loop, time: int) -> None:
         if (outer := loop.outer) is not None and outer.site is not None and not loop.site.hosted:
             outer.site.turn = max(outer.site.turn, time)
             _heat(outer, time)
+
+
+def may_be_taken(s: Session, site: HotLoop) -> bool:
+    """With `min_size=0`, only a loop that this call has seen to work on single numbers."""
+    return bool(s.recorder.least) or any(x.site is site and x.heat for x in s.loops.values())
 
 
 def bypassed(s: Session, calls: int) -> int:
@@ -221,6 +227,7 @@ def _counts(s: Session) -> _Counts:
         len(ledger.kinds),
         s.visits,
         ledger.short_rows + state.short_rows,
+        ledger.wide,
     )
 
 
@@ -228,12 +235,16 @@ def _judged(s: Session, loop: Loop) -> int:
     """Close the window if it shows anything yet, and say for how many turns the loop rests."""
     now, turns = _counts(s), loop.window
     new = _Counts(*map(sub, now, loop.mark))
+    state = s.recorder.state
+    if not s.recorder.least and (new.wide or max(state.largest, state.size) > 1):
+        loop.mark = now  # The user has asked for kernels.
+        return 0
     loop.turns += costs.WINDOW
     loop.novel, loop.kinds = loop.novel + 1 if now.kinds > loop.kinds else 0, now.kinds
     is_changing = loop.novel > costs.FREE_NOVEL_WINDOWS
     novelty = is_changing * new.kinds * costs.NOVELTY
     gain = new.gain - novelty
-    if new.operations and not new.flushes:  # What its kernels save is not known yet.
+    if new.operations and not new.flushes and s.recorder.least:  # Its saving is not known yet.
         gain += new.work
         if not is_changing or gain > 0:
             loop.window += costs.WINDOW
@@ -248,6 +259,8 @@ def _judged(s: Session, loop: Loop) -> int:
         _heat(loop, time + hosted)
         loop.site.foresee(loop.site.hosted * loop.length)
         loop.length = 0
+    if not s.recorder.least:
+        return 0
     loop.missing = loop.missing + 1 if new.misses else 0
     if new.misses and not is_changing:
         if loop.missing <= costs.FREE_MISSING_WINDOWS:  # It may yet come to repeat itself.

@@ -247,6 +247,7 @@ class Backlog:
             raise interruption
         cost = schedule.cost + selected
         self.ledger.short_rows += state.short_rows
+        self.ledger.wide += state.largest > 1 or state.size > 1
         if self.ledger.flushed(state.operations, state.work, state.steps, cost) and self.floor:
             self._raise_floor(2 * max(self.floor, state.largest, state.size))
         if self.report:
