@@ -6,6 +6,7 @@ import os
 import random
 import runpy
 import sys
+import threading
 import warnings
 from collections import Counter, defaultdict, deque
 from types import SimpleNamespace
@@ -63,6 +64,28 @@ def test_draws_are_the_generators_own():
         return i, j, x, walk
 
     assert entries(run, lambda: [np.ones(9), np.random.default_rng(3), random.Random(4)]) == 1
+
+
+def test_no_number_is_drawn_twice_while_a_daemon_draws_too():
+    @prismo.fuse
+    def draw(rng, out):
+        for i in range(len(out)):
+            out[i] = rng.random()
+
+    def prefetch():
+        while not is_done.is_set() and len(batches) < 50:
+            batches.append(rng.random(50_000))
+
+    rng, out, batches, is_done = np.random.default_rng(0), np.empty(200_000), [], threading.Event()
+    (waiting := threading.Thread(target=is_done.wait, daemon=True)).start()
+    assert draw.explain(np.random.default_rng(1), out).report.loops
+    (drawing := threading.Thread(target=prefetch, daemon=True)).start()
+    draw(rng, out)
+    is_done.set()
+    for thread in waiting, drawing:
+        thread.join()
+    found = np.concatenate([out, *batches])
+    assert np.array_equal(np.sort(found), np.sort(np.random.default_rng(0).random(len(found))))
 
 
 def test_a_statement_that_python_runs_again_draws_once():

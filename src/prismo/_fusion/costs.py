@@ -185,7 +185,7 @@ _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is translated
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
-_OVERRATED = 6  # times: Python takes a quarter of that for a hook on numbers, and an entry longer
+_OVERRATED = 10  # times: a hook on numbers takes Python a fifth of that, and an entry takes twice
 _SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as well as C
 _SMALL_CONTRACTION = (
     40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)

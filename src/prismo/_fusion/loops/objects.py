@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ..capture.frames import is_installed
-from . import inputs, threads
+from . import inputs
 from .kinds import MISSING, NUMBERS
 
 API = """PyObject_Vectorcall PyFloat_FromDouble PyLong_FromLongLong PyBool_FromLong
@@ -120,9 +120,7 @@ def source(f: Any, place: int) -> Any:
     Those take no lock, so no other thread may be drawing.
     """
     owner = f.__self__
-    if type(owner).__module__ == "random" or not (
-        threading.active_count() == 1 or threads.only_serve()
-    ):
+    if type(owner).__module__ == "random" or threading.active_count() > 1:
         return MISSING
     if type(owner) is np.random.Generator:
         bits = owner.bit_generator
