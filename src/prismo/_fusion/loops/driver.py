@@ -137,6 +137,8 @@ class Driver:
             return None
         for unit in account.units:
             if (entry := Entry(unit, frame)).fits:
+                if unit is not account.units[0]:  # It is the likeliest next time too.
+                    account.units = [unit, *(x for x in account.units if x is not unit)]
                 return entry
         # While an outer loop is being built, an inner one is worth it only if it runs long.
         is_due = (so_far if self._building else account.wasted) > costs.WORTH_A_UNIT

@@ -18,7 +18,7 @@ from ..trace.errors import filters_raise
 from . import inputs, objects, threads
 from .code import Position
 from .inputs import Part, Variable
-from .kinds import MISSING, NUMBERS, WRITABLE, Fixed, Group, Kind, Thing, Things, is_number
+from .kinds import MISSING, NUMBERS, WRITABLE, Fixed, Group, Kind, Thing, Things
 from .outline import own_parts
 from .pieces import Frame
 from .unit import RAISES, Unit
@@ -63,19 +63,11 @@ class Entry:
         self._kinds: list[Kind] = []
         self.has_all_cores = False
         """Whether it has run shares side by side."""
-        self.fits = self.is_like = True
-        """Whether the unit takes these values; and would do so, but for the classes of numbers."""
-        things, values = self.things, self._values
-        for variable, allowed in unit.layout.inputs.items():
-            value = values[variable] = inputs.fetched(variable, things, values)
-            self._kinds.append(kind := things.kind(value))
-            if kind not in allowed:
-                self.fits = False
-                if not (is_number(kind) and is_number(allowed[0])):
-                    self.is_like = False
-                    return
-        self.is_like = not (unit.obstacle and unit.has_shrunk(values))
-        self.fits = self.fits and self.is_like and unit.keeps_apart(values)
+        values = self._values
+        fits, is_like = unit.reader.read(self.things, values, self._kinds)
+        self.is_like = is_like and not (unit.obstacle and unit.has_shrunk(values))
+        """Whether the unit would take these values, but for the classes of numbers."""
+        self.fits = fits and self.is_like and unit.keeps_apart(values)
 
     @property
     def _words(self) -> Words:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import ctypes
 import hashlib
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -23,7 +24,8 @@ from .inputs import Location, Variable
 from .kinds import Array, Things, UnfitError
 from .outline import Loop
 from .pieces import Frame
-from .variables import Kinds, Layout, Variables, overlaps
+from .reading import Reader
+from .variables import Kinds, Layout, Variables
 
 RAISES = 1 << 16
 """Among the errors that are watched, it says that reporting one may raise."""
@@ -76,7 +78,7 @@ class Unit:
         """If its turns are independent."""
         self.turn = 0.0
         """Seconds for one of those, when last seen."""
-        self._apart: list[tuple[Variable, list[Variable]]] = []
+        self._apart: list[tuple[Variable, Variable]] = []
         self._least: dict[Variable, int] = {}
         things, given = Things(frame), dict[Variable, Any]()
         try:
@@ -126,7 +128,8 @@ class Unit:
         )
         lone = variables.lone_arrays() if written else []
         arrays = [x for x, kinds in self.layout.inputs.items() if Array in map(type, kinds)]
-        self._apart = [(x, arrays if x in written else written) for x in lone]
+        pairs = ((x, y) for x in lone for y in (arrays if x in written else written) if x != y)
+        self._apart = [*{frozenset(pair): pair for pair in pairs}.values()]
         ending = ["leave:", *variables.leaving(), "return why;"]
         declared = [
             "i64 fuel = FUEL, serial = 0, room = -1, faults = 0;",
@@ -149,13 +152,20 @@ class Unit:
         self._symbol = f"loop_{hashlib.sha256(text.encode()).hexdigest()[:24]}"
         self._source = text + _ENTRY.replace("NAME", self._symbol)
 
+    @cached_property
+    def reader(self) -> Reader:
+        return Reader(self.layout.inputs)
+
     def has_shrunk(self, values: dict[Variable, Any]) -> bool:
         """Whether the sizes for which its obstacle holds are a thing of the past."""
         return any(_size(values[x]) < least for x, least in self._least.items())
 
     def keeps_apart(self, values: dict[Variable, Any]) -> bool:
         """Whether what it writes overlaps nothing that the compiler was told lies elsewhere."""
-        return not any(overlaps(x, values, others) for x, others in self._apart)
+        for x, y in self._apart:
+            if type(other := values[y]) is np.ndarray and np.may_share_memory(values[x], other):
+                return False
+        return True
 
     def is_worth_sharing(self, turns: int, row: int = 0) -> bool:
         """`row` is how many bytes each turn has to save."""
