@@ -268,14 +268,26 @@ def test_hypot_is_python_s(compared):
     assert not compared("out[i] = math.hypot(x[i, 0], x[i, 1])", make, 5000).breaks
 
 
-def test_a_hundred_bodies_are_one_call_into_c():
-    def forces(pos, mass):
-        d = pos[None] - pos[:, None]
-        weights = (np.sum(d**2, axis=-1) + 0.01) ** -1.5
-        return np.sum(d * (weights * mass)[:, :, None], axis=1)
+def forces_as_vectors(pos, mass):
+    d = pos[None] - pos[:, None]
+    weights = (np.sum(d**2, axis=-1) + 0.01) ** -1.5
+    return np.sum(d * (weights * mass)[:, :, None], axis=1)
 
+
+def forces_by_columns(pos, mass):
+    dx = pos[:, 0:1].T - pos[:, 0:1]
+    dy = pos[:, 1:2].T - pos[:, 1:2]
+    dz = pos[:, 2:3].T - pos[:, 2:3]
+    weights = dx**2 + dy**2 + dz**2
+    weights[weights > 0] = weights[weights > 0] ** -1.5
+    mass = mass[:, None]
+    return np.hstack((dx * weights @ mass, dy * weights @ mass, dz * weights @ mass))
+
+
+@pytest.mark.parametrize("forces", [forces_as_vectors, forces_by_columns])
+def test_a_hundred_bodies_are_one_call_into_c(forces):
     def run(pos, vel, mass):
-        for _ in range(120):
+        for _ in range(600):
             vel += 0.001 * forces(pos, mass)
             pos += 0.001 * vel
 

@@ -186,12 +186,13 @@ HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is trans
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
 _OVERRATED = 10  # times: a hook on numbers takes Python a fifth of that, and an entry takes twice
-_SMALL_WORK = 5000  # ns for each recorded operation: with more, kernels do as well as C
+_SMALL_WORK = 8000  # ns for each recorded operation: with more, kernels do as well as C
 _SMALL_CONTRACTION = (
     40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)
 )
 _SHORT_VECTOR, _SMALL_VECTORS = 4, 1 << 16  # elements in a row, and in all: C keeps up with kernels
 SLOW_CALL = 50  # hooks: what C saves on one of NumPy's functions that are written in Python
+SMALL_ELEMENTS = 800  # of operands that are not recorded, on which C saves as much as on a hook
 BESIDE_HOT = 8  # times as soon that a loop is translated, if it follows a hot one in its call
 _LEAST_GROWN = 1 << 14  # elements: arrays may always grow to this size in a loop that is compiled
 SMALL_STEPS = 40  # passes over arrays in a turn, which pay for ending each turn in Python
@@ -494,16 +495,17 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 class Ledger:
     """One call's account."""
 
-    __slots__ = (
-        "_losing balance flushes free_misses fused kinds misses short_rows steps wide work".split()
-    )
+    __slots__ = """_losing balance flushes free_misses fused kinds misses short_rows small steps
+        wide work""".split()
 
     def reset(self) -> None:
         self.balance = 0
         """What it has saved so far, less what it has cost."""
         self.work = 0
         """What the library would have taken for the operations that were fused."""
-        self.fused = self.misses = self.flushes = self.steps = self.short_rows = self._losing = 0
+        self.fused = self.misses = self.flushes = self.steps = self._losing = 0
+        self.short_rows = self.small = 0
+        """What of that work goes on short rows, and the elements of NumPy's small operands."""
         self.wide = 0
         """How many flushes have had an operation on more than one element."""
         self.free_misses = FREE_MISSES

@@ -52,6 +52,9 @@ class HotLoop:
         """What a takeover costs, by the same estimate."""
         self.hosted = 0
         """What of that it waits for the elements of a device's arrays."""
+        self.has_arrays = False
+        """Whether its turns have been seen to work on whole arrays."""
+        self._has_waited = False
         self.outline: Any = None
         self.verdicts: list[Any] = []
 
@@ -62,7 +65,7 @@ class HotLoop:
 
     @cached_property
     def slow_calls(self) -> int:
-        """The hooks that a turn is worth for these, beyond its own."""
+        """In hooks, for one turn."""
         body = (x for x in self.node.body if not isinstance(x, ast.If | ast.For | ast.While))
         calls = (x for node in body for x in ast.walk(node) if isinstance(x, ast.Call))
         return costs.SLOW_CALL * sum(getattr(x.func, "attr", "") in _SLOW for x in calls)
@@ -85,6 +88,11 @@ class HotLoop:
     def warm(self, time: int) -> None:
         self.heat += time
         self.is_hot = self.heat >= self._needed
+
+    def await_window(self) -> None:
+        """Its arrays may be large in this entry, which a few turns with hooks will show."""
+        if self.is_hot and self.has_arrays and self._needed > 0 and not self._has_waited:
+            self.heat, self.is_hot, self._has_waited = self._needed - 1, False, True
 
     def calls_left(self, time: int) -> int:
         """How many more calls, that each add so much, make it hot."""

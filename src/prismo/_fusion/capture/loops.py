@@ -33,6 +33,7 @@ class _Counts(NamedTuple):
     visits: int
     short_rows: int
     wide: int
+    small: int
 
 
 class Loop:
@@ -73,6 +74,8 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
         loop = s.loops[id(place)] = Loop(place, site)
         loop.outer = outer
         loop.pace = costs.BESIDE_HOT if is_second and site and site.is_untried else 1
+    if site is not None and site.is_fresh:
+        site.await_window()
     if site is not None and (site.is_hot or (loop.heat and not loop.entry and site.is_untried)):
         s.helpers.hot_entries += 1
     loop.left = loop.window = loop.rested = loop.length = 0
@@ -140,8 +143,7 @@ def _rested(s: Session, loop: Loop, turns: int) -> None:
     hosted = turns * loop.site.hosted if loop.site and loop.hooks else 0
     s.unrun += turns * loop.hooks
     s.visits += hosted // costs.VISIT
-    hooks = loop.hooks + (loop.site.slow_calls if loop.site and loop.hooks else 0)
-    _heat(loop, turns * hooks * costs.COMPILED_HOOK + hosted)
+    _heat(loop, turns * loop.site.turn if loop.site and loop.hooks else 0)
 
 
 def _heat(loop: Loop, time: int) -> None:
@@ -228,6 +230,7 @@ def _counts(s: Session) -> _Counts:
         s.visits,
         ledger.short_rows + state.short_rows,
         ledger.wide,
+        ledger.small,
     )
 
 
@@ -251,7 +254,9 @@ def _judged(s: Session, loop: Loop) -> int:
             return 0
     loop.mark, loop.window = now, costs.WINDOW
     if loop.site is not None:
-        hooks = new.hooks + new.unrun + turns * loop.site.slow_calls
+        loop.site.has_arrays |= new.small > 0 or new.wide > 0
+        extra = loop.site.slow_calls + new.small // (turns * costs.SMALL_ELEMENTS)
+        hooks = new.hooks + new.unrun + turns * extra
         contracts = loop.site.contracts
         time = costs.compiled_saving(new.work, new.operations, hooks, contracts, new.short_rows)
         hosted = costs.hosted_saving(new.work, new.operations, new.visits)

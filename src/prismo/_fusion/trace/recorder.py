@@ -10,6 +10,8 @@ from contextlib import suppress
 from typing import Any, Protocol
 from weakref import ref
 
+import numpy as np
+
 from .. import costs
 from ..ir.maps import Access, Move, is_turned
 from ..ir.nodes import Zeros
@@ -82,6 +84,7 @@ class Recorder(Backlog):
                 if (size := x.size) >= floor or (self.counts_bases and _base_size(x) >= floor):
                     self.has_met_large = True
                     return True
+                self.ledger.small += size if cls is np.ndarray else 0
                 product *= size
                 count += 1
         return count > 1 and product >= floor and _broadcast_size(values) >= floor
