@@ -22,7 +22,12 @@ INLINE int interleaved(char *a, char *a_end, char *b, char *b_end, i64 step) {
 
 def write(code: Code, out: View, x: View | Map, is_unread: bool) -> None:
     """`is_unread` says that the statement has read no element of any array so far."""
-    if nests.has_gather(x) or _is_spread(x, out):
+    # Such as its own reverse, which is seldom harmless.
+    is_crossed = any(
+        y.root == out.root and y.is_dense != out.is_dense and not _is_spread(y, out)
+        for y in nests.leaves(x)
+    )
+    if is_crossed or nests.has_gather(x) or _is_spread(x, out):
         nests.fill(code, whole := views.new(code, out.dtype, x.shape, is_passing=True), x)
         nests.fill(code, out, whole)
         return
