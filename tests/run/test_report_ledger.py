@@ -86,7 +86,9 @@ def test_deferred_work_is_charged_to_the_lines_that_asked_for_it(watch):
     assert re.search("json does this work.*less often", watch.said("size =", Kind.PACKAGE))
 
 
-def test_a_helper_s_lines_keep_their_shares_once_a_whole_run_is_one_step(watch):
+def test_a_helper_s_lines_keep_their_shares_once_a_whole_run_is_one_step(watch, monkeypatch):
+    monkeypatch.setattr(costs, "HOT_LOOP", 1 << 60)  # So small a loop would be compiled.
+
     def stretched(u):
         return np.sqrt(u * u + 1) * 0.5
 
