@@ -27,6 +27,7 @@ from ..rules.standard import COMPLEX_METHODS
 from ..rules.standard import METHODS as ELEMENTWISE_METHODS
 from ..rules.ufuncs import recorded_where
 from ..targets.base import Target
+from ..targets.facade import FACADES
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
 from ..trace.signals import CAUGHT
@@ -54,6 +55,8 @@ Prepared: TypeAlias = tuple[Any, Sequence[Any]]
 
 _LISTS = list, tuple
 _ASSIGNING = np.copyto, np.place, np.putmask
+_RETYPING = frozenset("array asarray ascontiguousarray astype view".split())
+_WIDENING = "it turns the array itself into one of doubles"
 _STORING = frozenset("append appendleft insert setdefault".split())
 _LOOKING = frozenset("copy get items keys values".split())
 _FETCHING = _LOOKING | {"clear", "pop", "popleft", "reverse"}
@@ -97,6 +100,8 @@ def locating(s: Session, f: Any, is_first: bool, is_kept: bool, mask: Any) -> An
 
 
 def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -> Prepared:
+    if FACADES and _may_widen(s, known.name, names, values):
+        return known.function, s.leaving_for(known.name, _WIDENING, values)
     is_listed = values and type(values[0]) in _LISTS and len(values) > len(names)
     if is_listed and (whole := spellings.stacked(s, known.function, values)) is not None:
         if known.function in spellings.CONVERTING:
@@ -108,6 +113,13 @@ def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -
         if s.recorder.report is not None:
             known = known._replace(reason=s.recorder.refusal or SMALL)
     return _WAYS[known.role](s, known, names, values)
+
+
+def _may_widen(s: Session, name: str, names: Names, values: Sequence[Any]) -> bool:
+    if name not in _RETYPING or len(values) < 2 or len(names) == len(values):
+        return False
+    first = s.recorder.example(values[0]) if type(values[0]) is Pending else values[0]
+    return FACADES[0].may_widen(name, *_split(names, (first, *values[1:])))
 
 
 def _generally(s: Session, rule: General, names: Names, values: Sequence[Any]) -> Any:
@@ -229,6 +241,9 @@ def _method(
 ) -> Prepared:
     """A method of an array. For a `Pending`, there is no bound method yet."""
     args: Sequence[Any] = (owner, *values)
+    if FACADES and _may_widen(s, name, names, args):
+        owner, *values = s.leaving_for(name, _WIDENING, args)
+        return f or getattr(owner, name), values
     rule = ELEMENTWISE_METHODS.get(name) or COMPLEX_METHODS.get(name)
     role, inputs, _ = REGISTRY.get(name, (Role.READ, 0, None))
     reason = NOT_ELEMENTWISE

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from types import ModuleType
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 
 class Facade(NamedTuple):
@@ -12,6 +12,8 @@ class Facade(NamedTuple):
     """Why nothing may be deferred just now, if that is so."""
     settle: Callable[[], None]
     """What has to follow each launch."""
+    may_widen: Callable[[str, tuple[Any, ...], dict[str, Any]], bool]
+    """Whether a call of this function or method may change the dtype of its first argument."""
 
 
 FACADES: list[Facade] = []

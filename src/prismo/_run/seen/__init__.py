@@ -4,6 +4,7 @@
 - `modules` mirrors NumPy's modules. Their `functions` try the device, and leave the rest to NumPy.
   `names` has what cannot be told from a function's arguments.
 - `boundary` gives other packages NumPy's arrays, which `host` makes: views that share their memory.
+- `doubles` sees to the places where a device's singles cannot stand in for NumPy's doubles.
 - `uncompiled` undoes the rewriting for a package that compiles functions itself.
 - `backend` is what all these need of a device. `on_mlx` and `on_cupy` provide it.
 - `events` tells listeners of work on the host, and of transfers.

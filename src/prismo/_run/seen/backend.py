@@ -53,6 +53,10 @@ class Backend(ABC):
         """Whether this array stands for one of NumPy's scalars."""
         return False
 
+    def widen(self, x: Any) -> bool:
+        """Turn an array of singles into one of doubles, with all its views, if that can be done."""
+        return False
+
     def method(self, f: Any) -> Callee | None:
         """For a bound method of an array, a function that NumPy backs up, if it is none itself."""
         return None

@@ -18,7 +18,7 @@ from typing import Any
 
 import numpy as np
 
-from . import backend, host
+from . import backend, doubles, host
 from .backend import DTYPES, Options
 from .functions import Ufunc
 from .host import NUMBERS, PLAIN, Handover
@@ -62,6 +62,8 @@ _PACKAGES = (
 )
 _DIFFERENCING = "scipy.differentiate", "scipy.integrate", "scipy.optimize"
 """These take steps and tolerances that only doubles resolve, and write to no argument."""
+_SEARCHING = "iminuit", "lmfit", "nlopt", "scipy.differentiate", "scipy.optimize", "statsmodels"
+"""These would find a callback in singles to be flat, and stop where they began."""
 _DISPATCHING = singledispatch(print).__code__  # type: ignore[attr-defined]
 _NUMPY_S = "NumPy alone has it"
 _BUFFERS = bytes, bytearray, memoryview
@@ -158,7 +160,7 @@ def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
         if type(x) in PLAIN and type(x) is not range:
             return partial(f, x)
         if type(x) is device.array_class and x.ndim and np.dtype(f) in DTYPES:
-            return call(x.astype, f, copy=False)
+            return call(x.astype, f, copy=x.dtype != f)
     name = getattr(f, "__name__", None) or type(f).__name__
     if name == "__new__":
         return _of_library(f, args, options, "numpy", _Home.PLAIN)
@@ -190,10 +192,16 @@ def _of_library(f: Any, args: Any, options: Options, module: str, home: _Home) -
     if not options and host.EXACT.issuperset(map(type, args)):
         ready, is_asking = partial(f, *args), False
     else:
+        for x in args if module == "ctypes" else ():
+            doubles.make_exact(x, "a C function")
         given = Handover(module, args, options)
         if module.startswith(_DIFFERENCING):
             given.widen()
+        if given.has_callback and module.startswith(_SEARCHING):
+            given.take_back_tuples()
         ready, is_asking = given.call(f), given.has_callback and bool(given.arrays)
+    if module.startswith((*_DIFFERENCING, *_SEARCHING)):
+        return host.differencing(ready)
     is_solving = home is _Home.SOLVER or (is_asking and home is _Home.LIBRARY)
     return host.solving(ready) if is_solving else ready
 

@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ... import _fusion
-from . import backend, boundary, modules, uncompiled
+from . import backend, boundary, doubles, modules, uncompiled
 
 _MARK = "\0prismo's hooks"
 _PACKAGES = "numpy", "pylab", "matplotlib"
@@ -38,6 +38,7 @@ class Dialect(_fusion.Dialect):
     ) -> CodeType:
         if filename != "<fused>":
             uncompiled.TREES.setdefault(filename, []).append((tree, mode, flags))
+            doubles.note(tree)
         new: Any = _rewritten(tree)
         return self._bound(compile(new, filename, mode, flags, dont_inherit=True))
 

@@ -12,7 +12,7 @@ import numpy as np
 from ..._values.errors import HostFallbackError
 from ..._values.host_policy import host_allowed
 from .. import tracebacks
-from . import backend, host, names
+from . import backend, doubles, host, names
 from .backend import DTYPES, Callee, Options
 from .host import NUMBERS, PLAIN
 
@@ -66,6 +66,10 @@ def _on_host(name: str, f: Callee, args: Any, options: Options, reason: str) -> 
     return host.called(name, f, args, options, reason)
 
 
+def _in_doubles(name: str, f: Callee, args: Any, options: Options) -> Any:
+    return doubles.computed(partial(_on_host, name, f, reason=_SOLVING), args, options)
+
+
 class Function:
     """One of NumPy's, with its name, its documentation and its signature."""
 
@@ -93,7 +97,16 @@ class Function:
         name, found = self._name, _survey((*args, *options.values()) if options else args)
         if name in names.DESCRIBING:
             return self.__wrapped__(*map(host.likeness, args), **options)
-        if not (reason := self._why_not(found, args, options)):
+        is_view = False
+        if found & _ON_DEVICE and not backend.chosen.has_doubles:
+            if name in doubles.CONCERNED:
+                args, options = doubles.arguments(name, args, options)
+            if host.is_differencing():
+                result = _in_doubles(name, self.__wrapped__, args, options)
+                if not (is_view := result is doubles.A_VIEW):
+                    return result
+        reason = self._why_not(found, args, options)
+        if not reason or (is_view and reason is _SOLVING):
             try:
                 result = backend.chosen.run(name, self._own, args, options)  # type: ignore[arg-type]
                 return bool(result) if name in names.GIVING_BOOLEANS else result
@@ -190,6 +203,8 @@ def operated(operator: Callee, own: Callee, first: Any, second: Any) -> Any:
         if not is_reflected and _overrules(other):
             return NotImplemented
         reason = _UNFIT
+    elif host.is_differencing():
+        return _in_doubles(f".__{operator.__name__.strip('_')}__", operator, (first, second), {})
     elif (found & _ON_HOST or isinstance(other, np.generic)) and host.is_solving():
         reason = _SOLVING
     else:

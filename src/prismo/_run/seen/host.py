@@ -40,9 +40,26 @@ _MAX_DEPTH = 16
 class _Solving(threading.local):
     call: Callable[[], Any] = NoneType
     """Gives the outermost call in progress during which all work is NumPy's."""
+    differencing: Callable[[], Any] = NoneType
+    """The same for a call that takes steps too small for the device's floats."""
+
+
+class Singles:
+    are_meant = False
+    """Whether the program may have some under NumPy too. If not, each stands for a double."""
 
 
 _solving = _Solving()
+
+
+def is_differencing() -> bool:
+    return _solving.differencing() is not None
+
+
+def differencing(call: partial[Any]) -> partial[Any]:
+    if not (backend.chosen.has_doubles or is_differencing()):
+        _solving.differencing = weakref.ref(call)
+    return solving(call)
 
 
 def is_solving() -> bool:
@@ -104,7 +121,7 @@ class Handover:
         self._is_for_numpy = name.startswith("numpy")
         self._kept = PLAIN if self._is_for_numpy or self._device.has_doubles else EXACT
         self.has_callback = any(map(_is_callback, (*args, *options.values())))
-        self.has_objects = self.has_doubles = False
+        self.has_objects = self.has_doubles = self.has_device_singles = False
         self.arrays: list[Any] = []
         """All that the callee is given, wherever they came from."""
         self._made: dict[int, Any] = {}
@@ -124,6 +141,7 @@ class Handover:
         if cls is self._device.array_class:
             new = lent(value, self._name)
             self.has_doubles |= value.dtype in _SINGLES
+            self.has_device_singles |= value.dtype.char in "fF"
             self.arrays += [new] * (type(new) is np.ndarray)
         elif cls in SINGLES:
             new = value.astype(widened(value.dtype))
@@ -165,12 +183,22 @@ class Handover:
         """With doubles where the device's default has made singles, for a callee that reads."""
         self.change(_in_doubles)
 
+    def take_back_tuples(self) -> None:
+        """Their arrays of singles are for a callback, and are better left the device's."""
+
+        def restored(value: Any) -> Any:
+            if type(value) is not tuple:
+                return value
+            return tuple(self.original(x) if _has_singles(x) else x for x in value)
+
+        self.args = list(map(restored, self.args))
+        self.options = {key: restored(value) for key, value in self.options.items()}
+
     def change(self, how: Callable[[NDArray[Any]], NDArray[Any]]) -> None:
         """Replace each such array among the arguments."""
 
         def changed(value: Any) -> Any:
-            is_single = type(value) is np.ndarray and value.dtype.type in SINGLES
-            return how(value) if is_single and not self._device.has_doubles else value
+            return how(value) if _has_singles(value) else value
 
         self.args = list(map(changed, self.args))
         self.options = {key: changed(value) for key, value in self.options.items()}
@@ -197,6 +225,11 @@ class Handover:
         else:
             value.clear()
             value.update(zip(new, map(self.original, new.values()), strict=True))
+
+
+def _has_singles(value: Any) -> bool:
+    is_single = type(value) is np.ndarray and value.dtype.type in SINGLES
+    return is_single and not backend.chosen.has_doubles
 
 
 def _in_doubles(values: NDArray[Any]) -> NDArray[Any]:
@@ -259,6 +292,9 @@ def _taken_in(value: Any, given: Handover, name: str, stays: bool, keeps_doubles
         return getattr(cls, "_make", cls)(parts)
     if cls is not np.ndarray or not _can_move(value, given.arrays):
         return value
+    is_foreign = given.arrays or given.has_objects or name == "numpy.load"
+    if _has_singles(value) and is_foreign and not given.has_device_singles:
+        Singles.are_meant = True
     return uploaded(value if keeps_doubles else _narrowed(value, name), name)
 
 

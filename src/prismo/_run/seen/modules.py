@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ... import _fusion
-from . import backend, host
+from . import backend, doubles, host
 from .functions import Function, Indexer, Ufunc
 
 _WITH_FUNCTIONS = "", "fft", "lib.stride_tricks", "linalg", "random"
@@ -45,7 +45,8 @@ def install() -> None:
     for model in (*models[1:], np):
         _module(model)
     why_not = partial(_why_not_fused, host.is_solving)
-    _fusion.adopt(_fusion.Facade(mirrored(np), device.array_class, why_not, device.settle))
+    hooks = why_not, device.settle, doubles.may_widen
+    _fusion.adopt(_fusion.Facade(mirrored(np), device.array_class, *hooks))
 
 
 def _why_not_fused(is_solving: Callable[[], bool]) -> str | None:

@@ -4,7 +4,7 @@ import operator
 import os
 import sys
 from contextlib import suppress
-from functools import cache, partial
+from functools import cache, partial, wraps
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from ...namespaces.mlx._core import interop
 from ...namespaces.mlx._core.interop import Array, work
-from . import functions
+from . import doubles, functions, host
 from .backend import Backend, Callee, Options
 from .host import NUMBERS
 
@@ -72,6 +72,9 @@ class OnMLX(Backend):
     def is_scalar(self, x: Any) -> bool:
         return interop.is_scalar(x)
 
+    def widen(self, x: Any) -> bool:
+        return interop.widen(x)
+
     def method(self, f: Any) -> Callee | None:
         return _method(f.__func__)
 
@@ -123,7 +126,7 @@ def started(xp: ModuleType) -> Backend:
     binary, in_place, getitem, setitem = work.operator, work.in_place, work.getitem, work.setitem
 
     def operated(name: str, first: Any, second: Any) -> Any:
-        if type(first) is float or type(second) is float:
+        if (type(first) is float or type(second) is float) and not host.is_differencing():
             return binary(name, first, second)
         return functions.operated(_OPERATORS[name], partial(binary, name), first, second)
 
@@ -134,13 +137,27 @@ def started(xp: ModuleType) -> Backend:
 
     def item(x: Array, key: Any) -> Any:
         own = interop.element if interop.is_element(x, key) and _is_from_outside() else getitem
-        return functions.subscripted(operator.getitem, own, x, key)
+        found = functions.subscripted(operator.getitem, own, x, key)
+        if type(found) in host.SINGLES and host.is_differencing():
+            return found.astype(host.widened(found.dtype))
+        return found
 
     def assign(x: Array, key: Any, value: Any) -> None:
+        if host.is_differencing() and doubles.is_single(x):
+            interop.widen(x)  # What a solver's callback keeps has to keep its digits.
         is_element = type(value) in NUMBERS and interop.is_element(x, key) and _is_from_outside()
         own = interop.set_element if is_element else setitem
         functions.subscripted(operator.setitem, own, x, key, value)
 
+    def address(x: Array) -> Any:
+        doubles.make_exact(x, "its address")
+        return ctypes.__get__(x)
+
+    def raw(x: Array, /, order: Any = "C") -> Any:
+        return tobytes(doubles.for_bytes(x), order)
+
+    ctypes, tobytes = Array.ctypes, Array.tobytes
+    Array.ctypes, Array.tobytes = property(address), wraps(tobytes)(raw)
     work.operator, work.in_place = operated, operated_in_place
     work.matmul = partial(functions.operated, operator.matmul, work.matmul)
     work.getitem, work.setitem = item, assign

@@ -119,7 +119,7 @@ class Array(Methods, Scalars):
 
     __slots__ = (
         *("__weakref__", "_base", "_bounds", "_held", "_dtype", "_face"),
-        *("_is_array", "_loan", "_was_read", "_window"),
+        *("_is_array", "_loan", "_was_read", "_was_viewed", "_window"),
     )
     _base: Array | None
     _bounds: tuple[int, int] | None
@@ -134,6 +134,8 @@ class Array(Methods, Scalars):
     _loan: Any
     _was_read: bool
     """If set, whether `_held` has been read since it was written. `_writes` says why it matters."""
+    _was_viewed: bool
+    """If set, a view of it has been made."""
     _window: Window
     __hash__ = Scalars.__hash__
 
@@ -190,7 +192,7 @@ class Array(Methods, Scalars):
             base = blank(Array)
             base._held, base._dtype, base._is_array = self._held, self._dtype, True
             base._bounds = self._known_bounds()
-        view = blank(Array)
+        view, base._was_viewed = blank(Array), True
         view._held, view._dtype, view._base, view._window = None, self._dtype, base, window
         return view
 

@@ -52,13 +52,17 @@ class Loan:
             self._lease = ref(lease)
         return np.asarray(lease)
 
+    def is_out(self) -> bool:
+        """Whether anyone else may reach the buffer."""
+        return self.is_for_good or bool(self._lease and self._lease())
+
     def lasts(self, owner: Array, nbytes: int) -> bool:
         """Whether a visit to so many bytes is to the buffer. If not, the loan has been ended.
 
         Once NumPy has let go, visits go on until they have cost as much as moving all of it would.
         So a loop that converts one row of a large array at a time does not move it each time.
         """
-        if self.is_for_good or (self._lease and self._lease()):
+        if self.is_out():
             return True
         self._spent += nbytes + _PER_VISIT
         if self._spent < self.memory.nbytes and not _pending.traces:

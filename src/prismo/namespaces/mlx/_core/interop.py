@@ -21,6 +21,7 @@ from ._host_route import check_conversion, values_of
 from ._loans import lent, unbroadcast
 from ._reinterpreting import owner_of
 from ._styles import beyond
+from ._widening import widen as widen
 
 
 class DLDeviceType(IntEnum):
