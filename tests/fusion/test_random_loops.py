@@ -57,7 +57,7 @@ def test_a_random_loop_does_what_python_does(seed, has_arrays, tmp_path, monkeyp
         if data == seed + 2:  # As while it is being built, Python does some of the turns.
             turns = itertools.cycle([False, True, False, False, True])
             monkeypatch.setattr(Unit, "is_ready", lambda *x, turns=turns: next(turns) and ready(*x))
-        for setting in "warn", "ignore":
+        for setting in "warn", ("ignore", "raise")[data % 2]:
             with np.errstate(all=setting, under="ignore"):
                 found, expected = outcome(prismo.fuse(plain), data), outcome(plain, data)
             for part, other in zip(found, expected, strict=True):
