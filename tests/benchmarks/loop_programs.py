@@ -314,10 +314,6 @@ def nearest(points, centres):
     return labels
 
 
-# The compiler is not tuned to the programs below.
-TUNED = tuple(PROGRAMS)
-
-
 @program(lambda r: (1200, 100.0, 1.006, 0.5))
 def american_put(steps, strike, up, chance):
     worth = np.zeros(steps + 1)

@@ -22,7 +22,8 @@ import numpy as np
 import prismo
 from prismo._fusion.targets.cpu import handover
 
-from loop_programs import HELPERS, PROGRAMS, TUNED
+import held_out_loops
+from loop_programs import HELPERS, PROGRAMS
 
 SECONDS, LEAST_ROUNDS = 0.3, 5
 
@@ -93,8 +94,8 @@ def main():
         print(
             f"{name + ' *' * has_all_cores:20}", *(f"{x:10.2f}" for x in row.values()), flush=True
         )
-    tuned, others = set(TUNED), set(PROGRAMS) - set(TUNED)
-    groups = {"tuned to": tuned, "others": others}
+    others = PROGRAMS.keys() & vars(held_out_loops).keys()
+    groups = {"tuned to": PROGRAMS.keys() - others, "others": others}
     groups |= {f"{label} *": names & starred for label, names in groups.items()}
     for label, names in groups.items():
         if some := [row for name, row in rows.items() if name in names]:
