@@ -155,3 +155,10 @@ def test_no_command_shows_the_usage(capsys):
     with pytest.raises(SystemExit, match="2"):
         cli.main([])
     assert "{run,info,check}" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("words", [["-u"], ["--report", "-W", "ignore"]])
+def test_run_says_where_python_s_own_options_go(capsys, words):
+    with pytest.raises(SystemExit, match="2"):
+        cli.main(["run", *words, "script.py"])
+    assert "is Python's option, so it goes first" in capsys.readouterr().err

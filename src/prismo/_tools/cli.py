@@ -7,6 +7,7 @@ from typing import Any
 
 _TARGETS = "numpy, mlx, metal, cuda:1, gpu, ..."
 _WITH_VALUES = "--target", "--include"
+_PYTHON_S = tuple(f"-{letter}" for letter in "bBdEiIOPqsSuvWX")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -37,6 +38,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         help=f"{_TARGETS} (default: $PRISMO_DEVICE, else the best device)",
     )
     own, others = _divided([*(sys.argv[1:] if arguments is None else arguments)])
+    if (flag := _python_s_flag(own)) is not None:
+        run.error(f"{flag} is Python's option, so it goes first: python {flag} ... -m prismo run")
     options = parser.parse_args(own)
     if options.command == "run":
         from .._run import command
@@ -60,6 +63,11 @@ def _divided(words: list[str]) -> tuple[list[str], list[str]]:
             words[place : place + 1] = "-m", words[place][2:]
         place += 1 + (words[place] in _WITH_VALUES)
     return (words[: place + 1], words[place + 1 :]) if words[:1] == ["run"] else (words, [])
+
+
+def _python_s_flag(own: list[str]) -> str | None:
+    options = own[1:-1] if own[:1] == ["run"] else []
+    return next((word for word in options if word.startswith(_PYTHON_S)), None)
 
 
 def _info(as_json: bool) -> int:
