@@ -1,6 +1,7 @@
 """Which code `prismo run` fuses, and which it leaves alone."""
 
 import re
+import textwrap
 
 import pytest
 
@@ -146,6 +147,26 @@ def test_loops_at_the_top_are_compiled_and_leave_their_variables(project):
     project.write({"script.py": source.replace("import reader", "")})
     assert project.alike("script.py").returncode == 0
     assert project.notes() == {"numbers": "compiled"}
+
+
+def test_loops_are_found_wherever_they_stand_and_however_their_arrays_are_made(project):
+    loop = "for turn in range(2000):\n u = u * 0.5 + 1\n probe.note('{}')\n if turn == 3: break"
+    places = {
+        "cube": "def f():\n n = 2**6\n u = np.zeros((n, n, n))",
+        "float": "def f():\n u = np.random.normal(size=int(3e5))",
+        "spacing": "def f(dx=0.002):\n x = np.arange(0, 1, dx)\n u = np.outer(x, x)",
+        "distance": "def f():\n dis = u = np.ones(300_000)\n np.dis = dis",
+        "sweep": "for n in [10, 60]:\n u = np.zeros((n, n, n))",
+        "handler": "u = np.ones(300_000)\ntry: open('cache')\nexcept OSError:",
+        "case": "u = np.ones(300_000)\nmatch 1:\n case 1:",
+    }
+    for label, start in places.items():
+        body = textwrap.indent(loop.format(label), " " * (1 + (label == "case")))
+        end = "f()" if start.startswith("def") else "print(turn, u.max())"
+        project.write({f"in_{label}.py": f"import numpy as np, probe, pdb\n{start}\n{body}\n{end}"})
+    project.write({"script.py": "\n".join(f"import in_{label}" for label in places)})
+    assert project.alike("script.py").returncode == 0
+    assert project.notes() == dict.fromkeys(places, "kernels")
 
 
 def test_a_temporary_of_a_loop_at_the_top_takes_no_memory(project):

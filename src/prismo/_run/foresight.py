@@ -17,11 +17,14 @@ from typing import Any
 from . import compiling, prospects
 
 _OPERATION, _HELPER = 150, 200_000  # ns: one on numbers, and a call of the user's function
-_HELPER_OPERATIONS, _MAX_TURNS = 16, 1 << 40
+_HELPER_OPERATIONS, _MAX_TURNS, _MAX_SIZES = 16, 1 << 40, 32
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
 _LOADING = frozenset(
     "File fromfile genfromtxt imread load loadmat loadtxt open read read_csv".split()
 )
+# For a function that makes an array, the place of its shape.
+_SHAPED = dict.fromkeys("empty full ones random standard_normal zeros".split(), 0)
+_SHAPED |= dict.fromkeys("integers linspace logspace normal randint uniform".split(), 2)
 _OPERATORS: dict[type, Any] = {
     ast.Add: operator.add,
     ast.Sub: operator.sub,
@@ -72,13 +75,15 @@ class _Guess:
             items = self._value(node.iter) if isinstance(node, ast.For) else None
             if (turns := _length(items)) is None:
                 return math.inf if _work_of(node).operations else 0
-            self._bind(node.target, turns if type(items) is range else None)  # type: ignore[union-attr]
+            self._bind(node.target, turns if type(items) is range else _largest(items))  # type: ignore[union-attr]
             return turns and min(turns, _MAX_TURNS) * self.block(node.body, True)
         if hasattr(node, "body"):
             return self.block([*node.body, *getattr(node, "orelse", ())], is_looped)
         work = _work_of(node)
         helpers = len(prospects.functions.keys() & work.names)
         if isinstance(node, ast.Assign):
+            calls = (x for x in ast.walk(node.value) if isinstance(x, ast.Call))
+            self._size = max([self._size, *map(self._elements, calls)])
             value = None if is_looped else self._value(node.value)
             for target in node.targets:
                 self._bind(target, value)
@@ -88,6 +93,22 @@ class _Guess:
             self._bind(node.target, None)
         each = _OPERATION + self._size
         return work.operations * each + is_looped * helpers * (_HELPER + _HELPER_OPERATIONS * each)
+
+    def _elements(self, call: ast.Call) -> int:
+        """Those of the array that it makes, if that can be told."""
+        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
+        with suppress(ArithmeticError, LookupError, TypeError, ValueError):
+            if name in _SHAPED:
+                named = [x.value for x in call.keywords if x.arg in ("num", "shape", "size")]
+                shape = self._value(named[0] if named else call.args[_SHAPED[name]])
+                return int(math.prod(map(_number, shape if type(shape) is tuple else (shape,))))
+            if name in ("rand", "randn"):
+                return int(math.prod(_number(self._value(x)) for x in call.args))
+            if name in ("meshgrid", "outer"):
+                return math.prod(_length(self._value(x)) or 0 for x in call.args)
+            if name == "arange":
+                return _length(self._value(call)) or 0
+        return 0
 
     def _bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -121,13 +142,24 @@ class _Guess:
 
 def _result(name: str, values: list[Any]) -> Any:
     """What is only stepped through is given as a range."""
-    if name in ("range", "arange", "trange"):
+    if name in ("range", "trange"):
         return range(*(int(_number(x)) for x in values))
+    if name == "arange":
+        start, stop, step = map(_number, [0, *values, 1] if len(values) == 1 else [*values, 1][:3])
+        return range(math.ceil((stop - start) / step))
+    if name == "linspace":
+        return range(int(_number(values[2])))
     if name in ("enumerate", "reversed", "tqdm", "zip"):
         return range(min(n for n in map(_length, values) if n is not None))
     if name in ("int", "round"):
         return int(_number(values[0]))
     return _length(values[0]) if name == "len" else None
+
+
+def _largest(items: Any) -> float | None:
+    """Of a few numbers, such as the sizes that a program tries in turn."""
+    is_few = type(items) in (list, tuple) and 0 < len(items) <= _MAX_SIZES
+    return max(items) if is_few and all(type(x) in (int, float) for x in items) else None
 
 
 def _number(value: Any) -> float:

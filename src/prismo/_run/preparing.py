@@ -13,12 +13,13 @@ from . import compiling, gates, prospects, regions
 
 # A module with one of these names may look at the stack, where prismo's frames would show.
 _WALKING = frozenset(
-    """_getframe breakpoint cProfile extract_stack f_back format_stack getouterframes pdb
-    print_stack set_trace setprofile settrace walk_stack""".split()
+    """_getframe breakpoint cProfile extract_stack f_back format_stack getouterframes Pdb
+    print_stack runcall runeval set_trace setprofile settrace walk_stack""".split()
 )
-_DEEP = re.compile(r"\binspect\.stack\b|\bstack(level\s*=\s*[^12\s]|_info\s*=)")
+_DEEP = re.compile(r"\binspect\.stack\b|\bpdb\.run\b|\bstack(level\s*=\s*[^12\s]|_info\s*=)")
 # With one of these it may read bytecode, where a gate would.
-_READING = frozenset("co_code co_consts dis getclosurevars jit marshal njit numba prange".split())
+_READING = frozenset("co_code co_consts getclosurevars jit marshal njit numba prange".split())
+_DISASSEMBLING = re.compile(r"\bimport\b.*\bdis\b|\bfrom\s+dis\b")
 # With one of these it may reach the script's variables, or its own, without naming them.
 _REACHING = frozenset("__globals__ __main__ f_globals f_locals getmodule modules".split())
 _OPEN = _REACHING.union(
@@ -48,6 +49,7 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
         if compiling.dialect is not None:
             raise
     is_read = "numba" in sys.modules or not names.isdisjoint(_READING)
+    is_read |= "dis" in names and _DISASSEMBLING.search(text) is not None
     if is_fused and not is_read:
         return gates.within(code)
     compiling.LEFT[code.co_filename] = obstacle or "Numba or the file itself may read its bytecode"

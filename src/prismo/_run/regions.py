@@ -73,7 +73,7 @@ def _block(block: Block, later: list[Block], is_guarded: bool, found: dict[str, 
             if all(map(_is_fit, statements)):
                 found[key := f".region {len(found)}"] = Region(statements, after, is_guarded)
                 statements = [y for x in enumerate(statements) for y in _offered(key, *x)]
-        elif isinstance(first, ast.If | ast.With | ast.Try):
+        elif isinstance(first, ast.If | ast.Match | ast.With | ast.Try):
             statements = [_inside(first, after, is_guarded, found)]
         new += statements
     return new
@@ -82,11 +82,17 @@ def _block(block: Block, later: list[Block], is_guarded: bool, found: dict[str, 
 def _inside(node: Any, later: list[Block], is_guarded: bool, found: dict[str, Region]) -> Any:
     """A copy, since the regions before it look at what follows them."""
     is_try, fields = isinstance(node, ast.Try), dict(ast.iter_fields(node))
+    if isinstance(node, ast.Match):
+        fields["cases"] = [_inside(x, later, is_guarded, found) for x in node.cases]
     if is_try:
+        fields["handlers"] = [
+            _inside(x, [node.finalbody, *later], True, found) for x in node.handlers
+        ]
         handlers: list[Block] = [[ast.Expr(x.type)] for x in node.handlers if x.type]
         later = [*handlers, *(x.body for x in node.handlers), node.orelse, node.finalbody, *later]
     for name in fields.keys() & {"body", "orelse"}:
-        fields[name] = _block(fields[name], later, is_guarded or type(node) is not ast.If, found)
+        is_branch = isinstance(node, ast.If | ast.match_case)
+        fields[name] = _block(fields[name], later, is_guarded or not is_branch, found)
     return ast.copy_location(type(node)(**fields), node)
 
 
