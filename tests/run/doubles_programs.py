@@ -53,6 +53,11 @@ def bytes_are_those_of_doubles():
     a = np.arange(4.0)
     a.tofile(sys.argv[1])
     read = np.fromfile(sys.argv[1]), np.frombuffer(a.tobytes())
+    with open(sys.argv[1], "w+b") as file:
+        file.write(a)
+        file.seek(0)
+        file.readinto(b := np.zeros(4))
+    read += b, np.frombuffer(bytes(a))
     pairs, z = np.arange(4.0), np.arange(2.0) + 1j
     z.view(float)[0] = 7
     return *read, pairs.view(complex).imag, z.real, np.ones(2).view(np.int64) >> 52

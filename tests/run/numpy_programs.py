@@ -392,6 +392,81 @@ def scipy_reads_writes_and_calls_back():
 
 
 @case
+def sparse_matrices_are_indexed_and_factored():
+    from scipy import linalg, sparse
+    from scipy.sparse.linalg import factorized, splu
+
+    matrix, places = sparse.lil_matrix((3, 3)), np.arange(3)
+    matrix[places, places] = ramp(3) + 1
+    diagonal = sparse.csc_matrix(np.diag(ramp(3) + 1))
+    factors, doubles = splu(diagonal), linalg.hilbert(3)[0]
+    return (
+        matrix.toarray(),
+        factors.solve(ramp(3)),
+        factors.solve(doubles),
+        factorized(diagonal)(ramp(3)),
+    )
+
+
+@case
+def a_table_s_operators_take_matrices():
+    import pandas as pd
+
+    table = pd.DataFrame(x := ramp(2, 3))
+    column = table[0].copy()
+    column += x[:, 1]
+    return [
+        each.to_numpy() for each in (table * x, table - x[0], table < 2 * x, table @ x.T, column)
+    ]
+
+
+@case
+def views_of_a_library_s_array_stay_views():
+    host = np.frombuffer(bytearray(16))
+    np.atleast_2d(host, ramp(2))[0][0, 1] = 5
+    with warnings.catch_warnings(action="error"):
+        np.broadcast_arrays(host, ramp(3, 1))
+    return host
+
+
+@case
+def classes_take_part_in_numpy_s_protocols():
+    class Boxed(np.lib.mixins.NDArrayOperatorsMixin):
+        def __init__(self, values):
+            self.values = values
+
+        def __array__(self, dtype=None, copy=None):
+            return self.values
+
+        def __array_ufunc__(self, ufunc, method, *inputs):
+            chosen = {np.add: np.subtract, np.sin: np.cos}[ufunc]
+            return Boxed(chosen(*(getattr(x, "values", x) for x in inputs)))
+
+        def __array_function__(self, function, types, args, options):
+            return function is np.sum
+
+    class Logged(np.ndarray):
+        def __array_ufunc__(self, ufunc, method, *inputs):
+            plain = [x.view(np.ndarray) if isinstance(x, Logged) else x for x in inputs]
+            both = super().__array_ufunc__(ufunc, method, *plain), getattr(ufunc, method)(*plain)
+            return [x.view(Logged).tolist() for x in both]
+
+    box = Boxed(ramp(3))
+    return np.asarray(np.sin(box + 2 * ramp(3))), np.sum(box), ramp(2).view(Logged) + ramp(2)
+
+
+@case
+def rounding_spoils_no_chances_and_no_serial_numbers():
+    thirds = list(np.ones(3) / 3)
+    drawn = (
+        np.random.default_rng(1).choice(3, p=thirds),
+        np.random.RandomState(1).choice(3, 2, True, thirds),
+    )
+    read = np.loadtxt(["123456789 2459000.125"])
+    return int(drawn[0]), drawn[1], int(read[0]), str(float(read[1]))
+
+
+@case
 def pandas_takes_arrays_and_scalars():
     import pandas as pd
 

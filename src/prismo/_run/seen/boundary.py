@@ -10,9 +10,10 @@ import builtins
 import importlib
 import operator
 import sys
+import types
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import partial, singledispatch
+from functools import partial, singledispatch, wraps
 from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
 from typing import Any
 
@@ -67,7 +68,9 @@ _SEARCHING = "iminuit", "lmfit", "nlopt", "scipy.differentiate", "scipy.optimize
 _DISPATCHING = singledispatch(print).__code__  # type: ignore[attr-defined]
 _NUMPY_S = "NumPy alone has it"
 _BUFFERS = bytes, bytearray, memoryview
-_homes: dict[Any, _Home] = {}
+_PYTHON_S = {x for home in (builtins, types) for x in vars(home).values() if isinstance(x, type)}
+_EXTENSION = "a C extension"
+_homes: dict[Any, _Home] = dict.fromkeys(("array", _EXTENSION), _Home.PLAIN)
 _is_library_s: dict[type, bool] = {}
 
 
@@ -128,13 +131,20 @@ def _module_of(f: Any) -> Any:
         if isinstance(owner, np.ndarray):
             return "numpy"
         cls = owner if isinstance(owner, type) else type(owner)
-        return "array" if cls in _BUFFERS else cls.__module__
+        return _module_of_class(cls)
     if isinstance(f, type):
-        return "array" if f in _BUFFERS else f.__module__
+        return _module_of_class(f)
     if cls.__module__ == "builtins":
         return getattr(getattr(f, "__objclass__", f), "__module__", None)
     # A function that Cython has compiled is of a class that no module has.
     return f.__module__ if str(cls.__module__).startswith("_cython") else cls.__module__
+
+
+def _module_of_class(cls: type) -> str:
+    """A class of a C extension that names no module, such as SciPy's `SuperLU`, seems Python's."""
+    if cls.__module__ != "builtins":
+        return cls.__module__
+    return "array" if cls in _BUFFERS else "builtins" if cls in _PYTHON_S else _EXTENSION
 
 
 def _home_of(module: Any) -> _Home:
@@ -192,8 +202,7 @@ def _of_library(f: Any, args: Any, options: Options, module: str, home: _Home) -
     if not options and host.EXACT.issuperset(map(type, args)):
         ready, is_asking = partial(f, *args), False
     else:
-        for x in args if module == "ctypes" else ():
-            doubles.make_exact(x, "a C function")
+        args = args if backend.chosen.has_doubles else doubles.handed(f, module, args)
         given = Handover(module, args, options)
         if module.startswith(_DIFFERENCING):
             given.widen()
@@ -258,6 +267,26 @@ _SPECIAL = {
 def classed(value: Any) -> Any:
     """For an operand of a comparison such as ``type(x) is np.ndarray``."""
     return np.ndarray if value is backend.chosen.array_class else value
+
+
+def answering(method: Any) -> Any:
+    """For a class's `__array__`, which has to give NumPy's array."""
+
+    @wraps(method)
+    def answer(*args: Any, **options: Any) -> Any:
+        return matched(host.unseen(method, *args, **options))
+
+    return answer
+
+
+def overriding(method: Any) -> Any:
+    """For its `__array_ufunc__` or `__array_function__`, which knows the mirror's functions."""
+
+    @wraps(method)
+    def override(self: Any, f: Any, /, *args: Any, **options: Any) -> Any:
+        return host.unseen(method, self, mirrored(f), *args, **options)
+
+    return override
 
 
 def matched(subject: Any) -> Any:

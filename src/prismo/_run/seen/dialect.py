@@ -21,6 +21,12 @@ _PACKAGES = "numpy", "pylab", "matplotlib"
 """What is imported from these may have a mirror."""
 _NEVER_RUN = "annotation", "returns", "type_params"
 """These fields may be kept as text."""
+_PROTOCOLS = {
+    "__array__": "answering",
+    "__array_function__": "overriding",
+    "__array_ufunc__": "overriding",
+}
+"""The methods that NumPy itself calls, each with its hook."""
 _TAKING_ANYTHING = frozenset(
     "abs enumerate float int len max min print range round str sum super zip".split()
 )
@@ -32,6 +38,7 @@ class Dialect(_fusion.Dialect):
     )
     mirrored, starred = staticmethod(modules.mirrored), staticmethod(boundary.starred)
     matched, decorating = staticmethod(boundary.matched), staticmethod(boundary.decorating)
+    answering, overriding = staticmethod(boundary.answering), staticmethod(boundary.overriding)
 
     def compiled(
         self, tree: ast.AST, filename: str, mode: str = "exec", flags: int = 0
@@ -61,6 +68,7 @@ class _Plain:
 
     call = partial
     subscribed = matched = decorating = classed = mirrored = staticmethod(lambda value: value)
+    answering = overriding = mirrored
 
 
 def _unpickled() -> Any:
@@ -131,6 +139,8 @@ def _changed(node: Any, asks_for_type: bool) -> Any:
             return _copied(node, left=left, comparators=others)
         case ast.Match(subject, cases) if any(_names_ndarray(x.pattern) for x in cases):
             return _copied(node, subject=_through("matched", subject))
+        case ast.FunctionDef(name, decorator_list=[]) if name in _PROTOCOLS:
+            return _copied(node, decorator_list=[_hook(node, _PROTOCOLS[name])])
         case ast.FunctionDef(decorator_list=[_, *_]) | ast.ClassDef(decorator_list=[_, *_]):
             decorators = [_through("decorating", x) for x in node.decorator_list]
             return _copied(node, decorator_list=decorators)

@@ -22,6 +22,7 @@ _CONVERTING = frozenset("asanyarray asarray ascontiguousarray asfortranarray req
 CONCERNED = _CONVERTING | {"array", "astype", ".astype", ".tofile", ".view"}
 """The functions and methods for which `arguments` may have something to do."""
 
+_TAKING_BYTES = "_io", "array", "wave"
 A_VIEW = object()
 
 
@@ -64,6 +65,25 @@ def make_exact(x: Any, use: str) -> None:
 
 def for_bytes(x: Any) -> Any:
     return x.astype(host.widened(np.dtype(x.dtype))) if stands_for_doubles(x) else x
+
+
+def handed(f: Any, module: str, args: tuple[Any, ...]) -> tuple[Any, ...]:
+    """The arguments for a function that reads raw memory, or refuses to mix precisions."""
+    name = getattr(f, "__name__", None)
+    if module == "ctypes" or name in ("memoryview", "readinto", "readinto1"):
+        for x in args:
+            make_exact(x, "a function that takes its memory")
+    elif module in _TAKING_BYTES:
+        return tuple(map(for_bytes, args))
+    elif module.startswith("scipy.sparse.linalg"):
+        # The factors of a matrix of singles take no doubles.
+        return tuple(x.astype(host.widened(x.dtype)) if _is_narrow_matrix(x) else x for x in args)
+    return args
+
+
+def _is_narrow_matrix(x: Any) -> bool:
+    is_sparse = type(x).__module__.startswith("scipy.sparse._") and hasattr(x, "astype")
+    return is_sparse and x.dtype.char in "fF"
 
 
 def may_widen(name: str, args: tuple[Any, ...], options: Options) -> bool:

@@ -125,7 +125,7 @@ class Function:
             return _SOLVING
         if found & _ON_HOST:
             places = (*args[: self._keeps_first], *args[self._first_output :], options.get("out"))
-            if _survey(places) & _ON_HOST or self._name in names.COMPARING_MEMORY:
+            if _survey(places) & _ON_HOST or self._name in names.KEEPING_ALL:
                 return "it may write to an array that is on the host"
         return ""
 
@@ -213,6 +213,11 @@ def operated(operator: Callee, own: Callee, first: Any, second: Any) -> Any:
         except Exception as error:
             reason = _refusal(error)
     return _on_host(f".__{operator.__name__.strip('_')}__", operator, (first, second), {}, reason)
+
+
+def pandas_priority(x: Any) -> int:
+    """Above a table's, so that ``table * x`` comes to `operated`. A vector needs no help."""
+    return 5000 if x.ndim > 1 else 0
 
 
 def _overrules(other: Any) -> bool:

@@ -34,7 +34,7 @@ _MAPPINGS = dict, OrderedDict, defaultdict
 _SINGLES = {np.dtype(float): np.dtype(np.float32), np.dtype(complex): np.dtype(np.complex64)}
 _DOUBLE_CLASSES = float, complex, np.float64, np.complex128
 _DOUBLE_NAMES = frozenset("d D f8 <f8 c16 <c16 float double complex float64 complex128".split())
-_MAX_DEPTH = 16
+_MAX_DEPTH, _MAX_ROUNDING = 16, 0.01
 
 
 class _Solving(threading.local):
@@ -277,6 +277,11 @@ def _made(given: Handover, name: str, f: Callee, reason: str) -> Any:
         given.widen()
     elif name.endswith("multinomial"):  # Chances that were rounded may add up to more than 1.
         given.change(_normalized)
+    elif name.endswith(".choice") and not backend.chosen.has_doubles:
+        if type(given.options.get("p")) in (list, tuple, np.ndarray):
+            given.options["p"] = _normalized(np.asarray(given.options["p"], float))
+        elif given.args[3:] and type(given.args[3]) in (list, tuple, np.ndarray):
+            given.args[3] = _normalized(np.asarray(given.args[3], float))
     with events.told("host", name, reason):  # A traceback would keep a variable's call alive.
         return (solving(given.call(f)) if given.has_callback else given.call(f))()
 
@@ -305,9 +310,9 @@ def uploaded(values: NDArray[Any], name: str) -> Any:
 
 def _can_move(values: NDArray[Any], arguments: list[Any]) -> bool:
     """A view has to stay with what it shows."""
-    if not (values.ndim and values.dtype in DTYPES and values.flags.writeable):
+    if any(values is x or np.may_share_memory(values, x) for x in arguments):
         return False
-    return not any(values is x or np.may_share_memory(values, x) for x in arguments)
+    return bool(values.ndim and values.dtype in DTYPES and values.flags.writeable)
 
 
 def _asks_for_doubles(value: Any) -> bool:
@@ -327,6 +332,10 @@ def _narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:
             single = values.astype(dtype)
     except FloatingPointError:
         return values
-    if name.rpartition(".")[2] in names.UNIT_DRAWS:
+    if (last := name.rpartition(".")[2]) in names.READING_TEXT:
+        with np.errstate(all="ignore"):  # Dates, times and serial numbers would lose their steps.
+            if (abs(values - single) > _MAX_ROUNDING).any():
+                return values
+    if last in names.UNIT_DRAWS:
         return np.minimum(single, np.nextafter(dtype.type(1), 0), out=single)
     return single if single.any() or not values.any() else values

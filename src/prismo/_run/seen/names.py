@@ -28,7 +28,10 @@ WRITING = _names("copyto fill_diagonal nan_to_num place put put_along_axis putma
 VIEWING = _names("array_split dsplit hsplit split vsplit")
 """With both these, an array on the host that is the first argument has to stay where it is."""
 
-COMPARING_MEMORY = _names("may_share_memory shares_memory")
+KEEPING_ALL = _names(
+    "atleast_1d atleast_2d atleast_3d broadcast_arrays may_share_memory shares_memory"
+)
+"""With these, each has to."""
 
 WITHOUT_OUT = _names(
     """average bincount broadcast_arrays einsum gradient histogram histogram2d insert interp ix_

@@ -130,7 +130,7 @@ class OnCuPy(Backend):
             values.flags.writeable = False
             return values
         self._device.synchronize()
-        return np.asarray(_Lease(x))
+        return np.asarray(_Lease(x)).view()  # NumPy lets only a view's `writeable` be set.
 
     def uploaded(self, values: NDArray[Any]) -> Any:
         _enter(self._device.id)
@@ -426,6 +426,7 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
 
     __slots__ = ()
     __array_priority__ = 0.0
+    __pandas_priority__ = property(functions.pandas_priority)
     __hash__ = None  # type: ignore[assignment]
 
     def __getitem__(self, key: Any, /) -> Any:

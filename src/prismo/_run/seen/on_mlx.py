@@ -158,6 +158,7 @@ def started(xp: ModuleType) -> Backend:
 
     ctypes, tobytes = Array.ctypes, Array.tobytes
     Array.ctypes, Array.tobytes = property(address), wraps(tobytes)(raw)
+    Array.__pandas_priority__ = property(functions.pandas_priority)  # type: ignore[attr-defined]
     work.operator, work.in_place = operated, operated_in_place
     work.matmul = partial(functions.operated, operator.matmul, work.matmul)
     work.getitem, work.setitem = item, assign
