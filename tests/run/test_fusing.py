@@ -225,6 +225,101 @@ def test_nothing_is_imported_or_left_in_the_way_that_cannot_pay(project):
     assert project.alike("script.py").stdout == "False\n[0, 0, 0, 0]\nset()\n"
 
 
+BRIEF = """
+import math, sys
+import numpy as np
+
+def tally(words):
+    counts, k, seen = {}, 0, []
+    for word in words.split():
+        counts[word] = counts.get(word, 0) + len(word)
+    while k < len(counts):
+        k += 1
+        seen.append(k % 7)
+    return np.sqrt(k)
+
+class Levels:
+    def __init__(self, n):
+        self.count, self.grids, self.most = int(math.log(n) / math.log(2)), [], 50
+        for level in range(self.count):
+            self.grids.append(np.ones(2**level + 1))
+
+    def finest(self):
+        return self.grids[-1]
+
+    def solve(self):
+        u, error, cycle = self.finest(), 1.0, 0
+        while error > 1e-9 and cycle < self.most:
+            error = abs(u - u / 2).max()
+            u /= 2
+            cycle += 1
+
+    def dot(self, other):
+        return self.x * other.x + self.x * other.x * 2
+
+tally("a b a"), (levels := Levels(64)).solve()
+x, paths = np.ones(400_000), np.ones((400, 1000))
+levels.x = np.ones(1000)
+[*map(levels.dot, [levels] * 100)]
+for t in range(1, len(paths)):
+    paths[t] = paths[t - 1] * 0.5 + 1
+for i in range(100):
+    for j in range(100):
+        paths[i, j] = paths[i, j + 1] * 0.5 + 1
+t = 0.0
+while t < 0.1:
+    x = x * 0.5 + 1
+    t += 0.02
+print("prismo._fusion" in sys.modules)
+"""
+LONG = {
+    "a closure": """
+        u = np.ones(100_000)
+        def step():
+            u[1:] = u[:-1] * 0.5 + 1
+        for _ in range(1000):
+            step()
+            if sys.argv:
+                return
+        """,
+    "an array from a list": """
+        arrays = []
+        arrays.append(np.ones(100_000))
+        while arrays:
+            arrays[0] = arrays[0] * 0.5 + 1
+            if sys.argv:
+                return
+        """,
+    "a step that changes": """
+        u, t, step = np.ones(1000), 0.0, 0.5
+        while t < 1:
+            u, step = u * 0.5 + 1, 1e-9
+            t += step
+            if sys.argv:
+                return
+        """,
+    "rows and the whole": """
+        for i in range(1000):
+            paths[i] = paths.sum(0) * 0.5 + 1
+            if sys.argv:
+                return
+        """,
+}
+
+
+def test_work_that_is_seen_to_be_brief_does_not_load_the_compiler(project):
+    project.write({"script.py": BRIEF})
+    assert project.alike("script.py").stdout == "False\n"
+
+
+@pytest.mark.parametrize("name", LONG)
+def test_a_loop_that_may_be_long_is_fused_from_its_first_turn(project, name):
+    start = "import sys, numpy as np\npaths = np.ones((1000, 1000))\ndef main():"
+    end = "\nmain()\nprint('prismo._fusion' in sys.modules)"
+    project.write({"script.py": start + LONG[name] + end})
+    assert project.prismo("script.py").stdout == "True\n"
+
+
 def test_functions_keep_their_own_code_for_those_who_read_it(project):
     source = """
         import numpy as np, marshal, model, wrapping

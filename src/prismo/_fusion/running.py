@@ -4,10 +4,11 @@ import inspect
 import operator
 import sys
 import threading
-from functools import partial
-from types import CellType, FunctionType
+from functools import cache, partial
+from types import CellType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
+from .._collector import uncollected
 from .._standins import original, steady
 from .._values import findings
 from .._values.switches import is_on, is_set
@@ -28,6 +29,13 @@ Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
 """The session if there is one, what to call, and what that was made from if it can serve again."""
 
 
+@cache
+def _takeover() -> ModuleType:
+    with importing, uncollected():
+        from .loops import takeover  # Most programs never need it.
+    return takeover
+
+
 class _Hooks(Hooks):
     __slots__ = ()
 
@@ -38,12 +46,10 @@ class _Hooks(Hooks):
         """
         if not may_be_taken(self, site):
             return 0
-        with importing:
-            from .loops import takeover  # Most programs never need it.
-
+        takeover = _takeover()
         steady.append(thread := threading.get_ident())
         try:
-            return takeover.take(self, site, like, items, sys._getframe(1))
+            return takeover.take(self, site, like, items, sys._getframe(1))  # type: ignore[no-any-return]
         except BaseException as error:  # A bare `raise` adds no entry for this frame.
             error.__traceback__ = error.__traceback__ and error.__traceback__.tb_next
             raise

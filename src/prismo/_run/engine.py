@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
+from .._collector import uncollected
 from . import compiling
 
 _NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}
@@ -64,7 +65,7 @@ def _apart() -> Iterator[None]:
 
 @cache
 def fusion() -> ModuleType:
-    with _apart():
+    with _apart(), uncollected():
         if _shadows:  # It would be imported later, in the open.
             import_module(".._fusion.loops.takeover", __package__)
         return import_module(".._fusion", __package__)

@@ -4,6 +4,7 @@ It is a guess, which runs nobody's code. A loop whose turns cannot be told takes
 """
 
 import ast
+import builtins
 import linecache
 import math
 import operator
@@ -11,12 +12,12 @@ from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
 from functools import lru_cache
-from types import CodeType
-from typing import Any
+from types import CodeType, FunctionType
+from typing import Any, NamedTuple
 
-from . import compiling, prospects
+from . import compiling, habits, prospects
 
-_OPERATION, _HELPER = 150, 200_000  # ns: one on numbers, and a call of the user's function
+_OPERATION = 150  # ns: one on numbers
 _HELPER_OPERATIONS, _MAX_TURNS, _MAX_SIZES = 16, 1 << 40, 32
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
 _LOADING = frozenset(
@@ -33,7 +34,19 @@ _OPERATORS: dict[type, Any] = {
     ast.FloorDiv: operator.floordiv,
     ast.Pow: math.pow,
 }
+_FUNCTIONS: dict[str, Any] = {"abs": abs, "int": int, "max": max, "min": min, "round": round} | {
+    name: getattr(math, name) for name in ("ceil", "floor", "log", "log2", "sqrt")
+}
 _LOOPS = ast.For, ast.While
+_ORDERS = ast.Lt, ast.LtE, ast.Gt, ast.GtE
+
+
+class Times(NamedTuple):
+    """In ns."""
+
+    whole: float
+    own: float
+    """Without what its helpers may hide, which their own gates count."""
 
 
 @lru_cache(maxsize=8)
@@ -52,9 +65,11 @@ def body_of(code: CodeType) -> list[ast.stmt] | None:
     return _definitions(code.co_filename).get((code.co_name, code.co_firstlineno))
 
 
-def time_of(block: list[ast.stmt], scopes: list[Mapping[str, Any]], size: int) -> float:
-    """In ns, if its largest array has so many elements."""
-    return _Guess(ChainMap({}, *scopes), size).block(block, False)  # type: ignore[arg-type]
+def time_of(block: list[ast.stmt], scopes: list[Mapping[str, Any]], size: int) -> Times:
+    """If its largest array has so many elements."""
+    guess = _Guess(ChainMap({}, *scopes), size)  # type: ignore[arg-type]
+    own = guess.block(block, 0)
+    return Times(own + guess.hidden, own)
 
 
 _work_of = lru_cache(maxsize=1024)(prospects.of_statement)
@@ -64,35 +79,123 @@ class _Guess:
     def __init__(self, known: MutableMapping[str, Any], size: int) -> None:
         """None stands for a value that cannot be told."""
         self._known, self._size = known, size
+        self._unseen = 0
+        """How many elements more an array from a helper may have."""
+        self._arrays: set[str] = set()
+        """The variables that may have come to hold arrays."""
+        self.hidden = 0.0
 
-    def block(self, statements: list[ast.stmt], is_looped: bool) -> float:
-        return sum(self._statement(node, is_looped) for node in statements)
+    def block(self, statements: list[ast.stmt], turns: float) -> float:
+        """For so many turns of the loops around it, or 0 if there are none."""
+        return sum(self._statement(node, turns) for node in statements)
 
-    def _statement(self, node: Any, is_looped: bool) -> float:
+    def _statement(self, node: Any, turns: float) -> float:
         if isinstance(node, ast.FunctionDef | ast.ClassDef):
+            if self._meets_arrays(node):
+                self._arrays.add(node.name)
             return 0
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self._arrays.update(x.asname or x.name.partition(".")[0] for x in node.names)
         if isinstance(node, _LOOPS):
-            items = self._value(node.iter) if isinstance(node, ast.For) else None
-            if (turns := _length(items)) is None:
-                return math.inf if _work_of(node).operations else 0
-            self._bind(node.target, turns if type(items) is range else _largest(items))  # type: ignore[union-attr]
-            return turns and min(turns, _MAX_TURNS) * self.block(node.body, True)
+            return self._loop(node, turns)
         if hasattr(node, "body"):
-            return self.block([*node.body, *getattr(node, "orelse", ())], is_looped)
+            if isinstance(node, ast.With) and not turns:
+                self._meets_arrays(node)
+            return self.block([*node.body, *getattr(node, "orelse", ())], turns)
         work = _work_of(node)
-        helpers = len(prospects.functions.keys() & work.names)
+        helpers = self._helpers(work)
+        if not turns:
+            self._meets_arrays(node)
         if isinstance(node, ast.Assign):
             calls = (x for x in ast.walk(node.value) if isinstance(x, ast.Call))
             self._size = max([self._size, *map(self._elements, calls)])
-            value = None if is_looped else self._value(node.value)
+            if not turns:
+                self._expect(work, helpers)
+            value = None if turns else self._value(node.value)
             for target in node.targets:
                 self._bind(target, value)
-            if not is_looped and (helpers or not _LOADING.isdisjoint(work.names)):
-                self._size = max(self._size, _UNSEEN)
-        elif isinstance(node, ast.AugAssign):
+        elif isinstance(node, ast.AugAssign | ast.AnnAssign):
             self._bind(node.target, None)
-        each = _OPERATION + self._size
-        return work.operations * each + is_looped * helpers * (_HELPER + _HELPER_OPERATIONS * each)
+        count = work.operations * (turns or 1) + turns * len(helpers) * _HELPER_OPERATIONS
+        self.hidden += count * self._unseen + turns * sum(map(prospects.time_in, helpers))
+        return count * (_OPERATION + self._size)
+
+    def _helpers(self, work: prospects.Work) -> set[str]:
+        """Those that it calls or passes on. A variable may have the name of some other file's."""
+        named = (x for x in work.variables if type(self._known.get(x)) is FunctionType)
+        return prospects.functions.keys() & work.called.union(named)
+
+    def _loop(self, node: ast.For | ast.While, outer: float) -> float:
+        if outer:
+            return self._repeated(node, outer)
+        work, whole, time = _work_of(node), self._size, 0.0
+        self._size = min(whole, self._size_in(node))
+        if self._meets_arrays(node) or work.is_numeric:
+            time = self._repeated(node, 1)
+        self._known.update(dict.fromkeys(work.variables.intersection(habits.changed(node))))
+        self._size = max(whole, self._size)
+        return time
+
+    def _size_in(self, loop: ast.For | ast.While) -> int:
+        """Less than that of its arrays, if it only takes rows or elements of them."""
+        work, known = _work_of(loop), self._known
+        is_blind = any(known.get(x) is None for x in work.variables & self._arrays)
+        if is_blind or prospects.on_device or work.creates() or self._helpers(work):
+            return self._size
+        arrays = {x: known[x] for x in work.variables if prospects.is_array(known.get(x))}
+        if not (cuts := {x: axes for x, axes in habits.cuts(loop).items() if x in arrays}):
+            return self._size
+        others = work._replace(variables=work.variables - cuts.keys())
+        parts = (
+            math.prod(n for axis, n in enumerate(arrays[x].shape) if axis not in axes)
+            for x, axes in cuts.items()
+        )
+        return prospects.size_for(others, (), known, max(parts))
+
+    def _repeated(self, node: ast.For | ast.While, outer: float) -> float:
+        if isinstance(node, ast.For):
+            turns = _length(items := self._value(node.iter))
+            self._bind(node.target, turns if type(items) is range else _largest(items))
+        else:
+            turns = self._turns(node, node.test)
+        if turns is None:
+            return math.inf if _work_of(node).operations else 0
+        return turns and self.block(node.body, min(turns * outer, _MAX_TURNS))
+
+    def _turns(self, loop: ast.While, test: ast.expr) -> int | None:
+        """The most, if the test compares a limit with a counter that each turn steps."""
+        match test:
+            case ast.BoolOp(ast.And(), parts):
+                found = (self._turns(loop, part) for part in parts)
+                return min((n for n in found if n is not None), default=None)
+            case ast.Compare(ast.Name(name) as counter, [op], [limit]) if type(op) in _ORDERS:
+                steps = (x for x in loop.body if isinstance(x, ast.AugAssign))
+                step = next((x for x in steps if getattr(x.target, "id", "") == name), None)
+                if step is None or type(step.op) not in (ast.Add, ast.Sub):
+                    return None
+                changed, fixed = habits.changed(loop), ast.Expr(ast.Tuple([limit, step.value]))
+                is_even = prospects.of_statement(fixed).names.isdisjoint(changed)
+                if is_even and changed.count(name) == 1 and not habits.may_skip(loop):
+                    gap = ast.BinOp(ast.BinOp(limit, ast.Sub(), counter), ast.Div(), step.value)
+                    with suppress(ArithmeticError, TypeError, ValueError):
+                        turns = _number(self._value(gap)) * (1 if type(step.op) is ast.Add else -1)
+                        return int(turns) + 1 if turns > 0 else None
+        return None
+
+    def _meets_arrays(self, node: ast.stmt) -> bool:
+        """If a statement may, then any of its variables may hold one afterwards."""
+        work, known = _work_of(node), self._known
+        is_so = not self._arrays.isdisjoint(work.variables) or work.may_meet_arrays(known)
+        if is_so:
+            self._arrays |= work.variables - vars(builtins).keys()
+        return is_so
+
+    def _expect(self, work: prospects.Work, helpers: set[str]) -> None:
+        """An assignment may get an array that cannot be seen from here."""
+        if (helpers and not self._size) or not _LOADING.isdisjoint(work.names):
+            self._size = max(self._size, _UNSEEN)
+        elif prospects.may_make_arrays(helpers, self._known):
+            self._unseen = max(_UNSEEN - self._size, 0)
 
     def _elements(self, call: ast.Call) -> int:
         """Those of the array that it makes, if that can be told."""
@@ -113,6 +216,8 @@ class _Guess:
     def _bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self._known[target.id] = value
+        elif isinstance(target, ast.Attribute) and isinstance(target.value, ast.Name):
+            self._known[f"{target.value.id}.{target.attr}"] = value
         elif isinstance(target, ast.Tuple | ast.List):
             is_known = type(value) is tuple and len(value) == len(target.elts)
             for number, part in enumerate(target.elts):
@@ -131,6 +236,8 @@ class _Guess:
                     return -_number(self._value(operand))
                 case ast.BinOp(left, op, right):
                     return _OPERATORS[type(op)](*(_number(self._value(x)) for x in (left, right)))
+                case ast.Attribute(ast.Name(holder), name) if f"{holder}.{name}" in self._known:
+                    return self._known[f"{holder}.{name}"]
                 case ast.Attribute(owner, name):
                     return _attribute(self._value(owner), name)
                 case ast.Subscript(owner, key) if type(items := self._value(owner)) is tuple:
@@ -151,8 +258,8 @@ def _result(name: str, values: list[Any]) -> Any:
         return range(int(_number(values[2])))
     if name in ("enumerate", "reversed", "tqdm", "zip"):
         return range(min(n for n in map(_length, values) if n is not None))
-    if name in ("int", "round"):
-        return int(_number(values[0]))
+    if name in _FUNCTIONS:
+        return _FUNCTIONS[name](*map(_number, values))
     return _length(values[0]) if name == "len" else None
 
 

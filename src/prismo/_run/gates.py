@@ -14,7 +14,6 @@ import weakref
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
-from math import inf
 from threading import get_ident
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
@@ -46,7 +45,9 @@ class Gate:
         self._work: prospects.Work | None = None
         self._entrance: Any = None
         self._calls = self._due = self._looked = 0
-        self._time = 0.0
+        self._time = self._steady = 0.0
+        """That of the plain calls, and of those since the arrays have had this size."""
+        self._size = 0
         self._is_retired = False
         _gates.add(self)
 
@@ -78,7 +79,7 @@ class Gate:
             size = prospects.size_for(work, (*values, *_contents(function)), frame.f_globals)
             if self._entrance is not None:
                 is_spent = calls > _FUSED_IN_VAIN and self._entrance.is_in_vain(size)
-            elif self._repays(work, size, function, values):
+            elif self._repays(work, size, function, values, _following(frame)):
                 self._entrance = engine.fusion().Entrance(function, engine.packages)
                 is_spent = False
             else:
@@ -91,19 +92,29 @@ class Gate:
             self._retire(calls + _SEARCH * is_spent)
             _restore({frame.f_code: self._code}, _by_name(self._code, frame.f_globals))
 
-    def _repays(self, work: prospects.Work, size: int, f: FunctionType, values: Any) -> bool:
+    def _repays(
+        self, work: prospects.Work, size: int, f: FunctionType, values: Any, following: int
+    ) -> bool:
         """Add the calls since the last look, as if they were like this one."""
-        time: float = work.time(size)
+        times = foresight.Times(time := work.time(size), time)
         if f.__name__ != "<lambda>" and work.has_rich_loop(size, f.__globals__):
             code = self._code
             own = dict(zip(code.co_varnames, values, strict=False))
             own |= zip(code.co_freevars, _contents(f), strict=True)
-            body = foresight.body_of(code)
-            time = inf if body is None else foresight.time_of(body, [own, f.__globals__], size)
-        skipped, before = self._calls - self._looked - 1, self._time
-        new = skipped and skipped * time
-        self._time += time + new
-        return work.repays(size, time, new, before)
+            if (body := foresight.body_of(code)) is None:
+                return True
+            times = foresight.time_of(body, [own, f.__globals__], size)
+        if size != self._size:
+            self._size, self._steady = size, 0
+        self._enter(prospects.forgo(size, times.own, self._calls - self._looked - 1))
+        if work.repays(size, times.whole, self._time, following * self._steady):
+            return True
+        self._enter(prospects.forgo(size, times.own))
+        return False
+
+    def _enter(self, time: float) -> None:
+        self._time += time
+        self._steady += time
 
     def _retire(self, due: int) -> None:
         self._is_retired, self._entrance, self._plain, self._due = True, None, self._code, due
@@ -194,6 +205,13 @@ def _contents(function: FunctionType) -> Iterator[Any]:
             yield cell.cell_contents
         except ValueError:
             yield None
+
+
+def _following(frame: FrameType) -> int:
+    """A lambda is how a function with more parameters is handed to a library."""
+    code = frame.f_back and frame.f_back.f_code
+    is_own = code and code.co_filename in compiling.FILES and code.co_name != "<lambda>"
+    return prospects.FOLLOWING if is_own else prospects.FOLLOWING_A_CALLBACK
 
 
 def _is_deep(frame: Any) -> bool:

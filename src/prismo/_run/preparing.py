@@ -39,7 +39,7 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
     for x in codes[1:]:
         if not x.co_name.endswith(("__", ">")):
             inside = (name for inner in compiling.codes_in(x) for name in inner.co_names)
-            prospects.functions.setdefault(x.co_name, set()).update(inside)
+            prospects.meet(x, inside)
     is_fused = not (obstacle := _obstacle(codes, names, text))
 
     has_regions = is_fused and (prospects.has_loop(code) or (is_main and prospects.may_gain(code)))

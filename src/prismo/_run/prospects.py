@@ -16,7 +16,11 @@ from . import engine
 
 _TWIN = 8_000_000  # ns of work, which repay a twin
 _FIRST = 200_000_000  # ns, which repay importing `fuse`, and its first plans
-_FOLLOWING = 6  # times the work so far, that is expected to follow
+FOLLOWING = 6  # times a function's work so far on one size, that is expected to follow
+FOLLOWING_A_CALLBACK = 16  # the same if no loop of the user's, which has been judged, calls it
+_VARIED = 2 * _FIRST  # ns of any other work, which would need more plans
+_ENTRY = 60_000  # ns: a loop that is over sooner does not repay going to C
+_HELPER, _HELPER_OPERATION = 200_000, 2000  # ns: a call with a loop; or else for each operation
 _PLANNING = 300_000  # ns more for each operation on large arrays
 _COMPILING = 20_000_000  # ns more, before a loop over numbers is hot
 LEAST = 512  # elements: with fewer, only a compiled loop gains
@@ -40,8 +44,10 @@ _OF_CONTAINERS = frozenset(name for cls in (dict, list, set, str) for name in di
 
 functions: dict[str, set[str]] = {}
 """By the name of some of the user's functions, the names that they use."""
+_times: dict[str, int] = {}
+"""By the same names, what a call may take on small arrays, without the functions that it calls."""
 _forgone = 0.0
-"""The time of all the work that has been looked at."""
+"""The time of all the work that has been left plain."""
 on_device: tuple[type, ...] = ()
 """The class of the target's arrays, unless that is NumPy."""
 
@@ -51,6 +57,10 @@ class Work(NamedTuple):
 
     operations: int
     names: frozenset[str]
+    variables: frozenset[str]
+    """Those of its names that are not attributes."""
+    called: frozenset[str] = frozenset()
+    """Those that a statement calls."""
     looped: int = 0
     """How many operations lie in loops."""
     looped_names: frozenset[str] = frozenset()
@@ -62,23 +72,58 @@ class Work(NamedTuple):
     def has_rich_loop(self, size: int, scope: Mapping[str, Any]) -> bool:
         if self.looped < _LOOPED and functions.keys().isdisjoint(self.looped_names):
             return False
-        return self.is_numeric or size > 0 or _may_make_arrays(self.names, scope)
+        return self.is_numeric or size > 0 or may_make_arrays(self.names, scope)
 
-    def repays(self, size: int, coming: float, new: float = 0, before: float = 0) -> bool:
-        """Whether its time on arrays of this size does: that to come, just spent, and spent before.
+    def creates(self) -> bool:
+        return not _CREATING.isdisjoint(self.names)
 
-        Work that has gone by suggests that more will follow.
+    def may_meet_arrays(self, scope: Mapping[str, Any]) -> bool:
+        return may_make_arrays(self.names, scope) or size_for(self, (), scope) > 0
+
+    def repays(self, size: int, coming: float, past: float = 0, hoped: float = 0) -> bool:
+        """Whether its time on arrays of this size does: that to come, and that of its earlier runs.
+
+        What is only `hoped` for counts towards importing `fuse`.
         """
-        global _forgone
         needed = _TWIN + (self.operations * _PLANNING if size >= LEAST else _COMPILING)
-        is_begun = engine.is_loaded() or coming + _FOLLOWING * (_forgone + new) >= _FIRST
-        _forgone += coming + new
-        return is_begun and coming + new + before >= needed
+        hoped /= 1 if size >= LEAST else 2  # The loop compiler has to be loaded too.
+        is_begun = coming + hoped >= _FIRST or _forgone >= _VARIED
+        return (is_begun or engine.is_loaded()) and coming + past >= needed
 
     def time(self, size: int) -> int:
         """For one run, on arrays of so many elements."""
         turns = _TURNS if self.looped_names else 1
         return self.operations * (size + _CALL) * turns if size >= LEAST else 0
+
+
+def forgo(size: int, time: float, runs: int = 1) -> float:
+    """Enter some plain runs of this time each, and give what of it fusing could have shortened."""
+    global _forgone
+    total = runs * time if runs and (size >= LEAST or time >= _ENTRY) else 0
+    _forgone += total
+    return total
+
+
+def meet(code: CodeType, names: Iterable[str]) -> None:
+    """Enter a function or a class of the user's, which uses these names."""
+    time = _HELPER if has_loop(code) else _operations(code) * _HELPER_OPERATION
+    _times[code.co_name] = max(time, _times.get(code.co_name, 0))
+    functions.setdefault(code.co_name, set()).update(names)
+
+
+def time_in(helper: str) -> int:
+    """A generous guess at a call on small arrays."""
+    waiting, time = [helper], 0
+    for name in waiting:
+        if (time := time + _times[name]) >= _HELPER:
+            return _HELPER
+        waiting += (functions[name] & functions.keys()).difference(waiting)
+    return time
+
+
+def _operations(code: CodeType) -> int:
+    opcodes = code.co_code[::2]
+    return opcodes.count(_ARITHMETIC) + sum(map(opcodes.count, _CALLS))
 
 
 def may_gain(code: CodeType) -> bool:
@@ -95,15 +140,15 @@ def has_loop(code: CodeType) -> bool:
 
 
 def of_code(code: CodeType) -> Work:
-    opcodes = code.co_code[::2]
-    operations = opcodes.count(_ARITHMETIC) + sum(map(opcodes.count, _CALLS))
     constant = max([abs(x) for x in code.co_consts if type(x) is int], default=0)
-    work = Work(operations, frozenset(code.co_names), constant=constant)
+    steps = list(dis.get_instructions(code))
+    variables = frozenset(x.argval for x in steps if x.opname == "LOAD_GLOBAL")
+    work = Work(_operations(code), frozenset(code.co_names), variables, constant=constant)
     if not has_loop(code):
         return work
-    steps = list(dis.get_instructions(code))
     loops = [range(x.argval, x.offset) for x in steps if x.opcode in _BACK]
-    inside = [x for x in steps if any(x.offset in loop for loop in loops)]
+    offsets = set[int]().union(*loops)
+    inside = [x for x in steps if x.offset in offsets]
     return work._replace(
         looped=sum(x.opcode == _ARITHMETIC for x in inside),
         looped_names=_loaded(inside),
@@ -130,7 +175,7 @@ def _is_numeric(loop: ast.AST) -> bool:
     return count >= _LOOPED and is_plain
 
 
-def _may_make_arrays(names: frozenset[str], scope: Mapping[str, Any]) -> bool:
+def may_make_arrays(names: Iterable[str], scope: Mapping[str, Any]) -> bool:
     """Whether some code, or a function that it names, uses more than the standard library."""
     waiting, seen = [*names], {*names}
     for name in waiting:
@@ -153,23 +198,25 @@ def _is_standard(module: Any) -> bool:
 
 def of_statement(statement: ast.stmt) -> Work:
     nodes = list(ast.walk(statement))
-    names = {x.id for x in nodes if type(x) is ast.Name}
-    names |= {x.attr for x in nodes if type(x) is ast.Attribute}
+    variables = frozenset(x.id for x in nodes if type(x) is ast.Name)
+    names = variables | {x.attr for x in nodes if type(x) is ast.Attribute}
+    callees = (x.func for x in nodes if type(x) is ast.Call)
+    called = frozenset(getattr(x, "id", None) or getattr(x, "attr", "") for x in callees)
     keys = (y for x in nodes if type(x) is ast.Subscript for y in getattr(x.slice, "elts", ()))
     names |= {"newaxis" for x in keys if type(x) is ast.Constant and x.value is None}
     count = sum(isinstance(x, _NODES) for x in nodes)
     calls = sum(isinstance(x, ast.Call | ast.Compare) for x in nodes)
-    work = Work(count + calls, frozenset(names))
+    work = Work(count + calls, names, variables, called)
     if not isinstance(statement, ast.For | ast.While):
         return work
     is_numeric = any(_is_numeric(x) for x in nodes if isinstance(x, ast.For | ast.While))
     return work._replace(looped=count, looped_names=work.names, is_numeric=is_numeric)
 
 
-def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any]) -> int:
+def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any], largest: int = 0) -> int:
     """The elements of the largest array that the code may meet or make. It runs nobody's code."""
-    waiting, largest, number = [*values], 0, work.constant
-    waiting += [scope[name] for name in sorted(work.names) if name in scope]
+    waiting, number = [*values], work.constant
+    waiting += [scope[name] for name in sorted(work.variables) if name in scope]
     for count, value in enumerate(waiting):
         if count == _MAX_OBJECTS:
             break
@@ -183,7 +230,7 @@ def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any]) -> int
             waiting += list(islice(value.values(), 4 * _MAX_ITEMS))
         elif cls is not float and cls is not str:
             waiting += _attributes(value, work.names)
-    if not _CREATING.isdisjoint(work.names) and number < 1 << 32:
+    if work.creates() and number < 1 << 32:
         largest = max(largest, number * number if number < 1 << 12 else number)
     is_spread = largest < 1 << 15 and not _SPREADING.isdisjoint(work.names)
     return largest * largest if is_spread else largest

@@ -48,12 +48,18 @@ class Region:
         if work.looped_names:
             if not (work.has_rich_loop(size, scope) or size >= prospects.LEAST):
                 return False
-            return work.repays(size, foresight.time_of(self._statements, [scope], size))
+            return _repays(work, size, *foresight.time_of(self._statements, [scope], size))
         work = work._replace(operations=work.operations + sum(x.operations for x in others))
         if work.operations < prospects.FEW or size <= self._size:  # That has been counted.
             return False
         self._size = size
-        return work.repays(size, work.time(size))
+        return _repays(work, size, time := work.time(size), time)
+
+
+def _repays(work: prospects.Work, size: int, whole: float, own: float) -> bool:
+    if not (is_so := work.repays(size, whole)):
+        prospects.forgo(size, own)
+    return is_so
 
 
 def marked(tree: ast.Module) -> dict[str, Region]:

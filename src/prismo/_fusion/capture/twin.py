@@ -6,16 +6,14 @@ Nothing is patched and nothing is searched for. An array is met where it is used
 from __future__ import annotations
 
 import ast
-import gc
 import inspect
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
 from ... import _standins
+from ..._collector import uncollected
 from ..ir.graph import Place
 from ..stack import headroom
 from . import source
@@ -44,7 +42,7 @@ def code_of(function: FunctionType) -> CodeType | None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
         try:
-            with headroom(), _uncollected():
+            with headroom(), uncollected():
                 new = None if code.co_flags & RUNS_LATER else _rewritten(function)
         except (RecursionError, AttributeError, SyntaxError):
             new = None  # It is nested too deeply, or has syntax from a later Python.
@@ -52,19 +50,6 @@ def code_of(function: FunctionType) -> CodeType | None:
             forget()
         entry = _known[id(code)] = code, new
     return entry[1]
-
-
-@contextmanager
-def _uncollected() -> Iterator[None]:
-    """So many new nodes would set the collector going, through all of the program's objects."""
-    is_paused = gc.isenabled() and threading.active_count() == 1
-    try:
-        if is_paused:
-            gc.disable()
-        yield
-    finally:
-        if is_paused:
-            gc.enable()
 
 
 def runs_later(f: Any) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 from collections.abc import Iterable
-from importlib import resources
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .outline import Loop
 from .statements import Statements
 from .values import Map, Number, Parts, Value, View, described, whole
 
-_PRELUDE = resources.files(__package__).joinpath("python.c").read_text()
+_PRELUDE = Path(__file__).with_name("python.c").read_text()
 FAILS = "a call of Python's fails"
 OTHER_CLASS = "Python gives a value of another type than before"
 CALL = 40  # fuel
