@@ -372,3 +372,17 @@ def test_worker_processes_run_the_script_s_code_fused_and_on_the_target(project,
     project.write({"pool.py": WORKERS, "model.py": "def step(u):\n    return u * 2 + 1\n"})
     project.alike("pool.py", *methods, target=target)
     assert project.notes() == dict.fromkeys(methods, f"kernels {target == 'numpy'}")
+
+
+def test_fusing_does_not_begin_where_the_stack_has_no_room_for_it(project):
+    script = """
+        import sys
+        import numpy as np
+        sys.setrecursionlimit(60)
+        u = np.ones(500_000)
+        for _ in range(200):
+            u = u * 0.5 + 1
+        print(u.sum())
+    """
+    project.write({"shallow.py": script})
+    assert project.alike("shallow.py").returncode == 0

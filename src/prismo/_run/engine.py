@@ -13,6 +13,7 @@ from .._collector import uncollected
 from . import compiling
 
 _NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}
+_FRAMES = 200  # that importing the compiler and a first fused call may need
 
 packages: tuple[str, ...] = ()
 """The installed ones that count as the user's."""
@@ -21,8 +22,14 @@ _shadows: dict[str, str] = {}
 
 
 def is_due() -> bool:
-    """A program without NumPy is left alone."""
-    return "numpy" in sys.modules and not sys.is_finalizing()
+    """A program without NumPy is left alone, and so is one that is near its recursion limit."""
+    if "numpy" not in sys.modules or sys.is_finalizing():
+        return False
+    try:
+        sys._getframe(max(sys.getrecursionlimit() - _FRAMES, 0))
+    except ValueError:
+        return True
+    return False
 
 
 def is_loaded() -> bool:
