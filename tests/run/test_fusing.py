@@ -238,6 +238,11 @@ def tally(words):
         seen.append(k % 7)
     return np.sqrt(k)
 
+def walk(count, steps):
+    draws, sums = np.random.normal(0, 1, [count, steps]), np.zeros((count, steps + 1))
+    for i in range(draws.shape[1]):
+        sums[:, i + 1] = sums[:, i] * 0.5 + draws[:, i]
+
 class Levels:
     def __init__(self, n):
         self.count, self.grids, self.most = int(math.log(n) / math.log(2)), [], 50
@@ -257,7 +262,7 @@ class Levels:
     def dot(self, other):
         return self.x * other.x + self.x * other.x * 2
 
-tally("a b a"), (levels := Levels(64)).solve()
+tally("a b a"), walk(2000, 250), (levels := Levels(64)).solve()
 x, paths = np.ones(400_000), np.ones((400, 1000))
 levels.x = np.ones(1000)
 [*map(levels.dot, [levels] * 100)]
@@ -298,6 +303,20 @@ LONG = {
             if sys.argv:
                 return
         """,
+    "short rows": """
+        for t in range(1, len(track)):
+            track[t] = track[t - 1] * 0.99 + np.sqrt(track[t - 1]) * 0.01
+            if sys.argv:
+                return
+        """,
+    "numbers in a list": """
+        sums = [0.0] * 1_000_000
+        for i in range(1, 1_000_000):
+            sums[i] = sums[i - 1] * 0.5 + i % 7
+            if sys.argv:
+                return
+        np.mean(sums)
+        """,
     "rows and the whole": """
         for i in range(1000):
             paths[i] = paths.sum(0) * 0.5 + 1
@@ -314,7 +333,8 @@ def test_work_that_is_seen_to_be_brief_does_not_load_the_compiler(project):
 
 @pytest.mark.parametrize("name", LONG)
 def test_a_loop_that_may_be_long_is_fused_from_its_first_turn(project, name):
-    start = "import sys, numpy as np\npaths = np.ones((1000, 1000))\ndef main():"
+    arrays = "paths, track = np.ones((1000, 1000)), np.ones((150_000, 8))"
+    start = f"import sys, numpy as np\n{arrays}\ndef main():"
     end = "\nmain()\nprint('prismo._fusion' in sys.modules)"
     project.write({"script.py": start + LONG[name] + end})
     assert project.prismo("script.py").stdout == "True\n"

@@ -8,6 +8,7 @@ import builtins
 import linecache
 import math
 import operator
+import sys
 from collections import ChainMap
 from collections.abc import Mapping, MutableMapping
 from contextlib import suppress
@@ -17,7 +18,7 @@ from typing import Any, NamedTuple
 
 from . import compiling, habits, prospects
 
-_OPERATION = 150  # ns: one on numbers
+_OPERATION, _ON_ARRAYS = 150, 450  # ns: one on numbers, and what NumPy takes more to begin one
 _HELPER_OPERATIONS, _MAX_TURNS, _MAX_SIZES = 16, 1 << 40, 32
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
 _LOADING = frozenset(
@@ -34,9 +35,8 @@ _OPERATORS: dict[type, Any] = {
     ast.FloorDiv: operator.floordiv,
     ast.Pow: math.pow,
 }
-_FUNCTIONS: dict[str, Any] = {"abs": abs, "int": int, "max": max, "min": min, "round": round} | {
-    name: getattr(math, name) for name in ("ceil", "floor", "log", "log2", "sqrt")
-}
+_FUNCTIONS: dict[str, Any] = {f.__name__: f for f in (abs, float, int, max, min, round)}
+_FUNCTIONS |= {name: getattr(math, name) for name in ("ceil", "floor", "log", "log2", "sqrt")}
 _LOOPS = ast.For, ast.While
 _ORDERS = ast.Lt, ast.LtE, ast.Gt, ast.GtE
 
@@ -107,8 +107,7 @@ class _Guess:
         if not turns:
             self._meets_arrays(node)
         if isinstance(node, ast.Assign):
-            calls = (x for x in ast.walk(node.value) if isinstance(x, ast.Call))
-            self._size = max([self._size, *map(self._elements, calls)])
+            self._size = max([self._size, *map(self._elements, _calls_in(node.value))])
             if not turns:
                 self._expect(work, helpers)
             value = None if turns else self._value(node.value)
@@ -118,7 +117,8 @@ class _Guess:
             self._bind(node.target, None)
         count = work.operations * (turns or 1) + turns * len(helpers) * _HELPER_OPERATIONS
         self.hidden += count * self._unseen + turns * sum(map(prospects.time_in, helpers))
-        return count * (_OPERATION + self._size)
+        calls = (work.operations - work.indexing) * turns * (self._size > 1)
+        return count * (_OPERATION + self._size) + calls * _ON_ARRAYS
 
     def _helpers(self, work: prospects.Work) -> set[str]:
         """Those that it calls or passes on. A variable may have the name of some other file's."""
@@ -130,7 +130,8 @@ class _Guess:
             return self._repeated(node, outer)
         work, whole, time = _work_of(node), self._size, 0.0
         self._size = min(whole, self._size_in(node))
-        if self._meets_arrays(node) or work.is_numeric:
+        # C also takes the numbers in a list.
+        if self._meets_arrays(node) or work.is_numeric or habits.cuts(node):
             time = self._repeated(node, 1)
         self._known.update(dict.fromkeys(work.variables.intersection(habits.changed(node))))
         self._size = max(whole, self._size)
@@ -199,19 +200,24 @@ class _Guess:
 
     def _elements(self, call: ast.Call) -> int:
         """Those of the array that it makes, if that can be told."""
-        name = getattr(call.func, "attr", None) or getattr(call.func, "id", "")
         with suppress(ArithmeticError, LookupError, TypeError, ValueError):
-            if name in _SHAPED:
-                named = [x.value for x in call.keywords if x.arg in ("num", "shape", "size")]
-                shape = self._value(named[0] if named else call.args[_SHAPED[name]])
-                return int(math.prod(map(_number, shape if type(shape) is tuple else (shape,))))
-            if name in ("rand", "randn"):
-                return int(math.prod(_number(self._value(x)) for x in call.args))
-            if name in ("meshgrid", "outer"):
+            if (shape := self._shape(call)) is not None:
+                return math.prod(shape)
+            if (name := _name(call)) in ("meshgrid", "outer"):
                 return math.prod(_length(self._value(x)) or 0 for x in call.args)
             if name == "arange":
                 return _length(self._value(call)) or 0
         return 0
+
+    def _shape(self, call: ast.Call) -> tuple[int, ...] | None:
+        if (name := _name(call)) in _SHAPED:
+            named = [x.value for x in call.keywords if x.arg in ("num", "shape", "size")]
+            shape = self._value(named[0] if named else call.args[_SHAPED[name]])
+        elif name in ("rand", "randn"):
+            shape = tuple(map(self._value, call.args))
+        else:
+            return None
+        return tuple(int(_number(n)) for n in (shape if type(shape) is tuple else (shape,)))
 
     def _bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -224,7 +230,7 @@ class _Guess:
                 self._bind(part, value[number] if is_known else None)
 
     def _value(self, node: ast.expr) -> Any:
-        with suppress(ArithmeticError, LookupError, TypeError, ValueError):
+        with suppress(ArithmeticError, AttributeError, LookupError, TypeError, ValueError):
             match node:
                 case ast.Constant(value):
                     return value
@@ -242,9 +248,20 @@ class _Guess:
                     return _attribute(self._value(owner), name)
                 case ast.Subscript(owner, key) if type(items := self._value(owner)) is tuple:
                     return items[int(_number(self._value(key)))]
+                case ast.Call() if (shape := self._shape(node)) is not None:
+                    return sys.modules["numpy"].broadcast_to(0, shape)  # It takes no memory.
                 case ast.Call(ast.Name(name) | ast.Attribute(attr=name), args):
                     return _result(name, list(map(self._value, args)))
         return None
+
+
+@lru_cache(maxsize=1024)
+def _calls_in(node: ast.expr) -> list[ast.Call]:
+    return [x for x in ast.walk(node) if isinstance(x, ast.Call)]
+
+
+def _name(call: ast.Call) -> str:
+    return getattr(call.func, "attr", "") or getattr(call.func, "id", "")
 
 
 def _result(name: str, values: list[Any]) -> Any:
@@ -254,8 +271,6 @@ def _result(name: str, values: list[Any]) -> Any:
     if name == "arange":
         start, stop, step = map(_number, [0, *values, 1] if len(values) == 1 else [*values, 1][:3])
         return range(math.ceil((stop - start) / step))
-    if name == "linspace":
-        return range(int(_number(values[2])))
     if name in ("enumerate", "reversed", "tqdm", "zip"):
         return range(min(n for n in map(_length, values) if n is not None))
     if name in _FUNCTIONS:

@@ -61,6 +61,8 @@ class Work(NamedTuple):
     """Those of its names that are not attributes."""
     called: frozenset[str] = frozenset()
     """Those that a statement calls."""
+    indexing: int = 0
+    """How many of a statement's operations only work out an index."""
     looped: int = 0
     """How many operations lie in loops."""
     looped_names: frozenset[str] = frozenset()
@@ -206,7 +208,8 @@ def of_statement(statement: ast.stmt) -> Work:
     names |= {"newaxis" for x in keys if type(x) is ast.Constant and x.value is None}
     count = sum(isinstance(x, _NODES) for x in nodes)
     calls = sum(isinstance(x, ast.Call | ast.Compare) for x in nodes)
-    work = Work(count + calls, names, variables, called)
+    inside = {y for x in nodes if type(x) is ast.Subscript for y in ast.walk(x.slice)}
+    work = Work(count + calls, names, variables, called, sum(type(x) is ast.BinOp for x in inside))
     if not isinstance(statement, ast.For | ast.While):
         return work
     is_numeric = any(_is_numeric(x) for x in nodes if isinstance(x, ast.For | ast.While))
