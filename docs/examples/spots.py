@@ -21,7 +21,7 @@ def laplacian(z):
 feed, kill = 0.035, 0.062
 rng = np.random.default_rng(0)
 u = np.ones((options.size, options.size))
-v = 0.02 * rng.random(u.shape)
+v = rng.uniform(0, 0.02, (options.size, options.size))
 for row, column in rng.integers(0, options.size - 12, (options.size // 8, 2)).tolist():
     patch = slice(row, row + 12), slice(column, column + 12)
     u[patch], v[patch] = 0.5, 0.25

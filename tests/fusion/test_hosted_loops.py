@@ -6,6 +6,7 @@ import os
 import runpy
 import signal
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from types import SimpleNamespace
 
 import numpy as np
@@ -110,8 +111,14 @@ def test_a_loop_goes_to_the_host_after_a_few_turns(device, dtype, monkeypatch):
     assert sum(loop.turns for loop in explained.report.loops.values()) > 190
 
 
-def test_arrays_come_over_once_and_only_those_written_go_back(device, transfers, unbuilt):
-    prismo.fuse(solve)(*(numbers(device, 3000) for _ in range(4)))
+def test_arrays_come_over_once_and_only_those_written_go_back(
+    device, transfers, unbuilt, monkeypatch
+):
+    others, find = set(threading.enumerate()[1:]), threading.enumerate  # Earlier tests' threads.
+    monkeypatch.setattr(threading, "enumerate", lambda: [x for x in find() if x not in others])
+    with ThreadPoolExecutor(1) as idle:
+        idle.submit(int).result()
+        prismo.fuse(solve)(*(numbers(device, 30_000) for _ in range(4)))
     assert transfers == ["read"] * 4 + ["write"] * 2
 
 

@@ -15,6 +15,12 @@ def only_serve() -> bool:
     return all(_is_a_package_s(thread) or _is_idle(thread) for thread in others)
 
 
+def are_idle() -> bool:
+    """Whether no other thread can do anything until this one gives it a task."""
+    own = threading.current_thread()
+    return all(thread is own or _is_idle(thread) for thread in threading.enumerate())
+
+
 def _is_a_package_s(thread: threading.Thread) -> bool:
     """Such as the one that saves IPython's history."""
     module = type(thread).__module__

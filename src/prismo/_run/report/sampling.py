@@ -56,21 +56,25 @@ class Sampler:
     def _run(self) -> None:
         if hasattr(signal, "pthread_sigmask"):  # Or Ctrl-C might not wake the main thread.
             signal.pthread_sigmask(signal.SIG_BLOCK, signal.valid_signals())
-        phase = 0.0
+        # The collector must not run here, since a window's finalizer needs the main thread. So
+        # while it is on, this makes no object that it tracks: the arguments are ready-made.
+        phase, off, wait = 0.0, (0,), (True, _SHORTEST)
+        acquire = self._going.acquire
+        spare = gc.get_threshold()
         try:
-            while True:
-                phase = (phase + _GOLDEN) % 1  # Even steps might keep time with the script's loop.
-                step = min(max((self._last - self._start) / _SAMPLES, _SHORTEST), _LONGEST)
-                if self._going.acquire(True, step * (0.5 + phase)):
-                    return
-                # The collector must not run here: a window's finalizer needs the main thread.
-                threshold = gc.get_threshold()[0]
-                gc.set_threshold(0)
+            while not acquire(*wait):
+                del spare  # The next tuple takes its place, with no allocation.
+                spare = gc.get_threshold()
+                gc.set_threshold(*off)
+                usual = spare[:1]
                 try:
                     self._sample()
+                    phase = (phase + _GOLDEN) % 1  # Even steps might keep time with a loop.
+                    step = min(max((self._last - self._start) / _SAMPLES, _SHORTEST), _LONGEST)
+                    wait = True, step * (0.5 + phase)
                 finally:
                     if not gc.get_threshold()[0]:
-                        gc.set_threshold(threshold)
+                        gc.set_threshold(*usual)
         finally:
             self._running.release()
 

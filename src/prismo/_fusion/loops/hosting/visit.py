@@ -14,7 +14,7 @@ import numpy as np
 from ... import costs
 from ...targets.remote import Remote
 from ...trace.signals import CAUGHT, Hold
-from .. import inputs
+from .. import inputs, threads
 from ..kinds import MISSING, UnfitError
 from .mirrors import Mirrors
 
@@ -97,7 +97,7 @@ class Visit:
         self._hold, self._quiet = Hold(), np.errstate(all="ignore", **modes)
         self._hold.begin()
         self._quiet.__enter__()
-        self._has_company = threading.active_count() > 1
+        self._has_company = not threads.are_idle()
         self.is_here, self._due = True, perf_counter() + self._patience
 
     def end(self) -> None:
