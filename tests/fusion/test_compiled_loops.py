@@ -617,6 +617,32 @@ def test_min_size_0_compiles_loops_over_elements_and_records_the_others():
     assert explained.report.kernels
 
 
+def test_a_long_loop_is_translated_only_when_it_has_run_for_long(monkeypatch):
+    def run(n):
+        x = 0.0
+        for i in range(n):
+            x = x * 0.5 + i
+        return x
+
+    monkeypatch.setattr("prismo._fusion.loops.code._MAX_SHORT_LINES", 3)
+    monkeypatch.setattr(costs, "HOT_LOOP", 100_000)
+    fused = prismo.fuse(run)
+    explained = fused.explain(5000)
+    assert not turns_in_c(explained)
+    assert "only a run of seconds" in explained
+    assert turns_in_c(fused.explain(500_000))
+
+
+def test_a_loop_on_large_arrays_is_not_compiled_when_kernels_have_not_paid():
+    def run(y, m):
+        for i in range(18):
+            turned = np.reshape(y, (2**i, 2, -1)).transpose(1, 0, 2)
+            y[:] = np.reshape(m @ np.reshape(turned.reshape(-1) * y, (2, -1)), -1)
+
+    fused, given = prismo.fuse(run), (np.zeros(1 << 18, complex), np.eye(2, dtype=complex))
+    assert not any(fused.explain(*given).report.loops for _ in range(6))
+
+
 def test_a_fused_helper_keeps_its_kernels(at_once):
     @prismo.fuse(min_size=0)
     def wave(a):

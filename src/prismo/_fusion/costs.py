@@ -187,6 +187,10 @@ COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C doe
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
 _OVERRATED = 10  # times: a hook on numbers takes Python a fifth of that, and an entry takes twice
 _SMALL_WORK = 8000  # ns for each recorded operation: with more, kernels do as well as C
+COOLING = 4  # times as much heat, for each further look at a loop
+LONG_UNIT = 100  # times `HOT_LOOP` for thousands of lines of C: 12,000 took gcc a minute
+_LONG_TURN = 128  # operations: the C for more may take gcc many seconds, with no kernels meanwhile
+_SMALL_IN_LONG_TURN = 5000  # ns, in place of `_SMALL_WORK` (a finite-volume step on 128 by 128)
 _SMALL_CONTRACTION = (
     40_000  # the same if kernels would store the terms of a sum (npbench.py: resnet)
 )
@@ -426,12 +430,15 @@ def has_short_rows(work: int, size: int, arrays: Iterable[tuple[Shape, Shape, in
     return size <= min(work, _SMALL_VECTORS) and min(rows, default=size) <= _SHORT_VECTOR
 
 
-def compiled_saving(work: int, operations: int, hooks: int, contracts: bool, rows: int) -> int:
+def compiled_saving(
+    work: int, operations: int, turns: int, hooks: int, contracts: bool, rows: int
+) -> int:
     """What C would save on some turns of a loop. Large arrays are left to kernels.
 
     `rows` is the part of the work that goes on short rows.
     """
-    most = _SMALL_CONTRACTION if contracts or 2 * rows > work else _SMALL_WORK
+    most = _SMALL_WORK if operations <= turns * _LONG_TURN else _SMALL_IN_LONG_TURN
+    most = _SMALL_CONTRACTION if contracts or 2 * rows > work else most
     return 0 if work - rows > operations * most else work // 2 + hooks * COMPILED_HOOK
 
 
@@ -456,7 +463,7 @@ def trips_pay(trips: int, each: int, saving: int) -> bool:
 
 def cooled(needed: int) -> int:
     """The heat at which a loop is looked at again, after it was not compiled or did not pay."""
-    return max(4 * needed, 1_000_000)
+    return max(COOLING * needed, 1_000_000)
 
 
 def grown(size: int) -> int:
@@ -495,8 +502,8 @@ def _innermost_run(axes: Iterable[tuple[int, int]]) -> tuple[int, int]:
 class Ledger:
     """One call's account."""
 
-    __slots__ = """_losing balance flushes free_misses fused kinds misses short_rows small steps
-        wide work""".split()
+    __slots__ = """_losing balance flushes free_misses fused kinds misses passed short_rows small
+        steps wide work""".split()
 
     def reset(self) -> None:
         self.balance = 0
@@ -504,6 +511,8 @@ class Ledger:
         self.work = 0
         """What the library would have taken for the operations that were fused."""
         self.fused = self.misses = self.flushes = self.steps = self._losing = 0
+        self.passed = 0
+        """Elements of the large arrays that were not recorded, since that had not paid."""
         self.short_rows = self.small = 0
         """What of that work goes on short rows, and the elements of NumPy's small operands."""
         self.wide = 0

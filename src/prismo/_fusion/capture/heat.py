@@ -85,6 +85,15 @@ class HotLoop:
         """Whether it has never been found unfit, or not to pay."""
         return self._needed == costs.HOT_LOOP
 
+    @property
+    def may_be_long(self) -> bool:
+        """Whether it has run for long enough to repay a build of many seconds."""
+        return self._needed >= costs.LONG_UNIT * costs.HOT_LOOP
+
+    def put_off(self) -> None:
+        """Once it has been cooled, it is next hot when it `may_be_long`."""
+        self._needed = max(self._needed, costs.LONG_UNIT * costs.HOT_LOOP // costs.COOLING)
+
     def warm(self, time: int) -> None:
         self.heat += time
         self.is_hot = self.heat >= self._needed

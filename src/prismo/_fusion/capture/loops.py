@@ -34,6 +34,7 @@ class _Counts(NamedTuple):
     short_rows: int
     wide: int
     small: int
+    passed: int
 
 
 class Loop:
@@ -231,6 +232,7 @@ def _counts(s: Session) -> _Counts:
         ledger.short_rows + state.short_rows,
         ledger.wide,
         ledger.small,
+        ledger.passed,
     )
 
 
@@ -257,8 +259,8 @@ def _judged(s: Session, loop: Loop) -> int:
         loop.site.has_arrays |= new.small > 0 or new.wide > 0
         extra = loop.site.slow_calls + new.small // (turns * costs.SMALL_ELEMENTS)
         hooks = new.hooks + new.unrun + turns * extra
-        contracts = loop.site.contracts
-        time = costs.compiled_saving(new.work, new.operations, hooks, contracts, new.short_rows)
+        work, contracts = new.work + new.passed, loop.site.contracts
+        time = costs.compiled_saving(work, new.operations, turns, hooks, contracts, new.short_rows)
         hosted = costs.hosted_saving(new.work, new.operations, new.visits)
         loop.site.turn, loop.site.hosted = (time + hosted) // turns, hosted // turns
         _heat(loop, time + hosted)

@@ -22,7 +22,7 @@ from .values import constant
 _DIALECT = c_source.DIALECT._replace(helpers={**c_source.DIALECT.helpers, **QUIET})
 _SIMPLE = re.compile(r"-?\d+|t\d+")
 _OPERAND = re.compile(r"\bv(\d)\b")
-_MAX_LINES = 12_000
+_MAX_LINES, _MAX_SHORT_LINES = 12_000, 4000
 WIDE = "<wide>"
 """The text of an `int` that only a `uint64` can hold."""
 
@@ -47,7 +47,8 @@ class Exit(NamedTuple):
 
 
 class Code:
-    def __init__(self, tags: dict[Kind, int]) -> None:
+    def __init__(self, tags: dict[Kind, int], may_be_long: bool) -> None:
+        self._most_lines = _MAX_LINES if may_be_long else _MAX_SHORT_LINES
         self.tags, self.lines = tags, list[str]()
         self.exits: dict[Exit, int] = {}
         self.positions: tuple[Position, ...] = ()
@@ -85,7 +86,7 @@ class Code:
         if WIDE in line:
             raise UnfitError("an integer has more than 64 bits")
         self.lines += ["    " * (self._depth + 1) + line] * bool(line)
-        if len(self.lines) > _MAX_LINES:
+        if len(self.lines) > self._most_lines:
             raise TooLongError
 
     @contextmanager

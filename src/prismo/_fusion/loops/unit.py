@@ -30,6 +30,7 @@ from .variables import Kinds, Layout, Variables
 RAISES = 1 << 16
 """Among the errors that are watched, it says that reporting one may raise."""
 
+TOO_LONG = "it is too long"
 _MAX_PASSES = 12
 _MOSTLY = 0.7
 _LITTLE = 120  # nodes of syntax
@@ -62,7 +63,8 @@ void NAME_release(Block **sites, int count) { release(sites, count); }
 
 
 class Unit:
-    def __init__(self, frame: Frame, node: Loop) -> None:
+    def __init__(self, frame: Frame, node: Loop, may_be_long: bool = True) -> None:
+        self._may_be_long = may_be_long
         self.layout, self.where = Layout(), where(Position(Scope(frame.outline), node))
         self.obstacle: str | None = None
         """Why it is not worth building."""
@@ -87,7 +89,7 @@ class Unit:
         except UnfitError as error:
             self.obstacle = str(error)
         except (TooLongError, RecursionError):
-            self.obstacle = "it is too long"
+            self.obstacle = TOO_LONG
         finally:  # The translators refer to each other, and so outlive this.
             things.objects.clear()
             given.clear()
@@ -98,7 +100,7 @@ class Unit:
         heads: dict[Any, Kinds] = {}
         package = str(frame.__globals__.get("__name__")).partition(".")[0]
         for _ in range(_MAX_PASSES):
-            code = Code(self.layout.tags)
+            code = Code(self.layout.tags, self._may_be_long)
             variables = Variables(code, self.layout, things, given)
             (statements := frame.driver.translator(code, variables, scope, heads, package)).unit(
                 node

@@ -11,7 +11,7 @@ from .driver import account_of
 from .kinds import UnfitError
 from .pieces import Frame
 from .state import Entry
-from .unit import Unit
+from .unit import TOO_LONG, Unit
 
 _MAX_VERDICTS = 8
 
@@ -36,7 +36,11 @@ def judged(site: HotLoop, frame: Frame, node: Any) -> tuple[Entry, str | None]:
         if len(site.verdicts) >= _MAX_VERDICTS and not site.is_fresh:
             raise UnfitError("its variables keep having new types")
         with headroom():
-            entry = Entry(unit := Unit(frame, node), frame)
+            entry = Entry(unit := Unit(frame, node, site.may_be_long), frame)
+        if unit.obstacle == TOO_LONG and not site.may_be_long:
+            entry.clear()
+            site.put_off()
+            raise UnfitError("it is so long that only a run of seconds repays its build")
         most = (
             costs.grown(entry.largest()) if unit.has_arrays and not frame.remote else float("inf")
         )

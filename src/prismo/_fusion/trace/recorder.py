@@ -84,7 +84,10 @@ class Recorder(Backlog):
                 if (size := x.size) >= floor or (self.counts_bases and _base_size(x) >= floor):
                     self.has_met_large = True
                     return True
-                self.ledger.small += size if cls is np.ndarray else 0
+                if size >= self.least:
+                    self.ledger.passed += size
+                elif cls is np.ndarray:
+                    self.ledger.small += size
                 product *= size
                 count += 1
         return count > 1 and product >= floor and _broadcast_size(values) >= floor
