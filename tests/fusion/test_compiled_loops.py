@@ -789,3 +789,20 @@ def test_what_a_loop_drops_is_finalized_at_once(at_once, monkeypatch, capsys, is
     monkeypatch.setattr(handover, "always_waits", is_built)
     prismo.fuse(run)()
     assert capsys.readouterr().out.split() == ["gone", "after"]
+
+
+def test_short_inner_loops_are_not_entered_each_time_on_a_slow_machine(monkeypatch):
+    def around(x, seen):
+        for i in range(1, len(x) - 1):
+            if x[i] > 0:
+                seen.update([i])
+                for step in range(-1, 2):
+                    x[i + step] += 1
+
+    ticks = iter(range(sys.maxsize))
+    monkeypatch.setattr("prismo._fusion.loops.driver.perf_counter", lambda: next(ticks) * 20e-6)
+    monkeypatch.setattr(costs, "HOT_LOOP", 0)
+    monkeypatch.setattr(costs, "WORTH_A_UNIT", 0)
+    explained = prismo.fuse(around).explain(np.ones(5000), seen := set())
+    assert len(seen) == 4998
+    assert 0 < sum(loop.entries for loop in explained.report.loops.values()) < 500

@@ -27,6 +27,7 @@ from .state import Entry
 from .unit import Unit, where
 
 _MAX_UNITS = 6
+_CLEARLY = 2  # times what an entry took: turns vary, and chance must not keep a useless one going
 _SHARED = "is left to Python: other threads may update the attributes or globals that it assigns"
 _ENDS = {state.ENDED: Flow.ENDED, state.BROKEN: Flow.BREAK}
 
@@ -44,6 +45,8 @@ class Account:
         """How many entries in a row have not paid."""
         self.hits = 0
         """How many have."""
+        self.is_doubted = False
+        """Whether its last entry seemed to pay only by a time for a turn that may be too high."""
         self.plain = 0
         """How many more times it begins without the driver."""
 
@@ -55,7 +58,9 @@ def account_of(frame: Frame, node: Loop) -> Account:
 
 class Driver:
     def __init__(self, report: Report | None, translator: Any = Calling) -> None:
-        self._report, self._building, self._entries = report, 0, 0
+        self._report, self._building = report, 0
+        self._entries = 0
+        """How many have paid."""
         self.translator = translator
 
     # What pieces call
@@ -73,9 +78,13 @@ class Driver:
             return Flow.ENDED if flow is Flow.NEXT else flow
         cells = [frame.cells[name] for name in frame.outline.cursor(node)]
         cells[0].cell_contents, cells[1].cell_contents = items, 0
-        entries, flow = self._entries, self.turns(frame, node)
+        account, entries, flow = account_of(frame, node), self._entries, Flow.NEXT
+        if account.is_doubted:
+            account.is_doubted, before = False, perf_counter()
+            flow = _in_python(frame, node, costs.WINDOW, asks=False)
+            account.turn = (perf_counter() - before) / max(cells[1].cell_contents, 1)
+        flow = self.turns(frame, node) if flow is Flow.NEXT else flow
         if (seconds := perf_counter() - start) < costs.SHORT_ENTRY or entries == self._entries:
-            account = account_of(frame, node)
             account.plain = min(int(costs.STRETCH / max(seconds, 1e-6)), costs.PLAIN_ENTRIES)
             account.wasted += account.plain * seconds * (seconds > costs.SHORT_ENTRY)
             if self._building and entries == self._entries:  # Each look for C takes time too.
@@ -90,23 +99,26 @@ class Driver:
         stretch = _most(account) * costs.WHILE_BUILT if self._building and account.turn else 1
         turns, asks = frame.cells[frame.outline.cursor(node)[1]], True
         while True:
-            entry = entry or self._entry(frame, node, account, perf_counter() - start)
+            before = perf_counter()
+            entry = entry or self._entry(frame, node, account, before - start)
             errors = state.watched()
             is_ready = entry is not None and entry.unit.is_ready(bool(self._report))
             if entry and is_ready and entry.may_race():
                 if self._report is not None:
                     self._report.notes[f"the loop at {entry.unit.where} {_SHARED}"] = 1
             elif entry and is_ready and errors is not None:
-                first, before = turns.cell_contents, perf_counter()
+                first = turns.cell_contents
                 flow, is_stuck, seconds = self._enter(frame, node, entry, errors)
                 saved = (turns.cell_contents - first) * account.turn
-                has_paid = seconds > costs.LONG_RUN or saved > perf_counter() - before
+                has_paid = seconds > costs.LONG_RUN or saved > _CLEARLY * (perf_counter() - before)
                 account.misses, entry = 0 if has_paid else account.misses + 1, None
                 account.hits = account.hits + 1 if has_paid else 0
-                if flow is not Flow.NEXT:
-                    return flow
+                self._entries += has_paid
                 # The turn that was timed may have been held up, so another is, ever more seldom.
                 is_sure = seconds > costs.LONG_RUN or account.hits.bit_count() > 1
+                if flow is not Flow.NEXT:
+                    account.is_doubted = has_paid and not is_sure
+                    return flow
                 if has_paid and is_sure and not is_stuck:
                     continue
                 stretch = min(1 << min(account.misses, 30), _most(account)) if account.misses else 1
@@ -154,7 +166,6 @@ class Driver:
     ) -> tuple[Any, bool, float]:
         """How the turn in which it left has ended, whether that never began, and the time in C."""
         entry.pack(errors)
-        self._entries += 1
         turns = frame.cells[frame.outline.cursor(node)[1]]
         first, hold = turns.cell_contents, Hold()
         try:
