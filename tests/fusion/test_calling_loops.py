@@ -356,6 +356,149 @@ def test_the_program_s_own_classes_see_its_variables(monkeypatch):
     assert log == [21, 26]
 
 
+def test_a_flood_fill_never_leaves_c():
+    def run(mask):
+        labels, count = np.zeros(mask.shape, np.int32), 0
+        for y0 in range(12):
+            for x0 in range(12):
+                if not mask[y0, x0] or labels[y0, x0]:
+                    continue
+                count += 1
+                labels[y0, x0] = count
+                stack = [(y0, x0)]
+                while len(stack) > 0:
+                    y, x = stack.pop()
+                    for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)):
+                        yy, xx = y + dy, x + dx
+                        if 0 <= yy < 12 and 0 <= xx < 12 and mask[yy, xx] and not labels[yy, xx]:
+                            labels[yy, xx] = count
+                            stack.append((yy, xx))
+        return labels, stack, y, x
+
+    assert entries(run, lambda: [np.random.default_rng(0).random((12, 12)) < 0.5]) == 1
+
+
+def test_tuples_are_unpacked_from_any_container():
+    def run(items, queue, table, out):
+        for i in range(40):
+            a, b = items[i]
+            c, out[i] = queue.popleft()
+            d, e = table[i % 3]
+            f, g = items.pop(-1)
+            queue.append((a + c + d + f, b * e * g))
+        return a, b, c, d, e, f, g
+
+    def make():
+        table = {0: (1, 2.0), 1: (True, np.float32(3)), 2: (np.int64(1), 4)}
+        return [[(n, n / 2) for n in range(90)], deque([(1, 0.5)]), table, np.zeros(40)]
+
+    assert entries(run, make) == 1
+
+
+@pytest.mark.parametrize(
+    "odd",
+    [(1, 2, 3), (1,), [1, 2], (1, "a"), (1 << 70, 1), (0.5, 1), (1, 0), 7, None, ...],
+    ids=str,
+)
+def test_an_odd_item_is_popped_once(odd):
+    def run(items, log):
+        for i in range(70):
+            a, b = items.pop(0)
+            log.append(i + a // b)
+
+    def ending(function):
+        items, log = [(n, 2) for n in range(80)], []
+        items[40:] = [] if odd is ... else [odd, *items[40:]]
+        try:
+            function(items, log)
+        except Exception as error:
+            log.append(error)
+        return repr((items, log))
+
+    assert prismo.fuse(run).explain([(1, 2)] * 80, []).report.loops
+    assert ending(prismo.fuse(run)) == ending(run)
+
+
+def test_a_tuple_that_is_kept_is_the_very_one():
+    def run(items, same, log):
+        for i in range(60):
+            if i % 20 == 19:
+                a, b = whole = items.pop()
+                log.append(int(whole is same[len(items)]) + a + b)
+
+    entries(run, lambda: [items := [(n, n) for n in range(50)], [*items], []])
+
+
+def test_each_new_list_is_another():
+    def stored(log):
+        for i in range(40):
+            row = [i]
+            row.append(0.5)
+            if i % 7 == 3:
+                log.append(row)
+            if i % 9 == 4:
+                log.append((i, row))
+        return row
+
+    def aliased(log):
+        old = row = [0]
+        for i in range(40):
+            if i % 3:
+                row = [i, row.pop()]
+            row.append(len(old))
+            log.append(old[0])
+            if i % 5 == 2:
+                old = row
+        return old, row, old is row
+
+    def made(n):
+        row = []
+        row.append(n)
+        return row
+
+    def helped(log):
+        first = second = [0]
+        for i in range(40):
+            if i % 4 == 1:
+                first = second
+                second = made(i)
+            log.append(first[0] - second[0])
+        return first, second
+
+    for run in stored, aliased, helped:
+        entries(run, lambda: [[]])
+
+
+def test_a_new_list_is_whole_when_c_leaves():
+    def run(items, log):
+        row = [(1, 1)]
+        for i in range(62):
+            row.append((i, i))
+            row = [(items.pop(), 1 << (2 * i)), (len(row), i)]
+            a, b = row.pop(0)
+            log.append(a + b)
+        return row
+
+    entries(run, lambda: [[*range(70)], []])
+
+
+def test_new_lists_take_no_more_memory_as_the_loop_goes_on():
+    def run(n):
+        total = 0.0
+        for i in range(n):
+            stack = [(i, 0.5)]
+            stack.append((i + 1000, 1.5))
+            a, b = stack.pop()
+            total += a * b
+        return total, stack
+
+    assert entries(run, lambda: [200_000]) == 1
+    (fused := prismo.fuse(run)).explain(100)
+    before = sys.getallocatedblocks()
+    fused(200_000)
+    assert sys.getallocatedblocks() - before < 20_000
+
+
 _PYTHON_S = {
     "SCALE": "random.random()",
     "2.5": "rng.normal()",

@@ -32,6 +32,8 @@ class Boxing(Statements):
         layout = self.variables.layout
         self._needs = layout.needs = layout.needs or objects.Needs()
         self._slots = 0
+        self._handed: dict[ast.expr, Value] = {}
+        """The values that `_object` has last made objects of."""
 
     def unit(self, node: Loop) -> None:
         super().unit(node)
@@ -76,6 +78,8 @@ class Boxing(Statements):
         cls = type(x.value) if isinstance(x, Fixed) else x.cls
         if isinstance(x, Parts) or not (is_kept or cls is str or x == NONE):
             raise UnfitError(f"it hands {described(x)} to Python")
+        if x in self._needs.refilled:
+            raise UnfitError("Python keeps a list that the loop has made")
         return self._given(x)
 
     def _gathered(self, cls: type, parts: list[str]) -> str:
@@ -152,7 +156,8 @@ class Boxing(Statements):
             case ast.Call(func=ast.Name(id="str" | "repr" | "format" | "round"), keywords=[]):
                 if isinstance(f := self.value(node.func), Fixed) and f.value in _TEXTS:
                     return self._formatted(f.value, node.args)
-        return self._boxed(self.value(node), is_kept)
+        self._handed[node] = self.value(node)
+        return self._boxed(self._handed[node], is_kept)
 
     def _formatted(self, f: Any, args: list[ast.expr], keywords: Any = ()) -> str:
         if any(keyword.arg is None for keyword in keywords):

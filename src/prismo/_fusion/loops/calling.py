@@ -18,16 +18,16 @@ from .containers import STALE
 from .expressions import location
 from .inputs import Variable
 from .kinds import MISSING, NONE, NUMBERS, Fixed, Thing, UnfitError
-from .library import Library
 from .objects import CONTAINERS, ITEM, SEQUENCES, Method
 from .outline import own_parts
 from .values import Number, Parts, Value
+from .worklists import Worklists
 
 _PRINT = 4000  # fuel
 _DISPLAYS = ast.Tuple, ast.List, ast.JoinedStr
 
 
-class Calling(Library):
+class Calling(Worklists):
     _start = 0
     """The first line of the present statement."""
 
@@ -115,7 +115,8 @@ class Calling(Library):
             raise UnfitError(f"{name} is not compiled with these arguments")
         if {owner.number, None} & {*self._read, *self._counted}:
             raise UnfitError(STALE)
-        args, value = [], None
+        args: list[str] = []
+        value: Value | None = None
         for x in node.args:
             if owner.cls is set or method.gives is ITEM:
                 args.append(self._key(self.value(x)))
@@ -124,9 +125,14 @@ class Calling(Library):
                 "round",
             ):
                 args.append(self._object(x, is_kept=True))
+                if isinstance(x, ast.Tuple):
+                    value = Parts(tuple, tuple(self._handed.get(y, NONE) for y in x.elts))
             else:
                 args.append(self._boxed(value := self.value(x), is_kept=True))
         self._change(owner.number, None, value)
+        if method.gives is ITEM and node in self._unpacked:
+            popped = self._effect(node, self._given(f), args, [])
+            return self._tuple(popped, owner, self._unpacked[node])
         classes = self._classes(owner, 1) if method.gives is ITEM else None
         result = self._effect(node, self._given(f), args, [])
         return NONE if classes is None else self._unboxed(result, classes)

@@ -12,7 +12,7 @@ from .boxing import CALL, FAILS, OTHER_CLASS, Boxing
 from .expressions import OPERATORS, location
 from .inputs import Location, Variable
 from .kinds import MAX_PARTS, NONE, NUMBERS, Fixed, Thing, UnfitError
-from .objects import CONTAINERS, MAPPINGS, READ, SEQUENCES
+from .objects import CONTAINERS, MAPPINGS, READ, SEQUENCES, Field
 from .outline import Loop
 from .values import Map, Number, Parts, Value, View, described, whole
 
@@ -28,6 +28,8 @@ class Containers(Boxing):
         """The containers whose items the present statement has read. None stands for any row."""
         self._counted: set[int] = set()
         """Those that it has asked which items they have, or how many."""
+        self._unpacked: dict[ast.expr, int] = {}
+        """The expressions whose values are only unpacked, and into how many parts."""
 
     def unit(self, node: Loop) -> None:
         super().unit(node)
@@ -92,7 +94,11 @@ class Containers(Boxing):
     def _change(self, number: int | None, key: str | None, value: Value | None) -> None:
         if not self.scope.is_resumable:
             raise UnfitError("a helper in the middle of an expression changes an object")
-        classes = set(value.forms if isinstance(value, Number) else ())
+        classes: set[type | Field] = set(value.forms if isinstance(value, Number) else ())
+        if isinstance(value, Parts) and value.cls is tuple:
+            for place, x in enumerate(value.items):
+                forms = x.forms if isinstance(x, Number) else ()
+                classes |= {Field(len(value.items), place, cls) for cls in forms}
         if (known := self._needs.changed.get((number, key))) is None or not classes <= known:
             self._needs.changed[number, key], self.has_settled = classes | (known or set()), False
 
@@ -107,12 +113,30 @@ class Containers(Boxing):
         sample, changed = self.variables.sample(root), self._needs.changed
         places: list[Any] = [(root.number, key if type(key) is str else None)] * (depth == 1)
         places += [(None, None)] * (depth > 1 or root.cls is list)
-        stored = {cls for place in places for cls in changed.get(place, ())}
+        stored = {
+            cls for place in places for cls in changed.get(place, ()) if isinstance(cls, type)
+        }
         if type(key) is str and depth == 1:
             return stored | {type(sample.get(key, 0))} if root.cls in MAPPINGS else set()
         found = (stored | objects.classes_in(sample, depth)).intersection(READ)
         self._guards[location(objects.holding, root, (depth, frozenset(found)))] = None
         return found
+
+    def _tuple(self, x: str, root: Thing, length: int) -> Parts:
+        """An item of `root` that is only unpacked, so that nothing can ask for its identity."""
+        stored = self._needs.changed.get((root.number, None), ())
+        fields = {field for field in stored if isinstance(field, Field) and field.length == length}
+        fields |= objects.fields_in(self.variables.sample(root), length)
+        self._guards[location(objects.holding_fields, root, (length, frozenset(fields)))] = None
+        self.code.leave_if(f"!({self._is_of(x, tuple)})", OTHER_CLASS)
+        self.code.leave_if(
+            f"{self._py}->length({x}) != {length}", "it unpacks another number of items"
+        )
+        parts = (
+            self._unboxed(self._item(x, str(n), True), (f.cls for f in fields if f.place == n))
+            for n in range(length)
+        )
+        return Parts(tuple, tuple(parts))
 
     def _path(self, node: ast.expr) -> tuple[Thing, list[ast.expr]] | None:
         """The container that some subscripts in a row begin at, and their keys."""
@@ -169,6 +193,8 @@ class Containers(Boxing):
         is_once = key is not None and root.cls in (dict, list, tuple) and not keys[1:]
         if (is_once and not self._is_changed(root, key)) or self._is_table(root):
             return super()._Subscript(node)
+        if node in self._unpacked and not keys[1:]:
+            return self._tuple(self._item(*self._reached(root, keys)), root, self._unpacked[node])
         classes = self._classes(root, len(keys), key)
         return self._unboxed(self._item(*self._reached(root, keys)), classes)
 
@@ -182,6 +208,8 @@ class Containers(Boxing):
         )
 
     def _Assign(self, node: ast.Assign) -> None:
+        if length := self.scope.outline.unpacked(node):
+            self._unpacked[node.value] = length
         if (path := self._path(node.targets[0])) is None:
             super()._Assign(node)
             return

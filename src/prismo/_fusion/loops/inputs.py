@@ -59,7 +59,7 @@ def fetched(variable: Variable, things: Things, values: dict[Variable, Any]) -> 
 
 def is_shared(x: Variable) -> bool:
     """Whether code other than the unit's own function can see it."""
-    return type(x) is Location and x.fetch is not variable
+    return type(x) is Location and x.fetch is not variable and x.fetch is not new_list
 
 
 def store(location: Location, things: Things, value: Any) -> None:
@@ -103,6 +103,11 @@ def item(owner: Any, key: Any) -> Any:
         return owner.get(key, MISSING)
     is_there = type(key) is int and -length(owner) <= key < length(owner)
     return owner[key] if is_there else MISSING
+
+
+def new_list(frame: Any, site: Any) -> list[Any]:
+    """One that only this entry has."""
+    return []
 
 
 def length(owner: Any, key: None = None) -> int:

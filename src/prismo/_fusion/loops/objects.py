@@ -19,7 +19,7 @@ import numpy as np
 
 from ..capture.frames import is_installed
 from . import inputs
-from .kinds import MISSING, NUMBERS
+from .kinds import MISSING, NUMBERS, Thing
 
 API = """PyObject_Vectorcall PyFloat_FromDouble PyLong_FromLongLong PyBool_FromLong
     PyComplex_FromDoubles PyFloat_AsDouble PyLong_AsLongLongAndOverflow PyObject_IsTrue
@@ -138,11 +138,14 @@ def source(f: Any, place: int) -> Any:
     )
 
 
+def _some(container: Any) -> list[Any]:
+    items = container.values() if type(container) in MAPPINGS else container
+    return [*islice(items, _SAMPLE), *islice(reversed(items), _SAMPLE)]
+
+
 def classes_in(container: Any, depth: int) -> set[type]:
     """Those of some of its items, or with more depth of its lists' items."""
-    cls = type(container)
-    items = container.values() if cls in MAPPINGS else container
-    some = [*islice(items, _SAMPLE), *islice(reversed(items), _SAMPLE)]
+    cls, some = type(container), _some(container)
     if depth > 1:
         rows = (x for x in some[:: _SAMPLE // 4] if type(x) in SEQUENCES)
         return {cls for row in rows for cls in classes_in(row, depth - 1)}
@@ -153,6 +156,26 @@ def classes_in(container: Any, depth: int) -> set[type]:
 def holding(container: Any, key: tuple[int, frozenset[type]]) -> Any:
     """None if it seems to have no other numbers than these."""
     return None if classes_in(container, key[0]).intersection(READ) <= key[1] else MISSING
+
+
+class Field(NamedTuple):
+    """A class of number that a tuple of some length has at one place."""
+
+    length: int
+    place: int
+    cls: type
+
+
+def fields_in(container: Any, length: int) -> set[Field]:
+    """Those of some of its tuples."""
+    rows = (x for x in _some(container) if type(x) is tuple and len(x) == length)
+    found = {(n, type(x)) for row in rows for n, x in enumerate(row)}
+    return {Field(length, n, cls) for n, cls in found if cls in READ}
+
+
+def holding_fields(container: Any, key: tuple[int, frozenset[Field]]) -> Any:
+    """None if its tuples of this length seem to have no other numbers than these."""
+    return None if fields_in(container, key[0]) <= key[1] else MISSING
 
 
 def is_plain(container: Any, key: None = None) -> Any:
@@ -199,8 +222,10 @@ class Needs:
         self.slots, self.is_used = 0, False
         self.effects: dict[tuple[Any, ast.Call], int] = {}
         """By their scopes, the calls that change something. Each has that slot, and that bit."""
-        self.changed: dict[tuple[int | None, str | None], set[type]] = {}
+        self.changed: dict[tuple[int | None, str | None], set[type | Field]] = {}
         """The classes that it stores in a `Thing` or any list, at a constant text or any key."""
+        self.refilled: set[Thing] = set()
+        """The lists that stand for new ones. Nothing but a variable may refer to them."""
 
 
 MAX_EFFECTS = 62

@@ -125,6 +125,17 @@ class Outline:
     def is_private(self, node: ast.expr) -> bool:
         return isinstance(node, ast.Name) and node.id in self.private
 
+    def unpacked(self, node: ast.Assign) -> int:
+        """Into how many parts its value is unpacked, if nothing else is done with that."""
+        (target,) = node.targets
+        if isinstance(target, ast.Name) and target.id.startswith(".held"):
+            block = self.places[node].block
+            uses = [x for x in block if getattr(getattr(x, "value", 0), "id", "") == target.id]
+            is_once = len(uses) == 1 and isinstance(uses[0], ast.Assign)
+            return self.unpacked(uses[0]) if is_once else 0  # type: ignore[arg-type]
+        parts = target.elts if isinstance(target, ast.Tuple | ast.List) else []
+        return 0 if ast.Starred in map(type, parts) else len(parts)
+
     def _held(self, value: ast.expr) -> tuple[ast.Assign, ast.Name]:
         self.private[name := f".held{next(self._temporaries)}"] = None
         target, read = (at(value, ast.Name(name, ctx)) for ctx in (ast.Store(), ast.Load()))
