@@ -8,9 +8,9 @@ from functools import cache, partial
 from types import CellType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
-from .._collector import uncollected
-from .._standins import original, steady
 from .._values import findings
+from .._values.collector import uncollected
+from .._values.standins import original, steady
 from .._values.switches import is_on, is_set
 from . import costs, importlib_bootstrap_like
 from .bypass import Bypasses, why_unhelped

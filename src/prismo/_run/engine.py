@@ -9,7 +9,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
-from .._collector import uncollected
+from .._values.collector import uncollected
 from . import compiling
 
 _NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}

@@ -18,7 +18,7 @@ from threading import get_ident
 from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
-from .._standins import standing_in, steady
+from .._values.standins import standing_in, steady
 from . import compiling, engine, foresight, prospects, tracebacks
 
 _LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR

@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType, FrameType, FunctionType
 from typing import Any
 
-from .._standins import inner, original, standing_in
+from .._values.standins import inner, original, standing_in
 from . import compiling, engine
 
 Block = list[ast.stmt]

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import partial
 from types import CodeType, FunctionType
 
-from ..._standins import original
+from ..._values.standins import original
 from ..ir.graph import Place
 from . import source, syntax
 from .twin import RUNS_LATER

@@ -10,7 +10,7 @@ from functools import lru_cache, partial
 from types import CellType, FunctionType, MethodType
 from typing import Any
 
-from ..._standins import original
+from ..._values.standins import original
 from .. import costs
 from ..trace.recorder import Recorder
 from . import twin

@@ -17,7 +17,7 @@ from operator import or_
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
-from ..._standins import original
+from ..._values.standins import original
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 

@@ -12,8 +12,8 @@ from functools import cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
-from ... import _standins
-from ..._collector import uncollected
+from ..._values import standins
+from ..._values.collector import uncollected
 from ..ir.graph import Place
 from ..stack import headroom
 from . import source
@@ -37,7 +37,7 @@ _known: dict[int, tuple[CodeType, CodeType | None]] = {}
 
 def code_of(function: FunctionType) -> CodeType | None:
     """The twin's code; None for a generator, a coroutine, or a function with no source."""
-    code = _standins.original(function.__code__)
+    code = standins.original(function.__code__)
     if (entry := _known.get(id(code))) is None:
         if len(_known) >= _MAX_KNOWN:
             _known.clear()
@@ -69,7 +69,7 @@ def bound(function: FunctionType, code: CodeType, hooks: CellType) -> FunctionTy
 def _rewritten(function: FunctionType) -> CodeType | None:
     if (found := source.definition(function)) is None:
         return None
-    (node, owner), code = found, _standins.original(function.__code__)
+    (node, owner), code = found, standins.original(function.__code__)
     statements: Any = node.body
     if isinstance(node, ast.Lambda):
         statements = [at(node.body, ast.Return(node.body))]
@@ -133,7 +133,7 @@ def _rewritten(function: FunctionType) -> CodeType | None:
     if twin.co_freevars != (HOOKS, *code.co_freevars):
         return None
     twin = _restored(twin, list(source.codes_in(code)), rewriter.constants)
-    inner_codes = _standins.inner(function.__code__)
+    inner_codes = standins.inner(function.__code__)
     constants = tuple(inner_codes.get(id(x), x) for x in twin.co_consts)
     return twin.replace(co_name=code.co_name, co_qualname=code.co_qualname, co_consts=constants)
 

@@ -11,7 +11,7 @@ from itertools import count
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from ..._standins import original
+from ..._values.standins import original
 from ..capture import source
 from ..capture.rewrite_expressions import at, changed
 from ..capture.twin import RUNS_LATER
