@@ -241,6 +241,7 @@ def test_unusual_code_keeps_its_meaning(project):
 def test_a_script_ends_as_under_python(project, ending, status):
     source = f"""
         import atexit, numpy as np, signal, sys, traceback
+        signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job ignores it.
         @atexit.register
         def last():
             for n in iter(range(3)):
