@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import prismo
-from prismo._tools import cli
+from prismo._tools import checks, cli
 
 from support import assert_same, namespace_or_skip, run_python, run_source
 
@@ -133,8 +133,8 @@ def test_info_lists_them(torch, jax):
 )
 def test_check_reports_what_they_lack(target, lack, capsys, monkeypatch):
     namespace_or_skip(target)
-    cases = [case for case in cli.checks.all_cases() if case.chapter == "fusion" and not case.turn]
-    monkeypatch.setattr(cli.checks, "all_cases", lambda: cases)
+    cases = [case for case in checks.all_cases() if case.chapter == "fusion" and not case.turn]
+    monkeypatch.setattr(checks, "all_cases", lambda: cases)
     assert cli.main(["check", target]) == 1
     report = capsys.readouterr().out
     assert lack in report
