@@ -22,6 +22,7 @@ from .kinds import MISSING, NUMBERS, WRITABLE, Fixed, Group, Kind, Thing, Things
 from .outline import own_parts
 from .pieces import Frame
 from .unit import RAISES, Unit
+from .variables import overlaps
 from .words import Words
 
 ENDED, BROKEN = -1, -2
@@ -95,8 +96,7 @@ class Entry:
 
     def overlaps(self, variable: Variable) -> bool:
         """Whether an array may share memory with another input."""
-        others = (x for key, x in self._values.items() if key != variable and type(x) is np.ndarray)
-        return any(np.may_share_memory(self._values[variable], x) for x in others)
+        return overlaps(variable, self._values, self._values)
 
     def pack(self, errors: int) -> None:
         layout = self.unit.layout
