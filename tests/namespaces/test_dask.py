@@ -17,10 +17,13 @@ def never_computed():
     return dask.config.set(scheduler=lambda *args, **options: pytest.fail("computed"))
 
 
-def test_all_but_clip_are_array_api_compats_own_objects():
-    assert "matmul" in xp.__all__
-    replaced = {name for name in compat.__all__ if getattr(xp, name) is not getattr(compat, name)}
-    assert replaced == {"clip"}
+def test_it_has_all_of_array_api_compats_names_and_they_pickle():
+    assert set(compat.__all__) < set(xp.__all__)
+    for name in xp.__all__:
+        if (function := getattr(xp, name)) is not getattr(compat, name, None) and callable(
+            function
+        ):
+            assert pickle.loads(pickle.dumps(function)) is function
 
 
 def test_prismo_knows_dask_arrays():

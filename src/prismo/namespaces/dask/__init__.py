@@ -1,8 +1,153 @@
-"""Dask through array-api-compat: its very functions, except for `clip`."""
+"""Dask, with the standard's functions in a module for each of its chapters.
 
+Every function is lazy, takes empty chunks and unknown lengths, and returns a new array. `_blocks`,
+`_aligning` and `_exchange` have the tools for that. Other names are array-api-compat's.
+"""
+
+# ruff: noqa: F401
 import array_api_compat.dask.array as _compat
 from array_api_compat.dask.array import *  # noqa: F403
 
-from ._functions import clip as clip
+from .._finfo import finfo
+from . import _further
+from ._creation import asarray, eye, from_dlpack, linspace, meshgrid, tril, triu
+from ._data_type import can_cast, result_type
+from ._elementwise import (
+    abs,
+    acos,
+    acosh,
+    add,
+    asin,
+    asinh,
+    atan,
+    atan2,
+    atanh,
+    bitwise_and,
+    bitwise_invert,
+    bitwise_left_shift,
+    bitwise_or,
+    bitwise_right_shift,
+    bitwise_xor,
+    ceil,
+    clip,
+    conj,
+    copysign,
+    cos,
+    cosh,
+    divide,
+    equal,
+    exp,
+    expm1,
+    floor,
+    floor_divide,
+    greater,
+    greater_equal,
+    hypot,
+    imag,
+    isfinite,
+    isinf,
+    isnan,
+    less,
+    less_equal,
+    log,
+    log1p,
+    log2,
+    log10,
+    logaddexp,
+    logical_and,
+    logical_not,
+    logical_or,
+    logical_xor,
+    maximum,
+    minimum,
+    multiply,
+    negative,
+    nextafter,
+    not_equal,
+    positive,
+    pow,
+    real,
+    reciprocal,
+    remainder,
+    round,
+    sign,
+    signbit,
+    sin,
+    sinh,
+    sqrt,
+    square,
+    subtract,
+    tan,
+    tanh,
+    trunc,
+)
+from ._indexing import take, take_along_axis
+from ._manipulation import (
+    broadcast_arrays,
+    broadcast_shapes,
+    broadcast_to,
+    concat,
+    expand_dims,
+    flip,
+    moveaxis,
+    permute_dims,
+    ravel,
+    repeat,
+    reshape,
+    roll,
+    squeeze,
+    stack,
+    tile,
+    unstack,
+)
+from ._searching import (
+    argmax,
+    argmin,
+    argwhere,
+    count_nonzero,
+    flatnonzero,
+    nanargmax,
+    nanargmin,
+    nonzero,
+    searchsorted,
+    where,
+)
+from ._set import (
+    UniqueAllResult,
+    UniqueCountsResult,
+    UniqueInverseResult,
+    isin,
+    union1d,
+    unique,
+    unique_all,
+    unique_counts,
+    unique_inverse,
+    unique_values,
+)
+from ._sorting import argsort, sort
+from ._statistical import (
+    cumprod,
+    cumsum,
+    cumulative_prod,
+    cumulative_sum,
+    max,
+    mean,
+    min,
+    nancumprod,
+    nancumsum,
+    nanmax,
+    nanmin,
+    nanstd,
+    nanvar,
+    prod,
+    ptp,
+    std,
+    sum,
+    var,
+)
+from ._utility import all, any, diff
 
-__all__ = list(_compat.__all__)
+concatenate = concat
+globals().update(_further.functions())
+
+__all__ = sorted({*_compat.__all__, "broadcast_shapes", "from_dlpack", "take_along_axis"})
