@@ -1,4 +1,4 @@
-"""Plain NumPy code that counts on doubles, for `test_doubles.py`. It names no narrower float."""
+"""Plain NumPy code that counts on doubles, for `test_doubles.py`."""
 
 import ctypes
 import struct

@@ -6,13 +6,33 @@ import pytest
 
 from running import Project
 
-PROGRAMS = Path(__file__).with_name("doubles_programs.py")
 
-
-def test_solvers_bytes_and_conversions_are_as_under_python(tmp_path):
+@pytest.mark.parametrize("name", ["doubles", "extreme", "singles"])
+def test_programs_that_count_on_their_precision_are_as_under_python(tmp_path, name):
     pytest.importorskip("scipy")
-    (project := Project(tmp_path)).write({"programs.py": PROGRAMS.read_bytes()})
+    source = Path(__file__).with_name(f"{name}_programs.py").read_bytes()
+    (project := Project(tmp_path)).write({"programs.py": source})
     assert project.alike("programs.py", "data", target="mlx").returncode == 0
+
+
+def test_both_kinds_of_singles_are_fused_on_the_device(tmp_path):
+    source = """
+        import numpy as np
+        import prismo
+
+        @prismo.fuse
+        def formula(u):
+            return np.where(u > 0.5, np.exp(-u), np.sqrt(u) * 2)
+
+        for u in np.ones(50_000, np.float32), np.ones(50_000):
+            with prismo.no_host_fallback():
+                report, v = str(formula.explain(u)), formula(u)
+            print("1 kernel" in report, "break:" in report, v.dtype, v.dtype == float)
+        print((v + 1e-300).dtype, (v * 1e-300).dtype, np.finfo(v.dtype).bits)
+    """
+    (project := Project(tmp_path)).write({"script.py": source})
+    lines = ["True False float32 False", "True False float32 True", "float32 float64 32"]
+    assert project.prismo("script.py", target="mlx").stdout.splitlines() == lines
 
 
 @pytest.mark.parametrize("singles", ["np.ones(2, 'f4')", "np.load('saved.npy')"])

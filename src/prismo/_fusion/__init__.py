@@ -50,6 +50,7 @@ from .entrances import Entrance, run_statements
 from .targets import target_for
 from .targets.cpu.runtime import libraries
 from .targets.facade import Facade
+from .trace.errors import may_raise
 
 __all__ = [
     "Dialect",
@@ -59,6 +60,7 @@ __all__ = [
     "bindings",
     "fuse",
     "libraries",
+    "may_raise",
     "run_statements",
     "toolchain_summary",
     "way",

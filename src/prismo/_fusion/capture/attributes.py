@@ -20,6 +20,7 @@ from ..callables import ClassMethod, Function
 from ..ir.maps import Move
 from ..rules.library import DRAWING, is_generator
 from ..rules.standard import PARTS
+from ..targets.facade import FACADES
 from ..trace.classes import ARRAYS, INERT, is_array_class
 from ..trace.pending import Pending
 from .dropping import dropping
@@ -30,6 +31,8 @@ from .session import Session
 
 HEAP_TYPE = 1 << 9
 _MISSING = object()
+_MEMORY = "ctypes", "data"
+"""Asking for these may turn a script's array of singles into one of doubles."""
 _BINDING = frozenset(
     (
         *(FunctionType, classmethod, staticmethod, Function, ClassMethod, MemberDescriptorType),
@@ -60,6 +63,8 @@ def attribute(s: Session, owner: Any, name: str) -> Any:
     if cls is ModuleType:
         if name in owner.__dict__:
             return owner
+    elif FACADES and cls in ARRAYS and name in _MEMORY:
+        pass
     elif (cls, name) in s.vetted or (cls in ARRAYS and name[0] != "_") or cls in INERT:
         return owner
     elif cls is Pending:
@@ -96,7 +101,10 @@ def peek(s: Session, owner: Any, name: str) -> Any:
         )
         if cls is Pending or not is_plain:
             raise LookupError
-    elif name in ("T", "mT") and cls in ARRAYS and ARRAYS[cls].objects_to_views(owner):
+    elif cls in ARRAYS and (
+        (FACADES and name in _MEMORY)
+        or (name in ("T", "mT") and ARRAYS[cls].objects_to_views(owner))
+    ):
         raise LookupError
     return getattr(owner, name)
 

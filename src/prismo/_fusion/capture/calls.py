@@ -55,7 +55,7 @@ Prepared: TypeAlias = tuple[Any, Sequence[Any]]
 
 _LISTS = list, tuple
 _ASSIGNING = np.copyto, np.place, np.putmask
-_RETYPING = frozenset("array asarray ascontiguousarray astype view".split())
+_RETYPING = frozenset("array asarray ascontiguousarray astype byteswap frombuffer view".split())
 _WIDENING = "it turns the array itself into one of doubles"
 _STORING = frozenset("append appendleft insert setdefault".split())
 _LOOKING = frozenset("copy get items keys values".split())
@@ -116,7 +116,7 @@ def _known_call(s: Session, known: Known, names: Names, values: Sequence[Any]) -
 
 
 def _may_widen(s: Session, name: str, names: Names, values: Sequence[Any]) -> bool:
-    if name not in _RETYPING or len(values) < 2 or len(names) == len(values):
+    if name not in _RETYPING or len(names) == len(values):
         return False
     first = s.recorder.example(values[0]) if type(values[0]) is Pending else values[0]
     return FACADES[0].may_widen(name, *_split(names, (first, *values[1:])))

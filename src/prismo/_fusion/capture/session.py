@@ -8,6 +8,7 @@ import numpy as np
 
 from ..costs import Warmth, unfused
 from ..report import Interruption, Report, place
+from ..targets.facade import FACADES
 from ..trace.classes import ARRAYS, INERT, SIZED
 from ..trace.pending import Pending
 from ..trace.recorder import Recorder
@@ -121,6 +122,8 @@ class Session:
         """The same for one that also writes to the first, which is an array."""
         if not (recorder := self.recorder).is_active:
             return self.reading(name, reason, values)
+        if FACADES and FACADES[0].may_overflow([recorder.example(x) for x in values]):
+            return self.leaving_for(name, reason, values)
         self.showing()
         out = values[0].array if type(values[0]) is Pending else values[0]
         if out is None or not recorder.is_untouched(out):

@@ -57,6 +57,8 @@ class Target(ABC):
     """Whether `storage` may be another object than the array."""
     scalars_stay_pending = False
     """Whether work on scalars is always recorded, since the library's own would be launches too."""
+    poses = False
+    """Whether its singles may stand for a script's doubles, as `facade` knows."""
     lends = False
     """Whether an array that kernels have taken in may get a lender while their work is pending."""
     views_may_object = False
@@ -101,6 +103,10 @@ class Target(ABC):
     def current(self, value: Any = None) -> Target:
         """The target that records for these arrays just now, or for this array or dtype."""
         return self
+
+    def why_not_singles(self, name: str, kinds: list[DType | type], params: Any) -> str | None:
+        """If it `poses`, why it cannot give this operation's result in singles."""
+        return None
 
     def remote(self) -> Any:
         """The `Remote` by which loops over its elements run on the host, if it is elsewhere."""

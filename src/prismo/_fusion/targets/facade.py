@@ -1,6 +1,6 @@
 """The `numpy` that a script sees when it runs on a device. Its functions have NumPy's meaning."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from types import ModuleType
 from typing import Any, NamedTuple
 
@@ -14,6 +14,14 @@ class Facade(NamedTuple):
     """What has to follow each launch."""
     may_widen: Callable[[str, tuple[Any, ...], dict[str, Any]], bool]
     """Whether a call of this function or method may change the dtype of its first argument."""
+    may_overflow: Callable[[Sequence[Any]], bool]
+    """Whether a write to one of these values may find another too large for it, and so widen it."""
+    is_extreme: Callable[[Any], bool]
+    """Whether an operation on singles may be done in doubles for the sake of this scalar."""
+    means_singles: Callable[[str, Sequence[Any], Sequence[Any]], bool | None]
+    """Whether NumPy too gives singles, by operands and constants; None if those forbid kernels."""
+    has_wide_elements: Callable[[Any], bool]
+    """Whether the elements of this array of singles are given as doubles."""
 
 
 FACADES: list[Facade] = []

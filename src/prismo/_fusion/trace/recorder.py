@@ -142,6 +142,9 @@ class Recorder(Backlog):
                     self._scalars.append(convert(operands[place]))
         except (Break, Retry, OverflowError, struct.error) as stop:
             self._go_back(start)
+            if type(stop) is _Elsewhere and lead is not None:
+                self.refusal = "no kernel takes its arrays together"
+                return None
             if not isinstance(stop, Retry):
                 self.refusal = str(stop) if type(stop) is Break else "a scalar does not fit"
                 self.ledger.balance -= costs.REFUSAL

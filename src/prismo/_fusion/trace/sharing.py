@@ -3,13 +3,18 @@
 It takes those that have such an operand. Between them, it takes exact work on the booleans and
 integers that it has pending, so that ``where((x > 0) & (x < 1), x, 0)`` is one kernel. The rest
 belongs to the library's other target, which begins once the pending work is done.
+
+Under a script's `numpy`, one target has the singles that stand for doubles, and another those that
+the script means. So each knows what kind its results are.
 """
 
+from functools import partial
 from typing import Any
 
 from ..ir.maps import Access, DType
 from ..ir.nodes import Node
-from .step import Break, Builds, Retry, Step
+from ..targets.facade import FACADES
+from .step import Break, Builds, Convert, Retry, Step
 
 
 def built(rule: Builds, step: Step, params: Any, own: frozenset[DType]) -> Node | None:
@@ -29,3 +34,19 @@ def built(rule: Builds, step: Step, params: Any, own: frozenset[DType]) -> Node 
     if not (has_own or is_exact):
         raise Retry
     return node
+
+
+def check_singles(rule: Any, step: Step, params: Any, node: Node | None) -> None:
+    """After an operation has been built for a target that `poses`."""
+    kinds = [x if isinstance(x, type) else x.dtype for x in step.operands]
+    gives_singles = node is not None and not rule.writes and node.dtype.char in "fF"
+    if gives_singles and (reason := step.target.why_not_singles(rule.name, kinds, params)):
+        raise Break(reason)
+    if not any(x.char in "dD" for x in kinds if not isinstance(x, type)):
+        step.scalars[:] = [(place, partial(_if_held, convert)) for place, convert in step.scalars]
+
+
+def _if_held(convert: Convert, value: Any) -> bytes:
+    if FACADES[0].is_extreme(value):
+        raise Break("a scalar needs double precision")
+    return convert(value)

@@ -135,6 +135,8 @@ class State:
             self.node = node = rule.build(step, params)
         else:
             self.node = node = sharing.built(rule, step, params, target.own_dtypes)
+        if target.poses and rule.price is not None:
+            sharing.check_singles(rule, step, params, node)
         if rule.price is not None and type(node) is not Zeros:
             arrays: tuple[Any, ...] = ()
             for x in (*operands[rule.writes :], node or operands[0]):

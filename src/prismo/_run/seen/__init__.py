@@ -4,7 +4,8 @@
 - `modules` mirrors NumPy's modules. Their `functions` try the device, and leave the rest to NumPy.
   `names` has what cannot be told from a function's arguments.
 - `boundary` gives other packages NumPy's arrays, which `host` makes: views that share their memory.
-- `doubles` sees to the places where a device's singles cannot stand in for NumPy's doubles.
+- `singles` knows which of a device's singles stand for NumPy's doubles. `doubles` sees to the
+  places where they cannot, and `extremes` finds the numbers that they cannot hold.
 - `uncompiled` undoes the rewriting for a package that compiles functions itself.
 - `backend` is what all these need of a device. `on_mlx` and `on_cupy` provide it.
 - `events` tells listeners of work on the host, and of transfers.

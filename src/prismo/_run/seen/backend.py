@@ -1,7 +1,7 @@
 """What the mirror of NumPy needs of a device. A process has one."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from types import ModuleType
 from typing import Any, TypeAlias
 
@@ -57,9 +57,20 @@ class Backend(ABC):
         """Turn an array of singles into one of doubles, with all its views, if that can be done."""
         return False
 
-    def method(self, f: Any) -> Callee | None:
-        """For a bound method of an array, a function that NumPy backs up, if it is none itself."""
-        return None
+    def has_singles(self, x: Any) -> bool:
+        """Whether an array's dtype is one that may stand for doubles."""
+        return False
+
+    def stands_for_doubles(self, value: Any) -> bool:
+        """Whether it is an array, or the dtype of one, whose singles the program does not mean."""
+        return False
+
+    def declare(self, x: Any, is_meant: bool, sources: Iterable[Any] = ()) -> None:  # noqa: B027
+        """Say which kind a result's singles are, unless it only shows the memory of a source."""
+
+    def is_at_work(self) -> bool:
+        """Whether the operation in progress is a step of prismo's own, and not the program's."""
+        return False
 
     def settle(self) -> None:  # noqa: B027
         """Work has been queued, which NumPy's views of the device's memory must not overtake."""

@@ -19,7 +19,7 @@ from typing import Any
 
 import numpy as np
 
-from . import backend, doubles, host
+from . import backend, doubles, host, singles
 from .backend import DTYPES, Options
 from .functions import Ufunc
 from .host import NUMBERS, PLAIN, Handover
@@ -65,6 +65,7 @@ _DIFFERENCING = "scipy.differentiate", "scipy.integrate", "scipy.optimize"
 """These take steps and tolerances that only doubles resolve, and write to no argument."""
 _SEARCHING = "iminuit", "lmfit", "nlopt", "scipy.differentiate", "scipy.optimize", "statsmodels"
 """These would find a callback in singles to be flat, and stop where they began."""
+_MAKING_ARRAYS = "prismo._selection", "prismo.namespaces", "prismo.nn", "prismo.random"
 _DISPATCHING = singledispatch(print).__code__  # type: ignore[attr-defined]
 _NUMPY_S = "NumPy alone has it"
 _BUFFERS = bytes, bytearray, memoryview
@@ -88,15 +89,10 @@ def call(f: Any, /, *args: Any, **options: Any) -> Callable[[], Any]:
         return call(f.func, *f.args, *args, **f.keywords | options)
     elif not callable(f):
         return partial(operator.call, f)
-    elif id(f) in host.REAL:
+    elif id(f) in host.REAL or (
+        cls is MethodType and type(f.__self__) is backend.chosen.array_class
+    ):
         return partial(f, *args, **options)
-    elif cls is MethodType and type(f.__self__) is backend.chosen.array_class:
-        backed = backend.chosen.method(f)
-        return (
-            partial(backed, f.__self__, *args, **options)
-            if backed
-            else partial(f, *args, **options)
-        )
     else:
         module = _module_of(f)
     home = _homes.get(module) or _home_of(module)
@@ -106,12 +102,21 @@ def call(f: Any, /, *args: Any, **options: Any) -> Callable[[], Any]:
         return partial(f, *args, **options)
     if home is _Home.DEVICE:
         backend.chosen.settle()
+        if module.startswith(_MAKING_ARRAYS) and not backend.chosen.has_doubles:
+            return partial(host.unseen, _declaring, f, args, options)
         return partial(f, *args, **options)
     if home is _Home.COMPILER:
         args = tuple(map(plain, args))
     elif home is _Home.NUMPY and not _is_method_of_array(f):
         return _of_numpy(f, args, options)
     return _of_library(f, args, options, module, home)
+
+
+def _declaring(f: Any, args: Any, options: Options) -> Any:
+    result, name = f(*args, **options), getattr(f, "__name__", "")
+    return singles.declared(
+        result, name, args, {"dtype": f} if isinstance(f, np.dtype) else options
+    )
 
 
 def decorating(decorator: Any) -> Any:
@@ -136,8 +141,9 @@ def _module_of(f: Any) -> Any:
         return _module_of_class(f)
     if cls.__module__ == "builtins":
         return getattr(getattr(f, "__objclass__", f), "__module__", None)
-    # A function that Cython has compiled is of a class that no module has.
-    return f.__module__ if str(cls.__module__).startswith("_cython") else cls.__module__
+    # A function that Cython has compiled, or one of `scipy.fft`, is of a class that no module has.
+    is_homeless = str(cls.__module__).startswith(("_cython", "uarray"))
+    return f.__module__ if is_homeless else cls.__module__
 
 
 def _module_of_class(cls: type) -> str:
@@ -170,12 +176,16 @@ def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
         if type(x) in PLAIN and type(x) is not range:
             return partial(f, x)
         if type(x) is device.array_class and x.ndim and np.dtype(f) in DTYPES:
-            return call(x.astype, f, copy=x.dtype != f)
+            return call(x.astype, f, copy=False)
     name = getattr(f, "__name__", None) or type(f).__name__
+    if f is np.finfo:  # A tolerance or a guard has to suit the precision that there is.
+        args = tuple(np.dtype(x) if isinstance(x, np.dtype) else x for x in args)
+    elif f is np.ndarray and not backend.chosen.has_doubles:
+        args = doubles.handed(f, "numpy", args, options)
     if name == "__new__":
         return _of_library(f, args, options, "numpy", _Home.PLAIN)
     is_draw = isinstance(getattr(f, "__self__", None), np.random.Generator)
-    if is_draw and not backend.chosen.has_doubles and _has_single_output(options):
+    if is_draw and _has_single_output(options):
         return partial(host.unseen, _drawn_into, f, name, *args, **options)
     if isinstance(f, np.vectorize):
         f = partial(_solved, f)
@@ -183,9 +193,9 @@ def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
 
 
 def _has_single_output(options: Options) -> bool:
-    out: Any = options.get("out")
-    is_own = type(out) is backend.chosen.array_class and out.dtype == np.float32
-    return is_own and "dtype" not in options
+    dtype = options.get("dtype")
+    is_default = dtype is None or host.likeness(dtype) in (float, np.float64)
+    return is_default and singles.is_stand_in(options.get("out"))
 
 
 def _drawn_into(f: Any, name: str, /, *args: Any, out: Any, **options: Any) -> Any:
@@ -200,19 +210,31 @@ def _solved(f: Any, /, *args: Any, **options: Any) -> Any:
 
 def _of_library(f: Any, args: Any, options: Options, module: str, home: _Home) -> Callable[[], Any]:
     if not options and host.EXACT.issuperset(map(type, args)):
-        ready, is_asking = partial(f, *args), False
+        ready, is_asking, is_answering = partial(f, *args), False, False
     else:
-        args = args if backend.chosen.has_doubles else doubles.handed(f, module, args)
+        args = args if backend.chosen.has_doubles else doubles.handed(f, module, args, options)
         given = Handover(module, args, options)
         if module.startswith(_DIFFERENCING):
             given.widen()
         if given.has_callback and module.startswith(_SEARCHING):
             given.take_back_tuples()
         ready, is_asking = given.call(f), given.has_callback and bool(given.arrays)
+        is_program_s = not (given.has_callback or host.is_solving())
+        is_answering = is_program_s and _may_answer_in_singles(f, args, options, home)
     if module.startswith((*_DIFFERENCING, *_SEARCHING)):
         return host.differencing(ready)
     is_solving = home is _Home.SOLVER or (is_asking and home is _Home.LIBRARY)
-    return host.solving(ready) if is_solving else ready
+    ready = host.solving(ready) if is_solving else ready
+    return host.taking_back(ready, given, module) if is_answering else ready
+
+
+def _may_answer_in_singles(f: Any, args: Any, options: Options, home: _Home) -> bool:
+    """Whether any singles that a package gives are only because the device has no doubles."""
+    if backend.chosen.has_doubles or home not in (_Home.LIBRARY, _Home.SOLVER):
+        return False
+    name = str(getattr(f, "__name__", ""))
+    has_stand_in = any(map(singles.is_stand_in, (*args, *options.values())))
+    return has_stand_in and not name.endswith("32") and singles.named(name, args, options) is None
 
 
 # Functions of Python's that have to take the device's arrays for NumPy's
@@ -227,8 +249,8 @@ def _is_instance(f: Any, args: Any, options: Options) -> Callable[[], Any]:
 def _forms(value: Any) -> list[Any]:
     """It, and what may have stood in its place under NumPy."""
     forms = [value] if (like := host.likeness(value)) is value else [value, like]
-    if type(like) in host.SINGLES and not backend.chosen.has_doubles:
-        forms.append(host.widened(like.dtype).type())
+    if type(value) in singles.CLASSES and singles.Elements.are_out:
+        forms.append(singles.widened(value.dtype).type())
     return forms
 
 
@@ -265,8 +287,11 @@ _SPECIAL = {
 
 
 def classed(value: Any) -> Any:
-    """For an operand of a comparison such as ``type(x) is np.ndarray``."""
-    return np.ndarray if value is backend.chosen.array_class else value
+    """For an operand of a comparison such as ``type(x) is np.ndarray``, or ``is np.True_``."""
+    device = backend.chosen
+    if type(value) is device.array_class and device.is_scalar(value) and value.dtype == np.bool:
+        return np.bool(value.item())
+    return np.ndarray if value is device.array_class else value
 
 
 def answering(method: Any) -> Any:

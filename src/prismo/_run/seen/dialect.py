@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ... import _fusion
-from . import backend, boundary, doubles, modules, uncompiled
+from . import backend, boundary, extremes, modules, uncompiled
 
 _MARK = "\0prismo's hooks"
 _PACKAGES = "numpy", "pylab", "matplotlib"
@@ -27,6 +27,8 @@ _PROTOCOLS = {
     "__array_ufunc__": "overriding",
 }
 """The methods that NumPy itself calls, each with its hook."""
+_ASKING = frozenset(("False_", "True_", "__class__", "type"))
+"""A comparison with one of these may be about identity."""
 _TAKING_ANYTHING = frozenset(
     "abs enumerate float int len max min print range round str sum super zip".split()
 )
@@ -45,7 +47,8 @@ class Dialect(_fusion.Dialect):
     ) -> CodeType:
         if filename != "<fused>":
             uncompiled.TREES.setdefault(filename, []).append((tree, mode, flags))
-            doubles.note(tree)
+            if not backend.chosen.has_doubles:
+                extremes.note(tree)
         new: Any = _rewritten(tree)
         return self._bound(compile(new, filename, mode, flags, dont_inherit=True))
 
@@ -79,14 +82,12 @@ def _rewritten(tree: ast.AST) -> ast.AST:
     """A tree that shares the unchanged nodes. A long formula is too deep for recursion."""
     done: dict[int, Any] = {}
     with_type: set[int] = set()
-    """The nodes in which the class of something is asked for."""
+    """The nodes in which the class or the identity of something is asked for."""
     waiting: list[tuple[ast.AST, list[ast.AST] | None]] = [(tree, None)]
     while waiting:
         node, children = waiting.pop()
         if children is not None:
-            is_asking = (
-                getattr(node, "attr", "") == "__class__" or getattr(node, "id", "") == "type"
-            )
+            is_asking = getattr(node, "attr", None) in _ASKING or getattr(node, "id", "") in _ASKING
             if is_asking or (with_type and not with_type.isdisjoint(map(id, children))):
                 with_type.add(id(node))
             is_same = all(done[id(child)] is child for child in children)

@@ -9,10 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from ... import _fusion
 from ..._values.errors import HostFallbackError
 from ..._values.host_policy import host_allowed
 from .. import tracebacks
-from . import backend, doubles, host, names
+from . import backend, doubles, extremes, host, names, singles
 from .backend import DTYPES, Callee, Options
 from .host import NUMBERS, PLAIN
 
@@ -21,6 +22,9 @@ _MAX_DEPTH = 32
 _NO_ARRAY = "none of its arguments is on the device"
 _UNFIT = "an argument is of a class or a dtype that the device does not have"
 _SOLVING = "a library is calling back, and wants the result on the host"
+EXTREME = "single precision cannot hold one of its numbers"
+WATCHED = "floating-point errors are to be raised or reported, which only NumPy does"
+_UNHEARD = frozenset(("ignore", "warn"))
 
 
 _ON_DEVICE, _SCALAR, _ON_HOST, _IS_UNFIT = 1, 2, 4, 8
@@ -58,16 +62,44 @@ def _refusal(error: Exception) -> str:
     return f"the device refuses the call ({type(error).__name__}: {error})"
 
 
-def _on_host(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
+def _on_host(
+    name: str, f: Callee, args: Any, options: Options, reason: str, narrows: bool = False
+) -> Any:
     if reason is not _NO_ARRAY and not host_allowed.get():
         raise HostFallbackError(
             f"{name} needs the host, which no_host_fallback() forbids: {reason}"
         )
-    return host.called(name, f, args, options, reason)
+    return host.called(name, f, args, options, reason, narrows)
 
 
-def _in_doubles(name: str, f: Callee, args: Any, options: Options) -> Any:
-    return doubles.computed(partial(_on_host, name, f, reason=_SOLVING), args, options)
+def is_watched() -> bool:
+    """Whether a floating-point error would do more than print a warning."""
+    return not _UNHEARD.issuperset(np.geterr().values()) or _fusion.may_raise()
+
+
+def why_exact(name: str, args: Any, options: Options) -> str:
+    """Why a call has to be just what it is under NumPy, in doubles too, if it has."""
+    device = backend.chosen
+    if host.is_differencing():
+        return _SOLVING
+    if is_watched() and host_allowed.get():
+        reason = WATCHED
+    elif device.has_doubles:
+        return ""
+    elif extremes.are_among((*args, *options.values()), name.lstrip(".") in names.BOUNDING):
+        reason = "" if singles.are_meant(name, args, options) else EXTREME
+    else:
+        return ""
+    return "" if device.is_at_work() else reason
+
+
+def exactly(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
+    """NumPy's result, or `doubles.A_VIEW` for one that the device had better give."""
+    if backend.chosen.has_doubles:
+        return _on_host(name, f, args, options, reason)
+    narrows = not any(map(doubles.holds_doubles, (*args, *options.values())))
+    call = partial(_on_host, name, f, reason=reason, narrows=narrows)
+    return doubles.computed(call, args, options, name.lstrip(".") in names.BOUNDING)
 
 
 class Function:
@@ -97,15 +129,13 @@ class Function:
         name, found = self._name, _survey((*args, *options.values()) if options else args)
         if name in names.DESCRIBING:
             return self.__wrapped__(*map(host.likeness, args), **options)
-        is_view = False
-        if found & _ON_DEVICE and not backend.chosen.has_doubles:
-            if name in doubles.CONCERNED:
-                args, options = doubles.arguments(name, args, options)
-            if host.is_differencing():
-                result = _in_doubles(name, self.__wrapped__, args, options)
-                if not (is_view := result is doubles.A_VIEW):
-                    return result
-        reason = self._why_not(found, args, options)
+        if name in doubles.CONCERNED and not backend.chosen.has_doubles:
+            args, options = doubles.arguments(name, args, options)
+        reason, is_view = self._why_not(found, args, options), False
+        if reason is not _NO_ARRAY and (why := why_exact(name, args, options)):
+            result = exactly(name, self.__wrapped__, args, options, why)
+            if not (is_view := result is doubles.A_VIEW):
+                return result
         if not reason or (is_view and reason is _SOLVING):
             try:
                 result = backend.chosen.run(name, self._own, args, options)  # type: ignore[arg-type]
@@ -195,7 +225,7 @@ def _numpy_s_method(name: str, array: Any, /, *args: Any, **options: Any) -> Any
     return getattr(array, name)(*args, **options)
 
 
-def operated(operator: Callee, own: Callee, first: Any, second: Any) -> Any:
+def operated(name: str, operator: Callee, own: Callee, first: Any, second: Any) -> Any:
     """A binary operator, of whose operands at least one is on the device."""
     is_reflected = type(first) is not backend.chosen.array_class
     found = _survey((other := first if is_reflected else second,))
@@ -203,8 +233,8 @@ def operated(operator: Callee, own: Callee, first: Any, second: Any) -> Any:
         if not is_reflected and _overrules(other):
             return NotImplemented
         reason = _UNFIT
-    elif host.is_differencing():
-        return _in_doubles(f".__{operator.__name__.strip('_')}__", operator, (first, second), {})
+    elif reason := why_exact(name, (first, second), {}):
+        return exactly(name, operator, (first, second), {}, reason)
     elif (found & _ON_HOST or isinstance(other, np.generic)) and host.is_solving():
         reason = _SOLVING
     else:
@@ -212,7 +242,7 @@ def operated(operator: Callee, own: Callee, first: Any, second: Any) -> Any:
             return own(first, second)
         except Exception as error:
             reason = _refusal(error)
-    return _on_host(f".__{operator.__name__.strip('_')}__", operator, (first, second), {}, reason)
+    return _on_host(name, operator, (first, second), {}, reason)
 
 
 def pandas_priority(x: Any) -> int:

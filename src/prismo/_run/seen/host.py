@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import operator
 import threading
 import weakref
 from collections import OrderedDict, defaultdict
@@ -16,22 +17,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from .. import tracebacks
-from . import backend, events, names
+from . import backend, events, extremes, names, singles
 from .backend import DTYPES, Callee, Options
+from .extremes import Extremes
+from .singles import widened
 
 NUMBERS = frozenset((bool, int, float, complex, *(dtype.type for dtype in DTYPES)))
 NUMBERS |= {np.longlong, np.ulonglong}
 PLAIN = NUMBERS | {str, bytes, range, NoneType, EllipsisType}
 """Classes whose instances hold no array."""
-SINGLES = frozenset((np.float32, np.complex64))
-EXACT = PLAIN - SINGLES
+EXACT = PLAIN - singles.CLASSES
 """Those of them that never stand for a double."""
 
 REAL: dict[int, Any] = {}
 """By the `id` of each of the mirror's functions and modules, NumPy's own."""
 
+_PICKLING = "_pickle", "cloudpickle.cloudpickle", "dill._dill", "pickle", "shelve"
 _MAPPINGS = dict, OrderedDict, defaultdict
-_SINGLES = {np.dtype(float): np.dtype(np.float32), np.dtype(complex): np.dtype(np.complex64)}
+_DOUBLES = np.dtype(float), np.dtype(complex)
 _DOUBLE_CLASSES = float, complex, np.float64, np.complex128
 _DOUBLE_NAMES = frozenset("d D f8 <f8 c16 <c16 float double complex float64 complex128".split())
 _MAX_DEPTH, _MAX_ROUNDING = 16, 0.01
@@ -42,11 +45,6 @@ class _Solving(threading.local):
     """Gives the outermost call in progress during which all work is NumPy's."""
     differencing: Callable[[], Any] = NoneType
     """The same for a call that takes steps too small for the device's floats."""
-
-
-class Singles:
-    are_meant = False
-    """Whether the program may have some under NumPy too. If not, each stands for a double."""
 
 
 _solving = _Solving()
@@ -95,22 +93,18 @@ def lent(x: Any, name: str) -> Any:
     with events.told("to host", name, nbytes=x.nbytes):
         values = device.lent(x)
     if not device.is_scalar(x):
-        return values
-    # NumPy would have had a double there, and only that is a `float`.
-    return values.astype(widened(values.dtype))[()]
-
-
-def widened(dtype: np.dtype[Any]) -> np.dtype[Any]:
-    return np.promote_types(dtype, float) if dtype in _SINGLES.values() else dtype
+        is_copied = name in _PICKLING and singles.stands_for_doubles(x)
+        return _in_doubles(values) if is_copied else values
+    return values.astype(singles.seen_dtype(x))[()]
 
 
 def likeness(value: Any) -> Any:
     """NumPy's counterpart of a value, with its class, dtype and shape but none of its numbers."""
     cls, device = type(value), backend.chosen
     if cls is device.array_class:
-        zero = np.zeros((), value.dtype)
+        zero = np.zeros((), singles.seen_dtype(value))
         return zero[()] if device.is_scalar(value) else np.broadcast_to(zero, value.shape)
-    return np.dtype(value) if cls is device.dtype_class else REAL.get(id(value), value)
+    return singles.seen_dtype(value) if cls is device.dtype_class else REAL.get(id(value), value)
 
 
 class Handover:
@@ -121,7 +115,7 @@ class Handover:
         self._is_for_numpy = name.startswith("numpy")
         self._kept = PLAIN if self._is_for_numpy or self._device.has_doubles else EXACT
         self.has_callback = any(map(_is_callback, (*args, *options.values())))
-        self.has_objects = self.has_doubles = self.has_device_singles = False
+        self.has_objects = self.has_doubles = False
         self.arrays: list[Any] = []
         """All that the callee is given, wherever they came from."""
         self._made: dict[int, Any] = {}
@@ -140,13 +134,12 @@ class Handover:
         new = value
         if cls is self._device.array_class:
             new = lent(value, self._name)
-            self.has_doubles |= value.dtype in _SINGLES
-            self.has_device_singles |= value.dtype.char in "fF"
+            self.has_doubles |= value.dtype in _DOUBLES
             self.arrays += [new] * (type(new) is np.ndarray)
-        elif cls in SINGLES:
-            new = value.astype(widened(value.dtype))
+        elif cls in singles.CLASSES:
+            new = value.astype(widened(value.dtype)) if singles.Elements.are_out else value
         elif cls is np.ndarray:
-            self.has_doubles |= value.dtype in _SINGLES or value.dtype not in DTYPES
+            self.has_doubles |= value.dtype in _DOUBLES or value.dtype not in DTYPES
             self.arrays.append(value)
         elif cls is slice:
             parts = value.start, value.stop, value.step
@@ -204,7 +197,7 @@ class Handover:
         self.options = {key: changed(value) for key, value in self.options.items()}
 
     def original(self, value: Any) -> Any:
-        return self._originals.get(id(value), value)
+        return value if isinstance(value, np.dtype) else self._originals.get(id(value), value)
 
     def call(self, f: Callee) -> partial[Any]:
         """What makes the call. It has a frame of its own only if there is work to do afterwards."""
@@ -228,7 +221,7 @@ class Handover:
 
 
 def _has_singles(value: Any) -> bool:
-    is_single = type(value) is np.ndarray and value.dtype.type in SINGLES
+    is_single = type(value) is np.ndarray and value.dtype.type in singles.CLASSES
     return is_single and not backend.chosen.has_doubles
 
 
@@ -251,8 +244,13 @@ def _is_callback(value: Any) -> bool:
     return callable(value) and not is_class and id(value) not in REAL
 
 
-def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> Any:
-    """The result of one of NumPy's functions, with its new arrays on the device."""
+def called(
+    name: str, f: Callee, args: Any, options: Options, reason: str, narrows: bool = False
+) -> Any:
+    """The result of one of NumPy's functions, with its new arrays on the device.
+
+    With `narrows`, the doubles among its arguments are only copies of the device's singles.
+    """
     is_quick = not (options or events.listeners) and NUMBERS.issuperset(map(type, args))
     if is_quick and type(result := f(*args)) in PLAIN:
         return result
@@ -266,10 +264,31 @@ def called(name: str, f: Callee, args: Any, options: Options, reason: str) -> An
     keeps_doubles = (
         backend.chosen.has_doubles
         or name in names.READING_DATA
-        or (not is_text and (given.has_doubles or given.has_objects))
-        or any(map(_asks_for_doubles, (f, *given.args, *given.options.values())))
+        or (not is_text and ((given.has_doubles and not narrows) or given.has_objects))
+        or any(map(_asks_for_doubles, (f, *args, *options.values())))
     )
-    return _taken_in(result, given, full, stays, keeps_doubles)
+    is_meant = backend.chosen.has_doubles or _means_singles(name, args, options)
+
+    def moved(values: NDArray[Any]) -> Any:
+        x = uploaded(values if keeps_doubles else _narrowed(values, full, narrows), full)
+        backend.chosen.declare(x, is_meant and values.dtype not in _DOUBLES)
+        return x
+
+    return _taken_in(result, given, None if stays else moved)
+
+
+def _means_singles(name: str, args: Any, options: Options) -> bool:
+    """Whether NumPy has a reason for singles other than that it was given the device's."""
+    return not has_stand_ins((*args, *options.values())) or singles.are_meant(name, args, options)
+
+
+def has_stand_ins(values: Any, depth: int = 0) -> bool:
+    return any(
+        depth < _MAX_DEPTH and has_stand_ins(x, depth + 1)
+        if type(x) in (list, tuple)
+        else singles.may_stand_for_doubles(x)
+        for x in (() if EXACT.issuperset(map(type, values)) else values)
+    )
 
 
 def _made(given: Handover, name: str, f: Callee, reason: str) -> Any:
@@ -286,21 +305,26 @@ def _made(given: Handover, name: str, f: Callee, reason: str) -> Any:
         return (solving(given.call(f)) if given.has_callback else given.call(f))()
 
 
-def _taken_in(value: Any, given: Handover, name: str, stays: bool, keeps_doubles: bool) -> Any:
-    if (own := given.original(value)) is not value or stays:
+def taking_back(call: Callable[[], Any], given: Handover, name: str) -> partial[Any]:
+    """For a package that answers singles with singles, which then stand for doubles too."""
+
+    def moved(values: NDArray[Any]) -> Any:
+        return uploaded(values, name) if _has_singles(values) else values
+
+    # Built of compiled functions, so that the package finds no frame between it and its caller.
+    taken = partial(_taken_in, given=given, moved=moved)
+    return partial(next, map(taken, map(operator.call, [call])))
+
+
+def _taken_in(value: Any, given: Handover, moved: Callable[[NDArray[Any]], Any] | None) -> Any:
+    if (own := given.original(value)) is not value or moved is None:
         return own
     cls = type(value)
     if cls is tuple or cls is list or hasattr(cls, "_make"):
         if any(value is x for x in given.args) or PLAIN.issuperset(map(type, value)):
             return value
-        parts = (_taken_in(x, given, name, stays, keeps_doubles) for x in value)
-        return getattr(cls, "_make", cls)(parts)
-    if cls is not np.ndarray or not _can_move(value, given.arrays):
-        return value
-    is_foreign = given.arrays or given.has_objects or name == "numpy.load"
-    if _has_singles(value) and is_foreign and not given.has_device_singles:
-        Singles.are_meant = True
-    return uploaded(value if keeps_doubles else _narrowed(value, name), name)
+        return getattr(cls, "_make", cls)(_taken_in(x, given, moved) for x in value)
+    return moved(value) if cls is np.ndarray and _can_move(value, given.arrays) else value
 
 
 def uploaded(values: NDArray[Any], name: str) -> Any:
@@ -319,23 +343,20 @@ def _asks_for_doubles(value: Any) -> bool:
     if type(value) is str:
         return value in _DOUBLE_NAMES
     if isinstance(value, np.dtype):
-        return value in _SINGLES
+        return np.dtype(value) in _DOUBLES
     return isinstance(value, type) and value in _DOUBLE_CLASSES
 
 
-def _narrowed(values: NDArray[Any], name: str) -> NDArray[Any]:
+def _narrowed(values: NDArray[Any], name: str, is_exact: bool) -> NDArray[Any]:
     """In single precision, unless that cannot hold numbers of their size."""
-    if (dtype := _SINGLES.get(values.dtype)) is None:
+    last = name.rpartition(".")[2]
+    keeps_tiny = is_exact or Extremes.are_written or last == "logspace"
+    if (single := extremes.narrowed(values, keeps_tiny, last in names.BOUNDING)) is values:
         return values
-    try:
-        with np.errstate(all="ignore", over="raise"):
-            single = values.astype(dtype)
-    except FloatingPointError:
-        return values
-    if (last := name.rpartition(".")[2]) in names.READING_TEXT:
+    if last in names.READING_TEXT:
         with np.errstate(all="ignore"):  # Dates, times and serial numbers would lose their steps.
             if (abs(values - single) > _MAX_ROUNDING).any():
                 return values
     if last in names.UNIT_DRAWS:
-        return np.minimum(single, np.nextafter(dtype.type(1), 0), out=single)
+        np.minimum(single, np.nextafter(np.float32(1), 0), out=single)
     return single if single.any() or not values.any() else values

@@ -1,6 +1,5 @@
 """The mirrors of NumPy's modules. Each has all the names of its model."""
 
-from collections.abc import Callable
 from functools import partial
 from importlib import import_module
 from types import ModuleType
@@ -9,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from ... import _fusion
-from . import backend, doubles, host
-from .functions import Function, Indexer, Ufunc
+from . import backend, doubles, extremes, host
+from .functions import WATCHED, Function, Indexer, Ufunc, is_watched
 
 _WITH_FUNCTIONS = "", "fft", "lib.stride_tricks", "linalg", "random"
 """The other modules stay NumPy's own. `boundary` sees to the calls of their functions."""
@@ -44,13 +43,18 @@ def install() -> None:
                 _pair(real, cls(name, real, device.function(name)))
     for model in (*models[1:], np):
         _module(model)
-    why_not = partial(_why_not_fused, host.is_solving)
-    hooks = why_not, device.settle, doubles.may_widen
-    _fusion.adopt(_fusion.Facade(mirrored(np), device.array_class, *hooks))
+    hooks = _why_not_fused, device.settle, doubles.may_widen, doubles.may_overflow
+    tests = partial(extremes.is_extreme, is_bound=True), doubles.means_singles
+    facade = _fusion.Facade(
+        mirrored(np), device.array_class, *hooks, *tests, doubles.has_wide_elements
+    )
+    _fusion.adopt(facade)
 
 
-def _why_not_fused(is_solving: Callable[[], bool]) -> str | None:
-    return "a library is calling back, so NumPy does the work" if is_solving() else None
+def _why_not_fused() -> str | None:
+    if host.is_solving():
+        return "a library is calling back, so NumPy does the work"
+    return WATCHED if is_watched() else None
 
 
 def _public(model: ModuleType) -> list[tuple[str, Any]]:

@@ -6,7 +6,7 @@ def _names(text: str) -> frozenset[str]:
 
 
 CREATING = _names(
-    """arange empty eye full identity indices linspace logspace ones tri zeros
+    """arange empty eye full identity indices linspace ones tri zeros
     fft.fftfreq fft.rfftfreq"""
 )
 """These run on the device though they are given no array."""
@@ -49,6 +49,26 @@ COPYING = _names("array copy") | READING_TEXT | READING_DATA - {"frombuffer"}
 GIVING_BOOLEANS = _names("allclose array_equal array_equiv")
 UNIT_DRAWS = _names("rand random random_sample ranf sample")
 """Their numbers are below 1."""
+
+# These are for a device with no doubles, and go by the last part of a name.
+
+GIVING_DOUBLES = _names(
+    "bincount corrcoef cov float_power histogram2d histogramdd interp polyfit sort_complex vander"
+)
+PROMOTING = (
+    dict.fromkeys(_names("array average block c_ column_stack concat concatenate"), slice(1))
+    | dict.fromkeys(_names("dstack hstack multi_dot r_ stack vstack"), slice(1))
+    | dict.fromkeys(
+        """append convolve correlate cross dot inner kron linspace lstsq nanpercentile nanquantile
+        outer percentile polyval quantile solve tensordot trapezoid vdot""".split(),
+        slice(2),
+    )
+    | dict.fromkeys(("choose", "einsum", "select", "where"), slice(1, None))
+    | {"clip": slice(3)}
+)
+"""The arguments in these places decide the dtype together. Of most others, the first does."""
+FOLLOWING_THE_SECOND = _names("extract full") | {"compress"}
+BOUNDING = _names("clip fmax fmin maximum minimum")
 
 # The rest are for CuPy, which takes no list for an array, and gives arrays for scalars.
 

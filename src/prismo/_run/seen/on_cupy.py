@@ -242,7 +242,9 @@ _OF_UFUNCS = {getattr(np, f.__name__.removeprefix("cupy_")): short for short, f 
 def _operate(short: str, first: Any, second: Any) -> Any:
     """As a function of two arrays, so that a list becomes one."""
     own = partial(_run, "dot", _power if short == "pow" else _UFUNCS[short])
-    return functions.operated(getattr(operator, f"__{short}__"), own, first, second)
+    return functions.operated(
+        f".__{short}__", getattr(operator, f"__{short}__"), own, first, second
+    )
 
 
 def _operators(short: str) -> tuple[Callee, Callee, Callee]:
@@ -255,7 +257,9 @@ def _operators(short: str) -> tuple[Callee, Callee, Callee]:
         return backend.chosen.run("dot", _UFUNCS[short], (x, other), {"out": x})
 
     def in_place(self: ndarray, other: Any, /) -> Any:
-        return functions.operated(getattr(operator, f"__i{short}__"), into, self, other)
+        return functions.operated(
+            f".__i{short}__", getattr(operator, f"__i{short}__"), into, self, other
+        )
 
     return _operator(short), lambda self, other, /: _operate(short, other, self), in_place
 

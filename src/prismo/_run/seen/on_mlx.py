@@ -3,10 +3,11 @@
 import operator
 import os
 import sys
+from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache, partial, wraps
+from functools import partial, wraps
 from pathlib import Path
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import mlx.core as mx
@@ -15,9 +16,10 @@ from numpy.typing import NDArray
 
 from ...namespaces.mlx._core import interop
 from ...namespaces.mlx._core.interop import Array, work
-from . import doubles, functions, host
+from . import doubles, functions, host, singles
 from .backend import Backend, Callee, Options
 from .host import NUMBERS
+from .uncompiled import is_program
 
 _OPERATORS = {
     name: getattr(operator, f"__{short}__")
@@ -30,11 +32,13 @@ _OPERATORS = {
     )
 }
 _IN_PLACE = {
-    getattr(Array, f"__{f.__name__.strip('_')}__"): in_place
-    for f in _OPERATORS.values()
+    getattr(Array, f"__{f.__name__.strip('_')}__"): (name, in_place)
+    for name, f in _OPERATORS.items()
     if (in_place := getattr(operator, f"i{f.__name__.strip('_')}", None))
 }
 _OURS = os.path.join(Path(__file__).parents[2], "")
+_PASSING_ON = os.path.dirname(__file__), interop.__file__, Array.__abs__.__code__.co_filename
+"""These files do an operation on their caller's behalf."""
 _PYTHON_S = {np.float64: float, np.complex128: complex}
 
 
@@ -58,7 +62,8 @@ class OnMLX(Backend):
         return None
 
     def run(self, name: str, function: Callee, args: Any, options: Options) -> Any:
-        return function(*[_weakened(x) if type(x) in (list, tuple) else x for x in args], **options)
+        given = [_weakened(x) if type(x) in (list, tuple) else x for x in args]
+        return singles.declared(function(*given, **options), name, args, options)
 
     def lent(self, x: Any) -> NDArray[Any]:
         return np.asarray(x)
@@ -75,14 +80,26 @@ class OnMLX(Backend):
     def widen(self, x: Any) -> bool:
         return interop.widen(x)
 
-    def method(self, f: Any) -> Callee | None:
-        return _method(f.__func__)
+    def has_singles(self, x: Any) -> bool:
+        return interop.has_singles(x)
+
+    def stands_for_doubles(self, value: Any) -> bool:
+        if type(value) is Array:
+            return interop.stands_for_doubles(value)
+        return type(value) is self.dtype_class and interop.is_stand_in(value)
+
+    def declare(self, x: Any, is_meant: bool, sources: Iterable[Any] = ()) -> None:
+        interop.declare(x, is_meant, sources)
+
+    def is_at_work(self) -> bool:
+        frame = sys._getframe()
+        while frame.f_code.co_filename.startswith(_PASSING_ON) and frame.f_back:
+            frame = frame.f_back
+        return _is_ours(frame)
 
 
-@cache
-def _method(own: Callee) -> Callee | None:
-    name = own.__name__
-    return functions.method(name, own) if name[0] != "_" and hasattr(np.ndarray, name) else None
+def _is_ours(frame: FrameType) -> bool:
+    return frame.f_code.co_filename.startswith(_OURS) and not is_program(frame)
 
 
 def _writable(function: Callee, *args: Any, **options: Any) -> Any:
@@ -121,46 +138,108 @@ def _is_from_outside() -> bool:
     return not sys._getframe(3).f_code.co_filename.startswith(_OURS)
 
 
-def started(xp: ModuleType) -> Backend:
-    """From now on, NumPy stands behind the operators and subscripts of the namespace's arrays."""
-    binary, in_place, getitem, setitem = work.operator, work.in_place, work.getitem, work.setitem
+def _declaring(name: str, own: Callee) -> Callee:
+    return lambda *args: singles.declared(own(*args), name, args, {})
 
-    def operated(name: str, first: Any, second: Any) -> Any:
-        if (type(first) is float or type(second) is float) and not host.is_differencing():
-            return binary(name, first, second)
-        return functions.operated(_OPERATORS[name], partial(binary, name), first, second)
 
-    def operated_in_place(x: Array, plain: Callee, other: Any) -> Any:
+def _back_operators() -> None:
+    unary, binary, plain, in_place = work.unary, work.binary, work.operator, work.in_place
+
+    def operated(own: Callee, name: str, first: Any, second: Any) -> Any:
+        def declaring(*operands: Any) -> Any:
+            return singles.declared(own(name, *operands), name, operands, {})
+
+        return functions.operated(name, _OPERATORS[name], declaring, first, second)
+
+    def operated_in_place(x: Array, method: Callee, other: Any) -> Any:
         if interop.is_scalar(x):
-            return plain(x, other)
-        return functions.operated(_IN_PLACE[plain], lambda *_: in_place(x, plain, other), x, other)
+            return method(x, other)
+        if doubles.holds_doubles(other) and interop.stands_for_doubles(x):
+            return functions.exactly(*_IN_PLACE[method], (x, other), {}, functions.EXTREME)
+        return functions.operated(
+            *_IN_PLACE[method], lambda *_: in_place(x, method, other), x, other
+        )
+
+    work.unary = lambda name, x: singles.declared(unary(name, x), name, (x,), {})
+    work.binary, work.operator = partial(operated, binary), partial(operated, plain)
+    work.in_place, work.duplicate = operated_in_place, _declaring("copy", work.duplicate)
+    matmul = _declaring("matmul", work.matmul)
+    work.matmul = partial(functions.operated, "matmul", operator.matmul, matmul)
+
+
+def _back_subscripts() -> None:
+    getitem, setitem = _declaring("getitem", work.getitem), work.setitem
 
     def item(x: Array, key: Any) -> Any:
         own = interop.element if interop.is_element(x, key) and _is_from_outside() else getitem
         found = functions.subscripted(operator.getitem, own, x, key)
-        if type(found) in host.SINGLES and host.is_differencing():
-            return found.astype(host.widened(found.dtype))
+        if type(found) in singles.CLASSES and interop.stands_for_doubles(x):
+            if host.is_differencing() or doubles.has_wide_elements(x):
+                return found.astype(singles.widened(found.dtype))
+            singles.Elements.are_out = True
         return found
 
     def assign(x: Array, key: Any, value: Any) -> None:
-        if host.is_differencing() and doubles.is_single(x):
+        if host.is_differencing() and singles.is_stand_in(x):
             interop.widen(x)  # What a solver's callback keeps has to keep its digits.
+        doubles.make_room(x, value)
         is_element = type(value) in NUMBERS and interop.is_element(x, key) and _is_from_outside()
         own = interop.set_element if is_element else setitem
         functions.subscripted(operator.setitem, own, x, key, value)
 
-    def address(x: Array) -> Any:
-        doubles.make_exact(x, "its address")
-        return ctypes.__get__(x)
-
-    def raw(x: Array, /, order: Any = "C") -> Any:
-        return tobytes(doubles.for_bytes(x), order)
-
-    ctypes, tobytes = Array.ctypes, Array.tobytes
-    Array.ctypes, Array.tobytes = property(address), wraps(tobytes)(raw)
-    Array.__pandas_priority__ = property(functions.pandas_priority)  # type: ignore[attr-defined]
-    work.operator, work.in_place = operated, operated_in_place
-    work.matmul = partial(functions.operated, operator.matmul, work.matmul)
     work.getitem, work.setitem = item, assign
-    interop.pose_as_numpy()
+
+
+def _backed_method(name: str, own: Callee) -> Callee:
+    backed = functions.method(name, own)
+
+    @wraps(own)
+    def method(*args: Any, **options: Any) -> Any:
+        return host.unseen(own if _is_ours(sys._getframe(1)) else backed, *args, **options)
+
+    return method
+
+
+def _in_bytes_of_doubles(own: property) -> property:
+    def get(x: Array) -> Any:
+        found = own.__get__(x)
+        if not (interop.stands_for_doubles(x) and is_program(sys._getframe(1))):
+            return found
+        return tuple(2 * n for n in found) if type(found) is tuple else 2 * found
+
+    return property(get)
+
+
+def _on_memory_of_doubles(own: property) -> property:
+    def get(x: Array) -> Any:
+        if is_program(sys._getframe(1)):
+            doubles.make_exact(x, "its memory")
+        return own.__get__(x)
+
+    return property(get)
+
+
+def _back_attributes() -> None:
+    new: dict[str, Any] = {
+        name: _backed_method(name, getattr(Array, name))
+        for name in vars(np.ndarray)
+        if name[0] != "_" and callable(getattr(Array, name, None))
+    }
+    new |= {x: _in_bytes_of_doubles(getattr(Array, x)) for x in ("itemsize", "nbytes", "strides")}
+    new |= {name: _on_memory_of_doubles(getattr(Array, name)) for name in ("ctypes", "data")}
+    for name in ("imag", "real"):
+        new[name] = (own := getattr(Array, name)).getter(_declaring(name, own.fget))
+    reduce = Array.__reduce__
+    new["__reduce__"] = lambda x: reduce(doubles.for_bytes(x))
+    new["__pandas_priority__"] = property(functions.pandas_priority)
+    for name, value in new.items():
+        setattr(Array, name, value)
+
+
+def started(xp: ModuleType) -> Backend:
+    """From now on, NumPy stands behind all that is done with the namespace's arrays."""
+    _back_operators()
+    _back_subscripts()
+    _back_attributes()
+    interop.pose_as_numpy(is_program)
     return OnMLX(xp)

@@ -1,16 +1,24 @@
 """The user's functions as Python compiles them, for a package that reads their bytecode."""
 
 import ast
+import os
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import update_wrapper
-from types import CellType, CodeType, FunctionType
+from pathlib import Path
+from types import CellType, CodeType, FrameType, FunctionType
 from typing import Any
 
 from .host import Handover
 
 TREES: dict[str, list[tuple[Any, str, int]]] = {}
 """By the name of each of the user's files, its syntax trees, each with its mode and flags."""
+_IN_ITS_PLACE = "<fused>", os.path.join(Path(__file__).parents[2], "_fusion", "capture", "")
+
+
+def is_program(frame: FrameType) -> bool:
+    """Whether a frame runs the user's code, or what `fuse` runs in its place."""
+    return (name := frame.f_code.co_filename) in TREES or name.startswith(_IN_ITS_PLACE)
 
 
 class _Scope(dict[str, Any]):

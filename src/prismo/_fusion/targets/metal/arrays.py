@@ -28,9 +28,25 @@ class NamespaceTarget(Target):
     inert_classes = (fusion.DataType, Device)
     has_ramps = False
     clips_in_steps = copies_keep_layout = lends = views_may_object = True
+    is_meant = False
+    """Whether its singles are those that a script has under NumPy too."""
+
+    @property
+    def poses(self) -> bool:  # type: ignore[override]
+        return bool(facade.modules_for(self.array_class))
+
+    def why_not_singles(self, name: str, kinds: list[DType | type], params: Any) -> str | None:
+        least = np.float32 if self.is_meant else np.float64
+        operands = [
+            x(1) if isinstance(x, type) else np.ones(1, least if x.char in "fF" else x)
+            for x in kinds
+        ]
+        if facade.FACADES[0].means_singles(name, operands, [params]) is self.is_meant:
+            return None
+        return "its precision under NumPy is not that of the work before it"
 
     def form(self, array: Any) -> Form:
-        dtype, shape, steps, is_writable, _ = fusion.layout(array)
+        dtype, shape, steps, is_writable, *_ = fusion.layout(array)
         if steps is None:
             return packed(dtype, shape)._replace(is_writable=is_writable)
         return Form(dtype, shape, tuple(step * dtype.itemsize for step in steps), is_writable)
@@ -65,7 +81,7 @@ class NamespaceTarget(Target):
     def empty(self, form: Form) -> Any:
         axes = in_memory_order(len(form.shape), form.strides) if is_turned(*form[1:3]) else []
         lengths = tuple(form.shape[axis] for axis in axes) or form.shape
-        return _turned_back(fusion.empty(lengths, form.dtype), axes)
+        return _turned_back(fusion.declare(fusion.empty(lengths, form.dtype), self.is_meant), axes)
 
     def adjusted(self, function: Callable[..., Any], args: Any, options: Any, example: Any) -> Any:
         result = function(*map(_uploaded, args), **options)
@@ -80,7 +96,7 @@ class NamespaceTarget(Target):
         return fusion.broadcast_to(array, shape)
 
     def public(self, dtype: DType) -> Any:
-        return fusion.PUBLIC[dtype]
+        return fusion.public(dtype, self.is_meant)
 
     def modules(self) -> Iterable[tuple[ModuleType, bool]]:
         return (namespace, True), *facade.modules_for(self.array_class)

@@ -8,7 +8,7 @@ from ....namespaces import mlx as namespace
 from ....namespaces.mlx._core import custom, fusion
 from ... import costs
 from ...ir.graph import Limits, Traits
-from ...ir.maps import DType
+from ...ir.maps import DType, Form
 from ...ir.operations import COMPLEX, EVERYWHERE
 from ...plan.dispatches import Dispatch
 from ...plan.kernels import Kernel
@@ -28,13 +28,19 @@ class MLXTarget(arrays.NamespaceTarget):
     squares_any_two = True
     overheads = costs.ON_MLX
 
-    def __init__(self) -> None:
-        self.describe, self.address = fusion.layout, arrays.address
+    def __init__(self, is_meant: bool = False) -> None:
+        self.describe, self.address, self.is_meant = fusion.layout, arrays.address, is_meant
 
     def current(self, value: Any = None) -> Target:
         if fusion.is_double(value):
             return doubles.TARGET
+        if type(value) is fusion.Array and fusion.is_meant(value):
+            return _MEANT if custom.why_not() else _MEANT_ON_METAL
         return TARGET if custom.why_not() else _ON_METAL
+
+    def is_usable(self, array: Any) -> bool:
+        is_other_s = fusion.stands_for_doubles if self.is_meant else fusion.is_meant
+        return super().is_usable(array) and not is_other_s(array)
 
     def remote(self) -> MLXRemote:
         return REMOTE
@@ -68,9 +74,12 @@ class MetalTarget(GPUTarget, MLXTarget):
     scalars_stay_pending = True
     xp = namespace
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, is_meant: bool = False) -> None:
+        super().__init__(is_meant)
         self.describe = _describe
+
+    def zeros(self, form: Form) -> Any:
+        return fusion.declare(super().zeros(form), self.is_meant)
 
     def taken(self, array: Any, places: Any) -> Any:
         return fusion.taken(array, places)
@@ -85,3 +94,4 @@ def _describe(array: Any) -> Hashable:
 
 
 TARGET, _ON_METAL = MLXTarget(), MetalTarget()
+_MEANT, _MEANT_ON_METAL = MLXTarget(is_meant=True), MetalTarget(is_meant=True)

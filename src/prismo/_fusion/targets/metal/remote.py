@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from ....namespaces.mlx._core import fusion
 from ...ir.maps import DType
+from .. import facade
 from ..base import Signature
 from ..remote import Remote, Site, sliced
 from . import arrays, doubles
@@ -30,6 +31,8 @@ class MLXRemote(Remote):
     def takes(self, x: Any) -> bool:
         if fusion.is_double(x):
             return fusion.why_no_doubles() is None and self.target.is_usable(x)
+        if self.target.poses and facade.FACADES[0].has_wide_elements(x):
+            return False
         return self.target.is_usable(x) and fusion.root(x) is fusion.memory(x)
 
     def holds(self, dtype: DType) -> bool:

@@ -119,7 +119,7 @@ class Array(Methods, Scalars):
 
     __slots__ = (
         *("__weakref__", "_base", "_bounds", "_held", "_dtype", "_face"),
-        *("_is_array", "_loan", "_was_read", "_was_viewed", "_window"),
+        *("_is_array", "_is_meant", "_loan", "_was_read", "_was_viewed", "_window"),
     )
     _base: Array | None
     _bounds: tuple[int, int] | None
@@ -131,6 +131,8 @@ class Array(Methods, Scalars):
     """If set, the view that users got as a new array, and so take for the owner of its memory."""
     _is_array: bool
     """If set, whether it is no scalar though it is 0-d. See `_scalars`."""
+    _is_meant: bool
+    """If set, whether a script would have its singles under NumPy too. See `_posing`."""
     _loan: Any
     _was_read: bool
     """If set, whether `_held` has been read since it was written. `_writes` says why it matters."""

@@ -5,6 +5,7 @@ NumPy's will not do outside, because its float64 equals None. MLX's do not pickl
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 import mlx.core as mx
@@ -12,17 +13,19 @@ import numpy as np
 
 from ...._pickles import load_dtype
 from . import _styles
-from ._dtypes import ALL, FROM_MLX, DType, as_dtype
+from ._dtypes import ALL, FROM_MLX, DType, as_dtype, complex64, complex128, float32, float64
 from ._styles import beyond
 
 
 class DataType:
     """A dtype. It equals NumPy's of the same name, and NumPy takes it as that."""
 
-    __slots__ = ("dtype",)
+    __slots__ = ("_stands_for", "dtype")
 
     dtype: DType
     """NumPy looks for this attribute."""
+    _stands_for: DType
+    """What a script takes it for."""
 
     def __new__(cls, dtype: Any) -> DataType:
         """``xp.dtype(name)``, which gives the one object that there is for each."""
@@ -36,7 +39,12 @@ class DataType:
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or not hasattr(np.dtype, name):
             raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")
-        return getattr(self.dtype, name)
+        return getattr(self.dtype if name == "name" else self._as_seen(), name)
+
+    def _as_seen(self) -> DType:
+        """By the code that has called the caller."""
+        is_same = self._stands_for is self.dtype or not _styles.is_program(sys._getframe(2))
+        return self.dtype if is_same else self._stands_for
 
     def __call__(self, value: Any = 0, /) -> Any:
         """The value in this dtype, as a scalar if it is one number."""
@@ -48,10 +56,10 @@ class DataType:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DataType):
-            return self is other
+            return self.dtype is other.dtype or self._as_seen() is other._as_seen()
         if isinstance(other, mx.Dtype):
             return self.dtype is FROM_MLX.get(other)
-        return isinstance(other, np.dtype | type | str) and (self.dtype == other) is True
+        return isinstance(other, np.dtype | type | str) and (self._as_seen() == other) is True
 
     def __hash__(self) -> int:
         return hash(self.dtype)
@@ -63,14 +71,16 @@ class DataType:
         return self.dtype.name
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return np.dtype if _styles.is_posing else load_dtype, (self.dtype.name,)
+        return np.dtype if _styles.is_posing else load_dtype, (self._stands_for.name,)
 
 
-def _public(dtype: DType) -> DataType:
+def _public(dtype: DType, stands_for: DType) -> DataType:
     public = object.__new__(DataType)
-    public.dtype = dtype
+    public.dtype, public._stands_for = dtype, stands_for
     return public
 
 
-PUBLIC = {dtype: _public(dtype) for dtype in ALL}
+PUBLIC = {dtype: _public(dtype, dtype) for dtype in ALL}
+STAND_INS = {float32: _public(float32, float64), complex64: _public(complex64, complex128)}
+"""Those of a script's arrays that NumPy would have in doubles."""
 BY_NAME = {dtype.name: public for dtype, public in PUBLIC.items()}

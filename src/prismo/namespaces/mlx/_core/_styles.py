@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import cache, reduce, wraps
 from importlib import import_module
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any, ParamSpec, TypeVar
 
 import numpy as np
@@ -21,6 +21,8 @@ _SUBMODULES = ("lib", "polynomial", "random", "testing")
 
 is_posing = False
 """Whether arrays and dtypes are shown and pickled as NumPy's, as they are under ``prismo run``."""
+is_program: Callable[[FrameType], bool]
+"""While they are, whether a frame is of the code that takes them for NumPy's."""
 
 
 @cache

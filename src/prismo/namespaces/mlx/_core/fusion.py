@@ -17,7 +17,6 @@ from . import _compiler, _engine, _exact, _host_route, _pending, _sizes, _wrappi
 from ._array import Array as Array
 from ._array import blank, hold, read_only, wrap
 from ._convert import as_scalar_array, converted, from_host
-from ._dtype_objects import PUBLIC as PUBLIC
 from ._dtype_objects import DataType as DataType
 from ._dtypes import DOUBLES as DOUBLES
 from ._dtypes import FROM_MLX, TO_MLX, DType, as_dtype, float16, promote_all
@@ -25,6 +24,10 @@ from ._float_errors import modes
 from ._kernels import KERNELS
 from ._loans import Loan
 from ._on_host import note_base as note_base
+from ._posing import declare as declare
+from ._posing import is_meant as is_meant
+from ._posing import public as public
+from ._posing import stands_for_doubles as stands_for_doubles
 from ._reinterpreting import owner_of
 from ._shapes import Shape
 
@@ -117,14 +120,14 @@ def replace(x: Array, values: NDArray[Any]) -> None:
         _writes.store(x, from_host(values)._mlx())
 
 
-def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool, bool]:
-    """Its dtype and shape, a view's strides in elements, whether it is writable, `is_alias`."""
-    is_writable = id(x) not in read_only
+def layout(x: Array) -> tuple[DType, Shape, Shape | None, bool, bool, bool]:
+    """Its dtype and shape, a view's strides in elements, and if it is writable, an alias, meant."""
+    is_writable, steps = id(x) not in read_only, None
     if x._held is not None:
-        shape = x.shape
-        return x._dtype, shape, None, is_writable and (bool(shape) or not x._is_scalar), False
-    window = x._window
-    return x._dtype, x.shape, window.places.strides, is_writable and window.writable, is_alias(x)
+        is_writable = is_writable and (bool(x.shape) or not x._is_scalar)
+    else:
+        is_writable, steps = is_writable and x._window.writable, x._window.places.strides
+    return x._dtype, x.shape, steps, is_writable, steps is not None and is_alias(x), is_meant(x)
 
 
 def loan(x: Array) -> Loan | None:

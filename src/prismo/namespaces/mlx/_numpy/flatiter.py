@@ -10,6 +10,7 @@ import numpy as np
 
 from .._core._array import Array
 from .._core._convert import duplicate
+from .._core._posing import declare, is_meant
 from .common import xp
 from .picking import assign_flat
 
@@ -57,7 +58,7 @@ class flatiter:
     def __getitem__(self, key: Any) -> Any:
         if (place := self._element(key)) is not None:
             return self.base[place]
-        return duplicate(xp.reshape(self.base, (-1,))[_checked(key)])
+        return declare(duplicate(xp.reshape(self.base, (-1,))[_checked(key)]), is_meant(self.base))
 
     def __setitem__(self, key: Any, values: Any) -> None:
         if (place := self._element(key)) is not None:

@@ -1,0 +1,76 @@
+"""Plain NumPy code with numbers that singles cannot hold, for `test_doubles.py`."""
+
+import sys
+
+import numpy as np
+
+TINY, FAR = 1e-300, 1e300
+
+
+def chances():
+    return np.arange(3) / 2
+
+
+def guards_keep_zero_away():
+    p = chances()
+    clipped = np.clip(p, 1e-15, 1 - 1e-15)
+    return (
+        *(np.log(p + TINY), p / (p + TINY), np.log(np.maximum(p, np.finfo(float).tiny))),
+        *(np.log(p.clip(TINY, None)), np.log(p.min() + TINY), np.log(p[0] + TINY), p < TINY),
+        *(np.log(1 - clipped), np.log(np.where(p > 0, p, sys.float_info.min))),
+    )
+
+
+def large_numbers_stay_finite():
+    p = chances()
+    nearest = np.minimum(np.where(p > 0.7, p, FAR), np.full(3, FAR))
+    return (
+        *(nearest, nearest != FAR, np.ones(2) * FAR, p * 10**40 / 1e39, np.array([TINY, 1])),
+        *(np.full_like(p, -FAR), np.logspace(-60, 0, 3), np.append(p, [FAR]), (p > 0) * FAR),
+    )
+
+
+def writes_make_room():
+    a, b, c, d, e, f, g = (chances() for _ in range(7))
+    view = a[1:]
+    a[a > 0.7] = FAR
+    b.fill(FAR)
+    c += TINY
+    np.maximum(d, TINY, out=d)
+    e[0] = -FAR
+    f[:] = np.where(f > 0, f, TINY)
+    g += np.full(3, FAR)
+    return a, view, b, c, d, e, f, g
+
+
+def fused_code_has_them_too():
+    totals = []
+    for turn in range(8):
+        p = np.arange(400_000) % 2 * 0.5
+        q, r = p * 2 + 1, p * p
+        other = q[2:] * q[2:]
+        q[:2] = FAR
+        r += TINY
+        entropy = p * np.log(p + TINY) + np.log(r)
+        far = np.where(p * 2 > 0, p + turn, FAR)
+        totals += entropy[0], entropy[1], far[0], far[1], q[0], other[1]
+    return totals[:6], totals[-6:]
+
+
+def loops_over_elements_do():
+    p, logs = np.arange(30_000) % 2 * 0.5, np.zeros(30_000)
+    for i in range(len(p)):
+        logs[i] = np.log(p[i] + TINY)
+    return (logs[-2:],)
+
+
+for case in (
+    guards_keep_zero_away,
+    large_numbers_stay_finite,
+    writes_make_room,
+    fused_code_has_them_too,
+    loops_over_elements_do,
+):
+    print(case.__name__)
+    for result in case():
+        print(*(f"{x:.3e}" for x in np.ravel(result).tolist()))
