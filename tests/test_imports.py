@@ -20,8 +20,14 @@ LAYERS = {
         ["__init__", "__main__", "_tools"],
     ],
     ("_fusion",): [
-        *(["ir", "stack", "callables"], ["costs"], ["plan"], ["emit", "report"], ["targets"]),
-        *(["trace"], ["rules"], ["capture"], ["loops", "guards"]),
+        *(
+            ["ir", "stack", "callables", "lazy"],
+            ["costs"],
+            ["plan"],
+            ["emit", "report"],
+            ["targets"],
+        ),
+        *(["trace"], ["rules"], ["capture"], ["loops", "guards", "tasks"], ["graphs"]),
         *(
             ["bypass", "importlib_bootstrap_like"],
             ["running"],

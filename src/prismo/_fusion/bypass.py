@@ -110,6 +110,8 @@ class Bypasses:
             if type(f := self._function) is FunctionType:
                 helpers = [*helpers, (f.__code__, f.__globals__)]
             builder.follow(f, helpers, names, args, options)
+        else:
+            builder.exclude_dask()
         return builder
 
     def _rarity(self, ledger: costs.Ledger, shapes: tuple[Shape, ...]) -> _Test | None:

@@ -225,6 +225,16 @@ _SMALL_LAUNCH = 15_000  # ns for each recorded operation: with more, its arrays 
 LEAST_STAY = 0.04  # s
 STAY = 40  # times as long as writing back took
 
+# Dask's graphs (fused_dask.py)
+SENT_WHOLE = 4096  # elements: cutting a halo from a smaller chunk costs more than sending it all
+HALO_SHARE = 4  # a task that needs under one part in so many of a chunk gets only a halo of it
+HALO_DEPTH = 4  # elements, at least, so that the tasks near one edge share a halo
+JOINED_PARTS = 8  # of a concatenation: each task looks at all of them
+TILE_CHOICES = (
+    16  # assignments and joints in one program, each of which cuts a task into more parts
+)
+LAZY_ASSIGNMENT = 1_000_000  # ns: the least that one saves, in building the graph alone
+
 # Bytecode (programs.py), in steps of a program for one element
 WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond
 _SLOW_TO_BUILD = 64  # steps in a program: for every so many, that much work again

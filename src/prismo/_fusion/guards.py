@@ -14,6 +14,7 @@ from math import prod
 from types import CodeType, FunctionType, MemberDescriptorType, MethodType, ModuleType
 from typing import Any, TypeAlias
 
+from . import lazy
 from .capture import source
 from .capture.frames import is_installed
 from .capture.functions import KNOWN
@@ -56,14 +57,14 @@ class Builder:
     def follow(
         self, f: Any, helpers: list[Helper], names: Collection[str], args: Any, options: Any
     ) -> None:
-        self._names = {*names, *(name for code, _ in helpers for name in _names_in(code))}
+        self._names = {*names, *(name for code, _ in helpers for name in names_in(code))}
         self._tests += [f"len(args) == {len(args)}", f"len(options) == {len(options)}"]
         waiting = deque((f"args[{n}]", value) for n, value in enumerate(args))
         waiting += ((f"options[{self._constant(name)}]", x) for name, x in options.items())
         if f is not None and (type(f) is not FunctionType or f.__closure__):
             waiting += self._parts(self._constant(f), f)
         scopes = {id(scope): scope for _, scope in helpers}
-        used = ((id(scope), name) for code, scope in helpers for name in _names_in(code))
+        used = ((id(scope), name) for code, scope in helpers for name in names_in(code))
         for scope, name in ((scopes[key], name) for key, name in dict.fromkeys(used)):
             if _may_vary(value := scope.get(name, _MISSING)):
                 waiting.append((f"{self._constant(scope)}[{self._constant(name)}]", value))
@@ -77,6 +78,11 @@ class Builder:
                 seen.add(id(value))
                 waiting += self._parts(f"v{number}", value)
         self.is_partial |= bool(waiting)
+
+    def exclude_dask(self) -> None:
+        """For a guard that follows nothing. A call on Dask's arrays always gains."""
+        if lazy.array_class() is not None:
+            self._tests.append(f"not {self._constant(lazy.arrays_in)}((*args, *options.values()))")
 
     def require(self, condition: Callable[[], Any]) -> None:
         self._tests.append(f"{self._constant(condition)}()")
@@ -177,6 +183,8 @@ class Builder:
         elif issubclass(cls, partial):
             yield from ((f"{name}.{p}", getattr(value, p)) for p in ("args", "keywords", "func"))
         else:
+            if hasattr(cls, "__dask_graph__"):  # A `DataArray` may hold Dask's array next time.
+                self._tests.append(f"not {self._constant(lazy.arrays_in)}([{name}])")
             yield from self._attributes(name, value)
 
     def _attributes(self, name: str, value: Any) -> Iterator[Witness]:
@@ -233,7 +241,7 @@ def _may_vary(value: Any) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def _names_in(code: CodeType) -> tuple[str, ...]:
+def names_in(code: CodeType) -> tuple[str, ...]:
     return tuple(dict.fromkeys(name for inner in source.codes_in(code) for name in inner.co_names))
 
 

@@ -7,9 +7,12 @@ that this one's has, as those of the import system do. No public way hides a fra
 from __future__ import annotations
 
 from collections.abc import Callable
+from sys import modules
 from typing import Any
 
+from . import lazy
 from .costs import HOT
+from .graphs import Graphs
 from .report import Report
 from .stack import headroom, merge_pieces
 from .targets.cpu import recycling
@@ -43,9 +46,14 @@ def wrapper(runner: Any) -> Callable[..., Any]:
 
 def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
     session, function, _ = way = runner.begin(args, report)
+    graphs = Graphs(runner, args, options, report) if lazy.MODULE in modules else None
     if session is None:
-        return function(*args, **options)
+        result = function(*args, **options)
+        if graphs is not None and runner.hindrance() is None:
+            graphs.rewrite(result)
+        return result
     before = (foresee := runner.bypasses.foresee) and foresee(args, options)
+    result = None
     try:
         result = function(*args, **options)
     except BaseException as error:
@@ -56,7 +64,7 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
         if session.warmth.stage != HOT:
             hooks = session.steps + session.unrun
             session.is_learning |= session.warmth.called(hooks, session.recorder.ledger)
-        if runner.floor or report:
+        if not (graphs is not None and graphs.rewrite(result)) and (runner.floor or report):
             runner.judge(session, args, options, before)
     if way[2] is not None:
         session.reset()

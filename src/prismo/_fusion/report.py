@@ -39,6 +39,14 @@ class CompiledLoop:
     has_all_cores: bool = False
 
 
+class FusedLayer(NamedTuple):
+    """Several layers of a Dask graph, as one."""
+
+    operations: tuple[str, ...]
+    tasks: int
+    has_halos: bool
+
+
 @dataclass
 class Report:
     title: str
@@ -52,6 +60,9 @@ class Report:
     kernels: dict[tuple[str, bool], Launched] = field(default_factory=dict)
     definitions: dict[str, None] = field(default_factory=dict)
     loops: dict[str, CompiledLoop] = field(default_factory=dict)
+    layers: list[FusedLayer] = field(default_factory=list)
+    unfused: Counter[tuple[str, str]] = field(default_factory=Counter)
+    """The layers that stay Dask's, by their kinds and the reasons."""
     findings: Findings | None = None
     """If it is for `prismo run --report`, and not for `explain`."""
 
@@ -74,6 +85,10 @@ class Report:
         fused = f"{_count(self.operations, 'operation')} fused, {_count(self.runs(), 'kernel')} run"
         totals = [fused] * bool(self.kernels)
         totals += [f"{_count(len(self.loops), 'loop')} compiled"] * bool(self.loops)
+        if self.layers:
+            layers = _count(len(self.layers), "layer")
+            done = sum(len(layer.operations) for layer in self.layers)
+            totals.append(f"{_count(done, 'operation')} fused into {layers} of Dask's graph")
         totals = totals or ["nothing was fused"]
         extras = {"check": self.runs(checks=True), "break": self.breaks.total()}
         totals += [_count(number, noun) for noun, number in extras.items() if number]
@@ -84,6 +99,12 @@ class Report:
             )
         for (name, where, reason), n in self.breaks.items():
             lines.append(f"break: {name} at {where} ran eagerly: {reason}{_times(n)}")
+        for (name, reason), n in self.unfused.items():
+            lines.append(f"unfused: {name} stays Dask's: {reason}{_times(n)}")
+        for number, (operations, tasks, has_halos) in enumerate(self.layers, 1):
+            how = _count(tasks, "task") + " with halos" * has_halos
+            names = (name + _times(n) for name, n in Counter(operations).items())
+            lines.append(f"layer {number}: {how}: {', '.join(names)}")
         lines += [f"note: {text}{_times(n)}" for text, n in self.notes.items()]
         lines += [f"runs on {self.way}"] * bool(self.way)
         for number, x in enumerate(self.kernels.values(), 1):

@@ -92,13 +92,15 @@ class Runner(Decorated):
         text.report = report
         return text
 
+    def hindrance(self) -> str | None:
+        """Why nothing at all is fused just now, if that is so."""
+        if is_set(b"PRISMO_FUSE") and not is_on("PRISMO_FUSE", True):
+            return "PRISMO_FUSE turns fusion off"
+        return DEBUGGER if is_debugged() else None
+
     def begin(self, args: tuple[Any, ...], report: Report | None) -> Way:
         f = self.function
-        if is_set(b"PRISMO_FUSE") and not is_on("PRISMO_FUSE", True):
-            reason = "PRISMO_FUSE turns fusion off"
-        elif is_debugged():
-            reason = DEBUGGER
-        else:
+        if (reason := self.hindrance()) is None:
             parts = (f.__code__, f.__defaults__, f.__kwdefaults__) if self._is_plain else None
             try:
                 way = self.idle.pop()

@@ -123,6 +123,10 @@ class Build:
                 text = log.read_text(errors="replace")[-1000:]
                 raise toolchain.CompileError(f"{toolchain.compiler()[0]} failed\n{text}".strip())
             return loader.opened(builder.scratch / f"{self._key}.so", self._symbols)
+        # Threads that meet a kernel together each ask for it.
+        if other := next((x for x in _builders if self._key in x.pending), None):
+            self._builder = other
+            return None
         # A builder may be killed, and a fork leaves it to the parent.
         if (tries := self._tries + 1) > 3:
             raise OSError("its builder keeps being stopped")

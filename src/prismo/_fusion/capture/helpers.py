@@ -17,7 +17,7 @@ from . import twin
 from .frames import is_installed
 
 _COLLECTS = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
-_NO_HELPERS = ("prismo", "numpy", "cupy", "mlx", "array_api_compat")
+_NO_HELPERS = ("prismo", "numpy", "cupy", "mlx", "dask", "array_api_compat")
 
 
 class Decorated:

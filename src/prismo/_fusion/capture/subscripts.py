@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from ..costs import MASKED
+from .. import lazy
+from ..costs import LAZY_ASSIGNMENT, MASKED
 from ..ir.maps import index
 from ..ir.nodes import Zeros
 from ..rules import shortcuts
@@ -207,9 +208,22 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
                 dropping(s, (owner[key],))
     else:
         (value,) = s.leaving_for("setitem", FOREIGN, (value,))
+        if cls is lazy.array_class() and _is_assigned_lazily(s, value, owner, key):
+            owner = NOWHERE
     s.give(key)
     s.give(owner)
     return value
+
+
+def _is_assigned_lazily(s: Session, value: Any, array: Any, key: Any) -> bool:
+    from ..targets.dask.assigning import assigns  # It imports Dask.
+
+    if is_done := assigns(
+        array, key, value
+    ):  # So the loops and helpers around it keep their hooks.
+        s.recorder.ledger.fused += 1
+        s.recorder.ledger.balance += LAZY_ASSIGNMENT
+    return is_done
 
 
 def _nothing_left(s: Session) -> None:

@@ -1,0 +1,172 @@
+"""A program's run on the chunks of one task. It never writes to them."""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise, product
+from typing import Any
+
+import numpy as np
+from dask.array.core import concatenate3
+
+from ...ir.maps import Shape
+from .machine import EAGER, Machine, is_plain
+from .programs import (
+    Apply,
+    Box,
+    Cast,
+    Choose,
+    Constant,
+    Load,
+    Program,
+    Step,
+    Tile,
+    common,
+    holds,
+    lengths,
+    slices,
+)
+from .reducing import reduced
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """A task's function. With no tile, its other arguments are simply the sources' blocks."""
+
+    program: Program
+
+    def __call__(self, tile: Tile | None, *chunks: Any) -> Any:
+        return self.done(EAGER, 0, tile, chunks)
+
+    def done(self, machine: Machine, floor: int, tile: Tile | None, chunks: Sequence[Any]) -> Any:
+        """Parts with fewer elements than `floor` are not worth the machine."""
+        values = [
+            _value(machine, self.program.steps, (), lambda load: chunks[load.source])
+            if tile is None
+            else _Tiled(self.program, tile, chunks).value(machine, floor)
+        ]
+        # With no other reference to it, a value that is only reduced needs no memory.
+        if self.program.ending is None:
+            return machine.real(values.pop())
+        return reduced(machine, self.program.ending, values.pop())
+
+
+def _value(machine: Machine, steps: Sequence[Step], box: Box, read: Callable[[Load], Any]) -> Any:
+    """The result within a box that no choice divides."""
+    needs: dict[int, tuple[int, ...]] = {}
+    last_use = {len(steps) - 1: len(steps)}
+    for n in reversed(range(len(steps))):
+        if n in last_use:
+            if type(step := steps[n]) is Choose:
+                needs[n] = (step.args[not holds(step.box, box)],)
+            else:
+                needs[n] = getattr(step, "args", ())
+            for arg in needs[n]:
+                last_use.setdefault(arg, n)
+    values: dict[int, Any] = {}
+    for n, args in reversed(needs.items()):
+        values[n] = _step(machine, steps[n], [values[arg] for arg in args], read)
+        for arg in args:
+            if last_use[arg] == n:
+                values.pop(arg, None)
+    return values.popitem()[1]
+
+
+def _step(machine: Machine, step: Step, args: list[Any], read: Callable[[Load], Any]) -> Any:
+    match step:
+        case Apply():
+            return machine.call(step.function, *args)
+        case Load():
+            return read(step)
+        case Constant():
+            return step.value
+        case Cast() if getattr(machine.example(args[0]), "dtype", step.dtype) != step.dtype:
+            return machine.cast(args[0], step.dtype)
+    return args[0]
+
+
+class _Tiled:
+    """A tile is cut wherever a load passes from one piece to the next, so no halo is copied in."""
+
+    def __init__(self, program: Program, tile: Tile, chunks: Sequence[Any]) -> None:
+        self._program, self._box, self._chunks = program, tile.box, chunks
+        self._pieces: list[list[tuple[Box, Any]]] = [[] for _ in program.sources]
+        for (source, box), chunk in zip(tile.pieces, chunks, strict=True):
+            self._pieces[source].append((box, chunk))
+
+    def value(self, machine: Machine, floor: int) -> Any:
+        spans, shape, dtype = self._spans(), lengths(self._box), self._program.dtype
+        if not self._is_as_declared():
+            return self._joined(spans, ())
+        # The thin parts come first, so that they meet no pending write.
+        boxes = sorted(product(*spans), key=_size)
+        out = None
+        for box in boxes:
+            worker = machine if _size(box) >= floor else EAGER
+            value = self._part(worker, box)
+            if len(boxes) == 1 and np.shape(worker.example(value)) == shape:
+                return value
+            if out is None:
+                out = machine.empty(max(self._chunks, key=_precedence), shape, dtype)
+            worker.assign(out, slices(box, self._box), value)
+            del value
+        return out
+
+    def _spans(self) -> list[list[tuple[int, int]]]:
+        cuts = [set(span) for span in self._box]
+        for step in self._program.steps:
+            if not (isinstance(step, Load | Choose) and (box := common(step.box, self._box))):
+                continue
+            for found, span in zip(cuts, box, strict=True):
+                found.update(span)
+            if type(step) is Load and len(pieces := self._pieces[step.source]) > 1:
+                reach = step.reach(box)
+                for part in filter(None, (common(reach, piece) for piece, _ in pieces)):
+                    for (axis, offset), (start, _) in zip(step.placing, part, strict=True):
+                        if axis is not None:
+                            cuts[axis].add(start - offset)
+        return [list(pairwise(sorted(found))) for found in cuts]
+
+    def _part(self, machine: Machine, box: Box) -> Any:
+        def read(load: Load) -> Any:
+            reach = load.reach(box)
+            piece, chunk = next(x for x in self._pieces[load.source] if holds(x[0], reach))
+            view = chunk if piece == reach else chunk[slices(reach, piece)]
+            followed = [axis for axis, _ in load.placing]
+            if not followed or followed == list(range(len(box))):
+                return view
+            return view.reshape([n if a in followed else 1 for a, n in enumerate(lengths(box))])
+
+        return _value(machine, self._program.steps, box, read)
+
+    def _is_as_declared(self) -> bool:
+        """Dask does not check that chunks have the class and the dtype that their array names."""
+        return all(
+            (is_plain(chunk) or isinstance(chunk, np.generic)) and chunk.dtype == dtype
+            for pieces, dtype in zip(self._pieces, self._program.sources, strict=True)
+            for _, chunk in pieces
+        )
+
+    def _joined(self, spans: list[list[tuple[int, int]]], box: Box) -> Any:
+        if len(box) == len(spans):
+            return _spread(self._part(EAGER, box), lengths(box))
+        parts = [self._joined(spans, (*box, span)) for span in spans[len(box)]]
+        return parts if box else concatenate3(parts)
+
+
+def _size(box: Box) -> int:
+    return math.prod(lengths(box))
+
+
+def _precedence(chunk: Any) -> bool:
+    return not isinstance(chunk, np.ndarray | np.generic)
+
+
+def _spread(value: Any, shape: Shape) -> Any:
+    """`broadcast_to` would drop a mask."""
+    if not np.ndim(value):
+        value = np.asanyarray(value).reshape((1,) * len(shape))
+    for axis, length in enumerate(shape):
+        if value.shape[axis] != length:
+            value = value.repeat(length, axis)
+    return value
