@@ -5,11 +5,14 @@ Every function is lazy, takes empty chunks and unknown lengths, and returns a ne
 """
 
 # ruff: noqa: F401
+from importlib import import_module as _import_module
+
 import array_api_compat.dask.array as _compat
 from array_api_compat.dask.array import *  # noqa: F403
 
 from .._finfo import finfo
 from . import _further
+from ._algebra.products import dot, matmul, matrix_transpose, outer, tensordot, vdot, vecdot
 from ._creation import asarray, eye, from_dlpack, linspace, meshgrid, tril, triu
 from ._data_type import can_cast, result_type
 from ._elementwise import (
@@ -149,5 +152,9 @@ from ._utility import all, any, diff
 
 concatenate = concat
 globals().update(_further.functions())
+
+# "from . import fft" would find array-api-compat's module, which already has that name here.
+fft = _import_module(".fft", __name__)
+linalg = _import_module(".linalg", __name__)
 
 __all__ = sorted({*_compat.__all__, "broadcast_shapes", "from_dlpack", "take_along_axis"})

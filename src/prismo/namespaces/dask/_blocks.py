@@ -36,7 +36,10 @@ def library(block: Any) -> Any:
 
 def meta_like(x: Array, ndim: int, dtype: Any = None) -> Any:
     """An empty block of the class that `x` has."""
-    return da.utils.meta_from_array(x, ndim=ndim, dtype=x.dtype if dtype is None else dtype)
+    dtype = np.dtype(x.dtype if dtype is None else dtype)
+    # A cast would warn of the imaginary parts, though there are none.
+    like = x._meta.real if x.dtype.kind == "c" and dtype.kind != "c" else x
+    return da.utils.meta_from_array(like, ndim=ndim, dtype=dtype)
 
 
 def leading(*operands: Any) -> Array:
@@ -192,7 +195,7 @@ def summary(x: Array, axis: int, each: Callable[..., Any], whole: Callable[..., 
         for i in range(x.numblocks[axis])
     }
     tasks[name,] = (whole, list(tasks))
-    return from_tasks(name, tasks, (), np.empty((), np.intp), x)
+    return from_tasks(name, tasks, (), np.zeros((), np.intp), x)
 
 
 def _extent(block: Any, axis: int) -> int:
@@ -208,7 +211,7 @@ def edges(x: Array, axis: int) -> Array:
     if not is_known(x, axis):
         return summary(x, axis, partial(_extent, axis=axis), edges_of)
     task = (partial(edges_of, x.chunks[axis]),)
-    return built(name_for("edges", x.chunks[axis]), lambda _: task, (), np.empty((), np.intp))
+    return built(name_for("edges", x.chunks[axis]), lambda _: task, (), np.zeros((), np.intp))
 
 
 def length(x: Array, axis: int) -> Any:

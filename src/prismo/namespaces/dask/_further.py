@@ -17,12 +17,12 @@ _POINTWISE = """absolute angle arccos arccosh arcsin arcsinh arctan arctan2 arct
     radians right_shift rint sinc spacing true_divide""".split()
 # These take the elements of their arrays of one shape together.
 _PAIRING = """allclose average bincount choose corrcoef cov einsum extract histogram histogram2d
-    piecewise ravel_multi_index select vdot""".split()
+    piecewise ravel_multi_index select""".split()
 # Functions that are given blocks, as `map_blocks` is, must see them as they are.
 _OTHERS = """append apply_along_axis apply_over_axes argtopk around array atleast_1d atleast_2d
-    atleast_3d block coarsen compress delete diag diagonal digitize dot dstack ediff1d fliplr flipud
+    atleast_3d block coarsen compress delete diag diagonal digitize dstack ediff1d fliplr flipud
     gradient histogramdd hstack insert median moment nanmean nanmedian nanpercentile nanprod
-    nanquantile nansum outer pad percentile quantile rechunk rollaxis rot90 swapaxes topk trace
+    nanquantile nansum pad percentile quantile rechunk rollaxis rot90 swapaxes topk trace
     transpose unravel_index vstack""".split()
 
 
