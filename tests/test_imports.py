@@ -22,6 +22,7 @@ LAYERS = {
     ("_fusion",): [
         *(
             ["ir", "stack", "callables", "lazy"],
+            ["late"],
             ["costs"],
             ["plan"],
             ["emit", "report"],
@@ -62,6 +63,7 @@ def imports(node, package, late=False):
         module = resolve_name("." * node.level + (node.module or ""), package)
         yield from ((f"{module}.{alias.name}", late) for alias in node.names)
     for_types = isinstance(node, ast.If) and ast.unparse(node.test).endswith("TYPE_CHECKING")
+    for_types = for_types and "late.bind" not in ast.unparse(node)  # That imports the same.
     for child in node.orelse if for_types else ast.iter_child_nodes(node):
         yield from imports(child, package, late or isinstance(node, ast.FunctionDef))
 

@@ -41,14 +41,14 @@ STATEMENTS = [
 @pytest.fixture
 def heirs(monkeypatch):
     """Small arrays are used again too. For each plan, how many results were left in one."""
-    found, plan = [], schedules.plan
+    found, plan = [], schedules.plans.plan
 
     def counted(*args):
         found.append(len((made := plan(*args)).heirs))
         return made
 
     monkeypatch.setattr(costs, "SPARE", 2)
-    monkeypatch.setattr(schedules, "plan", counted)
+    monkeypatch.setattr(schedules.plans, "plan", counted)
     return found
 
 

@@ -55,7 +55,7 @@ def machine(tmp_path):
     need_compiler()
     for library in runtime.shared_loops(), runtime.steps(np.dtype(float)), pool.LIBRARY:
         library.install()
-    vector_math.PROBE.install()
+    vector_math.probe().install()
     log, gate, compiler = tmp_path / "log", tmp_path / "gate", tmp_path / "odd; name"
     compiler.write_text(
         f'#!/bin/sh\necho >> "{log}"\nwhile [ ! -e "{gate}" ]; do sleep 0.05; done\n'

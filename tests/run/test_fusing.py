@@ -275,6 +275,21 @@ t = 0.0
 while t < 0.1:
     x = x * 0.5 + 1
     t += 0.02
+while 0.2 >= t:
+    x = x * 0.5 + 1
+    t = t + 0.02
+levels.time = 0
+while levels.time < 5:
+    x = x * 0.5 + 1
+    levels.time += 1
+def fit(rounds=None, count=3000):
+    rounds, total = rounds or 5, 0.0
+    for _ in range(rounds):
+        for i in range(len(paths[:, 0])):
+            total += np.random.normal(0, 1) * count + np.random.rand()
+        for name in dir(levels)[:2]:
+            len(name)
+fit()
 print("prismo._fusion" in sys.modules)
 """
 LONG = {
@@ -338,6 +353,68 @@ def test_a_loop_that_may_be_long_is_fused_from_its_first_turn(project, name):
     end = "\nmain()\nprint('prismo._fusion' in sys.modules)"
     project.write({"script.py": start + LONG[name] + end})
     assert project.prismo("script.py").stdout == "True\n"
+
+
+PARTS = """
+import sys
+names = "_fusion", "_fusion.loops", "_fusion.plan.plans", "_native.background"
+print(*(name for name in names if f"prismo.{name}" in sys.modules))
+"""
+STAGES = {
+    "a short loop of unknown length": ("while u[0] < 1500:", "_fusion"),
+    "a loop through a generator": ("for _ in (n for n in range(40_000)):", "_fusion"),
+    "a long loop of unknown length": (
+        "while u[0] < 80_000:",
+        "_fusion _fusion.loops _native.background",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", STAGES)
+def test_each_part_of_the_compiler_is_loaded_only_when_it_may_pay(project, name):
+    head, parts = STAGES[name]
+    body = "    u[0] += 1\n" + "    u[1] = u[1] * 0.5 + u[0] - u[2] * u[2]\n" * 12
+    project.write({"script.py": f"import numpy as np\nu = np.zeros(3)\n{head}\n{body}{PARTS}"})
+    assert project.prismo("script.py").stdout.split() == parts.split()
+
+
+def test_a_short_loop_is_compiled_inside_one_that_cannot_be(project):
+    source = """
+        import numpy as np, probe
+        u = np.zeros(60)
+        for step in (n for n in range(700)):
+            for i in range(60):
+                v = np.zeros_like(u)
+                v[1:-1] = (u[2:] + u[:-2]) * 0.25 + u[1:-1] * 0.125 + step
+                v[0], v[-1] = v[1], v[-2]
+                u = v
+                if step == 650 and i == 30:
+                    probe.note("inner")
+        print(u.sum())
+        """
+    project.write({"script.py": source})
+    assert project.alike("script.py").returncode == 0
+    assert project.notes() == {"inner": "compiled"}
+
+
+def test_shifts_to_all_neighbours_are_planned_once(project):
+    source = """
+        import numpy as np
+        from prismo._fusion.trace import schedules
+        plans, plan = [], schedules.plans.plan
+        schedules.plans.plan = lambda *given: plans.append(step) or plan(*given)
+        u = np.ones((120, 120))
+        for step in iter(range(8)):
+            new = np.zeros_like(u)
+            for dx in range(-1, 2):
+                for dy in range(-1, 2):
+                    new += np.roll(np.roll(u * 0.125, dy, axis=0), dx, axis=1)
+            u = new
+            print(u[0, 0])
+        print(0 < len(plans), max(plans) < 3)
+        """
+    project.write({"script.py": source})
+    assert project.prismo("script.py").stdout.splitlines()[-1] == "True True"
 
 
 def test_functions_keep_their_own_code_for_those_who_read_it(project):

@@ -39,18 +39,29 @@ process has other threads, storing an array in an object finishes the pending wo
 which takes a lock sees the plain function's values.
 """
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .._native import disk_cache, pool, toolchain
+from . import late
 from .capture.functions import adopt
 from .capture.liveness import bindings
 from .capture.source import Dialect
 from .decorator import fuse
 from .entrances import Entrance, run_statements
 from .targets import target_for
-from .targets.cpu.runtime import libraries
 from .targets.facade import Facade
 from .trace.errors import may_raise
+
+if TYPE_CHECKING:
+    from .._native import disk_cache, pool, toolchain
+    from .targets.cpu import runtime
+else:
+    late.bind(
+        globals(),
+        ".._native.disk_cache",
+        ".._native.pool",
+        ".._native.toolchain",
+        ".targets.cpu.runtime",
+    )
 
 __all__ = [
     "Dialect",
@@ -65,6 +76,11 @@ __all__ = [
     "toolchain_summary",
     "way",
 ]
+
+
+def libraries() -> list[Any]:
+    """Those that are the same for every program."""
+    return runtime.libraries()
 
 
 def toolchain_summary() -> dict[str, str | None]:

@@ -183,6 +183,9 @@ _GROWTH, _GROWTH_IF_NEW = 2, 16  # times the turns so far, that it may last
 
 # Loops that are compiled (loops.py)
 HOT_LOOP = 20_000_000  # ns that C would have saved, after which a loop is translated
+DOUBT = (
+    80_000_000  # ns more if `prismo run` began on a guess: a load and a translation (scripts.py)
+)
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
 _OVERRATED = 10  # times: a hook on numbers takes Python a fifth of that, and an entry takes twice
@@ -570,6 +573,8 @@ class Warmth:
     """
 
     stage = COLD
+    doubt = 0
+    """How much more heat each of its loops needs, unless that is seen to be long."""
 
     def __init__(self) -> None:
         self.covered: dict[tuple[str, int], Any] = {}

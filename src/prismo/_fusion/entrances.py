@@ -22,9 +22,11 @@ class Entrance(Runner):
     A closure is made the first argument of each call, so that its cells are not kept alive.
     """
 
-    def __init__(self, function: FunctionType, packages: tuple[str, ...]) -> None:
+    def __init__(self, function: FunctionType, packages: tuple[str, ...], is_sure: bool) -> None:
+        """It `is_sure` if the work is known to be long enough to repay the loop compiler."""
         super().__init__(operator.call if function.__closure__ else function, None)
         self._packages += packages
+        self.bypasses.warmth.doubt = 0 if is_sure else costs.DOUBT
         self._fused = wrapper(self)
         self._is_trifling = False
 
@@ -50,6 +52,7 @@ def run_statements(
     given: list[Any],
     kept: list[str],
     packages: tuple[str, ...],
+    is_sure: bool,
 ) -> None:
     """Call a function that was made of a module's statements, once.
 
@@ -66,7 +69,7 @@ def run_statements(
 
     source.provide(function.__code__, node)
     try:
-        Entrance(function, packages).run((give,), {}, None)
+        Entrance(function, packages, is_sure).run((give,), {}, None)
     finally:
         variables = dict(frames.pop().f_locals) if frames else {}
         for name in filter(variables.__contains__, kept):

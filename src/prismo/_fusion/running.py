@@ -1,5 +1,6 @@
 """A call's way in: through the twin, or straight to the function."""
 
+import ast
 import inspect
 import operator
 import sys
@@ -9,17 +10,16 @@ from types import CellType, FunctionType, ModuleType
 from typing import Any, TypeAlias
 
 from .._values import findings
-from .._values.collector import uncollected
 from .._values.standins import original, steady
 from .._values.switches import is_on, is_set
-from . import costs, importlib_bootstrap_like
+from . import costs, importlib_bootstrap_like, late
 from .bypass import Bypasses, why_unhelped
 from .capture import source, twin
 from .capture.functions import KNOWN, learn
-from .capture.heat import HotLoop, importing
+from .capture.heat import HotLoop
 from .capture.helpers import Decorated, decorated, package_of
 from .capture.hooks import Hooks
-from .capture.loops import may_be_taken
+from .capture.loops import NO_SEQUENCE, may_be_taken, refuse
 from .report import Explanation, Report, place, watching
 from .trace.recorder import DEBUGGER, is_debugged
 
@@ -31,9 +31,7 @@ Way: TypeAlias = tuple[Hooks | None, Any, tuple[Any, ...] | None]
 
 @cache
 def _takeover() -> ModuleType:
-    with importing, uncollected():
-        from .loops import takeover  # Most programs never need it.
-    return takeover
+    return late.imported(".loops.takeover", __package__)  # Most programs never need it.
 
 
 class _Hooks(Hooks):
@@ -45,6 +43,9 @@ class _Hooks(Hooks):
         `like` has the twin's globals, and the cells that the loop uses.
         """
         if not may_be_taken(self, site):
+            return 0
+        if items is None and type(site.node) is ast.For:  # That needs no compiler to tell.
+            refuse(self, site, sys._getframe(1).f_code.co_filename, NO_SEQUENCE)
             return 0
         takeover = _takeover()
         steady.append(thread := threading.get_ident())

@@ -34,6 +34,8 @@ FLAGS = (
 
 MEMORY_FOLDER = Path("/dev/shm")
 """Where Linux has room when the cache and the temporary folder share one full disk."""
+failures: list[str] = []
+"""Why a build in the background has failed, if one has. No other is begun then."""
 
 
 def load(source: str, symbols: Sequence[str] = ()) -> ctypes.CDLL:

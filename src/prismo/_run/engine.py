@@ -9,6 +9,7 @@ from importlib import import_module
 from importlib.machinery import PathFinder
 from types import ModuleType
 
+from .._values import standins
 from .._values.collector import uncollected
 from . import compiling
 
@@ -73,6 +74,7 @@ def _apart() -> Iterator[None]:
 @cache
 def fusion() -> ModuleType:
     with _apart(), uncollected():
+        standins.is_sparing = not _shadows
         if _shadows:  # It would be imported later, in the open.
             import_module(".._fusion.loops.takeover", __package__)
         return import_module(".._fusion", __package__)

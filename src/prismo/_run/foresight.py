@@ -67,7 +67,8 @@ def body_of(code: CodeType) -> list[ast.stmt] | None:
 
 def time_of(block: list[ast.stmt], scopes: list[Mapping[str, Any]], size: int) -> Times:
     """If its largest array has so many elements."""
-    guess = _Guess(ChainMap({}, *scopes), size)  # type: ignore[arg-type]
+    absent = {name for name, value in [*scopes[0].items()] if value is None}
+    guess = _Guess(ChainMap({}, *scopes), size, absent)  # type: ignore[arg-type]
     own = guess.block(block, 0)
     return Times(own + guess.hidden, own)
 
@@ -76,9 +77,11 @@ _work_of = lru_cache(maxsize=1024)(prospects.of_statement)
 
 
 class _Guess:
-    def __init__(self, known: MutableMapping[str, Any], size: int) -> None:
+    def __init__(self, known: MutableMapping[str, Any], size: int, absent: set[str]) -> None:
         """None stands for a value that cannot be told."""
         self._known, self._size = known, size
+        self._absent = absent
+        """The variables that really are None."""
         self._unseen = 0
         """How many elements more an array from a helper may have."""
         self._arrays: set[str] = set()
@@ -160,7 +163,8 @@ class _Guess:
         else:
             turns = self._turns(node, node.test)
         if turns is None:
-            return math.inf if _work_of(node).operations else 0
+            work = _work_of(node)
+            return math.inf if work.looped or self._helpers(work) else 0
         return turns and self.block(node.body, min(turns * outer, _MAX_TURNS))
 
     def _turns(self, loop: ast.While, test: ast.expr) -> int | None:
@@ -169,18 +173,23 @@ class _Guess:
             case ast.BoolOp(ast.And(), parts):
                 found = (self._turns(loop, part) for part in parts)
                 return min((n for n in found if n is not None), default=None)
-            case ast.Compare(ast.Name(name) as counter, [op], [limit]) if type(op) in _ORDERS:
-                steps = (x for x in loop.body if isinstance(x, ast.AugAssign))
-                step = next((x for x in steps if getattr(x.target, "id", "") == name), None)
-                if step is None or type(step.op) not in (ast.Add, ast.Sub):
-                    return None
-                changed, fixed = habits.changed(loop), ast.Expr(ast.Tuple([limit, step.value]))
-                is_even = prospects.of_statement(fixed).names.isdisjoint(changed)
-                if is_even and changed.count(name) == 1 and not habits.may_skip(loop):
-                    gap = ast.BinOp(ast.BinOp(limit, ast.Sub(), counter), ast.Div(), step.value)
-                    with suppress(ArithmeticError, TypeError, ValueError):
-                        turns = _number(self._value(gap)) * (1 if type(step.op) is ast.Add else -1)
-                        return int(turns) + 1 if turns > 0 else None
+            case ast.Compare(left, [op], [right]) if type(op) in _ORDERS:
+                return self._steps(loop, left, right) or self._steps(loop, right, left)
+        return None
+
+    def _steps(self, loop: ast.While, counter: ast.expr, limit: ast.expr) -> int | None:
+        name = getattr(counter, "id", None) or getattr(counter, "attr", "")
+        if (found := habits.step_of(loop, counter)) is None:
+            return None
+        (sign, step), changed = found, habits.changed(loop)
+        is_even = prospects.of_statement(ast.Expr(ast.Tuple([limit, step]))).names.isdisjoint(
+            changed
+        )
+        if is_even and changed.count(name) == 1 and not habits.may_skip(loop):
+            gap = ast.BinOp(ast.BinOp(limit, ast.Sub(), counter), ast.Div(), step)
+            with suppress(ArithmeticError, TypeError, ValueError):
+                turns = _number(self._value(gap)) * sign
+                return int(turns) + 1 if turns > 0 else None
         return None
 
     def _meets_arrays(self, node: ast.stmt) -> bool:
@@ -222,6 +231,7 @@ class _Guess:
     def _bind(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             self._known[target.id] = value
+            self._absent.discard(target.id)
         elif isinstance(target, ast.Attribute) and isinstance(target.value, ast.Name):
             self._known[f"{target.value.id}.{target.attr}"] = value
         elif isinstance(target, ast.Tuple | ast.List):
@@ -240,6 +250,10 @@ class _Guess:
                     return tuple(map(self._value, parts))
                 case ast.UnaryOp(ast.USub(), operand):
                     return -_number(self._value(operand))
+                case ast.BoolOp(ast.Or(), [first, default]):  # A parameter may be left out.
+                    given = self._value(first)
+                    is_left_out = given is None and getattr(first, "id", "") in self._absent
+                    return self._value(default) if is_left_out else _number(given) or None
                 case ast.BinOp(left, op, right):
                     return _OPERATORS[type(op)](*(_number(self._value(x)) for x in (left, right)))
                 case ast.Attribute(ast.Name(holder), name) if f"{holder}.{name}" in self._known:
@@ -248,11 +262,26 @@ class _Guess:
                     return _attribute(self._value(owner), name)
                 case ast.Subscript(owner, key) if type(items := self._value(owner)) is tuple:
                     return items[int(_number(self._value(key)))]
+                case ast.Subscript(owner, key) if prospects.is_array(items := self._value(owner)):
+                    keys = tuple(map(self._key, getattr(key, "elts", [key])))
+                    part = _shaped(items.shape)[keys]
+                    return part if part.ndim else None
                 case ast.Call() if (shape := self._shape(node)) is not None:
-                    return sys.modules["numpy"].broadcast_to(0, shape)  # It takes no memory.
+                    return _shaped(shape)
                 case ast.Call(ast.Name(name) | ast.Attribute(attr=name), args):
                     return _result(name, list(map(self._value, args)))
         return None
+
+    def _key(self, node: ast.expr) -> int | slice:
+        if not isinstance(node, ast.Slice):
+            return -bool(_number(self._value(node)))  # Any place gives the same shape.
+        ends = node.lower, node.upper, node.step
+        return slice(*(x and int(_number(self._value(x))) for x in ends))
+
+
+def _shaped(shape: tuple[int, ...]) -> Any:
+    """An array that takes no memory."""
+    return sys.modules["numpy"].broadcast_to(0, shape)
 
 
 @lru_cache(maxsize=1024)

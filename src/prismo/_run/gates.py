@@ -9,6 +9,7 @@ import ast
 import atexit
 import gc
 import inspect
+import math
 import sys
 import weakref
 from collections.abc import Callable, Iterator
@@ -75,12 +76,13 @@ class Gate:
             _restore({frame.f_code: self._code}, gc.get_referrers(frame.f_code))
             return
         if engine.is_due():
-            work = self._work = self._work or prospects.of_code(self._code)
+            work = self._work = self._work or _work_of(self._code)
             size = prospects.size_for(work, (*values, *_contents(function)), frame.f_globals)
             if self._entrance is not None:
                 is_spent = calls > _FUSED_IN_VAIN and self._entrance.is_in_vain(size)
-            elif self._repays(work, size, function, values, _following(frame)):
-                self._entrance = engine.fusion().Entrance(function, engine.packages)
+            elif coming := self._promise(work, size, function, values, _following(frame)):
+                is_sure = prospects.is_sure(coming)
+                self._entrance = engine.fusion().Entrance(function, engine.packages, is_sure)
                 is_spent = False
             else:
                 is_spent = calls > (_WITH_ARRAYS if size or self._time else _WITHOUT_ARRAYS)
@@ -92,25 +94,28 @@ class Gate:
             self._retire(calls + _SEARCH * is_spent)
             _restore({frame.f_code: self._code}, _by_name(self._code, frame.f_globals))
 
-    def _repays(
+    def _promise(
         self, work: prospects.Work, size: int, f: FunctionType, values: Any, following: int
-    ) -> bool:
-        """Add the calls since the last look, as if they were like this one."""
+    ) -> float:
+        """The time to come, or 0 if it does not repay fusing.
+
+        The calls since the last look are added, as if they were like this one.
+        """
         times = foresight.Times(time := work.time(size), time)
         if f.__name__ != "<lambda>" and work.has_rich_loop(size, f.__globals__):
             code = self._code
             own = dict(zip(code.co_varnames, values, strict=False))
             own |= zip(code.co_freevars, _contents(f), strict=True)
             if (body := foresight.body_of(code)) is None:
-                return True
+                return math.inf
             times = foresight.time_of(body, [own, f.__globals__], size)
         if size != self._size:
             self._size, self._steady = size, 0
         self._enter(prospects.forgo(size, times.own, self._calls - self._looked - 1))
         if work.repays(size, times.whole, self._time, following * self._steady):
-            return True
+            return max(times.whole, self._time)
         self._enter(prospects.forgo(size, times.own))
-        return False
+        return 0
 
     def _enter(self, time: float) -> None:
         self._time += time
@@ -118,6 +123,13 @@ class Gate:
 
     def _retire(self, due: int) -> None:
         self._is_retired, self._entrance, self._plain, self._due = True, None, self._code, due
+
+
+def _work_of(code: CodeType) -> prospects.Work:
+    work = prospects.of_code(code)
+    if work.looped_names and work.creates() and (body := foresight.body_of(code)):
+        return work._replace(draws_numbers=prospects.draws_numbers(work.names, body))
+    return work
 
 
 def within(code: CodeType) -> CodeType:

@@ -48,3 +48,19 @@ def _callee(node: ast.expr) -> str | None:
 
 def may_skip(loop: ast.While) -> bool:
     return ast.Continue in map(type, ast.walk(loop))
+
+
+def step_of(loop: ast.While, counter: ast.expr) -> tuple[int, ast.expr] | None:
+    """The sign and the size of what each turn adds to a variable or an attribute."""
+    text = ast.unparse(counter)
+    for node in loop.body:
+        match node:
+            case ast.AugAssign(target, ast.Add() | ast.Sub() as op, step):
+                sides: list[ast.expr] = [target]
+            case ast.Assign([target], ast.BinOp(old, ast.Add() | ast.Sub() as op, step)):
+                sides = [target, old]
+            case _:
+                continue
+        if all(type(x) is type(counter) and ast.unparse(x) == text for x in sides):
+            return (1 if isinstance(op, ast.Add) else -1), step
+    return None

@@ -23,7 +23,9 @@ _GIVEN, _NAME = ".given", "<module>"
 _NUMBERS = bool, int, float
 
 
-def run(statements: Block, later: list[Block], is_guarded: bool, frame: FrameType) -> None:
+def run(
+    statements: Block, later: list[Block], is_guarded: bool, is_sure: bool, frame: FrameType
+) -> None:
     fusion, scope, module = engine.fusion(), frame.f_globals, original(frame.f_code)
     bound = dict.fromkeys(name for node in statements for name in fusion.bindings(node))
     needed: set[str] = set()
@@ -44,7 +46,8 @@ def run(statements: Block, later: list[Block], is_guarded: bool, frame: FrameTyp
     node = _function(statements, [x for x in bound if x not in own], given, sorted(own & needed))
     function = FunctionType(_compiled(node, frame.f_code), scope)
     kept = [x for x in bound if x in own]
-    fusion.run_statements(function, node, [*map(scope.pop, given)], kept, engine.packages)
+    values = [*map(scope.pop, given)]
+    fusion.run_statements(function, node, values, kept, engine.packages, is_sure)
 
 
 def _is_closed(scope: dict[str, Any], codes: list[CodeType]) -> bool:

@@ -6,6 +6,7 @@ changes only the speed. A time is in nanoseconds, and an operation takes one for
 
 import ast
 import dis
+import math
 import sys
 from collections.abc import Iterable, Mapping
 from itertools import islice
@@ -18,6 +19,7 @@ _TWIN = 8_000_000  # ns of work, which repay a twin
 _FIRST = 200_000_000  # ns, which repay importing `fuse`, and its first plans
 FOLLOWING = 6  # times a function's work so far on one size, that is expected to follow
 FOLLOWING_A_CALLBACK = 16  # the same if no loop of the user's, which has been judged, calls it
+_SURE = 3 * _FIRST  # ns that are foreseen, which repay the loop compiler even if they are overrated
 _VARIED = 2 * _FIRST  # ns of any other work, which would need more plans
 _ENTRY = 60_000  # ns: a loop that is over sooner does not repay going to C
 _HELPER, _HELPER_OPERATION = 200_000, 2000  # ns: a call with a loop; or else for each operation
@@ -38,6 +40,9 @@ _CREATING = frozenset(
     """arange empty full indices linspace load meshgrid mgrid normal ogrid ones rand randint randn
     random standard_normal uniform zeros""".split()
 )
+# For a function that draws, the most arguments with which it gives one number.
+_DRAWING = dict.fromkeys(("rand", "randn", "random", "standard_normal"), 0)
+_DRAWING |= dict.fromkeys(("normal", "randint", "uniform"), 2)
 _SPREADING = frozenset("ix_ meshgrid mgrid newaxis ogrid outer".split())
 _NODES = ast.BinOp, ast.AugAssign
 _OF_CONTAINERS = frozenset(name for cls in (dict, list, set, str) for name in dir(cls)) | {"print"}
@@ -70,6 +75,8 @@ class Work(NamedTuple):
     """Its largest integer."""
     is_numeric: bool = False
     """Whether one of its loops works on numbers alone, which may be compiled without arrays."""
+    draws_numbers: bool = False
+    """Whether it only seems to make arrays, by drawing single numbers."""
 
     def has_rich_loop(self, size: int, scope: Mapping[str, Any]) -> bool:
         if self.looped < _LOOPED and functions.keys().isdisjoint(self.looped_names):
@@ -77,7 +84,7 @@ class Work(NamedTuple):
         return self.is_numeric or size > 0 or may_make_arrays(self.names, scope)
 
     def creates(self) -> bool:
-        return not _CREATING.isdisjoint(self.names)
+        return not (self.draws_numbers or _CREATING.isdisjoint(self.names))
 
     def may_meet_arrays(self, scope: Mapping[str, Any]) -> bool:
         return may_make_arrays(self.names, scope) or size_for(self, (), scope) > 0
@@ -96,6 +103,11 @@ class Work(NamedTuple):
         """For one run, on arrays of so many elements."""
         turns = _TURNS if self.looped_names else 1
         return self.operations * (size + _CALL) * turns if size >= LEAST else 0
+
+
+def is_sure(coming: float) -> bool:
+    """Whether a loop needs no more proof than under the decorator, before it is compiled."""
+    return _SURE <= coming < math.inf or bool(on_device)
 
 
 def forgo(size: int, time: float, runs: int = 1) -> float:
@@ -210,10 +222,31 @@ def of_statement(statement: ast.stmt) -> Work:
     calls = sum(isinstance(x, ast.Call | ast.Compare) for x in nodes)
     inside = {y for x in nodes if type(x) is ast.Subscript for y in ast.walk(x.slice)}
     work = Work(count + calls, names, variables, called, sum(type(x) is ast.BinOp for x in inside))
+    work = work._replace(draws_numbers=work.creates() and draws_numbers(names, [statement]))
     if not isinstance(statement, ast.For | ast.While):
         return work
     is_numeric = any(_is_numeric(x) for x in nodes if isinstance(x, ast.For | ast.While))
     return work._replace(looped=count, looped_names=work.names, is_numeric=is_numeric)
+
+
+def draws_numbers(names: frozenset[str], block: list[ast.stmt]) -> bool:
+    """Whether each of these names that may make an array is only called for one random number."""
+    if not (names := names & _CREATING) or not names <= _DRAWING.keys():
+        return False
+    nodes = [x for statement in block for x in ast.walk(statement)]
+    is_seen = False
+    for call in (x for x in nodes if type(x) is ast.Call):
+        name = _last_name(call.func)
+        if name in names or _last_name(getattr(call.func, "value", None)) == "random":
+            is_plain = not call.keywords and ast.Starred not in map(type, call.args)
+            if not is_plain or len(call.args) > _DRAWING.get(name, 1):
+                return False
+            is_seen = True
+    return is_seen
+
+
+def _last_name(node: ast.AST | None) -> str:
+    return getattr(node, "attr", "") or getattr(node, "id", "")
 
 
 def size_for(work: Work, values: Iterable[Any], scope: Mapping[str, Any], largest: int = 0) -> int:

@@ -37,29 +37,32 @@ class Region:
         self.is_left |= number == 0
         if not (self.is_left and engine.is_due() and frame.f_locals is frame.f_globals):
             return
-        if sys.gettrace() is None and self._may_gain(number, frame.f_globals):
+        if sys.gettrace() is None and (coming := self._promise(number, frame.f_globals)):
             self.is_left = False
-            outlining.run(self._statements[number:], self._later, self._is_guarded, frame)
+            statements, is_sure = self._statements[number:], prospects.is_sure(coming)
+            outlining.run(statements, self._later, self._is_guarded, is_sure, frame)
 
-    def _may_gain(self, number: int, scope: dict[str, Any]) -> bool:
+    def _promise(self, number: int, scope: dict[str, Any]) -> float:
+        """The time to come, or 0 if it does not repay fusing."""
         self._works = self._works or list(map(prospects.of_statement, self._statements))
         work, *others = self._works[number:]
         size = prospects.size_for(work, (), scope)
         if work.looped_names:
             if not (work.has_rich_loop(size, scope) or size >= prospects.LEAST):
-                return False
-            return _repays(work, size, *foresight.time_of(self._statements, [scope], size))
+                return 0
+            return _promised(work, size, *foresight.time_of(self._statements, [scope], size))
         work = work._replace(operations=work.operations + sum(x.operations for x in others))
         if work.operations < prospects.FEW or size <= self._size:  # That has been counted.
-            return False
+            return 0
         self._size = size
-        return _repays(work, size, time := work.time(size), time)
+        return _promised(work, size, time := work.time(size), time)
 
 
-def _repays(work: prospects.Work, size: int, whole: float, own: float) -> bool:
-    if not (is_so := work.repays(size, whole)):
-        prospects.forgo(size, own)
-    return is_so
+def _promised(work: prospects.Work, size: int, whole: float, own: float) -> float:
+    if work.repays(size, whole):
+        return whole
+    prospects.forgo(size, own)
+    return 0
 
 
 def marked(tree: ast.Module) -> dict[str, Region]:

@@ -9,6 +9,8 @@ steady: list[int] = []
 
 A function that is called there must not begin to fuse, since kernels may round otherwise.
 """
+is_sparing = False
+"""Whether `fuse` is to put off importing the modules that it may never need."""
 
 
 def standing_in(new: CodeType, code: CodeType) -> CodeType:

@@ -23,7 +23,8 @@ from .session import Session
 from .specializing import Builder
 from .syntax import Formula
 
-MAX_SPECIALIZATIONS = 6
+# A loop may shift an array to each of 27 neighbours. One that is made anew needs a new plan too.
+_MAX_SPECIALIZATIONS = 32
 
 
 def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
@@ -61,7 +62,7 @@ def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     superstep = Whole(formula, script)
     text = builder.text(len(values), [f"return {builder.following(superstep)}"])
     new: Callable[..., Any] = partial(_compiling, formula, text)
-    formula.specializations = [new, *formula.specializations[: MAX_SPECIALIZATIONS - 1]]
+    formula.specializations = [new, *formula.specializations[: _MAX_SPECIALIZATIONS - 1]]
     operands = builder.operands()
     del builder  # Reference counts tell which arrays the function has dropped.
     return recorder.follow(superstep, *operands)

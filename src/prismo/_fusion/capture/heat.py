@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import ast
-import os
-import threading
 from collections.abc import Collection
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -27,15 +25,6 @@ _SLOW = frozenset(
 _ITERATORS = enumerate, zip, reversed
 _MADE = *_ITERATORS, type(reversed(range(0)))
 
-importing = threading.RLock()
-"""Around the import of the loop compiler. A fork waits for it, as the child would wait for ever."""
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(
-        before=importing.acquire,
-        after_in_parent=importing.release,
-        after_in_child=importing.release,
-    )
-
 
 class HotLoop:
     """One loop statement, over all calls. Its heat is the time that C would have saved so far."""
@@ -55,6 +44,8 @@ class HotLoop:
         self.has_arrays = False
         """Whether its turns have been seen to work on whole arrays."""
         self._has_waited = False
+        self._doubt: int | None = None
+        self._call = 0
         self.outline: Any = None
         self.verdicts: list[Any] = []
 
@@ -79,6 +70,32 @@ class HotLoop:
         """It is going to take so long, if it runs through."""
         if time >= self._needed > self.heat and self.runs_through:
             self.warm(self._needed - self.heat)
+
+    def meet(self, doubt: int, missed: int) -> None:
+        """In a call after so many bypassed ones. If it is new, it needs `doubt` more heat."""
+        if self._doubt is None:
+            self._doubt = doubt * (not self.is_hot)
+            self.heat -= self._doubt
+        if self._call:
+            self.warm(missed * self._call)
+            self._call = 0
+
+    def expect(self, calls: int, time: int) -> None:
+        """So many calls may be bypassed, each with this heat. In doubt, only those made count."""
+        if self._doubt:
+            self._call = time
+        else:
+            self.warm(calls * time)
+
+    def trust(self, time: int) -> None:
+        """It is likely to take so long, which may end the doubt."""
+        if self._doubt and self.heat + time >= self._needed and self.is_untried:
+            self.warm(self._doubt)
+            self._doubt = 0
+
+    def holds(self, other: HotLoop) -> bool:
+        """Whether a loop of the same file lies inside it."""
+        return self.node.lineno < other.node.lineno <= (self.node.end_lineno or 0)
 
     @property
     def is_untried(self) -> bool:
@@ -150,5 +167,8 @@ def opened(s: Session, items: Any, vectors: Any, is_new: bool) -> Any:
     elif is_on_device(items):
         s.give(items := in_steps(items))
     else:
-        s.give(items if is_new and type(items) in _MADE and vectors is not None else None)
+        is_own = is_new and type(items) in _MADE and vectors is not None
+        s.give(items if is_own else None)
+        if s.begun is not None:
+            s.begun.is_foreign = not is_own
     return items

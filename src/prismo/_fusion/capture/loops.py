@@ -18,6 +18,8 @@ from . import control, frames
 from .heat import HotLoop
 from .session import Session
 
+NO_SEQUENCE = "it goes through something other than ranges and arrays"
+
 
 class _Counts(NamedTuple):
     """What a call has done so far, or between two times."""
@@ -40,8 +42,8 @@ class _Counts(NamedTuple):
 class Loop:
     """One loop's account in one call, over all the times that it is entered."""
 
-    __slots__ = """debt entry heat hooks kinds left length mark missing novel outer pace place
-        rested site turns window""".split()
+    __slots__ = """debt entry heat hooks inherited is_foreign kinds left length mark missing novel
+        outer pace place rested site turns unhooked window""".split()
     mark: _Counts
     """The call's counts when the window began."""
     window: int
@@ -61,6 +63,10 @@ class Loop:
         self.place, self.debt, self.turns, self.kinds = place, 0, 0, 0
         self.site, self.heat, self.entry = site, 0, 0
         """What C would have saved in this call, and what it has yet to pay for in this entry."""
+        self.unhooked = self.inherited = 0
+        """How many of its turns were rests; and its heat for those of a loop around it."""
+        self.is_foreign = False
+        """Whether it goes through something that C cannot, such as a progress bar."""
         self.hooks = 0
         """How many a turn had before the last rest."""
         self.missing = self.novel = 0
@@ -74,6 +80,8 @@ def begin(s: Session, place: Place, site: HotLoop | None = None) -> Loop:
         outer = s.begun if len(s.loops) == 1 and site and _repeats(s.begun, site) else None
         loop = s.loops[id(place)] = Loop(place, site)
         loop.outer = outer
+        if site is not None:
+            site.meet(s.warmth.doubt, s.missed)
         loop.pace = costs.BESIDE_HOT if is_second and site and site.is_untried else 1
     if site is not None and site.is_fresh:
         site.await_window()
@@ -99,6 +107,7 @@ def turn(s: Session, loop: Loop, is_statement: bool = True) -> int:
     if not loop.window:
         if loop.rested:
             loop.turns += loop.rested
+            loop.unhooked += loop.rested
             _rested(s, loop, loop.rested)
             s.skipped, loop.rested = loop.rested // costs.WINDOW + 1, 0
             _warm(s)
@@ -158,6 +167,30 @@ def _heat(loop: Loop, time: int) -> None:
             _heat(outer, time)
 
 
+def _hands_down(s: Session, outer: Loop, rest: int) -> bool:
+    """If a loop is not compiled, those inside it get the heat that its rests keep from them.
+
+    It says whether that has made one hot, for which it had better not rest.
+    """
+    if (site := outer.site) is None or (site.is_untried and not outer.is_foreign):
+        return False
+    is_so, hooked = False, max(outer.turns - outer.unhooked, 1)
+    for loop in s.loops.values():
+        inner = loop.site if loop.place.filename == outer.place.filename else None
+        if inner is not None and inner.is_untried and not inner.is_hot and site.holds(inner):
+            due = max(loop.heat * (outer.unhooked + rest) // hooked, loop.inherited)
+            inner.warm(due - loop.inherited)
+            loop.inherited, is_so = due, is_so or inner.is_hot
+    return is_so
+
+
+def refuse(s: Session, site: HotLoop, filename: str, reason: object) -> None:
+    if (found := s.recorder.report) is not None:
+        where = report.place(filename, site.node.lineno)
+        found.notes[f"the loop at {where} is not compiled: {reason}"] = 1
+    site.cool()
+
+
 def may_be_taken(s: Session, site: HotLoop) -> bool:
     """With `min_size=0`, only a loop that this call has seen to work on single numbers."""
     return bool(s.recorder.least) or any(x.site is site and x.heat for x in s.loops.values())
@@ -168,7 +201,7 @@ def bypassed(s: Session, calls: int) -> int:
     warm = [(loop.site, loop.heat) for loop in s.loops.values() if loop.heat]
     calls = min([calls, *(site.calls_left(time) for site, time in warm)])
     for site, time in warm:
-        site.warm(calls * time)
+        site.expect(calls, time)
     return calls
 
 
@@ -264,6 +297,7 @@ def _judged(s: Session, loop: Loop) -> int:
         hosted = costs.hosted_saving(new.work, new.operations, new.visits)
         loop.site.turn, loop.site.hosted = (time + hosted) // turns, hosted // turns
         _heat(loop, time + hosted)
+        loop.site.trust(loop.site.turn * loop.length)
         loop.site.foresee(loop.site.hosted * loop.length)
         loop.length = 0
     if not s.recorder.least:
@@ -280,4 +314,5 @@ def _judged(s: Session, loop: Loop) -> int:
         return 0
     loop.hooks = (new.hooks + new.unrun) // turns
     s.recorder.ledger.balance -= novelty  # The next call would plan the turns after these.
-    return costs.loop_rest(loop.turns, turns, -gain, new.work, new.hooks, new.misses > 0)
+    rest = costs.loop_rest(loop.turns, turns, -gain, new.work, new.hooks, new.misses > 0)
+    return 0 if _hands_down(s, loop, rest) else rest

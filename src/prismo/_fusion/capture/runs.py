@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import sys
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from .. import costs
+from .. import costs, late
 from ..rules.supersteps import Script
 from ..stack import headroom
 from ..trace.outcomes import Outcome
@@ -19,12 +19,17 @@ from ..trace.signals import CAUGHT
 from ..trace.step import Break
 from ..trace.tree import State
 from . import turns
-from .formulas import MAX_SPECIALIZATIONS, Whole
+from .formulas import Whole
 from .generating import MISMATCH, UNFIT
-from .inlining import Inliner
 from .session import Session
 from .syntax import Site
 
+if TYPE_CHECKING:
+    from . import inlining
+else:
+    late.bind(globals(), ".inlining")
+
+_MAX_SPECIALIZATIONS = 6
 _MAX_WAITS = 1024  # times that a site leaves its statements to another
 _PATIENCE = 2  # times in a row that other pending work may stop a run, before it is shortened
 
@@ -115,7 +120,7 @@ def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
         superstep.turns = turns.left(s)
     steps = costs.run_steps(count, len(inliner.lines), len(inliner.script.results))
     superstep.begin(inliner.script._replace(steps=steps))
-    site.specializations = [new, *site.specializations[: MAX_SPECIALIZATIONS - 1]]
+    site.specializations = [new, *site.specializations[: _MAX_SPECIALIZATIONS - 1]]
     del inliner  # Reference counts tell which arrays the function has dropped.
     if (bound := new(s, values)) is None:
         return _refused(s, site, values)
@@ -126,9 +131,11 @@ def _specialized(s: Session, site: Site, values: tuple[Any, ...]) -> Any:
     return bound
 
 
-def _inlined(s: Session, site: Site, values: tuple[Any, ...], count: int) -> tuple[Inliner, int]:
+def _inlined(
+    s: Session, site: Site, values: tuple[Any, ...], count: int
+) -> tuple[inlining.Inliner, int]:
     """For up to so many statements; and how many of them it could take."""
-    inliner = Inliner(s, site, values)
+    inliner = inlining.Inliner(s, site, values)
     with headroom(), suppress(Break, *UNFIT):
         inliner.run(site.following[:count])
     return inliner, inliner.statement

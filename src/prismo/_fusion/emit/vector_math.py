@@ -9,10 +9,17 @@ import ctypes
 import platform
 from contextlib import suppress
 from functools import cache
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..._native import installed, pool, toolchain
+from .. import late
+
+if TYPE_CHECKING:
+    from ..._native import installed, pool, toolchain
+else:
+    late.bind(globals(), "..._native.installed", "..._native.pool", "..._native.toolchain")
+
 
 SINE_LIMIT = 0x47C35000
 """The bits of 1e5. Above this size, and for NaN and infinity, `sin_f32` and `cos_f32` are wrong."""
@@ -134,7 +141,10 @@ _PROBE_SOURCE = """\
 APPLY(float32, float)
 APPLY(float64, double)
 """
-PROBE = installed.of_text(_PROBE_SOURCE)
+
+
+def probe() -> "installed.Library":
+    return installed.of_text(_PROBE_SOURCE)
 
 
 @cache
@@ -165,7 +175,7 @@ def find(name: str, dtype: np.dtype[np.floating]) -> int | None:
 
 @cache
 def _probe() -> ctypes.CDLL:
-    return PROBE.load()
+    return probe().load()
 
 
 def _agrees_with_numpy(address: int, name: str, dtype: np.dtype[np.floating]) -> bool:

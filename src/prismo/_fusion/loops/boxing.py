@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
+import pkgutil
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from .outline import Loop
 from .statements import Statements
 from .values import Map, Number, Parts, Value, View, described, whole
 
-_PRELUDE = Path(__file__).with_name("python.c").read_text()
+_PRELUDE = (pkgutil.get_data(__name__, "python.c") or b"").decode()
 FAILS = "a call of Python's fails"
 OTHER_CLASS = "Python gives a value of another type than before"
 CALL = 40  # fuel

@@ -3,16 +3,22 @@
 import ctypes
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._native import toolchain
+from .. import late
 from ..ir.maps import DType
-from ..targets.cpu import recycling, runtime
+from ..targets.cpu import recycling
 from ..targets.cpu.inner_loops import inner_loop
 from .code import Code
 from .kinds import UnfitError
+
+if TYPE_CHECKING:
+    from ..._native import toolchain
+    from ..targets.cpu import runtime
+else:
+    late.bind(globals(), "..._native.toolchain", "..targets.cpu.runtime")
 
 WARNS = "NumPy may report a floating-point error"
 # Places in the table of NumPy's C API and in a dtype's, which are fixed for a version of its ABI.

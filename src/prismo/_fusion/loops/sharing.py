@@ -8,17 +8,21 @@ from __future__ import annotations
 
 import ctypes
 from time import perf_counter
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
-from ..._native import pool
-from .. import costs
+from .. import costs, late
 from ..targets.cpu.addresses import address
 from . import sequences
 from .independence import Independence
 from .inputs import Variable
 from .state import ENDED, Entry
+
+if TYPE_CHECKING:
+    from ..._native import pool
+else:
+    late.bind(globals(), "..._native.pool")
 
 _SHARES = 4  # in a round, for each thread
 _MOST_SAVED = 4 << 20  # bytes in a round

@@ -17,9 +17,10 @@ import numpy as np
 
 from .. import costs
 from ..capture import frames
-from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop, importing
+from ..capture.heat import BROKEN, ENDED, RETURNED, HotLoop
+from ..capture.loops import NO_SEQUENCE, refuse
 from ..capture.session import Session
-from ..report import place
+from ..late import importing
 from ..stack import headroom
 from ..trace.classes import ARRAYS, DEVICES, INERT, is_array_class
 from . import inputs, sequences
@@ -39,10 +40,7 @@ def take(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: FrameT
         frame = _prepared(s, site, like, items, twin)
         run = _way(s, site, frame, like)
     except UnfitError as error:
-        if (report := s.recorder.report) is not None:
-            where = place(twin.f_code.co_filename, site.node.lineno)
-            report.notes[f"the loop at {where} is not compiled: {error}"] = 1
-        site.cool()
+        refuse(s, site, twin.f_code.co_filename, error)
         return 0
     site.is_fresh, outline = False, frame.outline
     names = outline.bound.intersection(outline.private)
@@ -114,7 +112,7 @@ def _prepared(s: Session, site: HotLoop, like: FunctionType, items: Any, twin: F
     if isinstance(node, ast.For):
         source.cell_contents = sequences.remaining(items, back=1)
         if source.cell_contents is None:
-            raise UnfitError("it goes through something other than ranges and arrays")
+            raise UnfitError(NO_SEQUENCE)
     return frame
 
 

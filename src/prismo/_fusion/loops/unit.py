@@ -4,19 +4,15 @@ from __future__ import annotations
 
 import ast
 import ctypes
-import hashlib
+import pkgutil
 from functools import cached_property
-from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..._native import toolchain
-from ..._native.background import Build
-from .. import costs
+from .. import costs, late
 from ..ir.operations import DIVIDE, INVALID, OVERFLOW
 from ..report import place
-from ..targets.cpu import handover
 from . import independence, inputs
 from .code import Code, Exit, Position, TooLongError
 from .expressions import Scope
@@ -26,6 +22,20 @@ from .outline import Loop
 from .pieces import Frame
 from .reading import Reader
 from .variables import Kinds, Layout, Variables
+
+if TYPE_CHECKING:
+    import hashlib
+
+    from ..._native import background, toolchain
+    from ..targets.cpu import handover
+else:
+    late.bind(
+        globals(),
+        "hashlib",
+        "..._native.background",
+        "..._native.toolchain",
+        "..targets.cpu.handover",
+    )
 
 RAISES = 1 << 16
 """Among the errors that are watched, it says that reporting one may raise."""
@@ -46,7 +56,7 @@ _START = f"""\
 enum {{ DIVIDE = {DIVIDE}, OVERFLOW = {OVERFLOW}, INVALID = {INVALID}, RAISES = {RAISES} }};
 #define INLINE static inline __attribute__((always_inline, unused))
 """
-_PRELUDE = Path(__file__).with_name("prelude.c").read_text()
+_PRELUDE = (pkgutil.get_data(__name__, "prelude.c") or b"").decode()
 _ENTRY = """
 int NAME(Head *head) {
     feclearexcept(FE_ALL_EXCEPT);
@@ -70,7 +80,7 @@ class Unit:
         """Why it is not worth building."""
         self.exits: list[Exit] = []
         self.function: Any = None
-        self._build: Build | None = None
+        self._build: background.Build | None = None
         self.has_arrays = False
         """Whether it works on whole arrays."""
         self.items, self.turns = (
@@ -183,7 +193,7 @@ class Unit:
             if waits or handover.always_waits:
                 library: Any = toolchain.load(self._source, symbols)
             else:
-                self._build = self._build or Build(self._source, symbols)
+                self._build = self._build or background.Build(self._source, symbols)
                 library = self._build.library()
         except toolchain.CompileError as error:
             self.obstacle, library = str(error), None

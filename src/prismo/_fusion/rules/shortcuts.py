@@ -7,19 +7,26 @@ the work to NumPy, which it does for any mistake.
 import math
 from collections.abc import Callable
 from types import NoneType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from .. import costs
+from .. import costs, late
 from ..ir.maps import BOOL
 from ..ir.operations import INVALID, OVERFLOW
-from ..targets.cpu import histograms, routines, stacks, twister
+from ..targets.cpu import twister
 from ..targets.cpu.meaning import TARGET
 from ..targets.cpu.twister import Kind
 from ..targets.facade import FACADES
 from ..trace.recorder import Recorder
 from .base import accepts
+
+if TYPE_CHECKING:
+    from ..targets.cpu import histograms, routines, stacks
+else:
+    late.bind(
+        globals(), "..targets.cpu.histograms", "..targets.cpu.routines", "..targets.cpu.stacks"
+    )
 
 _SCANS: dict[str, np.ufunc] = {"cumsum": np.add, "cumulative_sum": np.add}
 _SCANS |= {"cumprod": np.multiply, "cumulative_prod": np.multiply}

@@ -11,19 +11,24 @@ import sys
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from .. import late
 from ..ir import nodes
 from ..ir.graph import NOWHERE, Graph, Place
 from ..ir.maps import Access, Move, moved
 from ..ir.nodes import Node
 from ..ir.operations import DIVIDE, EMPTY, INVALID, OVERFLOW, POWERS, Errors, weight
 from ..plan.regions import Region
-from ..targets.cpu import interpreter
 from ..targets.cpu.addresses import reached
 from ..targets.interpreting import applied
+
+if TYPE_CHECKING:
+    from ..targets.cpu import interpreter
+else:
+    late.bind(globals(), "..targets.cpu.interpreter")
 
 _KINDS = {
     EMPTY: ("", "Mean of empty slice"),

@@ -1,12 +1,17 @@
 """Giving memory to the values that are still referred to at a flush."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from .. import late
 from ..ir.nodes import Load, Node, Nonzero, Select, View, Zeros
-from ..targets.cpu import routines
 from . import memory
 from .pending import Pending
 from .schedules import Work
+
+if TYPE_CHECKING:
+    from ..targets.cpu import routines
+else:
+    late.bind(globals(), "..targets.cpu.routines")
 
 
 def wanted(alive: list[Pending], work: Work) -> tuple[Node, ...]:

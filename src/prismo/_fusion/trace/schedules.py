@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from .. import late
 from ..ir.nodes import Node
 from ..ir.operations import Errors
-from ..plan import layout, repeats
-from ..plan.plans import plan
 from ..plan.regions import Aliasing, aliasing
 from ..stack import headroom
 from ..targets.base import Target
 from . import errors, memory
 from .signals import Hold
 from .tree import TREE, Schedule, State
+
+if TYPE_CHECKING:
+    from ..plan import layout, plans, repeats
+else:
+    late.bind(globals(), "..plan.layout", "..plan.plans", "..plan.repeats")
 
 _MAX_ADDRESSES, _MAX_SCHEDULES = 256, 256
 
@@ -60,7 +64,7 @@ class Work:
         state, target, graph = self.state, self.target, self.state.graph
         born, interruption = tuple(self.born) if target.traits.is_memory else (), None
         with headroom():
-            planned = plan(graph, wanted, overlaps, unread, dict(same), born, spare)
+            planned = plans.plan(graph, wanted, overlaps, unread, dict(same), born, spare)
             batches = [batch.kernels for batch in planned.batches]
             ready = target.compiled if waits else target.begun
             try:

@@ -10,19 +10,21 @@ from __future__ import annotations
 import math
 from collections.abc import Hashable, Sequence
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..._values.findings import Charges
 from .. import costs
 from ..ir.graph import Graph, Place
 from ..ir.maps import Access, Form, Shape
 from ..ir.nodes import Node, Zeros
-from ..plan.plans import Plan
 from ..plan.regions import Aliasing
 from ..targets.base import Launch, Target
 from . import sharing
 from .outcomes import Outcome
 from .step import Break, Builds, Check, Convert, Retry, Step
+
+if TYPE_CHECKING:
+    from ..plan.plans import Plan
 
 # Past this many states, each of about a kilobyte, the tree starts again.
 MAX_STATES = 60_000

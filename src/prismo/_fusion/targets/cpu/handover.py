@@ -30,8 +30,6 @@ from .records import Code, computed_part
 
 always_waits = False
 """Whether no kernel runs as bytecode, as when the compiled ones are tested or timed."""
-failures: list[str] = []
-"""Why a build has failed, if one has. No other is begun then."""
 
 _MAX_KEPT = 2048
 _PAUSE = 0.004
@@ -81,13 +79,13 @@ class _Request:
         self._build, self._code = Build(text, [self._symbol]), None  # type: Build, Code | None
 
     def code(self) -> Code | None:
-        if self._code is None and not failures:
+        if self._code is None and not toolchain.failures:
             try:
                 if (library := self._build.library()) is not None:
                     parts = self._symbol, self._routine, self._source
                     self._code = launcher.code_in(library, *parts)
             except toolchain.CompileError as error:
-                failures.append(str(error))
+                toolchain.failures.append(str(error))
         return self._code
 
 

@@ -9,21 +9,26 @@ from collections.abc import Callable, Iterable
 from contextvars import copy_context
 from functools import lru_cache
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...._native import pool
 from ...._runtimes import numpy as runtime
-from ... import costs
+from ... import costs, late
 from ...ir.graph import Limits, Traits
 from ...ir.maps import DTYPES, Access, DType, Form, Shape, overlaps_itself, packed
 from ...plan.kernels import Kernel
 from ..base import Launch, Signature, Target
 from ..interpreting import warn_once
 from ..promotion import numpy_signature
-from . import addresses, handover, launcher, recycling
-from .interpreter import Interpreted
+from . import addresses, recycling
+
+if TYPE_CHECKING:
+    from ...._native import pool, toolchain
+    from . import handover, interpreter, launcher
+else:
+    late.bind(globals(), "...._native.pool", "...._native.toolchain")
+    late.bind(globals(), ".handover", ".interpreter", ".launcher")
 
 _QUIET = frozenset(("ignore", "warn"))
 _ANCHOR, _NDARRAY = np.empty(1), np.ndarray
@@ -102,8 +107,8 @@ class NumPyTarget(Target):
     def why_no_kernels(self) -> str | None:
         if problem := pool.problem():
             warn_once(problem)
-        elif handover.failures:  # Here a filter may safely make it an exception.
-            warn_once(handover.failures[0], "fuse goes on more slowly, without compiled kernels")
+        elif toolchain.failures:  # Here a filter may safely make it an exception.
+            warn_once(toolchain.failures[0], "fuse goes on more slowly, without compiled kernels")
         return problem
 
     def obstacle(self) -> str | None:
@@ -151,13 +156,13 @@ class NumPyTarget(Target):
         return addresses.reached(access, arrays)
 
     def compiled(self, kernels: list[Kernel]) -> Launch:
-        return launcher.compiled(kernels) or Interpreted(kernels)
+        return launcher.compiled(kernels) or interpreter.Interpreted(kernels)
 
     def begun(self, kernels: list[Kernel]) -> Launch:
         return handover.begun(kernels) or self.compiled(kernels)
 
     def interpreted(self, kernels: list[Kernel]) -> Launch:
-        return Interpreted(kernels)
+        return interpreter.Interpreted(kernels)
 
 
 TARGET = NumPyTarget()

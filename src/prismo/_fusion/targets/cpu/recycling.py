@@ -12,15 +12,19 @@ from contextvars import Context, copy_context
 from ctypes import PYFUNCTYPE, c_size_t, c_uint, c_void_p, py_object, pythonapi
 from functools import cache
 from importlib import import_module
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ...._native import toolchain
 from ...._runtimes.numpy import CACHES
-from ... import costs
+from ... import costs, late
 from ...ir.maps import Form
-from . import runtime
+
+if TYPE_CHECKING:
+    from ...._native import toolchain
+    from . import runtime
+else:
+    late.bind(globals(), "...._native.toolchain", ".runtime")
 
 # Places in the table of NumPy's C API, which are fixed for a version of its ABI.
 _ABI, _GET_VERSION, _SET_HANDLER, _GET_HANDLER, _DEFAULT_HANDLER = 0x2000000, 0, 304, 305, 306

@@ -23,7 +23,7 @@ ACCUMULATOR = "clear", "runs", "columns"
 def libraries() -> list[Library]:
     """All of them, with those first that take longest to build."""
     dtypes = sorted(DTYPES, key=c_type)
-    found = [shared_loops(), *map(steps, dtypes), shortcuts(), pool.LIBRARY, vector_math.PROBE]
+    found = [shared_loops(), *map(steps, dtypes), shortcuts(), pool.LIBRARY, vector_math.probe()]
     return found + [
         accumulator(combiner, dtype)
         for combiner in COMBINERS.values()

@@ -4,13 +4,18 @@ import struct
 import threading
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from ... import late
 from ...ir.maps import Shape
 from .addresses import address
-from .routines import library
+
+if TYPE_CHECKING:
+    from . import routines
+else:
+    late.bind(globals(), ".routines")
 
 _JOB = struct.Struct("4q2d2q")
 
@@ -27,7 +32,7 @@ def drawn(source: Any, kind: Kind, first: Any, second: Any, shape: Shape) -> Any
     if type(source) is not np.random.RandomState or threading.active_count() > 1:
         return None
     is_plain = kind is not Kind.randint and (first, second) == (0, 1)
-    if not (library() and _agrees(kind, is_plain)):
+    if not (routines.library() and _agrees(kind, is_plain)):
         return None
     return _drawn(source, kind, first, second, shape)
 
@@ -42,7 +47,9 @@ def _drawn(source: Any, kind: Kind, first: Any, second: Any, shape: Shape) -> An
         return None
 
     def fill(out: Any, *numbers: Any) -> None:
-        library().run_draw(_JOB.pack(address(words), kind, out.size, address(out), *numbers))
+        routines.library().run_draw(
+            _JOB.pack(address(words), kind, out.size, address(out), *numbers)
+        )
 
     if kind is Kind.randint:
         fill(rest, 0, 0, first, second - first - 1)
