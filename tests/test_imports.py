@@ -49,6 +49,7 @@ LATE = {
 INTERFACES = {
     ("_fusion",): [()],
     ("namespaces", "cupy", "_gpus"): [()],
+    ("namespaces", "dask", "_fused"): [()],
     ("namespaces", "mlx", "_core"): [("fusion",), ("interop",), ("convolution",), ("custom",)],
 }
 LIBRARIES = {"numpy", "cupy", "cupyx", "mlx", "dask", "array_api_compat", "array_api_strict"}

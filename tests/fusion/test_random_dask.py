@@ -110,7 +110,7 @@ class Writer:
         axis, order = self.rng.randrange(len(shape)), self.rng.choice([1, 2])
         if shape[axis] > order:
             shape[axis] -= order
-            self.add(f"np.diff({x}, n={order}, axis={axis})", shape)
+            self.add(f"{self.rng.choice(['np', 'xp'])}.diff({x}, n={order}, axis={axis})", shape)
 
     def join(self):
         shape = list(self.shapes[x := self.pick()])

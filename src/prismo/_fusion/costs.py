@@ -236,7 +236,7 @@ JOINED_PARTS = 8  # of a concatenation: each task looks at all of them
 TILE_CHOICES = (
     16  # assignments and joints in one program, each of which cuts a task into more parts
 )
-LAZY_ASSIGNMENT = 1_000_000  # ns: the least that one saves, in building the graph alone
+LAZY_WORK = 1_000_000  # ns: the least that a hook saves, if it assigns to an array or fuses one
 
 # Bytecode (programs.py), in steps of a program for one element
 WORTH_BUILDING = 1 << 24  # after which a kernel is built or looked for: about a millisecond

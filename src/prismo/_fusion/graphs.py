@@ -1,5 +1,6 @@
 """A call that may build Dask graphs, which are rewritten when it ends."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from types import FunctionType
@@ -16,19 +17,27 @@ class Graphs:
     ) -> None:
         self._floor, self._report = runner.floor, report
         self._function, self._values = runner.function, (*args, *options.values())
-        self._given = list(map(Given.of, arrays_in(self._reached())))
+        self.given = list(map(Given.of, arrays_in(self._reached())))
+        self._has_built = False
 
-    def rewrite(self, result: Any) -> bool:
-        """Fuse the arrays that the call has returned, stored or changed, if there are any."""
-        names = {x.name for x in self._given}
-        found = arrays_in([result, *self._reached()] if names else [result])
+    def finish(self, result: Any) -> bool:
+        """Fuse what the call has returned, stored or changed. Say whether it has built a graph."""
+        self.rewrite([result, *self._reached()] if self.given else [result])
+        return self._has_built
+
+    def rewrite(self, values: Sequence[Any]) -> bool:
+        """Fuse the arrays among these that the call has built, and say whether there are any."""
+        if not (found := arrays_in(values)):
+            return False
+        names = {x.name for x in self.given}
         if arrays := [x for x in found if x.name not in names]:
             from .targets.dask.rewriting import rewrite  # These import Dask.
             from .tasks import Fused
 
+            self._has_built = True
             if report := self._report or None:
                 report.bypass = None  # Rewriting needs no source.
-            rewrite(arrays, self._given, partial(Fused, floor=self._floor), report)
+            rewrite(arrays, self.given, partial(Fused, floor=self._floor), report)
         return bool(arrays)
 
     def _reached(self) -> list[Any]:

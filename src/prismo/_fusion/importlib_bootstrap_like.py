@@ -50,8 +50,10 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
     if session is None:
         result = function(*args, **options)
         if graphs is not None and runner.hindrance() is None:
-            graphs.rewrite(result)
+            graphs.finish(result)
         return result
+    if graphs is not None and graphs.given:
+        session.computing = graphs.rewrite
     before = (foresee := runner.bypasses.foresee) and foresee(args, options)
     result = None
     try:
@@ -64,7 +66,7 @@ def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Rep
         if session.warmth.stage != HOT:
             hooks = session.steps + session.unrun
             session.is_learning |= session.warmth.called(hooks, session.recorder.ledger)
-        if not (graphs is not None and graphs.rewrite(result)) and (runner.floor or report):
+        if not (graphs is not None and graphs.finish(result)) and (runner.floor or report):
             runner.judge(session, args, options, before)
     if way[2] is not None:
         session.reset()

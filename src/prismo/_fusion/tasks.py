@@ -1,9 +1,9 @@
 """The tasks of a fused Dask graph. Each records its program on its chunks, as a twin would."""
 
 import math
-import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from .costs import Warmth
 from .ir.graph import Place
 from .ir.maps import DType, Shape, packed
 from .targets.cpu import recycling
+from .targets.dask import repairs
 from .targets.dask.evaluating import Work
 from .targets.dask.machine import EAGER, Machine
 from .targets.dask.programs import Tile
@@ -51,10 +52,7 @@ class _Recording(Machine):
         s = self.session
         targets = filter(None, map(s.recorder.target_of, args))
         if any(target.array_class is not np.ndarray for target in targets):
-            # NumPy's functions hand CuPy's arrays on to these.
-            name = getattr(function, "__name__", "")
-            if vars(np).get(name) is function:
-                function = getattr(sys.modules["cupy"], name, function)
+            function = _for_cupy(function)
         return s.spread(function, *args, **options)(*s.take(), **s.take())
 
     def cast(self, value: Any, dtype: DType) -> Any:
@@ -78,3 +76,12 @@ class _Recording(Machine):
     def real(self, value: Any) -> Any:
         self.session.recorder.finish()
         return self.session.keep(value)
+
+
+def _for_cupy(function: Any) -> Any:
+    """The function that this one hands CuPy's arrays on to."""
+    if name := repairs.elementwise_name(function):
+        return getattr(import_module("..namespaces.cupy", __package__), name)
+    name = getattr(function, "__name__", "")
+    is_numpy_s = vars(np).get(name) is function
+    return getattr(import_module("cupy"), name, function) if is_numpy_s else function

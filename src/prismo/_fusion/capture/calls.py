@@ -57,6 +57,12 @@ _LISTS = list, tuple
 _ASSIGNING = np.copyto, np.place, np.putmask
 _RETYPING = frozenset("array asarray ascontiguousarray astype byteswap frombuffer view".split())
 _WIDENING = "it turns the array itself into one of doubles"
+_NAMED = type, FunctionType, MethodType, BuiltinMethodType
+_COMPUTING = frozenset(
+    """bool complex compute float int item load persist store synchronize to_hdf5 to_netcdf
+    to_numpy to_zarr transfer""".split()
+)
+"""These compute Dask's arrays. To take another function for one only ends its fusing early."""
 _STORING = frozenset("append appendleft insert setdefault".split())
 _LOOKING = frozenset("copy get items keys values".split())
 _FETCHING = _LOOKING | {"clear", "pop", "popleft", "reverse"}
@@ -66,12 +72,19 @@ def call(s: Session, f: Any, names: Names, *values: Any) -> Any:
     given: Sequence[Any]
     if CAUGHT:
         s.finish()
+    if s.computing is not None and _computes(f):
+        s.will_compute((getattr(f, "__self__", None), *values))
     if (known := KNOWN.get(id(f))) is not None:
         f, given = _known_call(s, known, names, values)
     else:
         f, given = _unknown(s, f, names, values)
     s.stack += given[::-1]
     return f
+
+
+def _computes(f: Any) -> bool:
+    is_named = type(f) in _NAMED and getattr(f, "__name__", "") in _COMPUTING
+    return is_named or f is np.asarray or f is np.array
 
 
 def joining(s: Session, f: Any, names: Names, items: Any, *values: Any) -> Any:

@@ -86,6 +86,7 @@ def truth(s: Session, value: Any) -> Any:
         return s.reading("a condition", _NEEDED, (value,))[0]
     if cls not in (tuple, list, dict) and (hasattr(cls, "__bool__") or hasattr(cls, "__len__")):
         s.interrupt("a condition")
+        s.will_compute((value,))
     return value
 
 

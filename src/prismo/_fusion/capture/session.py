@@ -1,12 +1,12 @@
 """What all hooks share: getting ready for an operation that is not recorded."""
 
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
-from ..costs import Warmth, unfused
+from ..costs import LAZY_WORK, Warmth, unfused
 from ..report import Interruption, Report, place
 from ..targets.facade import FACADES
 from ..trace.classes import ARRAYS, INERT, SIZED
@@ -32,8 +32,9 @@ class Session:
     It owns the stack on which a hook hands operands to the twin.
     """
 
-    __slots__ = """_helpers _packages begun exposed fetched give idle_laps is_learning keep loops
-        missed recorder resting skipped stack steps take turns unrun vetted visits warmth""".split()
+    __slots__ = """_helpers _packages begun computing exposed fetched give idle_laps is_learning
+        keep loops missed recorder resting skipped stack steps take turns unrun vetted visits
+        warmth""".split()
 
     def __init__(
         self, floor: int, report: Report | None, packages: tuple[str, ...], warmth: Warmth
@@ -69,6 +70,8 @@ class Session:
         """How many flushes came before the variables were last made real."""
         self.fetched: tuple[str, ...] = ()
         """The names that were given to `getattr`."""
+        self.computing: Callable[[Sequence[Any]], bool] | None = None
+        """If the call has Dask's arrays, what fuses those among some values, before their end."""
         self.vetted.clear()
         self._helpers: Helpers | None = None
         self.stack.clear()
@@ -165,6 +168,16 @@ class Session:
         if size >= self.recorder.least and report.findings:
             self.note(report, name, reason)
             report.findings.calling(self.recorder.place, unfused(name, size))
+
+    def will_compute(self, values: Sequence[Any]) -> None:
+        """Any of Dask's arrays among these are about to be computed."""
+        if self.computing is not None and self.computing(values):
+            self.helped_dask()
+
+    def helped_dask(self) -> None:
+        """The loops and helpers around this place are to keep their hooks."""
+        self.recorder.ledger.fused += 1
+        self.recorder.ledger.balance += LAZY_WORK
 
     def showing(self) -> None:
         """A side effect follows, which must not come before an error of the pending work."""

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from .. import lazy
-from ..costs import LAZY_ASSIGNMENT, MASKED
+from ..costs import MASKED
 from ..ir.maps import index
 from ..ir.nodes import Zeros
 from ..rules import shortcuts
@@ -218,11 +218,8 @@ def setitem(s: Session, value: Any, owner: Any, key: Any, old: Any = None) -> An
 def _is_assigned_lazily(s: Session, value: Any, array: Any, key: Any) -> bool:
     from ..targets.dask.assigning import assigns  # It imports Dask.
 
-    if is_done := assigns(
-        array, key, value
-    ):  # So the loops and helpers around it keep their hooks.
-        s.recorder.ledger.fused += 1
-        s.recorder.ledger.balance += LAZY_ASSIGNMENT
+    if is_done := assigns(array, key, value):
+        s.helped_dask()
     return is_done
 
 

@@ -83,7 +83,7 @@ def cut(x: Array, axis: int, lengths: Lengths, broadcast: bool = False) -> Array
         i = bisect.bisect_right(old, start) - 1
         return _part, key(x, replaced(index, axis, i)), axis, start - old[i], stop - old[i]
 
-    name = _blocks.name_for("cut", x, axis, lengths)
+    name = _blocks.name_for("rechunk-cut", x, axis, lengths)  # `fuse` knows it by this word.
     return _blocks.built(name, task, replaced(x.chunks, axis, lengths), x._meta, x)
 
 

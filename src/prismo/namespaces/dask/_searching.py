@@ -131,7 +131,7 @@ def _is_nonzero(block: Any) -> Any:
 
 def count_nonzero(x: Array, /, axis: Axes = None, keepdims: bool = False) -> Array:
     """The number of elements that are not zero, along these axes."""
-    mask = mapped(_is_nonzero, tidy(as_array(x)), dtype=bool)
+    mask = tidy(as_array(x)).astype(bool)
     return da.sum(mask, axis=_blocks.axes_of(mask, axis), dtype=np.intp, keepdims=keepdims)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index
 
 from . import _blocks
-from ._aligning import chained
+from ._aligning import aligned, chained
 from ._arguments import as_array, careful
 from ._blocks import Array, along, is_known, mapped, replaced
 
@@ -44,26 +44,14 @@ def _slice_of(axis: int, value: Any, block: Any) -> Any:
 
 
 def _difference(x: Array, axis: int) -> Array:
-    """Each block gives the differences that end in it."""
-    dtype, lengths = np.diff(np.zeros(2, x.dtype)).dtype, x.chunks[axis]
-    tail = partial(_blocks.last, axis=axis)
+    """Where lengths are unknown, each block gives the differences that end in it."""
     if is_known(x, axis):
-        before = _neighbours(x, axis, tail)
-        lengths = (max(lengths[0] - 1, 0), *lengths[1:])
-    else:
-        before, lengths = _blocks.carried(x, axis, tail, _later), _blocks.unknown(len(lengths))
+        later, earlier = aligned(x[along(axis, slice(1, None))], x[along(axis, slice(-1))])
+        return later != earlier if x.dtype == bool else later - earlier
+    before = _blocks.carried(x, axis, partial(_blocks.last, axis=axis), _later)
+    dtype, lengths = np.diff(np.zeros(2, x.dtype)).dtype, _blocks.unknown(x.numblocks[axis])
     chunks = replaced(x.chunks, axis, lengths)
-    return _blocks.tidy(mapped(partial(_differences, axis), x, before, dtype=dtype, chunks=chunks))
-
-
-def _neighbours(x: Array, axis: int, tail: Any) -> Array:
-    """The last slice of the block before each, where none is empty."""
-
-    def task(index: _blocks.Index) -> Any:
-        i = index[axis]
-        return (tail, _blocks.key(x, replaced(index, axis, i - 1))) if i else (_blocks.nothing,)
-
-    return _blocks.built(_blocks.name_for("before", x, axis), task, x.chunks, x._meta, x)
+    return mapped(partial(_differences, axis), x, before, dtype=dtype, chunks=chunks)
 
 
 def _later(before: Any, part: Any) -> Any:

@@ -3,6 +3,7 @@
 import math
 import operator
 from collections.abc import Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -12,6 +13,7 @@ from dask.task_spec import GraphNode, Task, TaskRef
 
 from ... import costs
 from ...ir.maps import DType
+from . import repairs
 from .assigning import Assignment
 from .programs import Box, Chunks, Constant, Ending, Placing
 from .reducing import ending_of
@@ -140,6 +142,8 @@ class Reader:
             raise UnreadError(_NO_KERNEL)
         function, options = task.func, {k: _literal(x) for k, x in task.kwargs.items()}
         args = tuple(self._operand(layer, own, *pair) for pair in layer.indices)
+        if type(function) is partial and function.func is np.round and not function.args:
+            options, function = function.keywords | options, function.func
         dtype = None
         if options.keys() == {"enforce_dtype", "enforce_dtype_function"}:
             function, dtype = options.pop("enforce_dtype_function"), options.pop("enforce_dtype")
@@ -176,6 +180,8 @@ def _is_elementwise(function: Any, count: int) -> bool:
     if type(function) is np.ufunc:
         is_numpy_s = vars(np).get(function.__name__) is function
         return is_numpy_s and (function.nin, function.nout, function.signature) == (count, 1, None)
+    if repairs.elementwise_name(function):
+        return True
     return id(function) in _ELEMENTWISE and (function is not np.where or count == 3)
 
 

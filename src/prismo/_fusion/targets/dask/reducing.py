@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from dask.array import reductions
 
+from . import repairs
 from .machine import EAGER, Machine, is_plain
 from .programs import Ending
 
@@ -18,6 +19,8 @@ _NAMES: dict[Any, str] = {
     np.prod: "prod",
     np.any: "any",
     np.all: "all",
+    np.min: "min",
+    np.max: "max",
     reductions.chunk_min: "min",
     reductions.chunk_max: "max",
     reductions.mean_chunk: "mean",
@@ -30,13 +33,15 @@ _agreements: dict[tuple[str, bool], bool] = {}
 def ending_of(function: Callable[..., Any], given: dict[str, Any], ndim: int) -> Ending | None:
     """None unless this function with these options is such a part."""
     plain = partial(function, **given)
-    name = next((name for known, name in _NAMES.items() if known is plain.func), None)
+    extreme = repairs.extreme(plain)
+    name = next((name for known, name in _NAMES.items() if known is (extreme or plain.func)), None)
     options = dict(plain.keywords)
     skips_nan = plain.func is np.nansum
     if all(options.get(key) is value for key, value in _SKIPPING.items()):
         skips_nan = True
         del options["sum"], options["numel"]
-    if name is None or plain.args or not ndim or options.pop("implicit_complex_dtype", False):
+    is_complex = options.pop("implicit_complex_dtype", False)
+    if name is None or (plain.args and not extreme) or not ndim or is_complex:
         return None
     if options.keys() - {"dtype"} != {"axis", "keepdims"} or not options["keepdims"]:
         return None
@@ -63,20 +68,21 @@ def reduced(machine: Machine, ending: Ending, x: Any) -> Any:
     if not is_plain(like) or not like.size or (name == "var" and like.dtype.kind == "c"):
         return plain(machine.real(x))
     call, skips_nan = machine.call, skips_nan and like.dtype.kind in "fc"
-    if name not in ("sum", "mean", "var"):
-        return machine.real(call(getattr(np, name), x, **options))
+    function = getattr(np, "sum" if name in ("mean", "var") else name)
 
-    def summed(y: Any) -> Any:
-        return call(np.sum, call(np.where, call(np.isnan, y), 0, y) if skips_nan else y, **options)
+    def whole(y: Any) -> Any:
+        y = call(np.where, call(np.isnan, y), 0, y) if skips_nan else y
+        return call(function, y, **options)
 
-    total = summed(x)
-    if name == "sum":
-        return machine.real(total)
+    x = machine.real(x) if name == "var" else x  # It is read twice.
+    total, count = whole(x), None
     counting = options | {"dtype": np.int64} if name == "var" else options
-    count = call(np.sum, call(np.equal, x, x), **counting) if skips_nan else None
-    if name == "mean":
-        x = None  # Or it would be stored.
+    if skips_nan and name != "sum":
+        count = call(np.sum, call(np.equal, x, x), **counting)
+    x = x if name == "var" else None  # Or it would be stored.
     total = machine.real(total)
+    if name not in ("mean", "var"):
+        return total
     if count is None:
         size = math.prod(like.shape[axis] for axis in options["axis"])
         count = np.full_like(total, size, counting["dtype"])
@@ -84,6 +90,6 @@ def reduced(machine: Machine, ending: Ending, x: Any) -> Any:
     if name == "var":
         with np.errstate(divide="ignore", invalid="ignore"):
             mean = total / parts["n"]
-        squares = summed(call(np.square, call(operator.sub, x, mean)))
+        squares = whole(call(np.square, call(operator.sub, x, mean)))
         parts["M"] = machine.real(squares)[..., None]
     return parts
