@@ -142,6 +142,10 @@ class Function:
                 return bool(result) if name in names.GIVING_BOOLEANS else result
             except Exception as error:  # If the call is at fault, NumPy says so in its own words.
                 reason = _refusal(error)
+                if doubles.are_mixed((*args, *options.values())):  # Perhaps for an unsafe cast.
+                    result = exactly(name, self.__wrapped__, args, options, reason)
+                    if result is not doubles.A_VIEW:
+                        return result
         return _on_host(name, self.__wrapped__, args, options, reason)
 
     def _why_not(self, found: int, args: Any, options: Options) -> str:
