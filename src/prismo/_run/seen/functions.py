@@ -72,9 +72,16 @@ def _on_host(
     return host.called(name, f, args, options, reason, narrows)
 
 
+class Errors:
+    may_be_set = False
+    """Whether the program has used `np.errstate` or `np.seterr`. Asking NumPy is slow."""
+
+
 def is_watched() -> bool:
     """Whether a floating-point error would do more than print a warning."""
-    return not _UNHEARD.issuperset(np.geterr().values()) or _fusion.may_raise()
+    if Errors.may_be_set and not _UNHEARD.issuperset(np.geterr().values()):
+        return True
+    return _fusion.may_raise()
 
 
 def why_exact(name: str, args: Any, options: Options) -> str:
