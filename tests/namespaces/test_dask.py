@@ -47,6 +47,13 @@ def test_arrays_go_to_dask_and_back(target):
     assert_same((there, back), (expected, expected))
 
 
+def test_a_new_axis_broadcasts_into_a_reduction():
+    values = np.arange(24.0).reshape(6, 4)
+    x = xp.from_array(values, chunks=(4, 2))
+    assert_same(xp.sum(xp.take(x, xp.asarray([3, 1]), axis=0)), values[[3, 1]].sum())
+    assert_same(xp.max(xp.abs(x - xp.expand_dims(x[:, 0], axis=1))), np.array(3.0))
+
+
 def test_synchronize_computes_each_chunk_once():
     seen = []
     x = xp.arange(6, chunks=2).map_blocks(lambda x: seen.append(x[0]) or x, meta=np.empty(0, int))

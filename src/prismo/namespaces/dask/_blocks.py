@@ -294,18 +294,19 @@ def last(block: Any, axis: int) -> Any:
 
 def expanded(x: Array, axes: Iterable[int]) -> Array:
     """With new axes of length 1 at these places of the result."""
-    new = tuple(axes)
-    labels = tuple(range(x.ndim + len(new)))
-    return da.blockwise(
-        partial(_subscripted, tuple(None if axis in new else slice(None) for axis in labels)),
-        labels,
-        x,
-        tuple(axis for axis in labels if axis not in new),
-        new_axes=dict.fromkeys(new, 1),
-        align_arrays=False,
-        token="expand_dims",
-        meta=meta_like(x, len(labels)),
-    )
+    # Where Dask fuses `blockwise` layers, a new axis stays one block long though it broadcasts.
+    new = sorted(axes)
+    chunks = list(x.chunks)
+    subscript: list[slice | None] = [slice(None)] * x.ndim
+    for axis in new:
+        chunks.insert(axis, (1,))
+        subscript.insert(axis, None)
+    expand = partial(_subscripted, tuple(subscript))
+
+    def task(index: Index) -> Any:
+        return expand, key(x, [i for axis, i in enumerate(index) if axis not in new])
+
+    return built(name_for("expand_dims", x, new), task, chunks, meta_like(x, len(chunks)), x)
 
 
 def _subscripted(subscript: Any, block: Any) -> Any:
