@@ -115,6 +115,12 @@ def test_dask_arrays_may_be_chunked_in_any_way_and_stay_lazy():
         assert_same(results, direct(*arrays, **options))
 
 
+def test_relus_gradient_takes_dask_arrays_with_empty_chunks():
+    xp, values = namespace_or_skip("dask"), np.array([[1.0, -2.0, 3.0]])
+    upstream, x = (xp.from_array(values, c) for c in [((1, 0, 0), (2, 1)), ((0, 1), (0, 2, 1))])
+    assert_same(nn.relu_backward(upstream, x), np.maximum(values, 0))
+
+
 def test_a_dask_array_of_unknown_shape_is_refused():
     x = namespace_or_skip("dask").arange(4)
     with pytest.raises(ValueError, match="compute_chunk_sizes"):

@@ -171,7 +171,8 @@ def relu_backward(upstream: Any, x: Any) -> Array:
             raise ValueError(
                 f"upstream has shape {upstream.shape}, but must have that of x, {x.shape}"
             )
-        return cast(Array, xp.where(_ordered(xp, x) > 0, upstream, _zeros(xp, (), upstream)))
+        is_positive = xp.greater(_ordered(xp, x), 0)  # Dask's operator mishandles empty chunks.
+        return cast(Array, xp.where(is_positive, upstream, _zeros(xp, (), upstream)))
 
 
 def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
