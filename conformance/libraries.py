@@ -17,6 +17,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from array_api_compat import is_array_api_obj
 
 import prismo
 
@@ -48,7 +49,7 @@ def _numbers(result: Any) -> Any:
     if isinstance(result, list | tuple):
         for member in result:
             yield from _numbers(member)
-    elif hasattr(result, "__array_namespace__") or isinstance(result, int | float | complex):
+    elif is_array_api_obj(result) or isinstance(result, int | float | complex):
         yield prismo.to_numpy(result)
 
 
