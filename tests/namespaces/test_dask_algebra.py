@@ -167,6 +167,14 @@ def test_dasks_own_arguments_work():
     assert_close(xp.fft.ifft2(xp.fft.fft2(x[None], (6, 6))), values[None])
 
 
+@pytest.mark.parametrize("rcond", [None, 0.1])
+def test_least_squares_finds_the_shortest_solution(rcond):
+    a, b = normal(30, 2) * [1, 0.01] @ normal(2, 4), normal(30)
+    x, _, rank, values = linalg.lstsq(da.from_array(a, chunks=(7, 3)), b, rcond=rcond)
+    expected = np.linalg.lstsq(a, b, rcond)
+    assert_close((x, rank, values), (expected[0], np.intp(1 if rcond else 2), expected[3]))
+
+
 @pytest.mark.parametrize("dtype", ["f8", "c16"])
 @pytest.mark.parametrize("options", [{}, {"iterator": "QR", "n_power_iter": 1, "compute": True}])
 @pytest.mark.parametrize("is_masked", [False, True])

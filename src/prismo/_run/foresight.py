@@ -16,7 +16,6 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
-from .._values.standins import texts
 from . import compiling, habits, prospects
 
 _OPERATION, _ON_ARRAYS = 150, 450  # ns: one on numbers, and what NumPy takes more to begin one
@@ -53,8 +52,7 @@ class Times(NamedTuple):
 @lru_cache(maxsize=8)
 def _definitions(filename: str) -> dict[tuple[str, int], list[ast.stmt]]:
     try:
-        lines = texts.get(filename) or linecache.getlines(filename)
-        nodes: list[Any] = [compiling.parsed("".join(lines))]
+        nodes: list[Any] = [compiling.parsed("".join(linecache.getlines(filename)))]
     except (SyntaxError, ValueError):
         return {}
     for node in nodes:

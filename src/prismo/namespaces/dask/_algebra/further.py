@@ -65,12 +65,12 @@ def solve_triangular(a: Array, b: Array, lower: bool = False) -> Array:
     return triangular.substitute(a, _matrix(b), lower)
 
 
-def lstsq(a: Array, b: Array) -> tuple[Array, Array, Array, Array]:
+def lstsq(a: Array, b: Array, rcond: float | None = None) -> tuple[Array, Array, Array, Array]:
     """The shortest least-squares solution, the squared residuals, the rank and singular values."""
     a, b = as_arrays(_matrix(a), b)
     columns = b[:, None] if b.ndim == 1 else _matrix(b)
     u, values, vh = tall.svd(a.astype(inexact(a, b)))
-    is_kept = tall.significant(a, values, None)
+    is_kept = tall.significant(a, values, np.finfo(u.dtype).eps if rcond and rcond < 0 else rcond)
     x = matmul(tall.inverted(vh, values, is_kept), matmul(adjoint(u), columns))
     operands = (matmul(a, x), "ij"), (columns, "ij")
     misses = norms.vector_norm(blockwise(np.subtract, operands, ("ij", x.dtype))[0], axis=0)
