@@ -33,6 +33,17 @@ def conversions_give_the_array_itself():
     return a, row, column, b, c, z.imag, d
 
 
+def doubles_go_safely_into_default_arrays():
+    a, b, c, d, e = (np.zeros(2) for _ in range(5))
+    wide = np.array([1, 2], float)
+    np.place(a, wide > 1, wide)
+    np.putmask(b, wide > 1, wide)
+    np.copyto(c, wide, casting="safe")
+    np.dot(np.diag(wide), wide, out=d)
+    np.take(wide, [1, 0], out=e)
+    return a, b, c, d, e, wide.astype(a.dtype, casting="safe")
+
+
 def fused_code_sees_that():
     sums = []
     for _ in range(12):
@@ -118,6 +129,7 @@ def a_callback_s_buffers_keep_their_digits():
 
 for case in (
     conversions_give_the_array_itself,
+    doubles_go_safely_into_default_arrays,
     fused_code_sees_that,
     bytes_are_those_of_doubles,
     c_gets_doubles,

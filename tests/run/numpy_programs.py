@@ -22,6 +22,7 @@ import random
 import struct
 import sys
 import traceback
+import types
 import warnings
 
 import numpy as np
@@ -418,6 +419,83 @@ def a_table_s_operators_take_matrices():
     return [
         each.to_numpy() for each in (table * x, table - x[0], table < 2 * x, table @ x.T, column)
     ]
+
+
+@case
+def a_table_takes_matrices_in_place():
+    import pandas as pd
+
+    table, held = pd.DataFrame(np.ones((2, 2), float)), types.SimpleNamespace(count=1)
+    held.table = same = table
+    tables, x = {"a": table}, ramp(2, 2)
+    table += x
+    held.table *= x
+    tables["a"] -= x
+    table[[0, 1]] += x
+    table.iloc[:1] /= x[1:]
+    held.count += len(x)
+    return same.to_numpy(), table is held.table is tables["a"] is same, held.count
+
+
+@case
+def functions_check_their_indices():
+    x, grid, far = ramp(4), ramp(2, 2), np.array([0, 4])
+    calls = [
+        *(lambda: np.take(x, far), lambda: x.take([-5]), lambda: grid.take(2, axis=1)),
+        *(lambda: np.put(x, far[1:], 9), lambda: x.put([4], 9), lambda: np.add.at(x, far, 1)),
+        lambda: np.take_along_axis(grid, far[None], 1),
+        lambda: np.put_along_axis(grid, far[None, 1:], 9, 1),
+    ]
+    errors = [raised(call) for call in calls]
+    np.put(x, [1, 1, -1], [7, 8, 9])
+    return errors, x, grid, np.take(grid, [-4, 3]), x.take(far, mode="wrap"), bytes(far.data)
+
+
+@case
+def nothing_writes_to_a_read_only_array():
+    x = ramp(2, 2)
+    x.flags.writeable = False
+    views = x.T, x.reshape(4), x.view(), x.real, np.ravel(x), *np.split(x, 2)
+    views += np.broadcast_to(ramp(2), (2, 2)), ramp(2, 2).diagonal()
+    calls = [
+        *(lambda: x.fill(1), x.sort, lambda: np.add(x, 1, x), lambda: np.sin(x, out=x)),
+        *(lambda: np.copyto(x, 1), lambda: np.fill_diagonal(x, 1)),
+        *(functools.partial(view.__setitem__, ..., 1) for view in views),
+    ]
+    large = np.ones(600_000)
+    large.setflags(write=False)
+    failures = 0
+    for _ in range(12):
+        try:
+            large[1:] = np.exp(large[1:] * 2) + large[:-1]
+        except ValueError:
+            failures += 1
+    errors = [raised(call) for call in calls]
+    return [error and error[0] for error in errors], x, (x + 1).flags.writeable, failures
+
+
+@case
+def floating_point_errors_are_raised_when_asked_for():
+    x, large, found = ramp(3), ramp(600_000), []
+    calls = [
+        *(lambda: 1 / x, lambda: x / x, lambda: np.log(x), lambda: np.exp(x * 400)),
+        *(lambda: x.__itruediv__(x), lambda: np.arange(2) // 0, lambda: np.ones(2).sum() / 0),
+    ]
+    with np.errstate(all="raise"):
+        found += [raised(call) for call in calls]
+        harmless = np.exp(ramp(2) * 100), np.exp(ramp(2) * -200), large.reshape(-1, 2)[0]
+    for turn in range(12):
+        before = np.seterr(divide="raise" if turn > 9 else "ignore")
+        try:
+            found.append((np.log(large * 2) + large * large).shape)
+        except FloatingPointError as error:
+            found.append(str(error))
+        np.seterr(**before)
+    with np.errstate(divide="call", call=lambda *args: found.append(args)):
+        np.log(ramp(2))
+    with warnings.catch_warnings(action="error"):
+        found.append(raised(lambda: np.sqrt(-ramp(2))))
+    return found, x, harmless
 
 
 @case

@@ -6,6 +6,7 @@ import json
 import pickle
 import struct
 import sys
+import traceback
 
 import numpy as np
 from scipy import fft, ndimage
@@ -20,6 +21,7 @@ def kind(x):
     size = np.dtype(double).itemsize
     signs = {
         x.dtype == double,
+        np.dtype(double) == x.dtype and x.dtype in {np.dtype(double)},
         x.dtype not in (np.float32, np.complex64),
         x.itemsize == size,
         x.dtype.itemsize == size,
@@ -112,11 +114,24 @@ def tests_of_identity_hold():
     return x.any() is np.True_, x.all() is not np.False_, json.dumps(x.sum())
 
 
+def errors_have_only_the_program_s_lines():
+    x, found = np.arange(3.0), []
+    for f in lambda: x + x[1:], lambda: x.reshape(2), lambda: x.sum() / x, lambda: x.max(1):
+        try:
+            with np.errstate(divide="raise"):
+                f()
+        except Exception as error:
+            entries = traceback.extract_tb(error.__traceback__)
+            found.append((str(error), [entry.name for entry in entries]))
+    return found
+
+
 for case in (
     results_are_single_where_numpy_s_are,
     fused_code_keeps_them_apart,
     writes_land_where_numpy_s_do,
     bytes_are_those_of_each_kind,
     tests_of_identity_hold,
+    errors_have_only_the_program_s_lines,
 ):
     print(case.__name__, *case(), sep="\n    ")

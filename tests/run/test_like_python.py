@@ -387,3 +387,97 @@ def test_fusing_does_not_begin_where_the_stack_has_no_room_for_it(project):
     """
     project.write({"shallow.py": script})
     assert project.alike("shallow.py").returncode == 0
+
+
+TYPED = """
+import sys, numpy as np, probe, beside
+print(sys.argv, repr(sys.path[0]), __loader__, __spec__, sorted(x for x in dir() if x[0] == "_"))
+print(repr(sys.stdin.read()), beside.NAME)
+def relax(u):
+    for _ in iter(range(5)):
+        u = u * 0.5 + 1
+        print(u[0]), probe.note("function")
+relax(u := np.ones(50_000))
+for turn in iter(range(5)):
+    u = u * 0.5 + 1
+    print(u[0]), probe.note("loop")
+"""
+
+
+@pytest.mark.parametrize("way", ["-c", "-"])
+def test_code_may_come_from_the_command_line_or_a_pipe(project, way):
+    def alike(code, *arguments):
+        if way == "-":
+            return project.alike("-", *arguments, input=code)
+        return project.alike("-c", code, *arguments, input="given")
+
+    project.write({"beside.py": "NAME = 'beside'"})
+    assert alike(TYPED, "--report", "-c").returncode == 0
+    assert project.notes() == {"function": "kernels", "loop": "kernels"}
+    assert alike("-1 / 0").returncode == 1
+    assert "SyntaxError" in alike("print(1").stderr
+
+
+def test_a_loop_with_annotations_is_fused_unless_they_may_be_missed(project):
+    source = """
+        import numpy as np, probe
+        u = np.ones(50_000)
+        for turn in iter(range(5)):
+            half: np.ndarray | None = u / 2
+            later: float
+            if turn:
+                u: np.ndarray = half + 1
+            class Point:
+                x: int = 0
+            print(u[0]), probe.note("loop")
+        print(half[0])
+        """
+    endings = {"": "kernels", "print(globals().get('__annotations__'))": "plain"}
+    for ending, way in endings.items():
+        project.write({"script.py": source + ending})
+        assert project.alike("script.py").returncode == 0
+        assert project.notes() == {"loop": way}
+    project.write({"script.py": source.replace("later: float", "later: unknown")})
+    project.alike("script.py")
+
+
+def test_a_recursion_has_the_room_that_it_has_under_python(project):
+    source = """
+        import numpy as np
+        def room():
+            try:
+                return room() + 1
+            except RecursionError:
+                return 1
+        def leaf(u):
+            return u * u + u / 2 - 1
+        def down(n, u):
+            return down(n - 1, u * 1 + 0 - 0) if n else leaf(u)[0]
+        print(room(), down(990, np.ones(3)))
+        u = np.ones(50_000)
+        for turn in iter(range(3)):
+            u = u * 0.5 + down(990, np.ones(3))
+        print(u[0])
+        """
+    project.write({"script.py": source})
+    assert project.alike("script.py").returncode == 0
+    assert project.alike("-m", "script").returncode == 0
+
+
+def test_a_handler_of_sigchld_hears_only_of_the_script_s_own_children(project, tmp_path):
+    source = """
+        import signal, subprocess, sys, time, numpy as np
+        heard = []
+        signal.signal(signal.SIGCHLD, lambda *_: heard.append(1))
+        u = np.ones(200_000)
+        for turn in iter(range(100)):
+            u = np.sqrt(u * 0.5 + 1)
+            total = float(u[0])
+        print(len(heard))
+        subprocess.run([sys.executable, "-S", "-c", ""])
+        while not heard:
+            time.sleep(0.01)
+        print(len(heard))
+        """
+    project.write({"script.py": source})
+    assert project.prismo("script.py", XDG_CACHE_HOME=str(tmp_path / "cache")).stdout == "0\n1\n"

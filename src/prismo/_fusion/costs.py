@@ -142,6 +142,7 @@ _HOT_WORK = 2_000_000  # ns in the library, after which a small formula may get 
 HOT_RUNS = 32  # runs that it needs too
 _HOT_GAIN = 1.2  # times as fast that the kernel must be
 _FREE_DECLINES = 6  # times in a row that a formula may be too small before it rests
+WARY_DECLINES = 7  # more that one counts as, before `prismo run` has seen a function warm
 _MAX_REST = 1024  # runs
 _PATIENCE = 16  # entries with nothing recorded, after which a helper is simply called
 _RETRY = 64  # entries, of which one is recorded all the same
@@ -573,6 +574,8 @@ class Warmth:
     """
 
     stage = COLD
+    is_wary = False
+    """Whether small formulas wait with the runs, since nobody has asked for this function."""
     doubt = 0
     """How much more heat each of its loops needs, unless that is seen to be long."""
 

@@ -13,6 +13,7 @@ from .capture import source
 from .capture.hooks import Hooks
 from .importlib_bootstrap_like import wrapper
 from .running import Runner
+from .trace.classes import DEVICES
 from .trace.pending import Pending, Spent
 
 
@@ -26,6 +27,7 @@ class Entrance(Runner):
         """It `is_sure` if the work is known to be long enough to repay the loop compiler."""
         super().__init__(operator.call if function.__closure__ else function, None)
         self._packages += packages
+        self.bypasses.warmth.is_wary = not DEVICES
         self.bypasses.warmth.doubt = 0 if is_sure else costs.DOUBT
         self._fused = wrapper(self)
         self._is_trifling = False

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from . import disk_cache, loader, pool, toolchain
+from . import children, disk_cache, loader, pool, toolchain
 
 _MAX_BUILDERS = 4
 _EXPORTING = "#pragma GCC visibility push(default)\n"
@@ -47,13 +47,14 @@ class _Builder:
         its_input, self._requests, self._progress, its_output = self._ends
         os.set_blocking(self._requests, False)
         os.set_blocking(self._progress, False)
-        subprocess.run(
-            ["/bin/sh", "-c", script, "sh", self.scratch, cache or "", *command],
-            stdin=its_input,
-            stdout=its_output,
-            stderr=subprocess.DEVNULL,
-            process_group=0,  # Ctrl-C is not meant for it.
-        )
+        with children.unnoticed():
+            subprocess.run(
+                ["/bin/sh", "-c", script, "sh", self.scratch, cache or "", *command],
+                stdin=its_input,
+                stdout=its_output,
+                stderr=subprocess.DEVNULL,
+                process_group=0,  # Ctrl-C is not meant for it.
+            )
         os.close(self._ends.popitem()[0])
 
     def add(self, key: str, source: str) -> None:

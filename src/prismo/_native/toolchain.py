@@ -13,7 +13,7 @@ from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
 
-from . import disk_cache, loader
+from . import children, disk_cache, loader
 from .compiler import CompileError as CompileError
 from .compiler import compiler as compiler
 
@@ -94,15 +94,28 @@ def built(
     with tempfile.TemporaryDirectory(dir=folder, ignore_cleanup_errors=True) as scratch:
         code, output = Path(scratch, "kernel.c"), Path(scratch, "kernel.so")
         code.write_text(loader.PREAMBLE + source)
-        done = subprocess.run(
-            # A C++ compiler would take the file for C++.
-            [*compiler(), *FLAGS, "-x", "c", code, "-x", "none", "-o", output, "-lm", "-pthread"],
-            # Its own temporary files go there too, so that one folder with room is enough.
-            env=os.environ | {"TMPDIR": os.path.dirname(scratch)},
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            errors="replace",
-        )
+        with children.unnoticed():
+            done = subprocess.run(
+                # A C++ compiler would take the file for C++.
+                [
+                    *compiler(),
+                    *FLAGS,
+                    "-x",
+                    "c",
+                    code,
+                    "-x",
+                    "none",
+                    "-o",
+                    output,
+                    "-lm",
+                    "-pthread",
+                ],
+                # Its own temporary files go there too, so that one folder with room is enough.
+                env=os.environ | {"TMPDIR": os.path.dirname(scratch)},
+                stdin=subprocess.DEVNULL,
+                capture_output=True,
+                errors="replace",
+            )
         if done.returncode:
             failure = f"{compiler()[0]} failed with status {done.returncode}"
             raise CompileError(f"{failure}\n{done.stderr[-1000:]}".strip())

@@ -11,10 +11,11 @@ from types import ModuleType
 
 from .._values import standins
 from .._values.collector import uncollected
-from . import compiling
+from . import compiling, depth
 
 _NEEDED = sys.stdlib_module_names | {"array_api_compat", "platformdirs", "psutil"}
 _FRAMES = 200  # that importing the compiler and a first fused call may need
+_HOOKS = 64  # frames: those between a fused call and its caller, and those that it calls itself
 
 packages: tuple[str, ...] = ()
 """The installed ones that count as the user's."""
@@ -73,6 +74,7 @@ def _apart() -> Iterator[None]:
 
 @cache
 def fusion() -> ModuleType:
+    depth.discount(_HOOKS)
     with _apart(), uncollected():
         standins.is_sparing = not _shadows
         if _shadows:  # It would be imported later, in the open.

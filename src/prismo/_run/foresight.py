@@ -16,6 +16,7 @@ from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
+from .._values.standins import texts
 from . import compiling, habits, prospects
 
 _OPERATION, _ON_ARRAYS = 150, 450  # ns: one on numbers, and what NumPy takes more to begin one
@@ -52,7 +53,8 @@ class Times(NamedTuple):
 @lru_cache(maxsize=8)
 def _definitions(filename: str) -> dict[tuple[str, int], list[ast.stmt]]:
     try:
-        nodes: list[Any] = [compiling.parsed("".join(linecache.getlines(filename)))]
+        lines = texts.get(filename) or linecache.getlines(filename)
+        nodes: list[Any] = [compiling.parsed("".join(lines))]
     except (SyntaxError, ValueError):
         return {}
     for node in nodes:

@@ -20,7 +20,7 @@ from types import CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
 
 from .._values.standins import standing_in, steady
-from . import compiling, engine, foresight, prospects, tracebacks
+from . import compiling, depth, engine, foresight, prospects, tracebacks
 
 _LATER = inspect.CO_GENERATOR | inspect.CO_COROUTINE | inspect.CO_ASYNC_GENERATOR
 _COLLECTING = inspect.CO_VARARGS | inspect.CO_VARKEYWORDS
@@ -58,6 +58,7 @@ class Gate:
     def way(self, like: FunctionType, *values: Any) -> Callable[..., Any]:
         """`like` has the function's globals and cells."""
         if (code := self._plain) is None:
+            _make_room()
             code = self._plain = within(self._code)
         function = FunctionType(code, like.__globals__, None, None, like.__closure__)
         if steady and get_ident() in steady:
@@ -91,6 +92,7 @@ class Gate:
         self._looked = calls
         # The fused way has room on the stack for its frames.
         if is_spent or (self._entrance is None and _is_deep(frame)):
+            depth.discount(_DEEP * (not is_spent))  # Its frames stay, below the deeper calls.
             self._retire(calls + _SEARCH * is_spent)
             _restore({frame.f_code: self._code}, _by_name(self._code, frame.f_globals))
 
@@ -123,6 +125,12 @@ class Gate:
 
     def _retire(self, due: int) -> None:
         self._is_retired, self._entrance, self._plain, self._due = True, None, self._code, due
+
+
+@cache
+def _make_room() -> None:
+    """The deepest call of a recursion may be that of a gate."""
+    depth.discount(_DEEP)
 
 
 def _work_of(code: CodeType) -> prospects.Work:

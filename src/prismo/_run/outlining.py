@@ -15,7 +15,7 @@ from types import CodeType, FrameType, FunctionType
 from typing import Any
 
 from .._values.standins import inner, original, standing_in
-from . import compiling, engine
+from . import annotating, compiling, engine
 
 Block = list[ast.stmt]
 
@@ -26,6 +26,7 @@ _NUMBERS = bool, int, float
 def run(
     statements: Block, later: list[Block], is_guarded: bool, is_sure: bool, frame: FrameType
 ) -> None:
+    statements = annotating.dropped(statements)
     fusion, scope, module = engine.fusion(), frame.f_globals, original(frame.f_code)
     bound = dict.fromkeys(name for node in statements for name in fusion.bindings(node))
     needed: set[str] = set()
@@ -54,7 +55,7 @@ def _is_closed(scope: dict[str, Any], codes: list[CodeType]) -> bool:
     """Whether the module is the script, and only its own text can name its variables."""
     if scope.get("__name__") != "__main__" or sys.flags.inspect or compiling.is_main_open:
         return False
-    folder = os.path.dirname(codes[0].co_filename)
+    folder = os.path.dirname(codes[0].co_filename) or os.curdir
     # A neighbour that is yet to be imported may import the script.
     neighbours = os.listdir(folder) if os.path.isdir(folder) else []
     waiting = {name.removesuffix(".py") for name in neighbours} - sys.modules.keys()

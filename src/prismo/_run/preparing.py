@@ -9,7 +9,7 @@ import sys
 from types import CodeType
 from typing import Any
 
-from . import compiling, gates, prospects, regions
+from . import compiling, depth, gates, prospects, regions
 
 # A module with one of these names may look at the stack, where prismo's frames would show.
 _WALKING = frozenset(
@@ -26,7 +26,7 @@ _OPEN = _REACHING.union(
     """__import__ dump_module dump_session embed eval excepthook exec globals import_module interact
     locals post_mortem""".split()
 )
-_LISTING = re.compile(r"\b(dir|vars)\(\s*\)")
+_LISTING = re.compile(r"\b(dir|vars)\(\s*\)|__annotat|get_annotations|get_type_hints")
 
 
 def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> CodeType:
@@ -36,6 +36,7 @@ def prepared(code: CodeType, text: str, *, is_main: bool, tree: Any = None) -> C
     names = {name for x in codes for name in x.co_names}
     is_open = not names.isdisjoint(_OPEN if is_main else _REACHING) or "__main__ import" in text
     compiling.is_main_open |= is_open or (is_main and _LISTING.search(text) is not None)
+    depth.is_limit_read |= "getrecursionlimit" in names
     for x in codes[1:]:
         if not x.co_name.endswith(("__", ">")):
             inside = (name for inner in compiling.codes_in(x) for name in inner.co_names)

@@ -10,12 +10,12 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from . import engine, foresight, outlining, prospects, tracebacks
+from . import annotating, engine, foresight, outlining, prospects, tracebacks
 from .outlining import Block
 
-_SIMPLE = ast.Assign, ast.AugAssign, ast.Expr
+_SIMPLE = ast.Assign, ast.AnnAssign, ast.AugAssign, ast.Expr
 # These would mean something else in a function.
-_UNFIT = ast.AnnAssign, ast.Global, ast.Await, ast.AsyncFor, ast.AsyncWith
+_UNFIT = ast.Global, ast.Await, ast.AsyncFor, ast.AsyncWith
 _SCOPED = frozenset("eval exec get_ipython locals".split())
 
 
@@ -38,9 +38,10 @@ class Region:
         if not (self.is_left and engine.is_due() and frame.f_locals is frame.f_globals):
             return
         if sys.gettrace() is None and (coming := self._promise(number, frame.f_globals)):
-            self.is_left = False
             statements, is_sure = self._statements[number:], prospects.is_sure(coming)
-            outlining.run(statements, self._later, self._is_guarded, is_sure, frame)
+            if annotating.may_drop(statements, frame):
+                self.is_left = False
+                outlining.run(statements, self._later, self._is_guarded, is_sure, frame)
 
     def _promise(self, number: int, scope: dict[str, Any]) -> float:
         """The time to come, or 0 if it does not repay fusing."""

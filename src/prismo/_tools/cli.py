@@ -1,6 +1,5 @@
 """The ``prismo`` command. Each part imports its own modules, so that `run` starts without NumPy."""
 
-import argparse
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -11,16 +10,27 @@ _PYTHON_S = tuple(f"-{letter}" for letter in "bBdEiIOPqsSuvWX")
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
+    own, others = _divided([*(sys.argv[1:] if arguments is None else arguments)])
+    if len(own) == 2 and own[0] == "run" and not own[1].startswith("-"):
+        from .._run import command
+
+        return command.run(own[1], others)  # A parser would take a third of the time to start.
+    import argparse
+
     parser = argparse.ArgumentParser(
         prog="prismo",
         description="Run NumPy scripts on any device, and find out what this one can do.",
     )
     commands = parser.add_subparsers(dest="command", required=True)
     text = "run a NumPy script as python does, fused and on any target"
-    usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE) [ARGUMENTS ...]"
+    usage = "%(prog)s [OPTIONS] (SCRIPT | -m MODULE | -c CODE | -) [ARGUMENTS ...]"
     run = commands.add_parser("run", help=text, description=text, usage=usage, allow_abbrev=False)
-    run.add_argument("program", metavar="SCRIPT", help="a file, a directory or a zip file")
-    run.add_argument("-m", action="store_true", help="run a module, as python -m does")
+    run.add_argument(
+        "program", metavar="SCRIPT", help="a file, a directory, a zip file, or - for stdin"
+    )
+    ways = run.add_mutually_exclusive_group()
+    ways.add_argument("-m", action="store_true", help="run a module, as python -m does")
+    ways.add_argument("-c", action="store_true", help="run this code, as python -c does")
     run.add_argument("--target", help=f"{_TARGETS} (default: $PRISMO_DEVICE, else numpy)")
     text = "treat an installed package as your own code; may be repeated"
     run.add_argument("--include", action="append", default=[], metavar="PACKAGE", help=text)
@@ -37,7 +47,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
         metavar="TARGET",
         help=f"{_TARGETS} (default: $PRISMO_DEVICE, else the best device)",
     )
-    own, others = _divided([*(sys.argv[1:] if arguments is None else arguments)])
     if (flag := _python_s_flag(own)) is not None:
         run.error(f"{flag} is Python's option, so it goes first: python {flag} ... -m prismo run")
     options = parser.parse_args(own)
@@ -48,6 +57,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
             options.program,
             others,
             is_module=options.m,
+            is_code=options.c,
             target=options.target,
             packages=options.include,
             reports=options.report,
@@ -59,8 +69,12 @@ def _divided(words: list[str]) -> tuple[list[str], list[str]]:
     """Everything after a script's name is the script's, even what looks like an option of ours."""
     place = 1
     while words[:1] == ["run"] and place < len(words) and words[place].startswith("-"):
-        if words[place].startswith("-m") and words[place] != "-m":
-            words[place : place + 1] = "-m", words[place][2:]
+        if (word := words[place]) == "-":
+            break
+        if word[:2] in ("-c", "-m") and word[2:]:
+            words[place : place + 1] = word[:2], word[2:]
+        if word[:2] == "-c":  # The code may begin with a minus.
+            return [*words[: place + 1], "--", *words[place + 1 : place + 2]], words[place + 2 :]
         place += 1 + (words[place] in _WITH_VALUES)
     return (words[: place + 1], words[place + 1 :]) if words[:1] == ["run"] else (words, [])
 

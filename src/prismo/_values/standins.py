@@ -9,6 +9,8 @@ steady: list[int] = []
 
 A function that is called there must not begin to fuse, since kernels may round otherwise.
 """
+texts: dict[str, list[str]] = {}
+"""The lines of a program that has no file, by the name that its code has for one."""
 is_sparing = False
 """Whether `fuse` is to put off importing the modules that it may never need."""
 

@@ -56,6 +56,9 @@ def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
         script = builder.formula(formula.node)
     except (Break, *UNFIT):
         return _decline(formula)
+    if _waits(s) and max(builder.sizes, default=0) < recorder.floor:
+        formula.declines += costs.WARY_DECLINES
+        return _decline(formula)
     is_large = math.prod(sorted(builder.sizes)[-2:]) >= recorder.floor
     if not (is_large or recorder.arrays or formula.runs >= costs.HOT_RUNS or recorder.counts_bases):
         return _decline(formula)
@@ -66,6 +69,10 @@ def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
     operands = builder.operands()
     del builder  # Reference counts tell which arrays the function has dropped.
     return recorder.follow(superstep, *operands)
+
+
+def _waits(s: Session) -> bool:
+    return s.warmth.is_wary and s.warmth.stage == costs.COLD and not s.recorder.arrays
 
 
 def _compiling(formula: Formula, text: Text, s: Session, values: tuple[Any, ...]) -> Any:

@@ -17,7 +17,7 @@ from operator import or_
 from types import CodeType, FunctionType
 from typing import Any, TypeAlias
 
-from ..._values.standins import original
+from ..._values.standins import original, texts
 
 Definition: TypeAlias = ast.FunctionDef | ast.Lambda
 
@@ -71,6 +71,8 @@ def provide(code: CodeType, node: Definition) -> None:
 def _lines(function: FunctionType) -> list[str]:
     if (filename := function.__code__.co_filename) == "<dynamic-code>":  # cloudpickle's word
         filename = str(function.__globals__.get("__file__"))
+    if filename in texts:
+        return texts[filename]
     linecache.checkcache(filename)
     if not (lines := linecache.getlines(filename, function.__globals__)) and filename[:1] == "<":
         with suppress(OSError):  # Newer Pythons keep apart what is typed at the prompt.

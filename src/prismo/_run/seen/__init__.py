@@ -6,6 +6,7 @@
 - `boundary` gives other packages NumPy's arrays, which `host` makes: views that share their memory.
 - `singles` knows which of a device's singles stand for NumPy's doubles. `doubles` sees to the
   places where they cannot, and `extremes` finds the numbers that they cannot hold.
+- `updating` hands NumPy's arrays to pandas' operators that work in place.
 - `uncompiled` undoes the rewriting for a package that compiles functions itself.
 - `backend` is what all these need of a device. `on_mlx` and `on_cupy` provide it.
 - `events` tells listeners of work on the host, and of transfers.

@@ -21,7 +21,7 @@ import numpy as np
 
 from . import backend, doubles, host, singles
 from .backend import DTYPES, Options
-from .functions import Ufunc
+from .functions import Errors, Ufunc
 from .host import NUMBERS, PLAIN, Handover
 from .modules import mirrored
 from .uncompiled import TREES, plain
@@ -178,6 +178,7 @@ def _of_numpy(f: Any, args: Any, options: Options) -> Callable[[], Any]:
         if type(x) is device.array_class and x.ndim and np.dtype(f) in DTYPES:
             return call(x.astype, f, copy=False)
     name = getattr(f, "__name__", None) or type(f).__name__
+    Errors.may_be_set |= f is np.errstate or f is np.seterr
     if f is np.finfo:  # A tolerance or a guard has to suit the precision that there is.
         args = tuple(np.dtype(x) if isinstance(x, np.dtype) else x for x in args)
     elif f is np.ndarray and not backend.chosen.has_doubles:

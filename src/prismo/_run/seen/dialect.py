@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ... import _fusion
-from . import backend, boundary, extremes, modules, uncompiled
+from . import backend, boundary, extremes, modules, uncompiled, updating
 
 _MARK = "\0prismo's hooks"
 _PACKAGES = "numpy", "pylab", "matplotlib"
@@ -41,6 +41,7 @@ class Dialect(_fusion.Dialect):
     mirrored, starred = staticmethod(modules.mirrored), staticmethod(boundary.starred)
     matched, decorating = staticmethod(boundary.matched), staticmethod(boundary.decorating)
     answering, overriding = staticmethod(boundary.answering), staticmethod(boundary.overriding)
+    operand, updated = staticmethod(updating.operand), staticmethod(updating.updated)
 
     def compiled(
         self, tree: ast.AST, filename: str, mode: str = "exec", flags: int = 0
@@ -71,7 +72,8 @@ class _Plain:
 
     call = partial
     subscribed = matched = decorating = classed = mirrored = staticmethod(lambda value: value)
-    answering = overriding = mirrored
+    answering = overriding = updated = mirrored
+    operand = staticmethod(lambda target, value: value)
 
 
 def _unpickled() -> Any:
@@ -135,6 +137,12 @@ def _changed(node: Any, asks_for_type: bool) -> Any:
             return _copied(node, func=prepared, args=[], keywords=[])
         case ast.Subscript(owner, key) if type(node.ctx) is ast.Store or _may_hold_arrays(key):
             return _copied(node, value=_through("subscribed", owner))
+        case ast.AugAssign(ast.Name() as target, _, value) if type(value) is not ast.Constant:
+            given = [_copied(target, ctx=ast.Load()), value]
+            return _copied(node, value=_placed(value, ast.Call(_hook(value, "operand"), given, [])))
+        case ast.AugAssign(ast.Attribute(owner) | ast.Subscript(owner) as target, _, value):
+            if type(value) is not ast.Constant:
+                return _copied(node, target=_copied(target, value=_through("updated", owner)))
         case ast.Compare(left, _, others) if asks_for_type:
             left, *others = (_through("classed", x) for x in (left, *others))
             return _copied(node, left=left, comparators=others)

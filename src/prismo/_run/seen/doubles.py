@@ -153,6 +153,11 @@ def holds_doubles(value: Any) -> bool:
     return type(value) is np.ndarray and value.dtype.char in "dD"
 
 
+def are_mixed(values: Sequence[Any]) -> bool:
+    """Whether there are both doubles, and singles that stand for them."""
+    return any(map(is_stand_in, values)) and any(map(holds_doubles, values))
+
+
 def make_room(x: Any, value: Any) -> None:
     """Before a value is assigned to an array whose singles may not hold it."""
     if not is_stand_in(x):

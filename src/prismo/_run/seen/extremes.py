@@ -42,9 +42,9 @@ def _spells_one(node: ast.AST) -> bool:
 
 def is_extreme(value: Any, is_bound: bool = False) -> bool:
     """A bound such as ``1 - 1e-15`` is there to keep values from 1, which it would become."""
-    if type(value) not in _NUMBERS:
+    if (cls := type(value)) not in _NUMBERS:
         return False
-    size = max(abs(value.real), abs(value.imag))
+    size = abs(value) if cls is float or cls is int else max(abs(value.real), abs(value.imag))
     return bool(
         0 < size < _TINY or _HUGE < size < math.inf or (is_bound and 0 < abs(size - 1) < _GAP)
     )

@@ -72,9 +72,16 @@ def _on_host(
     return host.called(name, f, args, options, reason, narrows)
 
 
+class Errors:
+    may_be_set = False
+    """Whether the program has used `np.errstate` or `np.seterr`. Asking NumPy is slow."""
+
+
 def is_watched() -> bool:
     """Whether a floating-point error would do more than print a warning."""
-    return not _UNHEARD.issuperset(np.geterr().values()) or _fusion.may_raise()
+    if Errors.may_be_set and not _UNHEARD.issuperset(np.geterr().values()):
+        return True
+    return _fusion.may_raise()
 
 
 def why_exact(name: str, args: Any, options: Options) -> str:
@@ -142,6 +149,10 @@ class Function:
                 return bool(result) if name in names.GIVING_BOOLEANS else result
             except Exception as error:  # If the call is at fault, NumPy says so in its own words.
                 reason = _refusal(error)
+                if doubles.are_mixed((*args, *options.values())):  # Perhaps for an unsafe cast.
+                    result = exactly(name, self.__wrapped__, args, options, reason)
+                    if result is not doubles.A_VIEW:
+                        return result
         return _on_host(name, self.__wrapped__, args, options, reason)
 
     def _why_not(self, found: int, args: Any, options: Options) -> str:

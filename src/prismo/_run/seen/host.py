@@ -93,8 +93,10 @@ def lent(x: Any, name: str) -> Any:
     with events.told("to host", name, nbytes=x.nbytes):
         values = device.lent(x)
     if not device.is_scalar(x):
-        is_copied = name in _PICKLING and singles.stands_for_doubles(x)
-        return _in_doubles(values) if is_copied else values
+        if not singles.stands_for_doubles(x):
+            return values
+        singles.Elements.are_out = True
+        return _in_doubles(values) if name in _PICKLING else values
     return values.astype(singles.seen_dtype(x))[()]
 
 

@@ -97,4 +97,10 @@ KEEPING_AXES = CREATING | _names(
 )
 """A result of theirs with no axes is an array, and no scalar."""
 
+IN_PLACE = _names(".fill .partition .sort")
+GIVING_READ_ONLY = _names(
+    "broadcast_to diag diagonal lib.stride_tricks.sliding_window_view linalg.diagonal .diagonal"
+)
+"""A result of theirs that is a view cannot be written to."""
+
 GIVING_TUPLES = _names("atleast_1d atleast_2d atleast_3d broadcast_arrays gradient meshgrid")

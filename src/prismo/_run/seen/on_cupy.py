@@ -7,6 +7,7 @@ back. While there is such a view, each operation waits for the device. Scalars a
 from __future__ import annotations
 
 import operator
+import sys
 import weakref
 from contextlib import suppress
 from functools import partial
@@ -23,6 +24,7 @@ from ..._values.errors import BackendUnavailableError
 from ...namespaces import cupy as namespace
 from . import backend, events, functions, host, modules, names
 from .backend import DTYPES, Backend, Callee, Options
+from .uncompiled import is_program
 
 _leases: weakref.WeakSet[Any] = weakref.WeakSet()
 """What keeps alive the views that NumPy has."""
@@ -87,6 +89,8 @@ class OnCuPy(Backend):
     def function(self, name: str) -> Callee | None:
         if name == "clip":
             return partial(functions.clip, namespace.clip)
+        if name in ("put", "put_along_axis"):  # CuPy's would wrap an index, or store any of two.
+            return None
         repaired, own, numpy_s = (_found(name, home) for home in (namespace, cp, np))
         is_repaired = repaired is not _found(name, compat) or name.startswith("linalg.")
         found = (repaired or own) if is_repaired else (own or repaired)
@@ -103,6 +107,8 @@ class OnCuPy(Backend):
         views: dict[int, Any] = {}
         count = getattr(function, "nin", None) or names.ARRAY_COUNTS.get(name, 1)
         given = [_plain(x, views, name) for x in args]
+        if _read_only:
+            _check_outputs(name, args[count:], args, options)
         if name in names.JOINING:
             given[0] = list(map(_as_array, given[0]))
         else:
@@ -113,13 +119,18 @@ class OnCuPy(Backend):
                 raise TypeError("CuPy would cast the operands to bool too")
             if name in _SORTING and options.get("kind") in ("heapsort", "mergesort", "quicksort"):
                 del options["kind"]  # CuPy's one sort is stable.
+        if check := _INDEXING.get(name.rpartition(".")[2]):
+            check(*given, **options)
         try:
             result = function(*given, **options)
         finally:
             self.settle()
         if type(result) is list and name in names.GIVING_TUPLES:
             result = tuple(result)
-        return _adopted(result, views, name in names.KEEPING_AXES)
+        result = _adopted(result, views, name in names.KEEPING_AXES)
+        if _read_only or name in names.GIVING_READ_ONLY:
+            _protect(result, name, args, options)
+        return result
 
     def lent(self, x: Any) -> NDArray[Any]:
         if not x.size:
@@ -275,7 +286,8 @@ def _unary(own: Callee, real: Callee) -> Callee:
 
 def _method(name: str) -> Callee:
     is_repaired = name in ("argmax", "argmin")
-    function = functions.method(name, getattr(namespace if is_repaired else cp.ndarray, name, None))
+    own = None if name == "put" else getattr(namespace if is_repaired else cp.ndarray, name, None)
+    function = functions.method(name, own)
 
     def method(self: ndarray, /, *args: Any, **options: Any) -> Any:
         return function(self, *args, **options)
@@ -299,6 +311,22 @@ def _part(name: str) -> property:
 def _check_writable(x: ndarray) -> None:
     if id(x) in _read_only:
         raise ValueError("assignment destination is read-only")
+
+
+def _check_outputs(name: str, others: Any, args: Any, options: Options) -> None:
+    """Any of the `others` may be one. If it is not, NumPy does the work."""
+    writes_first = name in names.IN_PLACE or name.rpartition(".")[2] in names.WRITING
+    for x in (*args[:writes_first], *others, *_parts(options.get("out"))):
+        _check_writable(x)
+
+
+def _protect(result: Any, name: str, args: Any, options: Options) -> None:
+    """Mark the views that would be read-only under NumPy."""
+    is_kind = name in names.GIVING_READ_ONLY and not options.get("writeable")
+    sources = [x for x in args if type(x) is ndarray and (is_kind or id(x) in _read_only)]
+    for view in result if isinstance(result, list | tuple) else (result,):
+        if type(view) is ndarray and any(view.data.mem is x.data.mem for x in sources):
+            _read_only[id(view)] = view
 
 
 def _parts(key: Any) -> tuple[Any, ...]:
@@ -381,6 +409,19 @@ def _checked(x: Any, key: Any) -> bool:
     for end in zip(*ends, strict=True) if picks else ():
         np.broadcast_to(False, x.shape)[end]
     return picks
+
+
+def _check_taken(a: Any, indices: Any, axis: Any = None, *others: Any, **options: Any) -> None:
+    if (indices := _as_array(indices)).size:
+        np.broadcast_to(False, a.size if axis is None else a.shape[axis])[_ends(indices)]
+
+
+_INDEXING: dict[str, Callee] = {
+    "at": lambda a, indices, *others: _checked(a, indices),
+    "take": _check_taken,
+    "take_along_axis": lambda arr, indices, axis=-1: _check_taken(arr, indices, axis),
+}
+"""The check of each function whose indices CuPy would wrap around."""
 
 
 def _ends(indices: Any) -> list[Any]:
@@ -509,7 +550,14 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
         return other // self, other % self
 
     real, imag = _part("real"), _part("imag")
+    T, mT = (property(partial(_run, ".view", operator.attrgetter(name))) for name in ("T", "mT"))
     flags = property(_Flags)
+
+    @property
+    def data(self) -> Any:
+        if is_program(sys._getframe(1)):
+            return host.lent(self, "numpy.ndarray.data").data
+        return cp.ndarray.data.__get__(self)
 
     @property
     def flat(self) -> Any:
@@ -528,7 +576,10 @@ class ndarray(cp.ndarray):  # type: ignore[misc]
 
     def view(self, dtype: Any = None, type: Any = None) -> Any:
         if dtype is None and type is None:  # CuPy asks for this at each subscript.
-            return cp.ndarray.view(self)
+            view = cp.ndarray.view(self)
+            if _read_only and id(self) in _read_only and is_program(sys._getframe(1)):
+                _read_only[id(view)] = view
+            return view
         given = {"dtype": dtype, "type": type}
         return _VIEW(self, **{name: value for name, value in given.items() if value is not None})
 

@@ -16,7 +16,8 @@ from numpy.typing import NDArray
 
 from ...namespaces.mlx._core import interop
 from ...namespaces.mlx._core.interop import Array, work
-from . import doubles, functions, host, singles
+from .. import tracebacks
+from . import doubles, extremes, functions, host, singles
 from .backend import Backend, Callee, Options
 from .host import NUMBERS
 from .uncompiled import is_program
@@ -31,13 +32,8 @@ _OPERATORS = {
         less_equal le, greater gt, greater_equal ge, matmul matmul""".split(","),
     )
 }
-_IN_PLACE = {
-    getattr(Array, f"__{f.__name__.strip('_')}__"): (name, in_place)
-    for name, f in _OPERATORS.items()
-    if (in_place := getattr(operator, f"i{f.__name__.strip('_')}", None))
-}
 _OURS = os.path.join(Path(__file__).parents[2], "")
-_PASSING_ON = os.path.dirname(__file__), interop.__file__, Array.__abs__.__code__.co_filename
+_PASSING_ON = os.path.dirname(__file__), interop.__file__, Array.__divmod__.__code__.co_filename
 """These files do an operation on their caller's behalf."""
 _PYTHON_S = {np.float64: float, np.complex128: complex}
 
@@ -142,29 +138,81 @@ def _declaring(name: str, own: Callee) -> Callee:
     return lambda *args: singles.declared(own(*args), name, args, {})
 
 
-def _back_operators() -> None:
-    unary, binary, plain, in_place = work.unary, work.binary, work.operator, work.in_place
+def _is_usual(x: Array, other: Any) -> bool:
+    """Whether an operator needs nothing of NumPy, and any singles that it gives are not meant."""
+    if type(other) is Array:
+        is_plain = interop.stands_for_doubles(other)
+    else:
+        is_plain = (type(other) is float or type(other) is int) and not extremes.is_extreme(other)
+    is_plain = is_plain and interop.stands_for_doubles(x)
+    return is_plain and not (host.is_differencing() or functions.is_watched())
 
-    def operated(own: Callee, name: str, first: Any, second: Any) -> Any:
-        def declaring(*operands: Any) -> Any:
-            return singles.declared(own(name, *operands), name, operands, {})
 
-        return functions.operated(name, _OPERATORS[name], declaring, first, second)
+def _unseen(own: Callee) -> Callee:
+    @wraps(own)
+    def method(*args: Any, **options: Any) -> Any:
+        try:
+            return own(*args, **options)
+        except BaseException:
+            tracebacks.hide()
+            raise
 
-    def operated_in_place(x: Array, method: Callee, other: Any) -> Any:
+    return method
+
+
+def _backed(own: Callee, unusual: Callee) -> Callee:
+    @wraps(own)
+    def method(x: Array, other: Any, /) -> Any:
+        try:
+            if _is_usual(x, other):
+                try:
+                    return own(x, other)
+                except ValueError:  # NumPy has its own words for it.
+                    pass
+            return unusual(x, other)
+        except BaseException:
+            tracebacks.hide()
+            raise
+
+    return method
+
+
+def _operator_forms(name: str, real: Callee) -> dict[str, Callee]:
+    """By their names, those that it has of the plain, reflected and in-place forms."""
+    short = real.__name__.strip("_")
+    found: list[Any] = [getattr(Array, f"__{x}{short}__", None) for x in ("", "r", "i")]
+    plain, reflected, in_place = found
+
+    def own(first: Any, second: Any) -> Any:
+        result = plain(first, second) if type(first) is Array else reflected(second, first)
+        return singles.declared(result, name, (first, second), {})
+
+    def updated(x: Array, other: Any) -> Any:
         if interop.is_scalar(x):
-            return method(x, other)
-        if doubles.holds_doubles(other) and interop.stands_for_doubles(x):
-            return functions.exactly(*_IN_PLACE[method], (x, other), {}, functions.EXTREME)
-        return functions.operated(
-            *_IN_PLACE[method], lambda *_: in_place(x, method, other), x, other
-        )
+            return real(x, other)
+        into = getattr(operator, f"i{short}")
+        if doubles.are_mixed((x, other)):  # The result may not fit.
+            return functions.exactly(name, into, (x, other), {}, functions.EXTREME)
+        return functions.operated(name, into, in_place, x, other)
 
+    operated = partial(functions.operated, name, real, own)
+    ways: list[Callee] = [operated, lambda x, other: operated(other, x), updated]
+    forms = zip(("", "r", "i"), found, ways, strict=True)
+    return {f"__{x}{short}__": _backed(form, way) for x, form, way in forms if form}
+
+
+def _back_operators() -> None:
+    new: dict[str, Any] = {
+        "__array_ufunc__": _unseen(Array.__array_ufunc__),
+        "__rdivmod__": lambda x, other: (x.__rfloordiv__(other), x.__rmod__(other)),
+    }
+    for name, real in _OPERATORS.items():
+        new |= _operator_forms(name, real)
+    for name, value in new.items():
+        setattr(Array, name, value)
+    unary = work.unary
     work.unary = lambda name, x: singles.declared(unary(name, x), name, (x,), {})
-    work.binary, work.operator = partial(operated, binary), partial(operated, plain)
-    work.in_place, work.duplicate = operated_in_place, _declaring("copy", work.duplicate)
-    matmul = _declaring("matmul", work.matmul)
-    work.matmul = partial(functions.operated, "matmul", operator.matmul, matmul)
+    work.duplicate = _declaring("copy", work.duplicate)
 
 
 def _back_subscripts() -> None:
@@ -195,7 +243,11 @@ def _backed_method(name: str, own: Callee) -> Callee:
 
     @wraps(own)
     def method(*args: Any, **options: Any) -> Any:
-        return host.unseen(own if _is_ours(sys._getframe(1)) else backed, *args, **options)
+        try:
+            return (own if _is_ours(sys._getframe(1)) else backed)(*args, **options)
+        except BaseException:
+            tracebacks.hide()
+            raise
 
     return method
 

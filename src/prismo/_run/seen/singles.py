@@ -67,16 +67,22 @@ def named(name: str, args: Sequence[Any], options: Options) -> np.dtype[Any] | N
         if cls is str:
             if value in _SPELLINGS:
                 return seen_dtype(value)
-        elif isinstance(value, np.dtype) or (cls is type and issubclass(value, _NUMBERS)):
+        elif (
+            cls is backend.chosen.dtype_class
+            or issubclass(cls, np.dtype)
+            or (cls is type and issubclass(value, _NUMBERS))
+        ):
             return seen_dtype(value)
     return None
 
 
 def are_meant(name: str, args: Sequence[Any], options: Options) -> bool:
     """Whether the singles in a call's result are singles under NumPy too."""
-    if (dtype := named(name, args, options)) is not None:
+    if (options or args[1:]) and (dtype := named(name, args, options)) is not None:
         return dtype in _SINGLES
     places, is_ufunc, promotes = _ways(name)
+    if args and not places.start and backend.chosen.stands_for_doubles(args[0]):
+        return False
     operands = [*args[places]]
     if options and (promotes or not args or places.start):
         operands += (value for key, value in options.items() if key not in _NO_OPERANDS)

@@ -30,6 +30,15 @@ class FacadeTarget(CuPyTarget):
     traits = CuPyTarget.traits._replace(scalars_are_arrays=False)
     elements_are_views, checks_indices = False, True
 
+    def __init__(self) -> None:
+        super().__init__()
+        describe = self.describe
+        self.describe = lambda array: (describe(array), array.flags.writeable)
+
+    def form(self, array: Any) -> Form:
+        form = super().form(array)
+        return form if array.flags.writeable else form._replace(is_writable=False)
+
     def empty(self, form: Form) -> Any:
         return self.array_class(form.shape, form.dtype)
 

@@ -20,10 +20,11 @@ from ._styles import beyond
 class DataType:
     """A dtype. It equals NumPy's of the same name, and NumPy takes it as that."""
 
-    __slots__ = ("_stands_for", "dtype")
+    __slots__ = ("_own", "_stands_for", "dtype")
 
     dtype: DType
-    """NumPy looks for this attribute."""
+    """NumPy looks for this attribute. A stand-in leaves it to `__getattr__`."""
+    _own: DType
     _stands_for: DType
     """What a script takes it for."""
 
@@ -34,17 +35,19 @@ class DataType:
     @property  # type: ignore[misc]
     def __class__(self) -> type:
         """xarray fills in missing values only where ``isinstance(dtype, np.dtype)``."""
-        return type(self.dtype)
+        return type(self._as_seen())
 
     def __getattr__(self, name: str) -> Any:
+        if name == "dtype":
+            return self._as_seen()
         if name.startswith("_") or not hasattr(np.dtype, name):
             raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")
-        return getattr(self.dtype if name == "name" else self._as_seen(), name)
+        return getattr(self._own if name == "name" else self._as_seen(), name)
 
     def _as_seen(self) -> DType:
         """By the code that has called the caller."""
-        is_same = self._stands_for is self.dtype or not _styles.is_program(sys._getframe(2))
-        return self.dtype if is_same else self._stands_for
+        is_same = self._stands_for is self._own or not _styles.is_program(sys._getframe(2))
+        return self._own if is_same else self._stands_for
 
     def __call__(self, value: Any = 0, /) -> Any:
         """The value in this dtype, as a scalar if it is one number."""
@@ -56,13 +59,13 @@ class DataType:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DataType):
-            return self.dtype is other.dtype or self._as_seen() is other._as_seen()
+            return self._own is other._own or self._as_seen() is other._as_seen()
         if isinstance(other, mx.Dtype):
             return self.dtype is FROM_MLX.get(other)
         return isinstance(other, np.dtype | type | str) and (self._as_seen() == other) is True
 
     def __hash__(self) -> int:
-        return hash(self.dtype)
+        return hash(self._as_seen())
 
     def __repr__(self) -> str:
         return repr(self.dtype) if _styles.is_posing else self.dtype.name
@@ -76,7 +79,9 @@ class DataType:
 
 def _public(dtype: DType, stands_for: DType) -> DataType:
     public = object.__new__(DataType)
-    public.dtype, public._stands_for = dtype, stands_for
+    public._own, public._stands_for = dtype, stands_for
+    if dtype is stands_for:
+        public.dtype = dtype
     return public
 
 

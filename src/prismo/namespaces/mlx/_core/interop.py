@@ -13,7 +13,6 @@ from numpy.typing import NDArray
 from . import _convert, _engine, _pending
 from ._array import Array as Array
 from ._array import work as work
-from ._dtype_objects import STAND_INS
 from ._dtypes import DOUBLES
 from ._elements import element as element
 from ._elements import is_element as is_element
@@ -21,6 +20,7 @@ from ._elements import set_element as set_element
 from ._host_route import check_conversion, values_of
 from ._loans import lent, unbroadcast
 from ._posing import declare as declare
+from ._posing import has_singles as has_singles
 from ._posing import pose_as_numpy as pose_as_numpy
 from ._posing import stands_for_doubles as stands_for_doubles
 from ._reinterpreting import owner_of
@@ -66,13 +66,9 @@ _NEEDING_NDARRAYS = frozenset(
 _NDARRAY = np.empty(0)
 
 
-def has_singles(x: Array) -> bool:
-    return x._dtype in STAND_INS
-
-
 def is_stand_in(dtype: Any) -> bool:
     """Whether it is the dtype of an array that `stands_for_doubles`."""
-    return dtype._stands_for is not dtype.dtype
+    return dtype._stands_for is not dtype._own
 
 
 def is_scalar(x: Array) -> bool:
