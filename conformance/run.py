@@ -4,6 +4,7 @@
     python conformance/run.py mlx --skip-dtypes float64,complex128
     python conformance/run.py array_api_compat.torch
 
+A namespace of prismo's is tried in the dtypes that its `dtypes()` lists.
 The status is 0 if exactly the expected tests fail, 1 if not, and 2 if the suite could not run.
 """
 
@@ -15,6 +16,7 @@ import random
 import sys
 import textwrap
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 from types import ModuleType
 from typing import NamedTuple
@@ -61,6 +63,17 @@ def resolve(target: str) -> Subject:
     return Subject(xp, name, name.rpartition(".")[2])
 
 
+def unlisted_dtypes(subject: Subject) -> set[str]:
+    """The standard's dtypes that one of prismo's namespaces leaves out of `dtypes()`."""
+    if subject.backend is None:
+        return set()
+    # The suite runs JAX with its 64-bit dtypes, whatever this process has.
+    is_jax = subject.backend == "jax"
+    with importlib.import_module("jax").enable_x64(True) if is_jax else nullcontext():
+        listed = subject.xp.__array_namespace_info__().dtypes()
+    return set(prismo.namespace("numpy").__array_namespace_info__().dtypes()) - set(listed)
+
+
 def result_name(subject: Subject, skip_dtypes: list[str]) -> str:
     """A run is filed under what it ran on, whatever the target was called."""
     name = subject.backend or subject.module
@@ -77,6 +90,7 @@ def result_name(subject: Subject, skip_dtypes: list[str]) -> str:
 def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:
     """Run the suite on one subject, report, and say whether it went as expected."""
     name = result_name(subject, options.skip_dtypes)
+    skip_dtypes = sorted({*options.skip_dtypes, *unlisted_dtypes(subject)})
     hardware = results.hardware(subject.xp, subject.backend is not None)
     print(f"== {name} on {hardware['name']}: {options.max_examples} examples, seed {options.seed}")
     arguments = [
@@ -87,9 +101,9 @@ def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:
         "--tb=short",
         *([f"-k={options.k}"] if options.k else ["-p", "no_shrinking"]),
     ]
-    reports = suite.run(path, subject.module, options.skip_dtypes, arguments)
+    reports = suite.run(path, subject.module, skip_dtypes, arguments)
     outcomes = {test: report.result for test, report in reports.items()}
-    expected = expectations.load(subject.backend, options.skip_dtypes)
+    expected = expectations.load(subject.backend, skip_dtypes)
     verdict = expectations.judge(outcomes, expected)
     if options.k:
         verdict = verdict._replace(not_found=[])
@@ -126,7 +140,7 @@ def check(subject: Subject, path: Path, options: argparse.Namespace) -> bool:
             "suite": suite.COMMIT,
             "max_examples": options.max_examples,
             "seed": options.seed,
-            "skip_dtypes": options.skip_dtypes,
+            "skip_dtypes": skip_dtypes,
             "counts": counts,
             "versions": results.versions(subject.xp.__name__),
             "hardware": hardware,

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from prismo.namespaces import _repairs
+from prismo.namespaces import _complex, _repairs
 
 from support import assert_same, quietly, sample
 
@@ -34,8 +34,8 @@ def test_acosh_and_tanh_mend_a_library_that_spreads_nan():
 
     xp = SimpleNamespace(**vars(np) | {"acosh": spreading(np.acosh), "tanh": spreading(np.tanh)})
     z = np.array([complex(0, nan), 1 + 1j])
-    assert_same(quietly(_repairs.acosh, xp, z).imag, np.array([np.pi / 2, np.acosh(z[1]).imag]))
-    assert_same(quietly(_repairs.tanh, xp, z).real, np.array([0, np.tanh(z[1]).real]))
+    assert_same(quietly(_complex.acosh, xp, z)[1], np.array([np.pi / 2, np.acosh(z[1]).imag]))
+    assert_same(quietly(_complex.tanh, xp, z)[0], np.array([0, np.tanh(z[1]).real]))
 
 
 @pytest.mark.parametrize(

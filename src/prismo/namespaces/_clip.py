@@ -80,13 +80,17 @@ def may_be_unmet(own: DType, dtype: DType, side: Side) -> bool:
     return bound.max > array.max if side == "min" else bound.min < array.min
 
 
-def check_met(tightest: int, dtype: DType, side: Side) -> None:
-    limits = np.iinfo(dtype)
-    if tightest > limits.max if side == "min" else tightest < limits.min:
+def _nearest(bound: int, limits: Any, side: Side) -> int:
+    if bound > limits.max if side == "min" else bound < limits.min:
         raise OverflowError(
-            f"no value of {dtype} meets the bound {side}={tightest} of clip; "
+            f"no value of {limits.dtype} meets the bound {side}={bound} of clip; "
             "cast the array to a wider dtype first"
         )
+    return int(min(max(bound, limits.min), limits.max))
+
+
+def check_met(tightest: int, dtype: DType, side: Side) -> None:
+    _nearest(tightest, np.iinfo(dtype), side)
 
 
 def check(bound: Any, dtype: DType, side: Side) -> None:
@@ -100,9 +104,7 @@ def fitted(bound: Any, dtype: DType, side: Side) -> Any:
     if isinstance(bound, _SCALARS):
         if dtype.kind not in "iu":
             return dtype.type(bound)
-        number, limits = int(bound), np.iinfo(dtype)  # type: ignore[arg-type]
-        check_met(number, dtype, side)
-        return dtype.type(min(max(number, limits.min), limits.max))
+        return dtype.type(_nearest(int(bound), np.iinfo(dtype), side))  # type: ignore[arg-type]
     check(bound, dtype, side)
     if may_be_unmet(bound.dtype, dtype, "max" if side == "min" else "min"):
         # In the bound's own dtype, since int64 with uint64 gives floats.
@@ -112,9 +114,9 @@ def fitted(bound: Any, dtype: DType, side: Side) -> Any:
     return bound.astype(dtype, copy=False) if hasattr(bound, "astype") else dtype.type(bound)
 
 
-def within(dtype: DType | str, low: Any, high: Any) -> list[Any]:
-    """The bounds, with each Python integer fitted to an integer dtype."""
+def within(limits: Any, low: Any, high: Any) -> list[Any]:
+    """The bounds, with each Python integer fitted to an `iinfo`. `torch.compile` can trace it."""
     return [
-        int(fitted(bound, np.dtype(dtype), side)) if type(bound) is int else bound
+        _nearest(bound, limits, side) if type(bound) is int else bound
         for bound, side in zip((low, high), SIDES, strict=True)
     ]

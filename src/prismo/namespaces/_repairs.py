@@ -11,32 +11,6 @@ def zero_d(xp: Any, value: Any, dtype: Any) -> Any:
     return xp.asarray(np.asarray(value, dtype=dtype).reshape(1)).reshape(())
 
 
-def expm1(xp: Any, z: Any) -> Any:
-    """Complex `expm1`, whose textbook formula multiplies infinity by zero."""
-    a, b = xp.real(z), xp.imag(z)
-    # exp has all the special cases right, and far from 0 the subtraction loses nothing.
-    far = ~(xp.abs(a) < 64) | ~xp.isfinite(b)
-    # Adding 0 makes the real part of expm1(-0 + 0j) +0, and leaves the imaginary zero's sign.
-    near = xp.expm1(xp.where(far, 0, z)) + complex(0.0, -0.0)
-    return xp.where(far, xp.exp(xp.where(far, z, 0)) - 1, near)[()]
-
-
-def tanh(xp: Any, z: Any) -> Any:
-    """Complex `tanh`, with the standard's zeros where C libraries give another sign or NaN."""
-    a, b = xp.real(z), xp.imag(z)
-    out = xp.asarray(xp.tanh(z))
-    out.real[...] = xp.where(a == 0, a, out.real)
-    out.imag[...] = xp.where(xp.isinf(a) | (b == 0), xp.copysign(xp.zeros_like(b), b), out.imag)
-    return out[()]
-
-
-def acosh(xp: Any, z: Any) -> Any:
-    """Complex `acosh`, which keeps an imaginary part of pi/2 for ``0 + NaN j``."""
-    out = xp.asarray(xp.acosh(z))
-    out.imag[...] = xp.where((xp.real(z) == 0) & xp.isnan(xp.imag(z)), np.pi / 2, out.imag)
-    return out[()]
-
-
 def floor_divide(xp: Any, x1: Any, x2: Any, fmod: Callable[[Any, Any], Any]) -> Any:
     """Python's `//` for floats; ``floor(x1 / x2)`` rounds first, and makes `1 // 0.1` 10.
 

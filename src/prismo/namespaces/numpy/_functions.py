@@ -6,22 +6,22 @@ from typing import Any
 import array_api_compat.numpy as compat
 import numpy as np
 
-from .. import _calling, _clip, _repairs
+from .. import _calling, _clip, _complex
 
 
 def expm1(x: Any, /, *args: Any, **options: Any) -> Any:
     """``exp(x) - 1``, with the standard's complex special cases."""
-    return _repaired(np.expm1, _repairs.expm1, x, args, options)
+    return _repaired(np.expm1, _complex.expm1, x, args, options)
 
 
 def tanh(x: Any, /, *args: Any, **options: Any) -> Any:
     """The hyperbolic tangent, with the standard's complex special cases."""
-    return _repaired(np.tanh, _repairs.tanh, x, args, options)
+    return _repaired(np.tanh, _complex.tanh, x, args, options)
 
 
 def _acosh(x: Any, /, *args: Any, **options: Any) -> Any:
     """The inverse hyperbolic cosine, with the standard's complex special cases."""
-    return _repaired(np.acosh, _repairs.acosh, x, args, options)
+    return _repaired(np.acosh, _complex.acosh, x, args, options)
 
 
 # Only some builds of NumPy are wrong here; it depends on their C library.
@@ -35,7 +35,17 @@ def _repaired(
     # `out=` and its like are no part of the standard, and get NumPy's own behaviour.
     if args or options or not np.iscomplexobj(x):
         return ufunc(x, *args, **options)
-    return repair(np, np.asanyarray(x))
+    z = np.asanyarray(x)
+    values = np.asarray(z)
+    # NumPy is right elsewhere, and the textbook formula of expm1 overflows early.
+    special = ~(np.abs(values.real) < 64) | ~np.isfinite(values.imag) | (values == 0)
+    if not special.any():
+        return ufunc(z)
+    mended = values[special]
+    mended.real, mended.imag = repair(np, values[special])
+    out = np.asanyarray(ufunc(np.where(special, 0, values) if type(z) is np.ndarray else z))
+    np.asarray(out)[special] = mended
+    return out[()]
 
 
 def clip(x: Any, /, min: Any = None, max: Any = None, **options: Any) -> Any:
