@@ -29,11 +29,13 @@ def test_portable_code_runs_on_their_arrays(guest):
 @pytest.mark.parametrize(
     ("target", "module"), [("torch", "array_api_compat.torch"), ("jax", "jax.numpy")]
 )
-def test_the_namespace_is_the_librarys_with_no_repairs(target, module):
+def test_the_namespace_has_all_of_the_librarys_names(target, module):
     xp, own = namespace_or_skip(target), importlib.import_module(module)
     assert xp is importlib.import_module(f"prismo.namespaces.{target}") is prismo.namespace(own)
     assert {"sum", "fft", "linalg", "__array_namespace_info__"} <= set(xp.__all__)
-    assert {name for name in xp.__all__ if getattr(xp, name) is not getattr(own, name)} == {"clip"}
+    for ours, theirs in ((xp, own), (xp.fft, own.fft), (xp.linalg, own.linalg)):
+        assert {name for name in dir(theirs) if name[0] != "_"} <= set(ours.__all__) <= {*dir(ours)}
+    assert (xp.sum, xp.einsum, xp.linalg.svd) == (own.sum, own.einsum, own.linalg.svd)
     assert xp.__array_api_version__ == own.__array_api_version__
 
 
@@ -128,18 +130,33 @@ def test_info_lists_them(torch, jax):
         assert [device["device"] for device in entry["devices"]] == ["cpu"]
 
 
-@pytest.mark.parametrize(
-    ("target", "lack"), [("torch", "step must be greater than zero"), ("jax", "are immutable")]
-)
-def test_check_reports_what_they_lack(target, lack, capsys, monkeypatch):
-    namespace_or_skip(target)
-    cases = [case for case in checks.all_cases() if case.chapter == "fusion" and not case.turn]
-    monkeypatch.setattr(checks, "all_cases", lambda: cases)
-    assert cli.main(["check", target]) == 1
+def test_check_passes_on_pytorch(torch, capsys):
+    assert cli.main(["check", "torch"]) == 0
     report = capsys.readouterr().out
-    assert lack in report
+    assert "do not apply: dtypes() leaves out uint64, uint16, uint32" in report
+    assert "do not apply: its slices take no negative step" in report
     assert "simply calls the function" in report
-    assert "FAILED fusion, float32: fuse(polynomial)" not in report
+
+
+@pytest.mark.parametrize("has_64_bits", [False, True])
+def test_check_fits_its_cases_to_jax(jax, has_64_bits, capsys, monkeypatch):
+    """All of the cases would take a minute to compile."""
+    words = ("fuse(overlap)", "fuse(choice)", "argmax", "xp.take", "permutation")
+    cases = [c for c in checks.all_cases() if c.turn < 2 and any(w in c.source for w in words)]
+    monkeypatch.setattr(checks, "all_cases", lambda: cases)
+    with jax.enable_x64(has_64_bits):
+        assert cli.main(["check", "jax"]) == 0
+    report = capsys.readouterr().out
+    assert "do not apply: its arrays cannot be assigned to" in report
+    assert ("dtypes() leaves out int64" in report) != has_64_bits
+
+
+def test_check_still_finds_a_fault_in_a_guest(torch, capsys, monkeypatch):
+    cases = [case for case in checks.all_cases() if "xp.equal" in case.source]
+    monkeypatch.setattr(checks, "all_cases", lambda: cases)
+    monkeypatch.setattr(prismo.namespace("torch"), "equal", torch.ge)
+    assert cli.main(["check", "torch"]) == 1
+    assert "xp.equal(k, xp.flip(k, axis=0))" in capsys.readouterr().out
 
 
 def test_the_fixture_takes_them_only_when_they_are_named(torch, jax, tmp_path):

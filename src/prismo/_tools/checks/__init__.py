@@ -9,6 +9,9 @@ too.
 Every program runs in at least one dtype. Further dtypes are left out after 45 seconds, as can
 happen while CuPy first compiles its kernels. If a driver crashes the process, the traceback names
 the program that was running.
+
+PyTorch and JAX are checked in the dtypes that their `dtypes()` lists, and the report counts the
+programs that their array classes rule out.
 """
 
 import textwrap
@@ -30,6 +33,7 @@ from . import fusion, stream
 from .cases import CHAPTERS, Case, all_cases
 from .comparison import difference
 from .inputs import NAMES, make
+from .limits import limits_of
 
 SECONDS = 45.0
 """After this long, programs are not repeated in further dtypes: CuPy and JAX compile for each."""
@@ -40,17 +44,24 @@ class Outcome:
     passed: Counter[str] = field(default_factory=Counter)
     failures: list[tuple[Case, str]] = field(default_factory=list)
     left_out: int = 0
+    ruled_out: Counter[str] = field(default_factory=Counter)
     warnings: set[str] = field(default_factory=set)
     seconds: float = 0.0
 
 
 def run(xp: Any) -> Outcome:
-    outcome, start = Outcome(), time.monotonic()
+    outcome, start, limits = Outcome(), time.monotonic(), limits_of(xp)
+    begun: set[str] = set()
     with warnings.catch_warnings(record=True) as caught, np.errstate(all="ignore"):
         warnings.simplefilter("always")
         warnings.simplefilter("ignore", prismo.HostFallbackWarning)
-        for case in sorted(all_cases(), key=lambda case: case.turn):
-            if case.turn and time.monotonic() - start > SECONDS:
+        for case in map(limits.fitted, sorted(all_cases(), key=lambda case: case.turn)):
+            if (obstacle := limits.obstacle(case)) is not None:
+                outcome.ruled_out[obstacle] += 1
+                continue
+            is_repeat = case.turn and case.source in begun
+            begun.add(case.source)
+            if is_repeat and time.monotonic() - start > SECONDS:
                 outcome.left_out += 1
             elif (fault := _fault(case, xp)) is None:
                 outcome.passed[case.chapter] += 1
@@ -117,6 +128,7 @@ def describe(outcome: Outcome) -> str:
         lines.append(f"FAILED {case._replace(dtype=' '.join(dtypes))}")
         lines.append(textwrap.indent(fault.strip(), "    "))
     lines += [f"warning: {text}" for text in sorted(outcome.warnings)]
+    lines += [f"{count} checks do not apply: {why}" for why, count in outcome.ruled_out.items()]
     if outcome.left_out:
         lines.append(
             f"{outcome.left_out} repeats in further dtypes were left out to save time. "

@@ -103,11 +103,13 @@ CHAPTERS: dict[str, list[tuple[tuple[str, ...], str]]] = {
         (
             ALL,
             """
-            x[3, 4], x[-1, ...], x[::-2, None, 1:60:7], x[:0, :]
+            x[3, 4], x[-1, ...], x[::2, None, 1:60:7], x[:0, :]
+            x[::-2, None, 1:60:7]
             x[mask]
             x[i, i - 9]
             xp.take(x, i, axis=0)
             xp.take_along_axis(x, xp.astype(mask, xp.int64), axis=1)
+            x[1::2, :] = y[:-1:2, :]; x
             x[1::2, ::-1] = y[:-1:2, :]; x
             x[mask] = y[0, 0]; x
             """,

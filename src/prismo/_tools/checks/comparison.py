@@ -9,6 +9,7 @@ from ... import _runtimes
 from ..._selection import targets
 from ..._selection.data import to_numpy
 from ..._selection.selector import device_of
+from .limits import limits_of
 
 
 def difference(actual: Any, expected: Any, xp: Any, tolerance: int) -> str | None:
@@ -27,6 +28,7 @@ def difference(actual: Any, expected: Any, xp: Any, tolerance: int) -> str | Non
     if device_of(actual) != device_of(xp):
         return f"is on {device_of(actual)}, not on {device_of(xp)}"
     actual, expected = to_numpy(actual), np.asarray(expected)
+    expected = expected.astype(limits_of(xp).stand_in(expected.dtype.name), copy=False)
     for name in ("shape", "dtype"):
         if getattr(actual, name) != getattr(expected, name):
             return f"has {name} {getattr(actual, name)}; NumPy gives {getattr(expected, name)}"
