@@ -205,7 +205,7 @@ def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
                 f"upstream has shape {upstream.shape}, but the maximum of shape {x.shape} over "
                 f"axis {axis} has shape {dropped}, or {kept} with keepdims"
             )
-        count = math.prod(x.shape[i] for i in axes)
+        count = math.prod([x.shape[i] for i in axes])
         if not count:
             raise ValueError(f"there is no maximum of shape {x.shape} over the empty axis {axis}")
         x = _ordered(xp, x)
@@ -213,7 +213,7 @@ def max_backward(upstream: Any, x: Any, *, axis: Integers | None) -> Array:
             return _zeros(xp, x.shape, upstream)
         candidates = xp.reshape(xp.permute_dims(x, (*others, *axes)), (*dropped, count))
         first = xp.reshape(xp.argmax(candidates, axis=-1), kept)
-        places = xp.arange(count, dtype=first.dtype, device=array_api_compat.device(x))
+        places = xp.arange(count, dtype=first.dtype, device=_device(x))
         places = transfer(places, x)  # Dask ignores ``device=``, though its chunks have one.
         places = xp.reshape(places, tuple(n if i in axes else 1 for i, n in enumerate(x.shape)))
         spread = xp.reshape(upstream, kept) if upstream.ndim else upstream
@@ -251,10 +251,14 @@ def _arrays(**operands: Any) -> Iterator[tuple[Any, ...]]:
 
 def _beside(xp: Any, numbers: Any, x: Any) -> Any:
     """A scalar or a list as an array on the device of `x`, whose precision it takes."""
-    values = to_numpy(numbers)
-    kinds = ("complex floating", *["real floating"] * (values.dtype.kind != "c"))
+    is_complex = False
+    # A plain number needs no NumPy, which `torch.compile` cannot trace here.
+    if type(numbers) not in (int, float) or abs(numbers) >= 2**63:
+        values = to_numpy(numbers)
+        numbers, is_complex = values.tolist(), values.dtype.kind == "c"
+    kinds = ("complex floating", *["real floating"] * (not is_complex))
     dtype = x.dtype if xp.isdtype(x.dtype, kinds) else None
-    return transfer(xp.asarray(values.tolist(), dtype=dtype, device=array_api_compat.device(x)), x)
+    return transfer(xp.asarray(numbers, dtype=dtype, device=_device(x)), x)
 
 
 def _promoted(xp: Any, *operands: Any) -> list[Any]:
@@ -290,5 +294,10 @@ def _is_empty(geometry: Geometry) -> bool:
     return 0 in geometry.input_shape or 0 in geometry.weight_shape
 
 
+def _device(x: Any) -> Any:
+    # `torch.compile` warns about the caches in array-api-compat's function.
+    return x.device if _runtimes.for_array(x) is _runtimes.torch else array_api_compat.device(x)
+
+
 def _zeros(xp: Any, shape: tuple[int, ...], like: Any) -> Array:
-    return transfer(xp.zeros(shape, dtype=like.dtype, device=array_api_compat.device(like)), like)
+    return transfer(xp.zeros(shape, dtype=like.dtype, device=_device(like)), like)

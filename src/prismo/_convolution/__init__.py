@@ -6,7 +6,7 @@ from typing import Any, Protocol, cast
 from .. import _runtimes
 from .._selection import targets
 from ..typing import Array
-from . import patches
+from . import patches, slices
 from .geometry import Geometry
 
 
@@ -24,12 +24,13 @@ class Method(Protocol):
 _OWN_METHODS: dict[_runtimes.Runtime, tuple[str, str | None]] = {
     _runtimes.mlx: ("prismo.namespaces.mlx._core.convolution", "float32"),
     _runtimes.dask: (f"{__name__}.chunks", None),
-    **dict.fromkeys(_runtimes.GUESTS, (f"{__name__}.slices", None)),
 }
 
 
 def method_for(xp: Any, dtype: Any) -> Method:
-    module, only = _OWN_METHODS.get(targets.runtime_of(xp), (None, None))
+    if (runtime := targets.runtime_of(xp)) in _runtimes.GUESTS:
+        return slices  # `torch.compile` cannot trace `import_module`.
+    module, only = _OWN_METHODS.get(runtime, (None, None))
     if module is None or (only is not None and dtype != getattr(xp, only)):
         return patches
     return cast(Method, import_module(module))

@@ -8,8 +8,6 @@ import operator
 from functools import reduce
 from typing import Any
 
-import array_api_compat
-
 from .geometry import Axis, Geometry
 
 
@@ -57,7 +55,7 @@ def _padded(xp: Any, geometry: Geometry, x: Any) -> Any:
 def _between_zeros(xp: Any, x: Any, number: int, before: int, after: int) -> Any:
     if not before and not after:
         return x
-    device = array_api_compat.device(x)
+    device = getattr(x, "device", None)  # A tracer of JAX's has none.
     first, last = (
         xp.zeros((*x.shape[:number], n, *x.shape[number + 1 :]), dtype=x.dtype, device=device)
         for n in (before, after)

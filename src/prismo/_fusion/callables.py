@@ -10,6 +10,8 @@ from functools import partial
 from types import FunctionType, MethodType
 from typing import Any
 
+from .._runtimes.torch import is_compiling
+
 
 class _Forwarding(partial[Any]):
     def __getattr__(self, name: str) -> Any:
@@ -22,14 +24,21 @@ class _Forwarding(partial[Any]):
 
 
 class Function(_Forwarding):
-    __class__ = FunctionType  # type: ignore[assignment]
+    @property  # type: ignore[misc]
+    def __class__(self) -> Any:
+        # `torch.compile` reads the memory of whatever passes for a function.
+        return Function if is_compiling() else FunctionType
 
     def __init__(self, function: Any) -> None:
         # Another `partial` would take the function out of one that has no attribute of its own.
         super().__setattr__("_is_whole", True)
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
-        return self.func if instance is None else Bound(self.func, instance)
+        if instance is None:
+            return self.func
+        return (partial if "torch" in sys.modules and is_compiling() else Bound)(
+            self.func, instance
+        )
 
     def __setattr__(self, name: str, value: Any) -> None:
         setattr(self.func, name, value)

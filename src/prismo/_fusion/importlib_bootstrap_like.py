@@ -10,6 +10,7 @@ from collections.abc import Callable
 from sys import modules
 from typing import Any
 
+from .._runtimes.torch import is_compiling
 from . import lazy
 from .costs import HOT
 from .graphs import Graphs
@@ -26,6 +27,8 @@ def wrapper(runner: Any) -> Callable[..., Any]:
 
     def fused(*args: Any, **options: Any) -> Any:
         nonlocal depth
+        if "torch" in modules and is_compiling():  # `torch.compile` makes the kernels.
+            return runner.function(*args, **options)
         depth += 1
         try:
             if depth == _SHALLOW:  # It is recursive.

@@ -9,6 +9,7 @@ from functools import lru_cache
 from types import ModuleType
 from typing import Any, Protocol
 
+from numpy import ndarray
 from numpy.typing import NDArray
 
 from .._values.device import Device
@@ -91,20 +92,27 @@ EXCHANGES: dict[Runtime, Exchange] = {cupy: cupy, torch: torch, jax: jax}
 BY_DEVICE_NAME: dict[str, Runtime] = {"": numpy, "cuda": cupy, "rocm": cupy, "mps": mlx}
 
 
-@lru_cache(maxsize=256)
+_BY_MODULE = {name: runtime for runtime in BY_NAME.values() for name in runtime.MODULES}
+
+
 def for_module(module: ModuleType) -> Runtime | None:
     # A namespace that is bound to a GPU is named like "prismo.namespaces.cupy[1]".
-    name = module.__name__.partition("[")[0]
-    return next((runtime for runtime in BY_NAME.values() if name in runtime.MODULES), None)
+    return _BY_MODULE.get(module.__name__.partition("[")[0])
 
 
 def name_of(runtime: Runtime) -> str:
     return next(name for name, candidate in BY_NAME.items() if candidate is runtime)
 
 
-def for_array(x: object) -> Runtime | None:
+def for_array(x: Any) -> Runtime | None:
     cls: type = type(x)
-    return for_class(cls)
+    if cls is ndarray and x.itemsize:
+        return numpy
+    # `torch.compile` traces this function, and cannot trace a cache.
+    if "torch" in sys.modules and issubclass(cls, getattr(sys.modules["torch"], "Tensor", ())):
+        return torch
+    runtime = for_class(cls)
+    return jax if runtime is numpy and jax.is_float0(x) else runtime
 
 
 @lru_cache(maxsize=256)

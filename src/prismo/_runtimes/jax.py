@@ -1,7 +1,8 @@
 """JAX, a guest: one namespace serves all of its devices, and each array knows its own.
 
 Its arrays are immutable, so they may keep memory that nobody else can write to. The tracers that
-stand for them under `jax.jit` and `jax.grad` count as its arrays, but have no device.
+stand for them under `jax.jit` and `jax.grad` count as its arrays, but have no device. So does the
+gradient of an integer, which JAX gives as a NumPy array of the dtype `float0`, with no values.
 """
 
 import sys
@@ -44,6 +45,17 @@ def namespace_of(target: Any) -> ModuleType:
     return _module()
 
 
+def is_float0(x: Any) -> bool:
+    """Whether a NumPy array or scalar is the gradient of an integer or a boolean."""
+    dtypes = getattr(sys.modules.get("jax"), "dtypes", None)
+    return dtypes is not None and bool(x.dtype == dtypes.float0)
+
+
+def _is_placeless(x: object) -> bool:
+    """Whether this is the namespace or a `float0` gradient. Both stand for the default device."""
+    return isinstance(x, ModuleType | np.ndarray | np.void)
+
+
 def _is_tracer(x: object) -> bool:
     return isinstance(x, _library().core.Tracer)
 
@@ -56,7 +68,7 @@ def _places(home: Any) -> list[Any]:
             "an array that JAX is tracing has no device; ask outside jax.jit or jax.grad, or ask "
             "about the target 'jax'"
         )
-    if not isinstance(home, ModuleType):
+    if not _is_placeless(home):
         return sorted(home.devices(), key=lambda place: place.id)
     default = jax.config.jax_default_device
     if default is None or isinstance(default, str):
@@ -66,7 +78,7 @@ def _places(home: Any) -> list[Any]:
 
 def _only_place(like: Any) -> Any:
     """The device of an array that has exactly one. None leaves the choice to JAX."""
-    if like is None or isinstance(like, ModuleType) or _is_tracer(like):
+    if like is None or _is_placeless(like) or _is_tracer(like):
         return None
     first, *others = _places(like)
     return None if others else first
@@ -103,7 +115,9 @@ def activate(home: Any) -> AbstractContextManager[object]:
 
 
 def to_numpy(x: Any, copy: bool | None) -> NDArray[Any]:
-    if copy is False and getattr(_only_place(x), "platform", None) != "cpu":
+    if copy is False and not (
+        _is_placeless(x) or getattr(_only_place(x), "platform", None) == "cpu"
+    ):
         raise ValueError(
             "only a JAX array on one CPU device can share memory with NumPy; leave out copy=False"
         )
@@ -125,6 +139,8 @@ def _has_64_bits() -> bool:
 
 def receive(x: Any, xp: ModuleType, like: Any) -> Any:
     jax, place = _library(), _only_place(like)
+    if is_float0(x):
+        return x
     if isinstance(x, np.ndarray):
         _check_width(x.dtype)
         return jax.device_put(x, place)
@@ -147,7 +163,7 @@ def adopt(exported: Any, xp: ModuleType, like: Any) -> Any:
 
 def synchronize(target: Any) -> None:
     if target is not None and not isinstance(target, ModuleType):
-        if not _is_tracer(target):
+        if not (_is_tracer(target) or _is_placeless(target)):
             target.block_until_ready()
         return
     # Listing the arrays would start JAX's backends, which take threads and a GPU's memory.

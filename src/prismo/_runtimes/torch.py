@@ -2,8 +2,6 @@
 
 import sys
 from contextlib import AbstractContextManager, nullcontext
-from functools import cache
-from importlib import import_module
 from types import ModuleType
 from typing import Any
 
@@ -26,18 +24,23 @@ def _library() -> ModuleType:
     return require("torch", "PyTorch", "run: pip install torch")
 
 
-@cache
-def _module() -> ModuleType:
-    return import_module(MODULES[0])
-
-
 def namespace(device: Device | None) -> ModuleType:
-    _library()
-    return _module()
+    if sys.modules.get("torch") is None:
+        _library()
+    return namespace_of(None)
 
 
 def namespace_of(target: Any) -> ModuleType:
-    return _module()
+    # `torch.compile` can trace this statement, but neither `import_module` nor a cache.
+    import prismo.namespaces.torch as xp
+
+    return xp
+
+
+def is_compiling() -> bool:
+    """Whether `torch.compile` or `torch.export` is at work."""
+    compiler = getattr(sys.modules.get("torch"), "compiler", None)
+    return compiler is not None and bool(compiler.is_compiling())
 
 
 def _place(home: Any) -> Any:

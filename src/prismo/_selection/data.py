@@ -74,6 +74,12 @@ def transfer(x: object, target: object) -> "Array":
     source, destination = _runtimes.for_array(x), _targets.runtime_of(xp)
     like = target if _runtimes.for_array(target) else None
     if source is not destination:
+        is_float0 = source is _runtimes.jax and _runtimes.jax.is_float0(x)
+        if is_float0 and destination is not _runtimes.numpy:
+            raise TypeError(
+                "the gradient of an integer has JAX's dtype float0, which holds no values; "
+                "use xp.zeros(x.shape) in its place"
+            )
         if (exchanged := _by_dlpack(x, source, destination, xp, like)) is not None:
             return cast("Array", exchanged)
         values = _numbers(x, True if destination.KEEPS_HOST_MEMORY else None, "transfer")

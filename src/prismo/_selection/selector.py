@@ -83,7 +83,7 @@ def namespace_of(*arrays: object) -> "Namespace":
     """
     found = owner = None
     for array in arrays:
-        if isinstance(array, _SCALARS):
+        if type(array) is not np.ndarray and isinstance(array, _SCALARS):
             continue
         runtime = _runtimes.for_array(array)
         xp = foreign.namespace_of(array) if runtime is None else runtime.namespace_of(array)
@@ -96,8 +96,9 @@ def namespace_of(*arrays: object) -> "Namespace":
     if found is not None:
         return found
     # NumPy's reductions return these in place of 0-d arrays.
-    if any(isinstance(array, np.generic) for array in arrays):
-        return _runtimes.numpy.namespace(None)
+    if scalars := [array for array in arrays if isinstance(array, np.generic)]:
+        is_jax = any(_runtimes.for_array(scalar) is _runtimes.jax for scalar in scalars)
+        return _runtimes.BY_NAME["jax" if is_jax else "numpy"].namespace(None)
     raise TypeError("namespace_of needs at least one array; namespace() gives the default")
 
 

@@ -14,16 +14,24 @@ class Request(NamedTuple):
     device: Device | None = None
 
 
-@lru_cache(maxsize=256)
+_BACKENDS = {name: Request(runtime) for name, runtime in _runtimes.BY_NAME.items()}
+
+
 def parse(text: str) -> Request | Literal["gpu", "auto"]:
     """Read a backend name or a device string, without looking at the hardware."""
+    # `torch.compile` can trace the first way, but no cache.
+    return _BACKENDS[text] if text in _BACKENDS else _parse(text)
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str) -> Request | Literal["gpu", "auto"]:
     word = text.strip().lower()
     if word == "gpu":
         return "gpu"
     if word == "auto":
         return "auto"
-    if word in _runtimes.BY_NAME:
-        return Request(_runtimes.BY_NAME[word])
+    if word in _BACKENDS:
+        return _BACKENDS[word]
     try:
         return for_device(Device(word))
     except ValueError:
