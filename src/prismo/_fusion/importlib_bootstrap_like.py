@@ -6,8 +6,8 @@ that this one's has, as those of the import system do. No public way hides a fra
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
-from sys import modules
 from typing import Any
 
 from .._runtimes.torch import is_compiling
@@ -27,7 +27,7 @@ def wrapper(runner: Any) -> Callable[..., Any]:
 
     def fused(*args: Any, **options: Any) -> Any:
         nonlocal depth
-        if "torch" in modules and is_compiling():  # `torch.compile` makes the kernels.
+        if "torch" in sys.modules and is_compiling():  # `torch.compile` makes the kernels.
             return runner.function(*args, **options)
         depth += 1
         try:
@@ -49,7 +49,7 @@ def wrapper(runner: Any) -> Callable[..., Any]:
 
 def run(runner: Any, args: tuple[Any, ...], options: dict[str, Any], report: Report | None) -> Any:
     session, function, _ = way = runner.begin(args, report)
-    graphs = Graphs(runner, args, options, report) if lazy.MODULE in modules else None
+    graphs = Graphs(runner, args, options, report) if lazy.MODULE in sys.modules else None
     if session is None:
         result = function(*args, **options)
         if graphs is not None and runner.hindrance() is None:
