@@ -30,6 +30,14 @@ def large_numbers_stay_finite():
     )
 
 
+def quantities_in_si_units_can_be_multiplied():
+    masses, stars, planets = np.array([1.989e30, 5.97e24]), np.ones(2) * 2e30, np.zeros(2)
+    planets[0] = 1.9e27
+    action, waves = 1.05e-34, np.linspace(1e9, 2e9, 2)
+    energies = (action * waves) ** 2 / 9.1e-31
+    return masses * masses[::-1], stars**2, planets * planets, energies, action**2 * waves[0]
+
+
 def writes_make_room():
     a, b, c, d, e, f, g = (chances() for _ in range(7))
     view = a[1:]
@@ -51,10 +59,13 @@ def fused_code_has_them_too():
         other = q[2:] * q[2:]
         q[:2] = FAR
         r += TINY
+        heavy, light = (p * 2e30) ** 2, np.ones(p.size)
+        light[p > 0] = 2e30
+        totals += heavy[1], (light * light)[1], np.log(1 - np.clip(p * 2, 0, 1 - 1e-12))[1]
         entropy = p * np.log(p + TINY) + np.log(r)
         far = np.where(p * 2 > 0, p + turn, FAR)
         totals += entropy[0], entropy[1], far[0], far[1], q[0], other[1]
-    return totals[:6], totals[-6:]
+    return totals[:9], totals[-9:]
 
 
 def loops_over_elements_do():
@@ -67,6 +78,7 @@ def loops_over_elements_do():
 for case in (
     guards_keep_zero_away,
     large_numbers_stay_finite,
+    quantities_in_si_units_can_be_multiplied,
     writes_make_room,
     fused_code_has_them_too,
     loops_over_elements_do,

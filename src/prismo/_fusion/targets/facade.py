@@ -16,8 +16,8 @@ class Facade(NamedTuple):
     """Whether a call of this function or method may change the dtype of its first argument."""
     may_overflow: Callable[[Sequence[Any]], bool]
     """Whether a write to one of these values may find another too large for it, and so widen it."""
-    is_extreme: Callable[[Any], bool]
-    """Whether an operation on singles may be done in doubles for the sake of this scalar."""
+    is_extreme: Callable[[Any, str], bool]
+    """Whether for this scalar's sake the operation of this name is done in doubles."""
     means_singles: Callable[[str, Sequence[Any], Sequence[Any]], bool | None]
     """Whether NumPy too gives singles, by operands and constants; None if those forbid kernels."""
     has_wide_elements: Callable[[Any], bool]

@@ -43,10 +43,10 @@ def check_singles(rule: Any, step: Step, params: Any, node: Node | None) -> None
     if gives_singles and (reason := step.target.why_not_singles(rule.name, kinds, params)):
         raise Break(reason)
     if not any(x.char in "dD" for x in kinds if not isinstance(x, type)):
-        step.scalars[:] = [(place, partial(_if_held, convert)) for place, convert in step.scalars]
+        step.scalars[:] = [(n, partial(_if_held, rule.name, pack)) for n, pack in step.scalars]
 
 
-def _if_held(convert: Convert, value: Any) -> bytes:
-    if FACADES[0].is_extreme(value):
+def _if_held(name: str, convert: Convert, value: Any) -> bytes:
+    if FACADES[0].is_extreme(value, name):
         raise Break("a scalar needs double precision")
     return convert(value)

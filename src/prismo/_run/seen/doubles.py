@@ -165,17 +165,18 @@ def make_room(x: Any, value: Any) -> None:
     if type(value) is backend.chosen.array_class or type(value) is np.ndarray:
         is_double = value.dtype.char in "dD"
     else:
-        is_double = extremes.are_among((value,))
+        is_double = extremes.are_among((value,), "assignment")
     if is_double:
         values = np.asarray(value, None if hasattr(value, "dtype") else singles.seen_dtype(x))
-        if extremes.are_in(values, Extremes.are_written):
+        if extremes.are_in(values):
             make_exact(x, "a number beyond the range of singles")
 
 
 def may_overflow(values: Sequence[Any]) -> bool:
     array_class = backend.chosen.array_class
     arrays = [x for x in values if type(x) is array_class or type(x) is np.ndarray]
-    has_wide = any(x.dtype.char in "dD" for x in arrays) or extremes.are_among(values, True)
+    has_extreme = any(extremes.are_among(values, name) for name in ("assignment", "clip"))
+    has_wide = has_extreme or any(x.dtype.char in "dD" for x in arrays)
     return has_wide and any(map(is_stand_in, arrays))
 
 
@@ -191,7 +192,7 @@ def means_singles(name: str, operands: Sequence[Any], constants: Sequence[Any]) 
         is_hex = type(value) is str and value.lstrip("-").startswith("0x")
         if singles.stands_for_doubles(value) or (dtype is not None and dtype.char in "fF"):
             return None
-        if extremes.is_extreme(float.fromhex(value) if is_hex else value):
+        if extremes.is_extreme(float.fromhex(value) if is_hex else value, name):
             return None
     has_floats = any(type(x) is np.ndarray and x.dtype.kind in "fc" for x in operands)
     if not has_floats and not singles.CLASSES.isdisjoint(map(type, operands)):
@@ -204,9 +205,7 @@ def _leaves(values: Sequence[Any]) -> Iterator[Any]:
         yield from _leaves(value) if isinstance(value, tuple | list) else (value,)
 
 
-def computed(
-    call: Callable[[Any, Options], Any], args: Any, options: Options, keeps_gaps: bool = False
-) -> Any:
+def computed(call: Callable[[Any, Options], Any], args: Any, options: Options, name: str) -> Any:
     """The result of a call on doubles, or `A_VIEW` if that would only show one of its arguments."""
     copies: dict[int, tuple[Any, Any]] = {}
 
@@ -228,7 +227,7 @@ def computed(
     finally:  # NumPy raises a floating-point error after it has written.
         for (x, copy), old in zip(copies.values(), before, strict=True):
             if copy.tobytes() != old:
-                if extremes.are_in(copy, Extremes.are_written, keeps_gaps):
+                if extremes.are_in(copy, name):
                     make_exact(x, "a number beyond the range of singles")
                 x[...] = copy
     originals = {id(copy): x for x, copy in copies.values()}

@@ -1,6 +1,7 @@
 """Numbers that singles cannot hold, such as the guard in ``np.log(p + 1e-300)``.
 
 NumPy does an operation that has one in doubles. Its result goes back to singles if they hold it.
+A factor such as the sun's mass in kilograms counts too, since the product of two would not fit.
 """
 
 from __future__ import annotations
@@ -13,7 +14,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import names
+
 _TINY, _HUGE = float(np.finfo(np.float32).tiny), float(np.finfo(np.float32).max)
+_SMALL, _LARGE = math.sqrt(_TINY), math.sqrt(_HUGE)
 _GAP = float(np.finfo(np.float32).eps) / 2
 _NUMBERS = frozenset((int, float, complex, np.float64, np.complex128))
 _LIMITS = frozenset("float_info smallest_normal smallest_subnormal tiny".split())
@@ -32,46 +36,52 @@ def note(tree: ast.AST) -> None:
 
 def _spells_one(node: ast.AST) -> bool:
     match node:
-        case ast.Constant(float(value)):
-            return is_extreme(value)
+        case ast.Constant(float(value)):  # A plain power of ten is a guard, and no factor.
+            return is_extreme(value, "" if repr(value).startswith("1e") else "multiply")
         case ast.BinOp(ast.Constant(10), ast.Pow(), power):
             digits = getattr(getattr(power, "operand", power), "value", None)
             return isinstance(digits, int | float) and digits > -math.log10(_TINY)
     return getattr(node, "attr", None) in _LIMITS
 
 
-def is_extreme(value: Any, is_bound: bool = False) -> bool:
-    """A bound such as ``1 - 1e-15`` is there to keep values from 1, which it would become."""
+def is_extreme(value: Any, name: str = "") -> bool:
+    """As an operand of this function. A bound such as ``1 - 1e-15`` must not become 1."""
     if (cls := type(value)) not in _NUMBERS:
         return False
     size = abs(value) if cls is float or cls is int else max(abs(value.real), abs(value.imag))
-    return bool(
-        0 < size < _TINY or _HUGE < size < math.inf or (is_bound and 0 < abs(size - 1) < _GAP)
-    )
+    if _SMALL < size < _LARGE:
+        return bool(0 < abs(size - 1) < _GAP) and name.lstrip(".") in names.BOUNDING
+    is_held = _TINY <= size <= _HUGE and name.lstrip(".") not in names.SCALING
+    return not is_held and bool(0 < size < math.inf)
 
 
-def are_among(values: Iterable[Any], are_bounds: bool = False, depth: int = 0) -> bool:
+def are_among(values: Iterable[Any], name: str, depth: int = 0) -> bool:
     for value in values:
         if type(value) in (list, tuple):
-            if depth < _MAX_DEPTH and are_among(value, are_bounds, depth + 1):
+            if depth < _MAX_DEPTH and are_among(value, name, depth + 1):
                 return True
-        elif is_extreme(value, are_bounds):
+        elif is_extreme(value, name):
             return True
     return False
 
 
-def narrowed(values: NDArray[Any], keeps_tiny: bool, keeps_gaps: bool = False) -> NDArray[Any]:
-    """Doubles as singles, unless one would overflow, or as asked vanish or be rounded to 1."""
+def narrowed(values: NDArray[Any], keeps_tiny: bool, name: str = "") -> NDArray[Any]:
+    """A function's doubles as singles, unless they have extremes. Tiny ones count only if asked."""
     if (dtype := _SINGLES.get(values.dtype)) is None:
         return values
     try:
         with np.errstate(all="ignore", over="raise", under="raise" if keeps_tiny else "ignore"):
-            singles = values.astype(dtype)
+            singles: NDArray[Any] = values.astype(dtype)
+            sizes = np.abs(singles)
     except FloatingPointError:
         return values
-    is_rounded = keeps_gaps and ((np.abs(singles) == 1) & (np.abs(values) != 1)).any()
-    return values if is_rounded else singles
+    if name.lstrip(".") in names.BOUNDING and ((sizes == 1) & (np.abs(values) != 1)).any():
+        return values
+    if not (peak := sizes.max(initial=0)) < math.inf:
+        peak = sizes.max(initial=0, where=np.isfinite(sizes))
+    return values if peak > _LARGE or (keeps_tiny and 0 < peak < _SMALL) else singles
 
 
-def are_in(values: NDArray[Any], keeps_tiny: bool, keeps_gaps: bool = False) -> bool:
-    return values.dtype in _SINGLES and narrowed(values, keeps_tiny, keeps_gaps) is values
+def are_in(values: NDArray[Any], name: str = "") -> bool:
+    """Among those that are about to be assigned."""
+    return values.dtype in _SINGLES and narrowed(values, Extremes.are_written, name) is values

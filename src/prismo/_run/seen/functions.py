@@ -93,7 +93,7 @@ def why_exact(name: str, args: Any, options: Options) -> str:
         reason = WATCHED
     elif device.has_doubles:
         return ""
-    elif extremes.are_among((*args, *options.values()), name.lstrip(".") in names.BOUNDING):
+    elif extremes.are_among((*args, *options.values()), name):
         reason = "" if singles.are_meant(name, args, options) else EXTREME
     else:
         return ""
@@ -106,7 +106,7 @@ def exactly(name: str, f: Callee, args: Any, options: Options, reason: str) -> A
         return _on_host(name, f, args, options, reason)
     narrows = not any(map(doubles.holds_doubles, (*args, *options.values())))
     call = partial(_on_host, name, f, reason=reason, narrows=narrows)
-    return doubles.computed(call, args, options, name.lstrip(".") in names.BOUNDING)
+    return doubles.computed(call, args, options, name)
 
 
 class Function:

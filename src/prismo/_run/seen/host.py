@@ -353,7 +353,7 @@ def _narrowed(values: NDArray[Any], name: str, is_exact: bool) -> NDArray[Any]:
     """In single precision, unless that cannot hold numbers of their size."""
     last = name.rpartition(".")[2]
     keeps_tiny = is_exact or Extremes.are_written or last == "logspace"
-    if (single := extremes.narrowed(values, keeps_tiny, last in names.BOUNDING)) is values:
+    if (single := extremes.narrowed(values, keeps_tiny, last)) is values:
         return values
     if last in names.READING_TEXT:
         with np.errstate(all="ignore"):  # Dates, times and serial numbers would lose their steps.

@@ -1,6 +1,5 @@
 """The mirrors of NumPy's modules. Each has all the names of its model."""
 
-from functools import partial
 from importlib import import_module
 from types import ModuleType
 from typing import Any
@@ -44,7 +43,7 @@ def install() -> None:
     for model in (*models[1:], np):
         _module(model)
     hooks = _why_not_fused, device.settle, doubles.may_widen, doubles.may_overflow
-    tests = partial(extremes.is_extreme, is_bound=True), doubles.means_singles
+    tests = extremes.is_extreme, doubles.means_singles
     facade = _fusion.Facade(
         mirrored(np), device.array_class, *hooks, *tests, doubles.has_wide_elements
     )

@@ -68,6 +68,7 @@ PROMOTING = (
 )
 """The arguments in these places decide the dtype together. Of most others, the first does."""
 FOLLOWING_THE_SECOND = _names("extract full") | {"compress"}
+SCALING = _names("assignment divide fill full full_like linspace multiply setitem")
 BOUNDING = _names("clip fmax fmin maximum minimum")
 
 # The rest are for CuPy, which takes no list for an array, and gives arrays for scalars.

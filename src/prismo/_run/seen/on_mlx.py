@@ -138,12 +138,12 @@ def _declaring(name: str, own: Callee) -> Callee:
     return lambda *args: singles.declared(own(*args), name, args, {})
 
 
-def _is_usual(x: Array, other: Any) -> bool:
+def _is_usual(name: str, x: Array, other: Any) -> bool:
     """Whether an operator needs nothing of NumPy, and any singles that it gives are not meant."""
     if type(other) is Array:
         is_plain = interop.stands_for_doubles(other)
     else:
-        is_plain = (type(other) is float or type(other) is int) and not extremes.is_extreme(other)
+        is_plain = type(other) in (float, int) and not extremes.is_extreme(other, name)
     is_plain = is_plain and interop.stands_for_doubles(x)
     return is_plain and not (host.is_differencing() or functions.is_watched())
 
@@ -160,11 +160,11 @@ def _unseen(own: Callee) -> Callee:
     return method
 
 
-def _backed(own: Callee, unusual: Callee) -> Callee:
+def _backed(name: str, own: Callee, unusual: Callee) -> Callee:
     @wraps(own)
     def method(x: Array, other: Any, /) -> Any:
         try:
-            if _is_usual(x, other):
+            if _is_usual(name, x, other):
                 try:
                     return own(x, other)
                 except ValueError:  # NumPy has its own words for it.
@@ -198,7 +198,7 @@ def _operator_forms(name: str, real: Callee) -> dict[str, Callee]:
     operated = partial(functions.operated, name, real, own)
     ways: list[Callee] = [operated, lambda x, other: operated(other, x), updated]
     forms = zip(("", "r", "i"), found, ways, strict=True)
-    return {f"__{x}{short}__": _backed(form, way) for x, form, way in forms if form}
+    return {f"__{x}{short}__": _backed(name, form, way) for x, form, way in forms if form}
 
 
 def _back_operators() -> None:
