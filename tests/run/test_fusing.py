@@ -292,6 +292,46 @@ def fit(rounds=None, count=3000):
 fit()
 print("prismo._fusion" in sys.modules)
 """
+OBSTRUCTED = """
+import csv, json, sys
+import numpy as np
+
+class Body:
+    def __init__(self):
+        self.x = np.ones(3)
+    def move(self):
+        self.x = self.x * 0.5 + 1
+
+def slope(y):
+    return -y * 0.5 + 1
+
+def kept(start):
+    ys = [start]
+    for _ in range(60_000):
+        y = ys[-1]
+        ys.append(y + slope(y + slope(y) * 0.05) * 0.1)
+        if sys.argv:
+            break
+
+kept(u := np.ones(3))
+bodies = [Body(), Body()]
+for _ in range(60_000):
+    for body in bodies:
+        body.move(), slope(u * 2 + 1)
+    if sys.argv:
+        break
+for n in range(200_000):
+    u = u * 0.5 + len(set(u)) * n
+    if sys.argv:
+        break
+for n in range(200_000):
+    json.dumps(float((u * 0.5 + n)[0]))
+    if sys.argv:
+        break
+for row in csv.reader(["1,2,3"]):
+    u = u * 0.5 + np.array(row, dtype=float) * 0.5
+print("prismo._fusion" in sys.modules)
+"""
 LONG = {
     "a closure": """
         u = np.ones(100_000)
@@ -341,8 +381,9 @@ LONG = {
 }
 
 
-def test_work_that_is_seen_to_be_brief_does_not_load_the_compiler(project):
-    project.write({"script.py": BRIEF})
+@pytest.mark.parametrize("source", [BRIEF, OBSTRUCTED], ids=["brief", "obstructed"])
+def test_work_that_is_seen_not_to_gain_does_not_load_the_compiler(project, source):
+    project.write({"script.py": source})
     assert project.alike("script.py").stdout == "False\n"
 
 

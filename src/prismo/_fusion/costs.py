@@ -190,6 +190,7 @@ DOUBT = (
 COMPILED_HOOK = 100  # ns: what Python takes for what a hook prepares, and C does not
 TAKEOVER = 60_000  # ns: handing a loop's variables to C and back
 _OVERRATED = 10  # times: a hook on numbers takes Python a fifth of that, and an entry takes twice
+UNDERRATED = 2  # times: a hook on small arrays takes NumPy three to five times that (scripts.py)
 _SMALL_WORK = 8000  # ns for each recorded operation: with more, kernels do as well as C
 COOLING = 4  # times as much heat, for each further look at a loop
 LONG_UNIT = 100  # times `HOT_LOOP` for thousands of lines of C: 12,000 took gcc a minute

@@ -2,7 +2,7 @@
 
 `command` starts the program, and `importing` tells the user's modules from the installed ones.
 `preparing` gives their functions `gates`, and their other statements `regions`. Those import
-`fuse`, by way of `engine`, only once `prospects` and `foresight` have found work to repay it.
+`fuse` through `engine`, only once `prospects`, `foresight` and `obstacles` show work to repay it.
 `workers` does the same in a spawned process, and `notebook` for cells. On a device, `seen` is
 the user's `numpy`.
 """

@@ -17,11 +17,12 @@ from types import CodeType, FunctionType
 from typing import Any, NamedTuple
 
 from .._values.standins import texts
-from . import compiling, habits, prospects
+from . import compiling, habits, obstacles, prospects
 
 _OPERATION, _ON_ARRAYS = 150, 450  # ns: one on numbers, and what NumPy takes more to begin one
 _HELPER_OPERATIONS, _MAX_TURNS, _MAX_SIZES = 16, 1 << 40, 32
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
+_OBSTRUCTED = 1 / 16  # of the time of a loop over small arrays, that counts if C cannot have it
 _LOADING = frozenset(
     "File fromfile genfromtxt imread load loadmat loadtxt open read read_csv".split()
 )
@@ -88,6 +89,8 @@ class _Guess:
         """How many elements more an array from a helper may have."""
         self._arrays: set[str] = set()
         """The variables that may have come to hold arrays."""
+        self._share = 1.0
+        """What counts of the present statement's time."""
         self.hidden = 0.0
 
     def block(self, statements: list[ast.stmt], turns: float) -> float:
@@ -121,9 +124,11 @@ class _Guess:
         elif isinstance(node, ast.AugAssign | ast.AnnAssign):
             self._bind(node.target, None)
         count = work.operations * (turns or 1) + turns * len(helpers) * _HELPER_OPERATIONS
-        self.hidden += count * self._unseen + turns * sum(map(prospects.time_in, helpers))
+        inside = turns * sum(map(prospects.time_in, helpers))
+        self.hidden += count * self._unseen + inside * self._share
         calls = (work.operations - work.indexing) * turns * (self._size > 1)
-        return count * (_OPERATION + self._size) + calls * _ON_ARRAYS
+        time = count * (_OPERATION + self._size) + calls * _ON_ARRAYS
+        return time * (self._share if self._size < prospects.LEAST else 1)
 
     def _helpers(self, work: prospects.Work) -> set[str]:
         """Those that it calls or passes on. A variable may have the name of some other file's."""
@@ -159,6 +164,8 @@ class _Guess:
         return prospects.size_for(others, (), known, max(parts))
 
     def _repeated(self, node: ast.For | ast.While, outer: float) -> float:
+        is_small = self._size < prospects.LEAST and not prospects.on_device
+        is_obstructed = is_small and obstacles.has_one(node, self._value)
         if isinstance(node, ast.For):
             turns = _length(items := self._value(node.iter))
             self._bind(node.target, turns if type(items) is range else _largest(items))
@@ -166,8 +173,14 @@ class _Guess:
             turns = self._turns(node, node.test)
         if turns is None:
             work = _work_of(node)
+            is_flat = not any(isinstance(x, _LOOPS) for part in node.body for x in ast.walk(part))
+            if is_small and is_flat and obstacles.reads_text(node) and not work.names & _LOADING:
+                return 0
             return math.inf if work.looped or self._helpers(work) else 0
-        return turns and self.block(node.body, min(turns * outer, _MAX_TURNS))
+        share, self._share = self._share, _OBSTRUCTED if is_obstructed else 1
+        time = turns and self.block(node.body, min(turns * outer, _MAX_TURNS))
+        self._share = share
+        return time
 
     def _turns(self, loop: ast.While, test: ast.expr) -> int | None:
         """The most, if the test compares a limit with a counter that each turn steps."""
@@ -214,14 +227,14 @@ class _Guess:
         with suppress(ArithmeticError, LookupError, TypeError, ValueError):
             if (shape := self._shape(call)) is not None:
                 return math.prod(shape)
-            if (name := _name(call)) in ("meshgrid", "outer"):
+            if (name := prospects.last_name(call.func)) in ("meshgrid", "outer"):
                 return math.prod(_length(self._value(x)) or 0 for x in call.args)
             if name == "arange":
                 return _length(self._value(call)) or 0
         return 0
 
     def _shape(self, call: ast.Call) -> tuple[int, ...] | None:
-        if (name := _name(call)) in _SHAPED:
+        if (name := prospects.last_name(call.func)) in _SHAPED:
             named = [x.value for x in call.keywords if x.arg in ("num", "shape", "size")]
             shape = self._value(named[0] if named else call.args[_SHAPED[name]])
         elif name in ("rand", "randn"):
@@ -289,10 +302,6 @@ def _shaped(shape: tuple[int, ...]) -> Any:
 @lru_cache(maxsize=1024)
 def _calls_in(node: ast.expr) -> list[ast.Call]:
     return [x for x in ast.walk(node) if isinstance(x, ast.Call)]
-
-
-def _name(call: ast.Call) -> str:
-    return getattr(call.func, "attr", "") or getattr(call.func, "id", "")
 
 
 def _result(name: str, values: list[Any]) -> Any:

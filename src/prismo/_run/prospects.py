@@ -95,8 +95,8 @@ class Work(NamedTuple):
         What is only `hoped` for counts towards importing `fuse`.
         """
         needed = _TWIN + (self.operations * _PLANNING if size >= LEAST else _COMPILING)
-        hoped /= 1 if size >= LEAST else 2  # The loop compiler has to be loaded too.
-        is_begun = coming + hoped >= _FIRST or _forgone >= _VARIED
+        first = _FIRST * (1 if size >= LEAST else 2)  # The loop compiler has to be loaded too.
+        is_begun = coming + hoped >= first or _forgone >= _VARIED
         return (is_begun or engine.is_loaded()) and coming + past >= needed
 
     def time(self, size: int) -> int:
@@ -236,8 +236,8 @@ def draws_numbers(names: frozenset[str], block: list[ast.stmt]) -> bool:
     nodes = [x for statement in block for x in ast.walk(statement)]
     is_seen = False
     for call in (x for x in nodes if type(x) is ast.Call):
-        name = _last_name(call.func)
-        if name in names or _last_name(getattr(call.func, "value", None)) == "random":
+        name = last_name(call.func)
+        if name in names or last_name(getattr(call.func, "value", None)) == "random":
             is_plain = not call.keywords and ast.Starred not in map(type, call.args)
             if not is_plain or len(call.args) > _DRAWING.get(name, 1):
                 return False
@@ -245,7 +245,7 @@ def draws_numbers(names: frozenset[str], block: list[ast.stmt]) -> bool:
     return is_seen
 
 
-def _last_name(node: ast.AST | None) -> str:
+def last_name(node: ast.AST | None) -> str:
     return getattr(node, "attr", "") or getattr(node, "id", "")
 
 

@@ -51,6 +51,8 @@ def replay(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
 
 
 def _specialized(s: Session, formula: Formula, values: tuple[Any, ...]) -> Any:
+    if formula.declines and _waits(s) and not s.recorder.has_met_large:
+        return _decline(formula)
     recorder, builder = s.recorder, Builder(s, formula.names, values, formula.mangled)
     try:
         script = builder.formula(formula.node)

@@ -132,7 +132,8 @@ class HotLoop:
         """Enter so many turns that were taken from the twin, and the time for their transfers."""
         saving = turns * self.turn - self.entry - trips
         s.visits += turns * self.hosted // costs.VISIT
-        s.recorder.ledger.balance += saving
+        is_underrated = self.has_arrays and saving > 0 and not self.hosted
+        s.recorder.ledger.balance += saving * (costs.UNDERRATED if is_underrated else 1)
         s.unrun += self.entry // costs.COMPILED_HOOK  # A loop around it would save that.
         self.heat = min(self.heat + saving, self._needed)
         if self.heat < 0 < self._needed:
