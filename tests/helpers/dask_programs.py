@@ -35,9 +35,9 @@ def _same(block):
 class Draw(random.Random):
     """Arrays and arguments. Any length may be hidden from Dask, and any chunk may be empty."""
 
-    def __init__(self, seed, upload=np.asarray):
+    def __init__(self, seed, upload=np.asarray, dtypes=DTYPES):
         super().__init__(seed)
-        self.upload, self.hides = upload, self.choice([0, 0.3, 0.7])
+        self.upload, self.dtypes, self.hides = upload, dtypes, self.choice([0, 0.3, 0.7])
 
     def flag(self):
         return self.random() < 0.5
@@ -59,7 +59,7 @@ class Draw(random.Random):
 
     def array(self, shape=None, dtype=None):
         shape = self.shape() if shape is None else shape
-        values = sample(shape, dtype or self.choice(DTYPES), self.getrandbits(32))
+        values = sample(shape, dtype or self.choice(self.dtypes), self.getrandbits(32))
         if values.dtype.kind == "f" and self.flag():
             values = np.array(np.round(values))
             values[sample(shape, "u1", self.getrandbits(32)) < self.choice([0, 1, 1, 5])] = np.nan
@@ -248,8 +248,9 @@ def _values(items):
 
 
 def _expected(name, args, options):
-    if name == "unique_values":  # NumPy leaves these in any order.
-        return reference.unique_counts(*args).values
+    if name in ("unique_values", "unique_inverse"):  # NumPy's own leave some orders open.
+        found = reference.unique_all(*args)
+        return found.values if name == "unique_values" else (found.values, found.inverse_indices)
     found = getattr(reference, name)(*args, **options)
     if name in ("var", "std"):  # With no degree of freedom the standard asks for NaN.
         return np.where(np.isinf(found), np.nan, found).astype(found.dtype)
@@ -272,15 +273,18 @@ def computed(x):
     return np.asarray(np.block(grid.tolist()))
 
 
-def _step(name, args, options):
+def _step(name, args, options, is_optimized):
     """The results, checked; none where NumPy refuses the call or Dask may."""
     try:
-        expected = _expected(name, _side(args, 1), _side(options, 1))
+        with warnings.catch_warnings(record=True, action="always") as given_by_numpy:
+            expected = _expected(name, _side(args, 1), _side(options, 1))
     except (TypeError, ValueError, IndexError):
         return []
     given = [value.lazy for value in _values([args, options])]
     try:
-        with dask.config.set(scheduler=refuse):
+        # Computing would repeat the warnings of earlier steps, so only building is watched.
+        quiet = warnings.catch_warnings(action="ignore" if given_by_numpy else "error")
+        with dask.config.set(scheduler=refuse), quiet:
             found = getattr(xp, name)(*_side(args, 0), **_side(options, 0))
         is_tuple = isinstance(expected, tuple | list)
         pairs = list(zip(found, expected, strict=True)) if is_tuple else [(found, expected)]
@@ -292,6 +296,8 @@ def _step(name, args, options):
         raise
     for (x, values), (_, wanted) in zip(results, pairs, strict=True):
         assert not any(x is other for other in given), "the result is an argument"
+        if is_optimized:
+            np.testing.assert_array_equal(prismo.to_numpy(x), values, strict=True)
         assert (values.shape, values.dtype) == (np.shape(wanted), wanted.dtype)
         if values.dtype.kind in "fc":
             near = 1e3 * np.finfo(values.dtype).eps
@@ -309,13 +315,14 @@ def _is_tame(value):
     return is_small and is_whole_nan and not (abs(values.astype(complex)) > 50).any()
 
 
-def run(seed, steps=4, names=None, upload=np.asarray):
+def run(seed, steps=4, names=None, **options):
     """Check one program, and return the names of the functions whose results were compared."""
-    d, compared = Draw(seed, upload), []
+    d, compared = Draw(seed, **options), []
     # With small blocks, functions take the ways that are meant for arrays larger than memory.
     limit = d.choice(["128 MiB", "128 MiB", 16, 100])
     x, story = d.array(), [f"seed {seed}, blocks of {limit}"]
-    with dask.config.set({"array.chunk-size": limit}), warnings.catch_warnings(action="ignore"):
+    settings = {"array.chunk-size": limit, "scheduler": "synchronous"}
+    with dask.config.set(settings), warnings.catch_warnings(action="ignore"):
         for _ in range(steps):
             name = d.choice(names or NAMES)
             try:
@@ -327,7 +334,7 @@ def run(seed, steps=4, names=None, upload=np.asarray):
             ]
             story.append(f"{name}{_side(args, 0)} {_side(options, 0)} of {shown}")
             try:
-                results = _step(name, args, options)
+                results = _step(name, args, options, is_optimized=seed % 2)
             except Exception as error:
                 error.add_note("\n".join(story))
                 raise

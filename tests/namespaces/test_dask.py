@@ -97,7 +97,7 @@ def test_a_cluster_reduces_an_array_larger_than_its_memory():
     pytest.importorskip("distributed")
     # In a process of its own, since a cluster leaves threads and a default scheduler behind.
     done = run_source("""
-        import os, dask, distributed, prismo
+        import os, dask, distributed, numpy, prismo
 
         LIMIT = 400 * 2**20
         dask.config.set({"array.chunk-size": "16 MiB"})
@@ -119,12 +119,15 @@ def test_a_cluster_reduces_an_array_larger_than_its_memory():
             assert x.nbytes > 3 * 2 * LIMIT
             means = prismo.to_numpy(xp.mean(x, axis=1))
             prismo.synchronize(x[::40])
+            column = xp.asarray(means, chunks=100)
+            ranked = prismo.to_numpy(xp.cumulative_sum(xp.sort(column[column > 0.5]) > 0.5001))
             # A worker that broke its limit would have been replaced.
             assert client.run(os.getpid) == workers
             counts = client.run(lambda dask_worker: dask_worker.state.executed_count)
             assert len(counts) == 2 and min(counts.values()) > 0
 
         assert abs(means - 0.5).max() < 0.002 and len(set(means)) > 600
+        assert ranked.tolist() == (numpy.sort(means[means > 0.5]) > 0.5001).cumsum().tolist()
         first = prismo.random.uniform((6, 2**20), seed=1, xp="numpy").mean(axis=1)
         assert abs(means[:6] - first).max() < 1e-6
         print("reduced")

@@ -66,3 +66,13 @@ def test_a_convolution_stays_on_its_gpu(x):
     found = nn.conv2d(images, w)
     assert prismo.device_of(found) == prismo.device_of(x)
     assert_same(found, nn.conv2d(*map(prismo.to_numpy, (images, w))))
+
+
+def test_random_programs_keep_their_chunks_on_the_gpu(gpu):
+    namespace_or_skip("dask")
+    import dask_programs
+
+    # Every further dtype would be another set of kernels to build.
+    upload = need_cupy().asarray
+    runs = (dask_programs.run(seed, upload=upload, dtypes=["float64"]) for seed in range(40))
+    assert sum(map(len, runs)) > 100

@@ -11,9 +11,22 @@ import array_api_compat.dask.array as _compat
 from array_api_compat.dask.array import *  # noqa: F403
 
 from .._finfo import finfo
-from . import _further
+from . import _arguments, _wrapped
 from ._algebra.products import dot, matmul, matrix_transpose, outer, tensordot, vdot, vecdot
-from ._creation import asarray, eye, from_dlpack, linspace, meshgrid, tril, triu
+from ._creation import (
+    asarray,
+    empty_like,
+    eye,
+    from_dlpack,
+    full,
+    full_like,
+    linspace,
+    meshgrid,
+    ones_like,
+    tril,
+    triu,
+    zeros_like,
+)
 from ._data_type import can_cast, result_type
 from ._elementwise import (
     abs,
@@ -84,6 +97,26 @@ from ._elementwise import (
     tanh,
     trunc,
 )
+from ._further import (
+    allclose,
+    append,
+    argtopk,
+    average,
+    choose,
+    compress,
+    dstack,
+    ediff1d,
+    einsum,
+    extract,
+    fliplr,
+    flipud,
+    hstack,
+    moment,
+    pad,
+    select,
+    topk,
+    vstack,
+)
 from ._indexing import take, take_along_axis
 from ._manipulation import (
     broadcast_arrays,
@@ -151,7 +184,8 @@ from ._statistical import (
 from ._utility import all, any, diff
 
 concatenate = concat
-globals().update(_further.functions())
+globals().update(_wrapped.functions())
+_arguments.with_dask_s_keywords(globals())
 
 # "from . import fft" would find array-api-compat's module, which already has that name here.
 fft = _import_module(".fft", __name__)

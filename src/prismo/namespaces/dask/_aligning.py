@@ -46,7 +46,7 @@ def aligned(*arrays: Array, apart: int | None = None, broadcast: bool = True) ->
         # Where each has one block, the blocks' own broadcasting is right.
         if leader.numblocks[back] > 1 or not broadcast or apart is not None:
             for i, x in present.items():
-                found[i] = _following(x, leader, back, broadcast)
+                found[i] = following(x, x.ndim + back, leader, leader.ndim + back, broadcast)
     return found
 
 
@@ -74,7 +74,7 @@ def cut(x: Array, axis: int, lengths: Lengths, broadcast: bool = False) -> Array
     if x.chunks[axis] == lengths:
         return x
     if not is_known(x, axis):
-        guide = da.empty(sum(lengths), chunks=(lengths,), meta=_blocks.meta_like(x, 1))
+        guide = da.empty(sum(lengths), chunks=(lengths,), meta=_blocks.meta_like(x, 1, float))
         return _moved(x, axis, guide, 0, broadcast)
     old, new = (_blocks.edges_of(some).tolist() for some in (x.chunks[axis], lengths))
 
@@ -91,14 +91,14 @@ def _part(block: Any, axis: int, start: int, stop: int) -> Any:
     return block[_blocks.along(axis, slice(start, stop))]
 
 
-def _following(x: Array, leader: Array, back: int, broadcast: bool) -> Array:
-    if x.name == leader.name:
+def following(x: Array, axis: int, leader: Array, its_axis: int, broadcast: bool = False) -> Array:
+    """With an axis of unknown length cut as one of another array is."""
+    if (x.name, axis) == (leader.name, its_axis):
         return x
-    axis = x.ndim + back
-    if x.numblocks[back] != leader.numblocks[back]:
-        return _moved(x, axis, leader, leader.ndim + back, broadcast)
-    extents = _line(_blocks.extents(leader, back), back, x.ndim, axis)
-    chunks = replaced(x.chunks, axis, leader.chunks[back])
+    if x.numblocks[axis] != leader.numblocks[its_axis]:
+        return _moved(x, axis, leader, its_axis, broadcast)
+    extents = _line(_blocks.extents(leader, its_axis), its_axis, x.ndim, axis)
+    chunks = replaced(x.chunks, axis, leader.chunks[its_axis])
     return mapped(partial(_as_long, axis), x, extents, chunks=chunks)
 
 

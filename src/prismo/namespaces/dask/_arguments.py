@@ -1,7 +1,8 @@
 """Taking arguments as people pass them, and keeping Dask's own functions from their faults."""
 
+import inspect
 from collections.abc import Callable
-from functools import wraps
+from functools import update_wrapper
 from typing import Any
 
 import array_api_compat.dask.array as compat
@@ -36,9 +37,14 @@ def as_arrays(*items: Any) -> list[Array]:
     return [as_array(x, like) for x in items]
 
 
+def kept(x: Any) -> Any:
+    """A 0-d array of NumPy's as a scalar. Dask would hold on to it, and see later writes."""
+    return x[()] if type(x) is np.ndarray and x.ndim == 0 else x
+
+
 def as_operands(*items: Any) -> list[Any]:
     """Aligned arrays. Scalars stay, since they promote in another way."""
-    items = tuple(x[()] if type(x) is np.ndarray and x.ndim == 0 else x for x in items)
+    items = tuple(map(kept, items))
     places = [i for i, x in enumerate(items) if _is_data(x)]
     arrays = as_arrays(*(items[i] for i in places))
     found = dict(zip(places, aligned(*arrays), strict=True))
@@ -56,19 +62,44 @@ def careful(name: str) -> Callable[..., Any]:
     """
     own = getattr(compat, name)
 
-    @wraps(own)
     def call(*args: Any, **options: Any) -> Any:
         options = {k: v if k == "out" else _each(_blocks.tidy, v) for k, v in options.items()}
-        result = own(*_each(_blocks.tidy, args), **options)
+        try:
+            result = own(*_each(_blocks.tidy, args), **options)
+        except Exception as error:
+            if any(isinstance(x, da.Array) and not _blocks.is_known(x) for x in args):
+                error.add_note(f"If {name} needs the lengths, {_blocks.MEASURE}.")
+            raise
         return result if result is options.get("out") else _each(da.Array.copy, result)
 
-    return published(call, name)
+    return published(call, name, own)
 
 
-def published(function: Callable[..., Any], name: str) -> Callable[..., Any]:
-    """Name a function by its place in the namespace, where pickle looks for it."""
+def published(function: Callable[..., Any], name: str, own: Any) -> Callable[..., Any]:
+    """Give a wrapper the documentation of `own`, and the name by which pickle finds it."""
+    update_wrapper(function, own, ["__doc__"], [])
     function.__module__, function.__name__, function.__qualname__ = __package__, name, name
     return function
+
+
+def with_dask_s_keywords(scope: dict[str, Any]) -> None:
+    """Let functions take by Dask's names the arguments that the standard takes only by place."""
+    for name in compat.__all__:
+        ours, own = scope.get(name), getattr(compat, name)
+        if ours is not own and inspect.isfunction(ours) and inspect.isfunction(own):
+            theirs = own.__code__.co_varnames[: own.__code__.co_argcount]
+            names = theirs[: ours.__code__.co_posonlyargcount]
+            if len(names) > own.__code__.co_posonlyargcount:
+                scope[name] = published(_by_keywords(ours, names), name, ours)
+
+
+def _by_keywords(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:
+    def call(*args: Any, **options: Any) -> Any:
+        while len(args) < len(names) and names[len(args)] in options:
+            args += (options.pop(names[len(args)]),)
+        return function(*args, **options)
+
+    return call
 
 
 def _each(change: Callable[[Array], Array], items: Any) -> Any:

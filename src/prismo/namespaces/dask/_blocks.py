@@ -34,12 +34,17 @@ def library(block: Any) -> Any:
     return module
 
 
+def namespace(*blocks: Any) -> Any:
+    """prismo's namespace for these blocks, which has the repairs that their library needs."""
+    name = "cupy" if any(map(is_cupy_array, blocks)) else "numpy"
+    return import_module(f"..{name}", __package__)
+
+
 def meta_like(x: Array, ndim: int, dtype: Any = None) -> Any:
     """An empty block of the class that `x` has."""
-    dtype = np.dtype(x.dtype if dtype is None else dtype)
-    # A cast would warn of the imaginary parts, though there are none.
-    like = x._meta.real if x.dtype.kind == "c" and dtype.kind != "c" else x
-    return da.utils.meta_from_array(like, ndim=ndim, dtype=dtype)
+    meta = da.utils.meta_from_array(x, ndim=ndim)
+    # A cast would warn of imaginary parts, or of a NaN that happens to be in a 0-d block.
+    return meta if dtype is None or meta.dtype == dtype else np.zeros_like(meta, dtype)
 
 
 def leading(*operands: Any) -> Array:

@@ -10,7 +10,7 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from . import _blocks
-from ._arguments import as_array, as_arrays, holds_array
+from ._arguments import as_array, as_arrays, holds_array, kept
 from ._blocks import Array, mapped, positions
 from ._manipulation import broadcast_arrays, ravel
 
@@ -45,6 +45,43 @@ def from_dlpack(x: Any, /, *, device: Any = None, copy: bool | None = None) -> A
     """An array with a copy of another library's data, in CuPy's chunks if it is CuPy's."""
     is_ready = isinstance(x, da.Array) or is_cupy_array(x)
     return asarray(x if is_ready else np.from_dlpack(x), device=device, copy=copy)
+
+
+def full(
+    shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+) -> Array:
+    """An array with one value throughout."""
+    return compat.full(shape, kept(fill_value), dtype=dtype, device=device, **options)
+
+
+def full_like(
+    x: Array, /, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
+) -> Array:
+    """An array like `x`, with one value throughout."""
+    return compat.full_like(
+        _model(x, dtype), kept(fill_value), dtype=dtype, device=device, **options
+    )
+
+
+def empty_like(x: Array, /, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array like `x`, with any values."""
+    return compat.empty_like(_model(x, dtype), dtype=dtype, device=device, **options)
+
+
+def ones_like(x: Array, /, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array like `x`, of ones."""
+    return compat.ones_like(_model(x, dtype), dtype=dtype, device=device, **options)
+
+
+def zeros_like(x: Array, /, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array like `x`, of zeros."""
+    return compat.zeros_like(_model(x, dtype), dtype=dtype, device=device, **options)
+
+
+def _model(x: Array, dtype: Any) -> Array:
+    """Dask casts an empty block of it to the dtype, and would warn of the imaginary parts."""
+    x = as_array(x)
+    return x.real if x.dtype.kind == "c" and dtype is not None else x
 
 
 def eye(

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from importlib import import_module
 from typing import Any
 
 import array_api_compat.dask.array as compat
@@ -14,7 +13,7 @@ from .. import _clip
 from . import _blocks
 from ._aligning import aligned
 from ._arguments import as_array, as_operands, published
-from ._blocks import Array, library, mapped
+from ._blocks import Array, mapped
 
 # NumPy's namespace repairs these for complex numbers. CuPy's is asked for every function.
 _REPAIRED = frozenset(("acosh", "expm1", "sign", "tanh"))
@@ -38,13 +37,12 @@ def pointwise(name: str, is_standard: bool = False) -> Callable[..., Any]:
             return result
         if is_standard and (repair := _repair(name, _blocks.leading(*operands), result.dtype)):
             return mapped(repair, *operands, dtype=result.dtype)
-        return result.copy()
+        return result
 
     for key in ("nin", "nargs", "nout", "ntypes", "types", "identity", "signature", "outer"):
         if hasattr(own, key):
             setattr(call, key, getattr(own, key))
-    call.__doc__ = own.__doc__
-    return published(call, name)
+    return published(call, name, own)
 
 
 def _repair(name: str, x: Array, dtype: Any) -> Callable[..., Any] | None:
@@ -58,9 +56,7 @@ def _repair(name: str, x: Array, dtype: Any) -> Callable[..., Any] | None:
 
 
 def _by_namespace(name: str, *blocks: Any) -> Any:
-    """Apply the function that prismo's namespace for these blocks has."""
-    xp = next((library(block) for block in blocks if is_cupy_array(block)), np)
-    return getattr(import_module(f"..{xp.__name__}", __package__), name)(*blocks)
+    return getattr(_blocks.namespace(*blocks), name)(*blocks)
 
 
 def _floor_divide(dtype: Any, x1: Any, x2: Any) -> Any:

@@ -7,7 +7,6 @@ and the answers back, through a few stages in which a task reads at most `RADIX`
 What travels is a *parcel*: arrays with a row for each record, the first of which says where to.
 """
 
-import math
 from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
@@ -20,26 +19,51 @@ from ._blocks import Array, Chunks, Index, key, library, replaced
 
 Parcel: TypeAlias = tuple[Any, ...]
 
-RADIX = 8
+RADIX = 4
 
 
-def _routed(tasks: dict[Any, Any], name: str, sources: list[Any], count: int) -> list[Any]:
-    """Add the tasks that sort parcels into `count` others, one digit of the address at a stage."""
-    size = max(len(sources), count)
-    stages = max(1, math.ceil(math.log(size, RADIX)))
-    radix = next(r for r in range(1, RADIX + 2) if r**stages >= size)
-    nodes = dict(enumerate(sources))
-    for unit in (radix**stage for stage in range(stages)):
-        feeds = defaultdict(list)
-        for node, source in nodes.items():
-            first = node - node // unit % radix * unit
-            for target in range(first, first + radix * unit, unit):
-                if target % (radix * unit) < count:
-                    feeds[target].append(source)
-        nodes = {target: (name, len(tasks) + i) for i, target in enumerate(feeds)}
-        for target, feed in feeds.items():
-            tasks[nodes[target]] = (_sifted, feed, radix * unit, target)
-    return [nodes[target] for target in range(count)]
+class Exchange:
+    """The tasks behind one array."""
+
+    def __init__(self, label: str, *causes: Any) -> None:
+        self.name = _blocks.name_for(label, *causes)
+        self.tasks: dict[Any, Any] = {}
+
+    def add(self, label: str, *task: Any) -> Any:
+        """Add a task, and give its key."""
+        self.tasks[place := (f"{label}-{self.name}", len(self.tasks))] = task
+        return place
+
+    def route(self, sources: list[Any], count: int) -> list[Any]:
+        """Sort the records of parcels into `count` others, one digit of the address at a stage."""
+        nodes, unit = dict(enumerate(sources)), 1
+        while unit == 1 or unit < max(len(sources), count):
+            feeds, modulus = defaultdict(list), RADIX * unit
+            for node, source in nodes.items():
+                first = node - node // unit % RADIX * unit
+                for target in range(first, first + modulus, unit):
+                    if target % modulus < count:
+                        feeds[target].append(source)
+            nodes = {
+                at: self.add("route", _sifted, some, modulus, at) for at, some in feeds.items()
+            }
+            unit = modulus
+        return [nodes[target] for target in range(count)]
+
+    def deliver(
+        self, replies: list[Any], homes: list[Index], guide: Array, arrange: Callable[..., Any]
+    ) -> None:
+        """Make the blocks `homes` of records that have a slot and a value.
+
+        Each is ``arrange(values, shape)``, with the shape of that block of `guide`.
+        """
+        finish = partial(_arranging, arrange)
+        for at, parcel in zip(homes, self.route(replies, len(homes)), strict=True):
+            self.tasks[self.name, *at] = (
+                finish,
+                parcel,
+                self.add("shape", np.shape, key(guide, at)),
+            )
 
 
 def _sifted(parcels: list[Parcel], modulus: int, target: int) -> Parcel:
@@ -59,11 +83,11 @@ def _answering(answer: Callable[..., Any], parcel: Parcel, block: Any) -> Parcel
     return homes, slots, answer(block, *fields)
 
 
-def _arranging(arrange: Callable[..., Any], parcel: Parcel, questions: Any) -> Any:
+def _arranging(arrange: Callable[..., Any], parcel: Parcel, shape: Index) -> Any:
     _, slots, answers = parcel
     ordered = np.empty_like(answers)
     ordered[slots] = answers
-    return arrange(ordered, questions.shape)
+    return arrange(ordered, shape)
 
 
 def asked(
@@ -79,32 +103,24 @@ def asked(
     Of the three steps, ``locate(questions, directory)`` gives a parcel for the blocks of `x`,
     ``answer(block, *fields)`` a row for each record, and ``arrange(rows, shape)`` a block.
     """
-    name = _blocks.name_for("exchange", x, questions, axis, directory, steps)
+    work = Exchange("exchange", x, questions, axis, directory, steps)
     ask, answer = partial(_asking, steps[0]), partial(_answering, steps[1])
-    arrange = partial(_arranging, steps[2])
     chunks = _chunks_of_answers(x, questions, axis)
     rows: dict[Index, list[Index]] = defaultdict(list)
     for index in _blocks.grid(chunks):
         rows[key(x, replaced(index, axis, 0))[1:]].append(index)
-    tasks: dict[Any, Any] = {}
-
-    def added(label: str, *task: Any) -> Any:
-        tasks[place := (f"{label}-{name}", len(tasks))] = task
-        return place
-
     for row, homes in rows.items():
         sent = [
-            added("ask", ask, i, key(questions, at), key(directory)) for i, at in enumerate(homes)
+            work.add("ask", ask, i, key(questions, at), key(directory))
+            for i, at in enumerate(homes)
         ]
         replies = [
-            added("answer", answer, parcel, key(x, replaced(row, axis, i)))
-            for i, parcel in enumerate(_routed(tasks, f"route-{name}", sent, x.numblocks[axis]))
+            work.add("answer", answer, parcel, key(x, replaced(row, axis, i)))
+            for i, parcel in enumerate(work.route(sent, x.numblocks[axis]))
         ]
-        returned = _routed(tasks, f"route-{name}", replies, len(homes))
-        for at, parcel in zip(homes, returned, strict=True):
-            tasks[name, *at] = (arrange, parcel, key(questions, at))
+        work.deliver(replies, homes, questions, steps[2])
     meta = _blocks.meta_like(x, x.ndim, dtype)
-    return _blocks.from_tasks(name, tasks, chunks, meta, x, questions, directory)
+    return _blocks.from_tasks(work.name, work.tasks, chunks, meta, x, questions, directory)
 
 
 def _chunks_of_answers(x: Array, questions: Array, axis: int) -> Chunks:

@@ -28,14 +28,15 @@ class _Best(NamedTuple):
 
 
 def _search(
-    name: str, x: Array, axis: int | None, keepdims: bool, *args: Any, **options: Any
+    name: str, x: Array, axis: int | None, keepdims: bool, split_every: Any = None, out: Any = None
 ) -> Array:
     # Dask's settles a tie by the order of the blocks, which is not that of the elements.
-    options |= dict(zip(("split_every", "out"), args, strict=False))
     x = tidy(as_array(x))
     axes = tuple(range(x.ndim)) if axis is None else (normalize_axis_index(axis, x.ndim),)
     steps = partial(_best, name), partial(_best_of, name), partial(_place, name)
-    return folded(name, x, nonempty(name, x, axes), keepdims, np.intp, steps, **options)
+    return folded(
+        name, x, nonempty(name, x, axes), keepdims, np.intp, steps, split_every=split_every, out=out
+    )
 
 
 def _best(name: str, block: Any, axes: Index) -> _Best:
@@ -49,9 +50,9 @@ def _best(name: str, block: Any, axes: Index) -> _Best:
     keys = block
     if name.startswith("nan") and block.dtype.kind in "fc":
         keys = np.where(np.isnan(block), -np.inf if is_max else np.inf, block).astype(block.dtype)
-    find = np.argmax if is_max else np.argmin
+    find = getattr(_blocks.namespace(block), name.removeprefix("nan"))
     if len(axes) == 1:
-        places = (found := find(keys, axes[0], keepdims=True),)
+        places = (found := find(keys, axis=axes[0], keepdims=True),)
         values = np.take_along_axis(keys, found, axes[0])
     else:
         found = library(block).asarray(find(keys)).reshape((1,) * block.ndim)

@@ -20,7 +20,9 @@ prod = careful("prod")
 sum = careful("sum")
 
 
-def _extreme(name: str, x: Array, axis: Axes, keepdims: bool, **options: Any) -> Array:
+def _extreme(
+    name: str, x: Array, axis: Axes, keepdims: bool, split_every: Any = None, out: Any = None
+) -> Array:
     x = tidy(as_array(x))
     axes = nonempty(name, x, axes_of(x, axis))
     best = partial(_best, getattr(np, name))
@@ -34,7 +36,8 @@ def _extreme(name: str, x: Array, axis: Axes, keepdims: bool, **options: Any) ->
         dtype=x.dtype,
         name=name,
         meta=_blocks.meta_like(x, x.ndim if keepdims else x.ndim - len(axes)),
-        **options,
+        split_every=split_every,
+        out=out,
     )
 
 
@@ -52,24 +55,32 @@ def _best_of_all(name: str, block: Any, axis: Index, keepdims: bool) -> Any:
     return getattr(np, name)(block, axis=axis, keepdims=keepdims)
 
 
-def max(x: Array, /, axis: Axes = None, keepdims: bool = False, **options: Any) -> Array:
+def max(
+    x: Array, /, axis: Axes = None, keepdims: bool = False, *args: Any, **options: Any
+) -> Array:
     """The greatest element along these axes."""
-    return _extreme("max", x, axis, keepdims, **options)
+    return _extreme("max", x, axis, keepdims, *args, **options)
 
 
-def min(x: Array, /, axis: Axes = None, keepdims: bool = False, **options: Any) -> Array:
+def min(
+    x: Array, /, axis: Axes = None, keepdims: bool = False, *args: Any, **options: Any
+) -> Array:
     """The least element along these axes."""
-    return _extreme("min", x, axis, keepdims, **options)
+    return _extreme("min", x, axis, keepdims, *args, **options)
 
 
-def nanmax(x: Array, /, axis: Axes = None, keepdims: bool = False, **options: Any) -> Array:
+def nanmax(
+    x: Array, /, axis: Axes = None, keepdims: bool = False, *args: Any, **options: Any
+) -> Array:
     """The greatest element that is not NaN."""
-    return _extreme("nanmax", x, axis, keepdims, **options)
+    return _extreme("nanmax", x, axis, keepdims, *args, **options)
 
 
-def nanmin(x: Array, /, axis: Axes = None, keepdims: bool = False, **options: Any) -> Array:
+def nanmin(
+    x: Array, /, axis: Axes = None, keepdims: bool = False, *args: Any, **options: Any
+) -> Array:
     """The least element that is not NaN."""
-    return _extreme("nanmin", x, axis, keepdims, **options)
+    return _extreme("nanmin", x, axis, keepdims, *args, **options)
 
 
 def ptp(x: Array, /, axis: Axes = None, keepdims: bool = False) -> Array:
@@ -86,14 +97,14 @@ def _variance(
     dtype: Any = None,
     keepdims: bool = False,
     ddof: float = 0,
-    *,
+    split_every: Any = None,
+    out: Any = None,
     correction: float = 0,
-    **options: Any,
 ) -> Array:
     if ddof and correction:
         raise ValueError("ddof and correction mean the same, so give only one of them")
     x, ddof = tidy(as_array(x)), ddof or correction
-    axes = axes_of(x, axis)
+    axes, options = axes_of(x, axis), {"split_every": split_every, "out": out}
     if is_known(x) and x.size and axes:
         own = getattr(da, name)
         return own(x, axis=axes, dtype=dtype, keepdims=keepdims, ddof=ddof, **options)
@@ -132,17 +143,29 @@ def _spread(name: str, ddof: float, dtype: Any, moments: Any) -> Any:
 
 
 def var(
-    x: Array, /, axis: Axes = None, *args: Any, correction: float = 0.0, **options: Any
+    x: Array,
+    /,
+    axis: Axes = None,
+    *,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    **options: Any,
 ) -> Array:
     """The variance along these axes."""
-    return _variance("var", x, axis, *args, correction=correction, **options)
+    return _variance("var", x, axis, keepdims=keepdims, correction=correction, **options)
 
 
 def std(
-    x: Array, /, axis: Axes = None, *args: Any, correction: float = 0.0, **options: Any
+    x: Array,
+    /,
+    axis: Axes = None,
+    *,
+    correction: float = 0.0,
+    keepdims: bool = False,
+    **options: Any,
 ) -> Array:
     """The standard deviation along these axes."""
-    return _variance("std", x, axis, *args, correction=correction, **options)
+    return _variance("std", x, axis, keepdims=keepdims, correction=correction, **options)
 
 
 def nanvar(x: Array, /, axis: Axes = None, *args: Any, **options: Any) -> Array:
