@@ -195,6 +195,12 @@ def test_frequencies_are_numpys(name, n):
     assert_same(getattr(xp.fft, name)(n, d=0.3, dtype=xp.float32), expected.astype("f4"))
 
 
+@pytest.mark.parametrize("chunks", [1, 2])
+def test_products_of_pythons_integers_are_exact(chunks):
+    x = da.from_array(np.array([2**70, 3], object), chunks=chunks)
+    assert xp.matmul(x, x).compute() == 2**140 + 9
+
+
 def test_masked_elements_are_left_out_of_a_norm():
     x = da.ma.masked_greater(da.from_array(np.array([9.0, 9, 3, 4]), chunks=2), 5)
     assert_same((linalg.norm(x), linalg.norm(x, -math.inf)), (np.array(5.0), np.array(3.0)))

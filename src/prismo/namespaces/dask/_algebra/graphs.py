@@ -98,4 +98,6 @@ def _plus(start: int, length: int) -> int:
 
 
 def _cast(block: Any, dtype: Any) -> Any:
+    if not hasattr(block, "dtype"):  # A sum of Python's objects.
+        return np.asarray(block, dtype)
     return block if block.dtype == dtype else block.astype(dtype)

@@ -1,5 +1,6 @@
 """A function of each block or of each matrix."""
 
+import operator
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial, reduce
 from typing import Any
@@ -74,7 +75,8 @@ def blockwise(
 
 
 def total(*parts: Any) -> Any:
-    return reduce(np.add, parts)
+    """`+` warns when NumPy's scalars wrap, and `np.add` would narrow Python's integers."""
+    return reduce(np.add if hasattr(parts[0], "dtype") else operator.add, parts)
 
 
 def per_matrix(function: Function, x: Array, *results: tuple[Sequence[Any], Any]) -> list[Array]:
