@@ -5,6 +5,7 @@ import pytest
 
 import prismo
 from prismo import random
+from prismo._tools import checks
 
 from support import assert_same, namespace_or_skip, run_source
 
@@ -24,6 +25,14 @@ def test_it_has_all_of_array_api_compats_names_and_they_pickle():
             function
         ):
             assert pickle.loads(pickle.dumps(function)) is function
+
+
+def test_prismo_check_passes(monkeypatch):
+    monkeypatch.setattr(checks, "SECONDS", 0)  # Each program in one dtype.
+    with dask.config.set(scheduler="synchronous"):
+        outcome = checks.run(xp)
+    assert outcome.failures == []
+    assert list(outcome.ruled_out) == ["its subscripts take one index array at most"]
 
 
 def test_prismo_knows_dask_arrays():

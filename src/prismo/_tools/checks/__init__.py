@@ -10,8 +10,8 @@ Every program runs in at least one dtype. Further dtypes are left out after 45 s
 happen while CuPy first compiles its kernels. If a driver crashes the process, the traceback names
 the program that was running.
 
-PyTorch and JAX are checked in the dtypes that their `dtypes()` lists, and the report counts the
-programs that their array classes rule out.
+PyTorch and JAX are checked in the dtypes that their `dtypes()` lists. The report counts the
+programs that their array classes, or Dask's, rule out.
 """
 
 import textwrap

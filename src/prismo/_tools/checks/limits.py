@@ -1,4 +1,4 @@
-"""What a guest's dtypes and array class rule out. Any other target runs every case."""
+"""What the dtypes and array classes of Dask and the guests rule out. Others run every case."""
 
 import re
 from typing import Any, NamedTuple
@@ -18,6 +18,7 @@ class Limits(NamedTuple):
     dtypes: tuple[str, ...] = ALL
     assigns: bool = True
     steps_back: bool = True
+    pairs_indices: bool = True
     spellings: tuple[tuple[str, str], ...] = ()
     """Patterns in a case, each with what the target and NumPy run in its place."""
 
@@ -34,6 +35,8 @@ class Limits(NamedTuple):
             return "its arrays cannot be assigned to"
         if not self.steps_back and "::-" in case.source:
             return "its slices take no negative step"
+        if not self.pairs_indices and "[i, i" in case.source:
+            return "its subscripts take one index array at most"
         return None
 
     def stand_in(self, dtype: str) -> str:
@@ -45,6 +48,8 @@ class Limits(NamedTuple):
 
 def limits_of(xp: Any) -> Limits:
     runtime = targets.runtime_of(xp)
+    if runtime is _runtimes.dask:
+        return Limits(pairs_indices=False, spellings=((r"(\w+)\.mT", r"xp.matrix_transpose(\1)"),))
     if runtime not in _runtimes.GUESTS:
         return Limits()
     dtypes = tuple(xp.__array_namespace_info__().dtypes())
