@@ -127,6 +127,8 @@ def on_disk(folder, across):
 def run_on_cluster(function, x, workers):
     """The largest element, the seconds and the peak. A new cluster first does a corner of `x`."""
     options = {"threads_per_worker": 1, "memory_limit": WORKER_LIMIT, "dashboard_address": None}
+    # With no dashboard the scheduler still serves HTTP, on port 8787 by default.
+    options |= {"host": "127.0.0.1", "scheduler_kwargs": {"dashboard_address": "127.0.0.1:0"}}
     with (
         LocalCluster(n_workers=workers, silence_logs=logging.ERROR, **options) as cluster,
         Client(cluster) as client,

@@ -86,6 +86,11 @@ def test_a_cluster_outlasts_a_lost_worker_and_one_with_no_compiler(tmp_path):
                     time.sleep(0.01)
             assert client.run(state) == {able: (True, True), unable: (False, False)}
 
+            def shuffled(x):
+                return (x * 2 + 1).rechunk((400, 50), method="p2p") * 3 - 1
+
+            np.testing.assert_array_equal(prismo.fuse(shuffled)(x), (x * 2 + 1) * 3 - 1)
+
             victim = client.run(os.getpid)[able]
             held = x.map_blocks(slowly, meta=x._meta).persist()
             futures = client.compute(prismo.fuse(work)(held))

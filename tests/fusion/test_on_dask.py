@@ -115,6 +115,17 @@ def test_a_chunk_s_part_of_a_reduction_joins_the_chain(x, name, library, axis, o
     assert not on_workers.breaks
 
 
+@pytest.mark.parametrize("prefix", ["", "nan"])
+def test_a_variance_takes_the_sums_of_a_mean(x, prefix, on_workers):
+    mean, var = getattr(np, f"{prefix}mean"), getattr(np, f"{prefix}var")
+    x = da.where(x > 1, np.nan, x) if prefix else x
+    for axes in [(0, 1), (1, 1)]:
+        check(lambda x, a, b: var(x + 1, axis=a).sum() - mean(x + 1, axis=b).sum(), x, *axes)
+    before = on_workers.runs()
+    check(lambda x: var(x, axis=0) - mean(x, axis=0), x)
+    assert on_workers.runs() - before <= (4 if prefix else 1) * x.npartitions
+
+
 @pytest.mark.parametrize("dtype", ["float32", "int32", "uint8", "bool", "complex128", "float16"])
 @pytest.mark.parametrize("name", ["sum", "mean", "var", "max"])
 def test_reductions_have_dask_s_dtypes(dtype, name):
@@ -252,6 +263,9 @@ def test_an_assignment_changes_the_array_and_no_other(x):
         (slice(3), np.inf),
         (slice(3), 1j),
         (slice(3), 300),
+        (slice(3), -2.5),
+        (0, np.arange(20) * 10),
+        (0, np.full(20, np.nan)),
         (slice(3), 2**70),
         (slice(0, 3, 0), 1),
         ((..., ...), 1),
@@ -266,9 +280,9 @@ def test_a_bad_assignment_raises_as_it_does_unfused(key, value):
         x = da.zeros((24, 20), dtype="int8", chunks=10)
         try:
             function(x)
+            return x.compute().tolist()
         except Exception as error:
             return type(error), str(error), x.name
-        return x.compute().tolist()
 
     assert outcome(prismo.fuse(f)) == outcome(f)
 
@@ -338,6 +352,57 @@ def test_no_key_stands_for_two_tasks(x):
     assert {dask.utils.key_split(key) for key in shared} == {"array", "transpose", "sub"}
 
 
+def _assigned(y, key, value):
+    y[key] = value
+    return y
+
+
+OTHERS = [
+    lambda y: y.map_overlap(lambda b: b + np.roll(b, 1, 0), depth=1, boundary="reflect"),
+    lambda y: y.map_blocks(
+        lambda b, block_info: b + block_info[0]["chunk-location"][0], dtype="f8"
+    ),
+    lambda y: y.map_blocks(lambda b, k: b * k, k=dask.delayed(float)(y.sum()), dtype="f8"),
+    lambda y: y.map_blocks(np.multiply, dask.delayed(2.0), dtype="f8"),
+    lambda y: da.from_delayed(dask.delayed(np.flipud)(y), y.shape, y.dtype),
+    lambda y: da.pad(y, 2, mode="edge")[1:] + da.pad(y, 2)[:-1],
+    lambda y: da.gradient(y, axis=0),
+    lambda y: da.stack([y, y + 1]).sum(0),
+    lambda y: da.concatenate([y + n for n in range(10)]),
+    lambda y: y[[5, 1, 17]] + y[[0, 1, 2]],
+    lambda y: y[da.from_array(np.array([3, 9]))],
+    lambda y: y.vindex[[1, 20], [2, 15]],
+    lambda y: y[y[:, 0] > 1],
+    lambda y: y[3] + y[None, 4, ::-1],
+    lambda y: y.reshape(-1).rechunk(100),
+    lambda y: y.blocks[1:, ::-1],
+    lambda y: da.einsum("ij,kj->ik", y, y),
+    lambda y: da.linalg.svd(y.rechunk({1: -1}))[1],
+    lambda y: da.fft.rfft(y.rechunk({1: -1})),
+    lambda y: da.histogram(y, bins=5, range=(0, 9))[0],
+    lambda y: da.topk(y, 2) + y.argmax(axis=1)[:, None],
+    lambda y: da.apply_gufunc(np.sum, "(i)->()", y.rechunk({1: -1}), axis=-1, vectorize=True),
+    lambda y: da.modf(y)[0] + da.broadcast_to(y[:1], y.shape) + da.tril(y),
+    lambda y: da.average(y, axis=0, weights=y * y + 1),
+    lambda y: np.add(y, 1, where=y > 1, out=y * 0),
+    lambda y: _assigned(y, slice(None, None, 2), y[1::2] * 2 + 1),
+    lambda y: _assigned(y, ([1, 20], 3), np.array([1.0, 2.0])),
+    lambda y: xp.sort(y, axis=0) + xp.cumulative_sum(y, axis=1),
+    lambda y: xp.unique_values(y // 1),
+    lambda y: prismo.fuse(laplace, min_size=0)(y),
+    lambda y: dask.optimize(y)[0],
+]
+
+
+@pytest.mark.parametrize("other", OTHERS)
+def test_any_other_work_may_come_between(x, other):
+    def f(x):
+        return other(x * 2 + 1) * 3 - 1
+
+    check(f, x, rtol=1e-12)
+    np.testing.assert_allclose(prismo.fuse(f)(x).compute(optimize_graph=False), f(x), rtol=1e-12)
+
+
 def test_a_task_has_no_closure_and_is_small(x):
     large = np.ones(100_000)
     result = prismo.fuse(lambda x: laplace(x) * float(large[0]))(x)
@@ -391,6 +456,15 @@ def test_masked_chunks_stay_unfused(x):
 @pytest.mark.parametrize("function", [chain, standardise, laplace, rolled])
 def test_chunks_need_not_be_what_their_array_says(x, function, change):
     check(function, x.map_blocks(change, meta=x._meta), rtol=1e-6)
+
+
+def test_a_function_need_not_give_the_dtype_that_it_was_said_to(x):
+    def g(x):
+        y = x.copy()
+        y[1:] = 0
+        return (y + x).map_blocks(np.exp, dtype="int64") * 2
+
+    check(g, x, rtol=1e-14)
 
 
 def test_other_dtypes_stay_unfused():

@@ -92,6 +92,7 @@ class Writer:
                 f"[{index}] = {self.rng.choice(['3', '2.5', 'single'])}",
                 f"[{ends[0]}] = {x}[{ends[1]}] * 2",
                 f"[..., {ends[0]}] = 1",
+                f"[{ends[0]}] = np.arange({shape[-1]})" if shape[1:] else "[0] = np.asarray(2)",
                 f"[...] = {x}[:1] + 1",
                 f"[{x} > 1] = 0",
                 "[::2] = 4",
@@ -139,6 +140,8 @@ class Writer:
         x = f"np.sign({x} + 0.25)" if name == "prod" else x
         module = "np" if name.startswith("nan") else self.rng.choice(["np", "xp"])
         self.results.append(f"{module}.{name}({x}, axis={axis})")
+        if name.endswith(("var", "std")) and self.rng.random() < 0.5:
+            self.results[-1] += f" - {module}.{name[:-3]}mean({x}, axis={axis})"
 
     def selection(self):
         """Its length is unknown. Dask's order is NumPy's only for a vector."""

@@ -6,6 +6,7 @@ from functools import partial
 from types import FunctionType
 from typing import Any
 
+from . import late
 from .guards import names_in
 from .lazy import Given, arrays_in
 from .report import Report
@@ -31,8 +32,9 @@ class Graphs:
             return False
         names = {x.name for x in self.given}
         if arrays := [x for x in found if x.name not in names]:
-            from .targets.dask.rewriting import rewrite  # These import Dask.
-            from .tasks import Fused
+            with late.importing:
+                from .targets.dask.rewriting import rewrite
+                from .tasks import Fused
 
             self._has_built = True
             if report := self._report or None:

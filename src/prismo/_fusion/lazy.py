@@ -57,7 +57,7 @@ def arrays_in(values: Iterable[Any]) -> list[Any]:
             found.append(value)
         elif depth and opened < (_SEARCH if found else _GLANCE):
             opened += 1
-            waiting += [(x, depth - 1) for x in _parts(value, _kind(cls), array) if _kind(type(x))]
+            waiting += [(x, depth - 1) for x in _parts(value, _kind(cls)) if _kind(type(x))]
     return found
 
 
@@ -71,9 +71,10 @@ def _classified(cls: type) -> Any:
 _kind: Any = lru_cache(maxsize=1024)(_classified)
 
 
-def _parts(value: Any, kind: Any, array: Any) -> list[Any]:
+def _parts(value: Any, kind: Any) -> list[Any]:
     if kind is not object and kind.__len__(value) > _GLANCE:
         items = dict.values(value) if kind is dict else kind.__iter__(value)
-        if array not in map(type, first := list(islice(items, _SAMPLE))):
+        first = list(islice(items, _SAMPLE))
+        if not any("__dask_graph__" in vars(base) for x in first for base in type(x).__mro__):
             return first
     return gc.get_referents(value)

@@ -3,7 +3,6 @@
 Dask's own has a copy of the value's whole graph in it, which it makes anew for each block.
 """
 
-import cmath
 from typing import Any
 
 import dask.array as da
@@ -11,6 +10,7 @@ import numpy as np
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 
+from ...ir.maps import DType
 from .evaluating import Work
 from .machine import is_plain
 from .programs import Box, Choose, Load, Placing, Program
@@ -35,12 +35,7 @@ def assigns(array: Any, key: Any, value: Any) -> bool:
     """Make the assignment, unless it is one that is left to Dask."""
     if not (_is_ordinary(array) and array.ndim and all(map(all, array.chunks))):
         return False
-    if isinstance(value, _NUMBERS):
-        is_fit = array.dtype.kind in "fc" or isinstance(value, int) or cmath.isfinite(value)
-        is_fit = is_fit and not (type(value) is int and abs(value) >> 63)
-    else:
-        is_fit = type(value) is da.Array and _is_ordinary(value)
-    if not is_fit or (found := _target(key, array.shape)) is None:
+    if not _fits(value, array.dtype) or (found := _target(key, array.shape)) is None:
         return False
     box, axes = found
     if (placing := _placing(box, axes, np.shape(value))) is None:
@@ -58,6 +53,24 @@ def assigns(array: Any, key: Any, value: Any) -> bool:
 def become(array: Any, graph: Any, name: str) -> None:
     """Change an array in place. Dask's message on setting `name` gives this as the way."""
     array.dask, array._name = graph, name
+
+
+def _fits(value: Any, dtype: DType) -> bool:
+    """Whether it is cast with no error. What follows one depends on Dask's version."""
+    if type(value) is da.Array:
+        return _is_ordinary(value) and (value.dtype.kind != "c" or dtype.kind == "c")
+    if not (isinstance(value, _NUMBERS) or type(value) is np.ndarray):
+        return False
+    kind = (value := np.asarray(value)).dtype.kind
+    if kind not in ("biufc" if dtype.kind == "c" else "biuf"):
+        return False
+    if np.can_cast(value.dtype, dtype) or dtype.kind == "b" or not value.size:
+        return True
+    if dtype.kind in "iu":
+        limits = np.iinfo(dtype)
+        return bool(limits.min <= value.min().item() and value.max().item() <= limits.max)
+    with np.errstate(over="ignore"):
+        return bool((np.isinf(value.astype(dtype)) == np.isinf(value)).all())
 
 
 def _is_ordinary(x: Any) -> bool:

@@ -31,7 +31,11 @@ from .reducing import reduced
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """A task's function. With no tile, its other arguments are simply the sources' blocks."""
+    """A task's function.
+
+    With no tile, its other arguments are the sources' blocks. For a variance, a last one may be the
+    chunk's part of the mean.
+    """
 
     program: Program
 
@@ -48,7 +52,8 @@ class Work:
         # With no other reference to it, a value that is only reduced needs no memory.
         if self.program.ending is None:
             return machine.real(values.pop())
-        return reduced(machine, self.program.ending, values.pop())
+        further = chunks[len(self.program.sources) :] if tile is None else ()
+        return reduced(machine, self.program.ending, values.pop(), further[0] if further else None)
 
 
 def _value(machine: Machine, steps: Sequence[Step], box: Box, read: Callable[[Load], Any]) -> Any:
@@ -104,12 +109,15 @@ class _Tiled:
         for box in boxes:
             worker = machine if _size(box) >= floor else EAGER
             value = self._part(worker, box)
-            if len(boxes) == 1 and np.shape(worker.example(value)) == shape:
+            like = worker.example(value)
+            if len(boxes) == 1 and like.shape == shape:
                 return value
+            if like.dtype != dtype:  # `map_blocks` has been told another.
+                return self._joined(spans, ())
             if out is None:
                 out = machine.empty(max(self._chunks, key=_precedence), shape, dtype)
             worker.assign(out, slices(box, self._box), value)
-            del value
+            del value, like
         return out
 
     def _spans(self) -> list[list[tuple[int, int]]]:

@@ -62,7 +62,7 @@ def _agrees(ending: Ending, ndim: int) -> bool:
     return own.keys() == theirs.keys() and all(np.array_equal(own[k], theirs[k]) for k in own)
 
 
-def reduced(machine: Machine, ending: Ending, x: Any) -> Any:
+def reduced(machine: Machine, ending: Ending, x: Any, of_mean: Any = None) -> Any:
     name, skips_nan, options, plain = ending
     like = machine.example(x)
     if not is_plain(like) or not like.size or (name == "var" and like.dtype.kind == "c"):
@@ -75,7 +75,7 @@ def reduced(machine: Machine, ending: Ending, x: Any) -> Any:
         return call(function, y, **options)
 
     x = machine.real(x) if name == "var" else x  # It is read twice.
-    total, count = whole(x), None
+    total, count = whole(x) if of_mean is None else of_mean["total"], None
     counting = options | {"dtype": np.int64} if name == "var" else options
     if skips_nan and name != "sum":
         count = call(np.sum, call(np.equal, x, x), **counting)

@@ -1,6 +1,7 @@
 """The graph that a call has built, with each group of layers as one."""
 
 import math
+from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
@@ -68,8 +69,10 @@ class _Rewriter:
         old = set(self.reached(hidden, old))
         order = [name for name in order if name not in old]
         stored = grouped(order, self.needs, meanings, wanted, self._reader, self.layers)
-        for name, group in reversed(stored.items()):
-            if group is not None and self._gains(group):
+        self._means = _means(stored, self.layers)
+        # A variance waits for the mean whose sums it takes. Both read the same layer.
+        for name in dict.fromkeys(y for x in reversed(stored) for y in (self._means.get(x, x), x)):
+            if (group := stored[name]) is not None and self._gains(group):
                 self._fuse(group)
             else:
                 self._follow(name)
@@ -133,9 +136,10 @@ class _Rewriter:
 
     def _fuse(self, group: Group) -> None:
         program, outline = group.program(self._reader), self._reader.outline
+        mean = [] if self._is_tiled(group) else [self._means.get(group.name)]
+        needs = [*group.sources, *filter(None, mean)]
         sources = [
-            Source(self.names.get(x, x), self._chunks.get(x) or outline(x).chunks)
-            for x in group.sources
+            Source(self.names.get(x, x), self._chunks.get(x) or outline(x).chunks) for x in needs
         ]
         chunks, work = outline(group.name).chunks, self._work(program)
         if is_tiled := self._is_tiled(group):
@@ -151,7 +155,7 @@ class _Rewriter:
             pairs = [y for x in sources for y in (x.name, axes[len(axes) - len(x.chunks) :])]
             counts = {x.name: tuple(map(len, x.chunks)) for x in sources}
             layer = blockwise(work, name, axes, None, None, *pairs, numblocks=counts)
-        self._add(group.name, name, layer, group.sources)
+        self._add(group.name, name, layer, needs)
         if self._report is not None:
             done = map(key_split, dict.fromkeys(x for x, _ in reversed(members)))
             operations = tuple(x for x in done if not x.startswith("rechunk")) or ("rechunk",)
@@ -189,3 +193,16 @@ def _joined(sizes: tuple[int, ...], longest: int) -> tuple[int, ...]:
         else:
             joined.append(size)
     return tuple(joined)
+
+
+def _means(stored: dict[str, Group | None], layers: dict[str, Any]) -> dict[str, str]:
+    """For each chunk's part of a variance, the layer that has its sum already, for a mean."""
+    found: dict[str, dict[str, str]] = defaultdict(dict)
+    for name, group in stored.items():
+        if group is not None and len(group.members) == 1:
+            meaning = group.members[0].meaning
+            if type(meaning) is Reducing:
+                kind, skips_nan, options, _ = meaning.ending
+                added = meaning.args, skips_nan, sorted(options.items()), layers[name].annotations
+                found[repr(added)][kind] = name
+    return {x["var"]: x["mean"] for x in found.values() if "var" in x and "mean" in x}
