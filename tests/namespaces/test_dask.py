@@ -63,6 +63,12 @@ def test_a_new_axis_broadcasts_into_a_reduction():
     assert_same(xp.max(xp.abs(x - xp.expand_dims(x[:, 0], axis=1))), np.array(3.0))
 
 
+def test_an_array_with_no_elements_may_have_a_long_axis():
+    expected = np.zeros(shape := (0, 2, 1, 100))
+    made = xp.zeros(shape), xp.ones(shape), xp.empty(shape), xp.full(shape, 1.0)
+    assert_same((*made, xp.asarray(expected)), (expected,) * 5)
+
+
 def test_synchronize_computes_each_chunk_once():
     seen = []
     x = xp.arange(6, chunks=2).map_blocks(lambda x: seen.append(x[0]) or x, meta=np.empty(0, int))

@@ -15,6 +15,7 @@ from . import _arguments, _wrapped
 from ._algebra.products import dot, matmul, matrix_transpose, outer, tensordot, vdot, vecdot
 from ._creation import (
     asarray,
+    empty,
     empty_like,
     eye,
     from_dlpack,
@@ -22,9 +23,11 @@ from ._creation import (
     full_like,
     linspace,
     meshgrid,
+    ones,
     ones_like,
     tril,
     triu,
+    zeros,
     zeros_like,
 )
 from ._data_type import can_cast, result_type

@@ -31,7 +31,7 @@ def asarray(
         raise ValueError("this conversion to a Dask array needs a copy; leave out copy=False")
     if not is_lazy:
         values = _blocks.library(obj).asarray(obj, dtype=dtype)
-        return da.from_array(values, chunks=options.get("chunks", "auto"))  # This copies them.
+        return da.from_array(values, _cut(values.shape, options)["chunks"])  # This copies them.
     x = x if dtype is None else x.astype(dtype)
     x = x.rechunk(options["chunks"]) if "chunks" in options else x
     return x if x is obj and not copy else x.copy()
@@ -51,7 +51,27 @@ def full(
     shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Array:
     """An array with one value throughout."""
-    return compat.full(shape, kept(fill_value), dtype=dtype, device=device, **options)
+    return compat.full(shape, kept(fill_value), dtype=dtype, device=device, **_cut(shape, options))
+
+
+def empty(shape: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array with any values."""
+    return compat.empty(shape, dtype=dtype, device=device, **_cut(shape, options))
+
+
+def ones(shape: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array of ones."""
+    return compat.ones(shape, dtype=dtype, device=device, **_cut(shape, options))
+
+
+def zeros(shape: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
+    """An array of zeros."""
+    return compat.zeros(shape, dtype=dtype, device=device, **_cut(shape, options))
+
+
+def _cut(shape: Any, options: dict[str, Any]) -> dict[str, Any]:
+    """The options with their chunks. Dask's automatic ones can divide by a length of 0."""
+    return {"chunks": -1 if 0 in np.ravel(shape) else "auto"} | options
 
 
 def full_like(
