@@ -102,9 +102,9 @@ def test_loops_at_the_top_are_compiled_and_leave_their_variables(project):
                 print("gone")
         def peek():
             return shared
-        x, total, shared, held = np.zeros(100), 0.0, 0, Noisy()
+        x, total, shared, held = np.zeros(350), 0.0, 0, Noisy()
         for turn in range(3000):
-            for i in range(1, 100):
+            for i in range(1, 350):
                 x[i] = 0.5 * x[i - 1] + 1
                 total += x[i]
             shared += 2
@@ -328,6 +328,15 @@ for n in range(200_000):
     json.dumps(float((u * 0.5 + n)[0]))
     if sys.argv:
         break
+def differences(a, b):
+    count = 0
+    for x, y in zip(a, b):
+        count += x != y
+    return count
+words, table = ["word"] * 100, np.zeros((100, 100))
+for i in range(100):
+    for j in range(100):
+        table[i, j] = differences(words[i], words[j]) / 4 * 100
 for row in csv.reader(["1,2,3"]):
     u = u * 0.5 + np.array(row, dtype=float) * 0.5
 print("prismo._fusion" in sys.modules)

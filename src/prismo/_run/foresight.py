@@ -151,7 +151,8 @@ class _Guess:
         """Less than that of its arrays, if it only takes rows or elements of them."""
         work, known = _work_of(loop), self._known
         is_blind = any(known.get(x) is None for x in work.variables & self._arrays)
-        if is_blind or prospects.on_device or work.creates() or self._helpers(work):
+        is_blind |= prospects.may_make_arrays(self._helpers(work), known)
+        if is_blind or prospects.on_device or work.creates():
             return self._size
         arrays = {x: known[x] for x in work.variables if prospects.is_array(known.get(x))}
         if not (cuts := {x: axes for x, axes in habits.cuts(loop).items() if x in arrays}):

@@ -14,6 +14,7 @@ from typing import Any
 from . import prospects
 
 _LOOK = 8  # items of a collection
+_SHORT = 32  # items: C may know each of so few, unless the list grows
 _PLAIN = bool, int, float, complex, tuple, list, type(None)  # The last stands for an unknown value.
 _TEXTS = frozenset("DictReader readlines reader split splitlines".split())
 _WRAPPERS = frozenset(("tqdm", "trange"))
@@ -39,8 +40,11 @@ def has_one(loop: ast.For | ast.While, value: Value) -> bool:
         return True
     grown = {prospects.last_name(x.value) for x in calls if getattr(x, "attr", "") == "append"}
     read = (x.value for x in nodes if isinstance(x, ast.Subscript) and type(x.ctx) is ast.Load)
-    if any(prospects.last_name(x) in grown and _has_objects(value(x)) for x in read):
-        return True
+    for owner in read:
+        items = value(owner)
+        is_long = type(items) is list and len(items) > _SHORT
+        if (is_long or prospects.last_name(owner) in grown) and _has_objects(items):
+            return True
     return any(has_one(x, value) for x in loop.body if isinstance(x, ast.For | ast.While))
 
 
