@@ -337,6 +337,11 @@ words, table = ["word"] * 100, np.zeros((100, 100))
 for i in range(100):
     for j in range(100):
         table[i, j] = differences(words[i], words[j]) / 4 * 100
+weights = np.ones(2500)
+for n in range(100_000):
+    weights = weights * 0.5 + len(sorted(u))
+    if sys.argv:
+        break
 for row in csv.reader(["1,2,3"]):
     u = u * 0.5 + np.array(row, dtype=float) * 0.5
 print("prismo._fusion" in sys.modules)

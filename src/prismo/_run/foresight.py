@@ -23,6 +23,7 @@ _OPERATION, _ON_ARRAYS = 150, 450  # ns: one on numbers, and what NumPy takes mo
 _HELPER_OPERATIONS, _MAX_TURNS, _MAX_SIZES = 16, 1 << 40, 32
 _UNSEEN = 100_000  # elements that are expected of an array from a file or from a helper
 _OBSTRUCTED = 1 / 16  # of the time of a loop over small arrays, that counts if C cannot have it
+_HINDERED = 1 / 4  # the same for modest ones, on which kernels still gain a little
 _LOADING = frozenset(
     "File fromfile genfromtxt imread load loadmat loadtxt open read read_csv".split()
 )
@@ -128,7 +129,7 @@ class _Guess:
         self.hidden += count * self._unseen + inside * self._share
         calls = (work.operations - work.indexing) * turns * (self._size > 1)
         time = count * (_OPERATION + self._size) + calls * _ON_ARRAYS
-        return time * (self._share if self._size < prospects.LEAST else 1)
+        return time * (self._share if self._size < prospects.MODEST else 1)
 
     def _helpers(self, work: prospects.Work) -> set[str]:
         """Those that it calls or passes on. A variable may have the name of some other file's."""
@@ -166,7 +167,9 @@ class _Guess:
 
     def _repeated(self, node: ast.For | ast.While, outer: float) -> float:
         is_small = self._size < prospects.LEAST and not prospects.on_device
-        is_obstructed = is_small and obstacles.has_one(node, self._value)
+        is_modest = self._size < prospects.MODEST and not prospects.on_device
+        counted = _OBSTRUCTED if is_small else _HINDERED
+        counted = counted if is_modest and obstacles.has_one(node, self._value) else 1
         if isinstance(node, ast.For):
             turns = _length(items := self._value(node.iter))
             self._bind(node.target, turns if type(items) is range else _largest(items))
@@ -178,7 +181,7 @@ class _Guess:
             if is_small and is_flat and obstacles.reads_text(node) and not work.names & _LOADING:
                 return 0
             return math.inf if work.looped or self._helpers(work) else 0
-        share, self._share = self._share, _OBSTRUCTED if is_obstructed else 1
+        share, self._share = self._share, counted
         time = turns and self.block(node.body, min(turns * outer, _MAX_TURNS))
         self._share = share
         return time

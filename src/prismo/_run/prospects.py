@@ -26,6 +26,7 @@ _HELPER, _HELPER_OPERATION = 200_000, 2000  # ns: a call with a loop; or else fo
 _PLANNING = 300_000  # ns more for each operation on large arrays
 _COMPILING = 20_000_000  # ns more, before a loop over numbers is hot
 LEAST = 512  # elements: with fewer, only a compiled loop gains
+MODEST = 4096  # elements: with fewer, that is still most of the gain
 FEW = 4  # operations, which a function needs if it has no loop
 _CALL = 500  # ns: one operation on tiny arrays
 _ON_A_DEVICE = 10_000  # elements that one is worth there
@@ -95,7 +96,7 @@ class Work(NamedTuple):
         What is only `hoped` for counts towards importing `fuse`.
         """
         needed = _TWIN + (self.operations * _PLANNING if size >= LEAST else _COMPILING)
-        first = _FIRST * (1 if size >= LEAST else 2)  # The loop compiler has to be loaded too.
+        first = _FIRST * (1 if size >= MODEST else 2)  # The loop compiler has to be loaded too.
         is_begun = coming + hoped >= first or _forgone >= _VARIED
         return (is_begun or engine.is_loaded()) and coming + past >= needed
 
