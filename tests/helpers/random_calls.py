@@ -178,6 +178,8 @@ def is_promised(source, names):
         return x.dtype.kind in "fc" and np.isfinite(names["c"])
     if name == "vector_norm" and not x.size:
         return "inf" not in source and "ord=-" not in source
+    if name in ("irfft", "hfft") and not x.size:  # NumPy reads memory that it has not written.
+        return "axis=-1" in source and x.shape[-1] > 0
     if name == "arange":
         return x.dtype.kind != "u" or "-" not in source
     if "axes=(0, -1)" in source:
