@@ -403,6 +403,11 @@ def test_any_other_work_may_come_between(x, other):
     np.testing.assert_allclose(prismo.fuse(f)(x).compute(optimize_graph=False), f(x), rtol=1e-12)
 
 
+@pytest.mark.parametrize("other", [OTHERS[0], lambda y: y[[5, 1, 17]], lambda y: y @ y.T])
+def test_work_before_other_work_is_fused_too(x, other):
+    check(lambda x: other(x * 2 + 1), x, rtol=1e-12, layers=1)
+
+
 def test_a_task_has_no_closure_and_is_small(x):
     large = np.ones(100_000)
     result = prismo.fuse(lambda x: laplace(x) * float(large[0]))(x)

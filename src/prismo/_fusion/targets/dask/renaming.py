@@ -6,7 +6,8 @@ from typing import Any
 from dask.base import tokenize
 from dask.blockwise import Blockwise
 from dask.highlevelgraph import MaterializedLayer
-from dask.task_spec import GraphNode, TaskRef
+from dask.layers import ArrayOverlapLayer
+from dask.task_spec import DataNode, GraphNode, TaskRef
 
 from .tiling import Tiles
 
@@ -19,10 +20,12 @@ def can_rename(name: str, needs: set[str], layers: Mapping[str, Any]) -> bool:
     if isinstance(layer, Tiles):
         return True
     # The tasks of a peer-to-peer shuffle find each other by its name.
-    if type(layer) is not MaterializedLayer or "p2p" in name:
+    if type(layer) not in (MaterializedLayer, ArrayOverlapLayer) or "p2p" in name:
         return False
     return all(
-        type(key) is tuple and (key[0] == name or (type(key[0]) is str and key[0] not in layers))
+        (key[0] == name or (type(key[0]) is str and key[0] not in layers))
+        if type(key) is tuple
+        else type(layer[key]) is DataNode  # It reads nothing, and so can keep its key.
         for key in layer
     )
 
@@ -30,7 +33,7 @@ def can_rename(name: str, needs: set[str], layers: Mapping[str, Any]) -> bool:
 def renamed(name: str, layer: Any, names: dict[str, str]) -> tuple[str, Any]:
     """Its new name and layer, given the new names of those that it reads."""
     token = tokenize(name, sorted(names.items()))
-    own = {name} if type(layer) is Blockwise else {key[0] for key in layer}
+    own = {name} if type(layer) is Blockwise else {x[0] for x in layer if type(x) is tuple}
     names = names | {x: f"{x.rpartition('-')[0] or x}-{tokenize(x, token)}" for x in {name, *own}}
     if type(layer) is not Blockwise:
         tasks = {_key(key, names): _task(task, names, key) for key, task in layer.items()}
