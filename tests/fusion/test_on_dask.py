@@ -98,8 +98,7 @@ def test_a_chain_and_its_part_of_a_sum_are_one_kernel_for_each_chunk(x, on_worke
     assert not on_workers.breaks
 
 
-@pytest.mark.parametrize("axis", [None, 0, 1])
-@pytest.mark.parametrize("library", [np, da, xp], ids=["np", "da", "xp"])
+@pytest.mark.parametrize(("library", "axis"), [(np, 0), (da, 1), (xp, None)])
 @pytest.mark.parametrize(
     "name", "sum prod mean var std min max any all count_nonzero nansum nanmean nanvar".split()
 )

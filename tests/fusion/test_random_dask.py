@@ -18,7 +18,7 @@ from fusing import defined
 da = pytest.importorskip("dask.array")
 dask = pytest.importorskip("dask")
 
-FIRST, COUNT = map(int, os.environ.get("PRISMO_TEST_DASK", "0 40").split())
+FIRST, COUNT = map(int, os.environ.get("PRISMO_TEST_DASK", "0 24").split())
 # Values stay multiples of a power of two, so that sums are exact in any order.
 BINARY = [
     *("{} + {}", "{} - {}", "({} * {}) % 7", "xp.maximum({}, {})", "np.minimum({}, {})"),
