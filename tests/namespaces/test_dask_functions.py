@@ -252,6 +252,7 @@ SPREAD = {
     "reshape": lambda xp, x: xp.reshape(x, (2, -1)),
     "take": lambda xp, x: xp.take(x, x),
     "searchsorted": lambda xp, x: xp.searchsorted(xp.sort(x), x),
+    "isin": lambda xp, x: xp.isin(x, 2 * x),
     "sort": lambda xp, x: xp.sort(x),
     "argsort of ties": lambda xp, x: xp.argsort(x % 2, descending=True),
 }

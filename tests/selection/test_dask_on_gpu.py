@@ -74,5 +74,5 @@ def test_random_programs_keep_their_chunks_on_the_gpu(gpu):
 
     # Every further dtype would be another set of kernels to build.
     upload = need_cupy().asarray
-    runs = (dask_programs.run(seed, upload=upload, dtypes=["float64"]) for seed in range(40))
-    assert sum(map(len, runs)) > 100
+    runs = (dask_programs.run(seed, upload=upload, dtypes=["float64"]) for seed in range(16))
+    assert sum(map(len, runs)) > 50

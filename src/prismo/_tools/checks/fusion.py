@@ -20,7 +20,7 @@ def fuse(function: Callable[..., Any]) -> Callable[..., Any]:
         explanation: Any = fused.explain(*(xp.asarray(x, copy=True) for x in arrays))
         report = explanation.report
         # Metal has no doubles, so a sound machine may make no kernel for them.
-        if arrays[0].dtype != xp.float64 and not report.kernels:
+        if arrays[0].dtype != xp.float64 and not (report.kernels or report.layers):
             reasons = [report.bypass] if report.bypass else [x.reason for x in report.breaks]
             warnings.warn("; ".join(["a check of fusion ran unfused", *reasons[:1]]), stacklevel=1)
         return fused(*arrays)

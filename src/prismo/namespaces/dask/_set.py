@@ -10,6 +10,8 @@ from . import _blocks
 from ._arguments import as_array, as_arrays
 from ._blocks import Array, key, library, mapped
 from ._manipulation import concat, ravel, squeeze
+from ._searching import searchsorted
+from ._sorting import sort
 
 _FAN_IN = 8
 
@@ -162,10 +164,19 @@ def union1d(ar1: Array, ar2: Array) -> Array:
 def isin(x1: Any, x2: Any, /, assume_unique: bool = False, invert: bool = False) -> Array:
     """Whether each element of `x1` is among those of `x2`."""
     x1, x2 = as_arrays(x1, x2)
-    table = _table(ravel(x2) if x2.ndim == 0 else x2, with_places=False, equal_nan=True)
-    return mapped(partial(_among, bool(invert)), x1, table, dtype=bool)
+    x2 = ravel(x2)
+    if _blocks.fits(x2, 0):
+        whole = _blocks.summary(x2, 0, np.unique, np.concatenate)
+        return mapped(partial(_among, bool(invert)), x1, whole, dtype=bool)
+    ordered = sort(mapped(np.unique, x2, chunks=[_blocks.unknown(x2.numblocks[0])]))
+    left, right = (searchsorted(ordered, x1, side=side) for side in ("left", "right"))
+    return mapped(partial(_between, bool(invert)), _blocks.tidy(x1), left, right, dtype=bool)
 
 
-def _among(invert: bool, block: Any, table: tuple[Any, ...]) -> Any:
-    xp = library(table[0]) if library(block) is np else library(block)
-    return xp.isin(xp.asarray(block), xp.asarray(table[0]), invert=invert)
+def _among(invert: bool, block: Any, values: Any) -> Any:
+    xp = library(values) if library(block) is np else library(block)
+    return xp.isin(xp.asarray(block), xp.asarray(values), invert=invert)
+
+
+def _between(invert: bool, block: Any, left: Any, right: Any) -> Any:
+    return ((left < right) & (block == block)) != invert

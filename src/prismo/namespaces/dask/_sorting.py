@@ -23,18 +23,20 @@ _SAMPLES = 128  # From each block. The sizes of the buckets then vary by about a
 def sort(
     x: Array, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
-    """The elements in order along an axis. Equal ones always keep their order."""
-    return _sorted(x, axis, bool(descending), gives_places=False)
+    """The elements in order along an axis."""
+    return _sorted(x, axis, bool(descending), stable, gives_places=False)
 
 
 def argsort(
     x: Array, /, axis: int | None = -1, *, descending: bool = False, stable: bool = True
 ) -> Array:
-    """The indices that sort an array along an axis. Equal elements always keep their order."""
-    return _sorted(x, axis, bool(descending), gives_places=True)
+    """The indices that sort an array along an axis."""
+    return _sorted(x, axis, bool(descending), stable, gives_places=True)
 
 
-def _sorted(x: Array, axis: int | None, descending: bool, *, gives_places: bool) -> Array:
+def _sorted(
+    x: Array, axis: int | None, descending: bool, stable: bool, *, gives_places: bool
+) -> Array:
     x = _blocks.tidy(as_array(x))
     x, axis = (ravel(x), 0) if axis is None else (x, normalize_axis_index(axis, x.ndim))
     dtype = np.intp if gives_places else x.dtype
@@ -43,20 +45,22 @@ def _sorted(x: Array, axis: int | None, descending: bool, *, gives_places: bool)
         if not (is_short and is_known(x)):
             return _by_samples(x, axis, descending, gives_places)
         x = x.rechunk(replaced(["auto"] * x.ndim, axis, -1))
-    each = partial(_order if gives_places else _in_order, axis, descending)
+    # Equal integers cannot be told apart, and NumPy's other sort is much the faster.
+    kind = "stable" if stable and (gives_places or x.dtype.kind not in "iu") else None
+    each = partial(_order if gives_places else _in_order, axis, descending, kind)
     return mapped(each, _blocks.joined(x, axis), dtype=dtype)
 
 
-def _order(axis: int, descending: bool, block: Any) -> Any:
+def _order(axis: int, descending: bool, kind: Any, block: Any) -> Any:
     if not descending:
-        return block.argsort(axis, kind="stable")
-    return block.shape[axis] - 1 - np.flip(np.flip(block, axis).argsort(axis, kind="stable"), axis)
+        return block.argsort(axis, kind=kind)
+    return block.shape[axis] - 1 - np.flip(np.flip(block, axis).argsort(axis, kind=kind), axis)
 
 
-def _in_order(axis: int, descending: bool, block: Any) -> Any:
+def _in_order(axis: int, descending: bool, kind: Any, block: Any) -> Any:
     if not descending:
-        return np.sort(block, axis, kind="stable")
-    return np.flip(np.sort(np.flip(block, axis), axis, kind="stable"), axis)
+        return np.sort(block, axis, kind=kind)
+    return np.flip(np.sort(np.flip(block, axis), axis, kind=kind), axis)
 
 
 def _by_samples(x: Array, axis: int, descending: bool, gives_places: bool) -> Array:
