@@ -11,6 +11,7 @@ from . import _blocks
 from ._aligning import aligned, cut, following
 from ._arguments import as_array, as_arrays, as_operands, careful
 from ._blocks import Array, Axes, is_known, mapped, tidy
+from ._elementwise import subtract
 from ._indexing import take
 from ._manipulation import broadcast_arrays, concat, flip, ravel
 from ._sorting import argsort, sort
@@ -149,13 +150,26 @@ def einsum(*operands: Any, **options: Any) -> Array:
     return da.einsum(operands[0], *arrays, **options).copy()
 
 
-def moment(a: Array, order: int, axis: Axes = None, *args: Any, **options: Any) -> Array:
+def moment(
+    a: Array,
+    order: int,
+    axis: Axes = None,
+    dtype: Any = None,
+    keepdims: bool = False,
+    ddof: float = 0,
+    split_every: Any = None,
+    out: Any = None,
+) -> Array:
     """The central moment of this order."""
     a = tidy(as_array(a))
-    if not is_known(a) and len(args) < 4:
-        # Only the last step of Dask's tree can take an empty block.
-        options["split_every"] = {i: max(n, 2) + 1 for i, n in enumerate(a.numblocks)}
-    return da.moment(a, order, axis, *args, **options)
+    if is_known(a) or order < 2:
+        return da.moment(a, order, axis, dtype, keepdims, ddof, split_every, out)
+    # In Dask's, the mean of an empty block is NaN, and spoils the rest.
+    gaps = subtract(a, da.mean(a, axis, keepdims=True))
+    powers = (abs(gaps) if a.dtype.kind == "c" else gaps) ** order
+    total = da.sum(powers, axis, dtype, keepdims, split_every)
+    count = da.sum(da.ones_like(powers, dtype=np.intp), axis, keepdims=keepdims) - ddof
+    return da.divide(total, count.astype(total.dtype), out=out)
 
 
 def topk(a: Array, k: int, axis: int = -1, split_every: Any = None) -> Array:

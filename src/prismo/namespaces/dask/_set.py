@@ -165,6 +165,8 @@ def isin(x1: Any, x2: Any, /, assume_unique: bool = False, invert: bool = False)
     """Whether each element of `x1` is among those of `x2`."""
     x1, x2 = as_arrays(x1, x2)
     x2 = ravel(x2)
+    if "c" in (x1.dtype.kind, x2.dtype.kind):  # CuPy's kernel needs both to be complex.
+        x1, x2 = (x.astype(np.result_type(x1.dtype, x2.dtype)) for x in [x1, x2])
     if _blocks.fits(x2, 0):
         whole = _blocks.summary(x2, 0, np.unique, np.concatenate)
         return mapped(partial(_among, bool(invert)), x1, whole, dtype=bool)
