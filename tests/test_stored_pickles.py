@@ -1,5 +1,6 @@
 """The files in stored/ were written by commit 10158ee, and name modules as they lay then."""
 
+import json
 import pickle
 from importlib import import_module
 
@@ -33,6 +34,18 @@ def test_a_stored_function_or_class_is_todays(part):
     for path, value in names.items():
         module, _, name = path.partition(":")
         assert value is getattr(import_module(module), name), path
+
+
+@pytest.mark.parametrize("part", ["numpy", "mlx", "cupy", "dask"])
+def test_a_stored_function_of_a_namespace_opens(part):
+    """From commit 83b8e64: the names under which it pickles each public function and class."""
+    pytest.importorskip(NEEDS.get(part, part))
+    modules = json.loads((FOLDER / "function-names.json").read_text())
+    own = {module: names for module, names in modules.items() if f".{part}." in f"{module}."}
+    assert own
+    for module, names in own.items():
+        for name in names.split():
+            assert callable(pickle.loads(f"c{module}\n{name}\n.".encode())), (module, name)
 
 
 def test_records_and_other_objects():

@@ -4,6 +4,7 @@ Users' pickles hold this module's path and the functions' names, so none may eve
 """
 
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from importlib.machinery import ModuleSpec
@@ -22,6 +23,7 @@ MOVED = {
     "prismo._host_policy": "prismo._values.host_policy",
     "prismo._records": "prismo._values.records",
     "prismo._selector": "prismo._selection.selector",
+    "prismo.namespaces.dask._functions": "prismo.namespaces.dask._elementwise",
     "prismo.namespaces.mlx._array": "prismo.namespaces.mlx._core._array",
     "prismo.namespaces.mlx._dtype_objects": "prismo.namespaces.mlx._core._dtype_objects",
 }
@@ -41,6 +43,17 @@ class _OldNames:
 
 
 sys.meta_path.append(_OldNames())
+
+
+def moved_out(module: str, names: str, home: str) -> Callable[[str], Any]:
+    """The `__getattr__` of a module that stays, for its public functions that have a new home."""
+
+    def find(name: str) -> Any:
+        if name not in names.split():
+            raise AttributeError(f"module {module!r} has no attribute {name!r}")
+        return getattr(import_module(home, module.rpartition(".")[0]), name)
+
+    return find
 
 
 def load_array(values: Any) -> Any:

@@ -7,6 +7,7 @@ import operator
 from collections.abc import Iterable
 from typing import Any
 
+from ...._pickles import moved_out
 from .._core._array import Array
 from .._core._convert import common_dtype
 from .common import as_array, known, routed, xp
@@ -195,3 +196,6 @@ def vander(x: Array, N: int | None = None, increasing: bool = False) -> Any:
     factors = xp.broadcast_to(x[:, None], (x.size, count))
     powers = xp.cumulative_prod(factors, axis=1, dtype=dtype, include_initial=True)[:, :-1]
     return copy(powers if increasing else powers[:, ::-1])
+
+
+__getattr__ = moved_out(__name__, "bartlett blackman geomspace hamming hanning logspace", ".ranges")

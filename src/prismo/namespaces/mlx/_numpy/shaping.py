@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from ...._pickles import moved_out
 from .. import linalg
 from .._core._array import Array
 from .._core._convert import to_array
@@ -245,3 +246,6 @@ def diagonal(a: Array, offset: int = 0, axis1: int = 0, axis2: int = 1) -> Any:
     if a.ndim < 2:
         raise ValueError(f"a diagonal needs at least 2 dimensions, and the shape is {a.shape}")
     return linalg.diagonal(xp.moveaxis(a, (axis1, axis2), (-2, -1)), offset=offset)
+
+
+__getattr__ = moved_out(__name__, "sliding_window_view", "..lib.stride_tricks")
