@@ -2,6 +2,8 @@
 
 scratch=$(mktemp -d)
 trap 'rm -rf "$scratch"' EXIT
+# The tests start hundreds of Pythons, each of which would compile all that it imports.
+unset PYTHONDONTWRITEBYTECODE
 
 fail() {
   echo "$*" >&2
