@@ -59,13 +59,15 @@ class DataType:
 
     def __eq__(self, other: object) -> bool:
         if isinstance(other, DataType):
-            return self._own is other._own or self._as_seen() is other._as_seen()
+            return self._own is other._own or (
+                self._stands_for is other._stands_for and self._as_seen() is other._as_seen()
+            )
         if isinstance(other, mx.Dtype):
             return self.dtype is FROM_MLX.get(other)
         return isinstance(other, np.dtype | type | str) and (self._as_seen() == other) is True
 
     def __hash__(self) -> int:
-        return hash(self._as_seen())
+        return hash(self._own if self._stands_for is self._own else self._as_seen())
 
     def __repr__(self) -> str:
         return repr(self.dtype) if _styles.is_posing else self.dtype.name
