@@ -325,6 +325,27 @@ def test_neighbours_may_have_the_names_of_modules_that_prismo_uses(project):
     assert project.notes() == {"loop": "kernels"}
 
 
+@pytest.mark.parametrize("first", ["", "work(9)"])
+def test_so_may_those_in_a_folder_that_the_script_adds_to_the_path(project, first):
+    source = f"""
+        import sys, numpy as np, probe
+        def work(size):
+            u = np.ones(size)
+            for turn in iter(range(100)):
+                u = u * 2 % 5
+                probe.note("loop")
+            return u[0]
+        {first}
+        sys.path.insert(0, "./lib")
+        import signal
+        print(work(50_000), signal is sys.modules["signal"])
+    """
+    modules = {f"lib/{name}.py": "" for name in ("hashlib", "signal", "subprocess", "tempfile")}
+    project.write(modules | {"script.py": source})
+    assert project.alike("script.py").stdout == "1.0 True\n"
+    assert project.notes() == {"loop": "kernels"}
+
+
 def test_the_cache_of_bytecode_holds_only_what_python_would_write(project):
     module = "import numpy as np\nu = np.ones(9)\nfor _ in range({}):\n    u = u * 2 + 1\n"
     project.write({"script.py": "import model; print(model.u[0])", "model.py": module.format(2)})

@@ -39,7 +39,7 @@ class _Late:
 
 
 def imported(name: str, package: str | None) -> ModuleType:
-    with importing, headroom(), uncollected():
+    with importing, headroom(), uncollected(), standins.apart():
         return import_module(name, package)
 
 

@@ -21,6 +21,8 @@ packages: tuple[str, ...] = ()
 """The installed ones that count as the user's."""
 _shadows: dict[str, str] = {}
 """For each module of the user's that has the name of one that prismo may need, its folder."""
+_searched = set(sys.path)
+"""The folders that the program has not added to the path."""
 
 
 def is_due() -> bool:
@@ -40,16 +42,30 @@ def is_loaded() -> bool:
 
 def give_way(root: str) -> None:
     """Forget the modules that the command has imported, where Python would find the user's."""
-    try:
-        names = {name.removesuffix(".py") for name in os.listdir(root)}
-    except OSError:
-        return
-    for name in names & _NEEDED:
+    _searched.intersection_update(sys.path)
+    for name in _names_in(root) & _NEEDED:
         own = getattr(sys.modules.get(name), "__spec__", None)
         found = PathFinder.find_spec(name, [root])
         if found and found.has_location and (own is None or own.has_location):
             _shadows[name] = root
     _taken_out()
+
+
+def _names_in(folder: str) -> set[str]:
+    try:
+        return {name.removesuffix(".py") for name in os.listdir(folder)}
+    except (OSError, ValueError):
+        return set()
+
+
+def _look_at_path() -> None:
+    """The program may have put a folder ahead of the standard library, or changed its own."""
+    for entry in [x for x in sys.path if isinstance(x, str) and not (x and x in _searched)]:
+        for name in _names_in(entry or os.curdir) & sys.stdlib_module_names:
+            module, own = sys.modules.get(name), PathFinder.find_spec(name, [entry])
+            found = getattr(module, "__spec__", None) if module else PathFinder.find_spec(name)
+            if own and own.has_location and found and found.origin == own.origin:
+                _shadows.setdefault(name, os.path.abspath(entry))
 
 
 def _taken_out() -> dict[str, ModuleType]:
@@ -60,6 +76,7 @@ def _taken_out() -> dict[str, ModuleType]:
 @contextmanager
 def _apart() -> Iterator[None]:
     """Imports do not find the user's modules of such names."""
+    _look_at_path()
     theirs, path = _taken_out(), sys.path[:]
     if _shadows:
         sys.path[:] = [entry for entry in path if os.path.abspath(entry) not in _shadows.values()]
@@ -76,7 +93,7 @@ def _apart() -> Iterator[None]:
 def fusion() -> ModuleType:
     depth.discount(_HOOKS)
     with _apart(), uncollected():
-        standins.is_sparing = not _shadows
-        if _shadows:  # It would be imported later, in the open.
+        standins.is_sparing, standins.apart = not _shadows, _apart
+        if _shadows:  # Later, the program's other threads may be importing too.
             import_module(".._fusion.loops.takeover", __package__)
         return import_module(".._fusion", __package__)

@@ -1,5 +1,7 @@
 """What `fuse` has to know of the code that `prismo run` puts in the place of a function's own."""
 
+from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
 from types import CodeType
 
 _MARK = ".stands in"
@@ -13,6 +15,8 @@ texts: dict[str, list[str]] = {}
 """The lines of a program that has no file, by the name that its code has for one."""
 is_sparing = False
 """Whether `fuse` is to put off importing the modules that it may never need."""
+apart: Callable[[], AbstractContextManager[None]] = nullcontext
+"""Around such an import, which must not find a module of the program's for one of Python's."""
 
 
 def standing_in(new: CodeType, code: CodeType) -> CodeType:
