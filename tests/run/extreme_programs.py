@@ -18,6 +18,7 @@ def guards_keep_zero_away():
         *(np.log(p + TINY), p / (p + TINY), np.log(np.maximum(p, np.finfo(float).tiny))),
         *(np.log(p.clip(TINY, None)), np.log(p.min() + TINY), np.log(p[0] + TINY), p < TINY),
         *(np.log(1 - clipped), np.log(np.where(p > 0, p, sys.float_info.min))),
+        *(p > 1 - 1e-9, p < 1 + 1e-9, np.greater_equal(p, 1 + 1e-9), np.log(1 + 1e-12 - p)[2]),
     )
 
 
@@ -62,10 +63,11 @@ def fused_code_has_them_too():
         heavy, light = (p * 2e30) ** 2, np.ones(p.size)
         light[p > 0] = 2e30
         totals += heavy[1], (light * light)[1], np.log(1 - np.clip(p * 2, 0, 1 - 1e-12))[1]
+        totals += (p * 2 > 1 - 1e-9).sum(), np.log(1 + 1e-12 - p * 2)[1]
         entropy = p * np.log(p + TINY) + np.log(r)
         far = np.where(p * 2 > 0, p + turn, FAR)
         totals += entropy[0], entropy[1], far[0], far[1], q[0], other[1]
-    return totals[:9], totals[-9:]
+    return totals[:11], totals[-11:]
 
 
 def loops_over_elements_do():

@@ -445,10 +445,28 @@ def functions_check_their_indices():
         *(lambda: np.put(x, far[1:], 9), lambda: x.put([4], 9), lambda: np.add.at(x, far, 1)),
         lambda: np.take_along_axis(grid, far[None], 1),
         lambda: np.put_along_axis(grid, far[None, 1:], 9, 1),
+        *(lambda: np.delete(x, far), lambda: np.delete(grid, [2], 1)),
+        *(lambda: np.add.reduceat(x, far), lambda: np.add.reduceat(x, -far // 4)),
+        *(lambda: np.compress(np.ones(5, bool), x), lambda: grid.compress([1, 1, 1], 0)),
+        *(lambda: np.extract(ramp(5), x), lambda: np.ravel_multi_index((far, far), (4, 4))),
+        lambda: np.digitize(x, x[[1, 0, 2]]),
     ]
     errors = [raised(call) for call in calls]
     np.put(x, [1, 1, -1], [7, 8, 9])
     return errors, x, grid, np.take(grid, [-4, 3]), x.take(far, mode="wrap"), bytes(far.data)
+
+
+@case
+def views_and_copies_are_where_numpy_has_them():
+    x, row = ramp(3, 3), ramp(3)
+    found = np.diag(x), np.diag(x, 1), np.diag(row), *np.meshgrid(row), np.delete(row, [-1])
+    x += 1
+    row += 1
+    with np.errstate(all="raise"):
+        shares = bool(np.shares_memory(x, x.ravel())), bool(np.may_share_memory(x, x[0]))
+    with warnings.catch_warnings(record=True, action="always") as heard:
+        longer = np.append(np.ones(2, "f"), 0.1)
+    return found, found[0].flags.writeable, shares, longer, len(heard)
 
 
 @case

@@ -10,6 +10,7 @@ import traceback
 
 import numpy as np
 from scipy import fft, ndimage
+from scipy.io import FortranFile, loadmat, savemat, wavfile
 
 SINGLE = np.float32
 
@@ -51,6 +52,7 @@ def results_are_single_where_numpy_s_are():
             np.random.default_rng().random(2, SINGLE),
             s.flat[1:],
         ),
+        lambda s, d, n, h: (np.append(s, 1.0), np.append(s, s), np.outer(s, 2), np.kron(s, 2.0)),
         lambda s, d, n, h: (fft.fft(s), fft.fft(d), np.sin(ndimage.uniform_filter(d))),
         lambda s, d, n, h: (*pickle.loads(pickle.dumps([s, d])), np.array([d[0, 0], d[1, 1]])),
     ]
@@ -109,6 +111,21 @@ def bytes_are_those_of_each_kind():
     return found
 
 
+def files_have_each_kind():
+    found = []
+    for x in np.ones(3, SINGLE), np.ones(3):
+        lists, matlab, sound = io.BytesIO(), io.BytesIO(), io.BytesIO()
+        np.save(lists, [x, x])
+        savemat(matlab, {"x": x})
+        wavfile.write(sound, 8000, x)
+        with FortranFile(sys.argv[1], "w") as file:
+            file.write_record(x)
+        found += lists.getvalue(), loadmat(matlab)["x"].dtype.name, sound.getvalue()
+        found.append(np.fromfile(sys.argv[1], "u1").tolist())
+    np.save(elements := io.BytesIO(), [x[0], x[1]])
+    return found, elements.getvalue()
+
+
 def tests_of_identity_hold():
     x = np.arange(3.0)
     return x.any() is np.True_, x.all() is not np.False_, json.dumps(x.sum())
@@ -131,6 +148,7 @@ for case in (
     fused_code_keeps_them_apart,
     writes_land_where_numpy_s_do,
     bytes_are_those_of_each_kind,
+    files_have_each_kind,
     tests_of_identity_hold,
     errors_have_only_the_program_s_lines,
 ):

@@ -50,6 +50,15 @@ def for_bytes(x: Any) -> Any:
     return x.astype(singles.seen_dtype(x))
 
 
+def _for_file(value: Any) -> Any:
+    """The same for anything that NumPy would make an array of."""
+    if type(value) in (list, tuple):
+        return type(value)(map(_for_file, value))
+    if type(value) in singles.CLASSES and singles.Elements.are_out:
+        return value.astype(widened(value.dtype))
+    return for_bytes(value)
+
+
 def handed(f: Any, module: str, args: tuple[Any, ...], options: Options) -> tuple[Any, ...]:
     """The arguments for a function that reads raw memory, or refuses to mix precisions."""
     if module == "ctypes" or getattr(f, "__name__", None) in _TAKING_MEMORY:
@@ -89,7 +98,7 @@ def arguments(
 ) -> tuple[tuple[Any, ...], Options]:
     """Those with which a call means what it would under NumPy."""
     if name in _SAVING:
-        return tuple(map(for_bytes, args)), {key: for_bytes(x) for key, x in options.items()}
+        return _for_file(args), {key: _for_file(x) for key, x in options.items()}
     if not args:
         return args, options
     (x, *others), device = args, backend.chosen

@@ -50,7 +50,7 @@ def is_extreme(value: Any, name: str = "") -> bool:
         return False
     size = abs(value) if cls is float or cls is int else max(abs(value.real), abs(value.imag))
     if _SMALL < size < _LARGE:
-        return bool(0 < abs(size - 1) < _GAP) and name.lstrip(".") in names.BOUNDING
+        return bool(0 < abs(size - 1) < _GAP) and name.lstrip(".") in names.TELLING_FROM_ONE
     is_held = _TINY <= size <= _HUGE and name.lstrip(".") not in names.SCALING
     return not is_held and bool(0 < size < math.inf)
 

@@ -89,7 +89,7 @@ def why_exact(name: str, args: Any, options: Options) -> str:
     device = backend.chosen
     if host.is_differencing():
         return _SOLVING
-    if is_watched() and host_allowed.get():
+    if is_watched() and host_allowed.get() and name.rpartition(".")[2] not in names.MOVING:
         reason = WATCHED
     elif device.has_doubles:
         return ""

@@ -32,7 +32,11 @@ EXACT = PLAIN - singles.CLASSES
 REAL: dict[int, Any] = {}
 """By the `id` of each of the mirror's functions and modules, NumPy's own."""
 
-_PICKLING = "_pickle", "cloudpickle.cloudpickle", "dill._dill", "pickle", "shelve"
+_STORING = (
+    *("_pickle.", "cloudpickle.", "dill.", "pickle.", "shelve.", "scipy.io."),
+    *("h5py._hl.attrs.", "h5py._hl.files.", "h5py._hl.group."),
+)
+"""These modules write an array to a file in its own dtype, and write to no array."""
 _MAPPINGS = dict, OrderedDict, defaultdict
 _DOUBLES = np.dtype(float), np.dtype(complex)
 _DOUBLE_CLASSES = float, complex, np.float64, np.complex128
@@ -96,7 +100,7 @@ def lent(x: Any, name: str) -> Any:
         if not singles.stands_for_doubles(x):
             return values
         singles.Elements.are_out = True
-        return _in_doubles(values) if name in _PICKLING else values
+        return _in_doubles(values) if f"{name}.".startswith(_STORING) else values
     return values.astype(singles.seen_dtype(x))[()]
 
 

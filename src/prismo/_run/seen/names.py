@@ -46,6 +46,12 @@ READING_DATA = _names("fromfile frombuffer load")
 COPYING = _names("array copy") | READING_TEXT | READING_DATA - {"frombuffer"}
 """Their results share no memory with an argument, whatever kind of object that is."""
 
+MOVING = _names(
+    """as_strided broadcast_to diagonal expand_dims flip item may_share_memory moveaxis ravel
+    reshape searchsorted shares_memory sliding_window_view squeeze swapaxes take transpose"""
+)
+"""By the last part of their names, those that compute no float and may read only a few."""
+
 GIVING_BOOLEANS = _names("allclose array_equal array_equiv")
 UNIT_DRAWS = _names("rand random random_sample ranf sample")
 """Their numbers are below 1."""
@@ -67,9 +73,12 @@ PROMOTING = (
     | {"clip": slice(3)}
 )
 """The arguments in these places decide the dtype together. Of most others, the first does."""
+TAKING_NUMBERS_FOR_ARRAYS = _names("append convolve correlate dot inner kron outer tensordot vdot")
+"""To these, one of Python's numbers has 64 bits."""
 FOLLOWING_THE_SECOND = _names("extract full") | {"compress"}
 SCALING = _names("assignment divide fill full full_like linspace multiply setitem")
 BOUNDING = _names("clip fmax fmin maximum minimum")
+TELLING_FROM_ONE = BOUNDING | _names("greater greater_equal less less_equal subtract")
 
 # The rest are for CuPy, which takes no list for an array, and gives arrays for scalars.
 

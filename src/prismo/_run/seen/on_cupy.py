@@ -89,6 +89,8 @@ class OnCuPy(Backend):
     def function(self, name: str) -> Callee | None:
         if name == "clip":
             return partial(functions.clip, namespace.clip)
+        if name in _REPAIRED:
+            return _REPAIRED[name]
         if name in ("put", "put_along_axis"):  # CuPy's would wrap an index, or store any of two.
             return None
         repaired, own, numpy_s = (_found(name, home) for home in (namespace, cp, np))
@@ -119,7 +121,7 @@ class OnCuPy(Backend):
                 raise TypeError("CuPy would cast the operands to bool too")
             if name in _SORTING and options.get("kind") in ("heapsort", "mergesort", "quicksort"):
                 del options["kind"]  # CuPy's one sort is stable.
-        if check := _INDEXING.get(name.rpartition(".")[2]):
+        if check := _INDEXING.get(name) or _INDEXING.get(name.rpartition(".")[2]):
             check(*given, **options)
         try:
             result = function(*given, **options)
@@ -223,6 +225,21 @@ def read(x: Any) -> Any:
 
 def _run(name: str, function: Callee, *args: Any) -> Any:
     return backend.chosen.run(name, function, args, {})
+
+
+def _meshgrid(*xi: Any, copy: bool = True, **options: Any) -> Any:
+    grids = cp.meshgrid(*xi, copy=copy, **options)
+    return (grids[0].copy(),) if copy and len(grids) == 1 else grids
+
+
+_REPAIRED: dict[str, Callee] = {
+    "append": lambda arr, values, axis=None: cp.append(_as_array(arr), _as_array(values), axis),
+    "diag": lambda v, k=0: v.diagonal(k) if v.ndim == 2 else cp.diag(v, k),
+    "kron": lambda a, b: cp.kron(_as_array(a), _as_array(b)),
+    "meshgrid": _meshgrid,
+    "ravel_multi_index": partial(cp.ravel_multi_index, mode="raise"),
+}
+"""CuPy's differ in a default, in what they copy, or in the dtype that a number has."""
 
 
 # Operators
@@ -416,12 +433,36 @@ def _check_taken(a: Any, indices: Any, axis: Any = None, *others: Any, **options
         np.broadcast_to(False, a.size if axis is None else a.shape[axis])[_ends(indices)]
 
 
+def _check_deleted(arr: Any, obj: Any, axis: Any = None) -> None:
+    if type(obj) is not slice and (places := _as_array(obj)).dtype.kind != "b":
+        _check_taken(arr, places, axis)
+
+
+def _check_condition(condition: Any, a: Any, axis: Any = None, out: Any = None) -> None:
+    if _as_array(condition).size > (a.size if axis is None else a.shape[axis]):
+        raise IndexError("the condition is longer than the array")
+
+
+def _check_starts(array: Any, indices: Any, axis: int = 0, *others: Any, **options: Any) -> None:
+    low, high = _ends(_as_array(indices))
+    if low < 0 or high >= array.shape[axis]:
+        raise IndexError("an index is out of bounds")
+
+
 _INDEXING: dict[str, Callee] = {
+    ".compress": lambda a, condition, *others, **options: _check_condition(
+        condition, a, *others, **options
+    ),
     "at": lambda a, indices, *others: _checked(a, indices),
+    "compress": _check_condition,
+    "delete": _check_deleted,
+    "digitize": lambda x, bins, right=False: np.digitize([], cp.asnumpy(bins)),
+    "extract": lambda condition, arr: _check_condition(condition, arr),
+    "reduceat": _check_starts,
     "take": _check_taken,
     "take_along_axis": lambda arr, indices, axis=-1: _check_taken(arr, indices, axis),
 }
-"""The check of each function whose indices CuPy would wrap around."""
+"""The check of each function whose indices CuPy would wrap around, or whose bins it trusts."""
 
 
 def _ends(indices: Any) -> list[Any]:

@@ -87,7 +87,7 @@ def are_meant(name: str, args: Sequence[Any], options: Options) -> bool:
     if options and (promotes or not args or places.start):
         operands += (value for key, value in options.items() if key not in _NO_OPERANDS)
     has_singles = has_floats = False
-    for kind in _kinds(operands, 0):
+    for kind in _kinds(operands, int(name.lstrip(".") in names.TAKING_NUMBERS_FOR_ARRAYS)):
         if kind is float:
             has_floats = True
         elif kind in _DOUBLES or (promotes and kind.kind in "iu" and kind.itemsize > 2):
