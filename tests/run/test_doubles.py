@@ -15,6 +15,27 @@ def test_programs_that_count_on_their_precision_are_as_under_python(tmp_path, na
     assert project.alike("programs.py", "data", target="mlx").returncode == 0
 
 
+@pytest.mark.parametrize(
+    ("statement", "hbar"),
+    [
+        ("from scipy.constants import hbar, pi", "hbar"),
+        ("from scipy import constants", "constants.hbar"),
+        ("import scipy.constants as si", "si.hbar"),
+        ("import scipy as sp", "sp.constants.hbar"),
+    ],
+)
+def test_elements_do_not_round_imported_constants_away(tmp_path, statement, hbar):
+    pytest.importorskip("scipy")
+    source = f"""
+        import numpy as np
+        {statement}
+        x = np.linspace(0, 1e-9, 5)
+        print(format({hbar} ** 2 / (x[1] - x[0]) ** 2, ".3e"))
+    """
+    (project := Project(tmp_path)).write({"script.py": source})
+    assert project.prismo("script.py", target="mlx").stdout == "1.779e-49\n"
+
+
 def test_both_kinds_of_singles_are_fused_on_the_device(tmp_path):
     source = """
         import numpy as np

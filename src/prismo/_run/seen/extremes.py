@@ -21,6 +21,9 @@ _SMALL, _LARGE = math.sqrt(_TINY), math.sqrt(_HUGE)
 _GAP = float(np.finfo(np.float32).eps) / 2
 _NUMBERS = frozenset((int, float, complex, np.float64, np.complex128))
 _LIMITS = frozenset("float_info smallest_normal smallest_subnormal tiny".split())
+_TABLES = "astropy.constants", "scipy.constants", "sp.constants"
+_ORDINARY = frozenset("G R atm c g golden pi speed_of_light zero_Celsius".split())
+"""Singles hold these constants of those tables, and their squares."""
 _SINGLES = {np.dtype(float): np.dtype(np.float32), np.dtype(complex): np.dtype(np.complex64)}
 _MAX_DEPTH = 4
 
@@ -41,6 +44,14 @@ def _spells_one(node: ast.AST) -> bool:
         case ast.BinOp(ast.Constant(10), ast.Pow(), power):
             digits = getattr(getattr(power, "operand", power), "value", None)
             return isinstance(digits, int | float) and digits > -math.log10(_TINY)
+        case ast.ImportFrom(module, aliases) if module in _TABLES:
+            return not _ORDINARY.issuperset(x.name for x in aliases)
+        case ast.ImportFrom(module, aliases):
+            return any(f"{module}.{x.name}" in _TABLES for x in aliases)
+        case ast.Import(aliases):
+            return any(x.name in _TABLES for x in aliases)
+        case ast.Attribute(ast.Name(package), "constants"):
+            return f"{package}.constants" in _TABLES
     return getattr(node, "attr", None) in _LIMITS
 
 
