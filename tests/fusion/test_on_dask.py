@@ -311,6 +311,16 @@ def test_what_the_function_is_given_is_left_as_it_is(x):
     assert result.dask.dependencies[result.name] == {name}
 
 
+@pytest.mark.parametrize("order", [1, -1])
+def test_a_persisted_array_and_its_recipe_stay_apart(order):
+    store = np.zeros(6)
+    recipe = da.map_blocks(lambda: store.copy(), chunks=((6,),), meta=store)
+    held = recipe.persist()
+    store += 1
+    results = prismo.fuse(lambda a, b: (a * 2 + 1, b * 2 - 1))(*(held, recipe)[::order])
+    assert [y.compute()[0] for y in results] == ([1, 1] if order == 1 else [3, -1])
+
+
 def test_an_array_that_the_function_makes_is_fused():
     check(lambda: da.arange(100, chunks=30) * 2 + 1)
 
@@ -351,6 +361,22 @@ def test_no_key_stands_for_two_tasks(x):
     assert {dask.utils.key_split(key) for key in shared} == {"array", "transpose", "sub"}
 
 
+def test_layers_that_share_a_name_of_keys_are_left_alone(x):
+    def layer(name, tasks, *needs):
+        graph = dask.highlevelgraph.HighLevelGraph.from_collections(name, tasks, needs)
+        return da.Array(graph, name, ((8,), (10,)), meta=x)
+
+    def f(x):
+        y = x * 2 + 1
+        a, b = (
+            layer(name, {("part", n): (abs, (y.name, n, 0)), (name, 0, 0): ("part", n)}, y)
+            for n, name in enumerate("ab")
+        )
+        return layer("c", {("c", 0, 0): (np.add, ("part", 0), ("part", 1))}, a, b) * 3 - 1
+
+    check(f, x, layers=1)
+
+
 def _assigned(y, key, value):
     y[key] = value
     return y
@@ -388,6 +414,8 @@ OTHERS = [
     lambda y: _assigned(y, ([1, 20], 3), np.array([1.0, 2.0])),
     lambda y: xp.sort(y, axis=0) + xp.cumulative_sum(y, axis=1),
     lambda y: xp.unique_values(y // 1),
+    lambda y: xp.linalg.qr(y[:, :3]).Q,
+    lambda y: xp.fft.fftn(y),
     lambda y: prismo.fuse(laplace, min_size=0)(y),
     lambda y: dask.optimize(y)[0],
 ]
@@ -437,6 +465,15 @@ def test_annotations_are_kept_apart(x):
     assert sorted(found, key=bool) == [None, {"retries": 2}]
 
 
+def test_an_annotation_may_read_the_place_of_any_key():
+    with dask.annotate(priority=lambda key: 2 * key[1] + key[2]):
+        result = prismo.fuse(lambda u: u[1:] * 2)(da.ones((258, 256), chunks=((128, 128, 2), 128)))
+        prismo.fuse(diffuse)(result, 1)
+    layer = result.dask.layers[result.name]
+    assert len(layer) > result.npartitions
+    assert set(map(layer.annotations["priority"], layer)) == set(range(6))
+
+
 # Chunks of other kinds
 
 
@@ -446,6 +483,17 @@ def test_unknown_lengths_and_empty_chunks_are_fused():
     check(lambda a: a[a > 2] * 2 + 1, a)
     for name in ("sum", "mean", "max", "std"):
         check(lambda a, name=name: getattr(xp, name)(a[a > 2] * 2 + 1), a)
+
+
+def test_lengths_that_the_function_computes_can_be_assigned_to(x):
+    def f(x):
+        y = (x[x > 0] * 2).compute_chunk_sizes()
+        y[1:3] = 0
+        z = da.zeros(len(y) + 2, chunks=50)
+        z[1:-1] = (x[x > 0] * 3).compute_chunk_sizes()
+        return z[2:] * 2 + y
+
+    np.testing.assert_array_equal(prismo.fuse(f, min_size=0)(x), f(x), strict=True)
 
 
 def test_masked_chunks_stay_unfused(x):
@@ -460,6 +508,24 @@ def test_masked_chunks_stay_unfused(x):
 @pytest.mark.parametrize("function", [chain, standardise, laplace, rolled])
 def test_chunks_need_not_be_what_their_array_says(x, function, change):
     check(function, x.map_blocks(change, meta=x._meta), rtol=1e-6)
+
+
+@pytest.mark.parametrize("rows", [1, 3])
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda y: y[:, 1:] - y[:, :-1],
+        lambda y: da.concatenate([y, y + 1])[8:] * 2,
+        lambda y: xp.sum(xp.roll(y, 1, axis=1) * y, axis=0),
+    ],
+)
+def test_chunks_need_not_have_the_lengths_that_their_array_says(x, function, rows):
+    y = x.map_blocks(lambda block: np.resize(block, (rows, 10)), meta=x._meta)
+    check(function, y, rtol=1e-14)
+
+
+def test_a_sum_of_each_block_is_of_dask_s_blocks(x):
+    check(lambda x: (x[1:] - x[:-1]).map_blocks(np.sum, axis=0, keepdims=True) * 2 + 1, x)
 
 
 def test_a_function_need_not_give_the_dtype_that_it_was_said_to(x):
@@ -514,6 +580,14 @@ def test_a_data_array_is_fused_and_not_computed(x):
     xr.testing.assert_allclose(result.compute(), expected)
     by_hand = prismo.fuse(lambda block: block * 2 + 1, min_size=0)
     np.testing.assert_array_equal(xr.apply_ufunc(by_hand, a, dask="parallelized"), VALUES * 2 + 1)
+
+
+def test_a_dataset_with_many_other_parts_is_fused(x):
+    xr = pytest.importorskip("xarray")
+    coords = {f"c{n}": ("t", np.arange(24), {"range": [0, 23]}) for n in range(70)}
+    data = xr.Dataset(coords=coords, attrs={f"a{n}": [n] for n in range(60)})
+    result = prismo.fuse(lambda data: data * 2 + 1)(data.assign(v=(("t", "y"), x)))
+    assert result["v"].data.name.startswith("fused")
 
 
 # On the workers

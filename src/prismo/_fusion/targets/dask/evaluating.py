@@ -3,13 +3,13 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 from dask.array.core import concatenate3
 
-from ...ir.maps import Shape
 from .machine import EAGER, Machine, is_plain
 from .programs import (
     Apply,
@@ -108,7 +108,7 @@ class _Tiled:
         out = None
         for box in boxes:
             worker = machine if _size(box) >= floor else EAGER
-            value = self._part(worker, box)
+            value = _value(worker, self._program.steps, box, partial(self._read, box))
             like = worker.example(value)
             if len(boxes) == 1 and like.shape == shape:
                 return value
@@ -135,31 +135,46 @@ class _Tiled:
                             cuts[axis].add(start - offset)
         return [list(pairwise(sorted(found))) for found in cuts]
 
-    def _part(self, machine: Machine, box: Box) -> Any:
-        def read(load: Load) -> Any:
-            reach = load.reach(box)
-            piece, chunk = next(x for x in self._pieces[load.source] if holds(x[0], reach))
-            view = chunk if piece == reach else chunk[slices(reach, piece)]
-            followed = [axis for axis, _ in load.placing]
-            if not followed or followed == list(range(len(box))):
-                return view
-            return view.reshape([n if a in followed else 1 for a, n in enumerate(lengths(box))])
-
-        return _value(machine, self._program.steps, box, read)
+    def _read(self, box: Box, load: Load) -> Any:
+        reach = load.reach(box)
+        piece, chunk = next(x for x in self._pieces[load.source] if holds(x[0], reach))
+        view = chunk if piece == reach else chunk[slices(reach, piece)]
+        followed = [axis for axis, _ in load.placing]
+        if not followed or followed == list(range(len(box))):
+            return view
+        sizes = dict(zip(followed, view.shape, strict=True))
+        return view.reshape([sizes.get(axis, 1) for axis in range(len(box))])
 
     def _is_as_declared(self) -> bool:
-        """Dask does not check that chunks have the class and the dtype that their array names."""
+        """Dask does not check a chunk against its array's class, dtype and lengths."""
         return all(
-            (is_plain(chunk) or isinstance(chunk, np.generic)) and chunk.dtype == dtype
+            (is_plain(chunk) or isinstance(chunk, np.generic))
+            and (chunk.dtype, chunk.shape) == (dtype, lengths(box))
             for pieces, dtype in zip(self._pieces, self._program.sources, strict=True)
-            for _, chunk in pieces
+            for box, chunk in pieces
         )
 
     def _joined(self, spans: list[list[tuple[int, int]]], box: Box) -> Any:
         if len(box) == len(spans):
-            return _spread(self._part(EAGER, box), lengths(box))
+            return self._spread(box)
         parts = [self._joined(spans, (*box, span)) for span in spans[len(box)]]
         return parts if box else concatenate3(parts)
+
+    def _spread(self, box: Box) -> Any:
+        """A part, repeated along the axes that it does not vary on. `broadcast_to` drops masks."""
+        followed: set[int | None] = set()
+
+        def read(load: Load) -> Any:
+            followed.update(axis for axis, _ in load.placing)
+            return self._read(box, load)
+
+        value = _value(EAGER, self._program.steps, box, read)
+        if not np.ndim(value):
+            value = np.asanyarray(value).reshape((1,) * len(box))
+        for axis, length in enumerate(lengths(box)):
+            if axis not in followed and length > 1:
+                value = value.repeat(length, axis)
+        return value
 
 
 def _size(box: Box) -> int:
@@ -168,13 +183,3 @@ def _size(box: Box) -> int:
 
 def _precedence(chunk: Any) -> bool:
     return not isinstance(chunk, np.ndarray | np.generic)
-
-
-def _spread(value: Any, shape: Shape) -> Any:
-    """`broadcast_to` would drop a mask."""
-    if not np.ndim(value):
-        value = np.asanyarray(value).reshape((1,) * len(shape))
-    for axis, length in enumerate(shape):
-        if value.shape[axis] != length:
-            value = value.repeat(length, axis)
-    return value

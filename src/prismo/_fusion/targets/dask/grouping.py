@@ -108,7 +108,7 @@ def grouped(
                 stored[name] = None
                 exposed |= needs[name]
                 continue
-            stored[name] = group = Group(name, name in exposed)
+            stored[name] = group = Group(name, name in exposed or type(meaning) is Reducing)
             box = reader.outline(name).box
             own = {(group, tuple((axis, 0) for axis in range(len(box)))): box}
         for (group, placing), box in own.items():

@@ -93,5 +93,8 @@ def lengths(box: Box) -> tuple[int, ...]:
 
 
 def slices(part: Box, whole: Box) -> tuple[slice, ...]:
-    """The index of a part, in an array that has the whole."""
-    return tuple(slice(r - p, s - p) for (p, _), (r, s) in zip(whole, part, strict=True))
+    """The index of a part, in an array that has the whole. A whole axis may have any length."""
+    return tuple(
+        slice(None) if (r, s) == (p, q) else slice(r - p, s - p)
+        for (p, q), (r, s) in zip(whole, part, strict=True)
+    )

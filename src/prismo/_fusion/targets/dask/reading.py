@@ -109,6 +109,8 @@ class Reader:
         if type(layer) is Blockwise:
             return self._blockwise(layer, own)
         if type(layer) is Assignment:
+            if not all(self.outline(x).chunks == chunks for x, chunks in layer.sources):
+                raise UnreadError("it reads an array whose lengths were computed after it was made")
             array, value = (source.name for source in layer.sources)
             written = Part(value, layer.box, layer.placing)
             return Moving((written, _shifted(array, own.box, [0] * len(own.box))), True)

@@ -1,6 +1,5 @@
 """Dask's own layers, under new keys, to follow layers that have been rewritten."""
 
-from collections.abc import Mapping
 from typing import Any
 
 from dask.base import tokenize
@@ -12,33 +11,39 @@ from dask.task_spec import DataNode, GraphNode, TaskRef
 from .tiling import Tiles
 
 
-def can_rename(name: str, needs: set[str], layers: Mapping[str, Any]) -> bool:
-    """Whether all its keys are its own, and it names others only where they can be found."""
-    if type(layer := layers[name]) is Blockwise:
+def key_names(name: Any, needs: set[str], layer: Any) -> set[str] | None:
+    """A layer's name, and those that its keys begin with. None if they cannot be changed."""
+    if type(name) is not str:
+        return None
+    if type(layer) is Blockwise:
         indexed = {arg for arg, axes in layer.indices if axes is not None}
-        return indexed >= needs and not any(x.produces_keys for x in layer.io_deps.values())
+        is_plain = indexed >= needs and not any(x.produces_keys for x in layer.io_deps.values())
+        return {name} if is_plain else None
     if isinstance(layer, Tiles):
-        return True
+        return {name, layer.halo_name}
     # The tasks of a peer-to-peer shuffle find each other by its name.
     if type(layer) not in (MaterializedLayer, ArrayOverlapLayer) or "p2p" in name:
-        return False
-    return all(
-        (key[0] == name or (type(key[0]) is str and key[0] not in layers))
-        if type(key) is tuple
-        else type(layer[key]) is DataNode  # It reads nothing, and so can keep its key.
-        for key in layer
-    )
+        return None
+    found = {name}
+    for key in layer:
+        if (first := _name(key)) is not None:
+            found.add(first)
+        elif type(layer[key]) is not DataNode:  # That reads nothing, and so can keep its key.
+            return None
+    return found
 
 
-def renamed(name: str, layer: Any, names: dict[str, str]) -> tuple[str, Any]:
-    """Its new name and layer, given the new names of those that it reads."""
+def renamed(
+    name: str, layer: Any, own: set[str], names: dict[str, str]
+) -> tuple[dict[str, str], Any]:
+    """The new names of its own keys, and the new layer, given those of the keys that it reads."""
     token = tokenize(name, sorted(names.items()))
-    own = {name} if type(layer) is Blockwise else {x[0] for x in layer if type(x) is tuple}
-    names = names | {x: f"{x.rpartition('-')[0] or x}-{tokenize(x, token)}" for x in {name, *own}}
+    new = {x: f"{x.rpartition('-')[0] or x}-{tokenize(x, token)}" for x in own}
+    names = names | new
     if type(layer) is not Blockwise:
         tasks = {_key(key, names): _task(task, names, key) for key, task in layer.items()}
-        return names[name], MaterializedLayer(tasks)
-    return names[name], Blockwise(
+        return new, MaterializedLayer(tasks)
+    return new, Blockwise(
         names[name],
         layer.output_indices,
         layer.task.substitute({}, key=names[name]),
@@ -51,9 +56,12 @@ def renamed(name: str, layer: Any, names: dict[str, str]) -> tuple[str, Any]:
     )
 
 
+def _name(key: Any) -> str | None:
+    return key[0] if type(key) is tuple and key and type(key[0]) is str else None
+
+
 def _key(key: Any, names: dict[str, str]) -> Any:
-    is_renamed = type(key) is tuple and key and type(key[0]) is str and key[0] in names
-    return (names[key[0]], *key[1:]) if is_renamed else key
+    return (names[key[0]], *key[1:]) if _name(key) in names else key
 
 
 def _task(task: Any, names: dict[str, str], key: Any = None) -> Any:

@@ -1,8 +1,8 @@
 """The graph that a call has built, with each group of layers as one."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections import ChainMap, Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from graphlib import TopologicalSorter
 from typing import Any
 
@@ -17,7 +17,7 @@ from .assigning import become
 from .grouping import Group, grouped
 from .programs import Chunks, Program
 from .reading import Meaning, Reader, Reducing, UnreadError, outline_of
-from .renaming import can_rename, renamed
+from .renaming import key_names, renamed
 from .tiling import Source, Tiles
 
 _HIDDEN = "its keys cannot be changed, so what it reads stays unfused too"
@@ -33,8 +33,11 @@ def rewrite(
     rewriter = _Rewriter(arrays, given, work, report)
     for x in arrays:
         if (name := rewriter.names.get(x.name)) is not None:
-            needs = {y: rewriter.needs[y] for y in rewriter.reached([name])}
-            become(x, HighLevelGraph({y: rewriter.layers[y] for y in needs}, needs), name)
+            # One name may be a recipe in one array's graph, and persisted in another's.
+            layers = ChainMap(x.dask.layers, rewriter.layers)
+            every = ChainMap(x.dask.dependencies, rewriter.needs)
+            needs = {y: every[y] for y in _reached(every, [name])}
+            become(x, HighLevelGraph({y: layers[y] for y in needs}, needs), name)
 
 
 class _Rewriter:
@@ -53,6 +56,8 @@ class _Rewriter:
             self.needs.update(x.dask.dependencies)
         self.names: dict[str, str] = {}
         """The new name of each layer that has one."""
+        self._keys: dict[str, dict[str, str]] = {}
+        """By their old names, the new names of those layers' keys, which need not be their own."""
         self._chunks: dict[str, Chunks] = {}
         """By their old names, those of the layers that no longer have Dask's."""
         self._grains: dict[str, Sequence[int]] = {}
@@ -63,10 +68,10 @@ class _Rewriter:
         self._reader = Reader(self.layers, outlines)
         wanted = {x.name for x in arrays} & self.layers.keys()
         old = {name for x in given for name in x.graph.layers}
-        order = self._in_order(self.reached(sorted(wanted), old))
+        order = self._in_order(_reached(self.needs, sorted(wanted), old))
         meanings = self._meanings(order)
-        hidden = [x for x in order if not self._can_rename(x)]
-        old = set(self.reached(hidden, old))
+        self._key_names = self._changeable(order)
+        old = set(_reached(self.needs, [x for x in order if x not in self._key_names], old))
         order = [name for name in order if name not in old]
         stored = grouped(order, self.needs, meanings, wanted, self._reader, self.layers)
         self._means = _means(stored, self.layers)
@@ -76,17 +81,6 @@ class _Rewriter:
                 self._fuse(group)
             else:
                 self._follow(name)
-
-    def reached(self, names: Iterable[str], ends: Iterable[str] = ()) -> list[str]:
-        """These layers and all that they need, short of some others."""
-        seen = set(ends)
-        found = [name for name in names if name not in seen]
-        seen.update(found)
-        for name in found:
-            new = sorted(self.needs[name] - seen, key=str)
-            seen.update(new)
-            found += new
-        return found
 
     def _in_order(self, names: list[str]) -> list[str]:
         """Each after what it needs. Keys depend on the order, so any process has the same."""
@@ -106,12 +100,17 @@ class _Rewriter:
                     self._note(name, str(reason))
         return meanings
 
-    def _can_rename(self, name: Any) -> bool:
-        if type(name) is str and can_rename(name, self.needs[name], self.layers):
-            return True
-        if self.needs[name]:
-            self._note(name, _HIDDEN)
-        return False
+    def _changeable(self, order: list[str]) -> dict[str, set[str]]:
+        """The layers that can have new keys, with the names of those. No other layer has one."""
+        names = {x: key_names(x, self.needs[x], self.layers[x]) or set() for x in order}
+        claims = Counter(y for x, own in names.items() for y in own - {x})
+        found = {}
+        for name, own in names.items():
+            if own and all(claims[x] + (x in self.layers) == 1 for x in own):
+                found[name] = own
+            elif self.needs[name]:
+                self._note(name, _HIDDEN)
+        return found
 
     def _note(self, name: str, reason: str) -> None:
         if self._report is not None:
@@ -131,8 +130,9 @@ class _Rewriter:
         return False
 
     def _follow(self, name: str) -> None:
-        if names := {x: self.names[x] for x in self.needs[name] if x in self.names}:
-            self._add(name, *renamed(name, self.layers[name], names), self.needs[name])
+        if names := {a: b for x in self.needs[name] for a, b in self._keys.get(x, {}).items()}:
+            new = renamed(name, self.layers[name], self._key_names[name], names)
+            self._add(name, *new, self.needs[name])
 
     def _fuse(self, group: Group) -> None:
         program, outline = group.program(self._reader), self._reader.outline
@@ -155,7 +155,7 @@ class _Rewriter:
             pairs = [y for x in sources for y in (x.name, axes[len(axes) - len(x.chunks) :])]
             counts = {x.name: tuple(map(len, x.chunks)) for x in sources}
             layer = blockwise(work, name, axes, None, None, *pairs, numblocks=counts)
-        self._add(group.name, name, layer, needs)
+        self._add(group.name, {group.name: name}, layer, needs)
         if self._report is not None:
             done = map(key_split, dict.fromkeys(x for x, _ in reversed(members)))
             operations = tuple(x for x in done if not x.startswith("rechunk")) or ("rechunk",)
@@ -176,12 +176,27 @@ class _Rewriter:
             for own in reads
         ]
 
-    def _add(self, old: str, name: str, layer: Any, needs: Iterable[str]) -> None:
+    def _add(self, old: str, keys: dict[str, str], layer: Any, needs: Iterable[str]) -> None:
+        self._keys[old], name = keys, keys[old]
         layer.annotations = self.layers[old].annotations
         if old not in self._chunks and (noted := self.layers[old].collection_annotations):
             layer.collection_annotations = dict(noted)
         self.names[old], self.layers[name] = name, layer
         self.needs[name] = {self.names.get(x, x) for x in needs}
+
+
+def _reached(
+    needs: Mapping[str, set[str]], names: Iterable[str], ends: Iterable[str] = ()
+) -> list[str]:
+    """These layers and all that they need, short of some others."""
+    seen = set(ends)
+    found = [name for name in names if name not in seen]
+    seen.update(found)
+    for name in found:
+        new = sorted(needs[name] - seen, key=str)
+        seen.update(new)
+        found += new
+    return found
 
 
 def _joined(sizes: tuple[int, ...], longest: int) -> tuple[int, ...]:

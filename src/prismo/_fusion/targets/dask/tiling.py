@@ -38,6 +38,7 @@ class Tiles(Layer):  # type: ignore[misc]
     ) -> None:
         super().__init__()
         self.name, self.chunks, self.sources = name, chunks, sources
+        self.halo_name = f"halo-{name}"
         self._work, self._loads = work, [x for x in program.steps if type(x) is Load]
 
     def is_materialized(self) -> bool:
@@ -75,7 +76,8 @@ class Tiles(Layer):  # type: ignore[misc]
                 ref = TaskRef((self.sources[source].name, *block))
                 if (piece := _piece(box, whole)) != whole:
                     if (source, piece) not in halos:
-                        key = f"halo-{self.name}", len(halos)
+                        # An annotation may be a function of a key's place.
+                        key = self.halo_name, *place, len(halos)
                         tasks[key] = Task(key, getitem, ref, slices(piece, whole))
                         halos[source, piece] = TaskRef(key)
                     ref = halos[source, piece]
