@@ -537,6 +537,16 @@ def test_a_function_need_not_give_the_dtype_that_it_was_said_to(x):
     check(g, x, rtol=1e-14)
 
 
+@pytest.mark.parametrize(("said", "factor"), [("int64", 1), ("float32", 0.1), ("float64", 1j)])
+def test_an_assignment_does_not_narrow_a_chunk_to_its_declared_dtype(x, said, factor):
+    def f(x):
+        y = x.map_blocks(lambda block: block * factor, dtype=said)
+        y[0] = 2
+        return y
+
+    np.testing.assert_array_equal(prismo.fuse(f, min_size=0)(x).compute(), f(x).compute())
+
+
 def test_other_dtypes_stay_unfused():
     days = da.from_array(np.arange(10).astype("datetime64[D]"), chunks=4)
     fused = prismo.fuse(lambda days: (days[1:] - days[:-1]) * 2)

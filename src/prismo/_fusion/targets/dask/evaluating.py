@@ -102,7 +102,7 @@ class _Tiled:
     def value(self, machine: Machine, floor: int) -> Any:
         spans, shape, dtype = self._spans(), lengths(self._box), self._program.dtype
         if not self._is_as_declared():
-            return self._joined(spans, ())
+            return self._joined(spans)
         # The thin parts come first, so that they meet no pending write.
         boxes = sorted(product(*spans), key=_size)
         out = None
@@ -113,7 +113,7 @@ class _Tiled:
             if len(boxes) == 1 and like.shape == shape:
                 return value
             if like.dtype != dtype:  # `map_blocks` has been told another.
-                return self._joined(spans, ())
+                return self._joined(spans)
             if out is None:
                 out = machine.empty(max(self._chunks, key=_precedence), shape, dtype)
             worker.assign(out, slices(box, self._box), value)
@@ -154,11 +154,14 @@ class _Tiled:
             for box, chunk in pieces
         )
 
-    def _joined(self, spans: list[list[tuple[int, int]]], box: Box) -> Any:
-        if len(box) == len(spans):
-            return self._spread(box)
-        parts = [self._joined(spans, (*box, span)) for span in spans[len(box)]]
-        return parts if box else concatenate3(parts)
+    def _joined(self, spans: list[list[tuple[int, int]]]) -> Any:
+        parts = [self._spread(box) for box in product(*spans)]
+        # An assigned value has the declared dtype, which may not hold the rest of the chunk.
+        dtype = np.result_type(*{part.dtype for part in parts})
+        parts = [part if part.dtype == dtype else part.astype(dtype) for part in parts]
+        for count in map(len, reversed(spans)):
+            parts = [parts[at : at + count] for at in range(0, len(parts), count)]
+        return concatenate3(parts[0])
 
     def _spread(self, box: Box) -> Any:
         """A part, repeated along the axes that it does not vary on. `broadcast_to` drops masks."""
