@@ -77,6 +77,18 @@ def test_numbers_as_operands(torch, compiled):
     compiled(bounded, torch.tensor([-1.0, 2.0]), torch.tensor([1, 3], dtype=torch.int8))
 
 
+def test_numbers_that_vary_and_searches(torch):
+    def divided(x, k):
+        xp = prismo.namespace_of(x)
+        found = xp.searchsorted(x, x, side="right"), xp.isin(x, k), xp.isin(x * 1j, x)
+        return xp.remainder(x, k), xp.floor_divide(k, x), *found
+
+    x = torch.tensor([0.0, 2.5, torch.nan])
+    whole = torch.compile(divided, fullgraph=True, dynamic=True, backend="eager")
+    for k in (2.5, -2.0):
+        torch.testing.assert_close(whole(x, k), divided(x, k), equal_nan=True)
+
+
 def test_nn(torch, compiled):
     def layers(x, w):
         y = prismo.nn.conv2d(x, w, stride=2, padding=(1, 0))

@@ -88,6 +88,53 @@ def test_remainder_and_floor_divide_have_the_special_cases(guest, dtype):
         assert_faithful(function(-2.0, guest.asarray(x2[x1 == -2])), expected[x1 == -2])
 
 
+def test_pytorch_s_compiler_is_given_no_division_that_it_would_round(torch):
+    """Inductor writes both functions with ``floor(x1 / x2)``; so does this backend."""
+    xp, aten = namespace_or_skip("torch"), torch.ops.aten
+    rounding = {
+        aten.remainder.Tensor: lambda a, b: a - (a / b).floor() * b,
+        aten.div.Tensor_mode: lambda a, b, rounding_mode: (a / b).floor(),
+    }
+
+    def backend(graph, inputs):
+        return torch.fx.experimental.proxy_tensor.make_fx(graph, rounding)(*inputs)
+
+    def both(x1, x2):
+        return xp.remainder(x1, x2), xp.floor_divide(x1, x2)
+
+    x1, x2 = torch.tensor([*PAIRS, (1, 0.1), (3e38, 1e-45)] * 2).T.contiguous()
+    compiled = torch.compile(both, fullgraph=True, backend=backend)(x1, x2)
+    assert_faithful(compiled[0], quietly(np.remainder, x1.numpy(), x2.numpy()))
+    assert_faithful(compiled[1], both(x1, x2)[1].numpy())
+
+
+@pytest.mark.filterwarnings("ignore:`torch.jit.script`")  # Forward mode calls it as it loads.
+@pytest.mark.parametrize("name", ["remainder", "floor_divide"])
+def test_pytorch_differentiates_divisions_in_both_modes(torch, name):
+    function = getattr(namespace_or_skip("torch"), name)
+    x = torch.tensor([4.3, -1.2], dtype=torch.float64, requires_grad=True)
+    for operands in ((x, 2.0), (2.2, x)):
+        assert torch.autograd.gradcheck(function, operands, check_forward_ad=True)
+        assert torch.autograd.gradgradcheck(function, operands)
+
+
+@pytest.mark.parametrize("side", ["left", "right"])
+def test_searching_among_nans(guest, side):
+    values = np.array([2, nan, 1, nan, -inf, nan, inf, nan], "f4")
+    x, expected = guest.asarray(values), np.searchsorted(np.sort(values), values, side)
+    assert_same(guest.searchsorted(guest.sort(x), x, side=side), expected)
+    assert_same(guest.searchsorted(x, x, side=side, sorter=guest.argsort(x)), expected)
+    for at in (0, 1, 6):
+        assert guest.searchsorted(guest.sort(x), float(values[at]), side=side) == expected[at]
+
+
+def test_isin_takes_any_dtype_and_any_number(guest):
+    z = guest.asarray([[1j, 1, complex(nan, 0)], [1 + 1j, 0, 1j]], dtype=guest.complex64)
+    assert guest.isin(z, z[0]).tolist() == [[True, True, False], [False, False, True]]
+    assert guest.isin(z[1], 1j, invert=True).tolist() == [True, True, False]
+    assert guest.isin(z[1] == 0, True).tolist() == [False, True, False]
+
+
 def test_infinite_parts_stay_apart(guest):
     z = guest.asarray([complex(inf, 1), complex(nan, -inf)], dtype=guest.complex64)
     assert guest.add(z, z)[0] == guest.subtract(1j, guest.negative(z))[0] == complex(inf, 2)
@@ -243,6 +290,11 @@ def test_pytorch_s_own_arguments_and_devices_stay(torch):
         xp.expm1(out, out=y)
     assert xp.any(x, dim=1).shape == xp.std(x, dim=1).shape == (1,)
     assert xp.searchsorted(x[0, :1], 4, right=True) == 1
+    assert xp.searchsorted(torch.tensor([[1, nan], [0, 1]]), x.T).tolist() == [[1], [0]]
+    assert xp.conj(input=x).tolist() == xp.positive(input=x).tolist() == x.tolist()
+    assert xp.can_cast(x, float)
+    assert xp.var(x.double(), correction=None) == 32
+    assert not xp.isin(torch.tensor(44, dtype=torch.int8), 300)
     far = x.to("meta")
     results = xp.remainder(2, far), xp.floor_divide(far, 2), xp.tanh(far * 1j), xp.maximum(far, 0)
     assert {result.device.type for result in results} == {"meta"}

@@ -18,9 +18,9 @@ __all__ = [
 ]
 
 
-def finfo(type: Any, /) -> FloatInfo:
+def finfo(type: Any = None, /, *, dtype: Any = None) -> FloatInfo:
     """Machine limits for a floating-point dtype, as Python floats. JAX gives NumPy's scalars."""
-    info = jnp.finfo(type)
+    info = jnp.finfo(dtype if type is None else type)
     return FloatInfo(info, info.dtype, finfo)
 
 

@@ -11,6 +11,7 @@ from .._finfo import FloatInfo, IntegerInfo
 
 __all__ = ["can_cast", "finfo", "iinfo", "result_type"]
 
+_OF_CLASSES = {bool: torch.bool, int: torch.int64, float: torch.float64, complex: torch.complex128}
 _PARTS = {
     torch.complex32: torch.float16,
     torch.complex64: torch.float32,
@@ -19,6 +20,8 @@ _PARTS = {
 
 
 def _dtype_of(given: Any) -> Any:
+    if isinstance(given, type):
+        return _OF_CLASSES.get(given, given)
     return given.dtype if isinstance(given, torch.Tensor) else given
 
 
@@ -28,20 +31,20 @@ def is_integer(dtype: Any) -> bool:
 
 def finfo(type: Any, /) -> FloatInfo:
     """Machine limits for a floating-point dtype. PyTorch gives its `dtype` as a string."""
-    dtype = torch.float64 if type is float or type is complex else _dtype_of(type)
+    dtype = _dtype_of(type)
     dtype = _PARTS.get(dtype, dtype)
     return FloatInfo(torch.finfo(dtype), dtype, finfo)
 
 
 def iinfo(type: Any, /) -> IntegerInfo:
     """Machine limits for an integer dtype."""
-    dtype = torch.int64 if type is int else _dtype_of(type)
+    dtype = _dtype_of(type)
     return IntegerInfo(torch.iinfo(dtype), dtype, iinfo)
 
 
 def can_cast(from_: Any, to: Any, /) -> bool:
     """Whether promotion leads from one dtype to another. PyTorch compares only their kinds."""
-    dtype = _dtype_of(from_)
+    dtype, to = _dtype_of(from_), _dtype_of(to)
     if is_integer(dtype) and is_integer(to):  # Not all unsigned dtypes promote.
         own, other = torch.iinfo(dtype), torch.iinfo(to)
         return bool(other.min <= own.min and own.max <= other.max)

@@ -8,8 +8,9 @@ from typing import Any
 import array_api_compat.torch as compat
 import torch
 
-from .. import _clip, _complex
+from .. import _clip, _complex, _repairs
 from ._data_type import is_integer, with_number
+from ._peeking import is_surely_finite
 
 __all__ = [
     "acos",
@@ -49,7 +50,7 @@ __all__ = [
 Function = Callable[..., Any]
 _NUMBERS = (int, float, complex)
 # Half of the range of a dtype's exponents.
-_LEAPS = {torch.float32: 2.0**127, torch.float64: 2.0**1023}
+_LEAPS = {torch.bfloat16: 2.0**127, torch.float32: 2.0**127, torch.float64: 2.0**1023}
 
 
 def _is_complex(x: Any) -> bool:
@@ -147,37 +148,35 @@ def _by_parts(function: Function, *operands: Any) -> Any:
     return torch.complex(function(*[x.real for x in z]), function(*[x.imag for x in z]))
 
 
-def _is_surely_finite(x: Any) -> bool:
-    """A cheap look that spares a repair. A GPU would wait for it, and a trace has no values."""
-    if not isinstance(x, torch.Tensor):
-        return not torch.compiler.is_compiling() and math.isfinite(x)
-    if not x.is_cpu or torch.compiler.is_compiling() or torch.jit.is_tracing():
-        return False
-    try:
-        return math.isfinite(x.detach().sum())
-    except RuntimeError:  # As under `vmap`.
-        return False
+def _fmod(x1: Any, x2: Any) -> Any:
+    """On the CPU, PyTorch gives NaN if the quotient overflows, so multiples of `x2` go first."""
+    if x1.is_cpu and x1.dtype in _LEAPS:
+        multiple = x2 * _LEAPS[x1.dtype]
+        x1 = torch.fmod(torch.fmod(x1, multiple * _LEAPS[x1.dtype]), multiple)
+    return torch.fmod(x1, x2)
 
 
 def _remainder(x1: Any, x2: Any) -> Any:
-    """PyTorch gives a zero the sign of `x1`, and on the CPU gives NaN if the quotient overflows."""
-    rest = compat.remainder(x1, x2)
-    if rest.is_cpu and rest.dtype in _LEAPS and not _is_surely_finite(rest):
-        x1, x2 = _promoted(x1, x2)
-        leap = _LEAPS[rest.dtype]
-        multiple = torch.where((x1 / x2).abs() > leap, x2 * leap, x2)
-        rest = torch.remainder(torch.fmod(x1, multiple), x2)
+    """PyTorch gives a zero the sign of `x1`, and Inductor subtracts a rounded multiple of `x2`."""
+    x1, x2 = _promoted(x1, x2)
+    rest = torch.remainder(x1, x2)
+    if torch.compiler.is_compiling() or (rest.is_cpu and not is_surely_finite(rest)):
+        exact = _fmod(x1.detach(), x2.detach())
+        size = torch.where((exact != 0) & ((exact < 0) != (x2 < 0)), exact + x2, exact)
+        return _overwritten(rest, torch.copysign(size, x2))
     return _overwritten(rest, torch.copysign(rest, x2))
 
 
 def _floor_divide(x1: Any, x2: Any) -> Any:
-    """PyTorch follows Python where an operand is infinite, and its `backward` raises."""
-    if all(not getattr(x, "requires_grad", False) and _is_surely_finite(x) for x in (x1, x2)):
-        return compat.floor_divide(x1, x2)
+    """PyTorch follows Python where an operand is infinite, and Inductor rounds before it floors."""
     x1, x2 = _promoted(x1, x2)
-    whole = torch.floor_divide(x1.detach(), x2.detach())
-    values = torch.where(x1.isinf() | x2.isinf(), x1 / x2, whole)
-    return _overwritten(x1.floor() + x2.floor(), values)  # The gradient of any steps is 0.
+    whole = torch.div(x1, x2, rounding_mode="floor")  # `floor_divide` has no gradient.
+    if torch.compiler.is_compiling():
+        size = _repairs.floor_divide(torch, x1.detach(), x2.detach(), _fmod)
+        return _overwritten(whole, torch.copysign(size, x1 / x2))  # It takes any `x * 0` for +0.
+    if is_surely_finite(x1) and is_surely_finite(x2):
+        return whole
+    return _overwritten(whole, torch.where(x1.isinf() | x2.isinf(), x1 / x2, whole))
 
 
 acos = arccos = _mended("acos")
@@ -219,13 +218,14 @@ def sign(x: Any, /, *, out: Any = None) -> Any:
     return torch.sign(x, out=out)
 
 
-def positive(x: Any, /) -> Any:
-    """A copy of `x`. PyTorch returns `x` itself."""
-    return torch.positive(x).clone()
+def positive(x: Any = None, /, *, input: Any = None) -> Any:
+    """A copy of `x`, which PyTorch calls `input`, and returns itself."""
+    return torch.positive(input if x is None else x).clone()
 
 
-def conj(x: Any, /, *, out: Any = None) -> Any:
+def conj(x: Any = None, /, *, input: Any = None, out: Any = None) -> Any:
     """The complex conjugate. PyTorch returns a real `x` itself."""
+    x = input if x is None else x
     return _into(out, torch.conj_physical(x) if x.is_complex() else x.clone())
 
 

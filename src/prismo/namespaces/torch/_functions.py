@@ -6,6 +6,8 @@ from typing import Any
 import array_api_compat.torch as compat
 import torch
 
+from ._peeking import is_surely_finite
+
 __all__ = [
     "all",
     "any",
@@ -94,7 +96,22 @@ def searchsorted(
         x1, x2 = x1.to(dtype), x2.to(dtype).contiguous()  # PyTorch warns as it makes this copy.
     side = "right" if options.pop("right", False) else side
     sorter = None if sorter is None else _as_indices(sorter).contiguous()
-    return torch.searchsorted(x1.contiguous(), x2, side=side, sorter=sorter, **options)
+    if not (x1.is_floating_point() and x1.ndim) or _ends_in_numbers(x1, sorter):
+        return torch.searchsorted(x1.contiguous(), x2, side=side, sorter=sorter, **options)
+    # PyTorch's search goes on to the right of any NaN, though NaNs are sorted to the end.
+    is_nan = x1.isnan()
+    numbers = torch.where(is_nan, math.inf, x1).contiguous()
+    found = torch.searchsorted(numbers, x2, side=side, sorter=sorter, **options)
+    count = (~is_nan).sum(-1, keepdim=x1.ndim > 1, dtype=found.dtype)
+    if side == "right":
+        count = torch.where(torch.as_tensor(x2 != x2, device=x1.device), x1.shape[-1], count)
+    return found.copy_(torch.minimum(found, count))
+
+
+def _ends_in_numbers(x: Any, sorter: Any) -> bool:
+    """Whether a sorted array is seen to have no NaN, at no cost that grows with its length."""
+    last = x[..., -1:] if sorter is None else x.gather(-1, sorter[..., -1:])
+    return is_surely_finite(last.clamp(0, 0))
 
 
 def _is_no_axis(axis: Any) -> bool:
@@ -146,7 +163,7 @@ def _spread(
             if x.ndim
             else 1
         )
-        if count > max(_LONG, correction):
+        if correction is not None and count > max(_LONG, correction):
             variance = _squares(x, axes, keepdims) / (count - correction)
             return variance if own is torch.var else _root(variance)
     if "dim" not in options:
