@@ -227,8 +227,8 @@ CALLS = {
 }
 GROUPS = [(names.split(), arguments) for names, arguments in CALLS.items()]
 NAMES = [name for names, _ in GROUPS for name in names]
-# Where lengths are unknown, two arrays may be cut in different places, and a tuple has no length.
-REFUSALS = "do not line up", "if the arrays are to broadcast", "the number of slices"
+# Where lengths are unknown, one of 1 does not always broadcast, and a tuple has no length.
+REFUSALS = "to broadcast a length of 1", "if the arrays are to broadcast", "the number of slices"
 
 
 def _side(items, which):

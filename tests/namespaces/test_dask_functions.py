@@ -79,12 +79,70 @@ PAIRS = {
 
 
 @pytest.mark.parametrize("name", PAIRS)
-def test_chunks_of_unknown_length_must_line_up(name):
-    x = selected([1], [2, 3])
-    with pytest.raises(ValueError, match="compute_chunk_sizes"):
-        PAIRS[name](x, selected([4, 5], [6])).compute()
-    expected = PAIRS[name](xp.asarray([1.0, 2, 3]), xp.asarray([4.0, 5, 6]))
-    assert_same(PAIRS[name](x, selected([4], [5, 6])), expected.compute())
+def test_chunks_of_unknown_length_are_paired_by_their_places(name):
+    x = selected([1], [], [2, 3], [])
+    expected = PAIRS[name](xp.asarray([1.0, 2, 3]), xp.asarray([4.0, 0, 6])).compute()
+    for blocks in ([[4], [], [0, 6], []], [[4, 0], [6], [], []], [[], [], [], [4, 0, 6]]):
+        assert_same(PAIRS[name](x, selected(*blocks)), expected)
+    with pytest.raises(ValueError, match="which must be equal"):
+        PAIRS[name](x, selected([4], [], [5], [])).compute()
+
+
+def test_rows_and_columns_of_unknown_number_are_paired():
+    values = sample((6, 6), "f8")
+    x, place = xp.asarray(values, chunks=2), xp.arange(6, chunks=2)
+    square, expected = x[place < 3][:, place > 2], values[:3, 3:]
+    assert_same(xp.subtract(square, square.T), expected - expected.T)
+    assert_same(xp.einsum("ii->i", square), expected.diagonal())
+
+
+def test_pairing_keeps_few_chunks_in_memory():
+    x, held = xp.arange(200, chunks=2), []
+
+    def count(key, result, graph, state, worker):
+        held.append(sum(np.size(v) for v in state["cache"].values() if type(v) is np.ndarray))
+
+    with dask.callbacks.Callback(posttask=count):
+        assert int(xp.sum(xp.subtract(x[x > 0], x[x < 199]))) == 199
+    assert max(held) < 50
+
+
+def test_two_ways_to_one_shape_in_one_graph_are_different_tasks():
+    x = xp.asarray(np.arange(24).reshape(6, 4), chunks=(2, 4))
+    rows = x[x[:, 0] > 3]
+    both = dask.compute(xp.reshape(rows, (-1, 2)), xp.reshape(xp.ravel(rows), (-1, 2)))
+    assert_same(both, (np.arange(4, 24).reshape(-1, 2),) * 2)
+
+
+def test_a_lazy_value_fills_an_array_within_its_graph():
+    x = selected([1], [], [2, 3])
+    found = xp.full((2,), xp.sum(x), dtype="i2"), xp.full_like(x, xp.max(x))
+    with never_computed():
+        blocks = dask.compute(*found, scheduler=dask.get)
+    assert_same(blocks, (np.full(2, 6, "i2"), np.full(3, 3.0)))
+
+
+@pytest.mark.parametrize(
+    "call",
+    """dot(masked, v); tensordot(masked, v, (-1, -1)); vdot(masked[1], v); dot(objects, objects)
+    vdot(objects, objects); outer(v, v.astype('m8[s]')); stack([v.astype('U3')[0]] * 2)
+    fft.fft(a=v); linalg.solve(a=diag(v), b=v)""".replace("\n", ";").split(";"),
+)
+def test_other_blocks_and_dask_s_keywords_work_in_products_and_extensions(call):
+    given = {
+        "masked": np.ma.masked_array(np.arange(12.0).reshape(4, 3)),
+        "v": np.array([1.0, 2, 4]),
+        "objects": np.array([2**70, 1, 2], object),
+    }
+    lazy = {name: da.from_array(values, 2, asarray=False) for name, values in given.items()}
+    found = eval(call.strip(), vars(xp) | lazy).compute()
+    assert np.array_equal(found, eval(call.strip(), vars(np) | given))
+
+
+def test_a_series_is_taken_for_its_values():
+    series, x = pytest.importorskip("pandas").Series([2, 0], index=[7, 8]), xp.arange(3)
+    assert_same((xp.take(x, series), xp.max(series)), (np.array([2, 0]), np.int64(2)))
+    assert_same(xp.isin(x, series), np.array([True, False, True]))
 
 
 def test_an_unknown_length_meets_any_other_number_of_chunks_or_a_known_length():

@@ -1,7 +1,7 @@
 """Dask, with the standard's functions in a module for each of its chapters.
 
 Every function is lazy, takes empty chunks and unknown lengths, and returns a new array. `_blocks`,
-`_aligning` and `_exchange` have the tools for that. Other names are array-api-compat's.
+`_aligning`, `_pairing` and `_exchange` have the tools for that. Other names are array-api-compat's.
 """
 
 # ruff: noqa: F401

@@ -14,6 +14,7 @@ import numpy as np
 from . import _blocks
 from ._blocks import Array, Index, Lengths, is_known, key, length, mapped, positions, replaced
 from ._exchange import picked
+from ._pairing import Place, paired
 
 
 def aligned(*arrays: Array, apart: int | None = None, broadcast: bool = True) -> list[Array]:
@@ -42,11 +43,10 @@ def aligned(*arrays: Array, apart: int | None = None, broadcast: bool = True) ->
             for i, x in present.items():
                 found[i] = cut(x, x.ndim + back, lengths, broadcast)
             continue
-        leader = max(present.values(), key=lambda x: x.numblocks[back])
+        is_cut = any(x.numblocks[back] > 1 for x in present.values())
         # Where each has one block, the blocks' own broadcasting is right.
-        if leader.numblocks[back] > 1 or not broadcast or apart is not None:
-            for i, x in present.items():
-                found[i] = following(x, x.ndim + back, leader, leader.ndim + back, broadcast)
+        if is_cut or not broadcast or apart is not None:
+            found = together(found, [(i, x.ndim + back) for i, x in present.items()], broadcast)
     return found
 
 
@@ -91,25 +91,18 @@ def _part(block: Any, axis: int, start: int, stop: int) -> Any:
     return block[_blocks.along(axis, slice(start, stop))]
 
 
-def following(x: Array, axis: int, leader: Array, its_axis: int, broadcast: bool = False) -> Array:
-    """With an axis of unknown length cut as one of another array is."""
-    if (x.name, axis) == (leader.name, its_axis):
-        return x
-    if x.numblocks[axis] != leader.numblocks[its_axis]:
-        return _moved(x, axis, leader, its_axis, broadcast)
-    extents = _line(_blocks.extents(leader, its_axis), its_axis, x.ndim, axis)
-    chunks = replaced(x.chunks, axis, leader.chunks[its_axis])
-    return mapped(partial(_as_long, axis), x, extents, chunks=chunks)
-
-
-def _as_long(axis: int, block: Any, extent: int) -> Any:
-    if block.shape[axis] != extent:
-        raise ValueError(
-            f"the chunks of two arrays of unknown length do not line up: one has length "
-            f"{block.shape[axis]} where the other has {extent}; "
-            "call compute_chunk_sizes() on both arrays first"
-        )
-    return block
+def together(arrays: list[Array], places: list[Place], broadcast: bool = False) -> list[Array]:
+    """The arrays with these axes of unknown length cut alike."""
+    count = max(arrays[n].numblocks[axis] for n, axis in places)
+    finest = [(n, axis) for n, axis in places if arrays[n].numblocks[axis] == count]
+    is_one = len({(arrays[n].name, axis) for n, axis in finest}) == 1
+    found = list(arrays) if is_one else paired(arrays, finest)
+    # Pairing would pile up the surplus of an array with fewer blocks.
+    leader, its_axis = finest[0]
+    for n, axis in places:
+        if (n, axis) not in finest:
+            found[n] = _moved(found[n], axis, found[leader], its_axis, broadcast)
+    return found
 
 
 def _line(x: Array, source: int, ndim: int, axis: int) -> Array:

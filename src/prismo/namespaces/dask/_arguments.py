@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable
 from functools import update_wrapper
+from types import ModuleType
 from typing import Any
 
 import array_api_compat.dask.array as compat
@@ -27,6 +28,8 @@ def as_array(x: Any, like: Array = None) -> Array:
         return x
     if holds_array(x):
         return stacked(as_arrays(*x), 0)
+    if type(x).__module__.partition(".")[0] == "pandas":  # Dask would make blocks of its class.
+        x = np.asarray(x)
     if like is not None and is_cupy_array(like._meta) and not hasattr(x, "dask"):
         x = _blocks.library(like._meta).asarray(x)
     return da.asanyarray(x)
@@ -82,15 +85,16 @@ def published(function: Callable[..., Any], name: str, own: Any) -> Callable[...
     return function
 
 
-def with_dask_s_keywords(scope: dict[str, Any]) -> None:
+def with_dask_s_keywords(scope: dict[str, Any], module: ModuleType = compat) -> None:
     """Let functions take by Dask's names the arguments that the standard takes only by place."""
-    for name in compat.__all__:
-        ours, own = scope.get(name), getattr(compat, name)
+    for name in module.__all__:
+        ours, own = scope.get(name), getattr(module, name)
         if ours is not own and inspect.isfunction(ours) and inspect.isfunction(own):
             theirs = own.__code__.co_varnames[: own.__code__.co_argcount]
             names = theirs[: ours.__code__.co_posonlyargcount]
             if len(names) > own.__code__.co_posonlyargcount:
                 scope[name] = published(_by_keywords(ours, names), name, ours)
+                scope[name].__module__ = scope["__name__"]
 
 
 def _by_keywords(function: Callable[..., Any], names: tuple[str, ...]) -> Callable[..., Any]:

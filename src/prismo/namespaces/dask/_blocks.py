@@ -203,7 +203,7 @@ def summary(x: Array, axis: int, each: Callable[..., Any], whole: Callable[..., 
     return from_tasks(name, tasks, (), np.zeros((), np.intp), x)
 
 
-def _extent(block: Any, axis: int) -> int:
+def extent(block: Any, axis: int) -> int:
     return int(block.shape[axis])
 
 
@@ -214,7 +214,7 @@ def edges_of(lengths: Sequence[int]) -> Any:
 def edges(x: Array, axis: int) -> Array:
     """A note of where each block starts along an axis, and where the last one ends."""
     if not is_known(x, axis):
-        return summary(x, axis, partial(_extent, axis=axis), edges_of)
+        return summary(x, axis, partial(extent, axis=axis), edges_of)
     task = (partial(edges_of, x.chunks[axis]),)
     return built(name_for("edges", x.chunks[axis]), lambda _: task, (), np.zeros((), np.intp))
 
@@ -223,15 +223,7 @@ def length(x: Array, axis: int) -> Any:
     """The length of an axis, as an operand for `mapped`: an int, or a note of one."""
     if is_known(x, axis):
         return x.shape[axis]
-    return summary(x, axis, partial(_extent, axis=axis), sum)
-
-
-def extents(x: Array, axis: int) -> Array:
-    """The length of each block along an axis, as ints in a grid that broadcasts against `x`."""
-    extent = partial(_extent, axis=axis)
-    chunks = replaced([(1,)] * x.ndim, axis, (1,) * x.numblocks[axis])
-    meta = np.empty((0,) * x.ndim, np.intp)
-    return built(name_for("extents", x, axis), lambda at: (extent, key(x, at)), chunks, meta, x)
+    return summary(x, axis, partial(extent, axis=axis), sum)
 
 
 def _counted(like: Any, shape: Index, starts: Any, i: int) -> Any:
@@ -315,7 +307,8 @@ def expanded(x: Array, axes: Iterable[int]) -> Array:
 
 
 def _subscripted(subscript: Any, block: Any) -> Any:
-    return (block if hasattr(block, "shape") else np.asarray(block))[subscript]
+    is_scalar = isinstance(block, np.generic) or not hasattr(block, "shape")
+    return (np.asarray(block) if is_scalar else block)[subscript]
 
 
 def with_ndim(x: Array, ndim: int) -> Array:

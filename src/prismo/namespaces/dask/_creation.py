@@ -51,7 +51,15 @@ def full(
     shape: Any, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Array:
     """An array with one value throughout."""
+    if isinstance(fill_value, da.Array):
+        like = empty(shape, dtype=dtype or fill_value.dtype, device=device, **options)
+        return _filled(like, fill_value)
     return compat.full(shape, kept(fill_value), dtype=dtype, device=device, **_cut(shape, options))
+
+
+def _filled(like: Array, value: Array) -> Array:
+    """Dask would compute a lazy value anew within each task."""
+    return broadcast_arrays(value.astype(like.dtype), like)[0]
 
 
 def empty(shape: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:
@@ -78,6 +86,8 @@ def full_like(
     x: Array, /, fill_value: Any, *, dtype: Any = None, device: Any = None, **options: Any
 ) -> Array:
     """An array like `x`, with one value throughout."""
+    if isinstance(fill_value, da.Array):
+        return _filled(empty_like(x, dtype=dtype, device=device, **options), fill_value)
     return compat.full_like(
         _model(x, dtype), kept(fill_value), dtype=dtype, device=device, **options
     )

@@ -8,7 +8,7 @@ import dask.array as da
 import numpy as np
 
 from . import _blocks
-from ._aligning import aligned, cut, following
+from ._aligning import aligned, cut, together
 from ._arguments import as_array, as_arrays, as_operands, careful
 from ._blocks import Array, Axes, is_known, mapped, tidy
 from ._elementwise import subtract
@@ -134,19 +134,20 @@ def average(
 
 
 def einsum(*operands: Any, **options: Any) -> Array:
-    """Einstein's summation, with blocks of unknown length checked where they share a label."""
+    """Einstein's summation, with blocks of unknown length cut alike where they share a label."""
     if not isinstance(operands[0], str):
         return careful("einsum")(*operands, **options)
     terms = operands[0].replace(" ", "").partition("->")[0].split(",")
-    leaders: dict[Any, tuple[Array, int]] = {}
+    places: dict[Any, list[tuple[int, int]]] = {}
     arrays = [tidy(x) for x in as_arrays(*operands[1:])]
     for i, (term, x) in enumerate(zip(terms, arrays, strict=False)):
         head, _, tail = term.partition("...")
         labels = [*head, *range(len(head + tail) - x.ndim, 0), *tail][: x.ndim]
         for axis, label in enumerate(labels):
             if not is_known(x, axis):
-                leader = leaders.setdefault(label, (x, axis))
-                arrays[i] = following(arrays[i], axis, *leader)
+                places.setdefault(label, []).append((i, axis))
+    for some in places.values():
+        arrays = together(arrays, some)
     return da.einsum(operands[0], *arrays, **options).copy()
 
 

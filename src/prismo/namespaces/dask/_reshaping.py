@@ -84,7 +84,7 @@ def _folded(x: Array, flat: Array, shape: Index) -> Array:
     """An array of unknown size in a shape with -1, along which axis alone it is cut."""
     axis, rest, count = shape.index(-1), -math.prod(shape), flat.numblocks[0]
     chunks = replaced([(n,) for n in shape], axis, _blocks.unknown(count))
-    name = _blocks.name_for("reshape", flat, shape)
+    name = _blocks.name_for("reshape", x, repr(x.shape), shape)
     has_rows = is_known(x, *range(1, x.ndim)) if x.ndim > 1 else True
     row = math.prod(x.shape[1:]) if has_rows else 1
     if count == 1 or (math.prod(shape[:axis]) == 1 and row % rest == 0):

@@ -11,6 +11,7 @@ import array_api_compat.dask.array.fft as _compat
 from array_api_compat.dask.array.fft import *  # noqa: F403
 
 from ._algebra import fourier as _fourier
+from ._arguments import with_dask_s_keywords as _with_dask_s_keywords
 from ._blocks import Array as _Array
 
 __all__ = sorted(set(_compat.__all__) - {"__builtins__"})
@@ -106,3 +107,6 @@ def fftshift(x: _Array, /, axes: int | _Ints = None) -> _Array:
 def ifftshift(x: _Array, /, axes: int | _Ints = None) -> _Array:
     """The inverse of `fftshift`."""
     return _fourier.shifted("ifftshift", x, axes)
+
+
+_with_dask_s_keywords(globals(), _compat)

@@ -42,6 +42,7 @@ from ._algebra.products import tensordot as tensordot
 from ._algebra.products import vecdot as vecdot
 from ._arguments import as_array as _as_array
 from ._arguments import as_arrays as _as_arrays
+from ._arguments import with_dask_s_keywords as _with_dask_s_keywords
 from ._blocks import Array as _Array
 
 _ADDED = "EigResult LinAlgError cross det eig eigh eigvals eigvalsh matrix_power pinv slogdet"
@@ -174,3 +175,6 @@ def svd(x: _Array, /, full_matrices: bool = True) -> SVDResult:
 def svdvals(x: _Array, /) -> _Array:
     """The singular values of each matrix, descending."""
     return _tall.singular_values(_as_array(x))
+
+
+_with_dask_s_keywords(globals(), _compat)

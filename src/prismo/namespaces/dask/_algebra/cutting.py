@@ -19,7 +19,8 @@ from .._blocks import (
     key,
     tidy,
 )
-from .graphs import Graph, Key
+from .._pairing import paired
+from .graphs import Graph
 
 Labels = Sequence[Hashable]  # One for each axis. Axes with the same label run together.
 Operand = tuple[Array, Labels]
@@ -111,54 +112,5 @@ def matched(operands: Sequence[Operand]) -> tuple[list[Array], dict[Hashable, Le
             common[label] = (known or given)[0]
         else:
             common[label] = (math.nan,) * max(map(len, given))
-            paired = _paired([(arrays[n], axis) for n, axis in long], common[label])
-            for (n, _), x in zip(long, paired, strict=True):
-                arrays[n] = x
+            arrays = paired(arrays, long)
     return arrays, common
-
-
-def _paired(operands: Sequence[tuple[Array, int]], chunks: Lengths) -> list[Array]:
-    """Cut axes of unknown length at the same places, while they are computed.
-
-    Each new block ends where the shortest operand's does, and the others carry their surplus on.
-    So blocks that already agree, as under one mask, stay as they are.
-    """
-    graph = Graph("pair", [x for x, _ in operands], [axis for _, axis in operands])
-    ends = [graph.ends(x, axis) for x, axis in operands]
-    cuts: list[Key | None] = [None]
-    for at in range(len(chunks)):
-        choose = min if at + 1 < len(chunks) else _agreed
-        cuts.append(graph.add(choose, *(some[min(at, len(some) - 1)] for some in ends)))
-    made = []
-    for x, axis in operands:
-        new = (*x.chunks[:axis], chunks, *x.chunks[axis + 1 :])
-        blocks = []
-        surplus: dict[tuple[int, ...], Key] = {}
-        for index in grid(new):
-            at, line = index[axis], index[:axis] + index[axis + 1 :]
-            block = key(x, index) if at < x.numblocks[axis] else None
-            both = graph.add(_split, surplus.get(line), block, *cuts[at : at + 2], axis=axis)
-            blocks.append(graph.item(both, 0))
-            surplus[line] = graph.item(both, 1)
-        made.append((blocks, new, x.dtype))
-    return [graph.array(*parts, like=position) for position, parts in enumerate(made)]
-
-
-def _agreed(*lengths: int) -> int:
-    if len(set(lengths)) > 1:
-        raise ValueError(
-            f"axes of unknown length turned out to have the lengths {lengths}, which must be "
-            "equal; to broadcast a length of 1, call compute_chunk_sizes() on its array first"
-        )
-    return lengths[0]
-
-
-def _split(surplus: Any, block: Any, start: int | None, stop: int, axis: int) -> tuple[Any, Any]:
-    if block is None:
-        block = surplus
-    elif surplus is not None and surplus.shape[axis]:
-        block = np.concatenate([surplus, block], axis)
-    length = stop - (start or 0)
-    rest = block[along(axis, slice(length, None))]
-    # An empty view would keep its block in memory.
-    return block[along(axis, slice(length))], rest if rest.size else rest.copy()

@@ -68,8 +68,6 @@ def matrix_transpose(x: Array, /) -> Array:
 def tensordot(x1: Array, x2: Array, /, axes: int | Sequence[Any] = 2) -> Array:
     """Sum the products over the last `axes` axes of `x1` and the first of `x2`, or those listed."""
     x1, x2 = as_arrays(x1, x2)
-    if not _are_dense(x1, x2):
-        return da.tensordot(x1, x2, axes)
     if not isinstance(axes, Iterable):
         axes = range(-operator.index(axes), 0), range(axes)
     left, right = (
@@ -77,11 +75,13 @@ def tensordot(x1: Array, x2: Array, /, axes: int | Sequence[Any] = 2) -> Array:
     )
     if len(left) != len(right):
         raise ValueError(f"tensordot needs as many axes of each array, but got {left} and {right}")
+    if not _are_dense(x1, x2):
+        return da.tensordot(x1, x2, (left, right))  # It misreads negative axes.
     x1, x2 = _contracted(x1, x2, "tensordot", *zip(left, right, strict=True))
     labels1 = list(range(x1.ndim))
     labels2 = [left[right.index(n)] if n in right else x1.ndim + n for n in range(x2.ndim)]
     labels = [label for label in labels1 + labels2 if label not in left]
-    dtype = np.dot(np.empty(0, x1.dtype), np.empty(0, x2.dtype)).dtype
+    dtype = np.dot(np.empty((0, 0), x1.dtype), np.empty(0, x2.dtype)).dtype
     function = partial(np.tensordot, axes=(left, right))
     return blockwise(function, [(x1, labels1), (x2, labels2)], (labels, dtype), join=total)[0]
 
@@ -102,7 +102,7 @@ def _vectors(x: Array, axis: int, label: Hashable) -> Operand:
 def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
     """The dot products of vectors along an axis, with those of `x1` conjugated."""
     x1, x2 = as_arrays(x1, x2)
-    dtype = np.vecdot(np.empty(0, x1.dtype), np.empty(0, x2.dtype)).dtype
+    dtype = np.vecdot(np.empty((0, 0), x1.dtype), np.empty(0, x2.dtype)).dtype
     for x in x1, x2:
         normalize_axis_index(axis, x.ndim)
     operands = [_vectors(x, axis, "sum") for x in _contracted(x1, x2, "vecdot", (axis, axis))]
@@ -111,18 +111,20 @@ def vecdot(x1: Array, x2: Array, /, *, axis: int = -1) -> Array:
 
 
 def _vecdot(x1: Any, x2: Any, axis: int, dtype: Any) -> Any:
-    return namespace(x1).vecdot(x1, x2, axis=axis).astype(dtype, copy=False)
+    found = namespace(x1).vecdot(x1, x2, axis=axis)
+    return found if dtype.kind == "O" else found.astype(dtype, copy=False)
 
 
 def vdot(a: Array, b: Array) -> Array:
     """`vecdot` of the flattened arrays."""
-    return vecdot(*map(ravel, as_arrays(a, b)))
+    a, b = map(ravel, as_arrays(a, b))
+    return vecdot(a, b) if _are_dense(a, b) else da.vdot(a, b)
 
 
 def outer(x1: Array, x2: Array, /) -> Array:
     """The product of each element of one vector with each of another."""
     x1, x2 = map(ravel, as_arrays(x1, x2))
-    dtype = np.result_type(x1.dtype, x2.dtype)
+    dtype = np.outer(np.empty(0, x1.dtype), np.empty(0, x2.dtype)).dtype
     return blockwise(np.outer, [(x1, "i"), (x2, "j")], ("ij", dtype))[0]
 
 
