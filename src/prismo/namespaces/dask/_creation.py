@@ -10,6 +10,7 @@ import numpy as np
 from array_api_compat import is_cupy_array
 
 from . import _blocks
+from ._aligning import aligned
 from ._arguments import as_array, as_arrays, holds_array, kept
 from ._blocks import Array, mapped, positions
 from ._manipulation import broadcast_arrays, ravel
@@ -59,7 +60,12 @@ def full(
 
 def _filled(like: Array, value: Array) -> Array:
     """Dask would compute a lazy value anew within each task."""
-    return broadcast_arrays(value.astype(like.dtype), like)[0]
+    return mapped(_fill, *aligned(like, value))
+
+
+def _fill(block: Any, value: Any) -> Any:
+    xp = _blocks.namespace(block, value)
+    return xp.broadcast_to(xp.asarray(value, dtype=block.dtype), block.shape).copy()
 
 
 def empty(shape: Any, *, dtype: Any = None, device: Any = None, **options: Any) -> Array:

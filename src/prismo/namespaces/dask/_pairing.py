@@ -66,7 +66,8 @@ def _recut(x: Array, axis: int, steps: Array) -> Array:
 
 def _split(axis: int, surplus: Any, block: Any, step: tuple[int, Index]) -> tuple[Any, Any]:
     """Views of the pieces before the cut, and of those after it."""
-    front, back, wanted = [], [], step[0]
+    front: list[Any] = []
+    back, wanted = [], step[0]
     for piece in [*(surplus or ()), *([] if block is None else [block])]:
         if wanted or not front:
             front.append(piece[along(axis, slice(wanted))])

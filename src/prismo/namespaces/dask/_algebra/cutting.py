@@ -9,16 +9,7 @@ from typing import Any
 import numpy as np
 from dask.array.core import normalize_chunks
 
-from .._blocks import (
-    Array,
-    Lengths,
-    along,
-    block_limit,
-    grid,
-    joined,
-    key,
-    tidy,
-)
+from .._blocks import Array, Lengths, along, block_limit, grid, joined, key, tidy
 from .._pairing import paired
 from .graphs import Graph
 

@@ -9,13 +9,7 @@ from typing import Any
 import numpy as np
 
 from .._arguments import as_array
-from .._blocks import (
-    Array,
-    grid,
-    key,
-    mapped,
-    positions,
-)
+from .._blocks import Array, grid, key, mapped, positions
 from .cutting import are_known, overlaps
 from .graphs import Graph, Key
 from .mapping import blockwise, labelled, stack_of, total

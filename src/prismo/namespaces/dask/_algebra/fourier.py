@@ -10,13 +10,10 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._arguments import as_array
-from .._blocks import (
-    Array,
-)
+from .._blocks import Array, namespace
 from .._creation import check_device
 from .._manipulation import roll
 from .cutting import are_known, whole
-from .graphs import namespace
 from .mapping import Function, blockwise
 
 _TO_HALF, _FROM_HALF = ("rfft", "ihfft"), ("irfft", "hfft")

@@ -14,12 +14,9 @@ from array_api_compat import is_cupy_array
 from dask.base import wait
 
 from .._arguments import as_array, as_arrays
-from .._blocks import (
-    Array,
-)
+from .._blocks import Array, namespace
 from . import norms, tall, triangular
 from .cutting import are_known, cut_as
-from .graphs import namespace
 from .mapping import adjoint, blockwise, inexact, per_matrix, side, total
 from .products import matmul
 

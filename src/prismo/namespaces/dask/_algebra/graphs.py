@@ -2,35 +2,22 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from importlib import import_module
 from operator import itemgetter
 from typing import Any, TypeVar
 
 import dask.array as da
 import numpy as np
-from array_api_compat import is_cupy_array
 from dask.base import tokenize
 from dask.highlevelgraph import HighLevelGraph
 from dask.utils import funcname
 
-from .._blocks import (
-    Array,
-    Lengths,
-    grid,
-    key,
-    meta_like,
-)
+from .._blocks import Array, Lengths, grid, key, meta_like
 
 T = TypeVar("T")
 Key = tuple[Any, ...]
 
 # A task of a tree holds this many parts at once, and a part can be as large as a chunk.
 _FAN_IN = 4
-
-
-def namespace(block: Any) -> Any:
-    """The namespace that computes with a block."""
-    return import_module(f"prismo.namespaces.{'cupy' if is_cupy_array(block) else 'numpy'}")
 
 
 def tree(join: Callable[[Sequence[T]], T], parts: Sequence[T]) -> T:

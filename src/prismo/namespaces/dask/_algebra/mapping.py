@@ -8,13 +8,9 @@ from typing import Any
 import numpy as np
 from dask.utils import funcname
 
-from .._blocks import (
-    Array,
-    grid,
-    key,
-)
+from .._blocks import Array, grid, key, namespace
 from .cutting import Labels, Operand, are_known, differ, matched, whole
-from .graphs import Graph, Key, namespace, tree
+from .graphs import Graph, Key, tree
 
 Function = Callable[..., Any]
 

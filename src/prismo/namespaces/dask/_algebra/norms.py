@@ -9,9 +9,7 @@ import numpy as np
 from numpy.lib.array_utils import normalize_axis_tuple
 
 from .._arguments import as_array
-from .._blocks import (
-    Array,
-)
+from .._blocks import Array
 from .mapping import blockwise, real
 from .tall import singular_values
 

@@ -11,12 +11,9 @@ from array_api_compat import is_cupy_array
 from numpy.lib.array_utils import normalize_axis_index, normalize_axis_tuple
 
 from .._arguments import as_array, as_arrays
-from .._blocks import (
-    Array,
-)
+from .._blocks import Array, namespace
 from .._manipulation import ravel
 from .cutting import Operand, differ, whole
-from .graphs import namespace
 from .mapping import blockwise, labelled, stack_of, total
 
 

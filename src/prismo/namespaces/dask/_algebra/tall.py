@@ -14,16 +14,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from .._arguments import as_array
-from .._blocks import (
-    Array,
-    grid,
-    key,
-    length,
-    mapped,
-)
+from .._blocks import Array, grid, key, length, mapped, namespace
 from .._creation import triu
 from .cutting import are_known, recut, whole
-from .graphs import Graph, Key, namespace, tree
+from .graphs import Graph, Key, tree
 from .mapping import (
     Function,
     adjoint,

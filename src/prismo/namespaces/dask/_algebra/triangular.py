@@ -9,12 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from .._blocks import (
-    Array,
-    grid,
-    key,
-    tidy,
-)
+from .._blocks import Array, grid, key, tidy
 from .cutting import are_known, cut_as, differ, recut, whole
 from .graphs import Graph, Key
 from .mapping import (
