@@ -139,6 +139,11 @@ def test_other_blocks_and_dask_s_keywords_work_in_products_and_extensions(call):
     assert np.array_equal(found, eval(call.strip(), vars(np) | given))
 
 
+def test_a_selection_declares_the_class_of_its_blocks():
+    x = da.ma.masked_less(xp.arange(4, chunks=2), 1)
+    assert np.ma.isMA(xp.extract(xp.arange(4) != 2, x)._meta)
+
+
 def test_a_series_is_taken_for_its_values():
     series, x = pytest.importorskip("pandas").Series([2, 0], index=[7, 8]), xp.arange(3)
     assert_same((xp.take(x, series), xp.max(series)), (np.array([2, 0]), np.int64(2)))

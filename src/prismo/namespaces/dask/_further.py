@@ -62,7 +62,9 @@ def compress(condition: Any, a: Array, axis: int | None = None) -> Array:
     """The slices along an axis for which a vector is true."""
     a, axis = (ravel(a), 0) if axis is None else (tidy(as_array(a)), axis)
     if is_known(a, axis) and not (isinstance(condition, da.Array) and not is_known(condition)):
-        return careful("compress")(condition, a, axis=axis)
+        found = careful("compress")(condition, a, axis=axis)
+        # Dask declares the blocks of any selection from a vector to be NumPy's.
+        return da.Array(found.dask, found.name, found.chunks, meta=a._meta)
     if (mask := as_array(condition, a)).ndim != 1:
         raise ValueError(f"the condition must be a vector, not an array of shape {mask.shape}")
     (axis,) = _blocks.axes_of(a, axis)
