@@ -56,6 +56,24 @@ def test_both_kinds_of_singles_are_fused_on_the_device(tmp_path):
     assert project.prismo("script.py", target="mlx").stdout.splitlines() == lines
 
 
+@pytest.mark.parametrize(
+    "written", ["x.tofile('raw')", "Path('raw').write_bytes(x)", "open('raw', 'wb', 0).write(x)"]
+)
+def test_the_name_of_a_dtype_describes_the_bytes_that_a_script_takes(tmp_path, written):
+    source = f"""
+        import json
+        from pathlib import Path
+        import numpy as np
+        for x in np.linspace(0, 1, 5), np.ones(2) * 1j, np.ones(3, "f"):
+            names = json.dumps([str(x.dtype), x.dtype.name, f"{{x.dtype}}", "%s" % x.dtype])
+            print(names, repr(x.dtype))
+            {written}
+            print(*(np.frombuffer(Path("raw").read_bytes(), name) for name in json.loads(names)))
+    """
+    (project := Project(tmp_path)).write({"script.py": source})
+    assert project.alike("script.py", target="mlx").returncode == 0
+
+
 @pytest.mark.parametrize("singles", ["np.ones(2, 'f4')", "np.load('saved.npy')"])
 def test_singles_that_a_script_means_stay_singles(tmp_path, singles):
     source = f"""

@@ -68,6 +68,9 @@ class Backend(ABC):
     def declare(self, x: Any, is_meant: bool, sources: Iterable[Any] = ()) -> None:  # noqa: B027
         """Say which kind a result's singles are, unless it only shows the memory of a source."""
 
+    def name_doubles(self) -> None:  # noqa: B027
+        """From now on, the program finds the name of doubles on singles that stand for them."""
+
     def is_at_work(self) -> bool:
         """Whether the operation in progress is a step of prismo's own, and not the program's."""
         return False

@@ -14,7 +14,7 @@ from types import CodeType
 from typing import Any
 
 from ... import _fusion
-from . import backend, boundary, extremes, modules, uncompiled, updating
+from . import backend, boundary, doubles, extremes, modules, uncompiled, updating
 
 _MARK = "\0prismo's hooks"
 _PACKAGES = "numpy", "pylab", "matplotlib"
@@ -50,6 +50,7 @@ class Dialect(_fusion.Dialect):
             uncompiled.TREES.setdefault(filename, []).append((tree, mode, flags))
             if not backend.chosen.has_doubles:
                 extremes.note(tree)
+                doubles.note(tree)
         new: Any = _rewritten(tree)
         return self._bound(compile(new, filename, mode, flags, dont_inherit=True))
 

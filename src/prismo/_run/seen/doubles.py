@@ -6,6 +6,7 @@ doubles of them would give a copy where NumPy gives the array itself.
 
 from __future__ import annotations
 
+import ast
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -30,8 +31,22 @@ _TAKING_BYTES = frozenset(
     """_blake2 _bz2 _hashlib _io _lzma _socket _struct array base64 binascii bz2 gzip hashlib lzma
     mmap posix socket wave zipfile zlib""".split()
 )
+_WRITING_BYTES = frozenset("send_bytes write write_bytes writestr".split())
 _TAKING_MEMORY = frozenset("memoryview ndarray pack_into readinto readinto1 recv_into".split())
+_ABOUT_BYTES = (_TAKING_BYTES | _TAKING_MEMORY) - {"array", "ndarray"} | frozenset(
+    """ab bytearray bytes ctypes frombuffer fromfile memmap r+b send_bytes shared_memory
+    tobytes tofile w+b wb write_bytes xb""".split()
+)
 A_VIEW = object()
+
+
+def note(tree: ast.AST) -> None:
+    """Code that handles raw bytes may describe them by the dtype's name, which must then fit."""
+    for node in ast.walk(tree):
+        words = map(vars(node).get, ("attr", "id", "name", "module", "value"))
+        if any(type(word) is str and word in _ABOUT_BYTES for word in words):
+            backend.chosen.name_doubles()
+            return
 
 
 def make_exact(x: Any, use: str) -> None:
@@ -61,10 +76,11 @@ def _for_file(value: Any) -> Any:
 
 def handed(f: Any, module: str, args: tuple[Any, ...], options: Options) -> tuple[Any, ...]:
     """The arguments for a function that reads raw memory, or refuses to mix precisions."""
-    if module == "ctypes" or getattr(f, "__name__", None) in _TAKING_MEMORY:
+    name = getattr(f, "__name__", None)
+    if module == "ctypes" or name in _TAKING_MEMORY:
         for x in (*args, *options.values()):
             make_exact(x, "a function that takes its memory")
-    elif module in _TAKING_BYTES:
+    elif module in _TAKING_BYTES or name in _WRITING_BYTES:
         return tuple(map(for_bytes, args))
     elif module.startswith("scipy.sparse.linalg"):
         # The factors of a matrix of singles take no doubles.

@@ -87,6 +87,9 @@ class OnMLX(Backend):
     def declare(self, x: Any, is_meant: bool, sources: Iterable[Any] = ()) -> None:
         interop.declare(x, is_meant, sources)
 
+    def name_doubles(self) -> None:
+        interop.name_doubles()
+
     def is_at_work(self) -> bool:
         frame = sys._getframe()
         while frame.f_code.co_filename.startswith(_PASSING_ON) and frame.f_back:

@@ -42,7 +42,8 @@ class DataType:
             return self._as_seen()
         if name.startswith("_") or not hasattr(np.dtype, name):
             raise AttributeError(f"a dtype of the MLX namespace has no attribute {name!r}")
-        return getattr(self._own if name == "name" else self._as_seen(), name)
+        is_own = name == "name" and not _styles.names_doubles
+        return getattr(self._own if is_own else self._as_seen(), name)
 
     def _as_seen(self) -> DType:
         """By the code that has called the caller."""
@@ -70,10 +71,11 @@ class DataType:
         return hash(self._own if self._stands_for is self._own else self._as_seen())
 
     def __repr__(self) -> str:
-        return repr(self.dtype) if _styles.is_posing else self.dtype.name
+        dtype = self._as_seen() if _styles.names_doubles else self._own
+        return repr(dtype) if _styles.is_posing else dtype.name
 
     def __str__(self) -> str:
-        return self.dtype.name
+        return (self._as_seen() if _styles.names_doubles else self._own).name
 
     def __reduce__(self) -> tuple[Any, ...]:
         return np.dtype if _styles.is_posing else load_dtype, (self._stands_for.name,)

@@ -20,6 +20,10 @@ def pose_as_numpy(is_program: Callable[[FrameType], bool]) -> None:
     Array.dtype = property(lambda x: public(x._dtype, is_meant(x)))  # type: ignore[assignment, method-assign]
 
 
+def name_doubles() -> None:
+    _styles.names_doubles = True
+
+
 def public(dtype: DType, is_meant: bool) -> DataType:
     is_standing_in = _styles.is_posing and not is_meant and dtype in STAND_INS
     return STAND_INS[dtype] if is_standing_in else PUBLIC[dtype]

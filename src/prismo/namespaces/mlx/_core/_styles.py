@@ -23,6 +23,8 @@ is_posing = False
 """Whether arrays and dtypes are shown and pickled as NumPy's, as they are under ``prismo run``."""
 is_program: Callable[[FrameType], bool]
 """While they are, whether a frame is of the code that takes them for NumPy's."""
+names_doubles = False
+"""Whether that code also finds the name of doubles on the singles that stand for them."""
 
 
 @cache

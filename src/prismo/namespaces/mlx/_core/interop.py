@@ -21,6 +21,7 @@ from ._host_route import check_conversion, values_of
 from ._loans import lent, unbroadcast
 from ._posing import declare as declare
 from ._posing import has_singles as has_singles
+from ._posing import name_doubles as name_doubles
 from ._posing import pose_as_numpy as pose_as_numpy
 from ._posing import stands_for_doubles as stands_for_doubles
 from ._reinterpreting import owner_of
