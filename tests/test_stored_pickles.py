@@ -1,4 +1,4 @@
-"""The files in stored/ were written by commit 10158ee, and name modules as they lay then."""
+"""The files in stored/ name modules as they lay then. Those of format 1 are from commit 10158ee."""
 
 import json
 import pickle
@@ -73,6 +73,29 @@ def test_dask_graphs():
     found = stored("dask")
     assert_same(found["draw"], prismo.random.normal((4, 3), seed=5))
     assert_same(found["convolution"], np.full((2, 1, 2, 2), 4.0))
+
+
+def test_dask_graphs_with_fused_tasks_and_repairs():
+    """They name the functions and classes of their tasks, so those cannot simply move."""
+    pytest.importorskip("dask", "2026.11")  # It wrote them, and an earlier one has other classes.
+    found = pickle.loads((FOLDER / "dask-graphs.pickle").read_bytes())
+    x = np.arange(48.0).reshape(8, 6) % 7
+    expected = {
+        "sum": (x * x + 1).sum(),
+        "standardised": (x - x.mean(0)) / x.std(0),
+        "rolled": np.roll(x, 1, 0) - x,
+        "assigned": np.concatenate([x[:1], x[2:] + x[:-2], x[-1:]]),
+        "sort": np.sort(x[x > 2]),
+        "cumulative_sum": x[x > 2].cumsum(),
+        "argmax": x.argmax(),
+        "unique": np.unique(x),
+        "svdvals": np.linalg.svdvals(x),
+        "product": x @ x.T,
+        "fft": np.fft.fft(x),
+    }
+    assert found.keys() == expected.keys()
+    for name, value in expected.items():
+        np.testing.assert_allclose(found[name].compute(), value, atol=1e-12, err_msg=name)
 
 
 def test_what_a_cloudpickle_of_a_fused_function_names():
