@@ -47,7 +47,8 @@ MARKS: dict[Kind, set[tuple[str, str | None]]] = {
     Kind.WAIT: {
         ("namespaces.mlx._core._engine", "evaluate"),
         ("_runtimes.cupy", "synchronize"),
-        *(("_run.seen.on_cupy", name) for name in ("lent", "read", "settle")),
+        *(("_run.seen.on_cupy", name) for name in ("lent", "settle")),
+        ("_run.seen.cupy_indices", "read"),
     },
     Kind.TRANSFER: {
         ("namespaces.mlx._core._convert", "_upload"),

@@ -8,7 +8,8 @@
   places where they cannot, and `extremes` finds the numbers that they cannot hold.
 - `updating` hands NumPy's arrays to pandas' operators that work in place.
 - `uncompiled` undoes the rewriting for a package that compiles functions itself.
-- `backend` is what all these need of a device. `on_mlx` and `on_cupy` provide it.
+- `backend` is what all these need of a device. `on_mlx` provides it, and `on_cupy` with
+  `cupy_indices`.
 - `events` tells listeners of work on the host, and of transfers.
 
 Classes are NumPy's own, `ndarray` too, so subclasses, dtypes and generators of random numbers need

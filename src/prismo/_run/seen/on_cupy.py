@@ -24,6 +24,7 @@ from ..._values.errors import BackendUnavailableError
 from ...namespaces import cupy as namespace
 from . import backend, events, functions, host, modules, names
 from .backend import DTYPES, Backend, Callee, Options
+from .cupy_indices import INDEXING, SEQUENCES, as_array, checked, gathered, parts_of, read
 from .uncompiled import is_program
 
 _leases: weakref.WeakSet[Any] = weakref.WeakSet()
@@ -32,8 +33,6 @@ _read_only: weakref.WeakValueDictionary[int, ndarray] = weakref.WeakValueDiction
 _BASIC = frozenset((int, np.int64, slice, type(None), type(...)))
 _REDUCTIONS = {"maximum": cp.max, "minimum": cp.min, "logical_and": cp.all, "logical_or": cp.any}
 _INDICES = frozenset((int, np.int32, np.int64))
-_FEW_INDICES = 1 << 14
-"""So many are copied to the host sooner than two kernels find their ends."""
 _LEAST_STREAK, _MAX_VIEWS = 16, 64
 _SORTING = "argsort", "sort", ".argsort", ".sort"
 
@@ -112,16 +111,16 @@ class OnCuPy(Backend):
         if _read_only:
             _check_outputs(name, args[count:], args, options)
         if name in names.JOINING:
-            given[0] = list(map(_as_array, given[0]))
+            given[0] = list(map(as_array, given[0]))
         else:
-            given[:count] = (_as_array(x) if type(x) in _SEQUENCES else x for x in given[:count])
+            given[:count] = (as_array(x) if type(x) in SEQUENCES else x for x in given[:count])
         if options:
             options = {key: _plain(x, views, name) for key, x in options.items()}
             if options.get("dtype") in (bool, np.bool) and hasattr(function, "nin"):
                 raise TypeError("CuPy would cast the operands to bool too")
             if name in _SORTING and options.get("kind") in ("heapsort", "mergesort", "quicksort"):
                 del options["kind"]  # CuPy's one sort is stable.
-        if check := _INDEXING.get(name) or _INDEXING.get(name.rpartition(".")[2]):
+        if check := INDEXING.get(name) or INDEXING.get(name.rpartition(".")[2]):
             check(*given, **options)
         try:
             result = function(*given, **options)
@@ -162,9 +161,6 @@ class OnCuPy(Backend):
             self._device.synchronize()
 
 
-_SEQUENCES = list, tuple, range
-
-
 def _enter(number: int) -> None:
     """Each thread has a current device of its own, which is at first number 0."""
     if number and cp.cuda.runtime.getDevice() != number:
@@ -196,10 +192,6 @@ def _sent(values: NDArray[Any], name: str) -> Any:
         return cp.array(values)
 
 
-def _as_array(value: Any) -> Any:
-    return value if type(value) is cp.ndarray else cp.array(value)
-
-
 def _adopted(result: Any, views: dict[int, Any], keeps_axes: bool) -> Any:
     """One of CuPy's results as the user's code gets it."""
     cls = type(result)
@@ -218,11 +210,6 @@ def _adopted(result: Any, views: dict[int, Any], keeps_axes: bool) -> Any:
     return result
 
 
-def read(x: Any) -> Any:
-    """The scalar in an array with no axes."""
-    return x.get()[()]
-
-
 def _run(name: str, function: Callee, *args: Any) -> Any:
     return backend.chosen.run(name, function, args, {})
 
@@ -233,9 +220,9 @@ def _meshgrid(*xi: Any, copy: bool = True, **options: Any) -> Any:
 
 
 _REPAIRED: dict[str, Callee] = {
-    "append": lambda arr, values, axis=None: cp.append(_as_array(arr), _as_array(values), axis),
+    "append": lambda arr, values, axis=None: cp.append(as_array(arr), as_array(values), axis),
     "diag": lambda v, k=0: v.diagonal(k) if v.ndim == 2 else cp.diag(v, k),
-    "kron": lambda a, b: cp.kron(_as_array(a), _as_array(b)),
+    "kron": lambda a, b: cp.kron(as_array(a), as_array(b)),
     "meshgrid": _meshgrid,
     "ravel_multi_index": partial(cp.ravel_multi_index, mode="raise"),
 }
@@ -333,7 +320,7 @@ def _check_writable(x: ndarray) -> None:
 def _check_outputs(name: str, others: Any, args: Any, options: Options) -> None:
     """Any of the `others` may be one. If it is not, NumPy does the work."""
     writes_first = name in names.IN_PLACE or name.rpartition(".")[2] in names.WRITING
-    for x in (*args[:writes_first], *others, *_parts(options.get("out"))):
+    for x in (*args[:writes_first], *others, *parts_of(options.get("out"))):
         _check_writable(x)
 
 
@@ -346,10 +333,6 @@ def _protect(result: Any, name: str, args: Any, options: Options) -> None:
             _read_only[id(view)] = view
 
 
-def _parts(key: Any) -> tuple[Any, ...]:
-    return key if isinstance(key, tuple) else (key,)
-
-
 def _is_element(x: ndarray, key: Any) -> bool:
     if type(key) is not tuple:
         return type(key) in _INDICES and x.ndim == 1
@@ -360,9 +343,9 @@ def _item(x: ndarray, key: Any) -> Any:
     if _is_element(x, key):
         values = _streak.view(x)
         return read(cp.ndarray.__getitem__(x, key)) if values is None else values[key]
-    is_view = any(part is ... for part in _parts(key))
-    if not _BASIC.issuperset(map(type, _parts(key))):
-        return _run(".view" if is_view else "getitem", _gathered, x, key)
+    is_view = any(part is ... for part in parts_of(key))
+    if not _BASIC.issuperset(map(type, parts_of(key))):
+        return _run(".view" if is_view else "getitem", gathered, x, key)
     found = cp.ndarray.__getitem__(x, key)
     if not (found.ndim or is_view):
         return read(found)
@@ -388,88 +371,20 @@ def _assign(x: ndarray, key: Any, value: Any) -> None:
 
 
 def _assign_plainly(x: Any, key: Any, value: Any) -> None:
-    value = _as_array(value) if type(value) in _SEQUENCES else value
+    value = as_array(value) if type(value) in SEQUENCES else value
     if type(value) is cp.ndarray and cp.may_share_memory(x, value):
-        if _BASIC.issuperset(map(type, _parts(key))):
+        if _BASIC.issuperset(map(type, parts_of(key))):
             view = x[key]
             if len({(a.data.ptr, a.shape, a.strides, a.dtype) for a in (view, value)}) == 1:
                 return  # ``x[key] += y`` has written through the view.
         value = value.copy()  # CuPy's copy between overlapping blocks is undefined.
-    picks = _checked(x, key)
+    picks = checked(x, key)
     x[key] = value
     if picks and type(value) is cp.ndarray and value.size > 1:
         # Of the values for a repeated index, CuPy stores any, and NumPy the last.
         stored, wanted = x[key], value.astype(x.dtype, copy=False)
         if not ((stored == wanted) | ((stored != stored) & (wanted != wanted))).all():
             raise ValueError("an index is repeated")
-
-
-def _gathered(x: Any, key: Any) -> Any:
-    _checked(x, key)
-    return x[key]
-
-
-def _checked(x: Any, key: Any) -> bool:
-    """Whether it has arrays of integers. CuPy would wrap one around that is out of range."""
-    ends: list[list[Any]] = []
-    picks = False
-    for part in _parts(key):
-        if type(part) in _SEQUENCES:
-            part = np.array(part) if host.NUMBERS.issuperset(map(type, part)) else _as_array(part)
-        if type(part) not in (cp.ndarray, np.ndarray):
-            ends.append([part, part])
-        elif part.dtype.kind == "b" or not part.size:
-            ends += [[slice(None)] * 2] * (part.ndim if part.dtype.kind == "b" else 1)
-        else:
-            ends.append(_ends(part))
-            picks = True
-    for end in zip(*ends, strict=True) if picks else ():
-        np.broadcast_to(False, x.shape)[end]
-    return picks
-
-
-def _check_taken(a: Any, indices: Any, axis: Any = None, *others: Any, **options: Any) -> None:
-    if (indices := _as_array(indices)).size:
-        np.broadcast_to(False, a.size if axis is None else a.shape[axis])[_ends(indices)]
-
-
-def _check_deleted(arr: Any, obj: Any, axis: Any = None) -> None:
-    if type(obj) is not slice and (places := _as_array(obj)).dtype.kind != "b":
-        _check_taken(arr, places, axis)
-
-
-def _check_condition(condition: Any, a: Any, axis: Any = None, out: Any = None) -> None:
-    if _as_array(condition).size > (a.size if axis is None else a.shape[axis]):
-        raise IndexError("the condition is longer than the array")
-
-
-def _check_starts(array: Any, indices: Any, axis: int = 0, *others: Any, **options: Any) -> None:
-    low, high = _ends(_as_array(indices))
-    if low < 0 or high >= array.shape[axis]:
-        raise IndexError("an index is out of bounds")
-
-
-_INDEXING: dict[str, Callee] = {
-    ".compress": lambda a, condition, *others, **options: _check_condition(
-        condition, a, *others, **options
-    ),
-    "at": lambda a, indices, *others: _checked(a, indices),
-    "compress": _check_condition,
-    "delete": _check_deleted,
-    "digitize": lambda x, bins, right=False: np.digitize([], cp.asnumpy(bins)),
-    "extract": lambda condition, arr: _check_condition(condition, arr),
-    "reduceat": _check_starts,
-    "take": _check_taken,
-    "take_along_axis": lambda arr, indices, axis=-1: _check_taken(arr, indices, axis),
-}
-"""The check of each function whose indices CuPy would wrap around, or whose bins it trusts."""
-
-
-def _ends(indices: Any) -> list[Any]:
-    if type(indices) is cp.ndarray and indices.size > _FEW_INDICES:
-        return [read(indices.min()), read(indices.max())]
-    values = cp.asnumpy(indices)
-    return [values.min(), values.max()]
 
 
 class _Flags:
