@@ -218,6 +218,14 @@ def test_shapes_broadcast_with_unknown_lengths():
         xp.broadcast_to(xp.asarray(1), x.shape)
 
 
+@pytest.mark.parametrize("k", [2**63 - 1, 1 - 2**63, -(2**63), 10**40, -(10**40)])
+def test_a_diagonal_may_lie_any_way_out(k):
+    x = xp.ones((2, 3), chunks=2)
+    assert_same(xp.eye(2, 3, k=k), np.zeros((2, 3)))
+    assert_same(xp.tril(x, k=k), np.full((2, 3), float(k > 0)))
+    assert_same(xp.triu(x, k=k), np.full((2, 3), float(k < 0)))
+
+
 @pytest.mark.parametrize("chunks", [1, 3, -1])
 def test_eye_and_linspace_do_not_depend_on_the_chunks(chunks):
     assert_same(xp.eye(2, 7, k=3, chunks=chunks), np.eye(2, 7, k=3))

@@ -137,8 +137,13 @@ def eye(
         raise ValueError(f"a matrix cannot have the shape {shape}")
     dtype = np.dtype(dtype)
     like = da.empty(shape, dtype=dtype, chunks=chunks if all(shape) else -1)
-    ones = partial(_on_diagonal, operator.index(k), dtype)
+    ones = partial(_on_diagonal, _offset(k), dtype)
     return mapped(ones, positions(like, 0), positions(like, 1), dtype=dtype)
+
+
+def _offset(k: int) -> int:
+    """Any diagonal further out misses the matrix too, and would overflow with an index."""
+    return min(max(operator.index(k), -(2**62)), 2**62)
 
 
 def _on_diagonal(k: int, dtype: Any, rows: Any, columns: Any) -> Any:
@@ -211,7 +216,7 @@ def _triangle(x: Array, k: int, keeps: Any) -> Array:
     if x.ndim == 1:
         x = broadcast_arrays(x, _blocks.expanded(x, [1]))[0]
     rows, columns = positions(x, x.ndim - 2), positions(x, x.ndim - 1)
-    return mapped(partial(_masked, keeps, operator.index(k)), x, rows, columns)
+    return mapped(partial(_masked, keeps, _offset(k)), x, rows, columns)
 
 
 def _masked(keeps: Any, k: int, block: Any, rows: Any, columns: Any) -> Any:
