@@ -3,6 +3,7 @@
 python tests/benchmarks/fused_dask.py [threads] [cluster] [graphs] [-k NAME] [--side N]
 
 The cluster is of local processes, and reads twice their memory limits from temporary files.
+On it and in the graphs, `three_steps` takes minutes.
 """
 
 import argparse
