@@ -547,6 +547,22 @@ def test_an_assignment_does_not_narrow_a_chunk_to_its_declared_dtype(x, said, fa
     np.testing.assert_array_equal(prismo.fuse(f, min_size=0)(x).compute(), f(x).compute())
 
 
+@pytest.mark.parametrize("value", [2, 2.5])
+@pytest.mark.parametrize("key", [0, slice(0, 2), slice(1, 5)])
+@pytest.mark.parametrize(
+    ("real", "said"), [("f8", "i8"), ("i8", "f8"), ("f4", "f8"), ("c16", "f8")]
+)
+def test_an_assignment_keeps_the_dtype_that_a_chunk_really_has(real, said, key, value):
+    def f(x):
+        y = x.map_blocks(lambda block: (block * 1.5).astype(real), dtype=said)
+        y[key] = value
+        return y, y[1:] + y[:-1], y * 3
+
+    x = da.arange(18, chunks=6).reshape(6, 3)
+    for got, expected in zip(prismo.fuse(f, min_size=0)(x), f(x), strict=True):
+        np.testing.assert_array_equal(got.compute(), expected.compute(), strict=True)
+
+
 def test_other_dtypes_stay_unfused():
     days = da.from_array(np.arange(10).astype("datetime64[D]"), chunks=4)
     fused = prismo.fuse(lambda days: (days[1:] - days[:-1]) * 2)

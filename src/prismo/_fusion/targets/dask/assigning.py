@@ -24,7 +24,7 @@ class Assignment(Tiles):
         self.box, self.placing = box, placing
         whole = tuple((0, n) for n in array.shape)
         same = tuple((axis, 0) for axis in range(array.ndim))
-        steps = Load(0, same, whole), Load(1, placing, box), Choose(box, (1, 0))
+        steps = Load(0, same, whole), Load(1, placing, box), Choose(box, (1, 0), True)
         program = Program(steps, (array.dtype, value.dtype), array.dtype)
         sources = [Source(x.name, x.chunks) for x in (array, value)]
         name = f"setitem-{tokenize('fused', sources, box, placing)}"
@@ -68,7 +68,9 @@ def _fits(value: Any, dtype: DType) -> bool:
         return True
     if dtype.kind in "iu":
         limits = np.iinfo(dtype)
-        return bool(limits.min <= value.min().item() and value.max().item() <= limits.max)
+        is_within = limits.min <= value.min().item() and value.max().item() <= limits.max
+        # Whether a fraction is cut off for the declared dtype depends on the version too.
+        return bool(is_within and (value.astype(dtype) == value).all())
     with np.errstate(over="ignore"):
         return bool((np.isinf(value.astype(dtype)) == np.isinf(value)).all())
 

@@ -56,14 +56,25 @@ class Work:
         return reduced(machine, self.program.ending, values.pop(), further[0] if further else None)
 
 
-def _value(machine: Machine, steps: Sequence[Step], box: Box, read: Callable[[Load], Any]) -> Any:
-    """The result within a box that no choice divides."""
+def _value(
+    machine: Machine,
+    steps: Sequence[Step],
+    box: Box,
+    read: Callable[[Load], Any],
+    is_wary: bool = False,
+) -> Any:
+    """The result within a box that no choice divides.
+
+    If it `is_wary` of declared dtypes, what an assignment replaces is computed too, for its dtype.
+    """
     needs: dict[int, tuple[int, ...]] = {}
     last_use = {len(steps) - 1: len(steps)}
     for n in reversed(range(len(steps))):
         if n in last_use:
             if type(step := steps[n]) is Choose:
-                needs[n] = (step.args[not holds(step.box, box)],)
+                is_first = holds(step.box, box)
+                needs_both = is_first and is_wary and step.is_assignment
+                needs[n] = step.args if needs_both else (step.args[not is_first],)
             else:
                 needs[n] = getattr(step, "args", ())
             for arg in needs[n]:
@@ -87,6 +98,8 @@ def _step(machine: Machine, step: Step, args: list[Any], read: Callable[[Load], 
             return step.value
         case Cast() if getattr(machine.example(args[0]), "dtype", step.dtype) != step.dtype:
             return machine.cast(args[0], step.dtype)
+        case Choose() if len(args) == 2:
+            return args[0].astype(args[1].dtype)
     return args[0]
 
 
@@ -156,7 +169,6 @@ class _Tiled:
 
     def _joined(self, spans: list[list[tuple[int, int]]]) -> Any:
         parts = [self._spread(box) for box in product(*spans)]
-        # An assigned value has the declared dtype, which may not hold the rest of the chunk.
         dtype = np.result_type(*{part.dtype for part in parts})
         parts = [part if part.dtype == dtype else part.astype(dtype) for part in parts]
         for count in map(len, reversed(spans)):
@@ -165,13 +177,15 @@ class _Tiled:
 
     def _spread(self, box: Box) -> Any:
         """A part, repeated along the axes that it does not vary on. `broadcast_to` drops masks."""
-        followed: set[int | None] = set()
+        steps, followed = self._program.steps, set[int | None]()
 
         def read(load: Load) -> Any:
             followed.update(axis for axis, _ in load.placing)
             return self._read(box, load)
 
-        value = _value(EAGER, self._program.steps, box, read)
+        value = _value(EAGER, steps, box, read)
+        if any(type(step) is Choose and step.is_assignment for step in steps):
+            value = _value(EAGER, steps, box, partial(self._read, box), is_wary=True)
         if not np.ndim(value):
             value = np.asanyarray(value).reshape((1,) * len(box))
         for axis, length in enumerate(lengths(box)):

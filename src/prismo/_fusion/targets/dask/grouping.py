@@ -70,7 +70,7 @@ class Group:
                 ending, (last,) = meaning.ending, meaning.args
             elif isinstance(meaning, Moving):
                 for box, arg in zip(boxes[-2::-1], args[-2::-1], strict=True):
-                    steps.append(Choose(box, (arg, result)))
+                    steps.append(Choose(box, (arg, result), meaning.is_assignment))
                     result = len(steps) - 1
             else:
                 if meaning.function is not None:

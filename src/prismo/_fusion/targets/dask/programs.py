@@ -45,6 +45,8 @@ class Choose(NamedTuple):
 
     box: Box
     args: tuple[int, int]
+    is_assignment: bool = False
+    """If so, the result has the dtype that the second really has."""
 
 
 Step: TypeAlias = Load | Constant | Apply | Cast | Choose
